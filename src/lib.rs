@@ -1,1 +1,27 @@
-//! kst
+//! The engine behind the `kst` program.
+//!
+//! kst's interface is its command line, its language and its JSON output. These modules are public only so that the
+//! program and the tests can reach them; they are no library API and change freely.
+//!
+//! The stages are listed in order, one to a paragraph. Each knows only those before it.
+#![doc(hidden)]
+
+pub mod base;
+
+pub mod value;
+
+pub mod schema;
+
+pub mod syntax;
+
+pub mod data;
+
+pub mod catalog;
+
+pub mod eval;
+
+pub mod inventory;
+
+pub mod host;
+
+pub mod cli;

@@ -16,10 +16,7 @@ pub(super) fn locate() -> &'static Cache {
     CACHE.get_or_init(|| {
         let paths = Outcome::of(Command::new(script("cache")).arg("locate"), b"").unwrap();
         let (root, programs) = paths.trim_end().split_once('\n').unwrap();
-        Cache {
-            root: root.into(),
-            programs: programs.into(),
-        }
+        Cache { root: root.into(), programs: programs.into() }
     })
 }
 

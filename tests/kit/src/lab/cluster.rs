@@ -24,10 +24,7 @@ pub struct ClusterBuilder {
 impl ClusterBuilder {
     /// Uses this CA, given as PEM, for the server's certificate and for clients.
     pub fn ca(mut self, cert: &str, key: &str) -> Self {
-        self.authority = Some(Authority {
-            cert: cert.to_owned(),
-            key: key.to_owned(),
-        });
+        self.authority = Some(Authority { cert: cert.to_owned(), key: key.to_owned() });
         self
     }
 
@@ -38,8 +35,7 @@ impl ClusterBuilder {
 
     /// Also runs kube-controller-manager with these controllers, such as `namespace`; `*` is the usual set.
     pub fn controllers(mut self, names: &[&str]) -> Self {
-        self.controllers
-            .extend(names.iter().map(|name| (*name).to_owned()));
+        self.controllers.extend(names.iter().map(|name| (*name).to_owned()));
         self
     }
 
@@ -56,9 +52,7 @@ impl ClusterBuilder {
             lab: lab.clone(),
             number,
             path: lab.path().join(format!("cluster{number}")),
-            authority: self
-                .authority
-                .unwrap_or_else(|| Authority::generate("kubernetes")),
+            authority: self.authority.unwrap_or_else(|| Authority::generate("kubernetes")),
             flags: self.flags,
             api_server: Mutex::new(None),
             daemons: Vec::new(),
@@ -67,9 +61,7 @@ impl ClusterBuilder {
         cluster.daemons.push(cluster.start_etcd());
         cluster.start();
         if !self.controllers.is_empty() {
-            cluster
-                .daemons
-                .push(cluster.start_controllers(&self.controllers));
+            cluster.daemons.push(cluster.start_controllers(&self.controllers));
         }
         cluster
     }
@@ -126,17 +118,13 @@ impl Cluster {
 
     /// Gives `host` the administrator's kubeconfig, as `/etc/kubernetes/admin.conf`.
     pub fn grant_admin(&self, host: &Host) {
-        host.write(
-            "/etc/kubernetes/admin.conf",
-            fs::read(self.kubeconfig()).unwrap(),
-        );
+        host.write("/etc/kubernetes/admin.conf", fs::read(self.kubeconfig()).unwrap());
     }
 
     /// The text of a kubeconfig for a subject such as `/O=developers/CN=reader`.
     pub fn kubeconfig_for(&self, subject: &str) -> String {
         let client = self.authority.client(subject);
-        let [ca, cert, key] = [&self.authority.cert, &client.cert, &client.key]
-            .map(|pem| BASE64_STANDARD.encode(pem));
+        let [ca, cert, key] = [&self.authority.cert, &client.cert, &client.key].map(|pem| BASE64_STANDARD.encode(pem));
         format!(
             "apiVersion: v1
 kind: Config
@@ -187,19 +175,13 @@ current-context: lab
             "metadata": { "name": name, "labels": { "kubernetes.io/hostname": name } },
         });
         let arguments = ["create", "--raw=/api/v1/nodes", "--filename=-"];
-        Outcome::of(
-            self.command("kubectl").args(arguments),
-            node.to_string().as_bytes(),
-        )
-        .unwrap();
+        Outcome::of(self.command("kubectl").args(arguments), node.to_string().as_bytes()).unwrap();
     }
 
     /// One of the lab's programs, such as kubectl or helm, set up to act as the administrator.
     pub fn command(&self, name: &str) -> Command {
         let mut command = self.lab.command(program(name));
-        command
-            .env("KUBECONFIG", self.kubeconfig())
-            .env("HOME", &self.path);
+        command.env("KUBECONFIG", self.kubeconfig()).env("HOME", &self.path);
         command
     }
 
@@ -226,16 +208,10 @@ current-context: lab
             "--service-account-signing-key-file=accounts.key",
             "--allow-privileged",
         ];
-        let flags = flags
-            .into_iter()
-            .chain(self.flags.iter().map(String::as_str));
+        let flags = flags.into_iter().chain(self.flags.iter().map(String::as_str));
         let Daemon(process) = api_server.insert(self.spawn("kube-apiserver", flags));
         eventually("the API server is ready", || {
-            assert!(
-                process.try_wait().unwrap().is_none(),
-                "kube-apiserver ended:\n{}",
-                self.log("kube-apiserver")
-            );
+            assert!(process.try_wait().unwrap().is_none(), "kube-apiserver ended:\n{}", self.log("kube-apiserver"));
             self.answers("/readyz") && self.answers("/api/v1/namespaces/default")
         });
     }
@@ -254,24 +230,14 @@ current-context: lab
     fn answers(&self, path: &str) -> bool {
         let mut curl = self.lab.command("curl");
         curl.current_dir(&self.path)
-            .args([
-                "--disable",
-                "--fail",
-                "--insecure",
-                "--noproxy",
-                "*",
-                "--max-time",
-                "10",
-            ])
+            .args(["--disable", "--fail", "--insecure", "--noproxy", "*", "--max-time", "10"])
             .args(["--cert", "probe.crt", "--key", "probe.key"])
             .arg(self.server() + path);
         Outcome::of(&mut curl, b"").success()
     }
 
     fn api_server(&self) -> MutexGuard<'_, Option<Daemon>> {
-        self.api_server
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        self.api_server.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn write_credentials(&self) {
@@ -285,17 +251,10 @@ current-context: lab
         let names = "DNS:lab,DNS:localhost,DNS:kubernetes,IP:127.0.0.1,IP:::1,IP:fd77::1";
         write("ca.crt", &self.authority.cert);
         write("ca.key", &self.authority.key);
-        write_pair(
-            "server",
-            self.authority
-                .server(&format!("{names},IP:{}", self.lab.address())),
-        );
+        write_pair("server", self.authority.server(&format!("{names},IP:{}", self.lab.address())));
         write_pair("probe", self.authority.client(ADMIN));
         let generate = ["ecparam", "-genkey", "-name", "prime256v1", "-noout"];
-        write(
-            "accounts.key",
-            &Outcome::of(Command::new("openssl").args(generate), b"").unwrap(),
-        );
+        write("accounts.key", &Outcome::of(Command::new("openssl").args(generate), b"").unwrap());
         write("admin.conf", &self.kubeconfig_for(ADMIN));
     }
 
@@ -308,10 +267,7 @@ current-context: lab
             &format!("--data-dir=../memory/etcd{}", self.number),
             &format!("--listen-client-urls=http://{}", self.etcd_address()),
             &format!("--advertise-client-urls=http://{}", self.etcd_address()),
-            &format!(
-                "--listen-peer-urls=http://127.0.0.1:{}",
-                2380 + 2 * self.number
-            ),
+            &format!("--listen-peer-urls=http://127.0.0.1:{}", 2380 + 2 * self.number),
             // A single member elects itself only after this timeout.
             "--heartbeat-interval=20",
             "--election-timeout=200",
@@ -341,16 +297,8 @@ current-context: lab
         let log = File::create(self.path.join(format!("{name}.log"))).unwrap();
         let mut command = self.lab.command(program(name));
         // Collecting garbage less often shortens the start by much, for some memory.
-        command
-            .args(flags)
-            .env_clear()
-            .env("GOGC", "400")
-            .current_dir(&self.path)
-            .process_group(0);
-        command
-            .stdin(Stdio::null())
-            .stdout(log.try_clone().unwrap())
-            .stderr(log);
+        command.args(flags).env_clear().env("GOGC", "400").current_dir(&self.path).process_group(0);
+        command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
         Daemon(command.spawn().unwrap())
     }
 }

@@ -1,0 +1,21 @@
+//! Vocabulary that every stage shares: sources, diagnostics, paths, modes and limits.
+
+mod diagnostic;
+pub mod duration;
+mod facts;
+pub mod limits;
+mod mode;
+mod name;
+mod path;
+mod render;
+mod source;
+mod suggest;
+
+pub use diagnostic::{Diagnostic, Label, Severity};
+pub use facts::{Facts, OsFacts};
+pub use mode::{InvalidMode, ModeSpec, ModeTarget};
+pub use name::{HostName, ResourceId, ResourceRef};
+pub use path::{AbsPath, InvalidPath};
+pub use render::{Palette, render};
+pub use source::{FileId, LoadError, Source, SourceMap, Span, decode};
+pub use suggest::nearest;

@@ -1,0 +1,27 @@
+//! What the states can see of the hosts.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use crate::base::{Diagnostic, HostName};
+use crate::value::Value;
+
+/// The inventory, with any targets that are not in it.
+pub trait Fleet: Send + Sync {
+    /// In inventory order.
+    fn members(&self) -> &IndexMap<HostName, Member>;
+
+    /// Each group with all its hosts, those of child groups included. There is always `all`.
+    fn groups(&self) -> &IndexMap<Arc<str>, Vec<HostName>>;
+
+    /// A map: the host's layers of data, merged and resolved. A value that is wrong by itself is [`Value::Unusable`].
+    fn vars(&self, host: &HostName) -> Result<Value, Diagnostic>;
+}
+
+#[derive(Debug, Clone)]
+pub struct Member {
+    /// The name or address by which others reach it, without user or port.
+    pub address: Arc<str>,
+    pub groups: Vec<Arc<str>>,
+}

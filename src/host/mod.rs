@@ -1,0 +1,54 @@
+//! The few things that kst can ask of a host, and the back ends that do them. Knows nothing of resources.
+
+mod primitive;
+
+use async_trait::async_trait;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+pub use primitive::*;
+
+use crate::base::{AbsPath, Facts};
+
+/// The connection is gone. The text is one line for the user, with ssh's own reason where there is one.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct LinkError(pub String);
+
+/// What a host's answer is wrapped in: the outer error is the link's, the inner one the request's.
+pub type Reply<T> = Result<Result<T, HostError>, LinkError>;
+
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+/// Receives a command's output as it arrives.
+pub type OutputSink<'a> = &'a (dyn Fn(Channel, &[u8]) + Send + Sync);
+
+/// Calls made at the same time share their round trip, and a slow command holds up nothing else.
+#[async_trait]
+pub trait Host: Send + Sync {
+    /// Known from the greeting, so it costs nothing.
+    fn account(&self) -> &Account;
+
+    async fn facts(&self) -> Reply<Facts>;
+
+    /// Takes the lock of a state directory, creating that `0700`, until the connection ends.
+    /// A refusal is [`ErrorKind::Busy`] and quotes the `holder` of the run that has it.
+    async fn lock(&self, state_dir: &AbsPath, holder: &str) -> Reply<()>;
+
+    /// One answer for each probe, in order.
+    async fn probe(&self, probes: Vec<Probe>) -> Result<Vec<Result<Answer, HostError>>, LinkError>;
+
+    /// Carries out operations in order, pipelined, and stops at the first that fails. What succeeded is on disk when
+    /// this returns, and never reaches the disk ahead of an earlier [`Op::Barrier`].
+    async fn apply(&self, ops: Vec<Op>) -> Result<Result<(), Stopped>, LinkError>;
+
+    /// Dropping the future ends the command's whole process group.
+    async fn run(&self, command: Command, live: Option<OutputSink<'_>>) -> Reply<Output>;
+
+    /// A TCP stream from the host's own network. The host resolves the name.
+    async fn connect(&self, name: &str, port: u16) -> Reply<Box<dyn Stream>>;
+
+    /// Ends the connection and everything that it started.
+    async fn close(&self);
+}

@@ -1,0 +1,1 @@
+//! Hosts, groups and their layered data. Knows how a host is to be reached, but never connects.
