@@ -24,4 +24,6 @@ pub mod inventory;
 
 pub mod host;
 
+pub mod system;
+
 pub mod cli;
