@@ -22,6 +22,8 @@ pub mod eval;
 
 pub mod inventory;
 
+pub mod pki;
+
 pub mod host;
 
 pub mod system;

@@ -1,0 +1,52 @@
+//! Keys, certificates and signing requests: reading, judging and making them.
+//!
+//! Knows no host, file or clock: bytes and the time come in as arguments.
+
+mod algorithm;
+mod armor;
+mod bundle;
+mod certificate;
+mod der;
+mod identity;
+mod issue;
+mod judge;
+mod key;
+mod request;
+mod subject;
+mod timestamp;
+
+pub use algorithm::Algorithm;
+pub use bundle::Bundle;
+pub use certificate::{Certificate, Role};
+pub use identity::{AltNames, Identity, InvalidName, Usage, check_dns_name, check_uri};
+pub use issue::{Issuer, Template, self_signed};
+pub use judge::{Difference, KeyChoice, Lifetime, Profile, Signer, Verdict};
+pub use key::{PrivateKey, PublicKey};
+pub use request::SigningRequest;
+pub use subject::Subject;
+pub use timestamp::Timestamp;
+
+/// No message quotes its input, which may be a key.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("it holds no {0} in PEM form")]
+    Missing(&'static str),
+    #[error("the {0} in it is damaged")]
+    Malformed(&'static str),
+    #[error("the key is protected by a passphrase")]
+    EncryptedKey,
+    #[error("the key is damaged, or is not RSA of 2048 to 8192 bits, ECDSA on a NIST curve, or Ed25519")]
+    UnsupportedKey,
+    #[error("the request is not signed by its own key")]
+    ForgedRequest,
+    #[error("the CA's key does not belong to its certificate")]
+    KeyMismatch,
+    #[error("the certificate of `{0}` does not allow it to sign certificates")]
+    NotAnAuthority(String),
+    #[error("the path length of `{0}` allows no further CA below it")]
+    PathTooLong(String),
+    #[error("the CA `{name}` expired on {end}")]
+    Expired { name: String, end: Timestamp },
+    #[error("the cryptographic library could not {0}")]
+    Library(&'static str),
+}
