@@ -1,0 +1,7 @@
+//! YAML, read from parser events so that quoting, tags, repeated keys and the spelling of numbers are all seen.
+
+mod plain;
+mod read;
+mod write;
+
+pub use write::to_yaml;
