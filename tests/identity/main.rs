@@ -1,0 +1,5 @@
+//! Keys, certificates, kubeconfigs and their rotation, judged by openssl and kubectl.
+
+mod judging;
+mod openssl;
+mod pki;
