@@ -24,6 +24,8 @@ pub mod inventory;
 
 pub mod pki;
 
+pub mod edit;
+
 pub mod host;
 
 pub mod system;

@@ -1,0 +1,123 @@
+//! What a document means, whatever its spelling.
+
+use indexmap::IndexMap;
+
+use super::Segment;
+use crate::value::Value;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Datum {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Decimal(Decimal),
+    Text(String),
+    List(Vec<Datum>),
+    /// Equal in any order.
+    Map(IndexMap<String, Datum>),
+    /// Equals no declared value: a date, a tagged value, or one that readers disagree on, such as YAML's `no`.
+    Other(String),
+}
+
+/// Written as it was given, compared as a number.
+#[derive(Debug, Clone)]
+pub struct Decimal(pub(super) String);
+
+impl PartialEq for Decimal {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0 || self.0.parse::<f64>().is_ok_and(|number| other.0.parse() == Ok(number))
+    }
+}
+
+impl Datum {
+    /// None for what is no plain data, such as a duration or a reference. Secrets are exposed.
+    pub fn of(value: &Value) -> Option<Self> {
+        Some(match value.exposed() {
+            Value::Null => Self::Null,
+            Value::Bool(value) => Self::Bool(*value),
+            Value::Int(value) => Self::Int(*value),
+            Value::Decimal(text) => Self::Decimal(Decimal(text.to_string())),
+            Value::String(text) => Self::Text(text.to_string()),
+            Value::List(items) => Self::List(items.iter().map(Self::of).collect::<Option<_>>()?),
+            Value::Map(entries) => Self::Map(
+                entries.iter().map(|(key, value)| Some((key.to_string(), Self::of(value)?))).collect::<Option<_>>()?,
+            ),
+            _ => return None,
+        })
+    }
+
+    /// A number in JSON's spelling, which every format shares.
+    pub(super) fn number(text: &str) -> Option<Self> {
+        serde_json::from_str::<serde_json::Number>(text).ok()?;
+        Some(match text.parse() {
+            Ok(int) => Self::Int(int),
+            Err(_) if text.contains(['.', 'e', 'E']) => Self::Decimal(Decimal(text.to_owned())),
+            Err(_) => Self::Other(text.to_owned()),
+        })
+    }
+
+    pub(super) fn empty_map() -> Self {
+        Self::Map(IndexMap::new())
+    }
+
+    pub(super) fn single(key: &str, value: &Self) -> Self {
+        Self::Map(IndexMap::from([(key.to_owned(), value.clone())]))
+    }
+
+    pub(super) fn description(&self) -> &'static str {
+        match self {
+            Self::Null => "null",
+            Self::List(_) => "a list",
+            Self::Map(_) => "a map",
+            _ => "a single value",
+        }
+    }
+
+    pub(super) fn at(&self, path: &[Segment]) -> Option<&Self> {
+        path.iter().try_fold(self, |datum, segment| match (datum, segment) {
+            (Self::Map(entries), Segment::Key(key)) => entries.get(key),
+            (Self::List(items), Segment::Index(index)) => items.get(*index),
+            _ => None,
+        })
+    }
+
+    pub(super) fn at_mut(&mut self, path: &[Segment]) -> Option<&mut Self> {
+        path.iter().try_fold(self, |datum, segment| match (datum, segment) {
+            (Self::Map(entries), Segment::Key(key)) => entries.get_mut(key),
+            (Self::List(items), Segment::Index(index)) => items.get_mut(*index),
+            _ => None,
+        })
+    }
+
+    pub(super) fn map_at_mut(&mut self, path: &[Segment]) -> Option<&mut IndexMap<String, Self>> {
+        if let Self::Map(entries) = self.at_mut(path)? { Some(entries) } else { None }
+    }
+
+    /// Drops the empty maps along a path, from its end.
+    pub(super) fn prune(&mut self, mut path: &[Segment]) {
+        while let Some((Segment::Key(key), parent)) = path.split_last() {
+            if let Some(entries) = self.map_at_mut(parent).filter(|map| map.get(key) == Some(&Self::empty_map())) {
+                entries.shift_remove(key);
+            }
+            path = parent;
+        }
+    }
+
+    /// On one line, as JSON but for the strings, which `quote` spells.
+    pub(super) fn inline(&self, quote: fn(&str) -> String) -> String {
+        match self {
+            Self::Null => "null".to_owned(),
+            Self::Bool(value) => value.to_string(),
+            Self::Int(value) => value.to_string(),
+            Self::Decimal(Decimal(text)) | Self::Other(text) => text.clone(),
+            Self::Text(text) => quote(text),
+            Self::List(items) => {
+                format!("[{}]", items.iter().map(|item| item.inline(quote)).collect::<Vec<_>>().join(", "))
+            }
+            Self::Map(entries) => {
+                let entries = entries.iter().map(|(key, value)| format!("{}: {}", quote(key), value.inline(quote)));
+                format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
+            }
+        }
+    }
+}
