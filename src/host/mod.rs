@@ -1,11 +1,26 @@
 //! The few things that kst can ask of a host, and the back ends that do them. Knows nothing of resources.
 
+mod capture;
+mod client;
+mod content;
+mod convention;
+#[cfg(target_os = "linux")]
+mod in_process;
+mod janitor;
+#[cfg(target_os = "linux")]
+mod native;
+mod open;
 mod primitive;
+mod route;
+pub mod survey;
+pub mod wire;
 
 use async_trait::async_trait;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+pub use open::connect;
 pub use primitive::*;
+pub use route::{Access, BackEnd, Password, Route, SshRoute, Sudo};
 
 use crate::base::{AbsPath, Facts};
 

@@ -1,0 +1,311 @@
+//! Many calls over one pair of byte streams, with a heartbeat. Nothing that arrives is trusted.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::{Buf, BytesMut};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::sync::{Semaphore, mpsc, watch};
+use tokio::time::timeout;
+
+use crate::host::wire::{self, CallId, Frame, Owed, Request, Response, Task};
+use crate::host::{Account, ErrorKind, HostError, LinkError, Reply};
+
+pub type Reader = Box<dyn AsyncRead + Send + Unpin>;
+pub type Writer = Box<dyn AsyncWrite + Send + Unpin>;
+
+/// How long a host gets to end its commands once it is told to.
+const CLEARING_UP: Duration = Duration::from_secs(10);
+
+/// What the streams run through.
+#[async_trait]
+pub trait Carrier: Send + Sync {
+    /// Why the streams ended.
+    async fn last_words(&self) -> LinkError;
+
+    async fn end(&self);
+}
+
+/// Whether to wait for the host to clear up, which costs a round trip.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Farewell {
+    Always,
+    /// Only if work was cut short.
+    IfInterrupted,
+}
+
+pub struct Link {
+    state: Mutex<State>,
+    carrier: Arc<dyn Carrier>,
+    /// Its sender goes when the host's stream has ended.
+    listening: watch::Receiver<()>,
+}
+
+struct State {
+    calls: HashMap<CallId, Slot>,
+    last_call: CallId,
+    /// The way out, until the link fails.
+    outgoing: Result<mpsc::UnboundedSender<Vec<u8>>, LinkError>,
+    interrupted: bool,
+}
+
+struct Slot {
+    inbox: mpsc::UnboundedSender<(Response, u32)>,
+    window: Arc<Semaphore>,
+    /// Received, and not yet credited.
+    received: u32,
+}
+
+pub fn nonsense() -> LinkError {
+    LinkError("the host sent something that is not kst's protocol".into())
+}
+
+impl Link {
+    /// Waits for the greeting.
+    pub async fn start(
+        reader: Reader,
+        writer: Writer,
+        heartbeat: Option<Duration>,
+        carrier: Arc<dyn Carrier>,
+    ) -> Result<(Arc<Self>, Account), LinkError> {
+        let mut frames = Frames { reader, pending: BytesMut::new(), heartbeat };
+        let account = match frames.next(&*carrier).await? {
+            (Frame::Message(_, Response::Greeting(account)), _) => account,
+            _ => return Err(nonsense()),
+        };
+        let (outgoing, queue) = mpsc::unbounded_channel();
+        let (alive, listening) = watch::channel(());
+        let state = State { calls: HashMap::new(), last_call: 0, outgoing: Ok(outgoing), interrupted: false };
+        let link = Arc::new(Self { state: Mutex::new(state), carrier, listening });
+        let speaker = tokio::spawn(speak(writer, queue, heartbeat));
+        let listener = Arc::clone(&link);
+        tokio::spawn(async move {
+            let error = listener.listen(frames).await;
+            listener.fail(error);
+            speaker.abort();
+            drop(alive);
+            listener.carrier.end().await;
+        });
+        Ok((link, account))
+    }
+
+    async fn listen(&self, mut frames: Frames) -> LinkError {
+        loop {
+            if let Err(error) = frames.next(&*self.carrier).await.and_then(|(frame, cost)| self.route(frame, cost)) {
+                return error;
+            }
+        }
+    }
+
+    /// Frames may still arrive for a call that was dropped.
+    fn route(&self, frame: Frame<Response>, cost: u32) -> Result<(), LinkError> {
+        let calls = &mut self.state().calls;
+        match frame {
+            Frame::Heartbeat => {}
+            Frame::Message(id, response) => {
+                let Some(slot) = calls.get_mut(&id) else { return Ok(()) };
+                slot.received += cost;
+                if slot.received > wire::WINDOW {
+                    return Err(nonsense());
+                }
+                let _ = slot.inbox.send((response, cost));
+            }
+            Frame::Credit(id, credit) => {
+                let Some(slot) = calls.get(&id) else { return Ok(()) };
+                if credit as usize > wire::WINDOW as usize - slot.window.available_permits() {
+                    return Err(nonsense());
+                }
+                slot.window.add_permits(credit as usize);
+            }
+            Frame::Cancel(_) => return Err(nonsense()),
+        }
+        Ok(())
+    }
+
+    /// Ends every call, and the stream to the host. Returns the first reason given.
+    pub fn fail(&self, error: LinkError) -> LinkError {
+        let mut state = self.state();
+        state.interrupted |= !state.calls.is_empty();
+        state.calls.drain().for_each(|(_, slot)| slot.window.close());
+        let first = state.outgoing.clone().err().unwrap_or(error);
+        state.outgoing = Err(first.clone());
+        first
+    }
+
+    pub fn hang_up(&self) -> LinkError {
+        self.fail(LinkError("the connection was closed".into()))
+    }
+
+    pub async fn close(&self, farewell: Farewell) {
+        self.hang_up();
+        if farewell == Farewell::Always || self.state().interrupted {
+            let _ = timeout(CLEARING_UP, self.listening.clone().changed()).await;
+        }
+        self.carrier.end().await;
+    }
+
+    pub fn open(self: &Arc<Self>, task: Task) -> Reply<Call> {
+        let (inbox, responses) = mpsc::unbounded_channel();
+        let window = Arc::new(Semaphore::new(wire::WINDOW as usize));
+        let works = matches!(task, Task::Apply | Task::Run(_));
+        let id = {
+            let mut state = self.state();
+            state.outgoing.as_ref().map_err(Clone::clone)?;
+            state.last_call += 1;
+            let id = state.last_call;
+            state.calls.insert(id, Slot { inbox, window: Arc::clone(&window), received: 0 });
+            id
+        };
+        let sender = Sender { link: Arc::clone(self), id, window };
+        let call = Call { sender, responses, owed: Owed::default(), works, finished: false };
+        match call.sender.encode(Request::Open(task)) {
+            Ok(frame) => self.post(frame).map(|()| Ok(call)),
+            Err(error) => Ok(Err(error)),
+        }
+    }
+
+    fn post(&self, frame: Vec<u8>) -> Result<(), LinkError> {
+        // If the writing side is gone, the reading side is about to learn why.
+        self.state().outgoing.as_ref().map(|outgoing| drop(outgoing.send(frame))).map_err(Clone::clone)
+    }
+
+    fn signal(&self, frame: &Frame<Request>) {
+        let _ = self.post(wire::encode(frame).unwrap_or_default());
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Cancelled on the host when dropped unfinished.
+pub struct Call {
+    pub sender: Sender,
+    responses: mpsc::UnboundedReceiver<(Response, u32)>,
+    owed: Owed,
+    /// Whether it can leave something to clear up.
+    works: bool,
+    finished: bool,
+}
+
+#[derive(Clone)]
+pub struct Sender {
+    link: Arc<Link>,
+    id: CallId,
+    window: Arc<Semaphore>,
+}
+
+impl Sender {
+    fn encode(&self, request: Request) -> Result<Vec<u8>, HostError> {
+        wire::encode(&Frame::Message(self.id, request))
+            .map_err(|_| HostError::new(ErrorKind::TooLarge, "the command's arguments and environment are too long"))
+    }
+
+    /// A failed link is left for [`Call::receive`] to report.
+    pub async fn send(&self, request: Request) -> Result<(), HostError> {
+        let frame = self.encode(request)?;
+        let gone = || HostError::new(ErrorKind::Other, "the connection was closed");
+        self.window.acquire_many(wire::cost(frame.len())).await.map_err(|_| gone())?.forget();
+        self.link.post(frame).map_err(|_| gone())
+    }
+
+    pub async fn send_data(&self, bytes: &[u8]) -> Result<(), HostError> {
+        for chunk in bytes.chunks(wire::CHUNK_BYTES) {
+            self.send(Request::Data(chunk.to_vec())).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Call {
+    pub async fn receive(&mut self) -> Result<Response, LinkError> {
+        let Sender { link, id, .. } = &self.sender;
+        let (response, cost) = self.responses.recv().await.ok_or_else(|| link.hang_up())?;
+        if let Some(credit) = self.owed.add(cost) {
+            link.state().calls.entry(*id).and_modify(|slot| slot.received -= credit);
+            link.signal(&Frame::Credit(*id, credit));
+        }
+        Ok(response)
+    }
+
+    pub fn finish<T>(mut self, result: T) -> Result<T, LinkError> {
+        self.finished = true;
+        Ok(result)
+    }
+
+    /// For a response that is not the one awaited.
+    pub fn failed<T>(self, response: Response) -> Reply<T> {
+        match response {
+            Response::Failed(error) => self.finish(Err(error)),
+            _ => Err(self.nonsense()),
+        }
+    }
+
+    pub fn nonsense(&self) -> LinkError {
+        self.sender.link.fail(nonsense())
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        let Sender { link, id, window } = &self.sender;
+        window.close();
+        link.state().calls.remove(id);
+        if !self.finished {
+            link.state().interrupted |= self.works;
+            link.signal(&Frame::Cancel(*id));
+        }
+    }
+}
+
+struct Frames {
+    reader: Reader,
+    pending: BytesMut,
+    heartbeat: Option<Duration>,
+}
+
+impl Frames {
+    async fn next(&mut self, carrier: &dyn Carrier) -> Result<(Frame<Response>, u32), LinkError> {
+        // Counted, not timed: a controller that was itself held up must not blame the host.
+        let mut missed = 0;
+        loop {
+            if let Some((frame, length)) = wire::decode(&self.pending).map_err(|_| nonsense())? {
+                self.pending.advance(length);
+                return Ok((frame, wire::cost(length)));
+            }
+            self.pending.reserve(wire::CHUNK_BYTES / 2);
+            let interval = self.heartbeat.unwrap_or(Duration::MAX);
+            match timeout(interval, self.reader.read_buf(&mut self.pending)).await {
+                Ok(Ok(1..)) => missed = 0,
+                Ok(_) => return Err(carrier.last_words().await),
+                Err(_) if missed + 1 < wire::MISSED_HEARTBEATS => missed += 1,
+                Err(_) => {
+                    let silence = interval.saturating_mul(wire::MISSED_HEARTBEATS);
+                    return Err(LinkError(format!("the connection hangs: no answer for {silence:?}")));
+                }
+            }
+        }
+    }
+}
+
+/// Writes what is queued in as few writes as it can, and a heartbeat when nothing is.
+async fn speak(mut writer: Writer, mut queue: mpsc::UnboundedReceiver<Vec<u8>>, heartbeat: Option<Duration>) {
+    loop {
+        let mut bytes = match timeout(heartbeat.unwrap_or(Duration::MAX), queue.recv()).await {
+            Ok(Some(frame)) => frame,
+            Ok(None) => break,
+            Err(_) => wire::encode(&Frame::<Request>::Heartbeat).unwrap_or_default(),
+        };
+        while bytes.len() < wire::CHUNK_BYTES
+            && let Ok(frame) = queue.try_recv()
+        {
+            bytes.extend(frame);
+        }
+        if writer.write_all(&bytes).await.is_err() {
+            break;
+        }
+    }
+    let _ = writer.shutdown().await;
+}

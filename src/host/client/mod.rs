@@ -1,0 +1,126 @@
+//! The controller's end of the agent's protocol. Knows nothing of what carries it.
+
+mod apply;
+mod link;
+mod probe;
+mod stream;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::{StreamExt, TryStreamExt};
+
+use link::{Call, Link};
+pub use link::{Carrier, Farewell, Reader, Writer};
+
+use super::capture::Capture;
+use super::wire::{self, Request, Response, Task};
+use super::{
+    Account, Answer, Command, Host, HostError, LinkError, Op, Output, OutputSink, Probe, Reply, Stopped, Stream,
+};
+use crate::base::{AbsPath, Facts};
+
+/// Each call is a thread on the host.
+const PROBE_CALLS_AT_ONCE: usize = 48;
+
+pub struct Client {
+    link: Arc<Link>,
+    account: Account,
+    farewell: Farewell,
+    turns: apply::Turns,
+}
+
+impl Client {
+    pub async fn start(
+        reader: Reader,
+        writer: Writer,
+        heartbeat: Option<Duration>,
+        carrier: Arc<dyn Carrier>,
+        farewell: Farewell,
+    ) -> Result<Self, LinkError> {
+        let (link, account) = Link::start(reader, writer, heartbeat, carrier).await?;
+        Ok(Self { link, account, farewell, turns: apply::Turns::new() })
+    }
+
+    async fn call<T>(&self, task: Task, talk: impl AsyncFnOnce(Call) -> Reply<T>) -> Reply<T> {
+        match self.link.open(task)? {
+            Ok(call) => talk(call).await,
+            Err(error) => Ok(Err(error)),
+        }
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.link.hang_up();
+    }
+}
+
+#[async_trait]
+impl Host for Client {
+    fn account(&self) -> &Account {
+        &self.account
+    }
+
+    async fn facts(&self) -> Reply<Facts> {
+        self.call(Task::Facts, async |mut call| match call.receive().await? {
+            Response::Facts(facts) => call.finish(Ok(*facts)),
+            other => call.failed(other),
+        })
+        .await
+    }
+
+    async fn lock(&self, state_dir: &AbsPath, holder: &str) -> Reply<()> {
+        let task = Task::Lock { state_dir: state_dir.clone(), holder: holder.to_owned() };
+        self.call(task, async |mut call| match call.receive().await? {
+            Response::Ready => call.finish(Ok(())),
+            other => call.failed(other),
+        })
+        .await
+    }
+
+    async fn probe(&self, probes: Vec<Probe>) -> Result<Vec<Result<Answer, HostError>>, LinkError> {
+        let calls: Vec<_> = probes.chunks(wire::PROBES_PER_CALL).map(|some| probe::ask(&self.link, some)).collect();
+        futures_util::stream::iter(calls).buffered(PROBE_CALLS_AT_ONCE).try_concat().await
+    }
+
+    async fn apply(&self, ops: Vec<Op>) -> Result<Result<(), Stopped>, LinkError> {
+        apply::batch(&self.link, &self.turns, ops).await
+    }
+
+    async fn run(&self, mut command: Command, live: Option<OutputSink<'_>>) -> Reply<Output> {
+        let stdin = std::mem::take(&mut command.stdin);
+        self.call(Task::Run(command), async |mut call| {
+            let sender = call.sender.clone();
+            let feed = async {
+                sender.send_data(&stdin).await?;
+                sender.send(Request::End).await
+            };
+            let collect = async {
+                let mut capture = Capture::new(live);
+                loop {
+                    match call.receive().await? {
+                        Response::Output(channel, bytes) => capture.add(channel, &bytes),
+                        Response::Exited(code) => return call.finish(Ok(capture.finish(code))),
+                        other => return call.failed(other),
+                    }
+                }
+            };
+            tokio::join!(feed, collect).1
+        })
+        .await
+    }
+
+    async fn connect(&self, name: &str, port: u16) -> Reply<Box<dyn Stream>> {
+        self.call(Task::Connect { name: name.to_owned(), port }, async |mut call| match call.receive().await? {
+            Response::Ready => Ok(Ok(stream::over(call))),
+            other => call.failed(other),
+        })
+        .await
+    }
+
+    async fn close(&self) {
+        self.link.close(self.farewell).await;
+    }
+}

@@ -1,0 +1,62 @@
+//! Putting answers together, and holding them to what was asked.
+
+use std::sync::Arc;
+
+use super::link::{Call, Link};
+use crate::base::limits;
+use crate::host::convention::MOST_LINKS;
+use crate::host::wire::{Response, Task};
+use crate::host::{Answer, ErrorKind, FileKind, HostError, LinkError, Listed, Probe, Reply};
+
+pub async fn ask(link: &Arc<Link>, probes: &[Probe]) -> Result<Vec<Result<Answer, HostError>>, LinkError> {
+    let mut call = match link.open(Task::Probe(probes.to_vec()))? {
+        Ok(call) => call,
+        Err(error) => return Ok(vec![Err(error); probes.len()]),
+    };
+    let mut answers = Vec::with_capacity(probes.len());
+    for probe in probes {
+        answers.push(answer(&mut call, probe).await?);
+    }
+    call.finish(answers)
+}
+
+async fn answer(call: &mut Call, probe: &Probe) -> Reply<Answer> {
+    let (mut bytes, mut listing, mut listing_bytes) = (Vec::new(), Vec::new(), 0usize);
+    loop {
+        let answer = match (probe, call.receive().await?) {
+            (_, Response::Failed(error)) => return Ok(Err(error)),
+            (Probe::Stat(_), Response::Answer(Answer::Entries(entries)))
+                if (1..=MOST_LINKS).contains(&entries.len()) =>
+            {
+                Answer::Entries(entries)
+            }
+            (Probe::Hash(_), Response::Answer(digest @ Answer::Digest(_))) => digest,
+            (Probe::Read { limit, .. }, Response::Data(chunk)) if (bytes.len() + chunk.len()) as u64 <= *limit => {
+                bytes.extend(chunk);
+                continue;
+            }
+            (Probe::Read { .. }, Response::Answer(Answer::Bytes(_))) => Answer::Bytes(bytes),
+            (Probe::Walk { path, .. }, Response::Listed(listed)) if listed.path.starts_with(path) => {
+                listing_bytes = listing_bytes.saturating_add(weight(&listed));
+                if listing_bytes <= limits::STRING_BYTES {
+                    listing.push(listed);
+                }
+                continue;
+            }
+            (Probe::Walk { path, .. }, Response::Answer(Answer::Listing(_))) => {
+                if listing_bytes > limits::STRING_BYTES {
+                    return Ok(Err(HostError::cannot(ErrorKind::TooLarge, "list", path, "it has too many entries")));
+                }
+                listing.sort_unstable_by(|one, other| one.path.cmp(&other.path));
+                Answer::Listing(listing)
+            }
+            _ => return Err(call.nonsense()),
+        };
+        return Ok(Ok(answer));
+    }
+}
+
+fn weight(listed: &Listed) -> usize {
+    let target = if let FileKind::Symlink { target } = &listed.stat.kind { target.len() } else { 0 };
+    size_of::<Listed>() + listed.path.as_bytes().len() + target
+}

@@ -1,0 +1,171 @@
+//! Looking at files.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+
+use sha2::{Digest as _, Sha256};
+
+use super::call::Call;
+use super::failure::{Attempt, Outcome, cancelled, if_present};
+use crate::base::AbsPath;
+use crate::host::convention::MOST_LINKS;
+use crate::host::wire::{CHUNK_BYTES, Response};
+use crate::host::{Answer, Digest, Entry, FileKind, HostError, Listed, Probe, Reach, Stat};
+
+pub fn answer(probes: Vec<Probe>, call: &Call) -> Outcome {
+    let mut prober = Prober { call, reader: Reader::new(), directories: HashMap::new() };
+    for probe in probes {
+        let answer = match probe {
+            Probe::Stat(path) => prober.entries(&path).trying("look at", &path).map(Answer::Entries),
+            Probe::Hash(path) => prober.hash(&path).map(Answer::Digest),
+            Probe::Read { path, limit } => prober.read(&path, limit).map(|()| Answer::Bytes(Vec::new())),
+            Probe::Walk { path, reach } => prober.walk(path, reach).map(|()| Answer::Listing(Vec::new())),
+        };
+        call.queue(answer.map_or_else(Response::Failed, Response::Answer))?;
+    }
+    Ok(())
+}
+
+/// Reads regular files through one buffer.
+pub struct Reader(Vec<u8>);
+
+impl Reader {
+    pub fn new() -> Self {
+        Self(vec![0; CHUNK_BYTES])
+    }
+
+    pub fn chunks(&mut self, path: &AbsPath, mut each: impl FnMut(&[u8]) -> Outcome) -> Outcome {
+        let mut file = open_regular(path).trying("read", path)?;
+        loop {
+            match file.read(&mut self.0).trying("read", path)? {
+                0 => return Ok(()),
+                length => each(&self.0[..length])?,
+            }
+        }
+    }
+
+    pub fn digest(&mut self, path: &AbsPath, mut each: impl FnMut(&[u8]) -> Outcome) -> Outcome<Digest> {
+        let mut hasher = Sha256::new();
+        self.chunks(path, |chunk| each(chunk).map(|()| hasher.update(chunk)))?;
+        Ok(Digest(hasher.finalize().into()))
+    }
+}
+
+/// Looks first, because opening a device can act on it.
+fn open_regular(path: &AbsPath) -> io::Result<File> {
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
+}
+
+pub fn stat(path: &AbsPath) -> io::Result<Option<Stat>> {
+    if_present(fs::symlink_metadata(path).and_then(|metadata| describe(path, &metadata)))
+}
+
+fn describe(path: &AbsPath, metadata: &Metadata) -> io::Result<Stat> {
+    let kind = match metadata.file_type() {
+        kind if kind.is_file() => FileKind::File,
+        kind if kind.is_dir() => FileKind::Directory,
+        kind if kind.is_symlink() => FileKind::Symlink { target: fs::read_link(path)?.to_string_lossy().into_owned() },
+        _ => FileKind::Special,
+    };
+    Ok(Stat { kind, mode: metadata.mode() & 0o7777, uid: metadata.uid(), gid: metadata.gid(), size: metadata.len() })
+}
+
+struct Prober<'a> {
+    call: &'a Call,
+    reader: Reader,
+    /// Resolved parents, which the probes of a batch mostly share.
+    directories: HashMap<AbsPath, AbsPath>,
+}
+
+impl Prober<'_> {
+    fn hash(&mut self, path: &AbsPath) -> Outcome<Digest> {
+        self.reader.digest(path, |_| if self.call.is_cancelled() { Err(cancelled()) } else { Ok(()) })
+    }
+
+    fn read(&mut self, path: &AbsPath, limit: u64) -> Outcome {
+        let too_large = || HostError::too_large(path, limit);
+        // Files of /sys claim a page whatever they hold, so only larger sizes are believed.
+        if fs::metadata(path).is_ok_and(|metadata| metadata.is_file() && metadata.len() > limit.max(1 << 16)) {
+            return Err(too_large());
+        }
+        let mut left = limit;
+        self.reader.chunks(path, |chunk| {
+            left = left.checked_sub(chunk.len() as u64).ok_or_else(too_large)?;
+            self.call.queue(Response::Data(chunk.to_vec()))
+        })
+    }
+
+    /// Sends entries as it meets them; the controller sorts.
+    fn walk(&mut self, top: AbsPath, reach: Reach) -> Outcome {
+        let mut waiting = vec![top];
+        while let Some(directory) = waiting.pop() {
+            for entry in fs::read_dir(&directory).trying("list", &directory)? {
+                let path = directory.join(entry.trying("list", &directory)?.file_name());
+                let Some(stat) = stat(&path).trying("look at", &path)? else { continue };
+                let hashed = reach == Reach::HashedTree && stat.kind == FileKind::File;
+                let digest = hashed.then(|| self.hash(&path)).transpose()?;
+                if reach != Reach::Children && stat.kind == FileKind::Directory {
+                    waiting.push(path.clone());
+                }
+                self.call.queue(Response::Listed(Listed { path, stat, digest }))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn entries(&mut self, asked: &AbsPath) -> io::Result<Vec<Entry>> {
+        let mut path = self.in_real_parent(asked)?;
+        let mut entries = Vec::with_capacity(1);
+        loop {
+            let stat = stat(&path)?;
+            let is_link = matches!(stat, Some(Stat { kind: FileKind::Symlink { .. }, .. }));
+            entries.push(Entry { path: path.clone(), stat });
+            if !is_link || entries.len() == MOST_LINKS {
+                return Ok(entries);
+            }
+            let (target, beside) = (fs::read_link(&path)?, path.parent().unwrap_or_else(AbsPath::root));
+            path = match (target.parent(), target.file_name()) {
+                (Some(parent), Some(name)) => resolve(beside, parent, &mut 0)?.join(name),
+                _ => resolve(beside, &target, &mut 0)?,
+            };
+            path = AbsPath::new(path.as_path()).map_err(io::Error::other)?;
+        }
+    }
+
+    fn in_real_parent(&mut self, path: &AbsPath) -> io::Result<AbsPath> {
+        let (Some(parent), Some(name)) = (path.parent(), path.as_path().file_name()) else { return Ok(path.clone()) };
+        let real = match self.directories.get(&parent) {
+            Some(real) => real.clone(),
+            None => resolve(AbsPath::root(), parent.as_path(), &mut 0)?,
+        };
+        let found = if real == parent { Ok(path.clone()) } else { AbsPath::new(real.join(name).as_path()) };
+        self.directories.insert(parent, real);
+        found.map_err(io::Error::other)
+    }
+}
+
+/// Follows `path` from a real directory as the kernel would, but goes on where nothing exists yet.
+fn resolve(from: AbsPath, path: &Path, links: &mut usize) -> io::Result<AbsPath> {
+    let mut here = if path.is_absolute() { AbsPath::root() } else { from };
+    for name in path.as_os_str().as_bytes().split(|byte| *byte == b'/').filter(|name| !name.is_empty()) {
+        let next = here.join(OsStr::from_bytes(name));
+        here = match if_present(fs::read_link(&next)) {
+            Ok(Some(_)) if *links == MOST_LINKS => return Err(rustix::io::Errno::LOOP.into()),
+            Ok(Some(target)) => {
+                *links += 1;
+                resolve(here, &target, links)?
+            }
+            Err(error) if error.kind() != io::ErrorKind::InvalidInput => return Err(error),
+            _ => next,
+        };
+    }
+    Ok(here)
+}

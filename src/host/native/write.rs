@@ -1,0 +1,121 @@
+//! One atomic write: stage, give the final attributes, sync, validate, check, rename.
+
+use std::fs::File;
+use std::io::{self, Write as _};
+
+use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags};
+use sha2::{Digest as _, Sha256};
+
+use super::call::Call;
+use super::failure::{Attempt, Outcome};
+use super::probe::{self, Reader};
+use super::server::Server;
+use super::temporary::Temporary;
+use super::{attributes, in_place};
+use crate::base::AbsPath;
+use crate::host::convention::{VALIDATION_OUTPUT_BYTES, with_candidate};
+use crate::host::wire::Source;
+use crate::host::{Command, Digest, ErrorKind, Expect, FileKind, HostError, Permissions, Stat};
+
+pub struct Write<'a> {
+    pub path: AbsPath,
+    pub permissions: Permissions,
+    pub expect: Expect,
+    pub validate: Option<Command>,
+    pub server: &'a Server,
+    pub call: &'a Call,
+}
+
+impl Write<'_> {
+    pub fn perform(&self, source: Source) -> Outcome {
+        let path = &self.path;
+        let old = self.old_file()?;
+        let mounted = old.is_some() && is_mount_point(path);
+        // The directory around a mounted file is often read-only.
+        let staged = match mounted {
+            true => Temporary::create(&in_place::directory(&self.server.locks.state_dir())?, path.as_path().as_ref()),
+            false => Temporary::create(&path.join(".."), path.as_path().file_name().unwrap_or_default()),
+        };
+        let (candidate, mut file) = staged.trying("write", path)?;
+        self.fill(&mut file, source)?;
+        attributes::finish(&file, path, old.as_ref(), self.permissions)?;
+        file.sync_all().trying("write", path)?;
+        drop(file);
+        self.validate(&candidate.path)?;
+        self.check_expectation()?;
+
+        let renamed = match self.expect {
+            _ if mounted => Err(io::ErrorKind::ResourceBusy.into()),
+            Expect::Nothing => candidate.become_new(path),
+            Expect::Anything | Expect::Digest(_) => candidate.replace(path),
+        };
+        match renamed {
+            Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {
+                in_place::rewrite(path, &candidate.path, self.permissions, &self.server.locks.state_dir())
+            }
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Err(HostError::conflict(path)),
+            renamed => renamed.trying("write", path),
+        }
+    }
+
+    /// The regular file that is being replaced. A symlink is replaced too, but passes nothing on.
+    fn old_file(&self) -> Outcome<Option<Stat>> {
+        let refuse = |reason| Err(HostError::cannot(ErrorKind::Other, "write", &self.path, reason));
+        match probe::stat(&self.path).trying("write", &self.path)? {
+            Some(Stat { kind: FileKind::Directory, .. }) => refuse("it is a directory"),
+            Some(Stat { kind: FileKind::Special, .. }) => refuse("it is not a regular file"),
+            found => Ok(found.filter(|stat| stat.kind == FileKind::File)),
+        }
+    }
+
+    fn fill(&self, file: &mut File, source: Source) -> Outcome {
+        let mut put = |bytes: &[u8]| file.write_all(bytes).trying("write", &self.path);
+        let intact = match source {
+            Source::Copy { from, digest } => Reader::new().digest(&from, put)? == digest,
+            Source::Sent(digest) => {
+                let mut hasher = digest.map(|_| Sha256::new());
+                while let Some(bytes) = self.call.receive_data()? {
+                    put(&bytes)?;
+                    hasher.iter_mut().for_each(|hasher| hasher.update(&bytes));
+                }
+                hasher.map(|hasher| Digest(hasher.finalize().into())) == digest
+            }
+        };
+        if intact { Ok(()) } else { Err(HostError::source_changed(&self.path)) }
+    }
+
+    fn validate(&self, candidate: &AbsPath) -> Outcome {
+        let Some(command) = &self.validate else { return Ok(()) };
+        let command = Command { argv: with_candidate(&command.argv, candidate), ..command.clone() };
+        let mut output = Vec::new();
+        let keep = |_, bytes: &[u8]| {
+            output.drain(..output.len().saturating_sub(VALIDATION_OUTPUT_BYTES));
+            output.extend_from_slice(bytes);
+        };
+        match self.server.launcher.run(&command, self.call, keep)? {
+            0 => Ok(()),
+            code => Err(HostError::rejected(&self.path, &command.argv, code, &output)),
+        }
+    }
+
+    /// Comes last, to leave others the least time to change the file unnoticed.
+    fn check_expectation(&self) -> Outcome {
+        let path = &self.path;
+        let found = || probe::stat(path).trying("write", path);
+        let met = match self.expect {
+            Expect::Anything => true,
+            Expect::Nothing => found()?.is_none(),
+            Expect::Digest(digest) => {
+                found()?.is_some_and(|stat| stat.kind == FileKind::File)
+                    && Reader::new().digest(path, |_| Ok(()))? == digest
+            }
+        };
+        if met { Ok(()) } else { Err(HostError::conflict(path)) }
+    }
+}
+
+/// Kernels before 5.8 cannot say; there the rename finds out.
+fn is_mount_point(path: &AbsPath) -> bool {
+    rustix::fs::statx(CWD, path.as_path(), AtFlags::SYMLINK_NOFOLLOW, StatxFlags::empty())
+        .is_ok_and(|found| found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
+}
