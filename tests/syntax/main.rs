@@ -1,0 +1,4 @@
+//! The parser and the formatter.
+
+mod outline;
+mod parsing;
