@@ -28,6 +28,10 @@ pub mod edit;
 
 pub mod host;
 
+pub mod world;
+
 pub mod system;
+
+pub mod resource;
 
 pub mod cli;

@@ -95,6 +95,11 @@ impl AbsPath {
         std::iter::successors(self.parent(), Self::parent)
     }
 
+    /// The bytes of each directory above, nearest first, for look-ups that must not allocate.
+    pub fn ancestor_keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.as_path().ancestors().skip(1).map(|path| path.as_os_str().as_bytes())
+    }
+
     /// Whether this is `directory` or lies below it.
     pub fn starts_with(&self, directory: &Self) -> bool {
         let rest = self.0.strip_prefix(&*directory.0);
@@ -111,6 +116,12 @@ impl AbsPath {
     }
 
     pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl std::borrow::Borrow<[u8]> for AbsPath {
+    fn borrow(&self) -> &[u8] {
         &self.0
     }
 }

@@ -1,3 +1,6 @@
-//! Talks to the programs and services of a host. Knows nothing of resources.
+//! Drivers: the observations and tasks through which resources reach a host's programs and services.
+//! All I/O of resources is here. Knows nothing of attributes or of the graph.
 
+pub mod accounts;
+pub mod controller;
 pub mod http;

@@ -1,0 +1,114 @@
+//! `file`: a regular file with its content and permissions.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::catalog::Ensure;
+use crate::host::{Command, Content};
+use crate::resource::managed_file::ManagedFile;
+use crate::resource::ownership::Ownership;
+use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Later, Links, Resource};
+use crate::schema::Schema;
+use crate::system::controller::SourceFile;
+use crate::value::Type;
+use crate::world::{Halt, View};
+
+pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
+
+fn schema() -> Schema {
+    Schema::new(
+        "file",
+        "A regular file, written atomically. Without `content` or `source` a missing one is created empty.",
+    )
+    .named(Type::Path, "The path. If it is a symlink, its target is managed and the link stays.")
+    .optional("content", Type::String, "The whole text of the file.")
+    .optional("source", Type::SourcePath, "A file beside the states to copy, of any size and content.")
+    .exclusive(&["content", "source"])
+    .including(Ownership::attributes)
+    .optional("mode", Type::Mode, "Octal or symbolic. Without it, a file with secret content is `\"0600\"`.")
+    .optional(
+        "validate",
+        Type::list(Type::String),
+        "A command that must accept new content first; `%s` is the candidate file.",
+    )
+    .optional("replace", Type::Bool, "False writes the content only if the file does not exist.")
+}
+
+fn links(attributes: &Attributes, links: &mut Links) {
+    let has_content = attributes.has("content") || attributes.has("source");
+    let whole = has_content && attributes.known("replace") != Some(false) || attributes.ensure() == Ensure::Absent;
+    links.by_name(if whole { Claim::Owns } else { Claim::Holds }, attributes.path().ok());
+    Ownership::links(attributes, links);
+}
+
+fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
+    let validate = attributes.get::<Vec<String>>("validate")?;
+    if validate.as_ref().is_some_and(|argv| !argv.iter().skip(1).any(|argument| argument.contains("%s"))) {
+        let error = attributes.invalid("validate", "`validate` never names the candidate file");
+        return Err(error
+            .help("give the program and each argument, with `%s` for the file: `[\"visudo\", \"-cf\", \"%s\"]`")
+            .into());
+    }
+    let mut ownership = Ownership::read(attributes)?;
+    if ownership.mode.is_none() && attributes.is_secret("content") {
+        ownership = ownership.with_mode(0o600);
+    }
+    let body = match (attributes.later::<Arc<str>>("content")?, attributes.get("source")?) {
+        (Some(Later::Known(text)), _) => Some(Body::Given(Content::Bytes(text.into()))),
+        (Some(Later::Unknown), _) => Some(Body::Given(Content::Unknown)),
+        (None, source) => source.map(Body::Source),
+    };
+    let validate = validate.map(|argv| Command { timeout: attributes.timeout(), ..Command::new(argv) });
+    Ok(Box::new(File {
+        ensure: attributes.ensure(),
+        file: ManagedFile { path: attributes.path()?, ownership, validate },
+        replace: body.is_some() && attributes.get("replace")?.unwrap_or(true),
+        body: body.unwrap_or(Body::Given(Content::bytes(""))),
+    }))
+}
+
+struct File {
+    ensure: Ensure,
+    file: ManagedFile,
+    body: Body,
+    replace: bool,
+}
+
+enum Body {
+    Given(Content),
+    Source(PathBuf),
+}
+
+impl Resource for File {
+    fn decide(&self, view: &View) -> Result<Decision, Halt> {
+        let mut decision = Decision::default();
+        if self.ensure == Ensure::Absent {
+            if self.file.remove(view, &mut decision)? {
+                decision.change(Change::removed());
+            }
+            return Ok(decision);
+        }
+        let content = match &self.body {
+            Body::Given(content) => Ok(content),
+            Body::Source(path) => view.observe(SourceFile(path.clone())),
+        };
+        let ids = self.file.ownership.ids(view);
+        let exists = if self.replace {
+            view.digest(&self.file.path).map(|digest| digest.is_some())
+        } else {
+            view.exists(&self.file.path)
+        };
+        ids?;
+        if exists? && !self.replace {
+            self.file.keep(view, &mut decision)?;
+        } else {
+            let content = content?;
+            if *content == Content::Unknown && view.exists(&self.file.path)? {
+                // It may turn out to be what the file holds already.
+                view.doubt();
+            }
+            self.file.fill(view, content.clone(), &mut decision)?;
+        }
+        Ok(decision)
+    }
+}

@@ -1,0 +1,7 @@
+//! Files, directories and edits of them.
+
+mod file;
+
+use super::Kind;
+
+pub const KINDS: &[Kind] = &[file::KIND];

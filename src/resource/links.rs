@@ -1,0 +1,77 @@
+//! What a resource manages and relies on. Conflicts and evident edges follow from this.
+
+use std::fmt;
+
+use crate::base::AbsPath;
+
+/// Something real on a host or in a cluster, whatever the resource that manages it is called.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Thing {
+    /// Also waits for the nearest managed directory above it.
+    Path(AbsPath),
+    /// A sort, such as `user`, `group` or `unit`, and a name. Both are shown in errors.
+    Named(&'static str, String),
+}
+
+impl From<AbsPath> for Thing {
+    fn from(path: AbsPath) -> Self {
+        Self::Path(path)
+    }
+}
+
+impl fmt::Display for Thing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Path(path) => write!(f, "{path}"),
+            Self::Named(sort, name) => write!(f, "{sort} {name}"),
+        }
+    }
+}
+
+/// How a resource stands to a thing. Of two resources with a claim on one thing, the lower variant comes later.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Claim {
+    /// It decides everything about the thing; any other claim but `Uses` is a conflict.
+    Owns,
+    /// As `Owns`, but others may make the same claim with the same text: they would write the same.
+    Shares(String),
+    /// It decides whether the thing exists and its permissions, and leaves the content to contributors.
+    Holds,
+    /// It changes a part, as others may: a line of a file, the files in a directory, the list of repositories.
+    Contributes,
+    /// It only needs the thing.
+    Uses,
+}
+
+#[derive(Debug, Clone)]
+pub struct Link {
+    pub thing: Thing,
+    pub claim: Claim,
+    /// The attribute that names the thing; none for the resource's name.
+    pub attribute: Option<&'static str>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Links {
+    pub things: Vec<Link>,
+    /// Attributes whose references it reacts to.
+    pub triggers: Vec<&'static str>,
+}
+
+impl Links {
+    /// A claim on what the resource's name stands for. Nothing happens for `None`, which is what is not known yet.
+    pub fn by_name(&mut self, claim: Claim, thing: Option<impl Into<Thing>>) {
+        self.things.extend(thing.map(|thing| Link { thing: thing.into(), claim, attribute: None }));
+    }
+
+    /// A claim on what an attribute stands for.
+    pub fn by_attribute(&mut self, attribute: &'static str, claim: Claim, thing: Option<impl Into<Thing>>) {
+        self.things.extend(thing.map(|thing| Link { thing: thing.into(), claim, attribute: Some(attribute) }));
+    }
+
+    /// A change to a resource named in this attribute is recorded on the host before it is made, and shows in
+    /// [`crate::world::View::owed`] until this resource has succeeded.
+    pub fn reacts_to(&mut self, attribute: &'static str) {
+        self.triggers.push(attribute);
+    }
+}

@@ -1,0 +1,145 @@
+//! One regular file on a host: what every kind that writes files has in common.
+
+use std::sync::Arc;
+
+use super::ownership::Ownership;
+use super::{Change, Decision, Diff};
+use crate::base::{AbsPath, ModeTarget};
+use crate::host::{Command, Content, Digest, Expect, FileKind, Op, Stat};
+use crate::value::{Type, Value};
+use crate::world::{Halt, View};
+
+/// A larger file is compared by digest alone, and shows no diff.
+const LARGEST_DIFFED: u64 = 256 * 1024;
+
+#[derive(Debug, Clone)]
+pub struct ManagedFile {
+    pub path: AbsPath,
+    pub ownership: Ownership,
+    /// Must accept new content before it replaces the old; `%s` in an argument is the candidate's path.
+    pub validate: Option<Command>,
+}
+
+/// Where a write to the file lands, and what is there.
+struct Target {
+    path: AbsPath,
+    stat: Option<Stat>,
+}
+
+impl ManagedFile {
+    pub fn new(path: AbsPath, ownership: Ownership) -> Self {
+        Self { path, ownership, validate: None }
+    }
+
+    fn target(&self, view: &View) -> Result<Target, Halt> {
+        let (resolved, ids) = (view.resolve(&self.path), self.ownership.ids(view));
+        let resolved = resolved?;
+        // Only the need matters here: an unknown owner must not stop a file from being read.
+        if ids == Err(Halt::Need) {
+            return Err(Halt::Need);
+        }
+        // Whoever owns a link chooses the file that kst would overwrite.
+        let trusted = [0, view.account().uid];
+        if let Some(link) =
+            resolved.links.iter().find(|link| link.stat.as_ref().is_some_and(|stat| !trusted.contains(&stat.uid)))
+        {
+            let (link, target) = (&link.path, &resolved.target.path);
+            return Err(Halt::failed(format!(
+                "{link} is a symlink that belongs to another user; remove it, or manage {target} directly"
+            )));
+        }
+        match resolved.target.stat.as_ref().map(|stat| &stat.kind) {
+            None | Some(FileKind::File) => {}
+            Some(FileKind::Directory) => return Err(Halt::failed(format!("{} is a directory, not a file", self.path))),
+            Some(_) => return Err(Halt::failed(format!("{} is not a regular file", self.path))),
+        }
+        let path = if resolved.links.is_empty() { self.path.clone() } else { resolved.target.path };
+        Ok(Target { path, stat: resolved.target.stat })
+    }
+
+    /// The file's bytes, if it exists.
+    pub fn read(&self, view: &View) -> Result<Option<Arc<[u8]>>, Halt> {
+        let (bytes, target) = (view.read(&self.path), self.target(view));
+        target?;
+        bytes
+    }
+
+    /// Makes the file hold `content` with the right permissions, and reports each difference, with a diff.
+    pub fn fill(&self, view: &View, content: Content, decision: &mut Decision) -> Result<(), Halt> {
+        let (current, target) = (view.digest(&self.path), self.target(view));
+        let (target, current, wanted) = (target?, current?, content.digest());
+        if current.is_some() && current == wanted {
+            return self.keep(view, decision);
+        }
+        if current.is_none() {
+            decision.change(Change::created());
+        }
+        let short = |digest: Digest| Value::from(format!("sha256:{:.12}", digest.to_string()));
+        let (from, to) =
+            (current.map_or(Value::Null, short), wanted.map_or_else(|| Value::unknown(Type::String), short));
+        decision.change(Change::new("content", from, to).with_diff(self.diff(view, &target, &content)?));
+        self.put(view, target, content, current, decision)
+    }
+
+    /// Replaces the bytes that [`Self::read`] gave. Reports only the permissions: the caller says why it writes.
+    pub fn write(
+        &self,
+        view: &View,
+        old: Option<&[u8]>,
+        content: Content,
+        decision: &mut Decision,
+    ) -> Result<(), Halt> {
+        self.put(view, self.target(view)?, content, old.map(Digest::of), decision)
+    }
+
+    /// Leaves the content alone and corrects the permissions, if the file exists.
+    pub fn keep(&self, view: &View, decision: &mut Decision) -> Result<(), Halt> {
+        let Target { path, stat: Some(stat) } = self.target(view)? else { return Ok(()) };
+        let permissions = self.ownership.wanted(view, Some(&stat), ModeTarget::File)?;
+        let changes = self.ownership.changes(view, Some(&stat), permissions)?;
+        if !changes.is_empty() {
+            decision.changes.extend(changes);
+            decision.op(Op::SetPermissions { path, permissions });
+        }
+        Ok(())
+    }
+
+    /// Removes the file, or the link at its path. Reports nothing; returns whether anything was there.
+    pub fn remove(&self, view: &View, decision: &mut Decision) -> Result<bool, Halt> {
+        match view.entry(&self.path)?.stat.map(|stat| stat.kind) {
+            None => return Ok(false),
+            Some(FileKind::Directory) => {
+                return Err(Halt::failed(format!("{} is a directory; remove it with a `dir`", self.path)));
+            }
+            Some(_) => decision.op(Op::Remove { path: self.path.clone() }),
+        }
+        Ok(true)
+    }
+
+    fn put(
+        &self,
+        view: &View,
+        target: Target,
+        content: Content,
+        old: Option<Digest>,
+        decision: &mut Decision,
+    ) -> Result<(), Halt> {
+        let permissions = self.ownership.wanted(view, target.stat.as_ref(), ModeTarget::File)?;
+        decision.changes.extend(self.ownership.changes(view, target.stat.as_ref(), permissions)?);
+        let expect = old.map_or(Expect::Nothing, Expect::Digest);
+        decision.op(Op::Write { path: target.path, content, permissions, expect, validate: self.validate.clone() });
+        Ok(())
+    }
+
+    fn diff(&self, view: &View, target: &Target, content: &Content) -> Result<Option<Diff>, Halt> {
+        let Content::Bytes(new) = content else { return Ok(None) };
+        if content.size().max(target.stat.as_ref().map_or(0, |stat| stat.size)) > LARGEST_DIFFED {
+            return Ok(None);
+        }
+        match view.read(&self.path) {
+            Ok(old) => Ok(Some(Diff { path: Some(self.path.clone()), old: old.unwrap_or_default(), new: new.clone() })),
+            Err(Halt::Need) => Err(Halt::Need),
+            Err(_) => Ok(None),
+        }
+    }
+}

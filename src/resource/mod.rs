@@ -1,0 +1,77 @@
+//! The kinds of resource. Each compares what is declared with what it sees and decides what must change.
+//! None does I/O, and none knows whether it is in a plan or a converge.
+
+mod attributes;
+mod decision;
+mod files;
+mod links;
+pub mod managed_file;
+pub mod ownership;
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+pub use attributes::{Attributes, FromValue, Invalid, Later};
+pub use decision::{Cause, Change, Decision, Diff, Turn};
+pub use links::{Claim, Link, Links, Thing};
+
+use crate::schema::{Schema, Schemas};
+use crate::value::Value;
+use crate::world::{Halt, View};
+
+/// Every family of kinds. A family lists its kinds in its own `mod.rs`.
+const FAMILIES: &[&[Kind]] = &[
+    // One to a line.
+    files::KINDS,
+];
+
+/// What the rest of kst knows of a kind before it has a resource of it.
+pub struct Kind {
+    pub schema: fn() -> Schema,
+    /// States what the resource manages and what it relies on, from whichever attributes are known.
+    pub links: fn(&Attributes, &mut Links),
+    /// Checks all that the schema cannot. Runs before any host is touched, and again once late values are known.
+    pub build: fn(&Attributes) -> Result<Box<dyn Resource>, Invalid>,
+    pub footprint: Footprint,
+}
+
+/// What a change to a resource can reach.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Footprint {
+    /// Only what it manages.
+    Bounded,
+    /// Anything on the host: where a plan cannot tell whether it changes, all that follows may change too.
+    Unbounded,
+    /// Nothing: it only reads or waits.
+    ReadOnly,
+}
+
+pub trait Resource: Send + Sync {
+    /// What must change. Called any number of times, also ahead of the resource's turn. After its actions have run it
+    /// is called again, and the resource fails if anything still differs.
+    fn decide(&self, view: &View) -> Result<Decision, Halt>;
+
+    /// A field of [`crate::schema::FieldOrigin::Host`], or one that only other kinds ask for.
+    fn field(&self, name: &str, _view: &View) -> Result<Value, Halt> {
+        Err(Halt::failed(format!("this resource has no field `{name}`")))
+    }
+
+    /// Resources that are ready together and have the same key make their changes as one: writes to one path become
+    /// one write, and tasks are offered to each other's [`crate::world::Task::absorb`].
+    fn batch_key(&self) -> Option<String> {
+        None
+    }
+}
+
+static REGISTRY: LazyLock<(Schemas, HashMap<&'static str, &'static Kind>)> = LazyLock::new(|| {
+    let described = FAMILIES.iter().copied().flatten().map(|kind| ((kind.schema)(), kind));
+    described.map(|(schema, kind)| ((schema.kind, schema.clone()), (schema.kind, kind))).unzip()
+});
+
+pub fn schemas() -> &'static Schemas {
+    &REGISTRY.0
+}
+
+pub fn kind(name: &str) -> Option<&'static Kind> {
+    REGISTRY.1.get(name).copied()
+}

@@ -1,0 +1,152 @@
+//! The attributes `owner`, `group` and `mode`, which many kinds share.
+
+use super::{Attributes, Change, Claim, FromValue, Invalid, Links, Thing};
+use crate::base::{ModeSpec, ModeTarget};
+use crate::host::{Permissions, Stat};
+use crate::schema::Schema;
+use crate::system::accounts::{GroupOf, UserOf};
+use crate::value::{Type, Value};
+use crate::world::{Halt, View};
+
+/// A user or a group.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Principal {
+    Id(u32),
+    Name(String),
+}
+
+impl FromValue for Principal {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        let text = value.as_int().map_or_else(|| String::from_value(value), |id| Ok(id.to_string()))?;
+        match text.parse::<u32>() {
+            // To chown, the highest id means "leave as it is".
+            Ok(id) if id < u32::MAX => Ok(Self::Id(id)),
+            Err(_) if !text.is_empty() && !text.starts_with('-') && !text.contains([':', '\n', '\0']) => {
+                Ok(Self::Name(text))
+            }
+            _ => Err("give one name or one number; `owner` and `group` are separate attributes".into()),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Role {
+    Owner,
+    Group,
+}
+
+impl Role {
+    fn attribute(self) -> &'static str {
+        match self {
+            Self::Owner => "owner",
+            Self::Group => "group",
+        }
+    }
+
+    fn sort(self) -> &'static str {
+        match self {
+            Self::Owner => "user",
+            Self::Group => "group",
+        }
+    }
+
+    /// The name and number of an account, by either.
+    fn look_up<'a>(self, view: &View<'a>, key: String) -> Result<Option<(&'a str, u32)>, Halt> {
+        Ok(match self {
+            Self::Owner => view.observe(UserOf(key))?.as_ref().map(|user| (user.name.as_str(), user.uid)),
+            Self::Group => view.observe(GroupOf(key))?.as_ref().map(|group| (group.name.as_str(), group.gid)),
+        })
+    }
+
+    fn id(self, view: &View, principal: Option<&Principal>) -> Result<Option<u32>, Halt> {
+        match principal {
+            None => Ok(None),
+            Some(Principal::Id(id)) => Ok(Some(*id)),
+            Some(Principal::Name(name)) if name == "root" => Ok(Some(0)),
+            Some(Principal::Name(name)) => match self.look_up(view, name.clone())? {
+                Some((_, id)) => Ok(Some(id)),
+                None => {
+                    let sort = self.sort();
+                    Err(Halt::failed(format!(
+                        "there is no {sort} `{name}` on this host; declare it with `{sort} \"{name}\" {{ }}`"
+                    )))
+                }
+            },
+        }
+    }
+
+    fn change(self, view: &View, from: Option<u32>, to: &Principal) -> Result<Change, Halt> {
+        let from = match from {
+            Some(id) => {
+                self.look_up(view, id.to_string())?.map_or_else(|| id.to_string(), |(name, _)| name.into()).into()
+            }
+            None => Value::Null,
+        };
+        let to = match to {
+            Principal::Id(id) => id.to_string(),
+            Principal::Name(name) => name.clone(),
+        };
+        Ok(Change::new(self.attribute(), from, to))
+    }
+}
+
+/// What is not given is not managed.
+#[derive(Debug, Clone, Default)]
+pub struct Ownership {
+    pub owner: Option<Principal>,
+    pub group: Option<Principal>,
+    pub mode: Option<ModeSpec>,
+}
+
+impl Ownership {
+    /// Adds `owner` and `group`. A kind that takes `mode` documents that itself.
+    pub fn attributes(schema: Schema) -> Schema {
+        let principal = || Type::union([Type::String, Type::Int { min: 0, max: i64::from(u32::MAX - 1) }]);
+        schema.optional("owner", principal(), "The owning user, by name or number.").optional(
+            "group",
+            principal(),
+            "The owning group, by name or number.",
+        )
+    }
+
+    pub fn links(attributes: &Attributes, links: &mut Links) {
+        for role in [Role::Owner, Role::Group] {
+            if let Some(Principal::Name(name)) = attributes.known(role.attribute()) {
+                links.by_attribute(role.attribute(), Claim::Uses, Some(Thing::Named(role.sort(), name)));
+            }
+        }
+    }
+
+    pub fn read(attributes: &Attributes) -> Result<Self, Invalid> {
+        Ok(Self { owner: attributes.get("owner")?, group: attributes.get("group")?, mode: attributes.get("mode")? })
+    }
+
+    pub fn with_mode(self, mode: u32) -> Self {
+        Self { mode: Some(ModeSpec::exact(mode)), ..self }
+    }
+
+    /// The numbers of the owner and the group. Call it before the first `?`, so that it shares the round trip.
+    pub fn ids(&self, view: &View) -> Result<Permissions, Halt> {
+        let (uid, gid) = (Role::Owner.id(view, self.owner.as_ref()), Role::Group.id(view, self.group.as_ref()));
+        Ok(Permissions { uid: uid?, gid: gid?, mode: None })
+    }
+
+    /// The permissions that a thing must have, given those it has; `current` is none for a new one.
+    pub fn wanted(&self, view: &View, current: Option<&Stat>, target: ModeTarget) -> Result<Permissions, Halt> {
+        let fresh = if target == ModeTarget::Directory { 0o755 } else { 0o644 };
+        let mode = self.mode.as_ref().map(|mode| mode.apply(current.map_or(fresh, |stat| stat.mode), target));
+        Ok(Permissions { mode, ..self.ids(view)? })
+    }
+
+    /// How `wanted` differs from `current`. For a new thing, all that is given.
+    pub fn changes(&self, view: &View, current: Option<&Stat>, wanted: Permissions) -> Result<Vec<Change>, Halt> {
+        let (uid, gid, mode) =
+            (current.map(|stat| stat.uid), current.map(|stat| stat.gid), current.map(|stat| stat.mode));
+        let owner = self.owner.as_ref().filter(|_| wanted.uid != uid).map(|owner| Role::Owner.change(view, uid, owner));
+        let group = self.group.as_ref().filter(|_| wanted.gid != gid).map(|group| Role::Group.change(view, gid, group));
+        let octal = |mode: Option<u32>| mode.map_or(Value::Null, |mode| format!("{mode:04o}").into());
+        let mode = (wanted.mode.is_some() && wanted.mode != mode)
+            .then(|| Ok(Change::new("mode", octal(mode), octal(wanted.mode))));
+        [owner, group, mode].into_iter().flatten().collect()
+    }
+}

@@ -1,0 +1,46 @@
+//! What observations and tasks work with.
+
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::Failure;
+use crate::base::AbsPath;
+use crate::host::{Command, Host, Op, Output, OutputSink};
+
+/// A connected host.
+pub struct Site {
+    pub host: Arc<dyn Host>,
+    /// Where kst keeps its own records there. It exists during a converge, and perhaps not during a plan.
+    pub state_dir: AbsPath,
+    /// Lives as long as the connection: open API connections, say.
+    pub per_host: Shared,
+    /// The same for all hosts of a run: digests of source files, say.
+    pub per_run: Arc<Shared>,
+}
+
+impl Site {
+    /// Runs a command that must succeed.
+    pub async fn run(&self, command: Command, live: Option<OutputSink<'_>>) -> Result<Output, Failure> {
+        let program = format!("`{}`", command.argv.first().map_or("", String::as_str));
+        let output = self.host.run(command, live).await??;
+        if output.code == 0 { Ok(output) } else { Err(Failure::exited(&program, &output)) }
+    }
+
+    /// Changes files from within a task, which must own up to that in its effects.
+    pub async fn apply(&self, ops: Vec<Op>) -> Result<(), Failure> {
+        self.host.apply(ops).await?.map_err(|stopped| stopped.error.into())
+    }
+}
+
+/// One value of each type, made on first use.
+#[derive(Default)]
+pub struct Shared(Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>);
+
+impl Shared {
+    pub fn get<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        let mut values = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let value = values.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default()));
+        value.clone().downcast().unwrap_or_default()
+    }
+}

@@ -1,0 +1,30 @@
+//! The steps that carry out a change.
+
+use std::any::Any;
+
+use async_trait::async_trait;
+
+use super::{Effects, Failure, Site};
+use crate::host::{Op, OutputSink};
+
+pub enum Action {
+    /// Pipelined with those of neighbouring resources. A plan derives its effect by itself.
+    File(Op),
+    Task(Box<dyn Task>),
+}
+
+/// A step that is not a file operation: a command, an API call. It starts only when all before it is done.
+#[async_trait]
+pub trait Task: Any + Send + Sync {
+    /// What is passed to `live` is shown to the user as it arrives.
+    async fn perform(&self, site: &Site, live: OutputSink<'_>) -> Result<(), Failure>;
+
+    /// What performing it changes, whether or not it succeeds.
+    fn effects(&self, effects: &mut Effects);
+
+    /// Takes over the work of a task of a later resource with the same batch key, if it can. Should the joint task
+    /// fail, each resource is tried again alone. Downcast with `(later as &dyn Any).downcast_ref()`.
+    fn absorb(&mut self, _later: &dyn Task) -> bool {
+        false
+    }
+}

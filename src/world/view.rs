@@ -1,0 +1,164 @@
+//! What a resource sees while it decides.
+
+use std::cell::{Cell, RefCell};
+
+use time::OffsetDateTime;
+
+use super::store::Slot;
+use super::{Failure, Halt, Needs, Observation, Touched, World};
+use crate::base::{AbsPath, ResourceRef};
+use crate::host::Account;
+use crate::value::Value;
+
+/// What only the engine knows: the other resources of the run.
+pub trait Neighbours {
+    fn field(&self, view: &View, resource: &ResourceRef, field: &str) -> Result<Value, Halt>;
+    fn copies(&self, field: &str) -> Result<Vec<Copied>, Halt>;
+    fn owed(&self, view: &View, trigger: &str) -> Result<Vec<String>, Halt>;
+    fn management(&self, path: &AbsPath) -> Management;
+}
+
+/// A copy of a resource with one of its fields, or the reason why that could not be read.
+pub type Copied = (ResourceRef, Result<Value, Failure>);
+
+/// How a path stands to the *other* resources of its host.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Management {
+    None,
+    /// One of them manages or edits this very path.
+    Itself,
+    /// One of them manages or edits something below it.
+    Below,
+}
+
+/// Why a resource is asked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// To learn what would change.
+    Look,
+    /// For actions that will be carried out: the only time there is entropy.
+    Act,
+    /// To learn what it reads: every question is recorded as a need, answered or not.
+    Trace,
+}
+
+/// Leave to draw random numbers: for keys, serial numbers and salts.
+#[derive(Debug, Clone, Copy)]
+pub struct Entropy(());
+
+pub struct View<'a> {
+    pub(super) world: &'a World,
+    needs: &'a RefCell<Needs>,
+    neighbours: &'a dyn Neighbours,
+    now: OffsetDateTime,
+    purpose: Purpose,
+    uncertain: Cell<bool>,
+    wanted_entropy: Cell<bool>,
+}
+
+impl<'a> View<'a> {
+    pub fn new(
+        world: &'a World,
+        needs: &'a RefCell<Needs>,
+        neighbours: &'a dyn Neighbours,
+        now: OffsetDateTime,
+        purpose: Purpose,
+    ) -> Self {
+        Self { world, needs, neighbours, now, purpose, uncertain: Cell::new(false), wanted_entropy: Cell::new(false) }
+    }
+
+    /// The answer to a question, as it will be after the changes planned so far.
+    pub fn observe<O: Observation>(&self, question: O) -> Result<&'a O::Output, Halt> {
+        self.observe_unless(question, &self.world.planned)
+    }
+
+    /// `doubts` holds the planned changes that make an observed answer uncertain.
+    pub(super) fn observe_unless<O: Observation>(&self, question: O, doubts: &Touched) -> Result<&'a O::Output, Halt> {
+        let table = self.world.table::<O>();
+        let assumed = table.and_then(|table| table.assumed.get(&question));
+        if doubts.everything() || assumed.is_none() && doubts.anything() && question.is_stale(doubts) {
+            self.doubt();
+        }
+        let slot = assumed.or_else(|| table?.observed.get(&question));
+        if slot.is_none() || self.purpose == Purpose::Trace {
+            self.needs.borrow_mut().add(question);
+        }
+        match slot.ok_or(Halt::Need)? {
+            Slot::Known(answer) => Ok(answer),
+            Slot::Failed(failure) => Err(Halt::Failed(failure.clone())),
+            Slot::Unknown(reason) => Err(Halt::Unknown(reason.clone())),
+        }
+    }
+
+    /// Asks now for what will be needed further on, so that it shares this round trip.
+    pub fn prefetch<O: Observation>(&self, question: O) {
+        if !self.world.table::<O>().is_some_and(|table| table.observed.contains_key(&question)) {
+            self.needs.borrow_mut().add(question);
+        }
+    }
+
+    /// A field of a resource that this one refers to, on any host. It is computed only when asked for.
+    /// [`Halt::Unknown`] in a plan that cannot know it.
+    pub fn field(&self, resource: &ResourceRef, field: &str) -> Result<Value, Halt> {
+        self.neighbours.field(self, resource, field)
+    }
+
+    /// A field of each resource in the whole inventory whose `from` names this one, as it is before that converges.
+    /// This may connect to hosts that are not targets, so ask only when about to create something.
+    pub fn copies(&self, field: &str) -> Result<Vec<Copied>, Halt> {
+        self.neighbours.copies(field)
+    }
+
+    /// The resources named in the attribute `trigger` whose change, in this run or an earlier one, this resource has
+    /// not yet reacted to. The engine clears the debt when this resource succeeds.
+    pub fn owed(&self, trigger: &str) -> Result<Vec<String>, Halt> {
+        self.neighbours.owed(self, trigger)
+    }
+
+    pub fn management(&self, path: &AbsPath) -> Management {
+        if path.starts_with(self.state_dir()) {
+            return Management::Itself;
+        }
+        match self.neighbours.management(path) {
+            Management::None if self.state_dir().starts_with(path) => Management::Below,
+            management => management,
+        }
+    }
+
+    /// Whether a change that is planned, but not made, fits `test`. Never so in a converge that is about to run a task.
+    pub fn expects(&self, test: impl FnOnce(&Touched) -> bool) -> bool {
+        test(&self.world.planned)
+    }
+
+    /// Marks the decision as "may change" in a plan.
+    pub fn doubt(&self) {
+        self.uncertain.set(true);
+    }
+
+    /// None unless the actions will really be carried out. Without it, reach the same changes and write
+    /// [`crate::host::Content::Unknown`]. Ask only after everything has been observed.
+    pub fn entropy(&self) -> Option<Entropy> {
+        self.wanted_entropy.set(true);
+        (self.purpose == Purpose::Act).then_some(Entropy(()))
+    }
+
+    pub fn now(&self) -> OffsetDateTime {
+        self.now
+    }
+
+    pub fn account(&self) -> &'a Account {
+        &self.world.account
+    }
+
+    pub fn state_dir(&self) -> &'a AbsPath {
+        &self.world.state_dir
+    }
+
+    pub fn is_uncertain(&self) -> bool {
+        self.uncertain.get()
+    }
+
+    pub fn wanted_entropy(&self) -> bool {
+        self.wanted_entropy.get()
+    }
+}
