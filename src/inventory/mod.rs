@@ -1,1 +1,93 @@
 //! Hosts, groups and their layered data. Knows how a host is to be reached, but never connects.
+
+mod address;
+mod connection;
+mod files;
+mod formats;
+mod pattern;
+mod roster;
+mod select;
+mod shard;
+mod vars;
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use indexmap::IndexMap;
+
+pub use connection::{Connection, Transport};
+pub use shard::{InvalidShard, Shard};
+
+use crate::base::{Diagnostic, HostName, SourceMap};
+use crate::data::{Keyring, Node};
+use crate::eval::{Fleet, Member};
+use crate::value::Value;
+use files::Files;
+use roster::Roster;
+use vars::Layers;
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    /// Files, directories and scripts. Without any, the inventory in `project_dir` is used, if there is one.
+    pub paths: Vec<PathBuf>,
+    /// The directory of the entry file.
+    pub project_dir: PathBuf,
+    /// `KEY=VALUE`, over all other data.
+    pub sets: Vec<String>,
+}
+
+/// Data files are read, and decrypted, only when a host that uses them is asked about.
+#[derive(Debug)]
+pub struct Inventory {
+    files: Files,
+    roster: Roster,
+    layers: Layers,
+    members: OnceLock<IndexMap<HostName, Member>>,
+    groups: OnceLock<IndexMap<Arc<str>, Vec<HostName>>>,
+}
+
+impl Inventory {
+    pub fn load(options: &Options, sources: &Arc<SourceMap>, keyring: &Arc<Keyring>) -> Result<Self, Vec<Diagnostic>> {
+        let files = Files::new(sources.clone(), keyring.clone());
+        let paths = formats::locate(options).map_err(|error| vec![error])?;
+        match (formats::read(&paths, &files), Layers::new(&paths, options, &files)) {
+            (Ok(roster), Ok(layers)) => {
+                Ok(Self { files, roster, layers, members: OnceLock::new(), groups: OnceLock::new() })
+            }
+            (roster, layers) => Err(roster.err().into_iter().chain(layers.err()).flatten().collect()),
+        }
+    }
+
+    /// What was doubtful in the files read so far, so it is complete only after the hosts' variables were asked for.
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        self.files.warnings()
+    }
+
+    /// The host's variables with the place where each was set.
+    pub fn explain(&self, name: &HostName) -> Result<Node, Diagnostic> {
+        self.layers.of(self.roster.host(name)?, &self.roster, &self.files)
+    }
+}
+
+impl Fleet for Inventory {
+    fn members(&self) -> &IndexMap<HostName, Member> {
+        let member = |(name, host): (&HostName, &roster::Host)| {
+            let address = self.address(name).ok();
+            let address = address.as_ref().and_then(Value::as_str).unwrap_or(name.as_str()).into();
+            let groups = self.roster.groups_of(host).into_iter().map(|group| self.roster.groups[group].name.clone());
+            let mut groups: Vec<_> = groups.filter(|group| &**group != "all").collect();
+            groups.sort();
+            (name.clone(), Member { address, groups })
+        };
+        self.members.get_or_init(|| self.roster.hosts.iter().map(member).collect())
+    }
+
+    fn groups(&self) -> &IndexMap<Arc<str>, Vec<HostName>> {
+        let group = |(id, name): (usize, &Arc<str>)| (name.clone(), self.roster.names(self.roster.hosts_of(id)));
+        self.groups.get_or_init(|| self.roster.groups.keys().enumerate().map(group).collect())
+    }
+
+    fn vars(&self, name: &HostName) -> Result<Value, Diagnostic> {
+        self.roster.host(name)?.vars.get_or_init(|| Ok(self.explain(name)?.value)).clone()
+    }
+}

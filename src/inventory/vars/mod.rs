@@ -1,0 +1,124 @@
+//! A host's variables: which layers it has, merged and with references resolved. Knows no inventory format.
+
+mod directory;
+mod references;
+mod set;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use indexmap::IndexMap;
+
+use super::Options;
+use super::files::{Files, is_password};
+use super::roster::{GroupId, Host, Roster};
+use crate::base::{Diagnostic, Span};
+use crate::data::{Entries, Entry, Node};
+use crate::value::Value;
+use directory::Directories;
+
+#[derive(Debug)]
+pub struct Layers {
+    group_vars: Directories,
+    host_vars: Directories,
+    sets: Vec<Node>,
+    /// Stands as the place of a merged map, which has none of its own.
+    nowhere: Span,
+    /// Most hosts share their groups with many others.
+    merged_groups: Mutex<HashMap<Vec<GroupId>, Result<Node, Diagnostic>>>,
+}
+
+impl Layers {
+    pub fn new(inventories: &[PathBuf], options: &Options, files: &Files) -> Result<Self, Vec<Diagnostic>> {
+        let beside = inventories.iter().filter_map(|path| if path.is_dir() { Some(&**path) } else { path.parent() });
+        let bases: Vec<&Path> = beside.chain([&*options.project_dir]).collect();
+        let mut errors = Vec::new();
+        let mut index = |name| Directories::new(&bases, name).map_err(|error| errors.push(error)).unwrap_or_default();
+        let (group_vars, host_vars) = (index("group_vars"), index("host_vars"));
+        let sets =
+            options.sets.iter().filter_map(|set| set::parse(set, files).map_err(|error| errors.push(error)).ok());
+        let (sets, nowhere) = (sets.collect(), files.add("vars", String::new()).source.span(0..0));
+        let layers = Self { group_vars, host_vars, sets, nowhere, merged_groups: Mutex::default() };
+        if errors.is_empty() { Ok(layers) } else { Err(errors) }
+    }
+
+    pub fn of(&self, host: &Host, roster: &Roster, files: &Files) -> Result<Node, Diagnostic> {
+        let groups = self
+            .merged_groups
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(roster.groups_of(host))
+            .or_insert_with_key(|groups| self.merge_groups(groups, roster, files))
+            .clone()?;
+        let own = self.host_vars.layers(&host.name, files)?;
+        let layers = [&groups].into_iter().chain(&host.inline).chain(&own).chain(&self.sets);
+        references::resolve(&with_secret_passwords(merge(&layers.collect::<Vec<_>>(), self.nowhere)?)?)
+    }
+
+    fn merge_groups(&self, groups: &[GroupId], roster: &Roster, files: &Files) -> Result<Node, Diagnostic> {
+        let (mut layers, mut from_files) = (Vec::new(), Entries::new());
+        let mut departures = IndexMap::new();
+        for group in groups.iter().map(|id| &roster.groups[*id]) {
+            for (name, entry) in group.inline.iter().filter_map(Node::entries).flatten() {
+                let lower = from_files.get(name).filter(|lower| lower.node.value != entry.node.value);
+                departures.extend(lower.map(|lower| (name.clone(), departure(name, entry, lower))));
+            }
+            let own = self.group_vars.layers(&group.name, files)?;
+            for (name, entry) in own.iter().filter_map(Node::entries).flatten() {
+                departures.swap_remove(name);
+                from_files.insert(name.clone(), entry.clone());
+            }
+            layers.extend(group.inline.iter().cloned().chain(own));
+        }
+        departures.into_values().for_each(|warning| files.warn(warning));
+        merge(&layers.iter().collect::<Vec<_>>(), self.nowhere)
+    }
+}
+
+/// In Ansible any `group_vars` file beats any group variable of an inventory. Here the more specific group wins.
+fn departure(name: &str, inline: &Entry, file: &Entry) -> Diagnostic {
+    Diagnostic::warning(format!("Ansible would give `{name}` another value than kst does"))
+        .label(inline.key, "kst takes this one, whose group comes later")
+        .label(file.key, "Ansible takes this one, because it is in group_vars")
+        .help("move the first into its group's group_vars, or remove the one that is not meant")
+}
+
+/// Merges maps, lowest first: maps merge deeply, and any other value replaces what is below it.
+fn merge(layers: &[&Node], span: Span) -> Result<Node, Diagnostic> {
+    if let [only] = layers {
+        return Ok((*only).clone());
+    }
+    // For each key, the entry on top and the maps that show through it.
+    let mut stacks: IndexMap<&Arc<str>, (&Entry, Vec<&Node>)> = IndexMap::new();
+    for (name, entry) in layers.iter().filter_map(|layer| layer.entries()).flatten() {
+        let stack = stacks.entry(name).and_modify(|(top, below)| match (top.node.entries(), entry.node.entries()) {
+            (Some(_), Some(_)) => below.push(&top.node),
+            _ => below.clear(),
+        });
+        stack.or_insert((entry, Vec::new())).0 = entry;
+    }
+    let entries = stacks.into_iter().map(|(name, (top, mut below))| {
+        let node = if below.is_empty() {
+            top.node.clone()
+        } else {
+            below.push(&top.node);
+            merge(&below, top.node.span)?
+        };
+        Ok((name.clone(), Entry { key: top.key, node }))
+    });
+    Node::map(span, entries.collect::<Result<_, Diagnostic>>()?)
+}
+
+fn with_secret_passwords(vars: Node) -> Result<Node, Diagnostic> {
+    let Some(entries) = vars.entries().filter(|entries| entries.keys().any(|name| is_password(name))) else {
+        return Ok(vars);
+    };
+    let mut entries = entries.clone();
+    for (_, Entry { node, .. }) in entries.iter_mut().filter(|(name, _)| is_password(name)) {
+        if !node.is_null() && !matches!(node.value, Value::Unusable(_)) {
+            node.value = node.value.clone().into_secret();
+        }
+    }
+    Node::map(vars.span, entries)
+}
