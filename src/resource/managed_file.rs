@@ -10,7 +10,7 @@ use crate::value::{Type, Value};
 use crate::world::{Halt, View};
 
 /// A larger file is compared by digest alone, and shows no diff.
-const LARGEST_DIFFED: u64 = 256 * 1024;
+pub const LARGEST_DIFFED: u64 = 256 * 1024;
 
 #[derive(Debug, Clone)]
 pub struct ManagedFile {
@@ -20,10 +20,32 @@ pub struct ManagedFile {
     pub validate: Option<Command>,
 }
 
-/// Where a write to the file lands, and what is there.
-struct Target {
-    path: AbsPath,
-    stat: Option<Stat>,
+/// Where a change to a path lands, and what is there.
+pub struct Target {
+    pub path: AbsPath,
+    pub stat: Option<Stat>,
+}
+
+/// Follows a symlink at a declared path, if it can be trusted.
+pub fn follow(view: &View, path: &AbsPath) -> Result<Target, Halt> {
+    let resolved = view.resolve(path)?;
+    // Whoever owns a link chooses the file that kst would overwrite.
+    let trusted = [0, view.account().uid];
+    if let Some(link) =
+        resolved.links.iter().find(|link| link.stat.as_ref().is_some_and(|stat| !trusted.contains(&stat.uid)))
+    {
+        let (link, target) = (&link.path, &resolved.target.path);
+        return Err(Halt::failed(format!(
+            "{link} is a symlink that belongs to another user; remove it, or manage {target} directly"
+        )));
+    }
+    let path = if resolved.links.is_empty() { path.clone() } else { resolved.target.path };
+    Ok(Target { path, stat: resolved.target.stat })
+}
+
+/// A digest as a change shows it.
+pub fn short(digest: Digest) -> Value {
+    format!("sha256:{:.12}", digest.to_string()).into()
 }
 
 impl ManagedFile {
@@ -32,29 +54,18 @@ impl ManagedFile {
     }
 
     fn target(&self, view: &View) -> Result<Target, Halt> {
-        let (resolved, ids) = (view.resolve(&self.path), self.ownership.ids(view));
-        let resolved = resolved?;
+        let (target, ids) = (follow(view, &self.path), self.ownership.ids(view));
+        let target = target?;
         // Only the need matters here: an unknown owner must not stop a file from being read.
         if ids == Err(Halt::Need) {
             return Err(Halt::Need);
         }
-        // Whoever owns a link chooses the file that kst would overwrite.
-        let trusted = [0, view.account().uid];
-        if let Some(link) =
-            resolved.links.iter().find(|link| link.stat.as_ref().is_some_and(|stat| !trusted.contains(&stat.uid)))
-        {
-            let (link, target) = (&link.path, &resolved.target.path);
-            return Err(Halt::failed(format!(
-                "{link} is a symlink that belongs to another user; remove it, or manage {target} directly"
-            )));
-        }
-        match resolved.target.stat.as_ref().map(|stat| &stat.kind) {
+        match target.stat.as_ref().map(|stat| &stat.kind) {
             None | Some(FileKind::File) => {}
             Some(FileKind::Directory) => return Err(Halt::failed(format!("{} is a directory, not a file", self.path))),
             Some(_) => return Err(Halt::failed(format!("{} is not a regular file", self.path))),
         }
-        let path = if resolved.links.is_empty() { self.path.clone() } else { resolved.target.path };
-        Ok(Target { path, stat: resolved.target.stat })
+        Ok(target)
     }
 
     /// The file's bytes, if it exists.
@@ -74,7 +85,6 @@ impl ManagedFile {
         if current.is_none() {
             decision.change(Change::created());
         }
-        let short = |digest: Digest| Value::from(format!("sha256:{:.12}", digest.to_string()));
         let (from, to) =
             (current.map_or(Value::Null, short), wanted.map_or_else(|| Value::unknown(Type::String), short));
         decision.change(Change::new("content", from, to).with_diff(self.diff(view, &target, &content)?));

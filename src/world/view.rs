@@ -25,10 +25,19 @@ pub type Copied = (ResourceRef, Result<Value, Failure>);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Management {
     None,
-    /// One of them manages or edits this very path.
+    /// One of them manages this very path.
     Itself,
+    /// They only edit this very path or set its permissions, and leave the rest of its content open.
+    Partly,
     /// One of them manages or edits something below it.
     Below,
+}
+
+impl Management {
+    /// Whether another resource has a say in this very path.
+    pub fn is_claimed(self) -> bool {
+        matches!(self, Self::Itself | Self::Partly)
+    }
 }
 
 /// Why a resource is asked.
