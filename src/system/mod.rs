@@ -2,5 +2,7 @@
 //! All I/O of resources is here. Knows nothing of attributes or of the graph.
 
 pub mod accounts;
+pub mod archive;
 pub mod controller;
+pub mod download;
 pub mod http;

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::validate;
 use crate::catalog::Ensure;
-use crate::host::{Command, Content};
+use crate::host::Content;
 use crate::resource::managed_file::ManagedFile;
 use crate::resource::ownership::Ownership;
 use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Later, Links, Resource};
@@ -26,11 +27,7 @@ fn schema() -> Schema {
     .exclusive(&["content", "source"])
     .including(Ownership::attributes)
     .optional("mode", Type::Mode, "Octal or symbolic. Without it, a file with secret content is `\"0600\"`.")
-    .optional(
-        "validate",
-        Type::list(Type::String),
-        "A command that must accept new content first; `%s` is the candidate file.",
-    )
+    .including(validate::attribute)
     .optional("replace", Type::Bool, "False writes the content only if the file does not exist.")
 }
 
@@ -42,33 +39,28 @@ fn links(attributes: &Attributes, links: &mut Links) {
 }
 
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
-    let validate = attributes.get::<Vec<String>>("validate")?;
-    if validate.as_ref().is_some_and(|argv| !argv.iter().skip(1).any(|argument| argument.contains("%s"))) {
-        let error = attributes.invalid("validate", "`validate` never names the candidate file");
-        return Err(error
-            .help("give the program and each argument, with `%s` for the file: `[\"visudo\", \"-cf\", \"%s\"]`")
-            .into());
-    }
+    let validate = validate::read(attributes)?;
     let mut ownership = Ownership::read(attributes)?;
     if ownership.mode.is_none() && attributes.is_secret("content") {
         ownership = ownership.with_mode(0o600);
+    }
+    let file = ManagedFile { path: attributes.path()?, ownership, validate };
+    if attributes.ensure() == Ensure::Absent {
+        return Ok(Box::new(NoFile(file)));
     }
     let body = match (attributes.later::<Arc<str>>("content")?, attributes.get("source")?) {
         (Some(Later::Known(text)), _) => Some(Body::Given(Content::Bytes(text.into()))),
         (Some(Later::Unknown), _) => Some(Body::Given(Content::Unknown)),
         (None, source) => source.map(Body::Source),
     };
-    let validate = validate.map(|argv| Command { timeout: attributes.timeout(), ..Command::new(argv) });
     Ok(Box::new(File {
-        ensure: attributes.ensure(),
-        file: ManagedFile { path: attributes.path()?, ownership, validate },
+        file,
         replace: body.is_some() && attributes.get("replace")?.unwrap_or(true),
         body: body.unwrap_or(Body::Given(Content::bytes(""))),
     }))
 }
 
 struct File {
-    ensure: Ensure,
     file: ManagedFile,
     body: Body,
     replace: bool,
@@ -82,12 +74,6 @@ enum Body {
 impl Resource for File {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
         let mut decision = Decision::default();
-        if self.ensure == Ensure::Absent {
-            if self.file.remove(view, &mut decision)? {
-                decision.change(Change::removed());
-            }
-            return Ok(decision);
-        }
         let content = match &self.body {
             Body::Given(content) => Ok(content),
             Body::Source(path) => view.observe(SourceFile(path.clone())),
@@ -108,6 +94,18 @@ impl Resource for File {
                 view.doubt();
             }
             self.file.fill(view, content.clone(), &mut decision)?;
+        }
+        Ok(decision)
+    }
+}
+
+pub(super) struct NoFile(pub ManagedFile);
+
+impl Resource for NoFile {
+    fn decide(&self, view: &View) -> Result<Decision, Halt> {
+        let mut decision = Decision::default();
+        if self.0.remove(view, &mut decision)? {
+            decision.change(Change::removed());
         }
         Ok(decision)
     }

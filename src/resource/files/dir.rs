@@ -1,0 +1,108 @@
+//! `dir`: a directory, and optionally the permissions or the absence of what is in it.
+
+use super::directory::{self, not_a_directory, sweeping};
+use super::tally::Tally;
+use crate::base::{AbsPath, ModeTarget};
+use crate::catalog::Ensure;
+use crate::host::{FileKind, Listed, Op, Reach};
+use crate::resource::ownership::Ownership;
+use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
+use crate::schema::Schema;
+use crate::value::Type;
+use crate::world::{Halt, Management, View};
+
+pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
+
+fn schema() -> Schema {
+    Schema::new("dir", "A directory. Missing parents are created.")
+        .named(Type::Path, "The path. If it is a symlink, its target is managed and the link stays.")
+        .including(Ownership::attributes)
+        .optional("mode", Type::Mode, "Octal or symbolic. With `recurse`, `X` tells directories from plain files.")
+        .optional("recurse", Type::Bool, "Gives everything below the same `owner`, `group` and `mode`.")
+        .optional("purge", Type::Bool, "Removes everything below that no resource manages.")
+        .optional("force", Type::Bool, "Lets `ensure = \"absent\"` remove a directory that is not empty.")
+}
+
+fn links(attributes: &Attributes, links: &mut Links) {
+    let whole = ["recurse", "purge"].iter().any(|name| attributes.known(name) == Some(true));
+    links.by_name(if whole { Claim::Owns } else { Claim::Holds }, attributes.path().ok());
+    Ownership::links(attributes, links);
+}
+
+fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
+    let (path, force) = (attributes.path()?, sweeping(attributes, "force")?);
+    if attributes.ensure() == Ensure::Absent {
+        return Ok(Box::new(NoDir { path, force }));
+    }
+    let (recurse, purge) = (sweeping(attributes, "recurse")?, sweeping(attributes, "purge")?);
+    Ok(Box::new(Dir { path, ownership: Ownership::read(attributes)?, recurse, purge }))
+}
+
+struct Dir {
+    path: AbsPath,
+    ownership: Ownership,
+    recurse: bool,
+    purge: bool,
+}
+
+impl Resource for Dir {
+    fn decide(&self, view: &View) -> Result<Decision, Halt> {
+        let listing = (self.recurse || self.purge).then(|| view.walk(&self.path, Reach::Tree));
+        let (ids, target) = (self.ownership.ids(view), directory::locate(view, &self.path));
+        let (target, _) = (target?, ids?);
+        let (mut decision, mut tally) = (Decision::default(), Tally::default());
+        directory::settle(view, &target, &self.ownership, &mut decision)?;
+        if let Some(listing) = listing.transpose()? {
+            let staying = directory::purge(view, &listing, |_| !self.purge, (&mut tally, &mut decision));
+            for Listed { path, stat, .. } in staying.into_iter().filter(|_| self.recurse) {
+                let sort = if stat.kind == FileKind::Directory { ModeTarget::Directory } else { ModeTarget::File };
+                let wanted = self.ownership.wanted(view, Some(stat), sort)?;
+                directory::correct(view, (path, stat), &self.ownership, wanted, (&mut tally, &mut decision));
+            }
+        }
+        decision.changes.extend(tally.into_changes()?);
+        Ok(decision)
+    }
+}
+
+struct NoDir {
+    path: AbsPath,
+    force: bool,
+}
+
+impl Resource for NoDir {
+    fn decide(&self, view: &View) -> Result<Decision, Halt> {
+        let path = self.path.clone();
+        let op = match view.entry(&path)?.stat.map(|stat| stat.kind) {
+            None => return Ok(Decision::default()),
+            Some(FileKind::Symlink { .. }) => Op::Remove { path },
+            Some(FileKind::Directory) => self.removal(view)?,
+            Some(_) => return Err(not_a_directory(&path)),
+        };
+        let mut decision = Decision::default();
+        decision.change(Change::removed());
+        decision.op(op);
+        Ok(decision)
+    }
+}
+
+impl NoDir {
+    fn removal(&self, view: &View) -> Result<Op, Halt> {
+        let path = self.path.clone();
+        let shared = self.force && view.management(&path) != Management::None;
+        let listing = view.walk(&path, if shared { Reach::Tree } else { Reach::Children })?;
+        let claimed = listing.iter().find(|listed| view.management(&listed.path).is_claimed());
+        match (listing.first(), claimed) {
+            (None, _) => Ok(Op::Remove { path }),
+            (_, Some(claimed)) => Err(Halt::failed(format!(
+                "{path} holds {}, which another resource manages; make that absent too",
+                claimed.path
+            ))),
+            (Some(_), None) if self.force => Ok(Op::RemoveTree { path }),
+            (Some(first), None) => Err(Halt::failed(format!(
+                "{path} is not empty: it holds {}; add `force = true` to remove it with all in it",
+                first.path
+            ))),
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! `line`: one line of a file.
+
+use super::edited_file::{self, EditedFile, IfMissing, pattern, placement};
+use super::validate;
+use crate::base::AbsPath;
+use crate::catalog::Ensure;
+use crate::edit::{Edit, LineEdit};
+use crate::resource::{Attributes, Claim, Footprint, Invalid, Kind, Links, Resource, Thing};
+use crate::schema::Schema;
+use crate::value::Type;
+
+pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
+
+fn schema() -> Schema {
+    Schema::new("line", "One line of a text file. Absent, it removes every line that equals `line` or fits `match`.")
+        .including(edited_file::path_attribute)
+        .needed("line", Type::String, "The whole line, without its ending.")
+        .optional("match", Type::String, "A regular expression: `line`, if missing, replaces the last line that fits.")
+        .including(edited_file::placement_attributes)
+        .including(validate::attribute)
+}
+
+/// Lines that would undo each other on every run conflict: one text both present and absent, or two for one `match`.
+fn links(attributes: &Attributes, links: &mut Links) {
+    edited_file::links(attributes, links);
+    let public = |name| attributes.known::<String>(name).filter(|_| !attributes.is_secret(name));
+    let (Some(path), Some(line)) = (attributes.known::<AbsPath>("path"), public("line")) else { return };
+    let ensure = attributes.ensure();
+    let text = Thing::Named("line", format!("`{line}` of {path}"));
+    links.by_attribute("line", Claim::Shares(format!("{ensure:?}")), Some(text));
+    let pattern = public("match").filter(|_| ensure == Ensure::Present);
+    let fitting = pattern.map(|pattern| Thing::Named("line", format!("that fits `{pattern}` in {path}")));
+    links.by_attribute("match", Claim::Shares(line), fitting);
+}
+
+fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
+    let (pattern, placement) = (pattern(attributes, "match")?, placement(attributes)?);
+    let line = attributes.get::<String>("line")?;
+    if line.as_ref().is_some_and(|line| line.contains(['\n', '\r'])) {
+        let error = attributes.invalid("line", "`line` holds a line break");
+        return Err(error.help("use a `block` for several lines, or `trim(…)` to drop a final newline").into());
+    }
+    let edit = match attributes.ensure() {
+        Ensure::Present => LineEdit::Present { line: attributes.require("line")?, replaces: pattern, placement },
+        Ensure::Absent if line.is_none() && pattern.is_none() => {
+            return Err(attributes
+                .invalid_name("nothing says which lines to remove")
+                .help("add `line` or `match`")
+                .into());
+        }
+        Ensure::Absent => LineEdit::Absent { line, pattern },
+    };
+    EditedFile::build(attributes, Edit::Line(edit), "line", IfMissing::Fail)
+}

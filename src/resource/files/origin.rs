@@ -1,0 +1,41 @@
+//! The attributes `url` and `sha256`, and the content behind them.
+
+use url::Url;
+
+use crate::host::{Content, Digest};
+use crate::resource::{Attributes, FromValue, Invalid};
+use crate::system::download::Download;
+use crate::value::Value;
+use crate::world::{FailureKind, Halt, View};
+
+impl FromValue for Digest {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        let (text, mut bytes) = (String::from_value(value)?, [0; 32]);
+        hex::decode_to_slice(text.trim().trim_start_matches("sha256:"), &mut bytes)
+            .map_err(|_| "give the 64 hexadecimal digits that `sha256sum` prints")?;
+        Ok(Self(bytes))
+    }
+}
+
+pub fn download(attributes: &Attributes) -> Result<Download, Invalid> {
+    let (sha256, url) = (attributes.get("sha256")?, attributes.require::<Url>("url")?);
+    if !matches!(url.scheme(), "http" | "https") {
+        let error = attributes.invalid("url", "only http:// and https:// can be downloaded");
+        return Err(error.help("for a file on the controller, use `source` in a `file` or an `archive`").into());
+    }
+    Ok(Download { url, sha256, timeout: attributes.timeout() })
+}
+
+pub fn fetch<'a>(view: &View<'a>, download: &Download) -> Result<&'a Content, Halt> {
+    match view.observe(download.clone()) {
+        // The transfer has been retried already, so only a change planned before it is worth waiting for.
+        Err(Halt::Failed(failure)) if failure.kind == FailureKind::Transient => {
+            Err(if view.expects(|planned| planned.topic("tasks")) {
+                Halt::Unknown(failure.message)
+            } else {
+                Halt::failed(failure.message)
+            })
+        }
+        outcome => outcome,
+    }
+}

@@ -1,0 +1,40 @@
+//! The changes of a resource that covers many paths: the first by name, the rest as a count.
+
+use crate::base::AbsPath;
+use crate::resource::Change;
+use crate::value::Value;
+use crate::world::Halt;
+
+const MOST_NAMED: usize = 50;
+
+#[derive(Default)]
+pub struct Tally {
+    changes: Vec<Change>,
+    paths: usize,
+    /// Kept for the end, so that all descriptions ask their questions in one round trip.
+    halt: Option<Halt>,
+}
+
+impl Tally {
+    /// Counts a path that changes. `describe` runs only if the path will be named.
+    pub fn add(&mut self, path: &AbsPath, describe: impl FnOnce() -> Result<Vec<Change>, Halt>) {
+        self.paths += 1;
+        if self.paths <= MOST_NAMED {
+            match describe() {
+                Ok(changes) => self.changes.extend(changes.into_iter().map(|change| change.because(path.to_string()))),
+                Err(halt) => _ = self.halt.get_or_insert(halt),
+            }
+        }
+    }
+
+    pub fn into_changes(mut self) -> Result<Vec<Change>, Halt> {
+        if self.paths > MOST_NAMED {
+            self.changes.push(Change::new("entries", Value::Null, format!("{} more change", self.paths - MOST_NAMED)));
+        }
+        self.halt.map_or(Ok(self.changes), Err)
+    }
+}
+
+pub fn entry_removed() -> Result<Vec<Change>, Halt> {
+    Ok(vec![Change::new("entry", "present", "absent")])
+}

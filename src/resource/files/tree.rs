@@ -1,0 +1,61 @@
+//! `tree`: a copy of a directory beside the states.
+
+use std::path::PathBuf;
+
+use super::directory::sweeping;
+use super::mirror::{Flavour, Mirror};
+use crate::catalog::Ensure;
+use crate::resource::ownership::Ownership;
+use crate::resource::{Attributes, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
+use crate::schema::Schema;
+use crate::system::controller::SourceTree;
+use crate::value::Type;
+use crate::world::{Halt, View};
+
+pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
+
+fn schema() -> Schema {
+    Schema::new("tree", "A copy of a directory with its files, directories and symlinks. Only what differs is sent.")
+        .named(Type::Path, "The directory on the host.")
+        .needed("source", Type::SourcePath, "A directory beside the states.")
+        .including(Ownership::attributes)
+        .optional("mode", Type::Mode, "Of each file. Without it, a new one is `\"0644\"`, or `\"0755\"` if executable.")
+        .optional("dir_mode", Type::Mode, "Of each directory, the top one included.")
+        .optional("purge", Type::Bool, "Removes what is neither in `source` nor managed by another resource.")
+}
+
+fn links(attributes: &Attributes, links: &mut Links) {
+    let purges = attributes.known("purge") == Some(true);
+    links.by_name(if purges { Claim::Owns } else { Claim::Contributes }, attributes.path().ok());
+    Ownership::links(attributes, links);
+}
+
+fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
+    let (source, mut owners) = (attributes.get::<PathBuf>("source")?.map(SourceTree), Ownership::read(attributes)?);
+    let flavour = Flavour::Tree {
+        mode: owners.mode.take(),
+        dir_mode: attributes.get("dir_mode")?,
+        purge: sweeping(attributes, "purge")?,
+    };
+    Ok(Box::new(Tree {
+        ensure: attributes.ensure(),
+        source,
+        mirror: Mirror { root: attributes.path()?, owners, flavour },
+    }))
+}
+
+struct Tree {
+    ensure: Ensure,
+    source: Option<SourceTree>,
+    mirror: Mirror,
+}
+
+impl Resource for Tree {
+    fn decide(&self, view: &View) -> Result<Decision, Halt> {
+        let members = |source: &SourceTree| view.observe(source.clone()).map(|members| &**members);
+        match (self.ensure, &self.source) {
+            (Ensure::Present, Some(source)) => self.mirror.decide(view, members(source)),
+            (_, source) => self.mirror.remove(view, || source.as_ref().map(members).transpose()),
+        }
+    }
+}

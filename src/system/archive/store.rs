@@ -1,0 +1,99 @@
+//! The entries of one archive in the cache, within the limits that stop a decompression bomb.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Refusal;
+use crate::host::Digest;
+use crate::system::controller::copy_hashed;
+
+pub const MOST_ENTRIES: usize = 500_000;
+/// An archive may unpack to this many times its size, and any archive to [`ALWAYS_ALLOWED`].
+const LARGEST_RATIO: u64 = 200;
+const ALWAYS_ALLOWED: u64 = 256 << 20;
+const INDEX: &str = "index";
+
+/// An entry as the archive has it, with its name unchecked.
+#[derive(Serialize, Deserialize)]
+pub struct Stored {
+    pub name: Vec<u8>,
+    pub mode: u32,
+    pub sort: Sort,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Sort {
+    Directory,
+    File {
+        number: usize,
+        digest: Digest,
+        size: u64,
+    },
+    Symlink(Vec<u8>),
+    /// The name of an earlier entry.
+    HardLink(Vec<u8>),
+}
+
+pub fn content_path(directory: &Path, number: usize) -> PathBuf {
+    directory.join(number.to_string())
+}
+
+/// What an earlier run stored, if all of it is still there.
+pub fn load(directory: &Path) -> Option<Vec<Stored>> {
+    let entries: Vec<Stored> = postcard::from_bytes(&fs::read(directory.join(INDEX)).ok()?).ok()?;
+    let whole = |entry: &Stored| match entry.sort {
+        Sort::File { number, size, .. } => {
+            fs::metadata(content_path(directory, number)).is_ok_and(|file| file.len() == size)
+        }
+        _ => true,
+    };
+    entries.iter().all(whole).then_some(entries)
+}
+
+pub struct Store<'a> {
+    directory: &'a Path,
+    entries: Vec<Stored>,
+    limit: u64,
+    spent: u64,
+}
+
+impl<'a> Store<'a> {
+    pub fn new(directory: &'a Path, archive_size: u64) -> Self {
+        let limit = ALWAYS_ALLOWED.max(archive_size.saturating_mul(LARGEST_RATIO));
+        Self { directory, entries: Vec::new(), limit, spent: 0 }
+    }
+
+    /// Counts bytes against the limit, before they are read.
+    pub fn spend(&mut self, bytes: u64) -> Result<(), Refusal> {
+        self.spent = self.spent.saturating_add(bytes);
+        if self.spent > self.limit { Err(Refusal::TooLarge(self.limit)) } else { Ok(()) }
+    }
+
+    pub fn add(&mut self, name: Vec<u8>, mode: u32, sort: Sort) -> Result<(), Refusal> {
+        if self.entries.len() == MOST_ENTRIES {
+            return Err(Refusal::TooManyEntries);
+        }
+        self.entries.push(Stored { name, mode, sort });
+        Ok(())
+    }
+
+    pub fn add_file(&mut self, name: Vec<u8>, mode: u32, stated_size: u64, content: impl Read) -> Result<(), Refusal> {
+        self.spend(stated_size)?;
+        let number = self.entries.len();
+        let file = File::create(content_path(self.directory, number))?;
+        let (digest, size) = copy_hashed(content.take(stated_size + 1), file)?;
+        if size != stated_size {
+            return Err(Refusal::entry(&name, "is cut off, or is not of its stated size"));
+        }
+        self.add(name, mode, Sort::File { number, digest, size })
+    }
+
+    /// The index comes last, and a partial one does not parse.
+    pub fn finish(self) -> Result<Vec<Stored>, Refusal> {
+        fs::write(self.directory.join(INDEX), postcard::to_stdvec(&self.entries).map_err(io::Error::other)?)?;
+        Ok(self.entries)
+    }
+}
