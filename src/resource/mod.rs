@@ -4,9 +4,12 @@
 mod attributes;
 mod decision;
 mod files;
+mod kubernetes;
 mod links;
 pub mod managed_file;
 pub mod ownership;
+pub mod readiness;
+mod wait;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -23,6 +26,8 @@ use crate::world::{Halt, View};
 const FAMILIES: &[&[Kind]] = &[
     // One to a line.
     files::KINDS,
+    kubernetes::KINDS,
+    wait::KINDS,
 ];
 
 /// What the rest of kst knows of a kind before it has a resource of it.

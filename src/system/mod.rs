@@ -6,3 +6,5 @@ pub mod archive;
 pub mod controller;
 pub mod download;
 pub mod http;
+pub mod kubernetes;
+pub mod readiness;

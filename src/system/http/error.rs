@@ -8,6 +8,7 @@ use rustls::{AlertDescription, CertificateError};
 use super::connection::Origin;
 use crate::base::duration;
 use crate::host::LinkError;
+use crate::world::Failure;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum HttpError {
@@ -50,6 +51,16 @@ impl HttpError {
                 Some(deeper) => cause = deeper,
                 None => return Self::Broken { server, reason: cause.to_string() },
             }
+        }
+    }
+}
+
+impl From<HttpError> for Failure {
+    fn from(error: HttpError) -> Self {
+        match error {
+            HttpError::Link(link) => link.into(),
+            _ if error.is_transient() => Self::transient(error.to_string()),
+            _ => Self::new(error.to_string()),
         }
     }
 }

@@ -24,6 +24,8 @@ use crate::host::Host;
 use connection::{Origin, Sender};
 
 const MOST_REDIRECTS: usize = 20;
+/// However slowly a server may answer, one that takes this long to connect is not there.
+const LONGEST_CONNECT: Duration = Duration::from_secs(15);
 
 /// Whose network a connection starts in.
 #[derive(Clone, Copy)]
@@ -98,7 +100,7 @@ impl Client {
                 outcome => return outcome,
             }
         }
-        let sender = within(self.patience, &origin, self.connect(route, &origin)).await??;
+        let sender = within(self.patience.min(LONGEST_CONNECT), &origin, self.connect(route, &origin)).await??;
         self.exchange_on(sender, &origin, request).await
     }
 

@@ -1,0 +1,173 @@
+//! What the Kubernetes kinds share: the way to the cluster, and checks of names.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::base::AbsPath;
+use crate::resource::{Attributes, Claim, Invalid, Links, Thing};
+use crate::schema::Schema;
+use crate::system::kubernetes::discovery::{TypeName, TypeOf};
+use crate::system::kubernetes::{Access, DEFINITIONS, LISTS, ObjectType, kubeconfig, names};
+use crate::value::{Type, Value};
+use crate::world::{FailureKind, Halt, Observation, Touched, View};
+
+const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
+
+pub struct Cluster {
+    kubeconfig: Option<AbsPath>,
+    context: Option<String>,
+    timeout: Option<Duration>,
+}
+
+impl Cluster {
+    pub fn attributes(schema: Schema) -> Schema {
+        schema
+            .optional(
+                "kubeconfig",
+                Type::union([Type::Path, Type::reference("kubeconfig")]),
+                "A kubeconfig on the host. The default is `$KUBECONFIG` or `~/.kube/config` there, else \
+                 `/etc/kubernetes/admin.conf`.",
+            )
+            .optional("context", Type::String, "The kubeconfig's context. The default is its current one.")
+    }
+
+    pub fn links(attributes: &Attributes, links: &mut Links) {
+        match Self::path(attributes) {
+            Ok(None) => {
+                for usual in [kubeconfig::ADMIN, "/root/.kube/config"] {
+                    links.by_name(Claim::Uses, Some(AbsPath::fixed(usual)));
+                }
+            }
+            path => links.by_attribute("kubeconfig", Claim::Uses, path.ok().flatten()),
+        }
+    }
+
+    pub fn read(attributes: &Attributes) -> Result<Self, Invalid> {
+        Ok(Self {
+            kubeconfig: Self::path(attributes)?,
+            context: attributes.get("context")?,
+            timeout: attributes.timeout(),
+        })
+    }
+
+    fn path(attributes: &Attributes) -> Result<Option<AbsPath>, Invalid> {
+        match attributes.raw("kubeconfig").and_then(Value::as_reference) {
+            Some(reference) if reference.host != *attributes.host() => {
+                let error = attributes.invalid("kubeconfig", format!("{reference} is a file of another host"));
+                let fix = format!("declare a kubeconfig on this host, or put this resource `on` {}", reference.host);
+                Err(error.help(fix).into())
+            }
+            Some(reference) => Ok(AbsPath::new(&*reference.id.name).ok()),
+            None => attributes.get("kubeconfig"),
+        }
+    }
+
+    /// Something in this cluster, as opposed to its namesake in another.
+    pub fn thing(&self, sort: &'static str, name: &str) -> Thing {
+        let path = self.kubeconfig.iter().map(|path| format!(" through {path}"));
+        let context = self.context.iter().map(|context| format!(" in context {context}"));
+        Thing::Named(sort, [name.to_owned()].into_iter().chain(path).chain(context).collect())
+    }
+
+    /// How long a change may take.
+    pub fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(USUAL_TIMEOUT)
+    }
+
+    pub fn connect<'v, 'a>(&self, view: &'v View<'a>) -> Result<Session<'v, 'a>, Halt> {
+        match kubeconfig::resolve(view, self.kubeconfig.as_ref(), self.context.as_deref()) {
+            Ok(access) => Ok(Session { view, access: Arc::new(access), waits_for_kinds: self.timeout.is_some() }),
+            Err(halt) => Err(unless_pending(halt, view.expects(Touched::everything))),
+        }
+    }
+}
+
+/// Whatever changes which objects a selector finds comes before a query.
+pub fn selectable() -> Option<Thing> {
+    Some(Thing::Named("Kubernetes", "objects and their labels".to_owned()))
+}
+
+/// Any object of this name, whatever its kind.
+pub fn namesakes(name: &str) -> Thing {
+    Thing::Named("Kubernetes objects named", name.to_owned())
+}
+
+/// A cluster as one decision sees it.
+pub struct Session<'v, 'a> {
+    pub view: &'v View<'a>,
+    pub access: Arc<Access>,
+    waits_for_kinds: bool,
+}
+
+impl<'a> Session<'_, 'a> {
+    /// Like [`View::observe`], except that a refusal is not final while credentials or roles are yet to change.
+    pub fn observe<O: Observation>(&self, question: O) -> Result<&'a O::Output, Halt> {
+        self.view.observe(question).map_err(|halt| self.unless_pending(halt))
+    }
+
+    pub fn unless_pending(&self, halt: Halt) -> Halt {
+        let roles = ["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"];
+        let pending = self.view.expects(|planned| {
+            roles.iter().any(|kind| planned.thing(LISTS, kind))
+                || self.access.files.iter().any(|file| planned.path(file))
+        });
+        unless_pending(halt, pending)
+    }
+
+    /// None if the cluster has no such kind.
+    pub fn find_type(&self, name: &TypeName) -> Result<Option<&'a ObjectType>, Halt> {
+        Ok(self.observe(TypeOf(self.access.clone(), name.clone()))?.as_ref())
+    }
+
+    pub fn no_such_type(&self, name: &TypeName) -> Halt {
+        if self.view.expects(|planned| planned.topic(DEFINITIONS)) {
+            Halt::Unknown(format!("the kind {name} may be defined earlier in this run"))
+        } else if self.waits_for_kinds {
+            Halt::Waiting(format!("the cluster to serve the kind {name}"))
+        } else {
+            Halt::failed(format!(
+                "the cluster has no kind {name}; check the spelling, or give a `timeout` to wait for its definition"
+            ))
+        }
+    }
+}
+
+fn unless_pending(halt: Halt, pending: bool) -> Halt {
+    match halt {
+        Halt::Failed(failure) if pending && failure.kind == FailureKind::Definite => {
+            Halt::Unknown(format!("until earlier changes are made, {}", failure.message))
+        }
+        other => other,
+    }
+}
+
+/// Holds `text`, which comes from `attribute` or stands in for it, to one of the API server's rules.
+pub fn check(
+    attributes: &Attributes,
+    attribute: &str,
+    what: &str,
+    text: &str,
+    rule: fn(&str) -> names::Verdict,
+) -> Result<(), Invalid> {
+    rule(text).map_err(|rule| {
+        let shown = if attributes.is_secret(attribute) {
+            Value::HIDDEN.to_owned()
+        } else {
+            format!("{:?}", format!("{text:.80}"))
+        };
+        let fix = if attributes.has(attribute) { rule.to_owned() } else { format!("give `{attribute}`: {rule}") };
+        attributes.invalid(attribute, format!("{shown} is not a valid {what}")).help(fix).into()
+    })
+}
+
+/// An attribute that, if given, must keep to a rule.
+pub fn checked(
+    attributes: &Attributes,
+    attribute: &str,
+    what: &str,
+    rule: fn(&str) -> names::Verdict,
+) -> Result<Option<String>, Invalid> {
+    let text = attributes.get::<String>(attribute)?;
+    text.as_ref().map_or(Ok(()), |text| check(attributes, attribute, what, text, rule))?;
+    Ok(text)
+}

@@ -1,0 +1,209 @@
+//! `label`, `annotation` and `taint`: one key of a node or of another object.
+
+use super::cluster::{Cluster, Session, check, checked, namesakes, selectable};
+use crate::catalog::Ensure;
+use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
+use crate::schema::Schema;
+use crate::system::kubernetes::discovery::{Scope, TypeName};
+use crate::system::kubernetes::marks::{Mark, Marks, MarksOf, Slot};
+use crate::system::kubernetes::{Address, OBJECTS, ObjectType, Quoting, names};
+use crate::value::{Type, Value};
+use crate::world::{Halt, View};
+
+pub const LABEL: Kind = Kind {
+    schema: || {
+        schema("label", "One label of a node or another object. The object's other labels stay.")
+            .needed("value", Type::String, "At most 63 letters, digits, `-`, `_` or `.`. It may be empty.")
+            .including(object_attribute)
+    },
+    links: |attributes, links| Sort::Label.links(attributes, links),
+    build: |attributes| Sort::Label.build(attributes),
+    footprint: Footprint::Bounded,
+};
+
+pub const ANNOTATION: Kind = Kind {
+    schema: || {
+        schema("annotation", "One annotation of a node or another object. The object's other annotations stay.")
+            .needed("value", Type::String, "Any text. All annotations of an object together may have 256 KiB.")
+            .including(object_attribute)
+    },
+    links: |attributes, links| Sort::Annotation.links(attributes, links),
+    build: |attributes| Sort::Annotation.build(attributes),
+    footprint: Footprint::Bounded,
+};
+
+pub const TAINT: Kind = Kind {
+    schema: || {
+        schema("taint", "One taint of a node, known by its key and effect. The node's other taints stay.")
+            .optional("value", Type::String, "As for a label. The default is none.")
+            .needed("effect", Type::one_of(EFFECTS), "An absent taint without it is removed with every effect.")
+    },
+    links: |attributes, links| Sort::Taint.links(attributes, links),
+    build: |attributes| Sort::Taint.build(attributes),
+    footprint: Footprint::Bounded,
+};
+
+const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
+
+fn schema(kind: &'static str, doc: &'static str) -> Schema {
+    Schema::new(kind, doc)
+        .including(Cluster::attributes)
+        .optional(
+            "node",
+            Type::String,
+            "The node, which is awaited if it has not registered. The default is this host's name in lower case.",
+        )
+        .optional("key", Type::String, "The key, such as `topology.kubernetes.io/zone`. The default is the name.")
+}
+
+fn object_attribute(schema: Schema) -> Schema {
+    let doc = "Another object than a node: `\"namespace/kind/name\"`, or `\"kind/name\"` if it has no namespace.";
+    schema.optional("object", Type::String, doc).exclusive(&["node", "object"])
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sort {
+    Label,
+    Annotation,
+    Taint,
+}
+
+impl Sort {
+    fn links(self, attributes: &Attributes, links: &mut Links) {
+        Cluster::links(attributes, links);
+        links.by_name(Claim::Contributes, selectable());
+        let (Ok(cluster), Ok(target)) = (Cluster::read(attributes), Target::read(attributes)) else { return };
+        links.by_name(Claim::Uses, Some(namesakes(&target.name)));
+        for slot in self.slots(attributes).unwrap_or_default() {
+            links.by_name(Claim::Owns, Some(cluster.thing("the", &format!("{slot} of {}", target.spelling()))));
+        }
+    }
+
+    fn slots(self, attributes: &Attributes) -> Result<Vec<Slot>, Invalid> {
+        let key = attributes.get("key")?.unwrap_or_else(|| attributes.name().to_owned());
+        // The API server checks the key of an annotation in lower case.
+        let spelling = if self == Self::Annotation { key.to_ascii_lowercase() } else { key.clone() };
+        check(attributes, "key", "key", &spelling, names::key)?;
+        Ok(match self {
+            Self::Label => vec![Slot::Label(key)],
+            Self::Annotation => vec![Slot::Annotation(key)],
+            Self::Taint => {
+                let given = attributes.get::<String>("effect")?;
+                let effects = EFFECTS.into_iter().filter(|effect| given.as_ref().is_none_or(|given| given == effect));
+                effects.map(|effect| Slot::Taint { key: key.clone(), effect: effect.to_owned() }).collect()
+            }
+        })
+    }
+
+    fn build(self, attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
+        let rule = if self == Self::Annotation { names::annotation } else { names::value };
+        Ok(Box::new(Marking {
+            slots: self.slots(attributes)?,
+            target: Target::read(attributes)?,
+            cluster: Cluster::read(attributes)?,
+            value: (attributes.ensure() == Ensure::Present)
+                .then_some(checked(attributes, "value", "value", rule)?.unwrap_or_default()),
+            quoting: if attributes.is_secret("value") { Quoting::Never } else { Quoting::Openly },
+        }))
+    }
+}
+
+struct Target {
+    /// None for a node, which needs no discovery.
+    kind: Option<String>,
+    namespace: Option<String>,
+    name: String,
+}
+
+impl Target {
+    fn read(attributes: &Attributes) -> Result<Self, Invalid> {
+        let Some(object) = attributes.get::<String>("object")? else {
+            let name = checked(attributes, "node", "node name", names::subdomain)?;
+            let name = name.unwrap_or_else(|| node_name(attributes.host().as_str()));
+            check(attributes, "node", "node name", &name, names::subdomain)?;
+            return Ok(Self { kind: None, namespace: None, name });
+        };
+        let (namespace, kind, name) = match object.split('/').collect::<Vec<_>>()[..] {
+            [kind, name] | ["", kind, name] if !kind.is_empty() => (None, kind, name),
+            [namespace, kind, name] if !kind.is_empty() => (Some(namespace), kind, name),
+            _ => {
+                let error = attributes.invalid("object", "`object` does not name an object");
+                return Err(error.help("write `namespace/kind/name`, as in `kube-system/configmap/coredns`").into());
+            }
+        };
+        namespace.map_or(Ok(()), |namespace| check(attributes, "object", "namespace", namespace, names::namespace))?;
+        check(attributes, "object", "name", name, names::object)?;
+        let kind = Some(kind.to_lowercase()).filter(|kind| !matches!(kind.as_str(), "no" | "node" | "nodes"));
+        let namespace = namespace.filter(|_| kind.is_some()).map(str::to_owned);
+        Ok(Self { kind, namespace, name: name.to_owned() })
+    }
+
+    fn spelling(&self) -> String {
+        let parts = [self.namespace.as_deref(), self.kind.as_deref().or(Some("node")), Some(&self.name)];
+        parts.into_iter().flatten().collect::<Vec<_>>().join("/")
+    }
+
+    /// The error is the kind that the cluster lacks.
+    fn address(&self, session: &Session) -> Result<Result<Address, TypeName>, Halt> {
+        let Some(name) = self.kind.clone().map(TypeName::Loose) else {
+            return Ok(Ok(ObjectType::node().at("", &self.name)));
+        };
+        let Some(ty) = session.find_type(&name)? else { return Ok(Err(name)) };
+        if ty.scope == Scope::Cluster && self.namespace.is_some() {
+            let fix = format!("write `object = \"{}/{}\"`", ty.kind, self.name);
+            return Err(Halt::failed(format!("a {} has no namespace; {fix}", ty.kind)));
+        }
+        Ok(Ok(ty.at(self.namespace.as_ref().unwrap_or(&session.access.namespace), &self.name)))
+    }
+}
+
+/// A target on the command line may carry a scheme, a user and a port, and a kubelet registers in lower case.
+fn node_name(host: &str) -> String {
+    let host = host.trim_start_matches("ssh://").rsplit('@').next().unwrap_or(host);
+    host.rsplit_once(':').map_or(host, |(name, _port)| name).to_lowercase()
+}
+
+struct Marking {
+    cluster: Cluster,
+    target: Target,
+    slots: Vec<Slot>,
+    /// None if it is to be absent.
+    value: Option<String>,
+    quoting: Quoting,
+}
+
+impl Resource for Marking {
+    fn decide(&self, view: &View) -> Result<Decision, Halt> {
+        let mut decision = Decision::default();
+        let session = self.cluster.connect(view)?;
+        let target = match self.target.address(&session)? {
+            Ok(address) => MarksOf(session.access.clone(), address),
+            Err(_) if self.value.is_none() => return Ok(decision),
+            Err(kind) => return Err(session.no_such_type(&kind)),
+        };
+        let (address, unmarked) = (&target.1, Marks::default());
+        let marks = match session.observe(target.clone())? {
+            Some(marks) => marks,
+            None if self.value.is_none() || view.expects(|planned| planned.thing(OBJECTS, &address.key())) => &unmarked,
+            None if self.target.kind.is_none() => return Err(Halt::Waiting(format!("{address} to register"))),
+            None => return Err(Halt::Waiting(format!("{address} to exist"))),
+        };
+        let mut edits = Vec::new();
+        for slot in &self.slots {
+            let (current, wanted) = (marks.get(slot), self.value.as_deref());
+            if current != wanted {
+                let [from, to] = [current, wanted].map(|value| value.map_or(Value::Null, Value::from));
+                decision.change(Change::new("value", from, to).because(format!("{slot} of {address}")));
+                edits.push((slot.clone(), wanted.map(str::to_owned)));
+            }
+        }
+        if !edits.is_empty() {
+            decision.task(Mark { target, edits, quoting: self.quoting, timeout: self.cluster.timeout() });
+        }
+        Ok(decision)
+    }
+
+    fn batch_key(&self) -> Option<String> {
+        Some(format!("marks of {}", self.target.spelling()))
+    }
+}

@@ -1,0 +1,234 @@
+//! `object`: any objects of a cluster, kept by server-side apply.
+
+mod documents;
+
+use serde_json::Value as Json;
+
+use super::cluster::{Cluster, Session, namesakes, selectable};
+use super::difference::{Shown, differences};
+use crate::catalog::Ensure;
+use crate::data;
+use crate::resource::{Attributes, Change, Claim, Decision, Diff, Footprint, Invalid, Kind, Links, Resource, Thing};
+use crate::schema::Schema;
+use crate::system::kubernetes::changes::{Apply, Declared, Delete, Reach};
+use crate::system::kubernetes::discovery::key;
+use crate::system::kubernetes::health::{Goal, Health};
+use crate::system::kubernetes::manifest::Manifest;
+use crate::system::kubernetes::objects::{NamespaceExists, ObjectAt, Preview, Previewed};
+use crate::system::kubernetes::{DEFINITIONS, OBJECTS, ObjectType, Quoting};
+use crate::value::{Type, Value};
+use crate::world::{FailureKind, Halt, View};
+use documents::Document;
+
+pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
+
+fn schema() -> Schema {
+    let one = [Type::map(Type::Any), Type::String];
+    Schema::new(
+        "object",
+        "Kubernetes objects, kept by server-side apply. Fields that are not declared stay as they are.",
+    )
+    .including(Cluster::attributes)
+    .required(
+        "manifest",
+        Type::union(one.clone().into_iter().chain([Type::list(Type::union(one))])),
+        "A map, YAML of any number of documents, or a list of these.",
+    )
+    .optional("namespace", Type::String, "For objects that name none. The default is that of the context.")
+    .optional(
+        "wait",
+        Type::union([Type::Bool, Type::String]),
+        "True waits until each object is ready, as its kind defines that. A string names a condition to wait for.",
+    )
+}
+
+fn links(attributes: &Attributes, links: &mut Links) {
+    Cluster::links(attributes, links);
+    links.by_name(Claim::Contributes, selectable());
+    let Ok(cluster) = Cluster::read(attributes) else { return };
+    let sort = |sort: String| Thing::Named("Kubernetes kind", sort);
+    let namespace = |name: &str| Thing::Named("Kubernetes namespace", name.to_owned());
+    for document in Document::all(attributes).unwrap_or_default() {
+        let mut claim = |claim, thing| links.by_attribute("manifest", claim, thing);
+        claim(Claim::Owns, Some(cluster.thing("the", &document.identity())));
+        claim(Claim::Contributes, Some(namesakes(&document.name)));
+        claim(Claim::Contributes, document.defined_sort().map(sort));
+        claim(Claim::Contributes, (document.sort() == "Namespace").then(|| namespace(&document.name)));
+        claim(Claim::Uses, Some(sort(document.sort())));
+        claim(Claim::Uses, document.namespace.as_deref().map(namespace));
+    }
+}
+
+fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
+    let documents = Document::all(attributes)?;
+    let goal = match attributes.get::<Value>("wait")? {
+        Some(Value::Bool(true)) => Some(Goal::Ready),
+        wait => wait.as_ref().and_then(Value::as_str).map(|name| Goal::Condition(name.to_owned())),
+    };
+    Ok(Box::new(Objects {
+        manifests: documents.into_iter().map(|document| document.manifest(attributes)).collect::<Result<_, _>>()?,
+        cluster: Cluster::read(attributes)?,
+        ensure: attributes.ensure(),
+        goal,
+    }))
+}
+
+struct Objects {
+    cluster: Cluster,
+    manifests: Vec<Manifest>,
+    ensure: Ensure,
+    goal: Option<Goal>,
+}
+
+/// How one object stands to its manifest.
+enum Standing<'a> {
+    Missing,
+    /// It exists, and the server cannot say what would change until earlier objects are applied.
+    Unclear,
+    Known {
+        live: &'a Json,
+        applied: &'a Json,
+    },
+}
+
+impl Resource for Objects {
+    fn decide(&self, view: &View) -> Result<Decision, Halt> {
+        let session = self.cluster.connect(view)?;
+        let types: Vec<_> = self.manifests.iter().map(|manifest| session.find_type(&manifest.type_name())).collect();
+        let mut objects = Vec::new();
+        for (manifest, ty) in self.manifests.iter().zip(types) {
+            let (access, timeout) = (session.access.clone(), self.cluster.timeout());
+            objects.push(Declared { access, manifest: manifest.clone(), ty: ty?.cloned(), timeout });
+        }
+        match self.ensure {
+            Ensure::Present => self.apply(&session, objects),
+            Ensure::Absent => remove(&session, &objects),
+        }
+    }
+}
+
+impl Objects {
+    fn apply(&self, session: &Session, objects: Vec<Declared>) -> Result<Decision, Halt> {
+        objects.iter().filter_map(preview).for_each(|preview| session.view.prefetch(preview));
+        let mut decision = Decision::default();
+        let (mut pending, mut awaited) = (Vec::new(), Vec::new());
+        for object in &objects {
+            let Declared { manifest, .. } = object;
+            let name = located(object).map_or_else(
+                || key(&manifest.kind, manifest.namespace.as_deref(), &manifest.name),
+                |ObjectAt(_, address)| address.key(),
+            );
+            let standing = standing(session, object, &pending)?;
+            let changes = match standing {
+                Standing::Missing => vec![Change::created().with_diff(creation(manifest))],
+                Standing::Unclear => vec![Change::new("manifest", Value::Null, Value::unknown(Type::Any))],
+                Standing::Known { live, applied } => {
+                    let shown = if manifest.quoting == Quoting::Never { Shown::Hidden } else { Shown::Openly };
+                    differences("", &comparable(live), &comparable(applied), shown)
+                }
+            };
+            let is_reached =
+                |goal: &Goal| matches!(standing, Standing::Known { live, .. } if goal.judge(live) == Health::Reached);
+            if let Some(goal) = self.goal.as_ref().filter(|goal| !changes.is_empty() || !is_reached(goal)) {
+                awaited.push(Reach(object.clone(), goal.clone()));
+            }
+            if !changes.is_empty() {
+                decision.changes.extend(changes.into_iter().map(|change| change.because(&name)));
+                decision.task(Apply(object.clone()));
+                pending.push(manifest);
+            }
+        }
+        // One object may need a later one in order to become ready.
+        awaited.into_iter().for_each(|reach| decision.task(reach));
+        Ok(decision)
+    }
+}
+
+fn located(object: &Declared) -> Option<ObjectAt> {
+    Some(ObjectAt(object.access.clone(), object.manifest.address(object.ty.as_ref()?, &object.access)))
+}
+
+fn preview(object: &Declared) -> Option<Preview> {
+    Some(Preview(located(object)?, object.manifest.clone()))
+}
+
+/// `pending` holds the objects of this resource that are applied before this one.
+fn standing<'a>(session: &Session<'_, 'a>, object: &Declared, pending: &[&Manifest]) -> Result<Standing<'a>, Halt> {
+    let view = session.view;
+    let name = object.manifest.type_name();
+    let is_being_defined = || {
+        view.expects(|planned| planned.thing(DEFINITIONS, &name.to_string()))
+            || pending.iter().any(|earlier| earlier.defines().contains(&name))
+    };
+    let Some(preview) = preview(object) else {
+        return if is_being_defined() { Ok(Standing::Missing) } else { Err(session.no_such_type(&name)) };
+    };
+    let place = preview.0.clone();
+    let unclear = |exists: bool| {
+        view.doubt();
+        Ok(if exists { Standing::Unclear } else { Standing::Missing })
+    };
+    match view.observe(preview) {
+        Ok(Previewed { live: Some(live), .. }) if !live["metadata"]["deletionTimestamp"].is_null() => {
+            Err(Halt::Waiting(format!("{} to be gone, since it is being deleted", place.1)))
+        }
+        Ok(Previewed { live, applied: Ok(applied) }) => {
+            Ok(live.as_ref().map_or(Standing::Missing, |live| Standing::Known { live, applied }))
+        }
+        Ok(Previewed { live, .. }) if is_being_defined() => unclear(live.is_some()),
+        Ok(Previewed { applied: Err(refusal), .. }) => {
+            Err(session.unless_pending(Halt::Failed(refusal.clone().into())))
+        }
+        Err(Halt::Failed(failure)) if failure.kind != FailureKind::LinkLost => {
+            if pending.is_empty() && !view.expects(|planned| planned.topic(OBJECTS)) {
+                return Err(session.unless_pending(Halt::Failed(failure)));
+            }
+            let exists = session.observe(place.clone()).map(Option::is_some);
+            match &place.1.namespace {
+                Some(namespace) if is_new_namespace(session, namespace, pending)? => Ok(Standing::Missing),
+                _ => unclear(exists?),
+            }
+        }
+        Err(halt) => Err(halt),
+    }
+}
+
+/// Whether the namespace is missing and is about to be made.
+fn is_new_namespace(session: &Session, namespace: &str, pending: &[&Manifest]) -> Result<bool, Halt> {
+    let address = ObjectType::namespace().at("", namespace);
+    let is_coming = session.view.expects(|planned| planned.thing(OBJECTS, &address.key()))
+        || pending.iter().any(|earlier| earlier.kind == "Namespace" && earlier.name == namespace);
+    Ok(is_coming && !*session.observe(NamespaceExists(session.access.clone(), namespace.to_owned()))?)
+}
+
+fn remove(session: &Session, objects: &[Declared]) -> Result<Decision, Halt> {
+    let places = objects.iter().rev().filter_map(|object| Some((located(object)?, object.timeout)));
+    let found: Vec<_> = places.map(|(place, timeout)| (session.observe(place.clone()), place, timeout)).collect();
+    let mut decision = Decision::default();
+    for (live, object, timeout) in found {
+        if let Some(live) = live? {
+            decision.change(Change::removed().because(object.1.key()));
+            decision.task(Delete { object, uid: live["metadata"]["uid"].clone(), timeout });
+        }
+    }
+    Ok(decision)
+}
+
+fn creation(manifest: &Manifest) -> Option<Diff> {
+    let text =
+        data::to_yaml(&data::json::from_serde(&manifest.body)).ok().filter(|_| manifest.quoting == Quoting::Openly)?;
+    Some(Diff { path: None, old: [].into(), new: text.as_bytes().into() })
+}
+
+/// Without the server's own bookkeeping.
+fn comparable(object: &Json) -> Json {
+    let mut object = object.clone();
+    if let Some(metadata) = object.get_mut("metadata").and_then(Json::as_object_mut) {
+        metadata.retain(|field, _| !matches!(field.as_str(), "managedFields" | "generation"));
+        // The server keeps this copy up to date for kubectl.
+        if let Some(annotations) = metadata.get_mut("annotations").and_then(Json::as_object_mut) {
+            annotations.shift_remove("kubectl.kubernetes.io/last-applied-configuration");
+        }
+    }
+    object
+}
