@@ -87,6 +87,10 @@ pub fn selectable() -> Option<Thing> {
     Some(Thing::Named("Kubernetes", "objects and their labels".to_owned()))
 }
 
+pub fn namespace(name: &str) -> Thing {
+    Thing::Named("Kubernetes namespace", name.to_owned())
+}
+
 /// Any object of this name, whatever its kind.
 pub fn namesakes(name: &str) -> Thing {
     Thing::Named("Kubernetes objects named", name.to_owned())

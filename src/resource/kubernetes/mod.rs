@@ -1,11 +1,14 @@
 //! The kinds that manage a cluster through its API.
 
 mod cluster;
+mod csr_approval;
 mod difference;
+mod helm;
 mod mark;
 mod object;
 mod query;
 
 use super::Kind;
 
-pub const KINDS: &[Kind] = &[mark::LABEL, mark::ANNOTATION, mark::TAINT, object::KIND, query::KIND];
+pub const KINDS: &[Kind] =
+    &[mark::LABEL, mark::ANNOTATION, mark::TAINT, object::KIND, query::KIND, csr_approval::KIND, helm::KIND];

@@ -3,16 +3,19 @@
 
 mod access;
 mod api;
+pub mod approval;
 pub mod changes;
 pub mod discovery;
 mod error;
 pub mod health;
+pub mod helm;
 pub mod kubeconfig;
 mod login;
 pub mod manifest;
 pub mod marks;
 pub mod names;
 pub mod objects;
+pub mod signing;
 
 pub use access::Access;
 pub use discovery::{Address, ObjectType};

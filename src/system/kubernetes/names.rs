@@ -65,6 +65,25 @@ pub fn object(text: &str) -> Verdict {
     }
 }
 
+/// The name of a Helm release.
+pub fn release(text: &str) -> Verdict {
+    if text.len() <= 53 && subdomain(text).is_ok() {
+        Ok(())
+    } else {
+        Err(
+            "a release's name has at most 53 lower-case letters, digits, `-` or `.`, with a letter or digit at each end",
+        )
+    }
+}
+
+/// The signer of a certificate request.
+pub fn signer(text: &str) -> Verdict {
+    match text.split_once('/') {
+        Some((domain, path)) if domain.contains('.') && subdomain(domain).and(subdomain(path)).is_ok() => Ok(()),
+        _ => Err("a signer is a domain and a name, such as `kubernetes.io/kube-apiserver-client`"),
+    }
+}
+
 /// `v1` or `apps/v1`.
 pub fn api_version(text: &str) -> Verdict {
     let (group, version) = text.rsplit_once('/').map_or((None, text), |(group, version)| (Some(group), version));

@@ -4,7 +4,7 @@ mod documents;
 
 use serde_json::Value as Json;
 
-use super::cluster::{Cluster, Session, namesakes, selectable};
+use super::cluster::{Cluster, Session, namesakes, namespace, selectable};
 use super::difference::{Shown, differences};
 use crate::catalog::Ensure;
 use crate::data;
@@ -47,7 +47,6 @@ fn links(attributes: &Attributes, links: &mut Links) {
     links.by_name(Claim::Contributes, selectable());
     let Ok(cluster) = Cluster::read(attributes) else { return };
     let sort = |sort: String| Thing::Named("Kubernetes kind", sort);
-    let namespace = |name: &str| Thing::Named("Kubernetes namespace", name.to_owned());
     for document in Document::all(attributes).unwrap_or_default() {
         let mut claim = |claim, thing| links.by_attribute("manifest", claim, thing);
         claim(Claim::Owns, Some(cluster.thing("the", &document.identity())));
