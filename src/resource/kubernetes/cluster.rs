@@ -9,7 +9,7 @@ use crate::schema::Schema;
 use crate::system::kubernetes::discovery::{TypeName, TypeOf};
 use crate::system::kubernetes::{Access, DEFINITIONS, LISTS, ObjectType, kubeconfig, names};
 use crate::value::{Type, Value};
-use crate::world::{FailureKind, Halt, Observation, Touched, View};
+use crate::world::{Halt, Observation, View};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -75,25 +75,28 @@ impl Cluster {
     }
 
     pub fn connect<'v, 'a>(&self, view: &'v View<'a>) -> Result<Session<'v, 'a>, Halt> {
-        match kubeconfig::resolve(view, self.kubeconfig.as_ref(), self.context.as_deref()) {
-            Ok(access) => Ok(Session { view, access: Arc::new(access), waits_for_kinds: self.timeout.is_some() }),
-            Err(halt) => Err(unless_pending(halt, view.expects(Touched::everything))),
-        }
+        let access = kubeconfig::resolve(view, self.kubeconfig.as_ref(), self.context.as_deref())?;
+        Ok(Session { view, access: Arc::new(access), waits_for_kinds: self.timeout.is_some() })
     }
 }
 
-/// Whatever changes which objects a selector finds comes before a query.
-pub fn selectable() -> Option<Thing> {
-    Some(Thing::Named("Kubernetes", "objects and their labels".to_owned()))
+/// The objects of a kind: whatever changes one of them comes before a query for them.
+pub fn all_of(kind: &str) -> Thing {
+    Thing::Named("Kubernetes objects of the kind", stem(kind))
+}
+
+/// One object, as far as that can be told without asking the cluster. Enough for an edge, not for a conflict.
+pub fn one_of(kind: &str, name: &str) -> Thing {
+    Thing::Named("Kubernetes object", format!("{}/{name}", stem(kind)))
+}
+
+/// What `NetworkPolicy` and `networkpolicies.networking.k8s.io` have in common.
+fn stem(kind: &str) -> String {
+    kind.to_lowercase().split('.').next().unwrap_or_default().trim_end_matches(['s', 'e', 'i', 'y']).to_owned()
 }
 
 pub fn namespace(name: &str) -> Thing {
-    Thing::Named("Kubernetes namespace", name.to_owned())
-}
-
-/// Any object of this name, whatever its kind.
-pub fn namesakes(name: &str) -> Thing {
-    Thing::Named("Kubernetes objects named", name.to_owned())
+    one_of("Namespace", name)
 }
 
 /// A cluster as one decision sees it.
@@ -115,7 +118,10 @@ impl<'a> Session<'_, 'a> {
             roles.iter().any(|kind| planned.thing(LISTS, kind))
                 || self.access.files.iter().any(|file| planned.path(file))
         });
-        unless_pending(halt, pending)
+        if pending && matches!(halt, Halt::Failed(_)) {
+            self.view.doubt();
+        }
+        halt
     }
 
     /// None if the cluster has no such kind.
@@ -127,21 +133,12 @@ impl<'a> Session<'_, 'a> {
         if self.view.expects(|planned| planned.topic(DEFINITIONS)) {
             Halt::Unknown(format!("the kind {name} may be defined earlier in this run"))
         } else if self.waits_for_kinds {
-            Halt::Waiting(format!("the cluster to serve the kind {name}"))
+            Halt::Waiting(format!("the cluster does not serve the kind {name}"))
         } else {
             Halt::failed(format!(
                 "the cluster has no kind {name}; check the spelling, or give a `timeout` to wait for its definition"
             ))
         }
-    }
-}
-
-fn unless_pending(halt: Halt, pending: bool) -> Halt {
-    match halt {
-        Halt::Failed(failure) if pending && failure.kind == FailureKind::Definite => {
-            Halt::Unknown(format!("until earlier changes are made, {}", failure.message))
-        }
-        other => other,
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 use url::Url;
 
-use super::cluster::{Cluster, checked, namespace, selectable};
+use super::cluster::{Cluster, checked, namespace};
 use super::difference::{Shown, differences};
 use crate::base::AbsPath;
 use crate::catalog::Ensure;
@@ -16,7 +16,7 @@ use crate::schema::Schema;
 use crate::system::kubernetes::helm::{Deployment, Helm, Order, Release, ReleaseAt};
 use crate::system::kubernetes::names;
 use crate::value::{Type, Value};
-use crate::world::{Halt, Touched, View};
+use crate::world::{Halt, View};
 
 pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Unbounded };
 
@@ -47,7 +47,6 @@ fn schema() -> Schema {
 
 fn links(attributes: &Attributes, links: &mut Links) {
     Cluster::links(attributes, links);
-    links.by_name(Claim::Contributes, selectable());
     links.by_attribute("chart", Claim::Uses, attributes.known::<AbsPath>("chart"));
     links.by_attribute("namespace", Claim::Uses, attributes.known::<String>("namespace").as_deref().map(namespace));
 }
@@ -188,7 +187,6 @@ impl Chart {
         let digest = if is_directory { Some(tree_digest(view, path)?) } else { view.digest(path)? };
         match digest {
             Some(digest) => Ok(format!("sha256:{:.24}", digest.to_string())),
-            None if view.expects(Touched::everything) => Err(Halt::Unknown(format!("{path} does not exist yet"))),
             None => Err(Halt::failed(format!("there is no chart at {path}; copy it to the host with a `tree`"))),
         }
     }
@@ -225,7 +223,7 @@ impl Resource for HelmRelease {
                     release.map(|release| &release.info.status).filter(|status| status.starts_with("pending"))
                 {
                     let way_out = "if no helm is at work on it, run `helm rollback` or `helm uninstall`";
-                    return Err(Halt::Waiting(format!("the release to leave the status {status}; {way_out}")));
+                    return Err(Halt::Waiting(format!("the release is {status}; {way_out}")));
                 }
                 decision.changes =
                     release.map_or_else(|| vec![Change::created()], |release| wanted.differences(release, &origin));

@@ -1,8 +1,8 @@
 //! `label`, `annotation` and `taint`: one key of a node or of another object.
 
-use super::cluster::{Cluster, Session, check, checked, namesakes, selectable};
+use super::cluster::{Cluster, Session, all_of, check, checked, one_of};
 use crate::catalog::Ensure;
-use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
+use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Later, Links, Resource};
 use crate::schema::Schema;
 use crate::system::kubernetes::discovery::{Scope, TypeName};
 use crate::system::kubernetes::marks::{Mark, Marks, MarksOf, Slot};
@@ -71,9 +71,9 @@ enum Sort {
 impl Sort {
     fn links(self, attributes: &Attributes, links: &mut Links) {
         Cluster::links(attributes, links);
-        links.by_name(Claim::Contributes, selectable());
         let (Ok(cluster), Ok(target)) = (Cluster::read(attributes), Target::read(attributes)) else { return };
-        links.by_name(Claim::Uses, Some(namesakes(&target.name)));
+        links.by_name(Claim::Contributes, Some(all_of(target.kind())));
+        links.by_name(Claim::Uses, Some(one_of(target.kind(), &target.name)));
         for slot in self.slots(attributes).unwrap_or_default() {
             links.by_name(Claim::Owns, Some(cluster.thing("the", &format!("{slot} of {}", target.spelling()))));
         }
@@ -97,12 +97,15 @@ impl Sort {
 
     fn build(self, attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         let rule = if self == Self::Annotation { names::annotation } else { names::value };
+        let value = attributes.later::<String>("value")?.unwrap_or(Later::Known(String::new()));
+        if let Later::Known(value) = &value {
+            check(attributes, "value", "value", value, rule)?;
+        }
         Ok(Box::new(Marking {
             slots: self.slots(attributes)?,
             target: Target::read(attributes)?,
             cluster: Cluster::read(attributes)?,
-            value: (attributes.ensure() == Ensure::Present)
-                .then_some(checked(attributes, "value", "value", rule)?.unwrap_or_default()),
+            value: (attributes.ensure() == Ensure::Present).then_some(value),
             quoting: if attributes.is_secret("value") { Quoting::Never } else { Quoting::Openly },
         }))
     }
@@ -138,8 +141,12 @@ impl Target {
         Ok(Self { kind, namespace, name: name.to_owned() })
     }
 
+    fn kind(&self) -> &str {
+        self.kind.as_deref().unwrap_or("node")
+    }
+
     fn spelling(&self) -> String {
-        let parts = [self.namespace.as_deref(), self.kind.as_deref().or(Some("node")), Some(&self.name)];
+        let parts = [self.namespace.as_deref(), Some(self.kind()), Some(&self.name)];
         parts.into_iter().flatten().collect::<Vec<_>>().join("/")
     }
 
@@ -168,7 +175,7 @@ struct Marking {
     target: Target,
     slots: Vec<Slot>,
     /// None if it is to be absent.
-    value: Option<String>,
+    value: Option<Later<String>>,
     quoting: Quoting,
 }
 
@@ -185,16 +192,23 @@ impl Resource for Marking {
         let marks = match session.observe(target.clone())? {
             Some(marks) => marks,
             None if self.value.is_none() || view.expects(|planned| planned.thing(OBJECTS, &address.key())) => &unmarked,
-            None if self.target.kind.is_none() => return Err(Halt::Waiting(format!("{address} to register"))),
-            None => return Err(Halt::Waiting(format!("{address} to exist"))),
+            None if self.target.kind.is_none() => return Err(Halt::Waiting(format!("{address} has not registered"))),
+            None => return Err(Halt::Waiting(format!("{address} does not exist"))),
+        };
+        let wanted = match &self.value {
+            None => Value::Null,
+            Some(Later::Known(value)) => value.as_str().into(),
+            Some(Later::Unknown) => {
+                view.doubt();
+                Value::unknown(Type::String)
+            }
         };
         let mut edits = Vec::new();
         for slot in &self.slots {
-            let (current, wanted) = (marks.get(slot), self.value.as_deref());
+            let current = marks.get(slot).map_or(Value::Null, Value::from);
             if current != wanted {
-                let [from, to] = [current, wanted].map(|value| value.map_or(Value::Null, Value::from));
-                decision.change(Change::new("value", from, to).because(format!("{slot} of {address}")));
-                edits.push((slot.clone(), wanted.map(str::to_owned)));
+                decision.change(Change::new("value", current, wanted.clone()).because(format!("{slot} of {address}")));
+                edits.push((slot.clone(), wanted.as_str().map(str::to_owned)));
             }
         }
         if !edits.is_empty() {

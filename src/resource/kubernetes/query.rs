@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::cluster::{Cluster, checked, selectable};
+use super::cluster::{Cluster, all_of, checked};
 use crate::catalog::Ensure;
 use crate::data;
 use crate::resource::{Attributes, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
@@ -31,7 +31,7 @@ fn schema() -> Schema {
 
 fn links(attributes: &Attributes, links: &mut Links) {
     Cluster::links(attributes, links);
-    links.by_name(Claim::Uses, selectable());
+    links.by_attribute("kind", Claim::Uses, attributes.known::<String>("kind").as_deref().map(all_of));
 }
 
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {

@@ -16,6 +16,7 @@ pub struct Manifest {
     pub kind: String,
     pub namespace: Option<String>,
     pub name: String,
+    /// Null in a plan that does not know all of it yet.
     pub body: Arc<Json>,
     pub quoting: Quoting,
 }

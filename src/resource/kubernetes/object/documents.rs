@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use serde_json::Value as Json;
+
 use crate::data::{self, Dialect};
 use crate::resource::kubernetes::cluster::{check, checked};
 use crate::resource::{Attributes, Invalid};
@@ -88,9 +90,17 @@ impl Document {
     }
 
     pub fn manifest(self, attributes: &Attributes) -> Result<Manifest, Invalid> {
-        if self.value.holds_unknown() {
-            return Err(Invalid::Later);
+        let is_secret = self.api_version == "v1" && self.kind == "Secret";
+        let quoting = if is_secret || attributes.is_secret("manifest") { Quoting::Never } else { Quoting::Openly };
+        let mut body = if self.value.holds_unknown() { Json::Null } else { self.body(attributes)? };
+        if is_secret {
+            encode_string_data(&mut body);
         }
+        let Self { api_version, kind, namespace, name, .. } = self;
+        Ok(Manifest { api_version, kind, namespace, name, body: Arc::new(body), quoting })
+    }
+
+    fn body(&self, attributes: &Attributes) -> Result<Json, Invalid> {
         let mut body = data::json::to_serde(&self.value).map_err(|error| {
             let error = attributes.invalid("manifest", format!("{} cannot be sent: {error}", self.identity()));
             error.help("use only strings, numbers, bools, lists and maps")
@@ -98,13 +108,7 @@ impl Document {
         if let Some(metadata) = body.get_mut("metadata").and_then(|metadata| metadata.as_object_mut()) {
             metadata.retain(|field, _| !SERVER_METADATA.contains(&field.as_str()));
         }
-        let is_secret = self.api_version == "v1" && self.kind == "Secret";
-        if is_secret {
-            encode_string_data(&mut body);
-        }
-        let quoting = if is_secret || attributes.is_secret("manifest") { Quoting::Never } else { Quoting::Openly };
-        let Self { api_version, kind, namespace, name, .. } = self;
-        Ok(Manifest { api_version, kind, namespace, name, body: Arc::new(body), quoting })
+        Ok(body)
     }
 }
 

@@ -4,7 +4,7 @@ mod documents;
 
 use serde_json::Value as Json;
 
-use super::cluster::{Cluster, Session, namesakes, namespace, selectable};
+use super::cluster::{Cluster, Session, all_of, namespace, one_of};
 use super::difference::{Shown, differences};
 use crate::catalog::Ensure;
 use crate::data;
@@ -44,15 +44,14 @@ fn schema() -> Schema {
 
 fn links(attributes: &Attributes, links: &mut Links) {
     Cluster::links(attributes, links);
-    links.by_name(Claim::Contributes, selectable());
     let Ok(cluster) = Cluster::read(attributes) else { return };
     let sort = |sort: String| Thing::Named("Kubernetes kind", sort);
     for document in Document::all(attributes).unwrap_or_default() {
         let mut claim = |claim, thing| links.by_attribute("manifest", claim, thing);
         claim(Claim::Owns, Some(cluster.thing("the", &document.identity())));
-        claim(Claim::Contributes, Some(namesakes(&document.name)));
+        claim(Claim::Contributes, Some(one_of(&document.kind, &document.name)));
+        claim(Claim::Contributes, Some(all_of(&document.kind)));
         claim(Claim::Contributes, document.defined_sort().map(sort));
-        claim(Claim::Contributes, (document.sort() == "Namespace").then(|| namespace(&document.name)));
         claim(Claim::Uses, Some(sort(document.sort())));
         claim(Claim::Uses, document.namespace.as_deref().map(namespace));
     }
@@ -82,7 +81,7 @@ struct Objects {
 /// How one object stands to its manifest.
 enum Standing<'a> {
     Missing,
-    /// It exists, and the server cannot say what would change until earlier objects are applied.
+    /// It exists, and what would change cannot be told until earlier changes are made.
     Unclear,
     Known {
         live: &'a Json,
@@ -108,7 +107,11 @@ impl Resource for Objects {
 
 impl Objects {
     fn apply(&self, session: &Session, objects: Vec<Declared>) -> Result<Decision, Halt> {
-        objects.iter().filter_map(preview).for_each(|preview| session.view.prefetch(preview));
+        objects
+            .iter()
+            .filter(|object| !object.manifest.body.is_null())
+            .filter_map(preview)
+            .for_each(|preview| session.view.prefetch(preview));
         let mut decision = Decision::default();
         let (mut pending, mut awaited) = (Vec::new(), Vec::new());
         for object in &objects {
@@ -167,9 +170,12 @@ fn standing<'a>(session: &Session<'_, 'a>, object: &Declared, pending: &[&Manife
         view.doubt();
         Ok(if exists { Standing::Unclear } else { Standing::Missing })
     };
+    if object.manifest.body.is_null() {
+        return if session.observe(place)?.is_some() { unclear(true) } else { Ok(Standing::Missing) };
+    }
     match view.observe(preview) {
         Ok(Previewed { live: Some(live), .. }) if !live["metadata"]["deletionTimestamp"].is_null() => {
-            Err(Halt::Waiting(format!("{} to be gone, since it is being deleted", place.1)))
+            Err(Halt::Waiting(format!("{} is still being deleted", place.1)))
         }
         Ok(Previewed { live, applied: Ok(applied) }) => {
             Ok(live.as_ref().map_or(Standing::Missing, |live| Standing::Known { live, applied }))
@@ -214,8 +220,9 @@ fn remove(session: &Session, objects: &[Declared]) -> Result<Decision, Halt> {
 }
 
 fn creation(manifest: &Manifest) -> Option<Diff> {
-    let text =
-        data::to_yaml(&data::json::from_serde(&manifest.body)).ok().filter(|_| manifest.quoting == Quoting::Openly)?;
+    let text = data::to_yaml(&data::json::from_serde(&manifest.body))
+        .ok()
+        .filter(|_| manifest.quoting == Quoting::Openly && !manifest.body.is_null())?;
     Some(Diff { path: None, old: [].into(), new: text.as_bytes().into() })
 }
 
