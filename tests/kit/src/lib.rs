@@ -1,3 +1,10 @@
-//! What the tests share.
+//! What the tests share: scratch projects, kst's JSON report, the contract of every kind, and the lab.
 
+pub mod contract;
 pub mod lab;
+mod project;
+mod report;
+
+pub use lab::{Outcome, eventually};
+pub use project::{Project, binary, repository};
+pub use report::Report;
