@@ -28,6 +28,8 @@ pub struct Contents {
     pub not_before: Timestamp,
     pub not_after: Timestamp,
     pub serial: Vec<u8>,
+    /// Whether it limits the names below it, which no certificate of kst's does.
+    pub constrains_names: bool,
     der: Vec<u8>,
     pub(super) key_id: Option<Vec<u8>>,
     issuer_key_id: Option<Vec<u8>>,
@@ -71,6 +73,7 @@ impl Certificate {
             not_before: Timestamp::from_unix(parsed.validity().not_before.timestamp()),
             not_after: Timestamp::from_unix(parsed.validity().not_after.timestamp()),
             serial: parsed.raw_serial().to_vec(),
+            constrains_names: !matches!(parsed.name_constraints(), Ok(None)),
             der: der.to_vec(),
             key_id: None,
             issuer_key_id: None,

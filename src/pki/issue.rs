@@ -17,16 +17,28 @@ pub struct Template {
     pub identity: Identity,
     pub role: Role,
     pub lifetime: Duration,
+    /// Derived from the key, if not given.
+    pub key_id: Option<Vec<u8>>,
 }
 
 impl Template {
     pub fn leaf(identity: Identity, lifetime: Duration) -> Self {
-        Self { identity, role: Role::Leaf, lifetime }
+        Self { identity, role: Role::Leaf, lifetime, key_id: None }
     }
 
     pub fn authority(subject: Subject, lifetime: Duration) -> Self {
         let identity = Identity { subject, names: AltNames::default(), usage: Usage::BOTH };
-        Self { identity, role: Role::Authority { path_length: None }, lifetime }
+        Self { identity, role: Role::Authority { path_length: None }, lifetime, key_id: None }
+    }
+
+    /// Another certificate for the same key, which can stand in for this one in every chain.
+    pub fn replacing(certificate: &Certificate, lifetime: Duration) -> Self {
+        let (identity, key_id) = (certificate.identity.clone(), certificate.key_id.clone());
+        Self { identity, role: certificate.role, lifetime, key_id }
+    }
+
+    fn key_id(&self, holder: &PublicKey) -> Vec<u8> {
+        self.key_id.clone().unwrap_or_else(|| holder.identifier())
     }
 }
 
@@ -59,7 +71,7 @@ impl Issuer {
 /// A root CA, or a leaf that is its own issuer.
 pub fn self_signed(template: &Template, key: &PrivateKey, now: Timestamp) -> Result<Certificate, Error> {
     let name = &template.identity.subject;
-    let signing = Signing { name, key_id: key.public().identifier(), key, end: now.plus(template.lifetime) };
+    let signing = Signing { name, key_id: template.key_id(key.public()), key, end: now.plus(template.lifetime) };
     signing.sign(template, key.public(), now)
 }
 
@@ -90,7 +102,7 @@ impl Signing<'_> {
             writer.next().write_tagged(Tag::context(3), |writer| {
                 writer.write_sequence(|list| {
                     der::holder_extensions(list, &template.identity, holder, template.role);
-                    der::key_identifiers(list, &holder.identifier(), &self.key_id);
+                    der::key_identifiers(list, &template.key_id(holder), &self.key_id);
                 });
             });
         });

@@ -44,6 +44,12 @@ impl From<SystemTime> for Timestamp {
     }
 }
 
+impl From<OffsetDateTime> for Timestamp {
+    fn from(time: OffsetDateTime) -> Self {
+        Self::from_unix(time.unix_timestamp())
+    }
+}
+
 /// RFC 3339, such as `2031-05-01T12:00:00Z`.
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

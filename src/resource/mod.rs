@@ -4,6 +4,7 @@
 mod attributes;
 mod decision;
 mod files;
+pub mod identity;
 mod kubernetes;
 mod links;
 pub mod managed_file;
@@ -26,6 +27,7 @@ use crate::world::{Halt, View};
 const FAMILIES: &[&[Kind]] = &[
     // One to a line.
     files::KINDS,
+    identity::KINDS,
     kubernetes::KINDS,
     wait::KINDS,
 ];

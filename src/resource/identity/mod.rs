@@ -1,0 +1,20 @@
+//! Certificate authorities, certificates, keys, and the files that carry them to their users.
+//!
+//! These kinds learn of each other only through fields, so it makes no difference on which host the other is.
+
+mod ca;
+mod cert;
+mod exchange;
+mod keypair;
+mod kubeconfig;
+pub mod material;
+pub mod profile;
+mod record;
+mod trust;
+mod watch;
+
+pub use ca::rotation;
+
+use super::Kind;
+
+pub const KINDS: &[Kind] = &[ca::KIND, cert::KIND, keypair::KIND, trust::KIND, kubeconfig::KIND];
