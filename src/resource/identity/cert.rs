@@ -13,7 +13,7 @@ use crate::resource::ownership::Ownership;
 use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
 use crate::schema::{FieldOrigin, Schema};
 use crate::value::{Type, Value};
-use crate::world::{Halt, Management, View};
+use crate::world::{Halt, View};
 
 pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
 
@@ -75,7 +75,7 @@ impl Resource for Cert {
         }
         let held_key = self.files.key.as_ref().map_or(Ok(None), |file| file.read(view));
         let held_bundle = self.ca_cert.as_ref().map(|file| file.read(view));
-        let shared = self.ca_cert.as_ref().filter(|file| view.management(file.path()) != Management::None);
+        let shared = self.ca_cert.as_ref().filter(|file| view.management(file.path()).is_claimed());
         let watch = shared.map(|_| Watch::recall(view, self.files.public.path()));
         let held = self.files.public.read(view);
         let trusted = self.vouched_by().map(|other| exchange::bundle(view, other, "ca_pem"));
@@ -224,7 +224,7 @@ impl Cert {
     }
 
     fn remove(&self, view: &View, decision: &mut Decision) -> Result<(), Halt> {
-        let unshared = self.ca_cert.as_ref().filter(|file| view.management(file.path()) == Management::None);
+        let unshared = self.ca_cert.as_ref().filter(|file| !view.management(file.path()).is_claimed());
         let had_bundle = unshared.map_or(Ok(false), |file| file.0.remove(view, decision));
         if !self.files.remove(view, decision)? & had_bundle? {
             decision.change(Change::removed());
@@ -247,14 +247,21 @@ fn put_bundle(view: &View, file: &PemFile, wanted: &Foreseen<Bundle>, decision: 
 }
 
 /// Whichever of its sharers writes the bundle, it is a change of each: their services must all read it anew.
-fn put_shared_bundle(view: &View, path: &AbsPath, wanted: &Foreseen<Bundle>, watch: &Watch, decision: &mut Decision) -> Result<(), Halt> {
+fn put_shared_bundle(
+    view: &View,
+    path: &AbsPath,
+    wanted: &Foreseen<Bundle>,
+    watch: &Watch,
+    decision: &mut Decision,
+) -> Result<(), Halt> {
     // The sharers could each want another owner.
     let file = PemFile(ManagedFile::new(path.clone(), Ownership::default()));
     // Unknown content is what another of them has planned to write.
     if !matches!(file.read(view), Err(Halt::Unknown(_))) {
         put_bundle(view, &file, wanted, decision)?;
     }
-    if watch.note(wanted.known().map(Bundle::to_pem).as_deref(), decision) == Some(true) && decision.changes.is_empty() {
+    if watch.note(wanted.known().map(Bundle::to_pem).as_deref(), decision) == Some(true) && decision.changes.is_empty()
+    {
         wanted.comparable()?;
         decision.change(Change::new("ca_cert", "old", "renewed").because(format!("the bundle in {path} has changed")));
     }

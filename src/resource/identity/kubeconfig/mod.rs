@@ -210,8 +210,8 @@ impl Resource for Kubeconfig {
             self.file.keep(view, &mut decision)?;
         }
         if let Some(watch) = watch.filter(|_| self.ensure == Ensure::Present) {
- note_renewal(view, &pems, &watch?, &mut decision)?;
-}
+            note_renewal(view, &pems, &watch?, &mut decision)?;
+        }
         Ok(decision)
     }
 
