@@ -1,0 +1,89 @@
+//! The real Ansible as the judge of what an inventory means.
+
+use kst::eval::Fleet;
+use serde_json::{Value, json};
+
+use crate::site::{FLEET_INI, FLEET_YAML, Site, joined};
+
+/// Compares every group's hosts, in order, and every host's variables. Gives Ansible's own listing.
+fn assert_agrees(site: &Site, inventory: &str) -> String {
+    let text = site.run("ansible-inventory", &["-i", inventory, "--list", "--playbook-dir", "."]);
+    let listing: Value = serde_json::from_str(&text).unwrap();
+    let groups =
+        site.run("ansible", &["-i", inventory, "all[0]", "-c", "local", "-o", "-m", "debug", "-a", "var=groups"]);
+    let groups: Value = serde_json::from_str(groups.split_once("=>").unwrap().1).unwrap();
+    let ours = site.load();
+    let named =
+        ours.groups().iter().map(|(name, hosts)| (&**name, hosts.iter().map(|host| host.as_str()).collect::<Value>()));
+    assert_eq!(named.collect::<Value>(), groups["groups"]);
+    assert!(ours.members().len() > 1);
+    for host in ours.members().keys() {
+        let expected = listing["_meta"]["hostvars"].get(host.as_str()).cloned().unwrap_or(json!({}));
+        assert_eq!(site.vars(host.as_str()), expected, "variables of {host}");
+    }
+    text
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn an_ini_inventory_means_the_same_and_so_does_its_listing() {
+    let site = Site::ini(FLEET_INI);
+    let listed =
+        Site::new(&[("listing.json", &assert_agrees(&site, "inventory.ini"))]).with_inventories(&["listing.json"]);
+    assert_eq!(listed.load().members().len(), site.load().members().len());
+    assert_eq!(listed.vars("db3"), site.vars("db3"));
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn a_yaml_inventory_means_the_same() {
+    assert_agrees(&Site::new(&[("inventory.yaml", FLEET_YAML)]), "inventory.yaml");
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn a_directory_with_a_script_and_data_files_means_the_same() {
+    let site = Site::new(&[
+        ("inventory/10-static", "[web]\nweb1 own=inline\nweb2.example.com\n[web:vars]\nlevel=inline\n"),
+        ("inventory/30-more.yml", "prod:\n  children:\n    web:\n    cloud:\n"),
+        ("inventory/notes.md", "# not an inventory\nat all: no\n"),
+        ("inventory/group_vars/all.yml", "place: inventory\nonly_here: 1\n"),
+        ("inventory/group_vars/web/a.yml", "level: a\n"),
+        ("inventory/group_vars/web/b/c", "level: c\n"),
+        ("inventory/group_vars/web/z.txt", "level: ignored\n"),
+        ("inventory/group_vars/web.yml", "level: ignored\n"),
+        ("inventory/host_vars/web2.example.com", "own: file\n"),
+        ("group_vars/all.json", r#"{"place": "project"}"#),
+        ("group_vars/prod.yaml", "parent: 1\n"),
+        ("host_vars/web1.yml", "own: project\n"),
+    ]);
+    let list = r#"{"cloud": {"hosts": ["vm1", "vm2"], "vars": {"zone": "a"}, "children": ["bare"]}, "bare": ["vm3"]}"#;
+    site.program(
+        "inventory/20-cloud",
+        &format!("case $1 in --list) echo '{list}';; *) echo \"{{\\\"id\\\": \\\"$2\\\"}}\";; esac"),
+    );
+    assert_agrees(&site, "inventory");
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn patterns_select_the_same_hosts_in_the_same_order() {
+    let site = Site::ini(FLEET_INI);
+    for pattern in [
+        "all",
+        "*.example.com",
+        "db:web0?",
+        "prod:&canary:!db",
+        "!prod",
+        "&canary, db, late1",
+        "web[0]:web[-1]:web[2:4]:db[3:]",
+        "~(web|db)0?[12]",
+        "edge-[!b]*",
+        "2001:db8::1",
+        "l*",
+    ] {
+        let listed = site.run("ansible", &["-i", "inventory.ini", "--list-hosts", pattern]);
+        let expected: Vec<_> = listed.lines().skip(1).map(str::trim).collect();
+        assert_eq!(joined(&site.load().select(&[pattern.into()]).unwrap()), expected.join(" "), "{pattern}");
+    }
+}
