@@ -59,6 +59,16 @@ fn own_keys_beat_merged_ones_and_earlier_merges_beat_later() {
 }
 
 #[test]
+fn lines_inside_brackets_and_quotes_need_no_indentation() {
+    let text = "a: [\n  \"é\"\n]\nb:\n  c: {\nd: 1,\n}\n  e: 'it''s\nlong\n\nindeed'\n";
+    let expected = json!({"a": ["é"], "b": {"c": {"d": 1}, "e": "it's long\nindeed"}});
+    assert_eq!(to_serde(&from_yaml(text).unwrap()).unwrap(), expected);
+    assert_says(&Site::data(&format!("{text}f: '{{{{ x }}}}'")).unusable("h", "f"), &["all.yml:12:4"]);
+    assert_eq!(from_yaml(&format!("{text}f: g: h")).unwrap_err().line, Some(12));
+    assert_eq!(from_yaml("a: [1,\nb: 2\nc: 3\nd: 4").unwrap_err().line, Some(2));
+}
+
+#[test]
 fn empty_documents_are_passed_over() {
     let documents = from_yaml_documents("\u{feff}---\n# none\n---\na: 1\n---\nb: 2\n---\n", Dialect::Kubernetes);
     assert_eq!(documents.unwrap().len(), 2);

@@ -1,5 +1,6 @@
 //! YAML, read from parser events so that quoting, tags, repeated keys and the spelling of numbers are all seen.
 
+mod padded;
 mod plain;
 mod read;
 mod write;

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput, Tag};
+use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
+use super::padded::{Cursor, Padded};
 use super::plain::{Plain, classify};
 use crate::base::{Diagnostic, Span, limits};
 use crate::data::reader::{insert_once, unusable};
@@ -30,10 +31,17 @@ impl Reader<'_> {
         if let Some(at) = self.source.text.find('\0') {
             return Err(self.error(at..at + 1, "invalid YAML: it holds a NUL byte"));
         }
+        self.build(&Padded::as_written(&self.source.text))
+            .or_else(|error| self.build(&Padded::repaired(&self.source.text).ok_or(error)?))
+    }
+
+    fn build(&self, padded: &Padded) -> Result<Vec<Node>, Diagnostic> {
+        self.worded_bools.take();
         let mut builder = Builder {
             reader: self,
-            parser: Parser::new_from_str(&self.source.text),
-            cursor: (0, 0),
+            parser: Parser::new_from_str(&padded.text),
+            padded,
+            cursor: Cursor::default(),
             anchors: HashMap::new(),
             merged_keys: 0,
             unsafe_depth: None,
@@ -58,8 +66,8 @@ const MERGED_KEYS: usize = limits::ITEMS / 10;
 struct Builder<'a> {
     reader: &'a Reader<'a>,
     parser: Parser<'a, StrInput<'a>>,
-    /// The parser counts characters. This is the last position it gave, in characters and in bytes.
-    cursor: (usize, usize),
+    padded: &'a Padded<'a>,
+    cursor: Cursor,
     anchors: HashMap<usize, Node>,
     merged_keys: usize,
     /// The depth of the `!unsafe` collection that is being read.
@@ -67,30 +75,19 @@ struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    fn offset(&mut self, marker: Marker) -> usize {
-        let (index, offset) = self.cursor;
-        let (before, after) = self.reader.source.text.split_at_checked(offset).unwrap_or_default();
-        let offset = match marker.index().checked_sub(index) {
-            Some(ahead) => offset + after.chars().take(ahead).map(char::len_utf8).sum::<usize>(),
-            None => offset - before.chars().rev().take(index - marker.index()).map(char::len_utf8).sum::<usize>(),
-        };
-        self.cursor = (marker.index(), offset);
-        offset
-    }
-
     fn next(&mut self) -> Result<(Event<'a>, Span), Diagnostic> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => {
-                let start = self.offset(span.start);
-                Ok((event, self.reader.source.span(start..self.offset(span.end).max(start))))
+                let start = self.cursor.offset(self.padded, span.start);
+                Ok((event, self.reader.source.span(start..self.cursor.offset(self.padded, span.end).max(start))))
             }
             Some(Err(error)) => Err(self.explain(&error)),
-            None => Ok((Event::StreamEnd, self.reader.source.span(self.cursor.1..self.cursor.1))),
+            None => Ok((Event::StreamEnd, self.reader.source.span(0..0))),
         }
     }
 
     fn explain(&mut self, error: &ScanError) -> Diagnostic {
-        let at = self.offset(*error.marker());
+        let at = self.cursor.offset(self.padded, *error.marker());
         // This one message of the parser quotes the text.
         let problem = if error.info().starts_with("unexpected character") {
             "a value cannot start with this character"
@@ -104,8 +101,10 @@ impl<'a> Builder<'a> {
                 "define the &anchor first, or quote a value that starts with `*`"
             }
             _ if problem.contains("escape") => "in double quotes write `\\\\` for a backslash, or use single quotes",
-            _ if problem.contains("quoted scalar") => "check that the quotes are closed, and indent continued lines",
-            _ if problem.contains("flow") => "check the brackets and commas, and indent continued lines",
+            _ if problem.contains("quoted scalar") => "check that the quotes are closed",
+            _ if problem.contains("flow") || problem == "invalid indentation" => {
+                "check that the brackets are closed, and the commas between the items"
+            }
             _ => "check the indentation, and quote a value that holds `: ` or starts with punctuation",
         };
         self.reader.error(at..at, format!("invalid YAML: {problem}")).help(help)

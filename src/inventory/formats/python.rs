@@ -6,15 +6,16 @@ use crate::value::Value;
 
 /// `None` for what is no literal, and therefore plain text.
 pub fn literal(reader: &Reader, text: &str, span: Span) -> Option<Node> {
-    let mut parser = Parser { reader, span, rest: text };
-    let node = parser.tuple(0)?;
-    parser.is_at_end().then_some(node)
+    let mut parser = Parser { reader, span, rest: text, is_too_deep: false };
+    let node = parser.tuple(0).filter(|_| parser.is_at_end());
+    if parser.is_too_deep { Some(Node::scalar(span, Value::Unusable(Node::too_deep(span).into()))) } else { node }
 }
 
 struct Parser<'a> {
     reader: &'a Reader<'a>,
     span: Span,
     rest: &'a str,
+    is_too_deep: bool,
 }
 
 impl Parser<'_> {
@@ -49,8 +50,8 @@ impl Parser<'_> {
 
     fn value(&mut self, depth: usize) -> Option<Node> {
         if depth > limits::NESTING {
-            self.rest = "";
-            return Some(Node::scalar(self.span, Value::Unusable(Node::too_deep(self.span).into())));
+            self.is_too_deep = true;
+            return None;
         }
         let (node, close) = if self.eat('[') {
             (self.items(ListBuilder::default(), depth + 1)?, ']')

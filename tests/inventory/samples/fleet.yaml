@@ -8,8 +8,8 @@ all:
       <<: *defaults
       retries: 5
     ports: [
-      80,
-      443
+      "80",
+      "443"
     ]
     banner: |
       Grüße
