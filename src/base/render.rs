@@ -46,7 +46,7 @@ pub fn render(diagnostic: &Diagnostic, sources: &SourceMap, palette: Palette) ->
         let mut drawn = String::new();
         let part = Part {
             severity: diagnostic.severity,
-            message: if index == 0 { printable(&diagnostic.message) } else { String::new() },
+            message: if index == 0 { printable(&diagnostic.message) } else { "(continued)".to_owned() },
             help: diagnostic.help.as_deref().filter(|_| index == last).map(printable),
             quote,
         };
