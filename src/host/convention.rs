@@ -7,6 +7,11 @@ use std::time::Duration;
 use super::{Account, Digest, ErrorKind, HostError, Permissions, Stat};
 use crate::base::AbsPath;
 
+/// Starts each line that the start-up script or the agent says to the controller. All other lines are noise.
+pub const GREETING: &str = "kst-greeting-5f1c";
+/// The exit code of an agent that did start, however it then ended.
+pub const AGENT_SERVED: u8 = 42;
+
 pub const NEW_FILE_MODE: u32 = 0o644;
 pub const NEW_DIRECTORY_MODE: u32 = 0o755;
 /// As many as Linux follows.
@@ -21,6 +26,11 @@ pub const LOCK_HEADER: &str = "kst lock 1\n";
 pub const IN_PLACE_DIRECTORY: &str = "in-place-1";
 
 const SYSTEM_PATH: [&str; 6] = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
+
+/// The file that an agent is cached in.
+pub fn agent_name(program: &[u8]) -> String {
+    format!("agent-{}", Digest::of(program))
+}
 
 /// `variable` reads the host's environment.
 pub fn account(uid: u32, gid: u32, variable: impl Fn(&str) -> Option<String>) -> Account {

@@ -12,6 +12,7 @@ mod native;
 mod open;
 mod primitive;
 mod route;
+mod session;
 pub mod survey;
 pub mod wire;
 

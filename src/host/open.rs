@@ -1,12 +1,39 @@
 //! Chooses the back end.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::{Access, Host, LinkError, Route, Sudo, in_process};
+use super::client::{Client, Farewell};
+use super::session::{Session, Started};
+use super::{Access, BackEnd, Host, LinkError, Route};
+use crate::base::duration;
 
+const HEARTBEAT: Duration = Duration::from_secs(5);
+
+/// Dropping the future ends whatever it has started.
 pub async fn connect(route: &Route, access: &Access) -> Result<Arc<dyn Host>, LinkError> {
-    match (route, &access.sudo) {
-        (Route::Local, Sudo::No) => Ok(Arc::new(in_process::start().await?)),
-        _ => Err(LinkError("only `local` without sudo can be reached so far".into())),
+    #[cfg(target_os = "linux")]
+    if *route == Route::Local
+        && access.back_end != BackEnd::Shell
+        && (access.sudo == super::Sudo::No || rustix::process::geteuid().is_root())
+    {
+        return Ok(Arc::new(super::in_process::start().await?));
     }
+    let heartbeat = heartbeat()?;
+    let (session, mut pipes) = Session::open(route, access, heartbeat).await?;
+    let session = Arc::new(session);
+    match session.start(&mut pipes, access.back_end).await? {
+        Started::Agent => {
+            let farewell = if *route == Route::Local { Farewell::Always } else { Farewell::IfInterrupted };
+            Ok(Arc::new(Client::start(Box::new(pipes.output), pipes.input, Some(heartbeat), session, farewell).await?))
+        }
+        Started::Shell { reason } => Err(LinkError(format!("the agent cannot run there: {reason}"))),
+    }
+}
+
+fn heartbeat() -> Result<Duration, LinkError> {
+    let Some(text) = std::env::var("KST_HEARTBEAT").ok().filter(|text| !text.is_empty()) else { return Ok(HEARTBEAT) };
+    let sensible = Duration::from_millis(10)..=Duration::from_secs(3600);
+    (duration::parse(&text).filter(|interval| sensible.contains(interval)))
+        .ok_or_else(|| LinkError(format!("KST_HEARTBEAT is {text:?}, not a duration from 10ms to 1h")))
 }

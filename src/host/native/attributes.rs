@@ -58,16 +58,16 @@ pub fn finish(file: &File, path: &AbsPath, old: Option<&Stat>, given: Permission
 }
 
 fn copy_extended(from: &AbsPath, to: &File, mode: u32) -> io::Result<()> {
-    let names = match sized(|buffer| rustix::fs::llistxattr(from.as_path(), buffer)) {
+    let names = match fetch(|buffer| rustix::fs::llistxattr(from.as_path(), buffer)) {
         Err(Errno::NOTSUP) => return Ok(()),
         names => names?,
     };
     let mut acl = None;
     for name in names.split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
         let name = CString::new(name)?;
-        let value = sized(|buffer| rustix::fs::lgetxattr(from.as_path(), &name, buffer))?;
+        let value = fetch(|buffer| rustix::fs::lgetxattr(from.as_path(), &name, buffer))?;
         // An SELinux label is usually right already, and setting it may be forbidden even so.
-        let already = || sized(|buffer| rustix::fs::fgetxattr(to, &name, buffer)).is_ok_and(|own| own == value);
+        let already = || fetch(|buffer| rustix::fs::fgetxattr(to, &name, buffer)).is_ok_and(|own| own == value);
         if *name == *ACL {
             acl = Some(value);
         } else if !SEALS.contains(&&*name) && !already() {
@@ -102,12 +102,10 @@ fn with_mode(mut acl: Vec<u8>, mode: u32) -> Vec<u8> {
     acl
 }
 
-/// Asks for the size with an empty buffer, then for the bytes.
-fn sized(get: impl Fn(&mut [u8]) -> Result<usize, Errno>) -> Result<Vec<u8>, Errno> {
-    let mut bytes = vec![0; get(&mut [])?];
-    if !bytes.is_empty() {
-        let length = get(&mut bytes)?;
-        bytes.truncate(length);
-    }
+/// Linux limits a value, and the list of names, to 64 KiB.
+fn fetch(get: impl FnOnce(&mut [u8]) -> Result<usize, Errno>) -> Result<Vec<u8>, Errno> {
+    let mut bytes = vec![0; 64 << 10];
+    let length = get(&mut bytes)?;
+    bytes.truncate(length);
     Ok(bytes)
 }

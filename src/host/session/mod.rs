@@ -1,0 +1,137 @@
+//! A `sh` on the host, through ssh or on this machine, through sudo or not, and the start of a back end in it.
+//! Knows nothing of what the back ends then say.
+
+mod remarks;
+mod ssh;
+mod start;
+
+use std::io;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use rustix::process::{Pid, Signal};
+use tokio::io::BufReader;
+use tokio::process::Child;
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+
+use remarks::Remarks;
+pub use start::Started;
+
+use super::client::{Carrier, Reader, Writer};
+use super::janitor::{Apart, Duty, Janitor};
+use super::{Access, LinkError, Route, Sudo};
+
+/// How long a process that is ending anyway is waited for.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Session {
+    process: Mutex<Process>,
+    remarks: Remarks,
+    /// `None` on this machine.
+    master: Option<ssh::Master>,
+    sudo: Sudo,
+    heartbeat: Duration,
+}
+
+/// The streams of one `sh`.
+pub struct Pipes {
+    pub input: Writer,
+    pub output: BufReader<Reader>,
+    remarks: Remarks,
+}
+
+impl Session {
+    pub async fn open(route: &Route, access: &Access, heartbeat: Duration) -> Result<(Self, Pipes), LinkError> {
+        let janitor = Janitor::shared().map_err(|error| cannot_start("/bin/sh", &error))?;
+        let (master, command, apart) = match route {
+            Route::Local => (None, Command::new("/bin/sh"), Apart::Session),
+            Route::Ssh(route) => {
+                let master = ssh::Master::prepare(&janitor)?;
+                let command = master.command(route, access, heartbeat).await?;
+                (Some(master), command, ssh::apart())
+            }
+        };
+        let (process, pipes) = Process::spawn(command, &janitor, apart)?;
+        let (remarks, sudo) = (pipes.remarks.clone(), access.sudo.clone());
+        Ok((Self { process: Mutex::new(process), remarks, master, sudo, heartbeat }, pipes))
+    }
+}
+
+#[async_trait]
+impl Carrier for Session {
+    async fn last_words(&self) -> LinkError {
+        let said = self.remarks.conclusion().await;
+        LinkError(said.map_or("the connection was lost".into(), |said| format!("the connection was lost: {said}")))
+    }
+
+    async fn end(&self) {
+        let mut process = self.process.lock().await;
+        for signal in [Signal::TERM, Signal::KILL] {
+            process.signal(signal);
+            if timeout(PATIENCE, process.child.wait()).await.is_ok() {
+                break;
+            }
+        }
+        process.duty = None;
+        self.master.iter().for_each(ssh::Master::remove_socket);
+    }
+}
+
+/// Asked to end when dropped.
+struct Process {
+    child: Child,
+    apart: Apart,
+    duty: Option<Duty>,
+}
+
+impl Process {
+    fn spawn(mut command: Command, janitor: &Arc<Janitor>, apart: Apart) -> Result<(Self, Pipes), LinkError> {
+        let program = command.get_program().to_string_lossy().into_owned();
+        let duty = Some(janitor.watch(&mut command, apart));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child =
+            tokio::process::Command::from(command).spawn().map_err(|error| cannot_start(&program, &error))?;
+        let pipes = match (child.stdin.take(), child.stdout.take(), child.stderr.take()) {
+            (Some(input), Some(output), Some(errors)) => {
+                Pipes::new(Box::new(input), Box::new(output), Box::new(errors))
+            }
+            _ => return Err(cannot_start(&program, &io::ErrorKind::BrokenPipe.into())),
+        };
+        Ok((Self { child, apart, duty }, pipes))
+    }
+
+    fn signal(&self, signal: Signal) {
+        let Some(pid) = self.child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) else { return };
+        let _ = match self.apart {
+            Apart::Session => rustix::process::kill_process_group(pid, signal),
+            Apart::Prompting => rustix::process::kill_process(pid, signal),
+        };
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.signal(Signal::TERM);
+    }
+}
+
+impl Pipes {
+    fn new(input: Writer, output: Reader, errors: Reader) -> Self {
+        Self { input, output: BufReader::new(output), remarks: Remarks::gather(errors) }
+    }
+}
+
+fn cannot_start(program: &str, error: &io::Error) -> LinkError {
+    LinkError(match error.kind() {
+        io::ErrorKind::NotFound => format!("cannot start {program}: it is not installed, or not on PATH"),
+        _ => format!("cannot start {program}: {error}"),
+    })
+}
+
+/// `bytes` as one word of `sh`.
+pub fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

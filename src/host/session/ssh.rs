@@ -1,0 +1,139 @@
+//! The user's own ssh, as a master in the foreground.
+//!
+//! The master carries the first `sh` itself, so nothing waits for its socket and a run costs what `ssh HOST true` does.
+
+use std::fs::{self, DirBuilder, File};
+use std::hash::{BuildHasher, RandomState};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, Once, PoisonError};
+use std::time::Duration;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use super::{cannot_start, remarks};
+use crate::host::janitor::{Apart, Duty, Janitor};
+use crate::host::wire::MISSED_HEARTBEATS;
+use crate::host::{Access, LinkError, SshRoute};
+
+/// Means the same to every login shell, csh and fish included. The real script comes on standard input.
+pub const REMOTE_SHELL: &str = "exec /bin/sh";
+
+/// In heartbeats.
+const CONNECT_TIMEOUT: u32 = 4;
+/// A socket's path has about a hundred bytes, and ssh adds to it.
+const LONGEST_TEMPORARY_DIRECTORY: usize = 50;
+
+/// Settings that are meant for logins and would break a session that carries data, with their harmless values.
+const NEUTRAL: [(&str, &str); 7] = [
+    ("controlmaster", "yes"),
+    ("controlpersist", "no"),
+    ("clearallforwardings", "yes"),
+    ("remotecommand", "none"),
+    ("forkafterauthentication", "no"),
+    ("sessiontype", "default"),
+    ("stdinnull", "no"),
+];
+
+/// The private directory of a master's socket.
+pub struct Master {
+    directory: PathBuf,
+    duty: Mutex<Option<Duty>>,
+}
+
+impl Master {
+    pub fn prepare(janitor: &Arc<Janitor>) -> Result<Self, LinkError> {
+        allow_many_files();
+        let plain = |path: &String| path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte));
+        let fits = |path: &String| path.starts_with('/') && path.len() <= LONGEST_TEMPORARY_DIRECTORY;
+        let parent = std::env::var("TMPDIR").ok().filter(|path| plain(path) && fits(path) && Path::new(path).is_dir());
+        let parent = parent.as_deref().unwrap_or("/tmp");
+        let directory = format!("{parent}/kst-ssh.{:016x}", RandomState::new().hash_one(()));
+        let duty = Mutex::new(Some(janitor.remove(&directory)));
+        match DirBuilder::new().mode(0o700).create(&directory) {
+            Ok(()) => Ok(Self { directory: directory.into(), duty }),
+            Err(error) => Err(LinkError(format!("cannot make a directory for ssh's socket in {parent}: {error}"))),
+        }
+    }
+
+    /// Exists from the moment the login has succeeded.
+    pub fn socket(&self) -> PathBuf {
+        self.directory.join("s")
+    }
+
+    pub fn remove_socket(&self) {
+        if let Some(_duty) = self.duty.lock().unwrap_or_else(PoisonError::into_inner).take() {
+            let _ = fs::remove_dir_all(&self.directory);
+        }
+    }
+
+    pub async fn command(&self, route: &SshRoute, access: &Access, heartbeat: Duration) -> Result<Command, LinkError> {
+        let settings = settings(route, access).await?;
+        let setting = |name: &str| settings.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+        let mut ssh = Command::new("ssh");
+        let mut set = |name: &str, value: &str| _ = ssh.arg("-o").arg(format!("{name}={value}"));
+        // An older ssh refuses settings that it does not know, and does not list them.
+        NEUTRAL.iter().filter(|(name, _)| setting(name).is_some()).for_each(|(name, value)| set(name, value));
+        if setting("connecttimeout") == Some("none") {
+            set("connecttimeout", &(heartbeat * CONNECT_TIMEOUT).as_secs().max(1).to_string());
+        }
+        if setting("serveraliveinterval") == Some("0") {
+            set("serveraliveinterval", &heartbeat.as_secs().max(1).to_string());
+            set("serveralivecountmax", &MISSED_HEARTBEATS.to_string());
+        }
+        if matches!(setting("loglevel"), Some("SILENT" | "QUIET" | "FATAL")) {
+            set("loglevel", "ERROR");
+        }
+        add_user_options(&mut ssh, route, access);
+        ssh.arg("-T").arg("-S").arg(self.socket()).args(["--", &route.destination, REMOTE_SHELL]);
+        Ok(ssh)
+    }
+}
+
+impl Drop for Master {
+    fn drop(&mut self) {
+        self.remove_socket();
+    }
+}
+
+/// With a terminal, ssh stays near it to ask for passphrases. Without, its proxy commands can be ended along with it.
+pub fn apart() -> Apart {
+    if File::open("/dev/tty").is_ok() { Apart::Prompting } else { Apart::Session }
+}
+
+fn add_user_options(ssh: &mut Command, route: &SshRoute, access: &Access) {
+    if let Some(config) = &access.ssh_config {
+        ssh.arg("-F").arg(config);
+    }
+    ssh.args(&route.options);
+}
+
+/// The user's configuration for this host, as ssh itself works it out.
+async fn settings(route: &SshRoute, access: &Access) -> Result<String, LinkError> {
+    let mut ssh = Command::new("ssh");
+    add_user_options(&mut ssh, route, access);
+    ssh.args(["-G", "-T", "--", &route.destination]).stdin(Stdio::null());
+    let output = tokio::process::Command::from(ssh).kill_on_drop(true).output().await;
+    let output = output.map_err(|error| cannot_start("ssh", &error))?;
+    if output.status.success() {
+        return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+    }
+    // The first line names the mistake; a summary or the usage follows.
+    let said = String::from_utf8_lossy(&output.stderr);
+    Err(LinkError(match said.lines().next().filter(|line| !line.starts_with("usage:")) {
+        Some(line) => remarks::one_line(line),
+        None => format!("ssh does not accept {:?} with the options {:?}", route.destination, route.options),
+    }))
+}
+
+/// A connection takes four descriptors, and the usual soft limit is 1,024.
+fn allow_many_files() {
+    const ENOUGH: u64 = 10_240;
+    static RAISE: Once = Once::new();
+    RAISE.call_once(|| {
+        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+        let current = current.map(|current| current.max(maximum.unwrap_or(ENOUGH).min(ENOUGH)));
+        let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
+    });
+}

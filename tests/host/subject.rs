@@ -1,0 +1,193 @@
+//! A connection under test, a scratch directory behind it, and an independent way to look at that directory.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use kst::base::AbsPath;
+use kst::host::{
+    self, Access, Answer, BackEnd, Command, Content, Expect, Host, HostError, LinkError, Op, Output, Permissions,
+    Probe, Route, SshRoute, Stopped,
+};
+use kst_testkit::lab::{self, Lab, Outcome};
+
+/// Runs each named `async fn(&Subject)` on every back end. Those after `as root` need the lab.
+macro_rules! conformance {
+    ($($name:ident),* $(,)?) => {
+        conformance!(@each local Local [] $($name)*);
+        conformance!(@lab $($name)*);
+    };
+    (as root: $($name:ident),* $(,)?) => {
+        mod as_root {
+            use super::*;
+            conformance!(@lab $($name)*);
+        }
+    };
+    (@lab $($name:ident)*) => {
+        conformance!(@each agent Agent [ignore = "needs the lab: run tests/run"] $($name)*);
+    };
+    (@each $module:ident $kind:ident $attribute:tt $($name:ident)*) => {
+        mod $module {
+            $(conformance!(@test $kind $attribute $name);)*
+        }
+    };
+    (@test $kind:ident [$($attribute:meta)?] $name:ident) => {
+        #[test]
+        $(#[$attribute])?
+        fn $name() {
+            crate::subject::Subject::with(crate::subject::Kind::$kind, super::$name);
+        }
+    };
+}
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Kind {
+    Local,
+    Agent,
+}
+
+pub struct Subject {
+    pub kind: Kind,
+    pub host: Arc<dyn Host>,
+    pub dir: AbsPath,
+    machine: Option<Arc<lab::Host>>,
+}
+
+pub fn block_on<T>(work: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap().block_on(work)
+}
+
+/// Runs `work` where ssh can reach the lab's hosts.
+pub fn in_lab(lab: &Lab, work: impl AsyncFnOnce() + Send) {
+    lab.within(|| block_on(work()));
+}
+
+pub fn route(destination: &str) -> Route {
+    Route::Ssh(SshRoute { destination: destination.into(), options: Vec::new() })
+}
+
+pub fn access(lab: &Lab, back_end: BackEnd) -> Access {
+    Access { ssh_config: Some(lab.ssh_config()), back_end, ..Access::default() }
+}
+
+pub async fn soon(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(90), "gave up waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(30)).await;
+    }
+}
+
+pub fn path(text: &str) -> AbsPath {
+    AbsPath::new(text).unwrap()
+}
+
+pub fn shell(script: &str) -> Command {
+    Command::new(["sh", "-c", script])
+}
+
+pub fn mode(mode: u32) -> Permissions {
+    Permissions { mode: Some(mode), ..Permissions::default() }
+}
+
+/// A write, to be refined.
+pub struct Write {
+    pub path: AbsPath,
+    pub content: Content,
+    pub permissions: Permissions,
+    pub expect: Expect,
+    pub validate: Option<Command>,
+}
+
+impl Write {
+    pub fn new(path: AbsPath, content: impl AsRef<[u8]>) -> Self {
+        let permissions = Permissions::default();
+        Self { path, content: Content::bytes(content), permissions, expect: Expect::Anything, validate: None }
+    }
+
+    pub fn op(self) -> Op {
+        let Self { path, content, permissions, expect, validate } = self;
+        Op::Write { path, content, permissions, expect, validate }
+    }
+}
+
+impl Subject {
+    pub fn with(kind: Kind, test: impl AsyncFnOnce(&Subject) + Send) {
+        let scratch = tempfile::tempdir().unwrap();
+        let machine = (kind != Kind::Local).then(|| Arc::new(Lab::new().light_host("web1")));
+        let dir = match &machine {
+            None => AbsPath::new(scratch.path().canonicalize().unwrap()).unwrap(),
+            Some(machine) => path(machine.sh("mkdir -m 755 /srv/scratch; echo /srv/scratch").trim()),
+        };
+        let work = async || {
+            let host = connect(kind, machine.as_deref()).await.unwrap();
+            let subject = Subject { kind, host, dir, machine: machine.clone() };
+            test(&subject).await;
+            subject.host.close().await;
+        };
+        match &machine {
+            None => block_on(work()),
+            Some(machine) => in_lab(machine.lab(), work),
+        }
+    }
+
+    pub async fn second_connection(&self) -> Arc<dyn Host> {
+        connect(self.kind, self.machine.as_deref()).await.unwrap()
+    }
+
+    pub fn at(&self, name: &str) -> AbsPath {
+        self.dir.join(name)
+    }
+
+    /// Runs a script in the scratch directory, without kst.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        self.try_sh(script).unwrap()
+    }
+
+    pub fn try_sh(&self, script: &str) -> Outcome {
+        let script = format!("umask 022; PATH=/judge:$PATH; cd {}; {script}", self.dir);
+        match &self.machine {
+            Some(machine) => machine.try_sh(&script),
+            None => Outcome::of(std::process::Command::new("sh").args(["-ec", &script]), b""),
+        }
+    }
+
+    /// Whether the process whose id is in that file still runs.
+    pub fn is_running(&self, pid_file: &str) -> bool {
+        self.try_sh(&format!("grep -q '^State:.[^Z]' /proc/$(cat {pid_file})/status")).success()
+    }
+
+    pub async fn until_written(&self, file: &str) {
+        soon(&format!("{file} is written"), || self.try_sh(&format!("test -s {file}")).success()).await;
+    }
+
+    pub async fn probe(&self, probe: Probe) -> Result<Answer, HostError> {
+        self.host.probe(vec![probe]).await.unwrap().remove(0)
+    }
+
+    pub async fn apply(&self, ops: impl IntoIterator<Item = Op>) -> Result<(), Stopped> {
+        self.host.apply(ops.into_iter().collect()).await.unwrap()
+    }
+
+    pub async fn write(&self, write: Write) -> Result<(), HostError> {
+        self.apply([write.op()]).await.map_err(|stopped| stopped.error)
+    }
+
+    pub fn here(&self, command: Command) -> Command {
+        Command { cwd: Some(self.dir.clone()), ..command }
+    }
+
+    pub async fn run(&self, command: Command) -> Result<Output, HostError> {
+        self.host.run(command, None).await.unwrap()
+    }
+}
+
+async fn connect(kind: Kind, machine: Option<&lab::Host>) -> Result<Arc<dyn Host>, LinkError> {
+    let back_end = match kind {
+        Kind::Local | Kind::Agent => BackEnd::Agent,
+    };
+    match machine {
+        None => host::connect(&Route::Local, &Access { back_end, ..Access::default() }).await,
+        Some(machine) => host::connect(&route(machine.name()), &access(machine.lab(), back_end)).await,
+    }
+}
