@@ -1,4 +1,4 @@
-//! Keeps the strings in `secret(…)` out of the source lines that errors quote.
+//! Keeps the literals in `secret(…)` out of the source lines that errors quote.
 
 use std::ops::Range;
 
@@ -35,7 +35,9 @@ fn in_arguments(source: &Source, arguments: Node) {
     for node in arguments.children.flattened() {
         match node.rule {
             Rule::plain_string => source.conceal(node.start + 1..node.end - 1),
-            Rule::short_text | Rule::long_text | Rule::raw_text | Rule::long_raw_text => source.conceal(node.range()),
+            Rule::number | Rule::short_text | Rule::long_text | Rule::raw_text | Rule::long_raw_text => {
+                source.conceal(node.range())
+            }
             // Probably a secret whose quotes are missing or wrong.
             rule if rule.is_mistake() => {
                 source.conceal(arguments.start + 1..node.end);

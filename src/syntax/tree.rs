@@ -60,6 +60,11 @@ impl Tree {
     pub fn roots(&self) -> Nodes<'_> {
         Nodes(&self.entries)
     }
+
+    /// The outermost node that starts at `offset`.
+    pub fn node_at(&self, offset: u32) -> Option<Node<'_>> {
+        Nodes(&self.entries[self.entries.partition_point(|entry| entry.start < offset)..]).next()
+    }
 }
 
 #[derive(Debug, Clone, Copy)]

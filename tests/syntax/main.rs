@@ -1,4 +1,10 @@
 //! The parser and the formatter.
 
+mod formatting;
+mod generator;
+mod limits;
+mod mistakes;
 mod outline;
 mod parsing;
+mod properties;
+mod recovery;

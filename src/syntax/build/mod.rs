@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::ast::{Expr, ExprKind, File, Name, Qualified};
-use super::mistake::{Place, Unit};
+use super::mistake::{self, Place, Unit};
 use super::tree::{Node, Nodes, Rule, Tree};
 use crate::base::{Diagnostic, Source, Span};
 use recovery::Recovery;
@@ -19,6 +19,10 @@ use recovery::Recovery;
 pub fn file(source: &Source, tree: &Tree) -> (File, Vec<Diagnostic>) {
     let unit = Unit { place: Place::Statement, start: 0 };
     let mut builder = Builder { source, tree, recovery: Recovery::default(), unit, depth: 0, tallest: 0 };
+    // Past this mark the grammar read nothing, so every bracket around it looks unclosed.
+    if let Some(mark) = tree.roots().flattened().find(|node| node.rule == Rule::too_deep) {
+        builder.derail(mark.start, |scene| mistake::too_deep(scene, mark));
+    }
     let statements = builder.statements(&mut tree.roots());
     (File { statements, comments: tree.comments.clone() }, builder.recovery.into_errors())
 }

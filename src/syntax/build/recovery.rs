@@ -95,13 +95,22 @@ impl Builder<'_> {
 
     /// Reports a mistake after which the rest of the unit cannot be trusted.
     pub(super) fn derail(&mut self, offset: usize, explain: impl FnOnce(&Scene) -> Finding) {
-        if self.recovery.listens(offset) {
-            let finding = explain(&Scene::new(self.source, self.tree, self.unit));
-            self.recovery.errors.push(finding.diagnostic);
+        self.derail_if(offset, |scene| Some(explain(scene)));
+        self.recovery.derailed = true;
+    }
+
+    /// The same, for what may turn out to be no mistake.
+    pub(super) fn derail_if(&mut self, offset: usize, explain: impl FnOnce(&Scene) -> Option<Finding>) {
+        if self.recovery.listens(offset)
+            && let Some(finding) = explain(&Scene::new(self.source, self.tree, self.unit))
+        {
+            if self.recovery.errors.last() != Some(&finding.diagnostic) {
+                self.recovery.errors.push(finding.diagnostic);
+            }
             self.recovery.quiet_until = self.recovery.quiet_until.max(finding.reach);
             self.recovery.braces_in_doubt |= finding.upsets_braces;
+            self.recovery.derailed = true;
         }
-        self.recovery.derailed = true;
     }
 
     /// Reports a mistake that leaves the text around it readable.

@@ -178,6 +178,13 @@ impl Builder<'_> {
             }
             return None;
         }
+        let unquoted = parts.peek().is_some_and(|name| name.rule.quotes().is_none());
+        if unquoted && (*parts).last()?.children.any(|part| part.rule.is_mistake()) {
+            self.derail_if(self.unit.start, mistake::foreign_block);
+            if self.recovery.is_derailed() {
+                return None;
+            }
+        }
         let name = self.value(parts, kind.name.span.range().end);
         let body = self.expect(parts, Rule::body)?;
         let mut resource = Resource { kind, name, attributes: Vec::new(), body: self.span(body), broken: Vec::new() };

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use super::Builder;
 use crate::syntax::ast::{Expr, ExprKind, Piece};
 use crate::syntax::tree::{Node, Rule};
-use crate::syntax::{lines, mistake};
+use crate::syntax::{long_string, mistake};
 
-impl<'a> Builder<'a> {
+impl Builder<'_> {
     pub(super) fn string(&mut self, node: Node) -> ExprKind {
         if node.rule == Rule::plain_string {
             return ExprKind::String(self.source.text[node.start + 1..node.end - 1].into());
         }
-        let margin = self.common_margin(node);
+        let margin = long_string::common_margin(&self.source.text, node).unwrap_or("");
         let (mut pieces, mut sound) = (Vec::new(), true);
         for part in node.children {
             match part.rule {
@@ -48,32 +48,12 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Each line of a stretch of text, and whether it is blank from one line break to the next or to the closing quotes.
-    fn lines_of(&self, string: Node, part: Node) -> impl Iterator<Item = (Range<usize>, bool)> + use<'a> {
-        let text = &self.source.text;
-        let last_part = part.end + string.rule.quotes().map_or(0, str::len) >= string.end;
-        let (mut start, end) = (part.start, part.end);
-        text[start..end].split('\n').map(move |line| {
-            let breaks = start + line.len() < end;
-            let content = if breaks { line.strip_suffix('\r').unwrap_or(line) } else { line };
-            let range = start..start + content.len();
-            start += line.len() + 1;
-            (range, (breaks || last_part) && lines::margin(content) == content)
-        })
-    }
-
-    fn common_margin(&self, string: Node) -> &'a str {
-        let parts = string.children.filter(|part| matches!(part.rule, Rule::long_text | Rule::long_raw_text));
-        let filled = parts.flat_map(|part| self.lines_of(string, part).skip(1)).filter(|(_, blank)| !blank);
-        filled.map(|(line, _)| lines::margin(&self.source.text[line])).reduce(shared_start).unwrap_or("")
-    }
-
     /// The value of the text between two interpolations, or `None` after a bad escape.
     fn text_part(&mut self, string: Node, part: Node, margin: &str) -> Option<String> {
         let first_part = part.start == string.start + string.rule.quotes().map_or(0, str::len);
         let mut value = String::with_capacity(part.end - part.start);
         let mut break_owed = false;
-        for (mut line, blank) in self.lines_of(string, part) {
+        for (mut line, blank) in long_string::lines_of(&self.source.text, string, part) {
             if break_owed {
                 value.push('\n');
             }
@@ -83,7 +63,7 @@ impl<'a> Builder<'a> {
                 continue;
             }
             if !opens {
-                line.start += shared_start(margin, &self.source.text[line.clone()]).len();
+                line.start += long_string::shared_start(margin, &self.source.text[line.clone()]).len();
             }
             match part.rule {
                 Rule::raw_text | Rule::long_raw_text => value.push_str(&self.source.text[line]),
@@ -128,9 +108,4 @@ fn escaped(text: &str) -> Option<(char, &str)> {
         _ => return None,
     };
     Some((character, rest))
-}
-
-/// As much of the white space `margin` as `line` starts with.
-fn shared_start<'m>(margin: &'m str, line: &str) -> &'m str {
-    &margin[..margin.bytes().zip(line.bytes()).take_while(|(ours, theirs)| ours == theirs).count()]
 }

@@ -6,12 +6,13 @@ use crate::syntax::lines;
 use crate::syntax::tree::{Node, Rule};
 
 pub fn unclosed(scene: &Scene, braces: Node) -> Finding {
-    let suspects = all_braces(scene).filter(|inner| (braces.start..braces.end).contains(&inner.start));
+    let next = lines::skip_gap(scene.text, braces.end);
+    let suspects = braces.children.flattened().filter(is_braces).chain([braces]);
     // The innermost of those that the indentation ends first.
     let ended = suspects.filter_map(|inner| Some((outdent_in(scene, inner)?, inner)));
     let (open, before) = match ended.min_by_key(|(outdent, inner)| (*outdent, std::cmp::Reverse(inner.start))) {
         Some((outdent, inner)) => (inner, outdent),
-        None => (braces, braces.end),
+        None => (braces, next),
     };
     let opening = scene.token_span(open.start);
     let error = Diagnostic::error("this `{` is never closed").label(opening, "opened here");
@@ -19,8 +20,8 @@ pub fn unclosed(scene: &Scene, braces: Node) -> Finding {
     finding.diagnostic = if before == scene.text.len() {
         finding.upsets_braces = true;
         error.help("add `}` at the end of the file")
-    } else if before == braces.end && indentation(scene, before) > indentation(scene, open.start) {
-        finding.upsets_braces = true;
+    } else if before == next && looks_inside(scene, open, next) {
+        (finding.reach, finding.upsets_braces) = (lines::around(scene.source, next).end + 1, true);
         scene.take_in_indented_lines(&mut finding, open.start);
         nested_statement(scene, open, before)
     } else {
@@ -29,6 +30,10 @@ pub fn unclosed(scene: &Scene, braces: Node) -> Finding {
             .help(format!("add `}}` before line {}", scene.source.line(before)))
     };
     finding
+}
+
+fn looks_inside(scene: &Scene, braces: Node, at: usize) -> bool {
+    !lines::starts_line(scene.text, at) || indentation(scene, at) > indentation(scene, braces.start)
 }
 
 fn nested_statement(scene: &Scene, braces: Node, at: usize) -> Diagnostic {
@@ -83,8 +88,11 @@ pub fn misplaced_attribute(scene: &Scene, mark: Node) -> Option<Finding> {
 }
 
 fn all_braces<'a>(scene: &Scene<'a>) -> impl Iterator<Item = Node<'a>> {
-    let braces = |node: &Node| matches!(node.rule, Rule::block | Rule::body | Rule::map | Rule::record_type);
-    scene.tree.roots().flattened().filter(braces)
+    scene.tree.roots().flattened().filter(is_braces)
+}
+
+fn is_braces(node: &Node) -> bool {
+    matches!(node.rule, Rule::block | Rule::body | Rule::map | Rule::record_type)
 }
 
 /// The first thing inside `braces`, their own `}` included, that is indented as if it were outside.

@@ -117,7 +117,7 @@ pub fn bad_interpolation(scene: &Scene, interpolation: Node, mark: Node) -> Find
         Diagnostic::error("this `${` is never closed")
             .label(opening, "opened here")
             .help(format!("add `}}`; {LITERAL}"))
-    } else if let Some(finding) = habit::recognise(scene, Rule::interpolation, at) {
+    } else if let Some(finding) = habit::near(scene, at) {
         finding.diagnostic
     } else {
         let what = if mark.rule == Rule::no_value { "a value" } else { "`}`" };

@@ -13,7 +13,8 @@ use std::ops::Range;
 
 pub use literal::{bad_escape, bad_interpolation, bad_number};
 pub use rules::{
-    bad_field, chained_comparison, computed_import, crowded_comprehension, not_a_function, reserved_name, too_tall,
+    bad_field, chained_comparison, computed_import, crowded_comprehension, not_a_function, reserved_name, too_deep,
+    too_tall,
 };
 
 use super::lines;
@@ -64,7 +65,6 @@ impl From<Diagnostic> for Finding {
 /// Explains a mark of the grammar. `parent` is the node that it leaves open, or follows.
 pub fn explain(scene: &Scene, mark: Node, parent: Option<Node>) -> Finding {
     match (mark.rule, parent) {
-        (Rule::too_deep, _) => rules::too_deep(scene, mark),
         (Rule::stray_brace, _) => brace::stray(scene, mark),
         (Rule::unclosed_brace, Some(braces)) => brace::unclosed(scene, braces),
         (Rule::unterminated, Some(string)) => literal::unterminated(scene, string),
@@ -74,11 +74,14 @@ pub fn explain(scene: &Scene, mark: Node, parent: Option<Node>) -> Finding {
                 _ => mark.start + lines::margin(&scene.text[mark.start..]).len(),
             };
             let mut finding = brace::misplaced_attribute(scene, mark)
-                .or_else(|| habit::recognise(scene, mark.rule, at))
+                .or_else(|| habit::recognise(scene, at))
                 .unwrap_or_else(|| expected::describe(scene, mark, at, parent).into());
             // Where no block follows, the lines indented under the mistake were probably meant as its contents.
             let opens_block = mark.rule == Rule::no_block && scene.text[mark.end..].starts_with('{');
-            let ends_line = matches!(mark.rule, Rule::no_block | Rule::no_body | Rule::no_resource_name | Rule::junk);
+            let ends_line = matches!(
+                mark.rule,
+                Rule::no_block | Rule::no_body | Rule::no_resource_name | Rule::junk | Rule::trailing
+            );
             if ends_line && !opens_block {
                 scene.take_in_indented_lines(&mut finding, at);
             }
@@ -87,13 +90,22 @@ pub fn explain(scene: &Scene, mark: Node, parent: Option<Node>) -> Finding {
     }
 }
 
+/// `unless x { … }` and the like fit the grammar of a resource up to their body.
+pub fn foreign_block(scene: &Scene) -> Option<Finding> {
+    let mut finding = habit::opening(scene)?;
+    scene.take_in_indented_lines(&mut finding, scene.unit.start);
+    Some(finding)
+}
+
 impl<'a> Scene<'a> {
     pub fn new(source: &'a Source, tree: &'a Tree, unit: Unit) -> Self {
         Self { source, tree, text: source.printable(), unit }
     }
 
+    /// Widened to whole characters, because one that is concealed shows as several stars.
     fn span(&self, range: Range<usize>) -> Span {
-        self.source.span(range)
+        let text = &self.source.text;
+        self.source.span(text.floor_char_boundary(range.start)..text.ceil_char_boundary(range.end))
     }
 
     fn rest_of_line(&self, offset: usize) -> &'a str {
@@ -143,7 +155,7 @@ impl<'a> Scene<'a> {
             if indentation <= own && !closes {
                 break;
             }
-            finding.reach = finding.reach.max(start + line.len());
+            finding.reach = finding.reach.max(start + line.len() + 1);
             finding.upsets_braces |= line.contains(['{', '}']);
             if closes {
                 break;

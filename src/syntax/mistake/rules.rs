@@ -4,7 +4,7 @@ use super::{Finding, Scene, habit};
 use crate::base::limits::NESTING;
 use crate::base::{Diagnostic, Span};
 use crate::syntax::ast::{Expr, ExprKind};
-use crate::syntax::tree::{Node, Rule};
+use crate::syntax::tree::Node;
 
 pub fn too_deep(scene: &Scene, mark: Node) -> Finding {
     let opener = scene.text.floor_char_boundary(mark.start.saturating_sub(1));
@@ -62,7 +62,7 @@ pub fn not_a_function(scene: &Scene, callee: &Expr, arguments: Node) -> Diagnost
 }
 
 pub fn bad_field(scene: &Scene, field: Node) -> Finding {
-    habit::recognise(scene, Rule::field, field.start).unwrap_or_else(|| {
+    habit::near(scene, field.start).unwrap_or_else(|| {
         let after = field.start + 1;
         let (help, label) = match scene.token(after) {
             digits if digits.starts_with(|c: char| c.is_ascii_digit()) => {
