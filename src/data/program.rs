@@ -33,7 +33,7 @@ pub fn run(path: &Path, arguments: &[&str]) -> Result<Vec<u8>, LoadError> {
     if status.success() { Ok(output) } else { Err(io::Error::other(format!("the program failed ({status})")).into()) }
 }
 
-fn read_all(reader: impl Read) -> Result<Vec<u8>, LoadError> {
+pub fn read_all(reader: impl Read) -> Result<Vec<u8>, LoadError> {
     let mut bytes = Vec::new();
     reader.take(limits::DATA_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > limits::DATA_BYTES { Err(LoadError::TooLarge { limit: limits::DATA_BYTES }) } else { Ok(bytes) }

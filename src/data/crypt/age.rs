@@ -1,6 +1,6 @@
 //! age, with its native keys: X25519 and post-quantum.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, Read, Write};
 
 use age::armor::{ArmoredReader, ArmoredWriter, Format};
 use age::{DecryptError, Decryptor, Encryptor, pq, x25519};
@@ -47,6 +47,12 @@ pub fn decrypt<'a>(
     let mut plain = Vec::new();
     reader.read_to_end(&mut plain).map_err(|_| CryptError::Damaged)?;
     Ok(plain)
+}
+
+/// A file does not say who its recipients are, only how many. Stanzas of grease are decoys.
+pub fn count_recipients(bytes: &[u8]) -> usize {
+    let header = ArmoredReader::new(bytes).lines().map_while(Result::ok).take_while(|line| !line.starts_with("---"));
+    header.filter(|line| line.starts_with("-> ") && !line.split(' ').any(|word| word.ends_with("-grease"))).count()
 }
 
 pub fn encrypt(plain: &[u8], recipients: &[String], format: Format) -> Result<Vec<u8>, CryptError> {

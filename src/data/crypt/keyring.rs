@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::{env, fmt};
+use std::{env, fmt, slice};
 
 use ::age::armor::Format;
+use indexmap::IndexSet;
 
 use super::age::Identity;
 use super::{Cipher, CryptError, age, vault, without_lead};
@@ -69,6 +70,27 @@ impl Keyring {
             Cipher::Vault { label } => {
                 vault::encrypt(plain, self.passwords()?.first().ok_or(CryptError::NoPassword)?, label.as_deref())
             }
+        }
+    }
+
+    /// The recipients of an age file, if they are all the user's own identities. Others cannot be known.
+    pub fn recipients_of(&self, bytes: &[u8]) -> Option<Vec<String>> {
+        let bytes = without_lead(bytes);
+        let opens = |identity: &&Identity| age::decrypt(bytes, || Ok(slice::from_ref(*identity))).is_ok();
+        let own = self.identities().ok()?.iter().filter(opens).map(|identity| identity.recipient.clone());
+        let own: IndexSet<_> = own.collect();
+        (own.len() == age::count_recipients(bytes)).then(|| own.into_iter().collect())
+    }
+
+    /// Encrypts a new version of a file in the form of the old one; for Ansible Vault, with the same password.
+    pub fn reseal(&self, plain: &[u8], old: &[u8], recipients: &[String]) -> Result<Vec<u8>, CryptError> {
+        match Cipher::detect(old).ok_or(CryptError::Damaged)? {
+            Cipher::Vault { label } => {
+                let opens = |password: &&Vec<u8>| vault::decrypt(without_lead(old), slice::from_ref(*password)).is_ok();
+                let password = self.passwords()?.iter().find(opens).ok_or(CryptError::WrongPassword)?;
+                vault::encrypt(plain, password, label.as_deref())
+            }
+            cipher => self.seal(plain, &cipher, recipients),
         }
     }
 
