@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::address::Login;
 use crate::base::{Diagnostic, HostName, Span, limits};
-use crate::data::Node;
+use crate::data::{Entries, Node};
 use crate::value::Value;
 
 /// A position in [`Roster::hosts`].
@@ -16,8 +16,10 @@ pub type GroupId = usize;
 
 pub const ALL: GroupId = 0;
 pub const UNGROUPED: GroupId = 1;
-pub const MOST_HOSTS: usize = 1_000_000;
-const LONGEST_NAME: usize = 1024;
+pub const MOST_HOSTS: usize = 250_000;
+/// A range is a few bytes, and each host that it names costs memory.
+const MOST_MENTIONS: usize = 2_000_000;
+pub const LONGEST_NAME: usize = 1024;
 
 #[derive(Debug)]
 pub struct Roster {
@@ -87,15 +89,16 @@ impl Roster {
         Ok(())
     }
 
-    pub fn add_group_vars(&mut self, group: GroupId, vars: Node) -> Result<(), Diagnostic> {
-        let mut entries = vars.entries().cloned().unwrap_or_default();
+    pub fn add_group_vars(&mut self, group: GroupId, mut entries: Entries) -> Result<(), Diagnostic> {
         if let Some(priority) = entries.shift_remove("ansible_group_priority").map(|entry| entry.node) {
             let number = priority.value.as_int().or_else(|| priority.value.as_str()?.parse().ok());
             self.groups[group].priority = number.ok_or_else(|| {
                 Diagnostic::error("a group's priority is a whole number").label(priority.span, "here")
             })?;
         }
-        self.groups[group].inline.push(Node::map(vars.span, entries)?);
+        if let Some(span) = entries.first().map(|(_, entry)| entry.key) {
+            self.groups[group].inline.push(Node::map(span, entries)?);
+        }
         Ok(())
     }
 
@@ -111,8 +114,8 @@ impl Roster {
             format!("this host's name is longer than the limit of {LONGEST_NAME} bytes")
         } else if self.hosts.len() >= MOST_HOSTS && !self.hosts.contains_key(&key) {
             format!("the inventory has more than the limit of {MOST_HOSTS} hosts")
-        } else if self.mentions > limits::ITEMS {
-            format!("the inventory lists hosts more than the limit of {} times", limits::ITEMS)
+        } else if self.mentions > MOST_MENTIONS {
+            format!("the inventory lists hosts more than the limit of {MOST_MENTIONS} times")
         } else {
             let entry = self.hosts.entry(key);
             let is_new_member = self.groups[group].hosts.insert(entry.index());

@@ -59,7 +59,7 @@ fn a_shared_value_is_measured_before_it_is_written() {
 fn files_and_ranges_are_limited() {
     assert_says(&Site::data(&"#".repeat(DATA_BYTES + 1)).try_vars("h").unwrap_err(), &["all.yml", "16 MiB"]);
     for range in ["h[0:18446744073709551615]", "h[1:9999][1:9999]"] {
-        assert_says(&Site::ini(range).try_load().unwrap_err(), &["limit of 1000000 hosts"]);
+        assert_says(&Site::ini(range).try_load().unwrap_err(), &["limit of 250000 hosts"]);
     }
 }
 

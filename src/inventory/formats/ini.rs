@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+
 use super::range::add_hosts;
 use super::{MOST_ERRORS, python};
 use crate::base::{Diagnostic, Span};
@@ -22,7 +24,15 @@ enum Section {
 
 pub fn read(reader: &Reader, files: &Files, roster: &mut Roster) -> Result<(), Vec<Diagnostic>> {
     let declared = (0..roster.groups.len()).collect();
-    let mut ini = Ini { reader, files, roster, section: Section::Hosts(UNGROUPED), declared, used: Vec::new() };
+    let mut ini = Ini {
+        reader,
+        files,
+        roster,
+        section: Section::Hosts(UNGROUPED),
+        declared,
+        used: Vec::new(),
+        vars: IndexMap::new(),
+    };
     let mut start = 0;
     let lines = reader.source.text.split(['\n', '\r']).filter_map(|line| {
         let at = start + line.len() - line.trim_start().len();
@@ -35,6 +45,7 @@ pub fn read(reader: &Reader, files: &Files, roster: &mut Roster) -> Result<(), V
         let undeclared = ini.used.iter().filter(|(group, _)| !ini.declared.contains(group));
         errors.extend(undeclared.take(MOST_ERRORS).map(|(group, span)| ini.undeclared(*group, *span)));
     }
+    errors.extend(ini.vars.into_iter().filter_map(|(group, vars)| ini.roster.add_group_vars(group, vars).err()));
     if errors.is_empty() { Ok(()) } else { Err(errors) }
 }
 
@@ -46,6 +57,7 @@ struct Ini<'a> {
     /// Groups with a section of hosts or children, and those of earlier inventories.
     declared: HashSet<GroupId>,
     used: Vec<(GroupId, Span)>,
+    vars: IndexMap<GroupId, Entries>,
 }
 
 impl Ini<'_> {
@@ -72,8 +84,9 @@ impl Ini<'_> {
                 self.roster.add_child(parent, child, span)
             }
             Section::Vars(group) => {
-                let vars = Node::map(span, Entries::from([self.variable(line, span)?]))?;
-                self.roster.add_group_vars(group, vars)
+                let (name, entry) = self.variable(line, span)?;
+                self.vars.entry(group).or_default().insert(name, entry);
+                Ok(())
             }
             Section::Unknown => Ok(()),
         }

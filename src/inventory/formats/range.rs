@@ -1,9 +1,9 @@
 //! Hosts as inventories write them: `web[01:20].example.com:2222`.
 
-use crate::base::{Diagnostic, Span, limits};
+use crate::base::{Diagnostic, Span};
 use crate::data::{Entries, Entry, Node};
 use crate::inventory::address::{parse_port, split_port, unbracketed};
-use crate::inventory::roster::{GroupId, MOST_HOSTS, Roster};
+use crate::inventory::roster::{GroupId, LONGEST_NAME, MOST_HOSTS, Roster};
 use crate::value::Value;
 
 const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
@@ -39,8 +39,9 @@ fn expand(pattern: &str) -> Result<Vec<String>, Diagnostic> {
     });
     let ranges = ranges.collect::<Result<Vec<_>, Diagnostic>>()?;
     let count = ranges.iter().fold(1_usize, |count, (range, _)| count.saturating_mul(range.count()));
-    if count > MOST_HOSTS || count.saturating_mul(pattern.len()) > limits::STRING_BYTES {
-        return Err(Diagnostic::error(format!("this range is larger than the limit of {MOST_HOSTS} hosts")));
+    if count > MOST_HOSTS || pattern.len() > LONGEST_NAME {
+        let limit = format!("{MOST_HOSTS} hosts with names of {LONGEST_NAME} bytes");
+        return Err(Diagnostic::error(format!("this is more than the limit of {limit}")));
     }
     let name = |index: usize| {
         let mut period = count;

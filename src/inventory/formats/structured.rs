@@ -57,7 +57,8 @@ impl Reading<'_> {
                 "hosts" => self.hosts(group, &entry.node)?,
                 "children" => self.children(group, &entry.node)?,
                 "vars" => {
-                    variables(&entry.node)?.map_or(Ok(()), |vars| self.roster.add_group_vars(group, vars.clone()))?
+                    let vars = variables(&entry.node)?.and_then(Node::entries);
+                    self.roster.add_group_vars(group, vars.cloned().unwrap_or_default())?;
                 }
                 _ => {
                     let place = if group == ALL {
