@@ -141,9 +141,7 @@ impl Material {
     /// The fields that follow from the files alone. Those that say what is in a certificate need one.
     pub fn field(&self, name: &str, view: &View) -> Result<Value, Halt> {
         match (name, &self.key) {
-            ("pem", _) => Ok(self.public.bundle(view)?.to_pem().into()),
-            ("not_after", _) => Ok(self.public.bundle(view)?.first().not_after.to_string().into()),
-            ("fingerprint", _) => Ok(self.public.bundle(view)?.first().fingerprint().into()),
+            ("pem" | "not_after" | "fingerprint", _) => certificate_field(name, &self.public.bundle(view)?),
             ("key_pem", Some(key)) => match key.text(view)? {
                 Value::Null => Err(key.missing()),
                 text => Ok(text.into_secret()),
@@ -159,6 +157,16 @@ impl Material {
             (HELD_KEY, None) => Ok(Value::Null),
             _ => Err(Halt::failed(format!("this resource has no field `{name}`"))),
         }
+    }
+}
+
+/// The fields that say what is in a certificate.
+pub fn certificate_field(name: &str, bundle: &Bundle) -> Result<Value, Halt> {
+    match name {
+        "pem" => Ok(bundle.to_pem().into()),
+        "not_after" => Ok(bundle.first().not_after.to_string().into()),
+        "fingerprint" => Ok(bundle.first().fingerprint().into()),
+        _ => Err(Halt::failed(format!("this resource has no field `{name}`"))),
     }
 }
 
