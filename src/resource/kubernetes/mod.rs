@@ -1,6 +1,7 @@
 //! The kinds that manage a cluster through its API.
 
 mod cluster;
+mod csr;
 mod csr_approval;
 mod difference;
 mod helm;
@@ -11,4 +12,4 @@ mod query;
 use super::Kind;
 
 pub const KINDS: &[Kind] =
-    &[mark::LABEL, mark::ANNOTATION, mark::TAINT, object::KIND, query::KIND, csr_approval::KIND, helm::KIND];
+    &[mark::LABEL, mark::ANNOTATION, mark::TAINT, object::KIND, query::KIND, csr::KIND, csr_approval::KIND, helm::KIND];

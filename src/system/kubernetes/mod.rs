@@ -9,6 +9,7 @@ pub mod discovery;
 mod error;
 pub mod health;
 pub mod helm;
+pub mod issuance;
 pub mod kubeconfig;
 mod login;
 pub mod manifest;
