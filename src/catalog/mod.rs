@@ -15,6 +15,9 @@ pub struct Catalog {
     /// In source order. Ids are unique: declarations that agree have been merged.
     pub declarations: Vec<Arc<Declaration>>,
     pub instances: IndexMap<ResourceId, Instance>,
+    /// Declarations may be missing, because of a mistake or of a fact that was not gathered. A reference that
+    /// leads nowhere then proves nothing.
+    pub incomplete: bool,
 }
 
 /// One use of a typed state. A reference to it means all its resources.

@@ -1,5 +1,9 @@
 //! The values of the language and their types. Knows neither syntax nor any kind of resource.
 
+pub mod conform;
+mod describe;
+mod pattern;
+mod shape;
 mod ty;
 mod unknown;
 
@@ -8,6 +12,8 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
+pub use pattern::{regex, whole_regex};
+pub use shape::Shapes;
 pub use ty::{RecordField, Type};
 pub use unknown::{Deferred, FieldRef, Unknown};
 
@@ -75,6 +81,16 @@ impl Value {
             }
     }
 
+    /// Whether this value is secret as a whole, rather than in a part.
+    pub fn is_secret(&self) -> bool {
+        matches!(self, Self::Secret(_))
+    }
+
+    /// This value, made secret if the one it was taken from is.
+    pub fn with_secrecy_of(self, source: &Value) -> Self {
+        if source.is_secret() { self.into_secret() } else { self }
+    }
+
     pub fn holds_secret(&self) -> bool {
         self.any(&mut |value| matches!(value, Self::Secret(_)))
     }
@@ -86,6 +102,19 @@ impl Value {
     /// Looks through a secret, as the other `as_` methods do.
     pub fn as_str(&self) -> Option<&str> {
         if let Self::String(text) = self.exposed() { Some(text) } else { None }
+    }
+
+    /// A string, or what stands for one: a decimal as it was written, or a host's name.
+    pub fn as_text(&self) -> Option<&str> {
+        match self.exposed() {
+            Self::String(text) | Self::Decimal(text) => Some(text),
+            Self::Host(host) => Some(host.as_str()),
+            _ => None,
+        }
+    }
+
+    pub fn as_unknown(&self) -> Option<&Unknown> {
+        if let Self::Unknown(unknown) = self.exposed() { Some(unknown) } else { None }
     }
 
     pub fn as_bool(&self) -> Option<bool> {

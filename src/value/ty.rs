@@ -12,7 +12,7 @@ pub enum Type {
     Duration,
     /// An absolute path on a host.
     Path,
-    /// A path on the controller, relative to the file that names it. Only kinds use it; they get it resolved.
+    /// A path on the controller, relative to the file that names it. Whoever takes it gets it resolved.
     SourcePath,
     Url,
     Ip,
@@ -21,6 +21,8 @@ pub enum Type {
     Mode,
     /// A string that is secret from here on.
     Secret,
+    /// A host of the inventory.
+    Host,
     /// Both bounds are included.
     Int {
         min: i64,

@@ -1,5 +1,6 @@
 //! Values whose type is known and whose content is not.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
@@ -29,11 +30,13 @@ pub struct FieldRef {
 }
 
 /// An expression that waits for fields of other resources.
-pub trait Deferred: fmt::Debug + Send + Sync {
+pub trait Deferred: Any + fmt::Debug + Send + Sync {
     /// Every field that [`Self::compute`] may ask for.
     fn fields(&self) -> &[FieldRef];
 
-    /// The result holds an unknown value only where a field that it needs is unknown.
+    /// The result holds an unknown value only where a field that it needs is unknown. It has been checked against
+    /// the type of the attribute that it was given to, and its paths are resolved. It may be null where the attribute
+    /// is optional, which means "not given".
     fn compute(&self, field: &dyn Fn(&FieldRef) -> Value) -> Result<Value, Diagnostic>;
 }
 

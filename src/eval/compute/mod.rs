@@ -1,0 +1,17 @@
+//! Operations on values, now or once their operands are known. Knows no scope, file or host.
+
+mod access;
+mod compare;
+mod fault;
+mod later;
+mod meter;
+mod operation;
+mod operators;
+
+pub(super) use access::{Missing, item_type};
+pub(super) use compare::{agree, equal, order};
+pub(super) use fault::{Cause, Fault, Outcome, Site};
+pub(super) use later::{Later, is_later, turns};
+pub(super) use meter::{Meter, Summary};
+pub(super) use operation::{Check, Collection, Operation, Reach, printed};
+pub(super) use operators::{concatenate, contains};
