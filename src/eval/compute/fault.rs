@@ -60,6 +60,11 @@ impl Fault {
         fault
     }
 
+    pub fn caused_by(mut self: Box<Self>, cause: Cause) -> Box<Self> {
+        self.cause = cause;
+        self
+    }
+
     pub fn blame(mut self: Box<Self>, operand: usize) -> Box<Self> {
         self.operand = Some(operand);
         self
@@ -96,10 +101,14 @@ impl Fault {
             return (*diagnostic).clone().label(site.whole, "used here");
         }
         let blamed = self.operand.and_then(|index| Some(((site.operand)(index)?, operands.get(index)?)));
-        let mut diagnostic = match blamed {
-            Some((span, value)) => Diagnostic::error(self.message).label(span, format!("this is {}", value.describe())),
-            None => Diagnostic::error(self.message).label(site.whole, "here"),
-        };
+        match blamed {
+            Some((span, value)) => self.unplaced().label(span, format!("this is {}", value.describe())),
+            None => self.unplaced().label(site.whole, "here"),
+        }
+    }
+
+    pub fn unplaced(self) -> Diagnostic {
+        let mut diagnostic = Diagnostic::error(self.message);
         diagnostic.help = self.help;
         diagnostic
     }

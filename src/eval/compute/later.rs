@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::{Collection, Fault, Meter, Operation, Outcome, Site, Summary, agree};
-use crate::base::{Diagnostic, Span};
+use super::{Check, Collection, Fault, Meter, Operation, Outcome, Site, Summary, agree};
+use crate::base::{Diagnostic, ResourceRef, Span};
 use crate::value::{Deferred, FieldRef, Map, Shapes, Type, Unknown, Value};
 
 const NODE_BYTES: usize = 256;
@@ -79,6 +79,26 @@ impl Later {
         Self::node(Step::Apply(operation.clone()), ty, operands, site, meter)
     }
 
+    /// The same value, checked against a type once it is known.
+    pub fn checked(value: &Value, check: Check, span: Span, meter: &mut Meter) -> Value {
+        let (ty, operands) = (check.ty.clone(), std::slice::from_ref(value));
+        let step = Step::Apply(Operation::Conform(Arc::new(check)));
+        Self::unbounded(step, ty, operands, &Site::at(span), meter).into_value()
+    }
+
+    /// Visits each resource that a value names or waits for, or may name once it is known.
+    pub fn resources_in(value: &Value, visit: &mut dyn FnMut(&ResourceRef)) {
+        value.any(&mut |part| {
+            match (part, Self::of(part)) {
+                (Value::Ref(resource), _) => visit(resource),
+                (Value::Unknown(_), Some(Self { step: Step::Field(field), .. })) => visit(&field.resource),
+                (Value::Unknown(_), Some(later)) => later.operands.iter().for_each(|it| Self::resources_in(it, visit)),
+                _ => {}
+            }
+            false
+        });
+    }
+
     /// The same value, with more known about its type.
     pub fn typed(value: &Value, ty: Type) -> Value {
         let later = value.as_unknown().and_then(|unknown| unknown.later.clone());
@@ -91,22 +111,24 @@ impl Later {
     }
 
     fn node(step: Step, ty: Type, operands: &[Value], site: &Site, meter: &mut Meter) -> Outcome {
+        let node = Self::unbounded(step, ty, operands, site, meter);
+        node.summary.check()?;
+        meter.allocate(NODE_BYTES + size_of::<FieldRef>() * (node.fields.len() + operands.len()))?;
+        Ok(node.into_value())
+    }
+
+    fn unbounded(step: Step, ty: Type, operands: &[Value], site: &Site, meter: &mut Meter) -> Self {
         let mut summary = Summary::default();
         let mut fields = IndexSet::new();
         for operand in operands {
             let part = meter.summary(operand);
             summary.hold(part);
             if part.unknown {
-                meter.read(part)?;
+                meter.count(part.items);
                 fields.extend(operand.awaited_fields());
             }
         }
-        if fields.is_empty() {
-            return Ok(Value::unknown(ty));
-        }
-        summary.check()?;
-        meter.allocate(NODE_BYTES + size_of::<FieldRef>() * (fields.len() + operands.len()))?;
-        Ok(Self {
+        Self {
             step,
             operands: operands.to_vec(),
             ty,
@@ -115,7 +137,6 @@ impl Later {
             span: site.whole,
             operand_spans: (0..operands.len()).map(site.operand).collect(),
         }
-        .into_value())
     }
 
     fn into_value(self) -> Value {

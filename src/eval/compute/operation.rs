@@ -28,7 +28,7 @@ pub enum Operation {
     Entry,
     /// Joins the parts of a list or a map.
     Collect(Collection),
-    /// On the map of what the template sees.
+    /// On the maps of what the template sees.
     Render(Arc<Template>),
     Conform(Arc<Check>),
 }
@@ -214,7 +214,7 @@ impl Operation {
                 concatenate(&operands.iter().filter_map(Value::as_list).collect::<Vec<_>>(), meter)
             }
             (Self::Collect(Collection::Map), _) => disjoint_union(operands, meter),
-            (Self::Render(template), [Value::Map(context)]) => template.render(context, meter),
+            (Self::Render(template), _) => template.render(operands.iter().filter_map(Value::as_map).flatten(), meter),
             (Self::Conform(check), [value]) => conform(value, &check.ty, &mut &**check).map_err(|mismatch| {
                 let found = mismatch.found.describe();
                 let fault = Fault::content(format!("{}, but turned out to be {found}", mismatch.message(&check.subject)));
@@ -237,7 +237,7 @@ fn either(one: Type, other: Type) -> Type {
     }
 }
 
-fn refuse_unusable(value: &Value) -> Outcome<()> {
+pub fn refuse_unusable(value: &Value) -> Outcome<()> {
     let mut found = None;
     value.any(&mut |part| {
         if let Value::Unusable(diagnostic) = part {

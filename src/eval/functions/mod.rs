@@ -108,10 +108,6 @@ impl Function {
         (self.result)()
     }
 
-    pub(super) fn takes_one_argument(&self) -> bool {
-        self.parameters.len() == 1 && self.last == Last::Once
-    }
-
     pub(super) fn result_type(&self, arguments: &[Value]) -> Outcome<Type> {
         let (given, declared) = (arguments.len(), self.parameters.len());
         let (fits, wanted) = match self.last {

@@ -1,0 +1,120 @@
+//! A project's files, loaded and checked once, and evaluated for any number of hosts.
+
+mod files;
+mod loader;
+mod module;
+mod place;
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+pub(super) use files::Files;
+pub use files::Unsaved;
+pub(super) use loader::defined_twice;
+pub(super) use module::each_statement;
+pub use module::{Alias, DefinedState, Global, Import, Module, ModuleId};
+pub(super) use place::Place;
+pub use place::standard_modules;
+
+use super::surroundings::{Roster, Surroundings};
+use super::{Fleet, walk};
+use crate::base::{Diagnostic, Facts, HostName, SourceMap, Span};
+use crate::catalog::Catalog;
+use crate::data::Keyring;
+use crate::schema::{Schema, Schemas};
+
+/// Enough for the deepest nesting that the limits allow, in a debug build too.
+const STACK_BYTES: usize = 64 << 20;
+
+#[derive(Clone)]
+pub struct Context {
+    pub sources: Arc<SourceMap>,
+    pub schemas: &'static Schemas,
+    pub keyring: Arc<Keyring>,
+}
+
+pub struct Program {
+    pub(super) files: Files,
+    pub(super) modules: Vec<Module>,
+    pub(super) states: HashMap<Arc<str>, Arc<DefinedState>>,
+    pub(super) common: Schema,
+    /// The places of the mistakes that loading reported. Evaluation does not report them again.
+    pub(super) faulty: HashSet<Span>,
+    /// The places of its warnings.
+    pub(super) warned: HashSet<Span>,
+    roster: Mutex<Option<Arc<Roster>>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Evaluation {
+    pub catalog: Catalog,
+    /// Only what [`Program::load`] has not reported.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The hosts whose facts were read but not given. With them, another evaluation may want more.
+    pub facts_wanted: Vec<HostName>,
+}
+
+impl Program {
+    /// Parses the entry file and its imports, and checks all that needs no host.
+    ///
+    /// A program with mistakes can still be evaluated, which finds the mistakes that are independent of them.
+    pub fn load(entry: &Path, context: Context) -> (Self, Vec<Diagnostic>) {
+        Self::load_with(entry, context, &Unsaved::new())
+    }
+
+    pub fn load_with(entry: &Path, context: Context, unsaved: &Unsaved) -> (Self, Vec<Diagnostic>) {
+        Self::load_place(&Place::Disk(entry.to_owned()), None, context, unsaved)
+    }
+
+    /// Loads one of [`standard_modules`] as if it were the entry file.
+    pub fn load_standard(name: &str, context: Context) -> (Self, Vec<Diagnostic>) {
+        let place = Place::Standard("std".into()).import(name);
+        Self::load_place(&place, name.rsplit('/').next(), context, &Unsaved::new())
+    }
+
+    fn load_place(entry: &Place, prefix: Option<&str>, context: Context, unsaved: &Unsaved) -> (Self, Vec<Diagnostic>) {
+        let load = || Self::load_here(entry, prefix, Files::new(context.clone(), unsaved));
+        std::thread::scope(|scope| match std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, load) {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(_) => load(),
+        })
+    }
+
+    fn load_here(entry: &Place, prefix: Option<&str>, files: Files) -> (Self, Vec<Diagnostic>) {
+        let mut loader = loader::Loader::new(&files);
+        if let Err(fault) = loader.load(entry, prefix) {
+            loader.diagnostics.push(fault.unplaced());
+        }
+        let loader::Loader { modules, states, mut diagnostics, .. } = loader;
+        let (faulty, warned, roster) = Default::default();
+        let mut program = Self { files, modules, states, common: Schema::common(), faulty, warned, roster };
+        diagnostics.extend(walk::check(&program));
+        let place = |diagnostic: &Diagnostic| diagnostic.labels.first().map(|label| label.span);
+        diagnostics.sort_by_key(|diagnostic| (diagnostic.severity, place(diagnostic)));
+        program.faulty = diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).filter_map(place).collect();
+        program.warned = diagnostics.iter().filter(|diagnostic| !diagnostic.is_error()).filter_map(place).collect();
+        (program, diagnostics)
+    }
+
+    /// The entry file first. Empty if it could not be read.
+    pub fn modules(&self) -> &[Module] {
+        &self.modules
+    }
+
+    /// The state whose uses have this kind in their ids.
+    pub fn state(&self, kind: &str) -> Option<&DefinedState> {
+        self.states.get(kind).map(|state| &**state)
+    }
+
+    /// Needs a stack of 64 MiB for the deepest input that the limits allow.
+    pub fn evaluate(&self, host: &HostName, fleet: &Arc<dyn Fleet>, facts: &Arc<HashMap<HostName, Facts>>) -> Evaluation {
+        walk::evaluate(self, Surroundings::new(host, &self.roster(fleet), facts))
+    }
+
+    fn roster(&self, fleet: &Arc<dyn Fleet>) -> Arc<Roster> {
+        let mut kept = self.roster.lock().unwrap_or_else(PoisonError::into_inner);
+        kept.take_if(|roster| !Arc::ptr_eq(&roster.fleet, fleet));
+        kept.get_or_insert_with(|| Arc::new(Roster::new(fleet.clone()))).clone()
+    }
+}

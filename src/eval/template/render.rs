@@ -1,0 +1,90 @@
+//! Rendering within the limits, and saying where it failed.
+
+use std::cell::RefCell;
+use std::io;
+use std::sync::Arc;
+
+use tera::ErrorKind;
+
+use super::{Template, filters, scan};
+use crate::base::{Diagnostic, limits};
+use crate::eval::compute::{Cause, Fault, Meter, Outcome};
+use crate::value::Value;
+
+/// Starting to render, in steps.
+const RENDER_COST: usize = 16;
+
+thread_local! {
+    /// Tera gives its filters no context of ours, so the meter is lent to the thread for the time of a render.
+    static LENT: RefCell<(Meter, Option<Box<Fault>>)> = RefCell::default();
+}
+
+/// Runs `work` with the evaluation's meter. A limit that it passes ends the render as itself.
+pub(super) fn metered<T>(work: impl FnOnce(&mut Meter) -> Outcome<T>) -> tera::TeraResult<T> {
+    LENT.with_borrow_mut(|(meter, passed)| {
+        work(meter).map_err(|fault| {
+            *passed = Some(fault.clone()).filter(|fault| fault.cause == Cause::Limit);
+            tera::Error::message(&fault.unplaced().message)
+        })
+    })
+}
+
+struct Bounded(Vec<u8>);
+
+impl io::Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let length = self.0.len() + bytes.len();
+        if length > limits::STRING_BYTES {
+            metered(|meter| meter.text(length)).map_err(io::Error::other)?;
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Template {
+    pub fn render<'v>(&self, variables: impl Iterator<Item = (&'v Arc<str>, &'v Value)>, meter: &mut Meter) -> Outcome {
+        meter.work(RENDER_COST)?;
+        let mut context = tera::Context::new();
+        variables.for_each(|(name, value)| context.insert_value(name.to_string(), filters::to_tera(value)));
+        let mut output = Bounded(Vec::new());
+        LENT.set((std::mem::take(meter), None));
+        let rendered = self.tera.render_to(self.parts.keys().next().map_or("", String::as_str), &context, &mut output);
+        let passed;
+        (*meter, passed) = LENT.take();
+        if let Err(error) = rendered {
+            return Err(passed.unwrap_or_else(|| Fault::elsewhere(Arc::new(self.located(&error)))));
+        }
+        meter.text(output.0.len())?;
+        Ok(String::from_utf8_lossy(&output.0).as_ref().into())
+    }
+
+    fn located(&self, error: &tera::Error) -> Diagnostic {
+        let ErrorKind::RenderingError(report) = error.kind() else {
+            return Diagnostic::error(format!("the template failed: {error}"));
+        };
+        let message = report.message();
+        let Some(part) = self.parts.get(report.filename()) else { return Diagnostic::error(message) };
+        let range = part.guarded.original(report.span().range.clone());
+        let help = match message {
+            filters::NULL => "test it with `{% if … %}`, or write `… | default(value=\"\", boolean=true)`",
+            filters::UNDEFINED => "check its spelling, test it with `is defined`, or write `… | default(value=…)`",
+            _ => {
+                // Tera goes on to list the fields that there are, of which it was given only a few.
+                let message = message.split(". Available").next().unwrap_or(message);
+                return Diagnostic::error(format!("the template failed: {message}")).label(part.source.span(range), "here");
+            }
+        };
+        // The error is at our filter, which stands right after what it checks.
+        let tags = scan::tags(&part.source.text);
+        let ends_here = |tag: &&scan::Tag| tag.prints && tag.tokens.last().is_some_and(|it| it.range().end == range.end);
+        let printed = tags.iter().find(ends_here).and_then(|tag| Some(tag.tokens.first()?.start..range.end));
+        let read = || tags.iter().flat_map(scan::reads).map(|read| read.range).find(|read| read.end == range.end);
+        let range = printed.or_else(read).unwrap_or(range);
+        let written = part.source.text.get(range.clone()).unwrap_or_default();
+        Diagnostic::error(format!("`{written}` {message} in a template")).label(part.source.span(range), "here").help(help)
+    }
+}
