@@ -2,7 +2,10 @@
 
 #[path = "build/agent.rs"]
 mod agent;
+#[path = "build/stdlib.rs"]
+mod stdlib;
 
 fn main() {
     agent::build();
+    stdlib::build();
 }

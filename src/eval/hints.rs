@@ -74,7 +74,9 @@ pub fn attribute(kind: &str, word: &str) -> Option<String> {
         (_, "name" | "title" | "dest" | "path") => return Some(format!("it is the name: `{kind} \"…\" {{ … }}`")),
         (_, "notify" | "watch_in") => "say it on the service instead: `restart_on = [this resource]`, or `reload_on`",
         (_, "subscribe" | "watch") => "to come after another resource, write `requires = […]`",
-        (_, "register") => return Some(format!("read a field of the resource where you need it: `{kind}[\"…\"].field`")),
+        (_, "register") => {
+            return Some(format!("read a field of the resource where you need it: `{kind}[\"…\"].field`"));
+        }
         (_, "loop" | "with_items" | "names" | "for_each") => "put the resource inside `for item in list { … }`",
         (_, "become" | "sudo") => "run kst with `--sudo`",
         (_, "delegate_to" | "hosts" | "run_once") => "put the resource inside `on host { … }`",

@@ -77,7 +77,8 @@ impl Roster {
     fn lists(&self) -> &Lists {
         self.lists.get_or_init(|| {
             let hosts: Value = self.fleet.members().keys().cloned().map(Value::Host).collect();
-            let group = |(name, hosts): (&Arc<str>, &Vec<_>)| (name.clone(), hosts.iter().cloned().map(Value::Host).collect());
+            let group =
+                |(name, hosts): (&Arc<str>, &Vec<_>)| (name.clone(), hosts.iter().cloned().map(Value::Host).collect());
             let groups: Map = self.fleet.groups().iter().map(group).collect();
             let members = groups.values().chain([&hosts]).filter_map(address).map(|at| (at, OnceLock::new())).collect();
             Lists { hosts, groups: groups.into(), members }
@@ -143,8 +144,12 @@ impl<'a> Surroundings<'a> {
         let member = || fleet.members().get(host);
         let key = match field {
             "name" => return Ok(host.as_str().into()),
-            "address" => return Ok(member().map_or_else(|| host.as_str().into(), |it| Value::String(it.address.clone()))),
-            "groups" => return Ok(member().into_iter().flat_map(|it| &it.groups).cloned().map(Value::String).collect()),
+            "address" => {
+                return Ok(member().map_or_else(|| host.as_str().into(), |it| Value::String(it.address.clone())));
+            }
+            "groups" => {
+                return Ok(member().into_iter().flat_map(|it| &it.groups).cloned().map(Value::String).collect());
+            }
             "vars" => (host.clone(), "vars"),
             "facts" => (host.clone(), "facts"),
             _ => return host_field_type(field).map(Value::unknown),

@@ -52,7 +52,9 @@ fn misfit(container: &Value, key: &Value) -> Box<Fault> {
     let fault = Fault::mistyped(format!("{of} has no field `{name}`"), container).blame(0);
     match crate::eval::functions::named(hints::function(name).unwrap_or(name)) {
         Some(function) => fault.help(format!("there are no methods: call `{}`", function.signature())),
-        None if of == Shapes::LIST => fault.help(format!("take one item, `…[0].{name}`, or all: `[x.{name} for x in …]`")),
+        None if of == Shapes::LIST => {
+            fault.help(format!("take one item, `…[0].{name}`, or all: `[x.{name} for x in …]`"))
+        }
         None if of == Shapes::NULL => fault.help("give a default with `??`"),
         None => fault,
     }

@@ -122,7 +122,8 @@ impl Meter {
     pub fn allocate(&mut self, bytes: usize) -> Outcome<()> {
         self.bytes = self.bytes.saturating_add(bytes).saturating_add(OVERHEAD);
         if self.bytes > limits::COMPUTED_BYTES {
-            let message = format!("the computed values take more than the limit of {} MiB", limits::COMPUTED_BYTES >> 20);
+            let message =
+                format!("the computed values take more than the limit of {} MiB", limits::COMPUTED_BYTES >> 20);
             return Err(Fault::new(Cause::Limit, message).help("look for a value that is doubled again and again"));
         }
         Ok(())

@@ -131,7 +131,8 @@ impl Operation {
     }
 
     fn tests_presence(&self, operands: &[Value]) -> bool {
-        matches!(self, Self::Binary(BinaryOperator::Equal | BinaryOperator::NotEqual)) && operands.contains(&Value::Null)
+        matches!(self, Self::Binary(BinaryOperator::Equal | BinaryOperator::NotEqual))
+            && operands.contains(&Value::Null)
     }
 
     fn reach(&self, operands: &[Value]) -> Reach {
@@ -217,7 +218,8 @@ impl Operation {
             (Self::Render(template), _) => template.render(operands.iter().filter_map(Value::as_map).flatten(), meter),
             (Self::Conform(check), [value]) => conform(value, &check.ty, &mut &**check).map_err(|mismatch| {
                 let found = mismatch.found.describe();
-                let fault = Fault::content(format!("{}, but turned out to be {found}", mismatch.message(&check.subject)));
+                let fault =
+                    Fault::content(format!("{}, but turned out to be {found}", mismatch.message(&check.subject)));
                 mismatch.help.into_iter().fold(fault, Fault::help)
             }),
             _ => Err(Fault::new(Cause::Type, "this expression has the wrong number of operands")),
@@ -251,7 +253,9 @@ pub fn refuse_unusable(value: &Value) -> Outcome<()> {
 fn revealed(value: &Value) -> Value {
     match value.exposed() {
         Value::List(items) => items.iter().map(revealed).collect(),
-        Value::Map(entries) => entries.iter().map(|(key, value)| (key.clone(), revealed(value))).collect::<Map>().into(),
+        Value::Map(entries) => {
+            entries.iter().map(|(key, value)| (key.clone(), revealed(value))).collect::<Map>().into()
+        }
         other => other.clone(),
     }
 }

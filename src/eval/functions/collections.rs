@@ -48,10 +48,15 @@ pub(super) const ALL: &[Function] = &[
         .last(Last::Optional)
         .reach(Reach::Surface)
         .doc("The items or characters from `start` up to, not including, `end`. Negative places count from the end."),
-    Function::new("index_of", &[ITEMS, ("item", Shapes::ANY)], || Type::INT.optional(), |call| {
-        let found = (0..).zip(call.list(0)).find(|(_, item)| equal(item, call.value(1)));
-        Ok(found.map_or(Value::Null, |(index, _)| Value::Int(index)))
-    })
+    Function::new(
+        "index_of",
+        &[ITEMS, ("item", Shapes::ANY)],
+        || Type::INT.optional(),
+        |call| {
+            let found = (0..).zip(call.list(0)).find(|(_, item)| equal(item, call.value(1)));
+            Ok(found.map_or(Value::Null, |(index, _)| Value::Int(index)))
+        },
+    )
     .doc("The place of the first equal item, or null."),
     Function::new("range", &[START, END], || Type::list(Type::INT), range)
         .doc("The ints from `start` up to, not including, `end`."),

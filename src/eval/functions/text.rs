@@ -148,7 +148,9 @@ fn shell_quote(call: &mut Call) -> Outcome {
 /// As the programs `dirname` and `basename` do.
 fn split_path(path: &str) -> (&str, &str) {
     match path.trim_end_matches('/').rsplit_once('/') {
-        Some((directory, name)) => (Some(directory.trim_end_matches('/')).filter(|it| !it.is_empty()).unwrap_or("/"), name),
+        Some((directory, name)) => {
+            (Some(directory.trim_end_matches('/')).filter(|it| !it.is_empty()).unwrap_or("/"), name)
+        }
         None if path.starts_with('/') => ("/", "/"),
         None => (".", path.trim_end_matches('/')),
     }

@@ -23,7 +23,8 @@ fn version(call: &mut Call) -> Outcome {
     let mut numbers = numbers.map_err(|_| refuse())?;
     while numbers.pop_if(|last| *last == 0).is_some() {}
     let suffix = suffix.trim_start_matches(['-', '_']);
-    let stage = if PRERELEASES.iter().any(|word| suffix.starts_with(word)) { -1 } else { i64::from(!suffix.is_empty()) };
+    let stage =
+        if PRERELEASES.iter().any(|word| suffix.starts_with(word)) { -1 } else { i64::from(!suffix.is_empty()) };
     Ok(Value::from_iter([Value::from_iter(numbers), Value::Int(stage), parts(suffix)]))
 }
 

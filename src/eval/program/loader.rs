@@ -148,7 +148,9 @@ impl<'a> Loader<'a> {
 }
 
 fn taken(name: &Name, what: &str) -> Diagnostic {
-    Diagnostic::error(format!("`{}` is a built-in {what}", name.text)).label(name.span, "here").help("choose another name")
+    Diagnostic::error(format!("`{}` is a built-in {what}", name.text))
+        .label(name.span, "here")
+        .help("choose another name")
 }
 
 fn note_broken(statements: &[Statement], broken: &mut Vec<Span>) {

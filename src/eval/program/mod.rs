@@ -75,9 +75,11 @@ impl Program {
 
     fn load_place(entry: &Place, prefix: Option<&str>, context: Context, unsaved: &Unsaved) -> (Self, Vec<Diagnostic>) {
         let load = || Self::load_here(entry, prefix, Files::new(context.clone(), unsaved));
-        std::thread::scope(|scope| match std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, load) {
-            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            Err(_) => load(),
+        std::thread::scope(|scope| {
+            match std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, load) {
+                Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                Err(_) => load(),
+            }
         })
     }
 
@@ -108,7 +110,12 @@ impl Program {
     }
 
     /// Needs a stack of 64 MiB for the deepest input that the limits allow.
-    pub fn evaluate(&self, host: &HostName, fleet: &Arc<dyn Fleet>, facts: &Arc<HashMap<HostName, Facts>>) -> Evaluation {
+    pub fn evaluate(
+        &self,
+        host: &HostName,
+        fleet: &Arc<dyn Fleet>,
+        facts: &Arc<HashMap<HostName, Facts>>,
+    ) -> Evaluation {
         walk::evaluate(self, Surroundings::new(host, &self.roster(fleet), facts))
     }
 

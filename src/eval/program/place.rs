@@ -42,7 +42,11 @@ impl Place {
         }
         let mut path = PathBuf::new();
         for part in joined.components() {
-            if part == Component::ParentDir { drop(path.pop()) } else { path.push(part) }
+            if part == Component::ParentDir {
+                path.pop();
+            } else {
+                path.push(part);
+            }
         }
         Self::Standard(path)
     }
@@ -103,7 +107,8 @@ impl Place {
             }
         };
         let name = self.path().file_name()?.to_str()?;
-        let with_extension = neighbours.iter().map(String::as_str).find(|other| Path::new(other).file_stem() == Some(name.as_ref()));
+        let with_extension =
+            neighbours.iter().map(String::as_str).find(|other| Path::new(other).file_stem() == Some(name.as_ref()));
         Some(match (with_extension.or_else(|| nearest(name, neighbours.iter().map(String::as_str))), self) {
             (Some(other), _) => format!("did you mean `{other}`?"),
             (None, Self::Disk(_)) => "a path is relative to the file that names it".to_owned(),

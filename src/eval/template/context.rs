@@ -127,7 +127,8 @@ impl Picker<'_, '_> {
             fields.insert(key.into(), self.surroundings.field(host, key)?);
         }
         for key in COSTLY_HOST_KEYS {
-            let (named, reached) = (selection.keys.get(key), self.of_hosts.keys.get(key).filter(|_| selection.is_whole));
+            let (named, reached) =
+                (selection.keys.get(key), self.of_hosts.keys.get(key).filter(|_| selection.is_whole));
             let both = named.zip(reached).map(|(named, reached)| union(named, reached));
             if let Some(inner) = both.as_ref().or(named).or(reached) {
                 let value = self.surroundings.field(host, key)?;
@@ -142,5 +143,8 @@ fn union(one: &Selection, other: &Selection) -> Selection {
     let nothing = Selection::default();
     let inner = |key: &String| union(one.keys.get(key).unwrap_or(&nothing), other.keys.get(key).unwrap_or(&nothing));
     let keys: std::collections::BTreeSet<_> = one.keys.keys().chain(other.keys.keys()).collect();
-    Selection { is_whole: one.is_whole || other.is_whole, keys: keys.into_iter().map(|key| (key.clone(), inner(key))).collect() }
+    Selection {
+        is_whole: one.is_whole || other.is_whole,
+        keys: keys.into_iter().map(|key| (key.clone(), inner(key))).collect(),
+    }
 }

@@ -19,12 +19,22 @@ const TURN_COST: usize = 16;
 
 /// Functions of the language that are filters too.
 const BORROWED: [&str; 12] = [
-    "base64", "base64_decode", "sha256", "to_json", "to_yaml", "to_toml", "to_ini", "from_json", "from_yaml",
-    "shell_quote", "dirname", "basename",
+    "base64",
+    "base64_decode",
+    "sha256",
+    "to_json",
+    "to_yaml",
+    "to_toml",
+    "to_ini",
+    "from_json",
+    "from_yaml",
+    "shell_quote",
+    "dirname",
+    "basename",
 ];
 const COMMON: [&str; 16] = [
-    "default", "join", "length", "upper", "lower", "trim", "replace", "indent", "sort", "unique", "first", "last", "split",
-    "keys", "values", "reverse",
+    "default", "join", "length", "upper", "lower", "trim", "replace", "indent", "sort", "unique", "first", "last",
+    "split", "keys", "values", "reverse",
 ];
 
 pub fn tera() -> Tera {
@@ -76,10 +86,15 @@ fn printable(value: tera::Value) -> TeraResult<tera::Value> {
 
 /// Pays for a value as if it were written out, so that one that doubles itself soon meets a limit.
 fn kept(value: tera::Value) -> TeraResult<tera::Value> {
-    fn pay(value: &tera::Value, depth: usize, meter: &mut crate::eval::compute::Meter) -> crate::eval::compute::Outcome<()> {
+    fn pay(
+        value: &tera::Value,
+        depth: usize,
+        meter: &mut crate::eval::compute::Meter,
+    ) -> crate::eval::compute::Outcome<()> {
         crate::eval::compute::Summary { depth, ..Default::default() }.check()?;
         meter.work(1 + value.as_str().map_or(0, str::len) / 8)?;
-        let mut parts = value.as_array().into_iter().flatten().chain(value.as_map().into_iter().flat_map(|it| it.values()));
+        let mut parts =
+            value.as_array().into_iter().flatten().chain(value.as_map().into_iter().flat_map(|it| it.values()));
         parts.try_for_each(|part| pay(part, depth + 1, meter))
     }
     metered(|meter| pay(&value, 0, meter)).map(|()| value)

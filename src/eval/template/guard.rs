@@ -13,7 +13,8 @@ pub struct Guarded {
 impl Guarded {
     /// Also turns CRLF into LF.
     pub fn new(original: &str, tags: &[Tag]) -> Self {
-        let mut edits: Vec<(usize, Option<&str>)> = tags.iter().flat_map(insertions).map(|(at, it)| (at, Some(it))).collect();
+        let mut edits: Vec<(usize, Option<&str>)> =
+            tags.iter().flat_map(insertions).map(|(at, it)| (at, Some(it))).collect();
         edits.extend(original.match_indices("\r\n").map(|(at, _)| (at, None)));
         edits.sort_by_key(|(at, _)| *at);
         let mut guarded = Self { text: String::with_capacity(original.len()), stretches: Vec::new() };

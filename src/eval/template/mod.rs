@@ -98,7 +98,8 @@ impl Template {
         let Err(error) = self.tera.add_raw_templates(guarded) else { return Ok(()) };
         // Tera explains a mistake best in the text as it was written.
         let written = self.parts.iter().map(|(name, part)| (name, &part.source.text));
-        let (error, is_guarded) = filters::tera().add_raw_templates(written).err().map_or((error, true), |it| (it, false));
+        let (error, is_guarded) =
+            filters::tera().add_raw_templates(written).err().map_or((error, true), |it| (it, false));
         let (ErrorKind::SyntaxError(report) | ErrorKind::RenderingError(report)) = error.kind() else {
             return Err(self.unlocated(&error.to_string()));
         };
@@ -106,7 +107,9 @@ impl Template {
         let Some(part) = self.parts.get(report.filename()) else { return Err(diagnostic) };
         let range = report.span().range.clone();
         let span = part.source.span(if is_guarded { part.guarded.original(range) } else { range });
-        Err(diagnostic.label(span, "here").help("templates are Tera, which is close to Jinja; arguments have names: `join(sep=\",\")`"))
+        Err(diagnostic
+            .label(span, "here")
+            .help("templates are Tera, which is close to Jinja; arguments have names: `join(sep=\",\")`"))
     }
 
     /// Tera reports an unknown filter, test or function as finished text, from which only the first line is of use.
@@ -116,7 +119,10 @@ impl Template {
         let Some(word) = message.split('`').nth(1) else { return error };
         let place = self.parts.values().find_map(|part| {
             let tags = scan::tags(&part.source.text);
-            tags.iter().flat_map(|tag| &tag.tokens).find(|token| token.text == word).map(|it| part.source.span(it.range()))
+            tags.iter()
+                .flat_map(|tag| &tag.tokens)
+                .find(|token| token.text == word)
+                .map(|it| part.source.span(it.range()))
         });
         error.help = filters::advice(word);
         place.into_iter().fold(error, |error, span| error.label(span, "here"))
@@ -130,7 +136,11 @@ impl Template {
             let pass = format!("pass it, as in `template(…, {{ {name} = … }})`; inventory data is `vars.{name}`");
             Diagnostic::error(format!("unknown name `{name}` in a template"))
                 .label(*span, "not defined")
-                .help(super::hints::name(name).filter(|_| !matches!(&**name, "name" | "title" | "item")).map_or(pass, str::to_owned))
+                .help(
+                    super::hints::name(name)
+                        .filter(|_| !matches!(&**name, "name" | "title" | "item"))
+                        .map_or(pass, str::to_owned),
+                )
                 .suggest(name, known())
         };
         self.needed.iter().filter(|(name, _)| !is_known(name)).map(error).collect()

@@ -75,16 +75,20 @@ impl Template {
             _ => {
                 // Tera goes on to list the fields that there are, of which it was given only a few.
                 let message = message.split(". Available").next().unwrap_or(message);
-                return Diagnostic::error(format!("the template failed: {message}")).label(part.source.span(range), "here");
+                return Diagnostic::error(format!("the template failed: {message}"))
+                    .label(part.source.span(range), "here");
             }
         };
         // The error is at our filter, which stands right after what it checks.
         let tags = scan::tags(&part.source.text);
-        let ends_here = |tag: &&scan::Tag| tag.prints && tag.tokens.last().is_some_and(|it| it.range().end == range.end);
+        let ends_here =
+            |tag: &&scan::Tag| tag.prints && tag.tokens.last().is_some_and(|it| it.range().end == range.end);
         let printed = tags.iter().find(ends_here).and_then(|tag| Some(tag.tokens.first()?.start..range.end));
         let read = || tags.iter().flat_map(scan::reads).map(|read| read.range).find(|read| read.end == range.end);
         let range = printed.or_else(read).unwrap_or(range);
         let written = part.source.text.get(range.clone()).unwrap_or_default();
-        Diagnostic::error(format!("`{written}` {message} in a template")).label(part.source.span(range), "here").help(help)
+        Diagnostic::error(format!("`{written}` {message} in a template"))
+            .label(part.source.span(range), "here")
+            .help(help)
     }
 }

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 const KEYWORDS: [&str; 16] = [
-    "and", "or", "not", "in", "is", "if", "else", "for", "true", "false", "True", "False", "none", "None", "null", "loop",
+    "and", "or", "not", "in", "is", "if", "else", "for", "true", "false", "True", "False", "none", "None", "null",
+    "loop",
 ];
 
 #[derive(Debug, Clone, Copy)]
@@ -64,7 +65,9 @@ pub fn tags(text: &str) -> Vec<Tag<'_>> {
     while let Some(offset) = text[at..].find('{') {
         at += offset + 1;
         let rest = &text[at..];
-        if is_raw && !rest.strip_prefix('%').is_some_and(|it| it.trim_start_matches('-').trim_start().starts_with("endraw")) {
+        if is_raw
+            && !rest.strip_prefix('%').is_some_and(|it| it.trim_start_matches('-').trim_start().starts_with("endraw"))
+        {
             continue;
         }
         if rest.starts_with('#') {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Walker;
 use super::report::Now;
 use super::scope::Mention;
-use super::Walker;
 use crate::base::{Diagnostic, HostName, Span, nearest};
 use crate::catalog::{DeclaredEdge, Ensure, Relation};
 use crate::eval::compute::{Cause, Check, Later, Meter, Operation, Site, is_later, refuse_unusable};
@@ -169,7 +169,8 @@ impl Walker<'_> {
                 (Some(false), _) => outer,
                 (_, is_later) => {
                     let given = [value, true.into()];
-                    let own = if is_later { self.apply(&Operation::Default, &given, span, &[]) } else { given[0].clone() };
+                    let own =
+                        if is_later { self.apply(&Operation::Default, &given, span, &[]) } else { given[0].clone() };
                     self.choose(outer, span, |_| own, |_| false.into())
                 }
             };
@@ -227,7 +228,13 @@ impl Walker<'_> {
     }
 
     /// Adds an edge for each resource that a value names, waits for or has read.
-    pub(super) fn edges_of(&mut self, value: &Value, mentions: Vec<Mention>, expr: &Expr, edges: &mut Vec<DeclaredEdge>) {
+    pub(super) fn edges_of(
+        &mut self,
+        value: &Value,
+        mentions: Vec<Mention>,
+        expr: &Expr,
+        edges: &mut Vec<DeclaredEdge>,
+    ) {
         let mut add = |other, span| edges.push(DeclaredEdge { relation: Relation::Reference, other, span });
         mentions.into_iter().for_each(|mention| add((*mention.resource).clone(), mention.span));
         let summary = self.meter.summary(value);

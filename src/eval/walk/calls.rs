@@ -7,8 +7,8 @@ use super::{Walker, blank};
 use crate::base::{Diagnostic, Span};
 use crate::eval::compute::{Cause, Operation, Site};
 use crate::eval::functions::{self, Body};
-use crate::eval::program::Place;
 use crate::eval::hints;
+use crate::eval::program::Place;
 use crate::syntax::ast::{Expr, Name};
 use crate::value::{Map, Type, Value};
 

@@ -121,9 +121,11 @@ impl Walker<'_> {
         let sound: HashSet<_> = modules.iter().filter(|it| it.parsed_cleanly).map(|it| it.source.id).collect();
         let is_unused = |span: Span| sound.contains(&span.file) && !self.survey.used.contains(&span);
         // The bindings at the top of an imported file, or of one that only defines things, are there for others.
-        let entry = modules.first().filter(|entry| has_effects(entry, modules, &mut HashSet::new()) || entry.states.is_empty());
+        let entry =
+            modules.first().filter(|entry| has_effects(entry, modules, &mut HashSet::new()) || entry.states.is_empty());
         let globals = entry.into_iter().flat_map(|entry| entry.globals.values()).map(|global| &global.name);
-        let bindings = globals.chain(&self.survey.locals).filter(|name| is_unused(name.span) && !name.text.starts_with('_'));
+        let bindings =
+            globals.chain(&self.survey.locals).filter(|name| is_unused(name.span) && !name.text.starts_with('_'));
         let mut warnings: Vec<_> = bindings
             .map(|name| {
                 Diagnostic::warning(format!("`{}` is never used", name.text))

@@ -44,12 +44,18 @@ impl<'a> Walker<'a> {
             (Now::Known(Value::String(name)), Kind::Builtin(_)) => {
                 Some(ResourceId { kind: resource.kind.name.text.clone(), name })
             }
-            (Now::Known(Value::String(name)), Kind::State(state)) => Some(ResourceId { kind: state.kind.clone(), name }),
+            (Now::Known(Value::String(name)), Kind::State(state)) => {
+                Some(ResourceId { kind: state.kind.clone(), name })
+            }
             _ => None,
         };
         self.made.incomplete |= id.is_none();
         let mut common = self.enclosing.common.clone();
-        let edge = |Mention { resource, span }| DeclaredEdge { relation: Relation::Reference, other: (*resource).clone(), span };
+        let edge = |Mention { resource, span }| DeclaredEdge {
+            relation: Relation::Reference,
+            other: (*resource).clone(),
+            span,
+        };
         common.edges.extend(mentions.into_iter().map(edge));
         match kind {
             Kind::Builtin(schema) => self.builtin_resource(schema, resource, Head { id, span, common }),
@@ -101,20 +107,25 @@ impl<'a> Walker<'a> {
     }
 
     fn check_exclusive(&mut self, schema: &Schema, attributes: &[Attribute]) {
-        let is_given = |it: &&Attribute| it.value.as_unknown().is_none() || !it.value.shapes().meets(crate::value::Shapes::NULL);
+        let is_given =
+            |it: &&Attribute| it.value.as_unknown().is_none() || !it.value.shapes().meets(crate::value::Shapes::NULL);
         for set in &schema.exclusive {
             let mut given = attributes.iter().filter(|attribute| set.contains(&attribute.name)).filter(is_given);
             if let (Some(first), Some(second)) = (given.next(), given.next()) {
                 let message = format!("a `{}` takes `{}` or `{}`, not both", schema.kind, first.name, second.name);
                 let error = Diagnostic::error(message).label(second.span, format!("`{}` is given here", second.name));
-                self.report(error.label(first.span, format!("`{}` is given here", first.name)).help("remove one of them"));
+                self.report(
+                    error.label(first.span, format!("`{}` is given here", first.name)).help("remove one of them"),
+                );
             }
         }
     }
 
     /// Returns whether nothing is missing.
     fn check_presence(&mut self, schema: &Schema, given: &[Attribute], ensure: Option<Ensure>, span: Span) -> bool {
-        let is_needed = |presence| presence == Presence::Required || presence == Presence::Needed && ensure == Some(Ensure::Present);
+        let is_needed = |presence| {
+            presence == Presence::Required || presence == Presence::Needed && ensure == Some(Ensure::Present)
+        };
         let needed = schema.attributes.iter().filter(|attribute| is_needed(attribute.presence));
         let missing: Vec<_> = needed.filter(|needed| given.iter().all(|given| given.name != needed.name)).collect();
         if let Some(first) = missing.first() {
@@ -141,11 +152,17 @@ impl<'a> Walker<'a> {
         let reads_itself = |edge: &DeclaredEdge| {
             edge.relation == Relation::Reference && edge.other.id == new.id && Some(&edge.other.host) == host
         };
-        if new.edges.iter().any(reads_itself) && !new.attributes.iter().any(|it| it.value.any(&mut names_or_awaits)) && !new.when.holds_unknown() {
+        if new.edges.iter().any(reads_itself)
+            && !new.attributes.iter().any(|it| it.value.any(&mut names_or_awaits))
+            && !new.when.holds_unknown()
+        {
             new.edges.retain(|edge| !reads_itself(edge));
         }
         let old = match self.made.declarations.entry(new.id.clone()) {
-            Entry::Vacant(slot) => return drop(slot.insert(new)),
+            Entry::Vacant(slot) => {
+                slot.insert(new);
+                return;
+            }
             Entry::Occupied(slot) => slot.into_mut(),
         };
         match (old.footing, new.footing) {
@@ -214,10 +231,15 @@ fn conflict(old: &Declaration, new: &Declaration) -> Option<Diagnostic> {
     };
     let (new_common, old_common) = (common(new), common(old));
     let shared = new_common.iter().zip(&old_common);
-    let shared = shared.map(|((name, ours), (_, theirs))| (*name, (new.span, ours.as_ref()), (old.span, theirs.as_ref())));
+    let shared =
+        shared.map(|((name, ours), (_, theirs))| (*name, (new.span, ours.as_ref()), (old.span, theirs.as_ref())));
     let own = new.attributes.iter().chain(&old.attributes).map(|it| (it.name, side(new, it.name), side(old, it.name)));
     let (name, ours, theirs) = shared.chain(own).find(|(_, ours, theirs)| differ(ours.1, theirs.1))?;
     let error = disagreement(&new.id, name, ours, theirs);
     let first_use = old.calls.first().filter(|call| new.calls.first().is_none_or(|ours| ours.span != call.span));
-    Some(first_use.into_iter().fold(error, |error, call| error.label(call.span, format!("first in this use of {}", call.id))))
+    Some(
+        first_use
+            .into_iter()
+            .fold(error, |error, call| error.label(call.span, format!("first in this use of {}", call.id))),
+    )
 }

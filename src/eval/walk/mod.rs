@@ -126,7 +126,8 @@ impl<'a> Walker<'a> {
 
     /// Walks code that may not run.
     fn doubtfully<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> T {
-        let before = (std::mem::replace(&mut self.doubtful, true), std::mem::replace(&mut self.footing, Footing::Possible));
+        let before =
+            (std::mem::replace(&mut self.doubtful, true), std::mem::replace(&mut self.footing, Footing::Possible));
         let result = walk(self);
         (self.doubtful, self.footing) = before;
         result

@@ -213,9 +213,9 @@ impl<'a> Walker<'a> {
         }
         let error = Diagnostic::error(format!("unknown name `{name}`")).label(span, "not defined here");
         let error = if let Some(defined) = self.survey.ended.get(name).filter(|defined| defined.file == span.file) {
-            error.label(*defined, "this one ends with its block").help(format!(
-                "to choose a value, write `let {name} = if … {{ a }} else {{ b }}` outside the block"
-            ))
+            error
+                .label(*defined, "this one ends with its block")
+                .help(format!("to choose a value, write `let {name} = if … {{ a }} else {{ b }}` outside the block"))
         } else if let Some(hint) = hints::name(name) {
             error.help(hint)
         } else if self.import_named(name).is_some() {

@@ -49,7 +49,8 @@ impl<'a> Walker<'a> {
         let outcome = match (shapes, key.as_text(), roster) {
             (Shapes::HOST, Some(field), _) => self.host_field(container, field, spans[0]),
             (Shapes::REF, Some(field), _) => self.resource_field(container, field, span),
-            (Shapes::LIST, Some(name), Some(roster)) if roster.is_all_hosts(container) => match roster.host_named(name) {
+            (Shapes::LIST, Some(name), Some(roster)) if roster.is_all_hosts(container) => match roster.host_named(name)
+            {
                 Err(_) if missing == Missing::IsNull => Ok(Value::Null),
                 found => found.map(Value::Host),
             },
@@ -78,11 +79,14 @@ impl<'a> Walker<'a> {
 
     fn reference(&mut self, kind: Kind<'a>, of: &Expr, name: &Expr) -> Value {
         if let (ExprKind::Name(word), ExprKind::Int(_)) = (&of.kind, &name.kind)
-            && let Some(defined) = self.frame.get(word).map(|local| local.span).or(self.module().globals.get(word).map(|it| it.name.span))
+            && let Some(defined) =
+                self.frame.get(word).map(|local| local.span).or(self.module().globals.get(word).map(|it| it.name.span))
         {
             self.note_use(defined);
             let error = Diagnostic::error(format!("`{word}[…]` is always a reference to a resource"));
-            return self.report(error.label(of.span, "this is a kind").help(format!("rename the binding, or write `({word})[…]`")));
+            return self.report(
+                error.label(of.span, "this is a kind").help(format!("rename the binding, or write `({word})[…]`")),
+            );
         }
         match (self.resource_name(kind, name), &self.surroundings) {
             (Now::Known(Value::String(name)), Some(surroundings)) => {

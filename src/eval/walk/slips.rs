@@ -35,7 +35,9 @@ impl Walker<'_> {
             _ => "…".to_owned(),
         };
         let error = Diagnostic::error("`{{ … }}` is not interpolation here").label(span, "this would stay as it is");
-        self.report(error.help(format!("write `${{{example}}}`; to keep the braces, use a raw string in single quotes")));
+        self.report(
+            error.help(format!("write `${{{example}}}`; to keep the braces, use a raw string in single quotes")),
+        );
         true
     }
 
@@ -73,7 +75,9 @@ impl Walker<'_> {
         let error = Diagnostic::error("a name cannot contain a dash").label(span, "this reads as a subtraction");
         self.report(match of {
             Some(of) => error.help(format!("write `{of}[\"{name}\"]`")),
-            None => error.help(format!("text goes in quotes, \"{name}\"; a binding would be `{}`", name.replace('-', "_"))),
+            None => {
+                error.help(format!("text goes in quotes, \"{name}\"; a binding would be `{}`", name.replace('-', "_")))
+            }
         });
         true
     }

@@ -90,7 +90,9 @@ impl Walker<'_> {
             _ => "move it to the top level of the file",
         };
         self.made.incomplete = true;
-        self.report(Diagnostic::error(format!("`{keyword}` cannot stand inside a block")).label(span, "here").help(help));
+        self.report(
+            Diagnostic::error(format!("`{keyword}` cannot stand inside a block")).label(span, "here").help(help),
+        );
     }
 
     fn bind(&mut self, name: &Name, expr: &Expr) {
@@ -165,9 +167,10 @@ impl Walker<'_> {
     /// is refused before its first turn.
     fn sure_resources(&self, block: &Block) -> usize {
         let count = |statement: &Statement| match &statement.kind {
-            StatementKind::Resource(resource) => {
-                usize::from(resource.kind.module.is_none() && self.program.files.context.schemas.contains_key(&*resource.kind.name.text))
-            }
+            StatementKind::Resource(resource) => usize::from(
+                resource.kind.module.is_none()
+                    && self.program.files.context.schemas.contains_key(&*resource.kind.name.text),
+            ),
             StatementKind::For { each, body } => literal_length(&each.over).saturating_mul(self.sure_resources(body)),
             _ => 0,
         };
@@ -189,7 +192,8 @@ impl Walker<'_> {
     fn is_among(&mut self, hosts: &Value, span: Span) -> Option<bool> {
         if !hosts.shapes().meets(Shapes::TEXT.or(Shapes::LIST)) {
             let fault = Fault::mistyped("`on` takes a host, a name or a list of them", hosts).blame(0);
-            let help = if hosts.shapes() == Shapes::BOOL { "test a condition with `if`" } else { "write `on groups.name`" };
+            let help =
+                if hosts.shapes() == Shapes::BOOL { "test a condition with `if`" } else { "write `on groups.name`" };
             return self.attempt(Err(fault.help(help)), span, hosts);
         }
         let Now::Known(known) = self.now(hosts.clone(), span, "`on`") else { return None };
@@ -215,7 +219,8 @@ impl Walker<'_> {
                     // With no inventory, only this run's targets are known.
                     Some(false)
                 } else {
-                    let known = roster.fleet.members().keys().map(|it| it.as_str()).chain(groups.keys().map(|it| &**it));
+                    let known =
+                        roster.fleet.members().keys().map(|it| it.as_str()).chain(groups.keys().map(|it| &**it));
                     let fault = Fault::content(format!("there is no host or group `{name}`"));
                     let fault = fault.help("`on` takes whole names, not patterns").suggest(name, known);
                     self.attempt(Err(fault), span, hosts)
@@ -244,7 +249,8 @@ impl Walker<'_> {
             return false;
         }
         let shown = if text.is_secret() { Some(Value::HIDDEN.into()) } else { printed(&text) };
-        let error = Diagnostic::error(format!("assertion failed: {}", shown.unwrap_or(self.written(message.span).into())));
+        let error =
+            Diagnostic::error(format!("assertion failed: {}", shown.unwrap_or(self.written(message.span).into())));
         arguments.sort();
         arguments.dedup();
         let error = arguments.into_iter().fold(error, |error, given| error.label(given, "given here"));

@@ -139,7 +139,8 @@ impl<'a> Walker<'a> {
         let (value, mentions) = self.mentioning(|walker| walker.expr(expr));
         let value = self.conformed(&value, ty, &parameter.name.text, expr).unwrap_or_else(|(cause, error)| {
             if matches!(expr.kind, crate::syntax::ast::ExprKind::Null) {
-                return self.report(error.help(format!("to allow null, write the type as `{}`", ty.clone().optional())));
+                return self
+                    .report(error.help(format!("to allow null, write the type as `{}`", ty.clone().optional())));
             }
             self.complain(cause, error)
         });
@@ -153,7 +154,10 @@ impl<'a> Walker<'a> {
             .label(span, "not given here, or null")
             .label(first.name.span.to(first.ty.span), "it has no default");
         let doc = first.doc.as_ref().and_then(|doc| doc.lines().next()).map(|doc| format!(": {doc}"));
-        self.complain(self.missing_cause(), error.help(format!("add `{} = …`{}", first.name.text, doc.unwrap_or_default())));
+        self.complain(
+            self.missing_cause(),
+            error.help(format!("add `{} = …`{}", first.name.text, doc.unwrap_or_default())),
+        );
     }
 
     fn calls_with(&self, state: &DefinedState, head: &Head) -> Arc<[Call]> {
@@ -181,7 +185,8 @@ impl<'a> Walker<'a> {
             }
         }
         let calls = self.calls_with(state, &head);
-        let outer = replace(&mut self.enclosing, Enclosing { calls, common: head.common, outputs: Some(IndexMap::new()) });
+        let outer =
+            replace(&mut self.enclosing, Enclosing { calls, common: head.common, outputs: Some(IndexMap::new()) });
         let mark = self.made.members.len();
         self.inside(&mut frame, |walker| walker.block(&state.definition.body));
         let outputs = replace(&mut self.enclosing, outer).outputs.unwrap_or_default();

@@ -13,8 +13,25 @@ use crate::value::{RecordField, Type, Value, regex};
 
 /// The built-in types.
 pub const TYPE_NAMES: [&str; 19] = [
-    "String", "Int", "Bool", "Duration", "Path", "SourcePath", "Url", "Ip", "Cidr", "Port", "Mode", "Secret", "Host",
-    "Any", "Enum", "Pattern", "List", "Map", "Ref",
+    "String",
+    "Int",
+    "Bool",
+    "Duration",
+    "Path",
+    "SourcePath",
+    "Url",
+    "Ip",
+    "Cidr",
+    "Port",
+    "Mode",
+    "Secret",
+    "Host",
+    "Any",
+    "Enum",
+    "Pattern",
+    "List",
+    "Map",
+    "Ref",
 ];
 
 /// Aliases can double a type again and again.
@@ -201,7 +218,9 @@ impl Walker<'_> {
                 self.report(match hints::type_name(name) {
                     Some(hint) => error.help(hint),
                     None if self.is_kind(name) => error.help(format!("a reference to one has the type `Ref({name})`")),
-                    None => error.help(format!("the types are {}", TYPE_NAMES.join(", "))).suggest(name, defined.chain(TYPE_NAMES)),
+                    None => error
+                        .help(format!("the types are {}", TYPE_NAMES.join(", ")))
+                        .suggest(name, defined.chain(TYPE_NAMES)),
                 });
                 None
             }

@@ -13,7 +13,9 @@ pub(super) fn towards(found: &Value, wanted: &Type) -> Option<String> {
             format!("write it as a string: \"{mode:04}\"")
         }
         (_, Type::Mode) => InvalidMode.to_string(),
-        (Value::Int(seconds), Type::Duration) => format!("add a unit, as in `{seconds}s`; the others are ms, m, h and d"),
+        (Value::Int(seconds), Type::Duration) => {
+            format!("add a unit, as in `{seconds}s`; the others are ms, m, h and d")
+        }
         (Value::Int(number), Type::String | Type::Secret) => {
             format!("nothing converts by itself: write \"{number}\", or `string(…)` around a computed value")
         }
