@@ -10,6 +10,7 @@ mod links;
 pub mod managed_file;
 pub mod ownership;
 pub mod readiness;
+mod service;
 mod wait;
 
 use std::collections::HashMap;
@@ -29,6 +30,7 @@ const FAMILIES: &[&[Kind]] = &[
     files::KINDS,
     identity::KINDS,
     kubernetes::KINDS,
+    service::KINDS,
     wait::KINDS,
 ];
 

@@ -1,0 +1,12 @@
+//! What a host runs and how its kernel is set up: systemd units, kernel settings and modules, and the firewall.
+
+mod firewall;
+mod kernel_module;
+mod own_file;
+mod record;
+mod sysctl;
+mod unit;
+
+use super::Kind;
+
+pub const KINDS: &[Kind] = &[unit::KIND, sysctl::KIND, kernel_module::KIND, firewall::KIND];

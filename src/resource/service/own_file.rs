@@ -1,0 +1,42 @@
+//! A file that a resource writes on the side, and reports under one of its attributes.
+
+use crate::base::AbsPath;
+use crate::host::Content;
+use crate::resource::managed_file::ManagedFile;
+use crate::resource::ownership::Ownership;
+use crate::resource::{Change, Decision};
+use crate::value::Value;
+use crate::world::{Halt, View};
+
+pub struct OwnFile {
+    pub attribute: &'static str,
+    pub file: ManagedFile,
+}
+
+impl OwnFile {
+    pub fn new(attribute: &'static str, path: AbsPath) -> Self {
+        Self { attribute, file: ManagedFile::new(path, Ownership::default()) }
+    }
+
+    /// Makes it hold `text`, or removes it. Returns whether the content changes.
+    pub fn set(&self, view: &View, text: Option<&str>, decision: &mut Decision) -> Result<bool, Halt> {
+        let Some(text) = text else {
+            let removed = self.file.remove(view, decision)?;
+            if removed {
+                decision.change(Change::new(self.attribute, self.file.path.to_string(), Value::Null));
+            }
+            return Ok(removed);
+        };
+        let mut own = Decision::default();
+        self.file.fill(view, Content::bytes(text), &mut own)?;
+        decision.actions.extend(own.actions);
+        let mut rewritten = false;
+        for mut change in own.changes.into_iter().filter(|change| *change != Change::created()) {
+            if change.attribute == "content" {
+                (change.attribute, rewritten) = (self.attribute.into(), true);
+            }
+            decision.change(change);
+        }
+        Ok(rewritten)
+    }
+}

@@ -1,0 +1,247 @@
+//! From how a unit stands to the steps that make it as declared.
+
+use super::definition::{self, Redefinition};
+use super::outlook::{Evidence, Mask, Outlook};
+use super::{RELOAD_ON, RESTART_ON, Scope, Service};
+use crate::catalog::Ensure;
+use crate::host::Op;
+use crate::resource::service::record::Record;
+use crate::resource::{Change, Decision, Resource, Turn};
+use crate::system::systemd::{Activity, Enablement, Load, Manager, STARTED, STOPPED, Step, Transition, UnitOf, Upkeep};
+use crate::value::Value;
+use crate::world::{Halt, View};
+
+/// The changes that the unit has yet to react to, in words.
+struct Owed {
+    restart: Vec<String>,
+    reload: Vec<String>,
+}
+
+impl Resource for Service {
+    fn decide(&self, view: &View) -> Result<Decision, Halt> {
+        let manager = match self.scope {
+            Scope::System => Manager::System,
+            Scope::User => Manager::User { uid: view.account().uid, home: view.account().home.clone() },
+        };
+        let record = Record::new(view, "units", definition::unit_path(&manager, &self.unit).to_string().as_str());
+        match self.ensure {
+            Ensure::Present => self.converge(view, &manager, &record),
+            Ensure::Absent => self.remove(view, &manager, &record),
+        }
+    }
+}
+
+impl Service {
+    fn converge(&self, view: &View, manager: &Manager, record: &Record) -> Result<Decision, Halt> {
+        let mut files = Decision::default();
+        let evidence = Evidence::gather(view, manager, &self.unit, &self.definition);
+        let recorded = record.read::<Redefinition>(view);
+        let rewritten = self.definition.write(view, manager, &self.unit, &mut files);
+        let (restart, reload) = (self.owed(view, RESTART_ON), self.owed(view, RELOAD_ON));
+        let (evidence, recorded, rewritten) = (evidence?, recorded?, rewritten?);
+        let mut owed = Owed { restart: restart?, reload: reload? };
+        let redefinition = rewritten.into_iter().chain(recorded).max_by_key(|redefinition| redefinition.installation);
+        owed.restart.extend(redefinition.map(|_| "its unit file or overrides".to_owned()));
+
+        let mut decision = Decision::default();
+        if self.definition.unit.is_some() && !evidence.has_own_file() && evidence.state.load == Load::Missing {
+            decision.change(Change::created());
+        }
+        if let Some(redefinition) = redefinition.filter(|_| redefinition != recorded) {
+            decision.op(record.write(&redefinition));
+            decision.op(Op::Barrier);
+        }
+        decision.changes.extend(files.changes);
+        decision.actions.extend(files.actions);
+
+        let mask = self.masking(&evidence, &mut decision)?;
+        let is_behind = redefinition.is_some() || evidence.is_behind();
+        let outlook = match is_behind || mask == Some(Step::Unmask) {
+            true => evidence.as_written(view, &self.definition)?,
+            false => evidence.as_loaded(view)?,
+        };
+        self.check_usable(&evidence, &outlook)?;
+        let stays_masked = self.masked.unwrap_or(evidence.mask() != Mask::None);
+        let links = if stays_masked && mask.is_none() {
+            Vec::new()
+        } else {
+            self.enabling(&evidence, &outlook, redefinition, &mut decision)
+        };
+        let process = self.process(view, &evidence, &outlook, (!stays_masked).then_some(&owed), &mut decision)?;
+
+        // A masked unit has no stop command any more, and cannot be disabled.
+        let (stop, launch) = if process == Some(Step::Stop) { (process, None) } else { (None, process) };
+        let (unmask, mask) = if mask == Some(Step::Unmask) { (mask, None) } else { (None, mask) };
+        let edits: Vec<_> = unmask.into_iter().chain(links).chain(mask).collect();
+        let reread =
+            (is_behind || !edits.is_empty() || outlook.enablement != evidence.state.enablement).then_some(Step::Reread);
+        let will_run = launch.is_some() || stop.is_none() && evidence.state.activity != Activity::Stopped;
+        let ready = self.ready.as_ref().filter(|_| will_run).map(|ready| ready.task(view)).transpose()?;
+        let companions = if stop.is_some() { evidence.state.takes_down.clone() } else { outlook.pulls_in };
+        let steps: Vec<_> = stop.into_iter().chain(edits).chain(reread).chain(launch).collect();
+        if !steps.is_empty() || ready.is_some() {
+            decision.task(Transition { companions, ready, ..self.transition(&evidence, steps) });
+        }
+        if redefinition.is_some() {
+            decision.op(record.remove());
+        }
+        if decision.changes.is_empty() {
+            decision.turn = Turn::Exempt;
+        }
+        Ok(decision)
+    }
+
+    fn transition(&self, evidence: &Evidence, steps: Vec<Step>) -> Transition {
+        Transition { timeout: self.timeout, ..Transition::new(evidence.manager.clone(), evidence.unit.clone(), steps) }
+    }
+
+    fn owed(&self, view: &View, trigger: &str) -> Result<Vec<String>, Halt> {
+        if self.triggers.contains(&trigger) { view.owed(trigger) } else { Ok(Vec::new()) }
+    }
+
+    fn wants_use(&self) -> bool {
+        self.running == Some(true) || self.enabled == Some(true)
+    }
+
+    fn masking(&self, evidence: &Evidence, decision: &mut Decision) -> Result<Option<Step>, Halt> {
+        let unit = &evidence.unit;
+        let (from, step) = match (self.masked, evidence.mask()) {
+            (None, Mask::Runtime | Mask::Lasting) if self.wants_use() || self.definition.unit.is_some() => {
+                return Err(Halt::failed(format!("{unit} is masked; add `masked = false` to lift that")));
+            }
+            (None, _) | (Some(true), Mask::Lasting) | (Some(false), Mask::None) => return Ok(None),
+            (Some(true), _) if evidence.has_own_file() => {
+                let path = definition::unit_path(evidence.manager, unit);
+                return Err(Halt::failed(format!(
+                    "{unit} cannot be masked, because the mask would replace {path}; disable it, or make it absent"
+                )));
+            }
+            (Some(true), Mask::Runtime) => (Value::from("until the next boot"), Step::Mask),
+            (Some(true), Mask::None) => (false.into(), Step::Mask),
+            (Some(false), _) => (true.into(), Step::Unmask),
+        };
+        decision.change(Change::new("masked", from, step == Step::Mask));
+        Ok(Some(step))
+    }
+
+    fn check_usable(&self, evidence: &Evidence, outlook: &Outlook) -> Result<(), Halt> {
+        let unit = &evidence.unit;
+        Err(Halt::failed(match &outlook.load {
+            Load::Missing if self.wants_use() => {
+                format!("there is no unit {unit} on this host; give `unit`, or require what installs it")
+            }
+            Load::Broken(reason) if self.wants_use() || self.definition.is_given() => {
+                format!("systemd cannot load {unit}: {reason} `systemd-analyze verify {unit}` says more")
+            }
+            _ if outlook.ends_by_design && self.running == Some(true) => format!(
+                "{unit} is a oneshot, which never stays running; give it `RemainAfterExit=yes`, or leave out `running`"
+            ),
+            _ => return Ok(()),
+        }))
+    }
+
+    fn enabling(
+        &self,
+        evidence: &Evidence,
+        outlook: &Outlook,
+        redefinition: Option<Redefinition>,
+        decision: &mut Decision,
+    ) -> Vec<Step> {
+        let Some(wanted) = self.enabled else { return Vec::new() };
+        let (from, step) = match (wanted, outlook.enablement) {
+            (true, Enablement::Enabled) if redefinition.is_some_and(|redefinition| redefinition.installation) => {
+                return vec![Step::Reenable];
+            }
+            (true, Enablement::Static) => {
+                decision.warn(format!("`enabled` has no effect: {} has nothing in [Install] to enable", evidence.unit));
+                return Vec::new();
+            }
+            (true, Enablement::Disabled) => (Value::from(false), Step::Enable),
+            (true, Enablement::Runtime) => ("until the next boot".into(), Step::Enable),
+            (false, Enablement::Enabled) => (true.into(), Step::Disable),
+            (false, Enablement::Runtime) => ("until the next boot".into(), Step::Disable),
+            _ => return Vec::new(),
+        };
+        decision.change(Change::new("enabled", from, wanted));
+        let relink = evidence.linked_file().filter(|_| !wanted && self.definition.unit.is_none());
+        [step].into_iter().chain(relink.map(|file| Step::Link(file.to_owned()))).collect()
+    }
+
+    /// `owed` is none for a unit that cannot be restarted.
+    fn process(
+        &self,
+        view: &View,
+        evidence: &Evidence,
+        outlook: &Outlook,
+        owed: Option<&Owed>,
+        decision: &mut Decision,
+    ) -> Result<Option<Step>, Halt> {
+        let activity = evidence.state.activity;
+        let swayed_by = if activity == Activity::Stopped { STARTED } else { STOPPED };
+        if view.expects(|planned| planned.thing(swayed_by, evidence.unit.as_str())) {
+            view.doubt();
+        }
+        let (restart, reload) = owed.map_or((&[][..], &[][..]), |owed| (&owed.restart, &owed.reload));
+        let is_owed = !(restart.is_empty() && reload.is_empty());
+        match (self.running, activity) {
+            (Some(false) | None, Activity::Stopped) | (None, Activity::Stopping) => Ok(None),
+            (Some(false), _) => {
+                decision.change(Change::new("running", true, false));
+                Ok(Some(Step::Stop))
+            }
+            (Some(true), activity) if activity != Activity::Running => {
+                let change = Change::new("running", false, true);
+                decision.change(if activity == Activity::Looping { change.because("it keeps ending") } else { change });
+                decision.turn = Turn::Exempt;
+                // A start that is under way may have read the old files; a start would only join it.
+                let afresh = activity == Activity::Looping || activity == Activity::Starting && is_owed;
+                Ok(Some(if afresh { Step::Restart } else { Step::Start }))
+            }
+            _ if !is_owed => Ok(None),
+            _ => {
+                let reloads = restart.is_empty() && outlook.can_reload && activity == Activity::Running;
+                let causes: indexmap::IndexSet<_> = restart.iter().chain(reload).map(String::as_str).collect();
+                let aside = if restart.is_empty() && !reloads { ", and it cannot reload" } else { "" };
+                let change = Change::new("state", "running", if reloads { "reloaded" } else { "restarted" });
+                decision.change(change.because(format!("{} changed{aside}", Vec::from_iter(causes).join(", "))));
+                if reloads { Ok(Some(Step::Reload)) } else { restart_step(view, evidence).map(Some) }
+            }
+        }
+    }
+
+    fn remove(&self, view: &View, manager: &Manager, record: &Record) -> Result<Decision, Halt> {
+        let (mut files, mut decision) = (Decision::default(), Decision::default());
+        let evidence = Evidence::gather(view, manager, &self.unit, &self.definition);
+        let (recorded, has_files) = (view.exists(&record.0), definition::remove(view, manager, &self.unit, &mut files));
+        let (evidence, recorded, has_files) = (evidence?, recorded?, has_files?);
+
+        let runs = evidence.state.activity != Activity::Stopped;
+        let is_enabled = matches!(evidence.as_loaded(view)?.enablement, Enablement::Enabled | Enablement::Runtime);
+        // Links that outlived their unit's file are cleared too.
+        let is_linked =
+            is_enabled && *manager == Manager::System || evidence.has_links() && evidence.mask() == Mask::None;
+        let steps: Vec<_> = runs.then_some(Step::Stop).into_iter().chain(is_linked.then_some(Step::Disable)).collect();
+        if has_files || !steps.is_empty() {
+            decision.change(Change::removed());
+            decision.task(Transition {
+                companions: evidence.state.takes_down.clone(),
+                ..self.transition(&evidence, steps)
+            });
+            decision.actions.extend(files.actions);
+            decision.task(self.transition(&evidence, vec![Step::Reread, Step::Forget]));
+        }
+        if recorded {
+            decision.op(record.remove());
+        }
+        Ok(decision)
+    }
+}
+
+fn restart_step(view: &View, evidence: &Evidence) -> Result<Step, Halt> {
+    let Some(service) = evidence.state.triggers.first().filter(|_| evidence.unit.suffix() == "socket") else {
+        return Ok(Step::Restart);
+    };
+    let question = UnitOf { manager: evidence.manager.clone(), unit: service.clone(), upkeep: Upkeep::WithoutFiles };
+    let is_idle = view.observe(question)?.activity == Activity::Stopped;
+    Ok(if is_idle { Step::Restart } else { Step::RestartWith(service.clone()) })
+}

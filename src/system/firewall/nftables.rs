@@ -1,0 +1,154 @@
+//! kst's own table in nftables, for hosts with no other firewall manager.
+//!
+//! Its one chain lets everything in by default. An opening with a source also drops other connections to its ports;
+//! all accepting rules stand ahead of all dropping ones, so that openings of one port add up. Each rule's comment
+//! names its owner and what it says, which spares reading rules back.
+
+use indexmap::IndexSet;
+use ipnet::IpNet;
+use serde::Deserialize;
+
+use super::{Opening, TOPIC, query, text};
+use crate::host::{Command, Digest};
+use crate::world::{Failure, Fetched, Observation, Site, Touched};
+
+const PROGRAM: &str = "nft";
+const NAME: &str = "kst";
+const TABLE: &str = "add table inet kst\n";
+const CHAIN: &str = "add chain inet kst input { type filter hook input priority 0; policy accept; }\n";
+
+/// Empties the kernel of kst's table, whether or not it is there.
+pub const RESET: &str = "add table inet kst\ndelete table inet kst\n";
+
+/// The rules of one resource.
+pub struct RuleSet {
+    owner: String,
+    /// Each as a comment and the command that makes it.
+    rules: Vec<(String, String)>,
+}
+
+impl RuleSet {
+    pub fn new(name: &str, openings: &[Opening]) -> Self {
+        let mut commands = IndexSet::new();
+        for Opening { ports, protocol, source } in openings {
+            let target = format!("{protocol} dport {ports}");
+            let Some(source) = source else {
+                commands.insert(format!("insert rule inet kst input {target} accept"));
+                continue;
+            };
+            let family = if matches!(source, IpNet::V4(_)) { "ip" } else { "ip6" };
+            commands.insert(format!("insert rule inet kst input {family} saddr {source} {target} accept"));
+            commands.insert(format!("add rule inet kst input iif != lo {target} ct state new,untracked drop"));
+        }
+        let owner = format!("{:.16}", Digest::of(name).to_string());
+        let comment = |command: &str| format!("{owner}:{:.16}", Digest::of(command).to_string());
+        Self { rules: commands.into_iter().map(|command| (comment(&command), command)).collect(), owner }
+    }
+
+    /// Stands for the resource's name, which may be any text.
+    pub fn owner(&self) -> &str {
+        &self.owner
+    }
+
+    /// Adds the rules, and the table if need be.
+    pub fn script(&self) -> String {
+        let rules = self.rules.iter().map(|(comment, command)| format!("{command} comment \"{comment}\"\n"));
+        [TABLE, CHAIN].map(String::from).into_iter().chain(rules).collect()
+    }
+
+    fn loaded<'a>(&'a self, table: &'a Table) -> impl Iterator<Item = &'a Rule> {
+        table.rules.iter().filter(|rule| rule.comment.starts_with(&self.owner))
+    }
+
+    /// Whether the kernel has exactly these rules of this owner.
+    pub fn is_loaded(&self, table: &Table) -> bool {
+        let is_there = |(comment, _): &(String, String)| self.loaded(table).any(|rule| rule.comment == *comment);
+        self.loaded(table).count() == self.rules.len() && self.rules.iter().all(is_there)
+    }
+
+    /// Replaces the owner's rules in one transaction. The table goes with its last rule.
+    pub fn load(&self, table: &Table) -> Command {
+        let deletions = self.loaded(table).map(|rule| format!("delete rule inet kst input handle {}\n", rule.handle));
+        let script = match self.rules.is_empty() {
+            true if self.loaded(table).count() == table.rules.len() => RESET.to_owned(),
+            true => deletions.collect(),
+            false => deletions.chain([self.script()]).collect(),
+        };
+        Command { stdin: script.into_bytes(), ..Command::tool([PROGRAM, "-f", "-"]) }
+    }
+}
+
+/// The question for [`Table`]; the answer is none if nft is not installed.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct OwnTable;
+
+#[derive(Debug, Clone, Default)]
+pub struct Table {
+    rules: Vec<Rule>,
+    /// Other tables that drop what they do not accept themselves: no rule here can overrule them.
+    pub stricter: Vec<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+struct Rule {
+    handle: u64,
+    #[serde(default)]
+    comment: String,
+}
+
+#[derive(Deserialize)]
+struct Chain {
+    family: String,
+    table: String,
+    hook: Option<String>,
+    policy: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Item {
+    chain: Option<Chain>,
+    rule: Option<Rule>,
+}
+
+#[derive(Deserialize)]
+struct Listing {
+    nftables: Vec<Item>,
+}
+
+async fn list(site: &Site, what: &[&str]) -> Result<Option<Vec<Item>>, Failure> {
+    let Some(output) = query(site, &[&[PROGRAM, "--json", "list"], what].concat()).await? else { return Ok(None) };
+    let listing = serde_json::from_str::<Listing>(&text(PROGRAM, &output)?);
+    Ok(Some(listing.map_err(|error| Failure::new(format!("cannot read what `nft` lists: {error}")))?.nftables))
+}
+
+async fn table(site: &Site) -> Result<Option<Table>, Failure> {
+    let (chains, own) = tokio::join!(list(site, &["chains"]), list(site, &["chain", "inet", NAME, "input"]));
+    let Some(chains) = chains? else { return Ok(None) };
+    let inputs =
+        chains.into_iter().filter_map(|item| item.chain).filter(|chain| chain.hook.as_deref() == Some("input"));
+    let mut table = Table::default();
+    let mut exists = false;
+    for chain in inputs {
+        if chain.family == "inet" && chain.table == NAME {
+            exists = true;
+        } else if chain.policy.as_deref() == Some("drop") {
+            table.stricter.push(format!("{} {}", chain.family, chain.table));
+        }
+    }
+    if exists {
+        table.rules = own?.into_iter().flatten().filter_map(|item| item.rule).collect();
+    }
+    Ok(Some(table))
+}
+
+impl Observation for OwnTable {
+    type Output = Option<Table>;
+
+    async fn fetch(batch: &[Self], site: &Site) -> Fetched<Option<Table>> {
+        Ok(vec![table(site).await; batch.len()])
+    }
+
+    fn is_stale(&self, touched: &Touched) -> bool {
+        touched.topic(TOPIC)
+    }
+}
