@@ -15,13 +15,15 @@ pub trait Fleet: Send + Sync {
     /// Each group with all its hosts, those of child groups included. There is always `all`.
     fn groups(&self) -> &IndexMap<Arc<str>, Vec<HostName>>;
 
+    /// The name or address by which others reach it, without user or port. It comes from the host's data, so it can
+    /// be wrong or secret.
+    fn address(&self, host: &HostName) -> Result<Value, Diagnostic>;
+
     /// A map: the host's layers of data, merged and resolved. A value that is wrong by itself is [`Value::Unusable`].
     fn vars(&self, host: &HostName) -> Result<Value, Diagnostic>;
 }
 
 #[derive(Debug, Clone)]
 pub struct Member {
-    /// The name or address by which others reach it, without user or port.
-    pub address: Arc<str>,
     pub groups: Vec<Arc<str>>,
 }

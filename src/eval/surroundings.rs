@@ -144,9 +144,7 @@ impl<'a> Surroundings<'a> {
         let member = || fleet.members().get(host);
         let key = match field {
             "name" => return Ok(host.as_str().into()),
-            "address" => {
-                return Ok(member().map_or_else(|| host.as_str().into(), |it| Value::String(it.address.clone())));
-            }
+            "address" => return fleet.address(host).map_err(|diagnostic| Fault::elsewhere(Arc::new(diagnostic))),
             "groups" => {
                 return Ok(member().into_iter().flat_map(|it| &it.groups).cloned().map(Value::String).collect());
             }

@@ -63,19 +63,15 @@ impl Inventory {
         Ok(Connection { transport, escalate, sudo_password })
     }
 
-    /// The name or address by which others reach the host, without user or port. Secret if it was encrypted.
-    pub fn address(&self, name: &HostName) -> Result<Value, Diagnostic> {
-        let find = || {
-            let settings = self.settings(name)?;
-            let address = Value::from(match settings.find(HOST) {
-                None if settings.is_this_machine() => "localhost".to_owned(),
-                None => settings.destination().map_or_else(|_| settings.host.name.to_string(), |address| address.host),
-                Some(_) => settings.destination()?.host,
-            });
-            let is_secret = settings.find(HOST).is_some_and(|(_, node)| node.value.holds_secret());
-            Ok(if is_secret { address.into_secret() } else { address })
-        };
-        self.roster.host(name)?.address.get_or_init(find).clone()
+    pub(super) fn find_address(&self, name: &HostName) -> Result<Value, Diagnostic> {
+        let settings = self.settings(name)?;
+        let address = Value::from(match settings.find(HOST) {
+            None if settings.is_this_machine() => "localhost".to_owned(),
+            None => settings.destination().map_or_else(|_| settings.host.name.to_string(), |address| address.host),
+            Some(_) => settings.destination()?.host,
+        });
+        let is_secret = settings.find(HOST).is_some_and(|(_, node)| node.value.holds_secret());
+        Ok(if is_secret { address.into_secret() } else { address })
     }
 
     fn settings(&self, name: &HostName) -> Result<Settings<'_>, Diagnostic> {

@@ -72,12 +72,10 @@ impl Inventory {
 impl Fleet for Inventory {
     fn members(&self) -> &IndexMap<HostName, Member> {
         let member = |(name, host): (&HostName, &roster::Host)| {
-            let address = self.address(name).ok();
-            let address = address.as_ref().and_then(Value::as_str).unwrap_or(name.as_str()).into();
             let groups = self.roster.groups_of(host).into_iter().map(|group| self.roster.groups[group].name.clone());
             let mut groups: Vec<_> = groups.filter(|group| &**group != "all").collect();
             groups.sort();
-            (name.clone(), Member { address, groups })
+            (name.clone(), Member { groups })
         };
         self.members.get_or_init(|| self.roster.hosts.iter().map(member).collect())
     }
@@ -85,6 +83,10 @@ impl Fleet for Inventory {
     fn groups(&self) -> &IndexMap<Arc<str>, Vec<HostName>> {
         let group = |(id, name): (usize, &Arc<str>)| (name.clone(), self.roster.names(self.roster.hosts_of(id)));
         self.groups.get_or_init(|| self.roster.groups.keys().enumerate().map(group).collect())
+    }
+
+    fn address(&self, name: &HostName) -> Result<Value, Diagnostic> {
+        self.roster.host(name)?.address.get_or_init(|| self.find_address(name)).clone()
     }
 
     fn vars(&self, name: &HostName) -> Result<Value, Diagnostic> {

@@ -1,6 +1,7 @@
 //! From connection variables to the arguments of ssh.
 
 use kst::base::HostName;
+use kst::eval::Fleet;
 use kst::inventory::{Connection, Transport};
 
 use crate::site::{Site, assert_says};

@@ -14,8 +14,8 @@ use crate::value::{Map, Value};
 
 /// The keys that every host has in a template, by which one is recognised there.
 pub const HOST_KEYS: [&str; 3] = ["name", "address", "groups"];
-/// Those that it has only if the template names them.
-const COSTLY_HOST_KEYS: [&str; 2] = ["vars", "facts"];
+/// Those that count as read only if the template names them.
+const COSTLY_HOST_KEYS: [&str; 3] = ["address", "vars", "facts"];
 
 #[derive(Default)]
 pub struct Wanted {
@@ -124,7 +124,9 @@ impl Picker<'_, '_> {
         self.meter.map(HOST_KEYS.len())?;
         let mut fields = Map::new();
         for key in HOST_KEYS {
-            fields.insert(key.into(), self.surroundings.field(host, key)?);
+            // An address that is wrong or secret matters only to a template that names it.
+            let value = self.surroundings.field(host, key).ok().filter(|value| !value.holds_secret());
+            fields.insert(key.into(), value.unwrap_or(Value::Null));
         }
         for key in COSTLY_HOST_KEYS {
             let (named, reached) =
