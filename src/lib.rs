@@ -34,4 +34,10 @@ pub mod system;
 
 pub mod resource;
 
+pub mod graph;
+
+pub mod engine;
+
+pub mod report;
+
 pub mod cli;

@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fmt;
+use std::ops::Bound;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -100,6 +101,11 @@ impl AbsPath {
         self.as_path().ancestors().skip(1).map(|path| path.as_os_str().as_bytes())
     }
 
+    pub fn descendants(&self) -> Descendants {
+        let stem = if self.is_root() { &[] } else { self.as_bytes() };
+        Descendants([stem, b"/"].concat(), [stem, b"0"].concat())
+    }
+
     /// Whether this is `directory` or lies below it.
     pub fn starts_with(&self, directory: &Self) -> bool {
         let rest = self.0.strip_prefix(&*directory.0);
@@ -117,6 +123,15 @@ impl AbsPath {
 
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
+    }
+}
+
+/// The paths below a directory, as a range of a sorted map: they lie between `directory/` and `directory0`.
+pub struct Descendants(Vec<u8>, Vec<u8>);
+
+impl Descendants {
+    pub fn bounds(&self) -> (Bound<&[u8]>, Bound<&[u8]>) {
+        (Bound::Excluded(&self.0), Bound::Excluded(&self.1))
     }
 }
 

@@ -59,7 +59,7 @@ pub struct Change {
     pub cause: Option<Cause>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Cause {
     States,
     Drift,

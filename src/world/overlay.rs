@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::ops::Bound;
 
 use super::World;
 use super::files::StatOf;
@@ -25,20 +24,6 @@ pub(super) enum Planned {
 /// Keyed by paths whose parents are resolved.
 #[derive(Clone, Default)]
 pub(super) struct Overlay(BTreeMap<AbsPath, Planned>);
-
-/// The paths below a directory lie between `directory/` and `directory0` in byte order.
-pub(super) struct Descendants(Vec<u8>, Vec<u8>);
-
-pub(super) fn descendants(directory: &AbsPath) -> Descendants {
-    let stem = if directory.is_root() { &[] } else { directory.as_bytes() };
-    Descendants([stem, b"/"].concat(), [stem, b"0"].concat())
-}
-
-impl Descendants {
-    pub fn bounds(&self) -> (Bound<&[u8]>, Bound<&[u8]>) {
-        (Bound::Excluded(&self.0), Bound::Excluded(&self.1))
-    }
-}
 
 impl Overlay {
     pub fn get(&self, path: &AbsPath) -> Option<&Planned> {
@@ -82,7 +67,7 @@ impl Overlay {
         real: &AbsPath,
         reach: Reach,
     ) -> Cow<'a, [Listed]> {
-        let below = descendants(real);
+        let below = real.descendants();
         let mut planned = self.0.range::<[u8], _>(below.bounds()).peekable();
         if planned.peek().is_none() {
             return Cow::Borrowed(observed);
@@ -104,7 +89,7 @@ impl Overlay {
 
     fn replace(&mut self, path: AbsPath, planned: Planned) {
         let below: Vec<_> =
-            self.0.range::<[u8], _>(descendants(&path).bounds()).map(|(path, _)| path.clone()).collect();
+            self.0.range::<[u8], _>(path.descendants().bounds()).map(|(path, _)| path.clone()).collect();
         below.iter().for_each(|path| _ = self.0.remove(path));
         self.0.insert(path, planned);
     }

@@ -9,9 +9,12 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::files::StatOf;
 use super::overlay::Overlay;
-use super::{Action, Effects, Failure, FailureKind, Observation, Site, Subject, Touched};
+use super::{Action, Effects, Failure, FailureKind, Observation, Site, Subject, Task, Touched};
 use crate::base::AbsPath;
 use crate::host::{Account, Op};
+
+/// Touched by every task, so that one with no other effects still counts as a change.
+const TASKS: &str = "tasks";
 
 pub(super) enum Slot<T> {
     Known(Arc<T>),
@@ -107,19 +110,14 @@ impl World {
         questions.0.into_values().for_each(|batch| batch.forget(self));
     }
 
-    /// Takes an action that has not been carried out as done.
-    pub fn foresee(&mut self, action: &Action) {
-        match action {
-            Action::File(op) => self.foresee_op(op),
-            Action::Task(task) => {
-                let mut effects = Effects::default();
-                task.effects(&mut effects);
-                effects.files.iter().for_each(|op| self.foresee_op(op));
-                effects.assumptions.into_iter().for_each(|assume| assume(self));
-                effects.unsettled.into_iter().for_each(|subject| self.unsettle(subject));
-                self.planned.add(Subject::Topic("tasks"));
-            }
-        }
+    /// Takes a task that has not been performed as done.
+    pub fn foresee_task(&mut self, task: &dyn Task) {
+        let mut effects = Effects::default();
+        task.effects(&mut effects);
+        effects.files.iter().for_each(|op| self.foresee_op(op));
+        effects.assumptions.into_iter().for_each(|assume| assume(self));
+        effects.unsettled.into_iter().for_each(|subject| self.unsettle(subject));
+        self.planned.add(Subject::Topic(TASKS));
     }
 
     /// Takes it that this is going to change, nobody knows how.
@@ -133,7 +131,8 @@ impl World {
         self.planned.anything()
     }
 
-    fn foresee_op(&mut self, op: &Op) {
+    /// Takes a file operation that has not been carried out as done.
+    pub fn foresee_op(&mut self, op: &Op) {
         if let Some(path) = op.path().filter(|path| !path.starts_with(&self.state_dir)) {
             self.planned.add(Subject::Path(path.clone()));
         }
@@ -149,7 +148,7 @@ impl World {
                 task.effects(&mut effects);
                 effects.files.iter().for_each(|op| self.note_op(op, touched));
                 effects.unsettled.into_iter().chain(effects.refreshed).for_each(|subject| touched.add(subject));
-                touched.add(Subject::Topic("tasks"));
+                touched.add(Subject::Topic(TASKS));
             }
         }
     }
@@ -168,9 +167,13 @@ impl World {
         }
     }
 
+    pub fn drop_foresight(&mut self) {
+        (self.overlay, self.planned, self.unsettled) = Default::default();
+    }
+
     /// Drops all foresight, and every answer that the changes now made can have altered.
     pub fn changed(&mut self, mut touched: Touched) {
-        (self.overlay, self.planned, self.unsettled) = Default::default();
+        self.drop_foresight();
         // A path is also reached through the links that lead from it, and made by what is made below it.
         let mut aliases = Vec::new();
         for (StatOf(path), slot) in self.table::<StatOf>().into_iter().flat_map(|table| &table.observed) {

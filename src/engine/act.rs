@@ -1,0 +1,255 @@
+//! Carrying steps out, and checking that they did what they were to do.
+
+use std::time::Duration;
+
+use super::board::{Ending, Progress};
+use super::live::Lines;
+use super::look::Stage;
+use super::secrecy::Exposure;
+use super::step::{Member, Sequence, Step};
+use super::tally::Stop;
+use super::verdict::Verdict;
+use super::walk::Walk;
+use super::{Event, Status, debt};
+use crate::base::duration;
+use crate::graph::Trigger;
+use crate::host::{Channel, Op};
+use crate::resource::Turn;
+use crate::world::{Action, Failure, FailureKind, Task, Touched};
+
+const MOST_QUEUED_STEPS: usize = 4096;
+const MOST_QUEUED_BYTES: usize = 32 << 20;
+/// A task enforces its own timeout and can say more about it; the engine steps in only this much later.
+const OVERTIME: Duration = Duration::from_secs(15);
+
+/// Steps of file operations that have been foreseen and not yet sent.
+pub(super) struct Queue {
+    steps: Vec<Step>,
+    busy_steps: usize,
+    bytes: usize,
+    /// A failure throws away what was queued behind it, so after one the queue starts small and doubles.
+    limit: usize,
+    /// Resources have become pending again, so the walk must start over.
+    pub rolled_back: bool,
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        Self { steps: Vec::new(), busy_steps: 0, bytes: 0, limit: MOST_QUEUED_STEPS, rolled_back: false }
+    }
+}
+
+impl Queue {
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+}
+
+/// The action that failed, by its step and its place in that.
+struct Mishap {
+    step: usize,
+    action: usize,
+    failure: Failure,
+}
+
+impl Walk<'_, '_> {
+    pub async fn enqueue(&mut self, step: Step) -> Result<(), Stop> {
+        let verifies = step.members.iter().any(|member| member.verify);
+        if step.is_idle() && !verifies && self.queue.is_empty() {
+            step.members.into_iter().for_each(|member| self.conclude(member));
+            return Ok(());
+        }
+        self.queue.busy_steps += usize::from(!step.is_idle());
+        self.queue.bytes += step.bytes();
+        self.queue.steps.push(step);
+        if self.queue.busy_steps >= self.queue.limit || self.queue.bytes >= MOST_QUEUED_BYTES {
+            self.flush().await?;
+        }
+        Ok(())
+    }
+
+    pub async fn flush(&mut self) -> Result<(), Stop> {
+        let steps = std::mem::take(&mut self.queue.steps);
+        (self.queue.busy_steps, self.queue.bytes) = (0, 0);
+        if !steps.is_empty() {
+            self.carry_out(steps).await?;
+        }
+        self.announce();
+        Ok(())
+    }
+
+    /// Carries out one step at once. The queue is empty.
+    pub async fn perform(&mut self, mut step: Step) -> Result<(), Stop> {
+        let (board, name) = (self.board, self.tally.name);
+        let Some(&Member { node, .. }) = step.members.first() else { return Ok(()) };
+        let subject = &board.graph()[node];
+        let changes = step.members.iter().any(|member| member.outcome.status == Status::Changed);
+        let mut turn = None;
+        // The world holds this step's foreseen files from here on, which other hosts must not see.
+        self.world.drop_foresight();
+        if let Some(at_once) = subject.declaration.at_once.filter(|_| changes && step.turn == Turn::Counted) {
+            board.run.listener.hear(Event::Working { host: name, resource: subject.id(), doing: "waiting for its turn" });
+            match self.idle(board.turns.take(subject.id(), at_once)).await? {
+                Ok(held) => turn = Some(held),
+                Err(reason) => {
+                    let ending = Ending::Unmet(format!("{} was skipped", subject.id()).into(), name.clone());
+                    self.tally.settle(node, self.tally.blank(node, Status::Skipped(reason)), ending);
+                    return Ok(());
+                }
+            }
+        }
+        self.announce();
+        for trigger in board.graph().subscribers(node).iter().filter(|_| changes) {
+            if let (Err(failure), Some(member)) = (self.record_afar(trigger).await, step.members.first_mut()) {
+                let subscriber = board.graph()[trigger.subscriber].reference();
+                member.outcome.warnings.push(format!("{subscriber} will not learn of this change: {}", failure.message));
+            }
+        }
+        // A first start, or a wait, may be waiting for a host that has not been given a job yet.
+        let yields = step.turn == Turn::Exempt || !changes;
+        if yields {
+            *self.job = None;
+        }
+        let ended = self.carry_out(vec![step]).await;
+        if let Some(turn) = turn.filter(|_| ended.is_err() || matches!(board.progress(node).ending(), Some(Ending::Unmet(..)))) {
+            turn.forfeit(name);
+        }
+        ended?;
+        if yields {
+            self.idle(async {}).await?;
+        }
+        self.announce();
+        Ok(())
+    }
+
+    /// Records a reaction that a resource on another target is about to owe.
+    async fn record_afar(&self, trigger: &Trigger) -> Result<(), Failure> {
+        let (graph, surroundings) = (self.board.graph(), &self.board.run.surroundings);
+        let subscriber = &graph[trigger.subscriber];
+        if subscriber.host == *self.tally.name {
+            return Ok(());
+        }
+        if !self.board.is_target(&subscriber.host) {
+            return Err(Failure::new("its host is not a target"));
+        }
+        surroundings.lock(&subscriber.host).await?;
+        let site = surroundings.site(&subscriber.host).await?;
+        let cause = graph[trigger.source].reference().to_string();
+        site.apply(vec![debt::record(&site.state_dir, subscriber.id(), trigger.attribute, cause)]).await
+    }
+
+    async fn carry_out(&mut self, steps: Vec<Step>) -> Result<(), Stop> {
+        let mut sequences: Vec<_> = steps.into_iter().map(Step::into_sequence).collect();
+        let mut touched = Touched::default();
+        sequences.iter().flat_map(|sequence| &sequence.actions).for_each(|action| self.world.note(action, &mut touched));
+        let members = sequences.iter().flat_map(|sequence| &sequence.members);
+        self.tally.in_flight = members.filter(|member| member.outcome.status == Status::Changed).map(|member| member.node).collect();
+        let mishap = self.run_actions(&sequences).await?;
+        let undone = sequences.split_off(mishap.as_ref().map_or(sequences.len(), |mishap| mishap.step));
+        let mut undone = undone.into_iter();
+        match mishap.zip(undone.next()) {
+            Some((mishap, failed)) => self.recover(mishap, failed, undone).await?,
+            None => self.queue.limit = (self.queue.limit * 2).min(MOST_QUEUED_STEPS),
+        }
+        self.world.changed(touched);
+        self.scouted.clear();
+        self.given_up.clear();
+        self.verify(sequences.into_iter().flat_map(|sequence| sequence.members).collect()).await?;
+        self.tally.in_flight.clear();
+        Ok(())
+    }
+
+    /// File operations that follow each other go as one request. Stops at the first failure.
+    async fn run_actions(&self, sequences: &[Sequence]) -> Result<Option<Mishap>, Stop> {
+        let placed = sequences.iter().enumerate().flat_map(|(step, sequence)| sequence.actions.iter().enumerate().map(move |(place, action)| (step, place, action)));
+        let placed: Vec<_> = placed.collect();
+        for run in placed.chunk_by(|(_, _, one), (_, _, next)| matches!((one, next), (Action::File(_), Action::File(_)))) {
+            let result = match run {
+                [(step, _, Action::Task(task))] => self.run_task(task.as_ref(), &sequences[*step].members).await?.map_err(|failure| (0, failure)),
+                _ => {
+                    let ops = run.iter().filter_map(|(_, _, action)| if let Action::File(op) = action { Some(op.clone()) } else { None });
+                    let applied = self.site.host.apply(ops.collect()).await.map_err(|lost| Stop::Broken(lost.0))?;
+                    applied.map_err(|stopped| (stopped.index, stopped.error.into()))
+                }
+            };
+            match result {
+                Ok(()) => {}
+                Err((_, failure)) if failure.kind == FailureKind::LinkLost => return Err(Stop::Broken(failure.message)),
+                Err((index, failure)) => {
+                    let &(step, action, _) = run.get(index).ok_or_else(|| Stop::Broken("the host's answer makes no sense".into()))?;
+                    return Ok(Some(Mishap { step, action, failure }));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    async fn run_task(&self, task: &dyn Task, members: &[Member]) -> Result<Result<(), Failure>, Stop> {
+        let Some(first) = members.first() else { return Ok(Ok(())) };
+        let (host, listener, subject) = (self.tally.name, &self.board.run.listener, &self.board.graph()[first.node]);
+        listener.hear(Event::Working { host, resource: subject.id(), doing: "working" });
+        let open = members.iter().all(|member| member.exposure == Exposure::Open);
+        let show = |line: &str| {
+            if open {
+                listener.hear(Event::Output { host, resource: subject.id(), line });
+            }
+        };
+        let lines = Lines::new(&self.tally.scrubber, &show);
+        let feed = |channel: Channel, bytes: &[u8]| lines.feed(channel, bytes);
+        let work = async {
+            let work = task.perform(&self.site, &feed);
+            let Some(timeout) = subject.declaration.timeout else { return work.await };
+            let late = |_| Err(Failure::new(format!("it did not finish within {}", duration::format(timeout))));
+            tokio::time::timeout(timeout + OVERTIME, work).await.unwrap_or_else(late)
+        };
+        self.board.unless_interrupted(work).await
+    }
+
+    /// Fails the step that went wrong, and makes those behind it pending again.
+    async fn recover(&mut self, mishap: Mishap, failed: Sequence, behind: impl Iterator<Item = Sequence>) -> Result<(), Stop> {
+        let Sequence { mut members, actions, own_start, undo_debts } = failed;
+        // A file operation that fails changes nothing, so if it was the first, no restart is owed.
+        let untouched = mishap.action <= own_start && matches!(actions.get(mishap.action), Some(Action::File(Op::Write { .. })));
+        if untouched && !undo_debts.is_empty() {
+            _ = self.site.host.apply(undo_debts).await.map_err(|lost| Stop::Broken(lost.0))?;
+        }
+        if members.len() > 1 {
+            self.solo.extend(members.iter().map(|member| member.node));
+        } else if let Some(member) = members.pop() {
+            self.tally.fail(member.node, member.outcome, &mishap.failure, member.exposure);
+        }
+        for member in members.into_iter().chain(behind.flat_map(|sequence| sequence.members)) {
+            self.board.advance(member.node, Progress::Pending);
+            self.queue.rolled_back = true;
+        }
+        self.tally.in_flight.retain(|node| self.board.progress(*node) != Progress::Pending);
+        self.queue.limit = 1;
+        Ok(())
+    }
+
+    /// A resource that still differs fails, rather than changing on every run.
+    async fn verify(&mut self, members: Vec<Member>) -> Result<(), Stop> {
+        let changed: Vec<_> = members.iter().filter(|member| member.verify).map(|member| member.node).collect();
+        let mut unverified = changed.as_slice();
+        for member in members {
+            if !member.verify {
+                self.conclude(member);
+                continue;
+            }
+            let verdict = self.verdict(member.node, Stage::After(unverified)).await?;
+            let failure = match self.outwait(member.node, Stage::After(&[]), verdict).await? {
+                Verdict::Decided(ruling) => ruling.decision.changes.first().map(|change| {
+                    let reason = change.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+                    Failure::new(format!("`{}` still differs after the change{reason}; something else may be managing it", change.attribute))
+                }),
+                other => Some(other.into_failure()),
+            };
+            unverified = unverified.get(1..).unwrap_or_default();
+            match failure {
+                Some(failure) => self.tally.fail(member.node, member.outcome, &failure, member.exposure),
+                None => self.conclude(member),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,275 @@
+//! What the hosts of a run share: how far each resource has come, and answers from one host to another.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, join_all};
+use time::OffsetDateTime;
+use tokio::sync::{OnceCell, Semaphore, watch};
+
+use super::inquiry::{Inquiry, Strangers, Wants};
+use super::tally::Stop;
+use super::turns::Turns;
+use super::{Mode, Run};
+use crate::base::{HostName, ResourceRef};
+use crate::catalog::Declaration;
+use crate::graph::{Choice, Graph, NodeId};
+use crate::resource::Resource;
+use crate::value::Value;
+use crate::world::{Copied, Failure, Halt, Needs, Purpose, Site, View, World};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Progress {
+    Pending,
+    /// Decided, but it or something before it has yet to be carried out. It may become pending again.
+    Queued(Ending),
+    Settled(Ending),
+    /// Settled, and other hosts may rely on it.
+    Announced(Ending),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Ending {
+    Met { changed: bool, certain: bool },
+    /// A plan cannot tell what it will do, nor what its fields will be.
+    Undecided,
+    /// `when` is false.
+    LeftAlone,
+    /// It failed or was skipped. The text names the first cause, for those that are skipped in turn.
+    Unmet(Arc<str>, HostName),
+}
+
+impl Progress {
+    pub fn ending(&self) -> Option<&Ending> {
+        match self {
+            Self::Pending => None,
+            Self::Queued(ending) | Self::Settled(ending) | Self::Announced(ending) => Some(ending),
+        }
+    }
+}
+
+/// What one host wants to know of another.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) enum Question {
+    Field(NodeId, Arc<str>),
+    /// For `run_before`.
+    WouldChange(NodeId),
+    /// Of a host that is not a target: whether the thing is there to rely on.
+    IsThere(NodeId),
+    Copies(NodeId, Arc<str>),
+}
+
+#[derive(Debug, Clone)]
+pub(super) enum Reply {
+    Value { value: Value, certain: bool },
+    Copies(Vec<Copied>),
+    Halted(Halt),
+    /// Whoever asked is skipped, for this reason.
+    Withheld(String),
+}
+
+/// A resource with its late values filled in.
+#[derive(Clone)]
+pub(super) struct Built {
+    pub declaration: Arc<Declaration>,
+    pub resource: Arc<dyn Resource>,
+    pub certain: bool,
+}
+
+pub(super) struct Board {
+    pub run: Run,
+    /// One clock reading for the whole run would age during a long one, so this is only for plans.
+    started: OffsetDateTime,
+    pub jobs: Arc<Semaphore>,
+    pub turns: Turns,
+    /// Ticks whenever something is announced.
+    pub news: watch::Sender<()>,
+    targets: HashSet<HostName>,
+    failed_hosts: AtomicUsize,
+    progress: Vec<Mutex<Progress>>,
+    built: Mutex<HashMap<NodeId, Built>>,
+    /// Each host as it last showed itself to the others.
+    snapshots: Mutex<HashMap<HostName, Arc<tokio::sync::Mutex<World>>>>,
+    replies: Mutex<HashMap<Question, Arc<OnceCell<Reply>>>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) fn new_world(site: &Site) -> World {
+    World::new(site.host.account().clone(), site.state_dir.clone())
+}
+
+impl Board {
+    pub fn new(run: Run) -> Self {
+        Self {
+            started: OffsetDateTime::now_utc(),
+            jobs: Arc::new(Semaphore::new(run.pace.jobs.get().min(Semaphore::MAX_PERMITS))),
+            turns: Turns::default(),
+            news: watch::Sender::new(()),
+            targets: run.targets.iter().cloned().collect(),
+            failed_hosts: AtomicUsize::new(0),
+            progress: run.graph.nodes().map(|_| Mutex::new(Progress::Pending)).collect(),
+            built: Mutex::default(),
+            snapshots: Mutex::default(),
+            replies: Mutex::default(),
+            run,
+        }
+    }
+
+    pub fn graph(&self) -> &Graph {
+        &self.run.graph
+    }
+
+    pub fn now(&self) -> OffsetDateTime {
+        if self.run.mode == Mode::Plan { self.started } else { OffsetDateTime::now_utc() }
+    }
+
+    pub async fn interrupted(&self) {
+        if self.run.interrupt.clone().wait_for(|interrupted| *interrupted).await.is_err() {
+            std::future::pending().await
+        }
+    }
+
+    pub async fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Result<T, Stop> {
+        tokio::select! {
+            biased;
+            () = self.interrupted() => Err(Stop::Interrupted),
+            result = work => Ok(result),
+        }
+    }
+
+    pub fn is_target(&self, host: &HostName) -> bool {
+        self.targets.contains(host)
+    }
+
+    pub fn count_failed_host(&self) {
+        self.failed_hosts.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub fn too_many_failed(&self) -> bool {
+        let pace = self.run.pace;
+        let allowed = pace.max_fail.map(|share| share.of(self.targets.len())).or(pace.batch.map(|_| 0));
+        self.run.mode == Mode::Converge && allowed.is_some_and(|allowed| self.failed_hosts.load(Ordering::Relaxed) > allowed)
+    }
+
+    pub fn progress(&self, node: NodeId) -> Progress {
+        lock(&self.progress[node.index()]).clone()
+    }
+
+    pub fn advance(&self, node: NodeId, progress: Progress) {
+        *lock(&self.progress[node.index()]) = progress;
+    }
+
+    /// Whether this run will come to the resource at all.
+    pub fn will_run(&self, node: NodeId) -> bool {
+        self.is_target(&self.graph()[node].host) && self.run.selection.of(node) == Choice::Run
+    }
+
+    /// Whether `node` can be decided as far as `earlier` is concerned.
+    pub fn has_released(&self, earlier: NodeId, node: NodeId) -> bool {
+        let host = &self.graph()[earlier].host;
+        match self.progress(earlier) {
+            Progress::Announced(_) => true,
+            Progress::Pending => !self.is_target(host),
+            Progress::Queued(_) | Progress::Settled(_) => *host == self.graph()[node].host,
+        }
+    }
+
+    pub fn is_ready(&self, node: NodeId) -> bool {
+        self.graph().earlier(node).all(|(earlier, _)| self.has_released(earlier, node))
+    }
+
+    pub fn built(&self, node: NodeId) -> Option<Built> {
+        lock(&self.built).get(&node).cloned()
+    }
+
+    pub fn keep_built(&self, node: NodeId, built: Built) {
+        lock(&self.built).insert(node, built);
+    }
+
+    pub fn show(&self, host: &HostName, world: World) {
+        lock(&self.snapshots).insert(host.clone(), Arc::new(world.into()));
+    }
+
+    pub fn reply(&self, question: &Question) -> Option<Reply> {
+        lock(&self.replies).get(question)?.get().cloned()
+    }
+
+    /// Has each question answered, once in a run however many ask.
+    pub fn answer(&self, questions: Vec<Question>) -> BoxFuture<'_, ()> {
+        let one = async |question: Question| {
+            let cell = lock(&self.replies).entry(question.clone()).or_default().clone();
+            cell.get_or_init(|| self.find_out(question)).await;
+        };
+        join_all(questions.into_iter().map(one)).map(drop).boxed()
+    }
+
+    async fn find_out(&self, question: Question) -> Reply {
+        let node = match &question {
+            Question::Copies(original, field) => return Reply::Copies(self.read_copies(*original, field).await),
+            Question::Field(node, _) | Question::WouldChange(node) | Question::IsThere(node) => *node,
+        };
+        let host = &self.graph()[node].host;
+        match self.ask_host(node, &question).await {
+            Ok(Reply::Halted(Halt::Failed(failure))) if !self.is_target(host) => {
+                let resource = self.graph()[node].reference();
+                Reply::Halted(Halt::failed(format!("{resource} is needed, but {}; run `kst converge {host}` first", failure.message)))
+            }
+            // The other host's trouble must not read as this host's lost link.
+            Ok(Reply::Halted(Halt::Failed(failure))) => Reply::Halted(Halt::failed(format!("on {host}: {}", failure.message))),
+            Ok(reply) => reply,
+            Err(failure) => Reply::Halted(Halt::failed(format!("cannot read {}: {}", self.graph()[node].reference(), failure.message))),
+        }
+    }
+
+    async fn ask_host(&self, node: NodeId, question: &Question) -> Result<Reply, Failure> {
+        let host = &self.graph()[node].host;
+        let site = self.run.surroundings.site(host).await?;
+        let snapshot = lock(&self.snapshots).entry(host.clone()).or_insert_with(|| Arc::new(new_world(&site).into())).clone();
+        loop {
+            let mut world = snapshot.lock().await;
+            let (needs, questions) = {
+                let wants = Wants::default();
+                match Inquiry::new(self, node, &world, &wants).reply_to(question) {
+                    Reply::Halted(Halt::Need) => wants.check()?,
+                    reply => return Ok(reply),
+                }
+                wants.into_parts()
+            };
+            world.observe(needs, &site).await?;
+            // Two hosts may be asking each other.
+            drop(world);
+            self.answer(questions).await;
+        }
+    }
+
+    async fn read_copies(&self, original: NodeId, field: &str) -> Vec<Copied> {
+        let copies = self.run.surroundings.copies_of(&self.graph()[original].reference()).await;
+        let read = async |(copy, resource): (ResourceRef, Arc<dyn Resource>)| {
+            let value = self.read_copy(&copy.host, resource.as_ref(), field).await;
+            (copy, value.map_err(|failure| Failure::new(failure.message)))
+        };
+        join_all(copies.into_iter().map(read)).await
+    }
+
+    async fn read_copy(&self, host: &HostName, resource: &dyn Resource, field: &str) -> Result<Value, Failure> {
+        let site = self.run.surroundings.site(host).await?;
+        let mut world = new_world(&site);
+        loop {
+            let needs = RefCell::<Needs>::default();
+            let value = resource.field(field, &View::new(&world, &needs, &Strangers, self.now(), Purpose::Look));
+            let needs = needs.into_inner();
+            match value {
+                Ok(value) => return Ok(value),
+                Err(Halt::Need) if !needs.is_empty() => world.observe(needs, &site).await?,
+                Err(Halt::Failed(failure)) => return Err(failure),
+                Err(_) => return Err(Failure::new("it cannot be read before it has converged")),
+            }
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Planning and converging a graph. Knows how to reach a host only through [`Surroundings`], and prints nothing.
+//!
+//! Each target walks its resources in order ([`walk`]). For each it forms a [`verdict`], observing whatever that needs
+//! for all outstanding resources at once. A plan then only foresees the actions. A converge foresees and queues file
+//! operations, so that they travel together, and [`act`]s when a task needs them done. What hosts need from each other
+//! goes over the [`board`].
+
+mod act;
+mod batches;
+mod board;
+mod debt;
+mod event;
+mod inquiry;
+mod live;
+mod look;
+mod outcome;
+mod secrecy;
+mod step;
+mod tally;
+mod turns;
+mod verdict;
+mod walk;
+
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+pub use batches::Share;
+pub use event::{Event, Listener};
+pub use outcome::{HostOutcome, HostStatus, Outcome, ShownChange, Status};
+
+use crate::base::{Diagnostic, HostName, ResourceRef, SourceMap};
+use crate::graph::{Graph, Selection};
+use crate::resource::Resource;
+use crate::world::{Failure, Site};
+use board::Board;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Plan,
+    Converge,
+}
+
+/// What lies outside the graph.
+#[async_trait]
+pub trait Surroundings: Send + Sync {
+    /// Connects on first use.
+    async fn site(&self, host: &HostName) -> Result<Arc<Site>, Failure>;
+
+    /// Takes the host's lock, unless this run has it already.
+    async fn lock(&self, host: &HostName) -> Result<(), Failure>;
+
+    /// The run is done with this host. Asking for it again connects anew.
+    async fn release(&self, host: &HostName);
+
+    /// The resources of the whole inventory whose `from` names this one.
+    async fn copies_of(&self, original: &ResourceRef) -> Vec<(ResourceRef, Arc<dyn Resource>)>;
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Pace {
+    /// How many hosts work at a time.
+    pub jobs: NonZeroUsize,
+    pub batch: Option<Share>,
+    /// How many hosts may fail before no more are started. With batches the default is none, else all.
+    pub max_fail: Option<Share>,
+}
+
+/// What becomes of a host's connection, and with it its lock, when the host is done.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Afterwards {
+    Disconnect,
+    /// Another run follows.
+    StayConnected,
+}
+
+pub struct Run {
+    pub mode: Mode,
+    pub graph: Arc<Graph>,
+    pub sources: Arc<SourceMap>,
+    /// The other hosts of the graph are only read.
+    pub targets: Vec<HostName>,
+    pub selection: Arc<Selection>,
+    pub pace: Pace,
+    pub afterwards: Afterwards,
+    pub surroundings: Arc<dyn Surroundings>,
+    pub listener: Arc<dyn Listener>,
+    /// Turns true when the user interrupts.
+    pub interrupt: watch::Receiver<bool>,
+}
+
+impl Run {
+    /// The outcome of each target, in the order given. An error means that nothing was touched.
+    pub async fn execute(self) -> Result<Vec<HostOutcome>, Diagnostic> {
+        let batches = batches::arrange(&self.graph, &self.targets, self.pace.batch)?;
+        let batches = if self.mode == Mode::Plan { vec![batches.concat()] } else { batches };
+        let board = Arc::new(Board::new(self));
+        let mut outcomes = HashMap::new();
+        for batch in batches {
+            // A batch that has begun is finished, whatever becomes of its other hosts.
+            let admitted = board.run.pace.batch.is_some() && !board.too_many_failed();
+            let mut walks = JoinSet::new();
+            for host in batch {
+                walks.spawn(walk::host(board.clone(), host, if admitted { walk::Start::Always } else { walk::Start::UnlessTooManyFailed }));
+            }
+            outcomes.extend(walks.join_all().await.into_iter().map(|outcome| (outcome.name.clone(), outcome)));
+        }
+        Ok(board.run.targets.iter().filter_map(|host| outcomes.remove(host)).collect())
+    }
+}

@@ -1,0 +1,71 @@
+//! What became of each resource and host. Secrets have been taken out.
+
+use crate::base::{HostName, ResourceId};
+use crate::resource::Cause;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct HostOutcome {
+    pub name: HostName,
+    pub status: HostStatus,
+    /// In topological order.
+    pub resources: Vec<Outcome>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum HostStatus {
+    Unchanged,
+    Changed,
+    /// With the reason, unless that is a resource's.
+    Failed(Option<String>),
+    Unreachable(String),
+    Skipped(String),
+}
+
+impl HostStatus {
+    pub fn is_failure(&self) -> bool {
+        matches!(self, Self::Failed(_) | Self::Unreachable(_))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Outcome {
+    pub id: ResourceId,
+    pub status: Status,
+    /// Of a failed resource, what it set out to do.
+    pub changes: Vec<ShownChange>,
+    /// In a plan: why this is only the best guess.
+    pub doubt: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Status {
+    Unchanged,
+    /// In a plan: would change.
+    Changed,
+    Failed {
+        message: String,
+        /// The last lines of a command or a log.
+        output: String,
+        /// Where the resource is declared.
+        place: String,
+    },
+    Skipped(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct ShownChange {
+    pub attribute: String,
+    pub from: serde_json::Value,
+    pub to: serde_json::Value,
+    pub reason: Option<String>,
+    /// Unified, without a header.
+    pub diff: Option<String>,
+    pub cause: Option<Cause>,
+}
+
+impl Outcome {
+    pub fn new(id: ResourceId, status: Status) -> Self {
+        Self { id, status, changes: Vec::new(), doubt: None, warnings: Vec::new() }
+    }
+}

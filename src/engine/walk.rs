@@ -1,0 +1,311 @@
+//! One host's way through its resources.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::act::Queue;
+use super::board::{Board, Ending, Progress, new_world};
+use super::look::Stage;
+use super::secrecy::{self, Exposure};
+use super::step::{Member, Step};
+use super::tally::{Stop, Tally};
+use super::verdict::{Ruling, Verdict};
+use super::{Event, HostOutcome, Mode, Outcome, Status};
+use crate::base::HostName;
+use crate::graph::{Choice, NodeId};
+use crate::resource::Footprint;
+use crate::world::{Action, Failure, FailureKind, Halt, Site, Subject, World};
+
+/// How long writes that are under way may take to finish after an interrupt, so that the report can be sure of them.
+const GRACE: Duration = Duration::from_secs(2);
+
+const EARLIER_CHANGE: &str = "it depends on what an earlier change does";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Start {
+    Always,
+    UnlessTooManyFailed,
+}
+
+pub(super) async fn host(board: Arc<Board>, name: HostName, start: Start) -> HostOutcome {
+    let mut tally = Tally::new(&board, &name);
+    let mut job = None;
+    let ended = tokio::select! {
+        ended = begin(&board, &mut tally, &mut job, start) => ended,
+        () = async { board.interrupted().await; tokio::time::sleep(GRACE).await } => Err(Stop::Interrupted),
+    };
+    let outcome = tally.finish(ended.err());
+    let graph = board.graph();
+    let is_asked = |node: &NodeId| graph.later(*node).chain(graph.earlier(*node)).any(|(other, _)| graph[other].host != name);
+    if board.run.afterwards == super::Afterwards::Disconnect && !graph.hosts[&name].order.iter().any(is_asked) {
+        board.run.surroundings.release(&name).await;
+    }
+    outcome
+}
+
+async fn begin<'a>(board: &'a Board, tally: &mut Tally<'a>, job: &mut Option<OwnedSemaphorePermit>, start: Start) -> Result<(), Stop> {
+    let (name, surroundings) = (tally.name, &board.run.surroundings);
+    *job = board.unless_interrupted(board.jobs.clone().acquire_owned()).await?.ok();
+    if start == Start::UnlessTooManyFailed && board.too_many_failed() {
+        return Err(Stop::NotStarted("too many hosts failed before its turn".into()));
+    }
+    let resources = tally.part.order.iter().filter(|node| board.run.selection.of(**node) != Choice::Omit).count();
+    board.run.listener.hear(Event::Started { host: name, resources });
+    let site = board.unless_interrupted(surroundings.site(name)).await?.map_err(|failure| Stop::Unreachable(failure.message))?;
+    if board.run.mode == Mode::Converge {
+        surroundings.lock(name).await.map_err(|failure| Stop::Broken(failure.message))?;
+    }
+    let mut batchable: HashMap<_, Vec<_>> = HashMap::new();
+    for &node in &tally.part.order {
+        if let Some(key) = board.graph()[node].resource.as_ref().and_then(|resource| resource.batch_key()) {
+            batchable.entry(key).or_default().push(node);
+        }
+    }
+    let (queue, scouted, solo, given_up) = Default::default();
+    Walk { board, world: new_world(&site), site, tally, job, queue, scouted, batchable, solo, given_up }.go().await
+}
+
+pub(super) struct Walk<'w, 'a> {
+    pub board: &'a Board,
+    pub site: Arc<Site>,
+    pub world: World,
+    pub tally: &'w mut Tally<'a>,
+    /// Its place among `--jobs`, which it gives up while it waits for others.
+    pub job: &'w mut Option<OwnedSemaphorePermit>,
+    pub queue: Queue,
+    /// Resources known to have all the observations that they need.
+    pub scouted: HashSet<NodeId>,
+    batchable: HashMap<String, Vec<NodeId>>,
+    /// Resources that failed together with others, and are now tried alone.
+    pub solo: HashSet<NodeId>,
+    /// What a resource has already waited for in vain, so that a thousand others do not wait as long again.
+    pub given_up: HashSet<String>,
+}
+
+impl Walk<'_, '_> {
+    async fn go(mut self) -> Result<(), Stop> {
+        let board = self.board;
+        let mut news = board.news.subscribe();
+        let mut open = self.tally.part.order.clone();
+        while !open.is_empty() {
+            news.mark_unchanged();
+            for &node in &open {
+                while board.progress(node) == Progress::Pending && board.is_ready(node) && !self.queue.rolled_back {
+                    if *board.run.interrupt.borrow() {
+                        return Err(Stop::Interrupted);
+                    }
+                    self.visit(node).await?;
+                }
+            }
+            self.flush().await?;
+            open.retain(|node| board.progress(*node) == Progress::Pending);
+            if !std::mem::take(&mut self.queue.rolled_back) && !open.is_empty() && !open.iter().any(|node| board.is_ready(*node)) {
+                _ = self.idle(news.changed()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits without counting against `--jobs`: what it waits for may be a host that has not started.
+    pub async fn idle<T>(&mut self, wait: impl Future<Output = T>) -> Result<T, Stop> {
+        self.announce();
+        *self.job = None;
+        let result = self.board.unless_interrupted(wait).await?;
+        *self.job = self.board.unless_interrupted(self.board.jobs.clone().acquire_owned()).await?.ok();
+        Ok(result)
+    }
+
+    pub fn announce(&mut self) {
+        if self.queue.is_empty() {
+            self.tally.announce(Some(&self.world));
+        }
+    }
+
+    /// Decides one resource. It stays pending if that has to be done again once the queue has been carried out.
+    async fn visit(&mut self, node: NodeId) -> Result<(), Stop> {
+        if self.pass_over(node) {
+            return Ok(());
+        }
+        let verdict = self.verdict(node, Stage::Before).await?;
+        let can_queue = matches!(&verdict, Verdict::Decided(ruling) if self.can_queue(node, ruling));
+        if !can_queue && !self.queue.is_empty() {
+            return self.flush().await;
+        }
+        match self.outwait(node, Stage::Before, verdict).await? {
+            Verdict::Decided(ruling) => return self.proceed(node, *ruling).await,
+            Verdict::LeftAlone => self.tally.settle(node, self.tally.blank(node, Status::Skipped("`when` is false".into())), Ending::LeftAlone),
+            Verdict::Skipped(reason) => {
+                let cause = format!("{} was skipped", self.board.graph()[node].id());
+                self.tally.settle(node, self.tally.blank(node, Status::Skipped(reason)), Ending::Unmet(cause.into(), self.tally.name.clone()));
+            }
+            Verdict::Halted { halt, certain } => self.halt(node, halt, certain),
+        }
+        Ok(())
+    }
+
+    /// Settles a resource that is not to be looked at, if it is one.
+    fn pass_over(&mut self, node: NodeId) -> bool {
+        let graph = self.board.graph();
+        let (name, id) = (self.tally.name.clone(), graph[node].id());
+        match self.board.run.selection.of(node) {
+            Choice::Omit => self.tally.settle(node, self.tally.blank(node, Status::Unchanged), Ending::LeftAlone),
+            Choice::Skip => self.tally.skip(node, format!("--skip names {id}").into(), name),
+            Choice::Run => {
+                let unmet = graph.earlier(node).find_map(|(earlier, _)| match self.board.progress(earlier).ending() {
+                    Some(Ending::Unmet(cause, origin)) => Some((cause.clone(), origin.clone())),
+                    _ => None,
+                });
+                let Some((cause, origin)) = unmet else { return false };
+                self.tally.skip(node, cause, origin);
+            }
+        }
+        true
+    }
+
+    /// Whether a decision made on top of the queued changes can simply join them.
+    fn can_queue(&self, node: NodeId, ruling: &Ruling) -> bool {
+        let graph = self.board.graph();
+        let concerns_others = graph[node].declaration.at_once.is_some()
+            || graph.subscribers(node).iter().any(|trigger| graph[trigger.subscriber].host != *self.tally.name);
+        ruling.certain
+            && ruling.decision.actions.iter().all(|action| matches!(action, Action::File(_)))
+            && (ruling.decision.changes.is_empty() || !concerns_others)
+    }
+
+    async fn proceed(&mut self, node: NodeId, ruling: Ruling) -> Result<(), Stop> {
+        let can_queue = self.can_queue(node, &ruling);
+        let key = ruling.built.as_ref().filter(|_| !ruling.decision.changes.is_empty()).and_then(|built| built.resource.batch_key());
+        let Some(mut step) = self.enlist(node, ruling).await? else { return Ok(()) };
+        if let Some(key) = key.filter(|_| self.can_share(node)) {
+            self.gather(&mut step, &key).await?;
+        }
+        match self.board.run.mode {
+            Mode::Plan => self.foretell(step),
+            Mode::Converge if can_queue => self.enqueue(step).await?,
+            Mode::Converge => self.perform(step).await?,
+        }
+        Ok(())
+    }
+
+    fn can_share(&self, node: NodeId) -> bool {
+        let graph = self.board.graph();
+        !self.solo.contains(&node)
+            && graph[node].declaration.at_once.is_none()
+            && graph.subscribers(node).iter().all(|trigger| graph[trigger.subscriber].host == *self.tally.name)
+    }
+
+    /// Adds the changes of all other resources with this batch key that are ready.
+    async fn gather(&mut self, step: &mut Step, key: &str) -> Result<(), Stop> {
+        let (board, has_task) = (self.board, step.has_task());
+        for node in self.batchable.get(key).cloned().unwrap_or_default() {
+            let is_met = |(earlier, _): (NodeId, _)| match board.progress(earlier) {
+                // A task's effects are not foreseen, so nothing in its step may wait for it.
+                Progress::Queued(_) => !has_task,
+                progress => !matches!(progress.ending(), Some(Ending::Unmet(..))),
+            };
+            let is_free = board.progress(node) == Progress::Pending && board.will_run(node) && self.can_share(node);
+            if !(is_free && board.is_ready(node) && board.graph().earlier(node).all(is_met)) {
+                continue;
+            }
+            let Verdict::Decided(ruling) = self.verdict(node, Stage::Before).await? else { continue };
+            let fits = board.run.mode == Mode::Plan || has_task || self.can_queue(node, &ruling);
+            if fits && let Some(later) = self.enlist(node, *ruling).await? {
+                step.absorb(later);
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes a step of a decision, and lays its file operations over the world. None if the resource failed at that.
+    async fn enlist(&mut self, node: NodeId, mut ruling: Ruling) -> Result<Option<Step>, Stop> {
+        if ruling.wants_entropy && self.board.run.mode == Mode::Converge {
+            match self.verdict(node, Stage::Acting).await? {
+                Verdict::Decided(acting) => ruling = *acting,
+                other => {
+                    self.fail_unstarted(node, &other.into_failure());
+                    return Ok(None);
+                }
+            }
+        }
+        let Ruling { built, decision, certain, exposure, records, .. } = ruling;
+        let declaration = built.as_ref().map_or(&self.board.graph()[node].declaration, |built| &built.declaration);
+        let (changed, scrubber) = (!decision.changes.is_empty(), &self.tally.scrubber);
+        let certain = certain || self.board.run.mode == Mode::Converge;
+        let outcome = Outcome {
+            changes: decision.changes.into_iter().map(|change| scrubber.show(change, declaration, exposure)).collect(),
+            warnings: decision.warnings.iter().map(|warning| scrubber.scrub(warning)).collect(),
+            doubt: (!certain).then(|| EARLIER_CHANGE.into()),
+            ..self.tally.blank(node, if changed { Status::Changed } else { Status::Unchanged })
+        };
+        for op in records.debts.iter().chain(&records.before).chain(&records.after) {
+            self.world.foresee_op(op);
+        }
+        for action in &decision.actions {
+            if let Action::File(op) = action {
+                self.world.foresee_op(op);
+            }
+        }
+        self.board.advance(node, Progress::Queued(Ending::Met { changed, certain }));
+        let member = Member { node, outcome, exposure, verify: changed && !decision.unverifiable };
+        Ok(Some(Step { members: vec![member], actions: decision.actions, records, turn: decision.turn }))
+    }
+
+    /// What a plan does in place of carrying a step out.
+    fn foretell(&mut self, step: Step) {
+        for action in &step.actions {
+            if let Action::Task(task) = action {
+                self.world.foresee_task(task.as_ref());
+            }
+        }
+        for member in step.members {
+            if member.outcome.doubt.is_some() {
+                self.unsettle(member.node, &member.outcome.status);
+            }
+            self.conclude(member);
+        }
+    }
+
+    pub fn conclude(&mut self, Member { node, outcome, .. }: Member) {
+        let ending = Ending::Met { changed: outcome.status == Status::Changed, certain: outcome.doubt.is_none() };
+        self.tally.settle(node, outcome, ending);
+    }
+
+    /// Where a plan is unsure of a resource, it is unsure of what that resource reaches.
+    fn unsettle(&mut self, node: NodeId, status: &Status) {
+        let subject = &self.board.graph()[node];
+        match subject.kind.footprint {
+            Footprint::Unbounded => self.world.unsettle(Subject::Everything),
+            Footprint::Bounded if *status == Status::Changed => secrecy::written(subject).for_each(|(path, _)| self.world.unsettle(Subject::Tree(path.clone()))),
+            _ => {}
+        }
+    }
+
+    fn halt(&mut self, node: NodeId, halt: Halt, certain: bool) {
+        let graph = self.board.graph();
+        let follows_change = || {
+            let changes = |(earlier, _): (NodeId, _)| matches!(self.board.progress(earlier).ending(), Some(Ending::Met { changed: true, .. } | Ending::Undecided));
+            self.world.expects_change() || graph.earlier(node).any(changes)
+        };
+        let doubt = match (self.board.run.mode, halt) {
+            (Mode::Plan, Halt::Unknown(reason) | Halt::Waiting(reason)) => reason,
+            (Mode::Plan, Halt::Failed(failure)) if !certain || failure.kind == FailureKind::Transient && follows_change() => {
+                format!("an earlier change has to mend this: {}", failure.message)
+            }
+            (_, halt) => return self.fail_unstarted(node, &Verdict::Halted { halt, certain }.into_failure()),
+        };
+        let status = if graph[node].kind.footprint == Footprint::ReadOnly { Status::Unchanged } else { Status::Changed };
+        self.unsettle(node, &status);
+        let outcome = Outcome { doubt: Some(self.tally.scrubber.scrub(&doubt)), ..self.tally.blank(node, status) };
+        self.tally.settle(node, outcome, Ending::Undecided);
+    }
+
+    fn fail_unstarted(&mut self, node: NodeId, failure: &Failure) {
+        let built = self.board.built(node);
+        let secret = secrecy::holds_secret(built.as_ref().map_or(&self.board.graph()[node].declaration, |built| &built.declaration));
+        let exposure = if secret { Exposure::Guarded } else { Exposure::Open };
+        self.tally.fail(node, self.tally.blank(node, Status::Unchanged), failure, exposure);
+    }
+}

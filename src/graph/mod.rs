@@ -1,0 +1,192 @@
+//! From the catalogs of all hosts to one graph without cycles, and an order. Knows no host.
+//!
+//! Each source of edges is one pass: [`declared`], then [`evident`].
+
+mod claims;
+mod cycle;
+mod declared;
+mod evident;
+mod node;
+mod select;
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
+use std::ops::Index;
+
+use indexmap::IndexMap;
+use petgraph::Direction;
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::EdgeRef;
+
+pub use node::{Node, Prepared};
+pub use select::{Choice, Selection};
+
+use crate::base::{AbsPath, Diagnostic, HostName, ResourceId, ResourceRef, Span};
+use crate::catalog::{Catalog, Ensure, Relation};
+use crate::resource::Thing;
+use crate::world::Management;
+
+pub type NodeId = NodeIndex;
+
+/// Points from what converges first to what converges later.
+#[derive(Debug, Clone)]
+pub struct Edge {
+    pub origin: Origin,
+    pub span: Span,
+    /// Both ends are absent, so it points against what was written.
+    pub reversed: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum Origin {
+    Declared(Relation),
+    /// The later resource needs this thing, which the earlier one manages.
+    Evident(Thing),
+    /// The later resource is to `run_before` a third, and cannot tell whether that changes until the earlier is done.
+    Foresight(ResourceId),
+}
+
+/// One resource's interest in another's changes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Trigger {
+    pub source: NodeId,
+    pub subscriber: NodeId,
+    pub attribute: &'static str,
+}
+
+pub struct HostGraph {
+    pub catalog: Catalog,
+    /// Topological; ties break by source order.
+    pub order: Vec<NodeId>,
+    first: usize,
+    positions: HashMap<ResourceId, usize>,
+    claims: claims::Claims,
+}
+
+impl HostGraph {
+    fn node(&self, position: usize) -> NodeId {
+        NodeId::new(self.first + position)
+    }
+
+    /// How a path stands to the resources other than `asker`.
+    pub fn management(&self, path: &AbsPath, asker: NodeId) -> Management {
+        self.claims.management(path, asker.index().wrapping_sub(self.first))
+    }
+
+    /// The resources that manage or edit a path.
+    pub fn writers(&self, path: &AbsPath) -> impl Iterator<Item = NodeId> {
+        self.claims.on_path(path).iter().map(|claimant| self.node(claimant.position))
+    }
+}
+
+pub struct Graph {
+    inner: DiGraph<Node, Edge>,
+    pub hosts: IndexMap<HostName, HostGraph>,
+    by_source: HashMap<NodeId, Vec<Trigger>>,
+    by_subscriber: HashMap<NodeId, Vec<Trigger>>,
+}
+
+impl Graph {
+    /// Every host that a catalog refers to must be among `prepared`. With any error, the graph is not fit to run.
+    pub fn build(prepared: Vec<Prepared>, diagnostics: &mut Vec<Diagnostic>) -> Self {
+        let mut graph = Self { inner: DiGraph::new(), hosts: IndexMap::new(), by_source: HashMap::new(), by_subscriber: HashMap::new() };
+        for Prepared { catalog, nodes, claims } in prepared {
+            let first = graph.inner.node_count();
+            let positions = nodes.iter().enumerate().map(|(position, node)| (node.id().clone(), position)).collect();
+            nodes.into_iter().for_each(|node| _ = graph.inner.add_node(node));
+            graph.hosts.insert(catalog.host.clone(), HostGraph { catalog, order: Vec::new(), first, positions, claims });
+        }
+        declared::add(&mut graph, diagnostics);
+        let cycles = cycle::report(&graph);
+        if cycles.is_empty() {
+            evident::add(&mut graph);
+            graph.sort();
+        }
+        diagnostics.extend(cycles);
+        graph
+    }
+
+    pub fn node_count(&self) -> usize {
+        self.inner.node_count()
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = NodeId> + use<> {
+        self.inner.node_indices()
+    }
+
+    pub fn find(&self, reference: &ResourceRef) -> Option<NodeId> {
+        let host = self.hosts.get(&reference.host)?;
+        host.positions.get(&reference.id).map(|position| host.node(*position))
+    }
+
+    /// The resource that a reference names, or all those of the state that it names.
+    pub fn expand(&self, reference: &ResourceRef) -> Option<Vec<NodeId>> {
+        let host = self.hosts.get(&reference.host)?;
+        let ids = match host.catalog.instances.get(&reference.id) {
+            Some(instance) => instance.members.as_slice(),
+            None => std::slice::from_ref(host.positions.get_key_value(&reference.id)?.0),
+        };
+        Some(ids.iter().filter_map(|id| host.positions.get(id)).map(|position| host.node(*position)).collect())
+    }
+
+    /// What must converge before `node`. One resource may appear through several edges.
+    pub fn earlier(&self, node: NodeId) -> impl Iterator<Item = (NodeId, &Edge)> {
+        self.inner.edges_directed(node, Direction::Incoming).map(|edge| (edge.source(), edge.weight()))
+    }
+
+    pub fn later(&self, node: NodeId) -> impl Iterator<Item = (NodeId, &Edge)> {
+        self.inner.edges_directed(node, Direction::Outgoing).map(|edge| (edge.target(), edge.weight()))
+    }
+
+    /// The resources named in this one's `run_before`.
+    pub fn runs_before(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        self.later(node).filter(|(_, edge)| matches!(edge.origin, Origin::Declared(Relation::RunBefore))).map(|(later, _)| later)
+    }
+
+    /// Who reacts when `source` changes.
+    pub fn subscribers(&self, source: NodeId) -> &[Trigger] {
+        self.by_source.get(&source).map_or(&[], Vec::as_slice)
+    }
+
+    /// What `subscriber` reacts to.
+    pub fn triggers(&self, subscriber: NodeId) -> &[Trigger] {
+        self.by_subscriber.get(&subscriber).map_or(&[], Vec::as_slice)
+    }
+
+    /// An edge from `first` to `then`, turned round if both are being removed.
+    fn oriented(&self, first: NodeId, then: NodeId, origin: Origin, span: Span) -> (NodeId, NodeId, Edge) {
+        let absent = |node: NodeId| self[node].declaration.ensure == Ensure::Absent;
+        // Acting ahead of a change means the same for a removal.
+        let ahead = matches!(origin, Origin::Declared(Relation::RunBefore) | Origin::Foresight(_));
+        let reversed = absent(first) && absent(then) && !ahead;
+        let (from, to) = if reversed { (then, first) } else { (first, then) };
+        (from, to, Edge { origin, span, reversed })
+    }
+
+    fn sort(&mut self) {
+        let rank = |node: NodeId| Reverse((node.index() - self.hosts[&self[node].host].first, node));
+        let mut waiting: Vec<_> = self.nodes().map(|node| self.earlier(node).count()).collect();
+        let mut ready: BinaryHeap<_> = self.nodes().filter(|node| waiting[node.index()] == 0).map(rank).collect();
+        let mut sorted = Vec::with_capacity(waiting.len());
+        while let Some(Reverse((_, node))) = ready.pop() {
+            sorted.push(node);
+            for (later, _) in self.later(node) {
+                waiting[later.index()] -= 1;
+                if waiting[later.index()] == 0 {
+                    ready.push(rank(later));
+                }
+            }
+        }
+        for node in sorted {
+            self.hosts[&self.inner[node].host].order.push(node);
+        }
+    }
+}
+
+impl Index<NodeId> for Graph {
+    type Output = Node;
+
+    fn index(&self, node: NodeId) -> &Node {
+        &self.inner[node]
+    }
+}

@@ -1,0 +1,67 @@
+//! The part of building the graph that needs only one host's catalog.
+
+use std::sync::Arc;
+
+use super::claims::Claims;
+use crate::base::{Diagnostic, HostName, ResourceId, ResourceRef};
+use crate::catalog::{Catalog, Declaration, Footing};
+use crate::resource::{self, Attributes, Invalid, Kind, Links, Resource};
+use crate::value::FieldRef;
+
+pub struct Node {
+    pub host: HostName,
+    pub declaration: Arc<Declaration>,
+    pub kind: &'static Kind,
+    pub links: Links,
+    /// As far as it can be built before the fields in `awaited` are known.
+    pub resource: Option<Arc<dyn Resource>>,
+    /// The fields that its attributes wait for.
+    pub awaited: Vec<FieldRef>,
+}
+
+impl Node {
+    pub fn id(&self) -> &ResourceId {
+        &self.declaration.id
+    }
+
+    pub fn reference(&self) -> ResourceRef {
+        ResourceRef { id: self.id().clone(), host: self.host.clone() }
+    }
+}
+
+/// One host's resources, each checked by its kind and against the claims of the others.
+pub struct Prepared {
+    pub(super) catalog: Catalog,
+    pub(super) nodes: Vec<Node>,
+    pub(super) claims: Claims,
+}
+
+impl Prepared {
+    pub fn new(catalog: Catalog, diagnostics: &mut Vec<Diagnostic>) -> Self {
+        let mut nodes = Vec::with_capacity(catalog.declarations.len());
+        for declaration in &catalog.declarations {
+            let Some(kind) = resource::kind(&declaration.id.kind) else { continue };
+            let attributes = Attributes::new(declaration, &catalog.host);
+            let resource = match (kind.build)(&attributes) {
+                Ok(resource) => Some(resource.into()),
+                Err(Invalid::Later) => None,
+                Err(Invalid::Error(error)) => {
+                    diagnostics.push(declaration.traced(error));
+                    None
+                }
+            };
+            if declaration.footing == Footing::Firm {
+                let mut links = Links::default();
+                (kind.links)(&attributes, &mut links);
+                let awaited = declaration.attributes.iter().flat_map(|attribute| attribute.value.awaited_fields()).collect();
+                nodes.push(Node { host: catalog.host.clone(), declaration: declaration.clone(), kind, links, resource, awaited });
+            }
+        }
+        let claims = Claims::gather(&nodes, diagnostics);
+        Self { catalog, nodes, claims }
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+}
