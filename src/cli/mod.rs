@@ -1,1 +1,84 @@
-//! The command line: one file for each command.
+//! The command line: one file for each command, and the [`session`] that those which read states share.
+
+mod check;
+mod compile;
+mod connections;
+mod converge;
+mod facts;
+mod flags;
+mod refusal;
+mod session;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::{Parser, Subcommand};
+
+use crate::base::SourceMap;
+use flags::Globals;
+use refusal::Refusal;
+
+/// Evaluation recurses as deep as the nesting limits allow. Untouched stack costs no memory.
+const STACK_BYTES: usize = 128 << 20;
+
+/// Brings Linux hosts and Kubernetes clusters to a declared state, over SSH.
+#[derive(Parser)]
+#[command(name = "kst", version, max_term_width = 110)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Bring the targets to the declared state
+    Converge(converge::Converge),
+    /// Show what converge would change, and why
+    Plan(converge::Plan),
+    /// Find mistakes in the states without connecting to any host
+    Check(check::Check),
+    /// Print what the targets say about themselves, as JSON
+    Facts(facts::ShowFacts),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Exit {
+    Done = 0,
+    /// A resource or a host failed.
+    Failed = 1,
+    /// Invalid states, data or usage. Nothing was touched.
+    Invalid = 2,
+    /// Only where a flag asks for it: something would change.
+    Pending = 3,
+    Interrupted = 130,
+}
+
+/// What every command is given.
+struct Context {
+    globals: Globals,
+    sources: Arc<SourceMap>,
+}
+
+impl Command {
+    fn run(self, context: &Context) -> Result<Exit, Refusal> {
+        match self {
+            Self::Converge(command) => command.run(context),
+            Self::Plan(command) => command.run(context),
+            Self::Check(command) => command.run(context),
+            Self::Facts(command) => command.run(context),
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Arguments { command, globals } = Arguments::parse();
+    let work = move || {
+        let context = Context { globals, sources: Arc::default() };
+        command.run(&context).unwrap_or_else(|refusal| refusal.report(&context.sources))
+    };
+    let exit =
+        std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work).ok().and_then(|thread| thread.join().ok());
+    ExitCode::from(exit.unwrap_or(Exit::Failed) as u8)
+}

@@ -88,7 +88,11 @@ impl Walk<'_, '_> {
         // The world holds this step's foreseen files from here on, which other hosts must not see.
         self.world.drop_foresight();
         if let Some(at_once) = subject.declaration.at_once.filter(|_| changes && step.turn == Turn::Counted) {
-            board.run.listener.hear(Event::Working { host: name, resource: subject.id(), doing: "waiting for its turn" });
+            board.run.listener.hear(Event::Working {
+                host: name,
+                resource: subject.id(),
+                doing: "waiting for its turn",
+            });
             match self.idle(board.turns.take(subject.id(), at_once)).await? {
                 Ok(held) => turn = Some(held),
                 Err(reason) => {
@@ -102,7 +106,10 @@ impl Walk<'_, '_> {
         for trigger in board.graph().subscribers(node).iter().filter(|_| changes) {
             if let (Err(failure), Some(member)) = (self.record_afar(trigger).await, step.members.first_mut()) {
                 let subscriber = board.graph()[trigger.subscriber].reference();
-                member.outcome.warnings.push(format!("{subscriber} will not learn of this change: {}", failure.message));
+                member
+                    .outcome
+                    .warnings
+                    .push(format!("{subscriber} will not learn of this change: {}", failure.message));
             }
         }
         // A first start, or a wait, may be waiting for a host that has not been given a job yet.
@@ -111,7 +118,9 @@ impl Walk<'_, '_> {
             *self.job = None;
         }
         let ended = self.carry_out(vec![step]).await;
-        if let Some(turn) = turn.filter(|_| ended.is_err() || matches!(board.progress(node).ending(), Some(Ending::Unmet(..)))) {
+        if let Some(turn) =
+            turn.filter(|_| ended.is_err() || matches!(board.progress(node).ending(), Some(Ending::Unmet(..))))
+        {
             turn.forfeit(name);
         }
         ended?;
@@ -141,9 +150,13 @@ impl Walk<'_, '_> {
     async fn carry_out(&mut self, steps: Vec<Step>) -> Result<(), Stop> {
         let mut sequences: Vec<_> = steps.into_iter().map(Step::into_sequence).collect();
         let mut touched = Touched::default();
-        sequences.iter().flat_map(|sequence| &sequence.actions).for_each(|action| self.world.note(action, &mut touched));
+        sequences
+            .iter()
+            .flat_map(|sequence| &sequence.actions)
+            .for_each(|action| self.world.note(action, &mut touched));
         let members = sequences.iter().flat_map(|sequence| &sequence.members);
-        self.tally.in_flight = members.filter(|member| member.outcome.status == Status::Changed).map(|member| member.node).collect();
+        self.tally.in_flight =
+            members.filter(|member| member.outcome.status == Status::Changed).map(|member| member.node).collect();
         let mishap = self.run_actions(&sequences).await?;
         let undone = sequences.split_off(mishap.as_ref().map_or(sequences.len(), |mishap| mishap.step));
         let mut undone = undone.into_iter();
@@ -161,22 +174,34 @@ impl Walk<'_, '_> {
 
     /// File operations that follow each other go as one request. Stops at the first failure.
     async fn run_actions(&self, sequences: &[Sequence]) -> Result<Option<Mishap>, Stop> {
-        let placed = sequences.iter().enumerate().flat_map(|(step, sequence)| sequence.actions.iter().enumerate().map(move |(place, action)| (step, place, action)));
+        let placed = sequences.iter().enumerate().flat_map(|(step, sequence)| {
+            sequence.actions.iter().enumerate().map(move |(place, action)| (step, place, action))
+        });
         let placed: Vec<_> = placed.collect();
-        for run in placed.chunk_by(|(_, _, one), (_, _, next)| matches!((one, next), (Action::File(_), Action::File(_)))) {
+        for run in
+            placed.chunk_by(|(_, _, one), (_, _, next)| matches!((one, next), (Action::File(_), Action::File(_))))
+        {
             let result = match run {
-                [(step, _, Action::Task(task))] => self.run_task(task.as_ref(), &sequences[*step].members).await?.map_err(|failure| (0, failure)),
+                [(step, _, Action::Task(task))] => {
+                    self.run_task(task.as_ref(), &sequences[*step].members).await?.map_err(|failure| (0, failure))
+                }
                 _ => {
-                    let ops = run.iter().filter_map(|(_, _, action)| if let Action::File(op) = action { Some(op.clone()) } else { None });
+                    let ops =
+                        run.iter().filter_map(
+                            |(_, _, action)| if let Action::File(op) = action { Some(op.clone()) } else { None },
+                        );
                     let applied = self.site.host.apply(ops.collect()).await.map_err(|lost| Stop::Broken(lost.0))?;
                     applied.map_err(|stopped| (stopped.index, stopped.error.into()))
                 }
             };
             match result {
                 Ok(()) => {}
-                Err((_, failure)) if failure.kind == FailureKind::LinkLost => return Err(Stop::Broken(failure.message)),
+                Err((_, failure)) if failure.kind == FailureKind::LinkLost => {
+                    return Err(Stop::Broken(failure.message));
+                }
                 Err((index, failure)) => {
-                    let &(step, action, _) = run.get(index).ok_or_else(|| Stop::Broken("the host's answer makes no sense".into()))?;
+                    let &(step, action, _) =
+                        run.get(index).ok_or_else(|| Stop::Broken("the host's answer makes no sense".into()))?;
                     return Ok(Some(Mishap { step, action, failure }));
                 }
             }
@@ -206,10 +231,16 @@ impl Walk<'_, '_> {
     }
 
     /// Fails the step that went wrong, and makes those behind it pending again.
-    async fn recover(&mut self, mishap: Mishap, failed: Sequence, behind: impl Iterator<Item = Sequence>) -> Result<(), Stop> {
+    async fn recover(
+        &mut self,
+        mishap: Mishap,
+        failed: Sequence,
+        behind: impl Iterator<Item = Sequence>,
+    ) -> Result<(), Stop> {
         let Sequence { mut members, actions, own_start, undo_debts } = failed;
         // A file operation that fails changes nothing, so if it was the first, no restart is owed.
-        let untouched = mishap.action <= own_start && matches!(actions.get(mishap.action), Some(Action::File(Op::Write { .. })));
+        let untouched =
+            mishap.action <= own_start && matches!(actions.get(mishap.action), Some(Action::File(Op::Write { .. })));
         if untouched && !undo_debts.is_empty() {
             _ = self.site.host.apply(undo_debts).await.map_err(|lost| Stop::Broken(lost.0))?;
         }
@@ -240,7 +271,10 @@ impl Walk<'_, '_> {
             let failure = match self.outwait(member.node, Stage::After(&[]), verdict).await? {
                 Verdict::Decided(ruling) => ruling.decision.changes.first().map(|change| {
                     let reason = change.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
-                    Failure::new(format!("`{}` still differs after the change{reason}; something else may be managing it", change.attribute))
+                    Failure::new(format!(
+                        "`{}` still differs after the change{reason}; something else may be managing it",
+                        change.attribute
+                    ))
                 }),
                 other => Some(other.into_failure()),
             };

@@ -38,7 +38,11 @@ impl FromStr for Share {
 }
 
 /// Hosts that others depend on go first; otherwise the order is kept.
-pub(super) fn arrange(graph: &Graph, targets: &[HostName], size: Option<Share>) -> Result<Vec<Vec<HostName>>, Diagnostic> {
+pub(super) fn arrange(
+    graph: &Graph,
+    targets: &[HostName],
+    size: Option<Share>,
+) -> Result<Vec<Vec<HostName>>, Diagnostic> {
     let Some(size) = size.map(|share| share.of(targets.len()).max(1)) else { return Ok(vec![targets.to_vec()]) };
     let targets: IndexSet<_> = targets.iter().collect();
     let crossings = || {
@@ -51,10 +55,11 @@ pub(super) fn arrange(graph: &Graph, targets: &[HostName], size: Option<Share>) 
     let batch_of = |host: usize| order.get_index_of(&host).map(|place| place / size);
     if let Some((_, _, (from, to, edge))) = crossings().find(|(first, then, _)| batch_of(*first) > batch_of(*then)) {
         let (first, then) = (graph[from].reference(), graph[to].reference());
-        let error = Diagnostic::error(format!("{} would wait for {}, which is in a later batch", then.host, first.host));
-        return Err(error
-            .label(edge.span, edge.describe(&first.to_string(), &then.to_string()))
-            .help("these hosts depend on each other: use a `--batch` that holds them all, or `at_once` in the states"));
+        let error =
+            Diagnostic::error(format!("{} would wait for {}, which is in a later batch", then.host, first.host));
+        return Err(error.label(edge.span, edge.describe(&first.to_string(), &then.to_string())).help(
+            "these hosts depend on each other: use a `--batch` that holds them all, or `at_once` in the states",
+        ));
     }
     let order: Vec<_> = order.into_iter().map(|host| targets[host].clone()).collect();
     Ok(order.chunks(size).map(<[_]>::to_vec).collect())

@@ -33,7 +33,10 @@ pub(super) enum Progress {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Ending {
-    Met { changed: bool, certain: bool },
+    Met {
+        changed: bool,
+        certain: bool,
+    },
     /// A plan cannot tell what it will do, nor what its fields will be.
     Undecided,
     /// `when` is false.
@@ -64,7 +67,10 @@ pub(super) enum Question {
 
 #[derive(Debug, Clone)]
 pub(super) enum Reply {
-    Value { value: Value, certain: bool },
+    Value {
+        value: Value,
+        certain: bool,
+    },
     Copies(Vec<Copied>),
     Halted(Halt),
     /// Whoever asked is skipped, for this reason.
@@ -154,7 +160,8 @@ impl Board {
     pub fn too_many_failed(&self) -> bool {
         let pace = self.run.pace;
         let allowed = pace.max_fail.map(|share| share.of(self.targets.len())).or(pace.batch.map(|_| 0));
-        self.run.mode == Mode::Converge && allowed.is_some_and(|allowed| self.failed_hosts.load(Ordering::Relaxed) > allowed)
+        self.run.mode == Mode::Converge
+            && allowed.is_some_and(|allowed| self.failed_hosts.load(Ordering::Relaxed) > allowed)
     }
 
     pub fn progress(&self, node: NodeId) -> Progress {
@@ -218,19 +225,29 @@ impl Board {
         match self.ask_host(node, &question).await {
             Ok(Reply::Halted(Halt::Failed(failure))) if !self.is_target(host) => {
                 let resource = self.graph()[node].reference();
-                Reply::Halted(Halt::failed(format!("{resource} is needed, but {}; run `kst converge {host}` first", failure.message)))
+                Reply::Halted(Halt::failed(format!(
+                    "{resource} is needed, but {}; run `kst converge {host}` first",
+                    failure.message
+                )))
             }
             // The other host's trouble must not read as this host's lost link.
-            Ok(Reply::Halted(Halt::Failed(failure))) => Reply::Halted(Halt::failed(format!("on {host}: {}", failure.message))),
+            Ok(Reply::Halted(Halt::Failed(failure))) => {
+                Reply::Halted(Halt::failed(format!("on {host}: {}", failure.message)))
+            }
             Ok(reply) => reply,
-            Err(failure) => Reply::Halted(Halt::failed(format!("cannot read {}: {}", self.graph()[node].reference(), failure.message))),
+            Err(failure) => Reply::Halted(Halt::failed(format!(
+                "cannot read {}: {}",
+                self.graph()[node].reference(),
+                failure.message
+            ))),
         }
     }
 
     async fn ask_host(&self, node: NodeId, question: &Question) -> Result<Reply, Failure> {
         let host = &self.graph()[node].host;
         let site = self.run.surroundings.site(host).await?;
-        let snapshot = lock(&self.snapshots).entry(host.clone()).or_insert_with(|| Arc::new(new_world(&site).into())).clone();
+        let snapshot =
+            lock(&self.snapshots).entry(host.clone()).or_insert_with(|| Arc::new(new_world(&site).into())).clone();
         loop {
             let mut world = snapshot.lock().await;
             let (needs, questions) = {

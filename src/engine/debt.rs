@@ -35,7 +35,13 @@ pub(super) fn record(state_dir: &AbsPath, resource: &ResourceId, trigger: &str, 
 /// Creates one of kst's own records.
 pub(super) fn write_private(path: AbsPath, record: &serde_json::Value) -> Op {
     let permissions = Permissions { mode: Some(0o600), ..Permissions::default() };
-    Op::Write { path, content: Content::bytes(format!("{record}\n")), permissions, expect: Expect::Anything, validate: None }
+    Op::Write {
+        path,
+        content: Content::bytes(format!("{record}\n")),
+        permissions,
+        expect: Expect::Anything,
+        validate: None,
+    }
 }
 
 /// What the reaction is owed to, if it is.
@@ -44,7 +50,9 @@ pub(super) fn recorded(view: &View, resource: &ResourceId, trigger: &str) -> Res
     let Some(bytes) = view.read(&path)? else { return Ok(None) };
     match serde_json::from_slice::<Record>(&bytes) {
         Ok(Record { version: VERSION, cause, .. }) => Ok(Some(cause)),
-        Ok(Record { version, .. }) => Err(Halt::failed(format!("{path} has format {version}, from a newer kst; upgrade kst"))),
+        Ok(Record { version, .. }) => {
+            Err(Halt::failed(format!("{path} has format {version}, from a newer kst; upgrade kst")))
+        }
         // That it is there says all that matters.
         Err(_) => Ok(Some("an earlier change".into())),
     }

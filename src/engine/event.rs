@@ -5,12 +5,26 @@ use crate::base::{HostName, ResourceId};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Event<'a> {
-    Started { host: &'a HostName, resources: usize },
+    Started {
+        host: &'a HostName,
+        resources: usize,
+    },
     /// A resource has begun something that may take a while.
-    Working { host: &'a HostName, resource: &'a ResourceId, doing: &'a str },
+    Working {
+        host: &'a HostName,
+        resource: &'a ResourceId,
+        doing: &'a str,
+    },
     /// One line from a running command.
-    Output { host: &'a HostName, resource: &'a ResourceId, line: &'a str },
-    Settled { host: &'a HostName, outcome: &'a Outcome },
+    Output {
+        host: &'a HostName,
+        resource: &'a ResourceId,
+        line: &'a str,
+    },
+    Settled {
+        host: &'a HostName,
+        outcome: &'a Outcome,
+    },
     Finished(&'a HostOutcome),
 }
 

@@ -87,10 +87,15 @@ impl<'a> Inquiry<'a> {
         let declaration = Arc::new(self.filled_in(view)?);
         let resource = match (subject.kind.build)(&Attributes::new(&declaration, &subject.host)) {
             Ok(resource) => resource.into(),
-            Err(Invalid::Error(error)) => return Err(Halt::failed(Scrubber::of([&*declaration]).scrub(&self.words(&error)))),
+            Err(Invalid::Error(error)) => {
+                return Err(Halt::failed(Scrubber::of([&*declaration]).scrub(&self.words(&error))));
+            }
             Err(Invalid::Later) => {
                 let unknown = declaration.attributes.iter().find(|attribute| attribute.value.holds_unknown());
-                return Err(Halt::Unknown(format!("`{}` is known after converge", unknown.map_or("a value", |attribute| attribute.name))));
+                return Err(Halt::Unknown(format!(
+                    "`{}` is known after converge",
+                    unknown.map_or("a value", |attribute| attribute.name)
+                )));
             }
         };
         let built = Built { declaration, resource, certain: !view.is_uncertain() };
@@ -102,7 +107,8 @@ impl<'a> Inquiry<'a> {
 
     fn filled_in(&self, view: &View) -> Result<Declaration, Halt> {
         let declaration = &self.subject().declaration;
-        let settled: Vec<_> = declaration.attributes.iter().map(|attribute| self.settle(view, &attribute.value)).collect();
+        let settled: Vec<_> =
+            declaration.attributes.iter().map(|attribute| self.settle(view, &attribute.value)).collect();
         let mut attributes = Vec::new();
         for (attribute, value) in declaration.attributes.iter().zip(settled) {
             match value {
@@ -182,7 +188,9 @@ impl<'a> Inquiry<'a> {
         };
         match (value, self.withheld.take()) {
             (Err(Halt::Failed(_)), Some(reason)) => Reply::Withheld(reason),
-            (Err(Halt::Failed(failure)), None) if view.is_uncertain() && self.board.run.mode == Mode::Plan => Reply::Halted(Halt::Unknown(failure.message)),
+            (Err(Halt::Failed(failure)), None) if view.is_uncertain() && self.board.run.mode == Mode::Plan => {
+                Reply::Halted(Halt::Unknown(failure.message))
+            }
             (Err(halt), _) => Reply::Halted(halt),
             (Ok(value), _) => Reply::Value { value, certain: !view.is_uncertain() },
         }
@@ -192,7 +200,10 @@ impl<'a> Inquiry<'a> {
         let subject = self.subject();
         let described = resource::schemas().get(&*subject.id().kind).and_then(|schema| schema.field_named(name));
         if described.is_some_and(|field| field.origin == FieldOrigin::Attribute) {
-            return subject.declaration.attribute(name).map_or(Ok(Value::Null), |attribute| self.settle(view, &attribute.value));
+            return subject
+                .declaration
+                .attribute(name)
+                .map_or(Ok(Value::Null), |attribute| self.settle(view, &attribute.value));
         }
         if self.board.progress(self.node).ending() == Some(&Ending::Undecided) {
             return Err(Halt::Unknown(format!("{} is known after converge", subject.id())));
@@ -203,7 +214,8 @@ impl<'a> Inquiry<'a> {
         let mut secret = value.as_str().is_some_and(|text| secrecy::holds_private_key(text.as_bytes()));
         secret |= subject.kind.footprint == Footprint::Unbounded && secrecy::holds_secret(&built.declaration);
         if subject.kind.footprint == Footprint::ReadOnly {
-            for link in subject.links.things.iter().filter(|link| link.claim == Claim::Uses && link.attribute.is_none()) {
+            for link in subject.links.things.iter().filter(|link| link.claim == Claim::Uses && link.attribute.is_none())
+            {
                 secret |= matches!(&link.thing, Thing::Path(path) if secrecy::is_secret_file(view, self.graph(), self.node, path)?);
             }
         }
@@ -243,7 +255,8 @@ impl Neighbours for Inquiry<'_> {
     fn field(&self, view: &View, resource: &ResourceRef, field: &str) -> Result<Value, Halt> {
         let name = resource.seen_from(&self.subject().host);
         let Some(node) = self.graph().find(resource) else {
-            let instance = self.graph().hosts.get(&resource.host).and_then(|host| host.catalog.instances.get(&resource.id));
+            let instance =
+                self.graph().hosts.get(&resource.host).and_then(|host| host.catalog.instances.get(&resource.id));
             let output = instance.and_then(|instance| instance.outputs.get(field));
             return self.settle(view, output.ok_or_else(|| Halt::failed(format!("{name} has no output `{field}`")))?);
         };
@@ -251,7 +264,9 @@ impl Neighbours for Inquiry<'_> {
         let (is_target, is_far) = (self.board.is_target(&resource.host), resource.host != self.subject().host);
         match progress.ending() {
             Some(Ending::LeftAlone) => return Err(self.withhold(format!("it reads {name}, whose `when` is false"))),
-            _ if self.graph()[node].declaration.ensure == Ensure::Absent => return Err(Halt::failed(format!("it reads {name}, which is absent"))),
+            _ if self.graph()[node].declaration.ensure == Ensure::Absent => {
+                return Err(Halt::failed(format!("it reads {name}, which is absent")));
+            }
             // Asked ahead of its turn: an answer now would be kept as final.
             _ if is_target && is_far && !matches!(progress, Progress::Announced(_)) => return Err(Halt::Need),
             _ => {}
@@ -277,7 +292,13 @@ impl Neighbours for Inquiry<'_> {
         causes.extend(debt::recorded(view, self.subject().id(), trigger)?);
         let mut certain = !causes.is_empty();
         let mut possible = false;
-        for source in self.graph().triggers(self.node).iter().filter(|other| other.attribute == trigger).map(|trigger| trigger.source) {
+        for source in self
+            .graph()
+            .triggers(self.node)
+            .iter()
+            .filter(|other| other.attribute == trigger)
+            .map(|trigger| trigger.source)
+        {
             let (changed, sure) = match self.board.progress(source).ending() {
                 Some(Ending::Met { changed, certain }) => (*changed, *certain),
                 Some(Ending::Undecided) => (self.graph()[source].kind.footprint != Footprint::ReadOnly, false),

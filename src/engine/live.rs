@@ -26,7 +26,8 @@ impl<'a> Lines<'a> {
     }
 
     pub fn feed(&self, channel: Channel, bytes: &[u8]) {
-        let mut unfinished = self.channels[usize::from(channel == Channel::Stderr)].lock().unwrap_or_else(PoisonError::into_inner);
+        let mut unfinished =
+            self.channels[usize::from(channel == Channel::Stderr)].lock().unwrap_or_else(PoisonError::into_inner);
         for &byte in bytes {
             if matches!(byte, b'\n' | b'\r') || unfinished.line.len() == LONGEST_LINE {
                 self.end_line(&mut unfinished);

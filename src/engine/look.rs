@@ -67,8 +67,12 @@ impl Walk<'_, '_> {
             _ => (self.tally.part.order.as_slice(), Stage::Before),
         };
         for &node in nodes {
-            let is_open = matches!(stage, Stage::After(_)) || board.progress(node) == Progress::Pending && board.will_run(node);
-            if is_open && !self.scouted.contains(&node) && !matches!(self.attempt(node, stage, Purpose::Look, wants), Verdict::Halted { halt: Halt::Need, .. }) {
+            let is_open =
+                matches!(stage, Stage::After(_)) || board.progress(node) == Progress::Pending && board.will_run(node);
+            if is_open
+                && !self.scouted.contains(&node)
+                && !matches!(self.attempt(node, stage, Purpose::Look, wants), Verdict::Halted { halt: Halt::Need, .. })
+            {
                 self.scouted.insert(node);
             }
         }
@@ -83,7 +87,9 @@ impl Walk<'_, '_> {
             let obstacle = match &verdict {
                 _ if self.board.run.mode == Mode::Plan => return Ok(verdict),
                 Verdict::Halted { halt: Halt::Waiting(reason), .. } => Failure::new(reason),
-                Verdict::Halted { halt: Halt::Failed(failure), .. } if failure.kind == FailureKind::Transient => failure.clone(),
+                Verdict::Halted { halt: Halt::Failed(failure), .. } if failure.kind == FailureKind::Transient => {
+                    failure.clone()
+                }
                 _ => return Ok(verdict),
             };
             let left = patience.saturating_sub(since.get_or_insert_with(Instant::now).elapsed());
@@ -95,7 +101,11 @@ impl Walk<'_, '_> {
             }
             if pause == FIRST_PAUSE {
                 let doing = format!("waiting: {}", self.tally.scrubber.scrub(&obstacle.message));
-                self.board.run.listener.hear(Event::Working { host: self.tally.name, resource: subject.id(), doing: &doing });
+                self.board.run.listener.hear(Event::Working {
+                    host: self.tally.name,
+                    resource: subject.id(),
+                    doing: &doing,
+                });
             }
             self.idle(sleep(pause.min(left))).await?;
             pause = (pause * 2).min(LONGEST_PAUSE);

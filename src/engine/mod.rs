@@ -74,8 +74,8 @@ pub struct Pace {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Afterwards {
     Disconnect,
-    /// Another run follows.
-    StayConnected,
+    /// Another run follows. The lock is taken, even for a plan, and kept for that run.
+    HoldLock,
 }
 
 pub struct Run {
@@ -84,6 +84,8 @@ pub struct Run {
     pub sources: Arc<SourceMap>,
     /// The other hosts of the graph are only read.
     pub targets: Vec<HostName>,
+    /// Targets that must not be started, each with the reason.
+    pub held_back: HashMap<HostName, String>,
     pub selection: Arc<Selection>,
     pub pace: Pace,
     pub afterwards: Afterwards,
@@ -105,7 +107,11 @@ impl Run {
             let admitted = board.run.pace.batch.is_some() && !board.too_many_failed();
             let mut walks = JoinSet::new();
             for host in batch {
-                walks.spawn(walk::host(board.clone(), host, if admitted { walk::Start::Always } else { walk::Start::UnlessTooManyFailed }));
+                walks.spawn(walk::host(
+                    board.clone(),
+                    host,
+                    if admitted { walk::Start::Always } else { walk::Start::UnlessTooManyFailed },
+                ));
             }
             outcomes.extend(walks.join_all().await.into_iter().map(|outcome| (outcome.name.clone(), outcome)));
         }

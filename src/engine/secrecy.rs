@@ -85,7 +85,9 @@ impl Scrubber {
             });
         }
         let mut builder = AhoCorasick::builder();
-        Self((!secrets.is_empty()).then(|| builder.match_kind(MatchKind::LeftmostLongest).build(secrets).ok()).flatten())
+        Self(
+            (!secrets.is_empty()).then(|| builder.match_kind(MatchKind::LeftmostLongest).build(secrets).ok()).flatten(),
+        )
     }
 
     pub fn scrub(&self, text: &str) -> String {
@@ -114,7 +116,9 @@ impl Scrubber {
             from: self.plain(&from),
             to: self.plain(&to),
             reason: reason.map(|reason| self.scrub(&reason)),
-            diff: diff.and_then(|diff| if guarded { Some(WITHHELD_DIFF.into()) } else { unified(&diff).map(|diff| self.scrub(&diff)) }),
+            diff: diff.and_then(|diff| {
+                if guarded { Some(WITHHELD_DIFF.into()) } else { unified(&diff).map(|diff| self.scrub(&diff)) }
+            }),
             attribute,
             cause,
         }
@@ -139,8 +143,16 @@ impl Scrubber {
 
 /// A PEM key, plain or embedded in a kubeconfig; or an age identity.
 pub(super) fn holds_private_key(bytes: &[u8]) -> bool {
-    static SIGNS: std::sync::LazyLock<Option<AhoCorasick>> =
-        std::sync::LazyLock::new(|| AhoCorasick::new(["PRIVATE KEY-----", "PRIVATE KEY BLOCK-----", "client-key-data: ", "\"client-key-data\"", "AGE-SECRET-KEY-1"]).ok());
+    static SIGNS: std::sync::LazyLock<Option<AhoCorasick>> = std::sync::LazyLock::new(|| {
+        AhoCorasick::new([
+            "PRIVATE KEY-----",
+            "PRIVATE KEY BLOCK-----",
+            "client-key-data: ",
+            "\"client-key-data\"",
+            "AGE-SECRET-KEY-1",
+        ])
+        .ok()
+    });
     SIGNS.as_ref().is_none_or(|signs| signs.is_match(bytes))
 }
 

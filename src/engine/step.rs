@@ -30,7 +30,10 @@ impl Step {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.actions.is_empty() && self.records.debts.is_empty() && self.records.before.is_empty() && self.records.after.is_empty()
+        self.actions.is_empty()
+            && self.records.debts.is_empty()
+            && self.records.before.is_empty()
+            && self.records.after.is_empty()
     }
 
     /// How much content it holds in memory.

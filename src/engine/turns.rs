@@ -27,13 +27,17 @@ impl Turns {
     pub async fn take(&self, resource: &ResourceId, at_once: u32) -> Result<HeldTurn, String> {
         let width = at_once as usize;
         let open = || Arc::new(Line { free: Arc::new(Semaphore::new(width)), width, failed: Mutex::default() });
-        let line = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(resource.clone()).or_insert_with(open).clone();
+        let line =
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(resource.clone()).or_insert_with(open).clone();
         match line.free.clone().acquire_owned().await {
             Ok(permit) => Ok(HeldTurn { permit, line }),
             Err(_) => {
                 let failed = line.failed.lock().unwrap_or_else(PoisonError::into_inner);
                 let hosts: Vec<_> = failed.iter().map(HostName::as_str).collect();
-                Err(format!("it failed on {}, and `at_once = {at_once}` lets no further host change it", hosts.join(", ")))
+                Err(format!(
+                    "it failed on {}, and `at_once = {at_once}` lets no further host change it",
+                    hosts.join(", ")
+                ))
             }
         }
     }

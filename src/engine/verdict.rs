@@ -14,7 +14,10 @@ pub(super) enum Verdict {
     /// `when` is false.
     LeftAlone,
     Skipped(String),
-    Halted { halt: Halt, certain: bool },
+    Halted {
+        halt: Halt,
+        certain: bool,
+    },
 }
 
 impl Verdict {
@@ -22,7 +25,9 @@ impl Verdict {
     pub fn into_failure(self) -> Failure {
         match self {
             Self::Halted { halt: Halt::Failed(failure), .. } => failure,
-            Self::Halted { halt: Halt::Unknown(reason) | Halt::Waiting(reason), .. } | Self::Skipped(reason) => Failure::new(reason),
+            Self::Halted { halt: Halt::Unknown(reason) | Halt::Waiting(reason), .. } | Self::Skipped(reason) => {
+                Failure::new(reason)
+            }
             _ => Failure::new("it could not be decided"),
         }
     }
@@ -76,7 +81,8 @@ impl Inquiry<'_> {
                 (built.ok(), decision)
             }
         };
-        let secret = secrecy::holds_secret(built.as_ref().map_or(&self.subject().declaration, |built| &built.declaration));
+        let secret =
+            secrecy::holds_secret(built.as_ref().map_or(&self.subject().declaration, |built| &built.declaration));
         // Bookkeeping is looked up now so that it shares the first round trip, but casts no doubt on a plan.
         let aside = self.view(Purpose::Look);
         let mut records = Records::default();
@@ -87,14 +93,22 @@ impl Inquiry<'_> {
         standing?;
         let mut exposure = if secret { Exposure::Guarded } else { Exposure::Open };
         if !decision.changes.is_empty() {
-            let (debts, secret_file) = (self.note_debts(&aside, &mut records), self.changes_secret_file(&aside, &decision));
+            let (debts, secret_file) =
+                (self.note_debts(&aside, &mut records), self.changes_secret_file(&aside, &decision));
             debts?;
             if secret_file? {
                 exposure = Exposure::Guarded;
                 self.note_end_of_secret(&aside, secret, &decision, &mut records);
             }
         }
-        Ok(Some(Ruling { built, decision, certain: !view.is_uncertain(), wants_entropy: view.wanted_entropy(), exposure, records }))
+        Ok(Some(Ruling {
+            built,
+            decision,
+            certain: !view.is_uncertain(),
+            wants_entropy: view.wanted_entropy(),
+            exposure,
+            records,
+        }))
     }
 
     /// What it waits for on hosts that are only read must be there already.
@@ -117,7 +131,8 @@ impl Inquiry<'_> {
             return Err(Halt::Need);
         }
         let runs = |node: &_| self.board.will_run(*node);
-        let answers: Vec<_> = watched.into_iter().filter(runs).map(|node| self.ask(view, node, Question::WouldChange(node))).collect();
+        let answers: Vec<_> =
+            watched.into_iter().filter(runs).map(|node| self.ask(view, node, Question::WouldChange(node))).collect();
         answers.into_iter().try_fold(false, |any, answer| Ok(answer?.as_bool() == Some(true) || any))
     }
 
@@ -148,12 +163,23 @@ impl Inquiry<'_> {
         if self.board.run.mode == Mode::Plan {
             return Ok(());
         }
-        let subscribers = self.graph().subscribers(self.node).iter().map(|trigger| (&self.graph()[trigger.subscriber], trigger.attribute));
+        let subscribers = self
+            .graph()
+            .subscribers(self.node)
+            .iter()
+            .map(|trigger| (&self.graph()[trigger.subscriber], trigger.attribute));
         let near = subscribers.filter(|(subscriber, _)| subscriber.host == self.subject().host);
-        let on_record: Vec<_> = near.map(|(subscriber, trigger)| (subscriber.id(), trigger, debt::recorded(view, subscriber.id(), trigger))).collect();
+        let on_record: Vec<_> = near
+            .map(|(subscriber, trigger)| (subscriber.id(), trigger, debt::recorded(view, subscriber.id(), trigger)))
+            .collect();
         for (subscriber, trigger, cause) in on_record {
             if cause?.is_none() {
-                records.debts.push(debt::record(view.state_dir(), subscriber, trigger, self.subject().id().to_string()));
+                records.debts.push(debt::record(
+                    view.state_dir(),
+                    subscriber,
+                    trigger,
+                    self.subject().id().to_string(),
+                ));
             }
         }
         Ok(())
@@ -178,7 +204,9 @@ impl Inquiry<'_> {
     fn note_end_of_secret(&self, view: &View, secret: bool, decision: &Decision, records: &mut Records) {
         if !secret && decision.changes.iter().any(|change| change.attribute == "content") {
             let owned = secrecy::written(self.subject()).filter(|(_, claim)| **claim == Claim::Owns);
-            records.after.extend(owned.flat_map(|(path, _)| [Op::Barrier, Op::Remove { path: secrecy::mark_of(view, path) }]));
+            records
+                .after
+                .extend(owned.flat_map(|(path, _)| [Op::Barrier, Op::Remove { path: secrecy::mark_of(view, path) }]));
         }
     }
 }

@@ -13,7 +13,7 @@ use super::secrecy::{self, Exposure};
 use super::step::{Member, Step};
 use super::tally::{Stop, Tally};
 use super::verdict::{Ruling, Verdict};
-use super::{Event, HostOutcome, Mode, Outcome, Status};
+use super::{Afterwards, Event, HostOutcome, Mode, Outcome, Status};
 use crate::base::HostName;
 use crate::graph::{Choice, NodeId};
 use crate::resource::Footprint;
@@ -39,23 +39,35 @@ pub(super) async fn host(board: Arc<Board>, name: HostName, start: Start) -> Hos
     };
     let outcome = tally.finish(ended.err());
     let graph = board.graph();
-    let is_asked = |node: &NodeId| graph.later(*node).chain(graph.earlier(*node)).any(|(other, _)| graph[other].host != name);
-    if board.run.afterwards == super::Afterwards::Disconnect && !graph.hosts[&name].order.iter().any(is_asked) {
+    let is_asked =
+        |node: &NodeId| graph.later(*node).chain(graph.earlier(*node)).any(|(other, _)| graph[other].host != name);
+    if board.run.afterwards == Afterwards::Disconnect && !graph.hosts[&name].order.iter().any(is_asked) {
         board.run.surroundings.release(&name).await;
     }
     outcome
 }
 
-async fn begin<'a>(board: &'a Board, tally: &mut Tally<'a>, job: &mut Option<OwnedSemaphorePermit>, start: Start) -> Result<(), Stop> {
+async fn begin<'a>(
+    board: &'a Board,
+    tally: &mut Tally<'a>,
+    job: &mut Option<OwnedSemaphorePermit>,
+    start: Start,
+) -> Result<(), Stop> {
     let (name, surroundings) = (tally.name, &board.run.surroundings);
+    if let Some(reason) = board.run.held_back.get(name) {
+        return Err(Stop::NotStarted(reason.clone()));
+    }
     *job = board.unless_interrupted(board.jobs.clone().acquire_owned()).await?.ok();
     if start == Start::UnlessTooManyFailed && board.too_many_failed() {
         return Err(Stop::NotStarted("too many hosts failed before its turn".into()));
     }
     let resources = tally.part.order.iter().filter(|node| board.run.selection.of(**node) != Choice::Omit).count();
     board.run.listener.hear(Event::Started { host: name, resources });
-    let site = board.unless_interrupted(surroundings.site(name)).await?.map_err(|failure| Stop::Unreachable(failure.message))?;
-    if board.run.mode == Mode::Converge {
+    let site = board
+        .unless_interrupted(surroundings.site(name))
+        .await?
+        .map_err(|failure| Stop::Unreachable(failure.message))?;
+    if board.run.mode == Mode::Converge || board.run.afterwards == Afterwards::HoldLock {
         surroundings.lock(name).await.map_err(|failure| Stop::Broken(failure.message))?;
     }
     let mut batchable: HashMap<_, Vec<_>> = HashMap::new();
@@ -102,7 +114,10 @@ impl Walk<'_, '_> {
             }
             self.flush().await?;
             open.retain(|node| board.progress(*node) == Progress::Pending);
-            if !std::mem::take(&mut self.queue.rolled_back) && !open.is_empty() && !open.iter().any(|node| board.is_ready(*node)) {
+            if !std::mem::take(&mut self.queue.rolled_back)
+                && !open.is_empty()
+                && !open.iter().any(|node| board.is_ready(*node))
+            {
                 _ = self.idle(news.changed()).await?;
             }
         }
@@ -136,10 +151,18 @@ impl Walk<'_, '_> {
         }
         match self.outwait(node, Stage::Before, verdict).await? {
             Verdict::Decided(ruling) => return self.proceed(node, *ruling).await,
-            Verdict::LeftAlone => self.tally.settle(node, self.tally.blank(node, Status::Skipped("`when` is false".into())), Ending::LeftAlone),
+            Verdict::LeftAlone => self.tally.settle(
+                node,
+                self.tally.blank(node, Status::Skipped("`when` is false".into())),
+                Ending::LeftAlone,
+            ),
             Verdict::Skipped(reason) => {
                 let cause = format!("{} was skipped", self.board.graph()[node].id());
-                self.tally.settle(node, self.tally.blank(node, Status::Skipped(reason)), Ending::Unmet(cause.into(), self.tally.name.clone()));
+                self.tally.settle(
+                    node,
+                    self.tally.blank(node, Status::Skipped(reason)),
+                    Ending::Unmet(cause.into(), self.tally.name.clone()),
+                );
             }
             Verdict::Halted { halt, certain } => self.halt(node, halt, certain),
         }
@@ -177,7 +200,11 @@ impl Walk<'_, '_> {
 
     async fn proceed(&mut self, node: NodeId, ruling: Ruling) -> Result<(), Stop> {
         let can_queue = self.can_queue(node, &ruling);
-        let key = ruling.built.as_ref().filter(|_| !ruling.decision.changes.is_empty()).and_then(|built| built.resource.batch_key());
+        let key = ruling
+            .built
+            .as_ref()
+            .filter(|_| !ruling.decision.changes.is_empty())
+            .and_then(|built| built.resource.batch_key());
         let Some(mut step) = self.enlist(node, ruling).await? else { return Ok(()) };
         if let Some(key) = key.filter(|_| self.can_share(node)) {
             self.gather(&mut step, &key).await?;
@@ -278,7 +305,9 @@ impl Walk<'_, '_> {
         let subject = &self.board.graph()[node];
         match subject.kind.footprint {
             Footprint::Unbounded => self.world.unsettle(Subject::Everything),
-            Footprint::Bounded if *status == Status::Changed => secrecy::written(subject).for_each(|(path, _)| self.world.unsettle(Subject::Tree(path.clone()))),
+            Footprint::Bounded if *status == Status::Changed => {
+                secrecy::written(subject).for_each(|(path, _)| self.world.unsettle(Subject::Tree(path.clone())))
+            }
             _ => {}
         }
     }
@@ -286,17 +315,25 @@ impl Walk<'_, '_> {
     fn halt(&mut self, node: NodeId, halt: Halt, certain: bool) {
         let graph = self.board.graph();
         let follows_change = || {
-            let changes = |(earlier, _): (NodeId, _)| matches!(self.board.progress(earlier).ending(), Some(Ending::Met { changed: true, .. } | Ending::Undecided));
+            let changes = |(earlier, _): (NodeId, _)| {
+                matches!(
+                    self.board.progress(earlier).ending(),
+                    Some(Ending::Met { changed: true, .. } | Ending::Undecided)
+                )
+            };
             self.world.expects_change() || graph.earlier(node).any(changes)
         };
         let doubt = match (self.board.run.mode, halt) {
             (Mode::Plan, Halt::Unknown(reason) | Halt::Waiting(reason)) => reason,
-            (Mode::Plan, Halt::Failed(failure)) if !certain || failure.kind == FailureKind::Transient && follows_change() => {
+            (Mode::Plan, Halt::Failed(failure))
+                if !certain || failure.kind == FailureKind::Transient && follows_change() =>
+            {
                 format!("an earlier change has to mend this: {}", failure.message)
             }
             (_, halt) => return self.fail_unstarted(node, &Verdict::Halted { halt, certain }.into_failure()),
         };
-        let status = if graph[node].kind.footprint == Footprint::ReadOnly { Status::Unchanged } else { Status::Changed };
+        let status =
+            if graph[node].kind.footprint == Footprint::ReadOnly { Status::Unchanged } else { Status::Changed };
         self.unsettle(node, &status);
         let outcome = Outcome { doubt: Some(self.tally.scrubber.scrub(&doubt)), ..self.tally.blank(node, status) };
         self.tally.settle(node, outcome, Ending::Undecided);
@@ -304,7 +341,9 @@ impl Walk<'_, '_> {
 
     fn fail_unstarted(&mut self, node: NodeId, failure: &Failure) {
         let built = self.board.built(node);
-        let secret = secrecy::holds_secret(built.as_ref().map_or(&self.board.graph()[node].declaration, |built| &built.declaration));
+        let secret = secrecy::holds_secret(
+            built.as_ref().map_or(&self.board.graph()[node].declaration, |built| &built.declaration),
+        );
         let exposure = if secret { Exposure::Guarded } else { Exposure::Open };
         self.tally.fail(node, self.tally.blank(node, Status::Unchanged), failure, exposure);
     }

@@ -46,7 +46,12 @@ impl Claims {
                 let rivals = rivals.entry(&link.thing).or_default();
                 match rivals.iter().find(|rival| fight(**rival, (node, link))) {
                     Some(rival) => diagnostics.push(conflict(*rival, (node, link))),
-                    None if rivals.iter().all(|(other, rival)| rival.claim != link.claim || other.declaration.ensure != node.declaration.ensure) => rivals.push((node, link)),
+                    None if rivals.iter().all(|(other, rival)| {
+                        rival.claim != link.claim || other.declaration.ensure != node.declaration.ensure
+                    }) =>
+                    {
+                        rivals.push((node, link))
+                    }
                     None => {}
                 }
             }
@@ -104,7 +109,10 @@ fn conflict((first, first_link): (&Node, &Link), (second, second_link): (&Node, 
         let help = "each run would undo the other's work: put the edit into the whole content, or manage only the permissions there";
         (format!("{} and {} both change {thing}", first.id(), second.id()), help)
     } else {
-        (format!("{} and {} both manage {thing}", first.id(), second.id()), "keep one of them, or point one at something else")
+        (
+            format!("{} and {} both manage {thing}", first.id(), second.id()),
+            "keep one of them, or point one at something else",
+        )
     };
     let error = Diagnostic::error(message).label(span(second, second_link), "claimed again here");
     second.declaration.traced(error.label(span(first, first_link), "first claimed here").help(help))

@@ -33,8 +33,14 @@ fn describe(graph: &Graph, start: NodeId, cycle: &[Step]) -> Diagnostic {
     let shown = &cycle[..cycle.len().min(MOST_SHOWN)];
     let mut chain: Vec<_> = shown.iter().map(|(from, _, _)| name(*from)).collect();
     chain.extend((shown.len() < cycle.len()).then(|| format!("{} more", cycle.len() - shown.len())));
-    let error = Diagnostic::error(format!("these resources wait for each other in a cycle: {} → {}", chain.join(" → "), name(start)));
-    let error = shown.iter().fold(error, |error, &(from, to, edge)| error.label(edge.span, edge.describe(&name(from), &name(to))));
+    let error = Diagnostic::error(format!(
+        "these resources wait for each other in a cycle: {} → {}",
+        chain.join(" → "),
+        name(start)
+    ));
+    let error = shown
+        .iter()
+        .fold(error, |error, &(from, to, edge)| error.label(edge.span, edge.describe(&name(from), &name(to))));
     error.help("remove one of these edges; a reference in any attribute is an edge too")
 }
 

@@ -16,7 +16,7 @@ pub(super) fn add(graph: &mut Graph, diagnostics: &mut Vec<Diagnostic>) {
         let mut seen = HashSet::new();
         for edge in declaration.edges.iter().filter(|edge| seen.insert((edge.relation, &edge.other))) {
             let Some(others) = graph.expand(&edge.other) else {
-                if graph.hosts.get(&edge.other.host).is_some_and(|host| host.catalog.complete) {
+                if graph.hosts.get(&edge.other.host).is_some_and(|host| !host.catalog.incomplete) {
                     missing += 1;
                     let help = (missing <= MOST_SUGGESTIONS).then(|| way_out(graph, edge)).flatten();
                     diagnostics.push(not_declared(graph, node, edge, help));
@@ -46,7 +46,11 @@ fn add_triggers(graph: &mut Graph, subscriber: NodeId) {
         let Some(given) = graph[subscriber].declaration.attribute(attribute) else { continue };
         given.value.any(&mut |value| {
             let sources = value.as_reference().and_then(|reference| graph.expand(reference)).unwrap_or_default();
-            triggers.extend(sources.into_iter().filter(|source| *source != subscriber).map(|source| Trigger { source, subscriber, attribute }));
+            triggers.extend(sources.into_iter().filter(|source| *source != subscriber).map(|source| Trigger {
+                source,
+                subscriber,
+                attribute,
+            }));
             false
         });
     }
@@ -59,21 +63,25 @@ fn add_triggers(graph: &mut Graph, subscriber: NodeId) {
 fn not_declared(graph: &Graph, node: NodeId, edge: &DeclaredEdge, help: Option<String>) -> Diagnostic {
     let (id, host) = (&edge.other.id, &edge.other.host);
     let place = if *host == graph[node].host { String::new() } else { format!(" on {host}") };
-    let help = help.unwrap_or_else(|| format!("declare `{} {:?} {{ … }}`{place}, or remove the reference", id.kind, id.name));
+    let help =
+        help.unwrap_or_else(|| format!("declare `{} {:?} {{ … }}`{place}, or remove the reference", id.kind, id.name));
     let error = Diagnostic::error(format!("{id} is not declared{place}")).label(edge.span, "referred to here");
     graph[node].declaration.traced(error.help(help))
 }
 
 fn way_out(graph: &Graph, edge: &DeclaredEdge) -> Option<String> {
     let (id, host) = (&edge.other.id, graph.hosts.get(&edge.other.host)?);
-    let declared = || host.catalog.declarations.iter().map(|declaration| &declaration.id).chain(host.catalog.instances.keys());
+    let declared =
+        || host.catalog.declarations.iter().map(|declaration| &declaration.id).chain(host.catalog.instances.keys());
     let elsewhere = graph.hosts.iter().find(|(_, other)| other.positions.contains_key(id));
     if let Some((other, _)) = elsewhere {
         return Some(format!("it is declared on {other}: write `{}[{:?}] at \"{other}\"`", id.kind, id.name));
     }
     let (kind, name) = match declared().find(|other| other.name == id.name) {
         Some(other) => (&other.kind, &*id.name),
-        None => (&id.kind, nearest(&id.name, declared().filter(|other| other.kind == id.kind).map(|other| &*other.name))?),
+        None => {
+            (&id.kind, nearest(&id.name, declared().filter(|other| other.kind == id.kind).map(|other| &*other.name))?)
+        }
     };
     Some(format!("did you mean `{kind}[{name:?}]`?"))
 }

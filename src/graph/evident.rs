@@ -27,7 +27,8 @@ fn from_claims(graph: &Graph) -> Vec<Candidate> {
                     candidates.push(graph.oriented(host.node(claimant.position), node, Origin::Evident(thing), span));
                 }
             };
-            let claim_of = |claimant: &claims::Claimant| &graph[host.node(claimant.position)].links.things[claimant.link].claim;
+            let claim_of =
+                |claimant: &claims::Claimant| &graph[host.node(claimant.position)].links.things[claimant.link].claim;
             let claimants = host.claims.on(&link.thing);
             match link.claim {
                 Claim::Uses => claimants.iter().for_each(|claimant| wait_for(claimant, link.thing.clone())),

@@ -89,12 +89,19 @@ pub struct Graph {
 impl Graph {
     /// Every host that a catalog refers to must be among `prepared`. With any error, the graph is not fit to run.
     pub fn build(prepared: Vec<Prepared>, diagnostics: &mut Vec<Diagnostic>) -> Self {
-        let mut graph = Self { inner: DiGraph::new(), hosts: IndexMap::new(), by_source: HashMap::new(), by_subscriber: HashMap::new() };
+        let mut graph = Self {
+            inner: DiGraph::new(),
+            hosts: IndexMap::new(),
+            by_source: HashMap::new(),
+            by_subscriber: HashMap::new(),
+        };
         for Prepared { catalog, nodes, claims } in prepared {
             let first = graph.inner.node_count();
             let positions = nodes.iter().enumerate().map(|(position, node)| (node.id().clone(), position)).collect();
             nodes.into_iter().for_each(|node| _ = graph.inner.add_node(node));
-            graph.hosts.insert(catalog.host.clone(), HostGraph { catalog, order: Vec::new(), first, positions, claims });
+            graph
+                .hosts
+                .insert(catalog.host.clone(), HostGraph { catalog, order: Vec::new(), first, positions, claims });
         }
         declared::add(&mut graph, diagnostics);
         let cycles = cycle::report(&graph);
@@ -140,7 +147,9 @@ impl Graph {
 
     /// The resources named in this one's `run_before`.
     pub fn runs_before(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
-        self.later(node).filter(|(_, edge)| matches!(edge.origin, Origin::Declared(Relation::RunBefore))).map(|(later, _)| later)
+        self.later(node)
+            .filter(|(_, edge)| matches!(edge.origin, Origin::Declared(Relation::RunBefore)))
+            .map(|(later, _)| later)
     }
 
     /// Who reacts when `source` changes.

@@ -53,8 +53,16 @@ impl Prepared {
             if declaration.footing == Footing::Firm {
                 let mut links = Links::default();
                 (kind.links)(&attributes, &mut links);
-                let awaited = declaration.attributes.iter().flat_map(|attribute| attribute.value.awaited_fields()).collect();
-                nodes.push(Node { host: catalog.host.clone(), declaration: declaration.clone(), kind, links, resource, awaited });
+                let awaited =
+                    declaration.attributes.iter().flat_map(|attribute| attribute.value.awaited_fields()).collect();
+                nodes.push(Node {
+                    host: catalog.host.clone(),
+                    declaration: declaration.clone(),
+                    kind,
+                    links,
+                    resource,
+                    awaited,
+                });
             }
         }
         let claims = Claims::gather(&nodes, diagnostics);

@@ -51,7 +51,10 @@ impl Selection {
 impl Graph {
     /// The resources that an id from the command line stands for on these hosts: `file[/etc/motd]`, quoted or not.
     pub fn named(&self, hosts: &[HostName], text: &str) -> Result<Vec<NodeId>, Diagnostic> {
-        let malformed = || Diagnostic::error(format!("`{text}` is not a resource's id")).help("write it as in a plan: `'file[/etc/motd]'`");
+        let malformed = || {
+            Diagnostic::error(format!("`{text}` is not a resource's id"))
+                .help("write it as in a plan: `'file[/etc/motd]'`")
+        };
         let (kind, name) = text.strip_suffix(']').and_then(|text| text.split_once('[')).ok_or_else(malformed)?;
         let name = name.strip_prefix('"').and_then(|name| name.strip_suffix('"')).unwrap_or(name);
         let is_path = resource::schemas().get(kind).is_some_and(|schema| schema.name == Type::Path);

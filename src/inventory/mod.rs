@@ -58,6 +58,10 @@ impl Inventory {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.roster.hosts.is_empty()
+    }
+
     /// What was doubtful in the files read so far, so it is complete only after the hosts' variables were asked for.
     pub fn warnings(&self) -> Vec<Diagnostic> {
         self.files.warnings()

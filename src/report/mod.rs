@@ -1,1 +1,13 @@
-//! x
+//! Outcomes and events as text and as JSON. Knows nothing of how they came about, and never sees a secret.
+
+mod digest;
+pub mod json;
+mod progress;
+mod summary;
+mod terminal;
+pub mod text;
+
+pub use digest::plan_digest;
+pub use progress::Progress;
+pub use summary::Summary;
+pub use terminal::{counted, palette, printable, to_stderr, to_stdout};

@@ -65,7 +65,6 @@ impl Touched {
 
     /// This path, a tree that holds it, or anything below it.
     pub fn within(&self, directory: &AbsPath) -> bool {
-        self.path(directory)
-            || self.paths.range::<[u8], _>(directory.descendants().bounds()).next().is_some()
+        self.path(directory) || self.paths.range::<[u8], _>(directory.descendants().bounds()).next().is_some()
     }
 }

@@ -1,0 +1,100 @@
+//! `kst check`.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use clap::Args;
+use serde_json::json;
+
+use super::compile::{Compiled, FactsByHost, Project};
+use super::flags::Format;
+use super::{Context, Exit, Refusal, refusal};
+use crate::base::{Diagnostic, Facts, HostName, limits};
+use crate::eval::Fleet;
+use crate::report::{counted, json, to_stdout};
+
+#[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    offline: Offline,
+
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+/// The hosts of a command that does not connect.
+#[derive(Args)]
+pub struct Offline {
+    /// Hosts, groups or patterns [default: every host of the inventory, else `local`]
+    #[arg(value_name = "TARGET")]
+    pub targets: Vec<String>,
+
+    /// The output of `kst facts`; without it, facts are unknown and both sides of a branch on one are checked
+    #[arg(long, value_name = "FILE")]
+    facts: Option<PathBuf>,
+}
+
+impl Offline {
+    pub fn compile(&self, context: &Context) -> Result<(Compiled, Vec<HostName>), Refusal> {
+        let (project, targets) = Project::load(context, |inventory| match self.targets.as_slice() {
+            [] if inventory.is_empty() => inventory.select(&["local".into()]),
+            [] => inventory.select(&["all".into()]),
+            targets => inventory.select(targets),
+        })?;
+        let facts =
+            self.facts.as_ref().map(|path| read_facts(context, path, project.inventory.as_ref())).transpose()?;
+        Ok((project.compile(&targets, &Arc::new(facts.unwrap_or_default())), targets))
+    }
+}
+
+impl Check {
+    pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
+        let (diagnostics, hosts) = match self.offline.compile(context) {
+            Ok((Compiled { graph, diagnostics, .. }, targets)) => {
+                let hosts: Vec<_> =
+                    targets.into_iter().map(|host| (graph.hosts[&host].catalog.declarations.len(), host)).collect();
+                // The process ends next, and taking a large graph apart costs as much as building it.
+                std::mem::forget(graph);
+                (diagnostics, hosts)
+            }
+            Err(Refusal::Invalid(diagnostics)) => (diagnostics, Vec::new()),
+            Err(other) => return Err(other),
+        };
+        refusal::show(&diagnostics, &context.sources);
+        let valid = !diagnostics.iter().any(Diagnostic::is_error);
+        let document = || {
+            let hosts: Vec<_> = hosts
+                .iter()
+                .map(|(resources, name)| json!({ "name": name.as_str(), "resources": resources }))
+                .collect();
+            json!({ "version": json::VERSION, "valid": valid, "hosts": hosts, "diagnostics": json::diagnostics(&diagnostics, &context.sources) })
+        };
+        match self.format {
+            Format::Json => json::print_document(&document()),
+            Format::Jsonl => json::print_line(&document()),
+            Format::Text if valid => {
+                let resources = hosts.iter().map(|(resources, _)| resources).sum();
+                to_stdout(&format!("ok: {} on {}\n", counted(resources, "resource"), counted(hosts.len(), "host")));
+            }
+            Format::Text => {}
+        }
+        Ok(if valid { Exit::Done } else { Exit::Invalid })
+    }
+}
+
+/// One host's facts stand for every host; a map of hosts gives each its own.
+fn read_facts(context: &Context, path: &Path, fleet: &dyn Fleet) -> Result<FactsByHost, Diagnostic> {
+    let wrong = |error: &dyn std::fmt::Display| {
+        Diagnostic::error(format!("cannot read facts from {}: {error}", path.display()))
+            .help("make the file with `kst facts TARGET > FILE`")
+    };
+    let source = context.sources.load(path, limits::DATA_BYTES).map_err(|error| wrong(&error))?;
+    let document: serde_json::Value = serde_json::from_str(&source.text).map_err(|error| wrong(&error))?;
+    if document.get("arch").is_some_and(serde_json::Value::is_string) {
+        let facts: Facts = serde_json::from_str(&source.text).map_err(|error| wrong(&error))?;
+        return Ok(fleet.members().keys().map(|host| (host.clone(), facts.clone())).collect());
+    }
+    let by_name: HashMap<String, Facts> = serde_json::from_str(&source.text).map_err(|error| wrong(&error))?;
+    Ok(by_name.into_iter().map(|(name, facts)| (HostName::new(name), facts)).collect())
+}

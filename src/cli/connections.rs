@@ -1,0 +1,147 @@
+//! The connections of one command: opened on first use, and all closed at its end.
+
+use std::collections::HashMap;
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use futures_util::StreamExt;
+use futures_util::future::join_all;
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc3339;
+use tokio::sync::OnceCell;
+
+use super::flags::Globals;
+use crate::base::{AbsPath, Diagnostic, Facts, HostName};
+use crate::host::{self, Access, Password, Route, SshRoute, Sudo};
+use crate::inventory::{Inventory, Transport};
+use crate::world::{Failure, Shared, Site};
+
+#[derive(Default)]
+struct Line {
+    site: OnceCell<Result<Arc<Site>, Failure>>,
+    lock: OnceCell<Result<(), Failure>>,
+}
+
+pub struct Connections {
+    inventory: Arc<Inventory>,
+    globals: Globals,
+    password: Option<Password>,
+    per_run: Arc<Shared>,
+    lines: Mutex<HashMap<HostName, Arc<Line>>>,
+}
+
+impl Connections {
+    /// Refuses what can be seen to be wrong with the way to any of the targets.
+    pub fn new(inventory: Arc<Inventory>, globals: &Globals, targets: &[HostName]) -> Result<Self, Vec<Diagnostic>> {
+        let mut connections = Self {
+            inventory,
+            globals: globals.clone(),
+            password: None,
+            per_run: Arc::default(),
+            lines: Mutex::default(),
+        };
+        let mut errors: indexmap::IndexSet<_> =
+            targets.iter().filter_map(|host| connections.way_to(host).err()).collect();
+        if let Some(Err(error)) = globals.ssh_config.as_ref().filter(|path| *path != "none").map(std::fs::metadata) {
+            errors.insert(Diagnostic::error(format!("cannot read the file of `--ssh-config`: {error}")));
+        }
+        if !errors.is_empty() {
+            return Err(errors.into_iter().collect());
+        }
+        if globals.ask_sudo_password {
+            let unread = |error| vec![Diagnostic::error(format!("cannot read the sudo password: {error}"))];
+            connections.password = Some(ask_password().map_err(unread)?.into());
+        }
+        Ok(connections)
+    }
+
+    fn way_to(&self, host: &HostName) -> Result<(Route, Access, Option<AbsPath>), Diagnostic> {
+        let (connection, globals) = (self.inventory.connection(host)?, &self.globals);
+        let route = match connection.transport {
+            Transport::Local => Route::Local,
+            Transport::Ssh { destination, options } => Route::Ssh(SshRoute { destination, options }),
+        };
+        let sudo = match connection.sudo_password.map(Password::from).or_else(|| self.password.clone()) {
+            _ if !(connection.escalate || globals.sudo || globals.ask_sudo_password) => Sudo::No,
+            Some(password) => Sudo::Password(password),
+            None => Sudo::Passwordless,
+        };
+        let absolute = |given: &PathBuf| {
+            let here = std::path::absolute(given).ok().filter(|_| route == Route::Local);
+            AbsPath::new(here.as_ref().unwrap_or(given))
+                .map_err(|error| Diagnostic::error(format!("`--state-dir` is wrong: {error}")))
+        };
+        let state_dir = globals.state_dir.as_ref().map(absolute).transpose()?;
+        Ok((route, Access { ssh_config: globals.ssh_config.clone(), sudo, back_end: globals.back_end }, state_dir))
+    }
+
+    fn line(&self, host: &HostName) -> Arc<Line> {
+        self.lines.lock().unwrap_or_else(PoisonError::into_inner).entry(host.clone()).or_default().clone()
+    }
+
+    /// A host that could not be reached is not tried again.
+    pub async fn site(&self, host: &HostName) -> Result<Arc<Site>, Failure> {
+        let connect = async || {
+            let (route, access, state_dir) = self.way_to(host).map_err(|error| Failure::new(&error.message))?;
+            let host = host::connect(&route, &access).await?;
+            let state_dir = state_dir.unwrap_or_else(|| host.account().state_dir.clone());
+            Ok(Arc::new(Site { host, state_dir, per_host: Shared::default(), per_run: self.per_run.clone() }))
+        };
+        self.line(host).site.get_or_init(connect).await.clone()
+    }
+
+    pub async fn lock(&self, host: &HostName) -> Result<(), Failure> {
+        let take = async || {
+            let site = self.site(host).await?;
+            Ok(site.host.lock(&site.state_dir, &holder()).await??)
+        };
+        self.line(host).lock.get_or_init(take).await.clone()
+    }
+
+    pub async fn facts(&self, hosts: Vec<HostName>) -> Vec<(HostName, Result<Facts, Failure>)> {
+        let gather = async |host: HostName| {
+            let facts = async { Ok(self.site(&host).await?.host.facts().await??) }.await;
+            (host, facts)
+        };
+        let mut gathered: HashMap<_, _> = futures_util::stream::iter(hosts.clone())
+            .map(gather)
+            .buffer_unordered(self.globals.jobs.get())
+            .collect()
+            .await;
+        hosts.iter().filter_map(|host| gathered.remove_entry(host)).collect()
+    }
+
+    pub async fn close(&self, host: &HostName) {
+        let site = self.line(host).site.get().cloned();
+        if let Some(Ok(site)) = site {
+            self.lines.lock().unwrap_or_else(PoisonError::into_inner).remove(host);
+            site.host.close().await;
+        }
+    }
+
+    pub async fn close_all(&self) {
+        let hosts: Vec<_> = self.lines.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect();
+        join_all(hosts.iter().map(|host| self.close(host))).await;
+    }
+}
+
+fn ask_password() -> std::io::Result<String> {
+    if std::io::stdin().is_terminal() {
+        return rpassword::prompt_password("sudo password: ");
+    }
+    std::io::stdin().lines().next().unwrap_or_else(|| Err(std::io::Error::other("standard input is empty")))
+}
+
+/// `user@controller`.
+pub fn operator() -> String {
+    let user = ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+    let user = user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()));
+    format!("{user}@{}", rustix::system::uname().nodename().to_string_lossy())
+}
+
+/// What the next run is told if it finds the lock taken.
+fn holder() -> String {
+    let since = OffsetDateTime::now_utc().truncate_to_second().format(&Rfc3339).unwrap_or_default();
+    format!("{}, process {}, since {since}", operator(), std::process::id())
+}

@@ -1,0 +1,105 @@
+//! The flags that several commands share.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use clap::{Args, ValueEnum};
+
+use super::{Context, Refusal};
+use crate::base::Diagnostic;
+use crate::data::{KeyFiles, Keyring};
+use crate::host::BackEnd;
+use crate::inventory::{self, Inventory};
+
+const DEFAULT_ENTRIES: [&str; 2] = ["site.kst", "states/site.kst"];
+const PROJECT: &str = "Project";
+const ACCESS: &str = "Access";
+
+#[derive(Debug, Clone, Args)]
+pub struct Globals {
+    /// The entry file [default: site.kst, then states/site.kst]
+    #[arg(short, long, global = true, value_name = "FILE", help_heading = PROJECT)]
+    pub file: Option<PathBuf>,
+
+    /// An inventory file, directory or script [default: inventory.ini, .yaml, .yml or inventory/ beside the entry file]
+    #[arg(short, long, global = true, value_name = "PATH", help_heading = PROJECT)]
+    pub inventory: Vec<PathBuf>,
+
+    /// Override vars.KEY
+    #[arg(long, global = true, value_name = "KEY=VALUE", help_heading = PROJECT)]
+    pub set: Vec<String>,
+
+    /// A file with age identities [default: $KST_AGE_IDENTITY, then ~/.config/kst/age-identity.txt]
+    #[arg(long, global = true, value_name = "FILE", help_heading = PROJECT)]
+    pub age_identity: Vec<PathBuf>,
+
+    /// A file with an Ansible Vault password [default: $ANSIBLE_VAULT_PASSWORD_FILE]
+    #[arg(long, global = true, value_name = "FILE", help_heading = PROJECT)]
+    pub vault_password_file: Vec<PathBuf>,
+
+    /// Work as root, through sudo
+    #[arg(long, global = true, help_heading = ACCESS)]
+    pub sudo: bool,
+
+    /// As --sudo, asking for the password; without a terminal it is read from standard input
+    #[arg(long, global = true, help_heading = ACCESS)]
+    pub ask_sudo_password: bool,
+
+    /// Use this in place of ~/.ssh/config
+    #[arg(long, global = true, value_name = "FILE", help_heading = ACCESS)]
+    pub ssh_config: Option<PathBuf>,
+
+    /// Where kst keeps its records on a host [default: /var/lib/kst for root, else $XDG_STATE_HOME/kst]
+    #[arg(long, global = true, env = "KST_STATE_DIR", value_name = "DIR", help_heading = ACCESS)]
+    pub state_dir: Option<PathBuf>,
+
+    /// What runs on a host: auto, agent or shell
+    #[arg(long, global = true, env = "KST_BACK_END", default_value = "auto", value_name = "KIND", help_heading = ACCESS)]
+    pub back_end: BackEnd,
+
+    /// How many hosts to work on at a time
+    #[arg(short, long, global = true, default_value = "64", value_name = "N", help_heading = ACCESS)]
+    pub jobs: NonZeroUsize,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    /// One document
+    Json,
+    /// One event on each line, as it happens
+    Jsonl,
+}
+
+impl Globals {
+    fn find_entry(&self) -> Option<&Path> {
+        self.file.as_deref().or_else(|| DEFAULT_ENTRIES.into_iter().map(Path::new).find(|path| path.exists()))
+    }
+
+    pub fn entry(&self) -> Result<&Path, Diagnostic> {
+        let missing = || {
+            Diagnostic::error("there is no site.kst or states/site.kst here")
+                .help("name the entry file with `-f FILE`, or start a project with `kst init`")
+        };
+        self.find_entry().ok_or_else(missing)
+    }
+
+    pub fn keyring(&self) -> Arc<Keyring> {
+        Arc::new(Keyring::from_env(KeyFiles {
+            age_identities: self.age_identity.clone(),
+            vault_passwords: self.vault_password_file.clone(),
+        }))
+    }
+}
+
+impl Context {
+    /// Needs no entry file: without one, the project is the working directory.
+    pub fn inventory(&self, keyring: &Arc<Keyring>) -> Result<Inventory, Refusal> {
+        let globals = &self.globals;
+        let project_dir = globals.find_entry().and_then(Path::parent).unwrap_or(Path::new("")).to_owned();
+        let options = inventory::Options { paths: globals.inventory.clone(), project_dir, sets: globals.set.clone() };
+        Ok(Inventory::load(&options, &self.sources, keyring)?)
+    }
+}

@@ -1,0 +1,225 @@
+//! A project with its targets connected: what plan, converge and their like start from.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use async_trait::async_trait;
+use indexmap::IndexSet;
+use tokio::runtime::Runtime;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+
+use super::compile::{Compiled, FactsByHost, Project};
+use super::connections::Connections;
+use super::{Context, Exit, Refusal, STACK_BYTES, refusal};
+use crate::base::{Diagnostic, HostName, ResourceRef, SourceMap};
+use crate::engine::{Afterwards, Listener, Mode, Pace, Run, Surroundings};
+use crate::eval::{Evaluation, Fleet};
+use crate::graph::{Graph, Selection};
+use crate::resource::{self, Attributes, Resource};
+use crate::world::{Failure, Site};
+
+/// The asynchronous side of a command. Dropping it closes every connection.
+pub struct Link {
+    pub runtime: Runtime,
+    pub connections: Arc<Connections>,
+    pub interrupt: watch::Receiver<bool>,
+}
+
+impl Link {
+    pub fn new(connections: Connections) -> Result<Self, Diagnostic> {
+        let failed = |error| Diagnostic::error(format!("cannot start: {error}"));
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .enable_all()
+            .thread_stack_size(STACK_BYTES / 8)
+            .build()
+            .map_err(failed)?;
+        let interrupt = runtime.block_on(async { watch_signals() }).map_err(failed)?;
+        Ok(Self { runtime, connections: Arc::new(connections), interrupt })
+    }
+
+    /// Runs work that can be dropped at any point.
+    pub fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T, Refusal> {
+        let mut interrupt = self.interrupt.clone();
+        self.runtime.block_on(async {
+            tokio::select! {
+                Ok(_) = interrupt.wait_for(|interrupted| *interrupted) => Err(Refusal::Interrupted),
+                result = work => Ok(result),
+            }
+        })
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        *self.interrupt.borrow()
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.runtime.block_on(self.connections.close_all());
+    }
+}
+
+/// The first signal asks the run to stop; the second ends kst at once.
+fn watch_signals() -> std::io::Result<watch::Receiver<bool>> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let (sender, receiver) = watch::channel(false);
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+            if sender.send_replace(true) {
+                std::process::exit(Exit::Interrupted as i32);
+            }
+        }
+    });
+    Ok(receiver)
+}
+
+pub struct Session {
+    pub link: Link,
+    pub graph: Arc<Graph>,
+    pub targets: Vec<HostName>,
+    held_back: HashMap<HostName, String>,
+    sources: Arc<SourceMap>,
+    surroundings: Arc<Inventoried>,
+    jobs: std::num::NonZeroUsize,
+}
+
+impl Session {
+    /// Checks all that can be checked without a host, then gathers the facts that the states read, and checks again.
+    pub fn open(context: &Context, project: Project, targets: Vec<HostName>) -> Result<Self, Refusal> {
+        let mut facts = Arc::<FactsByHost>::default();
+        let checked = |compiled: Compiled| {
+            if compiled.has_errors() { Err(Refusal::from(compiled.diagnostics)) } else { Ok(compiled) }
+        };
+        let mut compiled = checked(project.compile(&targets, &facts))?;
+        let link = Link::new(Connections::new(project.inventory.clone(), &context.globals, &targets)?)?;
+        let mut silent = HashMap::new();
+        loop {
+            let wanted: IndexSet<_> =
+                compiled.lacking.values().flatten().filter(|host| !silent.contains_key(*host)).cloned().collect();
+            if wanted.is_empty() {
+                break;
+            }
+            drop(compiled);
+            for (host, gathered) in link.wait(link.connections.facts(wanted.into_iter().collect()))? {
+                match gathered {
+                    Ok(gathered) => _ = Arc::make_mut(&mut facts).insert(host, gathered),
+                    Err(failure) => _ = silent.insert(host, failure),
+                }
+            }
+            compiled = checked(project.compile(&targets, &facts))?;
+        }
+        refusal::show(&compiled.diagnostics, &context.sources);
+        let held_back = hold_back(&compiled, &silent, &link)?;
+        let surroundings =
+            Arc::new(Inventoried { project, facts, connections: link.connections.clone(), copies: OnceLock::new() });
+        Ok(Self {
+            link,
+            graph: Arc::new(compiled.graph),
+            targets,
+            held_back,
+            sources: context.sources.clone(),
+            surroundings,
+            jobs: context.globals.jobs,
+        })
+    }
+
+    /// A run over all resources of all targets, in one batch.
+    pub fn run(&self, mode: Mode, listener: Arc<dyn Listener>) -> Run {
+        Run {
+            mode,
+            graph: self.graph.clone(),
+            sources: self.sources.clone(),
+            targets: self.targets.clone(),
+            held_back: self.held_back.clone(),
+            selection: Arc::new(Selection::all(&self.graph)),
+            pace: Pace { jobs: self.jobs, batch: None, max_fail: None },
+            afterwards: Afterwards::Disconnect,
+            surroundings: self.surroundings.clone(),
+            listener,
+            interrupt: self.link.interrupt.clone(),
+        }
+    }
+}
+
+/// The hosts whose catalogs, or the catalogs that they lean on, lack facts: running those could do the wrong thing.
+fn hold_back(
+    compiled: &Compiled,
+    silent: &HashMap<HostName, Failure>,
+    link: &Link,
+) -> Result<HashMap<HostName, String>, Refusal> {
+    let mut held_back = HashMap::new();
+    for (name, host) in compiled.graph.hosts.iter().filter(|_| !silent.is_empty()) {
+        // One that cannot be reached is left to fail as that.
+        if silent.contains_key(name) && link.wait(link.connections.site(name))?.is_err() {
+            continue;
+        }
+        let edges = host.catalog.declarations.iter().flat_map(|declaration| &declaration.edges);
+        let is_patchy =
+            |other: &&HostName| compiled.graph.hosts.get(*other).is_some_and(|other| other.catalog.incomplete);
+        let leaned_on = edges.map(|edge| &edge.other.host).filter(is_patchy);
+        let mut lacking = [name].into_iter().chain(leaned_on).filter_map(|host| compiled.lacking.get(host)).flatten();
+        if let Some((source, failure)) = lacking.find_map(|host| silent.get_key_value(host)) {
+            held_back.insert(name.clone(), format!("it needs the facts of {source}: {}", failure.message));
+        }
+    }
+    Ok(held_back)
+}
+
+type Copies = Vec<(ResourceRef, Arc<dyn Resource>)>;
+
+struct Inventoried {
+    project: Project,
+    facts: Arc<FactsByHost>,
+    connections: Arc<Connections>,
+    /// By original. Finding them means evaluating every host of the inventory, so it waits until one is asked for.
+    copies: OnceLock<HashMap<ResourceRef, Copies>>,
+}
+
+impl Inventoried {
+    fn find_copies(&self) -> HashMap<ResourceRef, Copies> {
+        let hosts: Vec<_> = self.project.inventory.members().keys().cloned().collect();
+        let copies_on = |Evaluation { catalog, .. }| {
+            let copies = catalog.declarations.iter().filter_map(|declaration| {
+                let original = declaration.attribute("from")?.value.as_reference()?.clone();
+                let resource =
+                    (resource::kind(&declaration.id.kind)?.build)(&Attributes::new(declaration, &catalog.host)).ok()?;
+                Some((
+                    original,
+                    (ResourceRef { id: declaration.id.clone(), host: catalog.host.clone() }, resource.into()),
+                ))
+            });
+            copies.collect::<Vec<_>>()
+        };
+        let mut copies: HashMap<_, Copies> = HashMap::new();
+        for (original, copy) in self.project.evaluate(&hosts, &self.facts, copies_on).into_iter().flatten() {
+            copies.entry(original).or_default().push(copy);
+        }
+        copies
+    }
+}
+
+#[async_trait]
+impl Surroundings for Inventoried {
+    async fn site(&self, host: &HostName) -> Result<Arc<Site>, Failure> {
+        self.connections.site(host).await
+    }
+
+    async fn lock(&self, host: &HostName) -> Result<(), Failure> {
+        self.connections.lock(host).await
+    }
+
+    async fn release(&self, host: &HostName) {
+        self.connections.close(host).await;
+    }
+
+    async fn copies_of(&self, original: &ResourceRef) -> Copies {
+        tokio::task::block_in_place(|| {
+            self.copies.get_or_init(|| self.find_copies()).get(original).cloned().unwrap_or_default()
+        })
+    }
+}

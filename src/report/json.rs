@@ -1,0 +1,195 @@
+//! The JSON documents and events. Their fields are a promise to users: add, never change.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{Summary, to_stdout};
+use crate::base::{Diagnostic, Label, SourceMap};
+use crate::engine::{Event, HostOutcome, HostStatus, Listener, Outcome, ShownChange, Status};
+use crate::resource::Cause;
+
+pub const VERSION: u32 = 1;
+
+#[derive(Serialize)]
+pub struct Document<'a> {
+    version: u32,
+    hosts: Vec<Host<'a>>,
+    summary: Summary,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    digest: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Host<'a> {
+    name: &'a str,
+    status: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+    resources: Vec<Resource<'a>>,
+}
+
+#[derive(Serialize)]
+struct Resource<'a> {
+    id: String,
+    kind: &'a str,
+    name: &'a str,
+    status: &'static str,
+    changes: Vec<Change<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    certain: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    declared_at: Option<&'a str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    warnings: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Change<'a> {
+    attribute: &'a str,
+    from: &'a Value,
+    to: &'a Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    diff: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cause: Option<&'static str>,
+}
+
+impl<'a> Document<'a> {
+    pub fn new(hosts: &'a [HostOutcome], digest: Option<&'a str>) -> Self {
+        let host = |host: &'a HostOutcome| {
+            let (status, error, reason) = host_status(&host.status);
+            Host {
+                name: host.name.as_str(),
+                status,
+                error,
+                reason,
+                resources: host.resources.iter().map(Resource::new).collect(),
+            }
+        };
+        Self { version: VERSION, hosts: hosts.iter().map(host).collect(), summary: Summary::of(hosts), digest }
+    }
+}
+
+impl<'a> Resource<'a> {
+    fn new(outcome: &'a Outcome) -> Self {
+        let (error, declared_at) = match &outcome.status {
+            Status::Failed { message, output, place } => {
+                (Some(format!("{message}\n{output}").trim_end().into()), Some(place.as_str()))
+            }
+            _ => (None, None),
+        };
+        Self {
+            id: outcome.id.to_string(),
+            kind: &outcome.id.kind,
+            name: &outcome.id.name,
+            status: status_word(&outcome.status),
+            changes: outcome.changes.iter().map(Change::new).collect(),
+            certain: outcome.doubt.is_some().then_some(false),
+            reason: if let Status::Skipped(reason) = &outcome.status { Some(reason) } else { outcome.doubt.as_deref() },
+            error,
+            declared_at,
+            warnings: &outcome.warnings,
+        }
+    }
+}
+
+impl<'a> Change<'a> {
+    fn new(change: &'a ShownChange) -> Self {
+        let ShownChange { attribute, from, to, reason, diff, cause } = change;
+        Self { attribute, from, to, reason: reason.as_deref(), diff: diff.as_deref(), cause: cause.map(cause_word) }
+    }
+}
+
+pub(super) fn cause_word(cause: Cause) -> &'static str {
+    match cause {
+        Cause::States => "states",
+        Cause::Drift => "drift",
+        Cause::Expiry => "expiry",
+    }
+}
+
+pub(super) fn status_word(status: &Status) -> &'static str {
+    match status {
+        Status::Unchanged => "unchanged",
+        Status::Changed => "changed",
+        Status::Failed { .. } => "failed",
+        Status::Skipped(_) => "skipped",
+    }
+}
+
+/// The word, the error and the reason.
+pub(super) fn host_status(status: &HostStatus) -> (&'static str, Option<&str>, Option<&str>) {
+    match status {
+        HostStatus::Unchanged => ("unchanged", None, None),
+        HostStatus::Changed => ("changed", None, None),
+        HostStatus::Failed(error) => ("failed", error.as_deref(), None),
+        HostStatus::Unreachable(error) => ("unreachable", Some(error), None),
+        HostStatus::Skipped(reason) => ("skipped", None, Some(reason)),
+    }
+}
+
+pub fn diagnostics(diagnostics: &[Diagnostic], sources: &SourceMap) -> Value {
+    let place = |label: &Label| {
+        let (source, start) = (sources.get(label.span.file), label.span.range().start);
+        let line = source.line(start);
+        let column = source.text.get(source.line_starts()[line - 1]..start).map_or(0, |lead| lead.chars().count()) + 1;
+        json!({ "file": source.path.display().to_string(), "line": line, "column": column, "label": label.text })
+    };
+    let entry = |diagnostic: &Diagnostic| {
+        json!({
+            "severity": if diagnostic.is_error() { "error" } else { "warning" },
+            "message": diagnostic.message,
+            "help": diagnostic.help,
+            "places": diagnostic.labels.iter().map(place).collect::<Vec<_>>(),
+        })
+    };
+    diagnostics.iter().map(entry).collect()
+}
+
+pub fn print_document(document: &impl Serialize) {
+    to_stdout(&(serde_json::to_string_pretty(document).unwrap_or_default() + "\n"));
+}
+
+pub fn print_line(event: &Value) {
+    to_stdout(&format!("{event}\n"));
+}
+
+/// Prints each event as one line.
+pub struct Stream;
+
+impl Stream {
+    pub fn finish(hosts: &[HostOutcome], digest: Option<&str>) {
+        print_line(&json!({ "event": "summary", "version": VERSION, "summary": Summary::of(hosts), "digest": digest }));
+    }
+}
+
+impl Listener for Stream {
+    fn hear(&self, event: Event) {
+        print_line(&match event {
+            Event::Started { host, resources } => {
+                json!({ "event": "started", "host": host.as_str(), "resources": resources })
+            }
+            Event::Working { host, resource, doing } => {
+                json!({ "event": "working", "host": host.as_str(), "id": resource.to_string(), "doing": doing })
+            }
+            Event::Output { host, resource, line } => {
+                json!({ "event": "output", "host": host.as_str(), "id": resource.to_string(), "line": line })
+            }
+            Event::Settled { host, outcome } => {
+                json!({ "event": "resource", "host": host.as_str(), "resource": Resource::new(outcome) })
+            }
+            Event::Finished(host) => {
+                let (status, error, reason) = host_status(&host.status);
+                json!({ "event": "finished", "host": host.name.as_str(), "status": status, "error": error, "reason": reason })
+            }
+        });
+    }
+}

@@ -1,0 +1,45 @@
+//! Writing to a terminal or a pipe.
+
+use std::borrow::Cow;
+use std::io::{IsTerminal, Write};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::base::Palette;
+
+/// Colour only on a terminal, and not where `NO_COLOR` or a dumb one forbids it.
+pub fn palette(stream: &impl IsTerminal) -> Palette {
+    let forbidden = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    let dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+    if stream.is_terminal() && !forbidden && !dumb { Palette::Colour } else { Palette::Plain }
+}
+
+/// A reader that has gone away, as `head` does, is no error.
+pub fn to_stdout(text: &str) {
+    let mut stdout = std::io::stdout().lock();
+    _ = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+}
+
+pub fn to_stderr(text: &str) {
+    _ = std::io::stderr().write_all(text.as_bytes());
+}
+
+/// One line that cannot steer a terminal: colour codes are dropped and other control characters spelt out.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    static STEERING: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[mK]|[[\p{Cc}\p{Bidi_Control}]--\t]").ok());
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.into();
+    }
+    let Some(steering) = STEERING.as_ref() else { return text.escape_debug().to_string().into() };
+    steering.replace_all(text, |found: &regex::Captures| match found[0].chars().count() {
+        1 => found[0].escape_default().to_string(),
+        _ => String::new(),
+    })
+}
+
+/// `1 host`, `2 hosts`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

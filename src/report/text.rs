@@ -1,0 +1,152 @@
+//! The report for people: what changed or failed, then one line for each host.
+
+use anstyle::{AnsiColor, Style};
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::json::cause_word;
+use super::{Summary, printable};
+use crate::base::Palette;
+use crate::engine::{HostOutcome, HostStatus, Mode, Outcome, ShownChange, Status};
+
+const ADDED: Style = AnsiColor::Green.on_default();
+const REMOVED: Style = AnsiColor::Red.on_default();
+const ALTERED: Style = AnsiColor::Yellow.on_default();
+const FAILED: Style = AnsiColor::Red.on_default().bold();
+const HEADING: Style = Style::new().bold();
+const QUIET: Style = Style::new().dimmed();
+const PLAIN: Style = Style::new();
+
+const MOST_DIFF_LINES: usize = 200;
+const MOST_NAMED_HOSTS: usize = 12;
+
+struct Page {
+    text: String,
+    palette: Palette,
+}
+
+pub fn render(hosts: &[HostOutcome], mode: Mode, palette: Palette) -> String {
+    let mut page = Page { text: String::new(), palette };
+    let mut alike: IndexMap<Vec<&Outcome>, Vec<&str>> = IndexMap::new();
+    for host in hosts {
+        // A host that broke off says so once, not for each resource that it never came to.
+        let broke_off = matches!(host.status, HostStatus::Failed(Some(_)));
+        let is_notable = |outcome: &&Outcome| match outcome.status {
+            Status::Unchanged => outcome.doubt.is_some() || !outcome.warnings.is_empty(),
+            Status::Skipped(_) => !broke_off,
+            _ => true,
+        };
+        alike.entry(host.resources.iter().filter(is_notable).collect()).or_default().push(host.name.as_str());
+    }
+    for (outcomes, names) in alike.iter().filter(|(outcomes, _)| !outcomes.is_empty()) {
+        let (named, others) = names.split_at(names.len().min(MOST_NAMED_HOSTS));
+        let others = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+        page.line(0, HEADING, &(named.join(", ") + &others));
+        outcomes.iter().for_each(|outcome| page.outcome(outcome));
+        page.text.push('\n');
+    }
+    hosts.iter().for_each(|host| page.summary(host, mode));
+    page.text
+}
+
+impl Page {
+    fn line(&mut self, indent: usize, style: Style, text: &str) {
+        let style = if self.palette == Palette::Colour { style } else { PLAIN };
+        self.text += &format!("{:indent$}{style}{}{style:#}\n", "", printable(text));
+    }
+
+    fn outcome(&mut self, outcome: &Outcome) {
+        let id = &outcome.id;
+        let becomes =
+            |state: &str| outcome.changes.iter().any(|change| change.attribute == "ensure" && change.to == state);
+        match (&outcome.status, &outcome.doubt) {
+            (Status::Failed { message, output, place }, _) => {
+                self.line(2, FAILED, &format!("! {id} failed ({place})"));
+                message.lines().for_each(|line| self.line(6, PLAIN, line));
+                output.lines().for_each(|line| self.line(6, QUIET, &format!("| {line}")));
+            }
+            (Status::Skipped(reason), _) => self.line(2, QUIET, &format!("· {id} skipped: {reason}")),
+            (Status::Unchanged, Some(_)) => self.line(2, QUIET, &format!("? {id} may change")),
+            (Status::Unchanged, None) => self.line(2, QUIET, &format!("= {id}")),
+            (Status::Changed, Some(doubt)) => self.line(2, ALTERED, &format!("? {id} may change: {doubt}")),
+            (Status::Changed, None) if becomes("present") => self.line(2, ADDED, &format!("+ {id}")),
+            (Status::Changed, None) if becomes("absent") => self.line(2, REMOVED, &format!("- {id}")),
+            (Status::Changed, None) => self.line(2, ALTERED, &format!("~ {id}")),
+        }
+        if outcome.status == Status::Changed {
+            // The sign has said it already.
+            let is_said = |change: &ShownChange| {
+                change.attribute == "ensure"
+                    && change.reason.is_none()
+                    && change.diff.is_none()
+                    && change.cause.is_none()
+                    && outcome.doubt.is_none()
+            };
+            outcome.changes.iter().filter(|change| !is_said(change)).for_each(|change| self.change(change));
+        }
+        outcome.warnings.iter().for_each(|warning| self.line(6, ALTERED, &format!("warning: {warning}")));
+    }
+
+    fn change(&mut self, change: &ShownChange) {
+        let values = match (&change.from, &change.to) {
+            _ if change.diff.is_some() && change.attribute == "content" => String::new(),
+            (Value::Null, Value::Null) => String::new(),
+            (Value::Null, to) => format!(" {}", shown(to)),
+            (from, to) => format!(" {} → {}", shown(from), shown(to)),
+        };
+        let notes: Vec<_> = change.reason.as_deref().into_iter().chain(change.cause.map(cause_word)).collect();
+        let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) };
+        self.line(6, PLAIN, &format!("{}:{values}{notes}", change.attribute));
+        let mut lines = change.diff.as_deref().unwrap_or_default().split_terminator('\n');
+        for line in lines.by_ref().take(MOST_DIFF_LINES) {
+            let style = match line.as_bytes().first() {
+                Some(b'+') => ADDED,
+                Some(b'-') => REMOVED,
+                _ => QUIET,
+            };
+            self.line(8, style, line);
+        }
+        if let rest @ 1.. = lines.count() {
+            self.line(8, QUIET, &format!("… and {rest} more lines, which `--format json` has"));
+        }
+    }
+
+    fn summary(&mut self, host: &HostOutcome, mode: Mode) {
+        let all = Summary::of(std::slice::from_ref(host));
+        let doubtful = |status: Status| {
+            host.resources.iter().filter(|outcome| outcome.doubt.is_some() && outcome.status == status).count()
+        };
+        let (may_change, may_stay) = (doubtful(Status::Changed), doubtful(Status::Unchanged));
+        let counts = [
+            (all.changed - may_change, if mode == Mode::Plan { "to change" } else { "changed" }),
+            (may_change + may_stay, "may change"),
+            (all.unchanged - may_stay, "unchanged"),
+            (all.failed, "failed"),
+            (all.skipped, "skipped"),
+        ];
+        // The number of changes is told even when it is 0.
+        let told = counts.iter().enumerate().filter(|(place, (count, _))| *place == 0 || *count > 0);
+        let counts = told.map(|(_, (count, word))| format!("{count} {word}")).collect::<Vec<_>>().join(", ");
+        let (style, trouble) = match &host.status {
+            HostStatus::Unchanged => (ADDED, None),
+            HostStatus::Changed => (ALTERED, None),
+            HostStatus::Failed(reason) => (FAILED, reason.as_ref().map(|reason| format!("failed: {reason}"))),
+            HostStatus::Unreachable(reason) => (FAILED, Some(format!("unreachable: {reason}"))),
+            HostStatus::Skipped(reason) => (ALTERED, Some(format!("skipped: {reason}"))),
+        };
+        let said = match trouble {
+            Some(trouble) if host.resources.is_empty() => trouble,
+            Some(trouble) => format!("{trouble} ({counts})"),
+            None => counts,
+        };
+        self.line(0, style, &format!("{}: {said}", host.name));
+    }
+}
+
+fn shown(value: &Value) -> String {
+    match value {
+        Value::Null => "(none)".into(),
+        Value::String(text) if !text.is_empty() && text.trim() == text => text.clone(),
+        other => other.to_string(),
+    }
+}
