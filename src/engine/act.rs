@@ -225,7 +225,7 @@ impl Walk<'_, '_> {
             let work = task.perform(&self.site, &feed);
             let Some(timeout) = subject.declaration.timeout else { return work.await };
             let late = |_| Err(Failure::new(format!("it did not finish within {}", duration::format(timeout))));
-            tokio::time::timeout(timeout + OVERTIME, work).await.unwrap_or_else(late)
+            tokio::time::timeout(task.allowance(timeout) + OVERTIME, work).await.unwrap_or_else(late)
         };
         self.board.unless_interrupted(work).await
     }

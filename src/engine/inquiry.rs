@@ -317,6 +317,10 @@ impl Neighbours for Inquiry<'_> {
     fn management(&self, path: &AbsPath) -> Management {
         self.graph().hosts[&self.subject().host].management(path, self.node)
     }
+
+    fn project(&self) -> Option<&str> {
+        self.graph().hosts[&self.subject().host].catalog.project.as_deref()
+    }
 }
 
 /// The neighbours of a resource that is looked at outside any graph.
@@ -337,5 +341,9 @@ impl Neighbours for Strangers {
 
     fn management(&self, _: &AbsPath) -> Management {
         Management::None
+    }
+
+    fn project(&self) -> Option<&str> {
+        None
     }
 }

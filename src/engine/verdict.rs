@@ -6,7 +6,7 @@ use super::secrecy::{self, Exposure};
 use super::{Mode, debt};
 use crate::catalog::Ensure;
 use crate::host::Op;
-use crate::resource::{Claim, Decision};
+use crate::resource::{Claim, Decision, Footprint};
 use crate::world::{Failure, Halt, Purpose, View};
 
 pub(super) enum Verdict {
@@ -76,6 +76,11 @@ impl Inquiry<'_> {
         }
         let (built, decision) = match called_for {
             Ok(false) => (None, Ok(Decision::default())),
+            _ if self.subject().kind.footprint == Footprint::ReadOnly
+                && self.subject().declaration.ensure == Ensure::Absent =>
+            {
+                (None, Ok(Decision { passed_over: Some("it is absent"), ..Decision::default() }))
+            }
             _ => {
                 let decision = built.clone().and_then(|built| built.resource.decide(view));
                 (built.ok(), decision)

@@ -261,11 +261,16 @@ impl Walk<'_, '_> {
         let declaration = built.as_ref().map_or(&self.board.graph()[node].declaration, |built| &built.declaration);
         let (changed, scrubber) = (!decision.changes.is_empty(), &self.tally.scrubber);
         let certain = certain || self.board.run.mode == Mode::Converge;
+        let status = match decision.passed_over {
+            Some(reason) => Status::Skipped(reason.into()),
+            None if changed => Status::Changed,
+            None => Status::Unchanged,
+        };
         let outcome = Outcome {
             changes: decision.changes.into_iter().map(|change| scrubber.show(change, declaration, exposure)).collect(),
             warnings: decision.warnings.iter().map(|warning| scrubber.scrub(warning)).collect(),
             doubt: (!certain).then(|| EARLIER_CHANGE.into()),
-            ..self.tally.blank(node, if changed { Status::Changed } else { Status::Unchanged })
+            ..self.tally.blank(node, status)
         };
         for op in records.debts.iter().chain(&records.before).chain(&records.after) {
             self.world.foresee_op(op);

@@ -90,7 +90,7 @@ impl Claims {
 fn fight((first, first_link): (&Node, &Link), (second, second_link): (&Node, &Link)) -> bool {
     let ensure = (first.declaration.ensure, second.declaration.ensure);
     match (&first_link.claim, &second_link.claim) {
-        (Claim::Contributes, Claim::Contributes) => false,
+        (Claim::Contributes, Claim::Contributes) | (Claim::Makes, _) | (_, Claim::Makes) => false,
         // What is being removed has no parts left to argue over.
         (Claim::Contributes, _) | (_, Claim::Contributes) if ensure == (Ensure::Absent, Ensure::Absent) => false,
         (Claim::Holds, Claim::Contributes) => ensure.0 == Ensure::Absent,

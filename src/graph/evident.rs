@@ -33,8 +33,12 @@ fn from_claims(graph: &Graph) -> Vec<Candidate> {
             match link.claim {
                 Claim::Uses => claimants.iter().for_each(|claimant| wait_for(claimant, link.thing.clone())),
                 Claim::Contributes => {
-                    let holder = claimants.iter().find(|claimant| *claim_of(claimant) != Claim::Contributes);
-                    holder.into_iter().for_each(|claimant| wait_for(claimant, link.thing.clone()));
+                    let holder = claimants.iter().filter(|claimant| *claim_of(claimant) != Claim::Contributes);
+                    holder.for_each(|claimant| wait_for(claimant, link.thing.clone()));
+                }
+                Claim::Holds => {
+                    let makers = claimants.iter().filter(|claimant| *claim_of(claimant) == Claim::Makes);
+                    makers.for_each(|claimant| wait_for(claimant, link.thing.clone()));
                 }
                 _ => {}
             }

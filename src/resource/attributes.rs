@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::base::{AbsPath, Diagnostic, HostName, ModeSpec, ResourceId, ResourceRef, Span};
-use crate::catalog::{Declaration, Ensure};
+use crate::catalog::{Declaration, Ensure, Relation};
 use crate::value::{Map, Value};
 
 /// Why a resource cannot be built.
@@ -67,6 +67,11 @@ impl<'a> Attributes<'a> {
 
     pub fn timeout(&self) -> Option<Duration> {
         self.declaration.timeout
+    }
+
+    /// Whether `run_before` limits when the resource acts.
+    pub fn runs_before(&self) -> bool {
+        self.declaration.edges.iter().any(|edge| edge.relation == Relation::RunBefore)
     }
 
     /// As given, with secrets and unknown values in it.

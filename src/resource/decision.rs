@@ -17,6 +17,8 @@ pub struct Decision {
     pub turn: Turn,
     /// Set where deciding again would only repeat the actions, as for a command that always runs.
     pub unverifiable: bool,
+    /// Reports the resource as skipped, for this reason, without holding up its dependents.
+    pub passed_over: Option<&'static str>,
 }
 
 /// Whether the actions count against `at_once`.

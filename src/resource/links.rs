@@ -39,6 +39,8 @@ pub enum Claim {
     Holds,
     /// It changes a part, as others may: a line of a file, the files in a directory, the list of repositories.
     Contributes,
+    /// It brings the thing about as a side effect. That orders those who use it, and is no claim against anyone.
+    Makes,
     /// It only needs the thing.
     Uses,
 }

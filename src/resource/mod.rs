@@ -11,6 +11,7 @@ pub mod managed_file;
 pub mod ownership;
 pub mod readiness;
 mod service;
+mod software;
 mod wait;
 
 use std::collections::HashMap;
@@ -29,6 +30,7 @@ const FAMILIES: &[&[Kind]] = &[
     // One to a line.
     files::KINDS,
     identity::KINDS,
+    software::KINDS,
     kubernetes::KINDS,
     service::KINDS,
     wait::KINDS,

@@ -3,6 +3,7 @@
 
 pub mod accounts;
 pub mod archive;
+pub mod commands;
 pub mod controller;
 pub mod download;
 pub mod firewall;

@@ -32,6 +32,10 @@ impl Failure {
         Self { kind: FailureKind::Transient, ..Self::new(message) }
     }
 
+    pub fn is_link_lost(&self) -> bool {
+        self.kind == FailureKind::LinkLost
+    }
+
     /// Quotes the last lines of `output`.
     pub fn quoting(self, output: &str) -> Self {
         let mut lines: Vec<_> = output.trim_end().lines().rev().take(QUOTED_LINES).collect();

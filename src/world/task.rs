@@ -1,12 +1,14 @@
 //! The steps that carry out a change.
 
 use std::any::Any;
+use std::time::Duration;
 
 use async_trait::async_trait;
 
 use super::{Effects, Failure, Site};
 use crate::host::{Op, OutputSink};
 
+#[expect(clippy::large_enum_variant, reason = "most actions are file operations")]
 pub enum Action {
     /// Pipelined with those of neighbouring resources. A plan derives its effect by itself.
     File(Op),
@@ -21,6 +23,11 @@ pub trait Task: Any + Send + Sync {
 
     /// What performing it changes, whether or not it succeeds.
     fn effects(&self, effects: &mut Effects);
+
+    /// How long it may take in all, given the resource's `timeout`.
+    fn allowance(&self, timeout: Duration) -> Duration {
+        timeout
+    }
 
     /// Takes over the work of a task of a later resource with the same batch key, if it can. Should the joint task
     /// fail, each resource is tried again alone. Downcast with `(later as &dyn Any).downcast_ref()`.

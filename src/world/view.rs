@@ -6,8 +6,8 @@ use time::OffsetDateTime;
 
 use super::store::Slot;
 use super::{Failure, Halt, Needs, Observation, Touched, World};
-use crate::base::{AbsPath, ResourceRef};
-use crate::host::Account;
+use crate::base::{AbsPath, ResourceId, ResourceRef};
+use crate::host::{Account, Digest};
 use crate::value::Value;
 
 /// What only the engine knows: the other resources of the run.
@@ -16,6 +16,7 @@ pub trait Neighbours {
     fn copies(&self, field: &str) -> Result<Vec<Copied>, Halt>;
     fn owed(&self, view: &View, trigger: &str) -> Result<Vec<String>, Halt>;
     fn management(&self, path: &AbsPath) -> Management;
+    fn project(&self) -> Option<&str>;
 }
 
 /// A copy of a resource with one of its fields, or the reason why that could not be read.
@@ -54,6 +55,15 @@ pub enum Purpose {
 /// Leave to draw random numbers: for keys, serial numbers and salts.
 #[derive(Debug, Clone, Copy)]
 pub struct Entropy(());
+
+impl Entropy {
+    /// 128 random bits, in hex.
+    pub fn salt(self) -> Result<String, Failure> {
+        let mut bytes = [0; 16];
+        aws_lc_rs::rand::fill(&mut bytes).map_err(|_| Failure::new("the system gives no random numbers"))?;
+        Ok(hex::encode(bytes))
+    }
+}
 
 pub struct View<'a> {
     pub(super) world: &'a World,
@@ -161,6 +171,12 @@ impl<'a> View<'a> {
 
     pub fn state_dir(&self) -> &'a AbsPath {
         &self.world.state_dir
+    }
+
+    /// Where a resource may keep a record of its own, apart from one of the same name in another project.
+    pub fn record_path(&self, resource: &ResourceId) -> AbsPath {
+        let key = Digest::of(format!("{}\n{}", self.neighbours.project().unwrap_or_default(), resource.name));
+        self.state_dir().join(format!("{}/{:.32}.json", resource.kind, key.to_string()))
     }
 
     pub fn is_uncertain(&self) -> bool {

@@ -1,0 +1,295 @@
+//! `exec`: a command that runs when its guards agree.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use crate::base::{AbsPath, ResourceId};
+use crate::catalog::Ensure;
+use crate::data;
+use crate::host::{Command, Digest, Op};
+use crate::resource::{
+    Attributes, Change, Claim, Decision, Footprint, FromValue, Invalid, Kind, Links, Resource, Thing,
+};
+use crate::schema::{FieldOrigin, Schema};
+use crate::system::commands::{LastRun, RunCommand, Succeeds};
+use crate::value::{Type, Value};
+use crate::world::{Halt, View};
+
+pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Unbounded };
+
+const GUARDS: [&str; 5] = ["creates", "unless", "only_if", "run_on", "inputs"];
+const GUARD_TIMEOUT: Duration = Duration::from_secs(60);
+const RETRY_DELAY: Duration = Duration::from_secs(1);
+
+/// Takes a script from the environment, which other users cannot read as they can the arguments.
+const SECRET_SCRIPT: (&str, &str) = ("KST_SCRIPT", r#"kst_script=$KST_SCRIPT; unset KST_SCRIPT; eval "$kst_script""#);
+
+fn schema() -> Schema {
+    let argv = || Type::list(Type::String);
+    let script_or_argv = || Type::union([Type::String, argv()]);
+    Schema::new(
+        "exec",
+        "A command, for what no other kind does. It runs when all its guards agree; guards run in a plan too.",
+    )
+    .optional("command", argv(), "The program and its arguments, with no shell in between.")
+    .optional("shell", Type::String, "A script for `sh`.")
+    .exclusive(&["command", "shell"])
+    .optional("creates", Type::Path, "Run only while this path does not exist.")
+    .optional("unless", script_or_argv(), "Run only if this script or command fails. It must change nothing.")
+    .optional("only_if", script_or_argv(), "Run only if this script or command succeeds. It must change nothing.")
+    .optional(
+        "run_on",
+        Type::list(Type::Ref(None)),
+        "Run only after one of these has changed, in this run or a failed one.",
+    )
+    .optional("inputs", Type::Any, "Run only if this value differs from what it was at the last successful run.")
+    .optional("always", Type::Bool, "True runs it on every converge, in place of a guard.")
+    .optional("cwd", Type::Path, "The working directory, of the guards too.")
+    .optional(
+        "env",
+        Type::map(Type::union([Type::String, Type::INT])),
+        "More environment variables, for the guards too.",
+    )
+    .optional("user", Type::String, "Who runs it, and the guards.")
+    .optional("stdin", Type::String, "Its standard input.")
+    .optional(
+        "retries",
+        Type::Int { min: 0, max: 10_000 },
+        "How often to try again after a failure. `timeout` applies to each try.",
+    )
+    .optional("retry_delay", Type::Duration, "The pause between tries. The default is `1s`.")
+    .field("stdout", Type::String, FieldOrigin::Host, "What it printed when it last ran, up to 1 MiB.")
+}
+
+fn links(attributes: &Attributes, links: &mut Links) {
+    links.reacts_to("run_on");
+    links.by_attribute("cwd", Claim::Uses, attributes.known::<AbsPath>("cwd"));
+    links.by_attribute("user", Claim::Uses, attributes.known("user").map(|user| Thing::Named("user", user)));
+    let program = attributes.known::<Vec<String>>("command").and_then(|argv| AbsPath::new(argv.first()?).ok());
+    links.by_attribute("command", Claim::Uses, program);
+    if attributes.ensure() == Ensure::Present {
+        links.by_attribute("creates", Claim::Makes, attributes.known::<AbsPath>("creates"));
+    }
+}
+
+fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
+    if attributes.ensure() == Ensure::Absent {
+        return Ok(Box::new(Retired(attributes.id().clone())));
+    }
+    let Some(given) = ["command", "shell"].into_iter().find(|name| attributes.has(name)) else {
+        let error = attributes.invalid_name(format!("{} has nothing to run", attributes.id()));
+        return Err(error.help("add `command = [\"program\", \"argument\"]` or `shell = '…'`").into());
+    };
+    check_guards(attributes)?;
+    for name in ["command", "unless", "only_if"] {
+        if attributes.is_secret(name) && attributes.raw(name).is_some_and(|value| value.as_list().is_some()) {
+            let error = attributes.invalid(
+                name,
+                format!("`{name}` holds a secret, which every user of the host could see in the process list"),
+            );
+            return Err(error.help("pass it in `env` or `stdin`").into());
+        }
+    }
+    let setting = setting(attributes)?;
+    let guard = |name| {
+        Ok::<_, Invalid>(
+            command(attributes, name, &setting)?
+                .map(|guard| Command { timeout: guard.timeout.or(Some(GUARD_TIMEOUT)), ..guard }),
+        )
+    };
+    let inputs = attributes.get::<Value>("inputs")?.map(|inputs| data::to_json(&inputs));
+    let unfit = |error| {
+        attributes
+            .invalid("inputs", format!("`inputs` cannot be compared: {error}"))
+            .help("give strings, numbers, lists and maps; to run after a resource changed, use `run_on`")
+    };
+    let stdin = attributes.get::<String>("stdin")?.unwrap_or_default().into_bytes();
+    Ok(Box::new(Exec {
+        id: attributes.id().clone(),
+        given: (given, attributes.require(given)?),
+        command: Command { stdin, ..command(attributes, given, &setting)?.unwrap_or_default() },
+        creates: attributes.get("creates")?,
+        unless: guard("unless")?,
+        only_if: guard("only_if")?,
+        reacts: attributes.has("run_on"),
+        inputs: inputs.transpose().map_err(unfit)?,
+        retries: attributes.get("retries")?.unwrap_or(0),
+        retry_delay: attributes.get("retry_delay")?.unwrap_or(RETRY_DELAY),
+    }))
+}
+
+fn check_guards(attributes: &Attributes) -> Result<(), Invalid> {
+    let always = attributes.get("always")? == Some(true);
+    match GUARDS.into_iter().find(|guard| attributes.has(guard)) {
+        Some(guard) if always => {
+            let error = attributes.invalid("always", format!("`always = true` contradicts `{guard}`"));
+            Err(error.help("keep one of the two").into())
+        }
+        None if !always && !attributes.runs_before() => {
+            let error =
+                attributes.invalid_name(format!("{} has no guard, so it would run on every converge", attributes.id()));
+            Err(error.help("add `creates`, `unless`, `only_if`, `run_on` or `inputs`; or `always = true` if that is what you want").into())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// What the command and its guards have in common.
+fn setting(attributes: &Attributes) -> Result<Command, Invalid> {
+    let mut env = Vec::new();
+    for (name, value) in attributes.get::<IndexMap<String, Value>>("env")?.unwrap_or_default() {
+        let value =
+            value.as_int().map_or_else(|| String::from_value(&value).unwrap_or_default(), |int| int.to_string());
+        if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
+            let error = attributes.invalid("env", format!("{name:?} cannot be an environment variable"));
+            return Err(error.help("a name has no `=`, and neither name nor value has a NUL character").into());
+        }
+        env.push((name, value));
+    }
+    Ok(Command {
+        cwd: attributes.get("cwd")?,
+        user: attributes.get("user")?,
+        timeout: attributes.timeout(),
+        env,
+        ..Command::default()
+    })
+}
+
+/// From a script or a list of arguments.
+fn command(attributes: &Attributes, name: &str, setting: &Command) -> Result<Option<Command>, Invalid> {
+    let Some(value) = attributes.get::<Value>(name)? else { return Ok(None) };
+    let words: Vec<String> =
+        if value.as_list().is_some() { attributes.require(name)? } else { vec![attributes.require(name)?] };
+    if words.first().is_none_or(|first| first.trim().is_empty()) || words.iter().any(|word| word.contains('\0')) {
+        return Err(attributes
+            .invalid(name, format!("`{name}` is empty or has a NUL character"))
+            .help("give something to run")
+            .into());
+    }
+    let command = setting.clone();
+    Ok(Some(match words.as_slice() {
+        _ if value.as_list().is_some() => command.args(words),
+        [script] if attributes.is_secret(name) => {
+            command.args(["sh", "-c", SECRET_SCRIPT.1]).env(SECRET_SCRIPT.0, script)
+        }
+        _ => command.args(["sh", "-c", "--"]).args(words),
+    }))
+}
+
+struct Exec {
+    id: ResourceId,
+    /// The attribute that says what to run, and its value.
+    given: (&'static str, Value),
+    command: Command,
+    creates: Option<AbsPath>,
+    unless: Option<Command>,
+    only_if: Option<Command>,
+    reacts: bool,
+    /// As JSON.
+    inputs: Option<String>,
+    retries: u32,
+    retry_delay: Duration,
+}
+
+impl Exec {
+    fn last_run(&self, view: &View) -> Result<Option<LastRun>, Halt> {
+        let path = view.record_path(&self.id);
+        Ok(view.read(&path)?.map(|bytes| LastRun::parse(&path, &bytes)).transpose()?.flatten())
+    }
+
+    fn digest_of_inputs(&self, salt: &str) -> Option<String> {
+        self.inputs.as_ref().map(|inputs| Digest::of(format!("{salt}{inputs}")).to_string())
+    }
+
+    /// What each guard has to say for running it; none if one is against.
+    fn reasons(&self, view: &View) -> Result<Option<Vec<String>>, Halt> {
+        let missing = self
+            .creates
+            .as_ref()
+            .map(|path| Ok(view.entry(path)?.stat.is_none().then(|| format!("{path} does not exist"))));
+        let owed = self.reacts.then(|| Ok(view.owed("run_on")?.first().map(|cause| format!("{cause} changed"))));
+        let inputs = self.inputs.as_ref().map(|_| {
+            Ok(match self.last_run(view)? {
+                None => Some("it has not run yet".to_owned()),
+                Some(last) => {
+                    (last.inputs != self.digest_of_inputs(&last.salt)).then(|| "its inputs changed".to_owned())
+                }
+            })
+        });
+        // Commands come last, and run only if all else agrees.
+        let commands =
+            [(&self.only_if, true, "`only_if` succeeded"), (&self.unless, false, "`unless` failed")].into_iter();
+        let commands = commands.filter_map(|(guard, wanted, reason)| {
+            let guard = guard.clone()?;
+            Some(view.observe(Succeeds(guard)).map(|succeeds| (*succeeds == wanted).then(|| reason.to_owned())))
+        });
+        let mut reasons = Vec::new();
+        for reason in [missing, owed, inputs].into_iter().flatten().chain(commands) {
+            let Some(reason) = reason? else { return Ok(None) };
+            reasons.push(reason);
+        }
+        Ok(Some(reasons))
+    }
+}
+
+impl Resource for Exec {
+    fn decide(&self, view: &View) -> Result<Decision, Halt> {
+        let mut decision = Decision { unverifiable: true, ..Decision::default() };
+        let last_run = self.last_run(view);
+        let Some(reasons) = self.reasons(view)? else { return Ok(decision) };
+        // A record from a newer kst must not be overwritten.
+        last_run?;
+        let change = Change::new(self.given.0, Value::Null, self.given.1.clone());
+        decision.change(if reasons.is_empty() { change } else { change.because(reasons.join(", ")) });
+        let mut record = LastRun::default();
+        record.salt = self
+            .inputs
+            .as_ref()
+            .and_then(|_| view.entropy())
+            .map(|entropy| entropy.salt())
+            .transpose()?
+            .unwrap_or_default();
+        record.inputs = self.digest_of_inputs(&record.salt);
+        let record_path = view.record_path(&self.id);
+        decision.task(RunCommand {
+            command: self.command.clone(),
+            retries: self.retries,
+            retry_delay: self.retry_delay,
+            record_path,
+            record,
+        });
+        Ok(decision)
+    }
+
+    fn field(&self, _stdout: &str, view: &View) -> Result<Value, Halt> {
+        let last_run = match self.last_run(view) {
+            Err(Halt::Unknown(_)) => return Err(Halt::Unknown(format!("{} has yet to run", self.id))),
+            last_run => last_run?,
+        };
+        match last_run.map(|last| last.stdout) {
+            Some(Some(stdout)) => Ok(stdout.into()),
+            Some(None) => {
+                Err(Halt::failed(format!("{} printed more than 1 MiB; have it write a file, and use `read`", self.id)))
+            }
+            None => Err(Halt::failed(format!(
+                "{} has no output, since its guards have never let it run on this host",
+                self.id
+            ))),
+        }
+    }
+}
+
+/// An absent `exec` undoes nothing. It forgets its last run, so that it runs anew if it comes back.
+struct Retired(ResourceId);
+
+impl Resource for Retired {
+    fn decide(&self, view: &View) -> Result<Decision, Halt> {
+        let mut decision = Decision { passed_over: Some("it is absent"), ..Decision::default() };
+        let path = view.record_path(&self.0);
+        if view.exists(&path)? {
+            decision.op(Op::Remove { path });
+        }
+        Ok(decision)
+    }
+}
