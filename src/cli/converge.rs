@@ -111,11 +111,12 @@ impl Scope {
         let listener: Arc<dyn Listener> =
             if self.format == Format::Jsonl { Arc::new(json::Stream) } else { Arc::new(Progress::default()) };
         let mut run = session.run(mode, listener);
-        // A shard may well be empty, or lack the hosts that declare an id.
-        match Selection::new(&session.graph, &session.targets, &self.only, &self.skip) {
-            Ok(selection) => run.selection = Arc::new(selection),
-            Err(_) if session.targets.is_empty() => {}
-            Err(error) => return Err(error.into()),
+        let mut unknown = Vec::new();
+        run.selection = Arc::new(Selection::new(&session.graph, &session.targets, &self.only, &self.skip, &mut unknown));
+        // A shard may well lack the hosts that declare an id.
+        match &self.shard {
+            None if !unknown.is_empty() => return Err(unknown.into()),
+            _ => unknown.iter().for_each(|id| report::to_stderr(&format!("in this shard, {}\n", id.message))),
         }
         (run.pace.batch, run.pace.max_fail) = (self.batch, self.max_fail);
         Ok(run)

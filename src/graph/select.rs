@@ -21,26 +21,25 @@ impl Selection {
         Self(vec![Choice::Run; graph.node_count()])
     }
 
-    /// `only` keeps these resources and what they need; when it is empty, all.
-    pub fn new(graph: &Graph, targets: &[HostName], only: &[String], skip: &[String]) -> Result<Self, Diagnostic> {
+    /// `only` keeps these resources and what they need; when it is empty, all. An id that no target declares selects
+    /// nothing, and is an error in `unknown`.
+    pub fn new(graph: &Graph, targets: &[HostName], only: &[String], skip: &[String], unknown: &mut Vec<Diagnostic>) -> Self {
+        let mut named = |ids: &[String]| -> Vec<_> {
+            ids.iter().filter_map(|id| graph.named(targets, id).map_err(|error| unknown.push(error)).ok()).flatten().collect()
+        };
         let mut choices = vec![if only.is_empty() { Choice::Run } else { Choice::Omit }; graph.node_count()];
-        let mut open = Vec::new();
-        for id in only {
-            open.extend(graph.named(targets, id)?);
-        }
+        let mut open = named(only);
         while let Some(node) = open.pop() {
             if std::mem::replace(&mut choices[node.index()], Choice::Run) == Choice::Omit {
                 open.extend(graph.earlier(node).map(|(earlier, _)| earlier));
             }
         }
-        for id in skip {
-            for node in graph.named(targets, id)? {
-                if choices[node.index()] == Choice::Run {
-                    choices[node.index()] = Choice::Skip;
-                }
+        for node in named(skip) {
+            if choices[node.index()] == Choice::Run {
+                choices[node.index()] = Choice::Skip;
             }
         }
-        Ok(Self(choices))
+        Self(choices)
     }
 
     pub fn of(&self, node: NodeId) -> Choice {
