@@ -1,5 +1,14 @@
 //! Keys, certificates, kubeconfigs and their rotation, judged by openssl and kubectl.
 
+mod adoption;
+mod ca;
+mod cert;
+mod cluster;
+mod copies;
 mod judging;
+mod keypair;
+mod kubeconfig;
 mod openssl;
 mod pki;
+mod states;
+mod trust;

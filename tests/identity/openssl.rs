@@ -2,19 +2,18 @@
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Stdio};
 
-fn try_sh(directory: &Path, script: &str) -> Output {
-    Command::new("sh").args(["-ec", script]).current_dir(directory).stdin(Stdio::null()).output().unwrap()
+use kst_testkit::Outcome;
+
+fn try_sh(directory: &Path, script: &str) -> Outcome {
+    Outcome::of(Command::new("sh").args(["-ec", script]).current_dir(directory), b"")
 }
 
 /// Runs a script that must succeed, and returns what it printed.
 #[track_caller]
 pub fn sh(directory: &Path, script: &str) -> String {
-    let output = try_sh(directory, script);
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    assert!(output.status.success(), "{script}\n{stdout}{stderr}");
-    stdout
+    try_sh(directory, script).unwrap()
 }
 
 /// Checks `cert`, with the chain in its file, strictly against `trusted`.
@@ -46,6 +45,5 @@ pub fn handshake(directory: &Path, trusted: &str, name: &str) {
     let output = try_sh(directory, &format!("printf 'GET / HTTP/1.0\\r\\n\\r\\n' | {client}"));
     server.kill().unwrap();
     server.wait().unwrap();
-    let page = String::from_utf8_lossy(&output.stdout);
-    assert!(page.contains("Client certificate"), "{page}{}", String::from_utf8_lossy(&output.stderr));
+    assert!(output.stdout.contains("Client certificate"), "{}{}", output.stdout, output.stderr);
 }
