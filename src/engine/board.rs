@@ -13,7 +13,7 @@ use tokio::sync::{OnceCell, Semaphore, watch};
 use super::inquiry::{Inquiry, Strangers, Wants};
 use super::tally::Stop;
 use super::turns::Turns;
-use super::{Mode, Run};
+use super::{Afterwards, Mode, Run};
 use crate::base::{HostName, ResourceRef};
 use crate::catalog::Declaration;
 use crate::graph::{Choice, Graph, NodeId};
@@ -151,6 +151,16 @@ impl Board {
 
     pub fn is_target(&self, host: &HostName) -> bool {
         self.targets.contains(host)
+    }
+
+    /// Disconnects from a host that is done, unless another host or a later run may need it.
+    pub async fn let_go(&self, host: &HostName) {
+        let graph = self.graph();
+        let is_asked =
+            |node: &NodeId| graph.later(*node).chain(graph.earlier(*node)).any(|(other, _)| graph[other].host != *host);
+        if self.run.afterwards == Afterwards::Disconnect && !graph.hosts[host].order.iter().any(is_asked) {
+            self.run.surroundings.release(host).await;
+        }
     }
 
     pub fn count_failed_host(&self) {

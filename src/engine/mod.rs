@@ -14,6 +14,7 @@ mod inquiry;
 mod live;
 mod look;
 mod outcome;
+mod reading;
 mod secrecy;
 mod step;
 mod tally;

@@ -38,12 +38,7 @@ pub(super) async fn host(board: Arc<Board>, name: HostName, start: Start) -> Hos
         () = async { board.interrupted().await; tokio::time::sleep(GRACE).await } => Err(Stop::Interrupted),
     };
     let outcome = tally.finish(ended.err());
-    let graph = board.graph();
-    let is_asked =
-        |node: &NodeId| graph.later(*node).chain(graph.earlier(*node)).any(|(other, _)| graph[other].host != name);
-    if board.run.afterwards == Afterwards::Disconnect && !graph.hosts[&name].order.iter().any(is_asked) {
-        board.run.surroundings.release(&name).await;
-    }
+    board.let_go(&name).await;
     outcome
 }
 

@@ -21,19 +21,24 @@ impl Selection {
         Self(vec![Choice::Run; graph.node_count()])
     }
 
+    /// These resources and what they need.
+    pub fn only(graph: &Graph, mut open: Vec<NodeId>) -> Self {
+        let mut choices = vec![Choice::Omit; graph.node_count()];
+        while let Some(node) = open.pop() {
+            if std::mem::replace(&mut choices[node.index()], Choice::Run) == Choice::Omit {
+                open.extend(graph.earlier(node).map(|(earlier, _)| earlier));
+            }
+        }
+        Self(choices)
+    }
+
     /// `only` keeps these resources and what they need; when it is empty, all. An id that no target declares selects
     /// nothing, and is an error in `unknown`.
     pub fn new(graph: &Graph, targets: &[HostName], only: &[String], skip: &[String], unknown: &mut Vec<Diagnostic>) -> Self {
         let mut named = |ids: &[String]| -> Vec<_> {
             ids.iter().filter_map(|id| graph.named(targets, id).map_err(|error| unknown.push(error)).ok()).flatten().collect()
         };
-        let mut choices = vec![if only.is_empty() { Choice::Run } else { Choice::Omit }; graph.node_count()];
-        let mut open = named(only);
-        while let Some(node) = open.pop() {
-            if std::mem::replace(&mut choices[node.index()], Choice::Run) == Choice::Omit {
-                open.extend(graph.earlier(node).map(|(earlier, _)| earlier));
-            }
-        }
+        let Self(mut choices) = if only.is_empty() { Self::all(graph) } else { Self::only(graph, named(only)) };
         for node in named(skip) {
             if choices[node.index()] == Choice::Run {
                 choices[node.index()] = Choice::Skip;
