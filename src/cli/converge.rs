@@ -65,7 +65,7 @@ struct Scope {
     format: Format,
 }
 
-fn batch_size(text: &str) -> Result<Share, &'static str> {
+pub(super) fn batch_size(text: &str) -> Result<Share, &'static str> {
     match text.parse()? {
         Share::Hosts(0) | Share::Percent(0) => Err("a batch has at least one host"),
         share => Ok(share),

@@ -1,5 +1,6 @@
 //! The command line: one file for each command, and the [`session`] that those which read states share.
 
+mod certs;
 mod check;
 mod compile;
 mod connections;
@@ -41,6 +42,8 @@ enum Command {
     Check(check::Check),
     /// Print what the targets say about themselves, as JSON
     Facts(facts::ShowFacts),
+    /// List the managed certificates with their expiry, or rotate a CA
+    Certs(certs::Certs),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,6 +71,7 @@ impl Command {
             Self::Plan(command) => command.run(context),
             Self::Check(command) => command.run(context),
             Self::Facts(command) => command.run(context),
+            Self::Certs(command) => command.run(context),
         }
     }
 }

@@ -34,7 +34,7 @@ impl<T: Serialize + DeserializeOwned> Record<T> {
         Ok(view.read(&self.path)?.map(|bytes| self.parse(&bytes)).transpose()?)
     }
 
-    pub fn parse(&self, bytes: &[u8]) -> Result<T, Failure> {
+    fn parse(&self, bytes: &[u8]) -> Result<T, Failure> {
         let path = &self.path;
         // serde's message could quote a key.
         let damaged = |_| Failure::new(format!("kst's record {path} is damaged; restore it or remove it"));

@@ -118,6 +118,10 @@ impl Resource for Ca {
 
     fn field(&self, name: &str, view: &View) -> Result<Value, Halt> {
         match (name, &self.source) {
+            (rotation::STAGE_FIELD, _) => {
+                let stage = rotation::Progress::of(view.state_dir(), self.files.public.path()).stage(view)?;
+                Ok(stage.map_or(Value::Null, |stage| stage.name().into()))
+            }
             ("signing_pem", _) => Ok(self.files.public.bundle(view)?.first().to_pem().into()),
             ("ca_pem", Source::Original(original)) => Ok(original.trusted(view)?.to_pem().into()),
             ("ca_pem", Source::Copy(_)) => self.files.field("pem", view),

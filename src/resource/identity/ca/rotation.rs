@@ -15,7 +15,10 @@ use crate::pki::{Bundle, PrivateKey, Role, Template};
 use crate::resource::Decision;
 use crate::resource::identity::material::{new_key, not_made, replacement};
 use crate::resource::identity::record::Record;
-use crate::world::{Failure, Halt, View};
+use crate::world::{Halt, View};
+
+/// A field of a CA: the name of the stage that its rotation is at, or null.
+pub const STAGE_FIELD: &str = "rotation";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -37,6 +40,10 @@ impl Stage {
             Self::Reissue => "reissue",
             Self::Drop => "drop",
         }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|stage| stage.name() == name)
     }
 
     pub fn purpose(self) -> &'static str {
@@ -79,15 +86,6 @@ impl Progress {
         Self { reached: Record::new(state_dir, "rotation", cert), successor: Record::new(state_dir, "successor", cert) }
     }
 
-    /// The file that holds the stage while a rotation is under way.
-    pub fn path(&self) -> &AbsPath {
-        &self.reached.path
-    }
-
-    pub fn parse(&self, bytes: &[u8]) -> Result<Stage, Failure> {
-        Ok(self.reached.parse(bytes)?.stage)
-    }
-
     pub fn enter(&self, stage: Stage) -> Op {
         self.reached.write(&Reached { stage })
     }
@@ -106,7 +104,7 @@ impl Progress {
     }
 
     pub(super) fn lost_successor(&self) -> Halt {
-        let (lost, stage) = (&self.successor.path, self.path());
+        let (lost, stage) = (&self.successor.path, &self.reached.path);
         Halt::failed(format!(
             "the new CA of the rotation is gone from {lost}; restore that, or remove {stage} and rotate again"
         ))

@@ -1,0 +1,197 @@
+//! Every managed certificate with its issuer and its end.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use serde::Serialize;
+
+use super::Format;
+use crate::base::{HostName, duration};
+use crate::catalog::Ensure;
+use crate::cli::compile::Project;
+use crate::cli::session::Session;
+use crate::cli::{Context, Exit, Refusal};
+use crate::engine::Mode;
+use crate::graph::{Graph, Node, NodeId};
+use crate::pki::{Bundle, Certificate, Timestamp};
+use crate::report::{counted, json, printable, to_stderr, to_stdout};
+use crate::resource;
+use crate::value::Value;
+use crate::world::Failure;
+
+const DAY_SECONDS: i64 = 86_400;
+
+#[derive(Serialize)]
+struct Listing {
+    version: u32,
+    /// The first to end comes first.
+    certificates: Vec<Entry>,
+    errors: Vec<Unread>,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    host: String,
+    id: String,
+    kind: String,
+    name: String,
+    /// Null for one that is kept in a Secret.
+    path: Option<String>,
+    subject: String,
+    issuer: String,
+    dns: Vec<String>,
+    ips: Vec<String>,
+    uris: Vec<String>,
+    algorithm: String,
+    serial: String,
+    fingerprint: String,
+    not_before: String,
+    not_after: String,
+    /// Whole days; negative once it has expired.
+    days_left: i64,
+    status: Standing,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Standing {
+    Valid,
+    /// Within `--expires-within`.
+    Expiring,
+    Expired,
+}
+
+#[derive(Serialize)]
+struct Unread {
+    host: String,
+    /// Null where the whole host could not be read.
+    id: Option<String>,
+    error: String,
+}
+
+pub fn run(context: &Context, targets: &[String], margin: Option<Duration>, format: Format) -> Result<Exit, Refusal> {
+    let (project, targets) = Project::load(context, |inventory| inventory.select(targets))?;
+    let session = Session::open(context, project, targets)?;
+    let graph = &session.graph;
+    let readings: Vec<_> = session
+        .targets
+        .iter()
+        .map(|host| (host.clone(), holders(graph, host).map(|node| (node, "pem")).collect::<Vec<_>>()))
+        .collect();
+    let answers = session.link.wait(session.run(Mode::Plan, Arc::new(())).read(readings.clone()))?;
+
+    let now = Timestamp::from(SystemTime::now());
+    let mut listing = Listing { version: json::VERSION, certificates: Vec::new(), errors: Vec::new() };
+    for ((host, fields), answer) in readings.iter().zip(answers) {
+        let mut unread = |node: Option<&Node>, failure: Failure| {
+            let id = node.map(|node| node.id().to_string());
+            listing.errors.push(Unread { host: host.to_string(), id, error: failure.message });
+        };
+        let values = answer.map_err(|failure| unread(None, failure)).unwrap_or_default();
+        for (node, value) in fields.iter().map(|(node, _)| &graph[*node]).zip(values) {
+            let parse = |value: Value| {
+                Bundle::from_pem(value.as_str().unwrap_or_default()).map_err(|error| Failure::new(error.to_string()))
+            };
+            match value.and_then(parse) {
+                Ok(bundle) => listing.certificates.push(Entry::new(node, bundle.first(), now, margin)),
+                Err(failure) => unread(Some(node), failure),
+            }
+        }
+    }
+    listing.certificates.sort_by(|one, other| one.not_after.cmp(&other.not_after));
+
+    let ending = listing.certificates.iter().filter(|entry| entry.status != Standing::Valid).count();
+    match format {
+        Format::Json => json::print_document(&listing),
+        Format::Text => listing.print(ending, margin),
+    }
+    Ok(match listing.errors.is_empty() {
+        false => Exit::Failed,
+        true if margin.is_some() && ending > 0 => Exit::Pending,
+        true => Exit::Done,
+    })
+}
+
+/// The resources of a host that have a certificate.
+fn holders<'a>(graph: &'a Graph, host: &HostName) -> impl Iterator<Item = NodeId> + use<'a> {
+    graph.hosts.get(host).into_iter().flat_map(|host| &host.order).copied().filter(|node| {
+        let declaration = &graph[*node].declaration;
+        let schema = resource::schemas().get(&*declaration.id.kind);
+        schema.is_some_and(|schema| schema.field_named("not_after").is_some())
+            && declaration.ensure == Ensure::Present
+            && declaration.when != Value::Bool(false)
+    })
+}
+
+impl Entry {
+    fn new(node: &Node, certificate: &Certificate, now: Timestamp, margin: Option<Duration>) -> Self {
+        let (names, end) = (&certificate.identity.names, certificate.not_after);
+        let path = node.declaration.attribute("cert").map(|attribute| &attribute.value);
+        Self {
+            host: node.host.to_string(),
+            id: node.id().to_string(),
+            kind: node.id().kind.to_string(),
+            name: node.id().name.to_string(),
+            path: path.filter(|path| !path.holds_secret()).and_then(Value::as_str).map(str::to_owned),
+            subject: certificate.subject().to_string(),
+            issuer: certificate.issuer.to_string(),
+            dns: names.dns.clone(),
+            ips: names.ips.iter().map(ToString::to_string).collect(),
+            uris: names.uris.clone(),
+            algorithm: certificate.public_key.description().to_owned(),
+            serial: hex::encode(&certificate.serial),
+            fingerprint: certificate.fingerprint(),
+            not_before: certificate.not_before.to_string(),
+            not_after: end.to_string(),
+            days_left: (end.unix() - now.unix()).div_euclid(DAY_SECONDS),
+            status: match margin {
+                _ if end <= now => Standing::Expired,
+                Some(margin) if end <= now.plus(margin) => Standing::Expiring,
+                _ => Standing::Valid,
+            },
+        }
+    }
+
+    fn row(&self) -> [String; 6] {
+        let left = match self.status {
+            Standing::Valid => format!("{}d", self.days_left),
+            Standing::Expiring => format!("{}d, expiring", self.days_left),
+            Standing::Expired => "expired".to_owned(),
+        };
+        [&self.host, &self.id, &self.subject, &self.issuer, &self.not_after, &left]
+            .map(|cell| printable(cell).into_owned())
+    }
+}
+
+impl Listing {
+    fn print(&self, ending: usize, margin: Option<Duration>) {
+        let mut text = String::new();
+        if !self.certificates.is_empty() {
+            let header = ["HOST", "RESOURCE", "SUBJECT", "ISSUER", "EXPIRES", "LEFT"].map(String::from);
+            let rows: Vec<_> = std::iter::once(header).chain(self.certificates.iter().map(Entry::row)).collect();
+            let widths = rows
+                .iter()
+                .fold([0; 6], |widths, row| std::array::from_fn(|at| widths[at].max(row[at].chars().count())));
+            for row in &rows {
+                // Not `{:width$}`, which panics past 65,535.
+                let padded = row
+                    .iter()
+                    .zip(widths)
+                    .map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.chars().count()));
+                text += padded.collect::<String>().trim_end();
+                text.push('\n');
+            }
+        }
+        text += &counted(self.certificates.len(), "certificate");
+        match margin {
+            Some(margin) => text += &format!(", {ending} ending within {}", duration::format(margin)),
+            None if ending > 0 => text += &format!(", {ending} expired"),
+            None => {}
+        }
+        to_stdout(&(text + "\n"));
+        for Unread { host, id, error } in &self.errors {
+            let what = id.as_ref().map_or_else(|| host.clone(), |id| format!("{id} at {host}"));
+            to_stderr(&format!("{}\n", printable(&format!("cannot read {what}: {error}"))));
+        }
+    }
+}

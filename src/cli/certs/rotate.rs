@@ -1,0 +1,244 @@
+//! `kst certs rotate-ca`: records each stage on the CA's host, converges, and goes on once no host is behind.
+
+use std::sync::Arc;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde_json::json;
+
+use super::Format;
+use super::users::Users;
+use crate::base::{HostName, ResourceRef};
+use crate::cli::compile::Project;
+use crate::cli::converge::batch_size;
+use crate::cli::session::Session;
+use crate::cli::{Context, Exit, Refusal};
+use crate::engine::{Afterwards, HostOutcome, HostStatus, Mode, Run, Share, Status};
+use crate::eval::Fleet;
+use crate::graph::Selection;
+use crate::host::Op;
+use crate::report::{self, json, palette, printable, to_stderr, to_stdout};
+use crate::resource::identity::rotation::{Progress, STAGE_FIELD, Stage};
+use crate::value::Value;
+use crate::world::Failure;
+
+#[derive(Args)]
+pub struct RotateCa {
+    /// The name of the `ca` resource
+    #[arg(value_name = "CA")]
+    name: String,
+
+    /// The hosts to converge. Every other host of the inventory that uses the CA is only checked
+    #[arg(required = true, value_name = "TARGET")]
+    targets: Vec<String>,
+
+    /// Stop once this stage is complete; run again to go on
+    #[arg(long, value_name = "STAGE", value_parser = PossibleValuesParser::new(Stage::ALL.map(Stage::name)).try_map(|name| Stage::named(&name).ok_or("no such stage")))]
+    until: Option<Stage>,
+
+    /// Converge this many hosts at a time in each stage
+    #[arg(long, value_name = "N|P%", value_parser = batch_size)]
+    batch: Option<Share>,
+
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+/// Why a rotation got no further.
+enum Stop {
+    Failed(String),
+    Refused(Refusal),
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure.message)
+    }
+}
+
+impl From<Refusal> for Stop {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+struct Rotation<'a> {
+    command: &'a RotateCa,
+    session: Session,
+    users: Users,
+    /// The hosts that are converged.
+    targets: Vec<HostName>,
+    /// The CA's users among the rest of the inventory.
+    outsiders: Vec<HostName>,
+    selection: Arc<Selection>,
+    /// The stage on record; none before the first and after the last.
+    stage: Option<Stage>,
+    /// For `--format json`.
+    reports: Vec<serde_json::Value>,
+}
+
+impl RotateCa {
+    pub fn run(&self, context: &Context) -> Result<Exit, Refusal> {
+        let (project, chosen) = Project::load(context, |inventory| inventory.select(&self.targets))?;
+        let everyone: indexmap::IndexSet<_> =
+            chosen.iter().chain(project.inventory.members().keys()).cloned().collect();
+        let session = Session::open(context, project, everyone.into_iter().collect())?;
+        let users = Users::find(&session.graph, &chosen, &self.name)?;
+        let selection = Selection::only(&session.graph, users.nodes.iter().copied().collect());
+        let (targets, outsiders) = users.hosts.iter().cloned().partition(|host| chosen.contains(host));
+        let mut rotation = Rotation {
+            command: self,
+            session,
+            users,
+            targets,
+            outsiders,
+            selection: Arc::new(selection),
+            stage: None,
+            reports: Vec::new(),
+        };
+        let result = rotation.advance();
+        rotation.conclude(result)
+    }
+}
+
+impl Rotation<'_> {
+    fn home(&self) -> &HostName {
+        &self.session.graph[self.users.ca].host
+    }
+
+    fn advance(&mut self) -> Result<(), Stop> {
+        // Held to the end, so that no other run moves the rotation meanwhile.
+        self.session.link.wait(self.session.link.connections.lock(self.home()))??;
+        self.stage = self.field(STAGE_FIELD)?.as_str().and_then(Stage::named);
+        let untouched =
+            match self.stage {
+                None => Some(self.field("pem").map_err(|_| {
+                    Stop::Failed(format!("there is no CA to rotate; run `kst converge {}`", self.home()))
+                })?),
+                Some(_) => None,
+            };
+        let first = self.stage.unwrap_or(Stage::Trust);
+        for stage in Stage::ALL.into_iter().filter(|stage| *stage >= first) {
+            if self.stage != Some(stage) {
+                self.record(Some(stage))?;
+            }
+            if let Err(stop) = self.carry_out(stage) {
+                // A rotation that could not even begin must not burden every later converge.
+                if stage == Stage::Trust && untouched.is_some() && self.field("pem").ok() == untouched {
+                    self.record(None)?;
+                }
+                return Err(stop);
+            }
+            if stage != Stage::Drop && self.command.until.is_some_and(|until| until <= stage) {
+                return Ok(());
+            }
+        }
+        self.record(None)
+    }
+
+    fn field(&self, name: &'static str) -> Result<Value, Stop> {
+        let reading = vec![(self.home().clone(), vec![(self.users.ca, name)])];
+        let run = Run { afterwards: Afterwards::HoldLock, ..self.run(Mode::Plan, &[]) };
+        let read = self.session.link.wait(run.read(reading))?;
+        Ok(read.into_iter().next().transpose()?.into_iter().flatten().next().transpose()?.unwrap_or(Value::Null))
+    }
+
+    fn record(&mut self, stage: Option<Stage>) -> Result<(), Stop> {
+        let link = &self.session.link;
+        link.runtime.block_on(async {
+            let site = link.connections.site(self.home()).await?;
+            let progress = Progress::of(&site.state_dir, &self.users.cert);
+            site.apply(stage.map_or_else(|| progress.finish(), |stage| vec![progress.enter(stage), Op::Barrier])).await
+        })?;
+        self.stage = stage;
+        Ok(())
+    }
+
+    /// Converges the targets, and makes sure that no other host has anything left to do.
+    fn carry_out(&mut self, stage: Stage) -> Result<(), Stop> {
+        self.say(&format!("stage {} of {}, {stage}: {}\n", stage as u8 + 1, Stage::ALL.len(), stage.purpose()));
+        let mut run = self.run(Mode::Converge, &self.targets);
+        (run.afterwards, run.pace.batch) = (Afterwards::HoldLock, self.command.batch);
+        let converged = self.execute(run)?;
+        self.say(&(report::text::render(&converged, Mode::Converge, palette(&std::io::stdout())) + "\n"));
+        let mut behind: Vec<_> =
+            converged.iter().filter(|host| has_failed(host)).map(|host| host.name.to_string()).collect();
+
+        if behind.is_empty() && !self.outsiders.is_empty() {
+            let mut planned = self.execute(self.run(Mode::Plan, &self.outsiders))?;
+            planned.retain(|host| has_failed(host) || self.is_pending(host));
+            self.say(&report::text::render(&planned, Mode::Plan, palette(&std::io::stdout())));
+            behind.extend(planned.iter().map(|host| host.name.to_string()));
+        }
+        self.reports
+            .push(json!({ "stage": stage, "behind": behind, "converge": json::Document::new(&converged, None) }));
+        match behind.as_slice() {
+            [] => Ok(()),
+            hosts => Err(Stop::Failed(format!("stage `{stage}` is not complete on {}", hosts.join(", ")))),
+        }
+    }
+
+    fn run(&self, mode: Mode, hosts: &[HostName]) -> Run {
+        let run = self.session.run(mode, Arc::new(report::Progress::default()));
+        Run { targets: hosts.to_vec(), selection: self.selection.clone(), ..run }
+    }
+
+    fn execute(&self, run: Run) -> Result<Vec<HostOutcome>, Stop> {
+        let outcomes = self.session.link.runtime.block_on(run.execute()).map_err(Refusal::from)?;
+        if self.session.link.is_interrupted() { Err(Refusal::Interrupted.into()) } else { Ok(outcomes) }
+    }
+
+    /// Whether something that relies on the CA would change, as a service does that is owed a restart.
+    fn is_pending(&self, host: &HostOutcome) -> bool {
+        let graph = &self.session.graph;
+        host.resources.iter().filter(|outcome| outcome.status == Status::Changed || outcome.doubt.is_some()).any(
+            |outcome| {
+                let node = graph.find(&ResourceRef { id: outcome.id.clone(), host: host.name.clone() });
+                node.is_some_and(|node| self.users.nodes.contains(&node))
+            },
+        )
+    }
+
+    fn say(&self, text: &str) {
+        if self.command.format == Format::Text {
+            to_stdout(text);
+        }
+    }
+
+    fn conclude(self, result: Result<(), Stop>) -> Result<Exit, Refusal> {
+        let ca = self.session.graph[self.users.ca].reference();
+        let (exit, error) = match result {
+            Ok(()) => (Exit::Done, None),
+            Err(Stop::Failed(error)) => (Exit::Failed, Some(error)),
+            Err(Stop::Refused(Refusal::Interrupted)) => (Exit::Interrupted, Some("interrupted".to_owned())),
+            Err(Stop::Refused(refusal)) => return Err(refusal),
+        };
+        let line = |text: String| format!("{}\n", printable(&text));
+        match (&error, self.stage) {
+            (None, None) => self.say(&line(format!("{ca} is rotated"))),
+            (None, Some(stage)) => {
+                self.say(&line(format!("stage `{stage}` is complete; run again without `--until` to go on")))
+            }
+            (Some(error), None) => to_stderr(&line(format!("{ca} is not rotated: {error}"))),
+            (Some(error), Some(stage)) => to_stderr(&line(format!(
+                "{error}; the rotation stays at `{stage}`. Converge every host that uses the CA, then run this again"
+            ))),
+        }
+        if self.command.format == Format::Json {
+            json::print_document(&json!({
+                "version": json::VERSION,
+                "id": ca.id.to_string(),
+                "host": ca.host.as_str(),
+                "stage": self.stage,
+                "finished": error.is_none() && self.stage.is_none(),
+                "error": error,
+                "stages": self.reports,
+            }));
+        }
+        Ok(exit)
+    }
+}
+
+fn has_failed(host: &HostOutcome) -> bool {
+    host.status.is_failure() || matches!(host.status, HostStatus::Skipped(_))
+}
