@@ -77,6 +77,10 @@ impl HostError {
         Self::new(kind, format!("cannot {action} {subject}: {reason}"))
     }
 
+    pub(super) fn empty_command() -> Self {
+        Self::new(ErrorKind::Other, "the command is empty")
+    }
+
     pub(super) fn conflict(path: &AbsPath) -> Self {
         Self::cannot(ErrorKind::Conflict, "write", path, "something else changed it during this run")
     }

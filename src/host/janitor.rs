@@ -11,7 +11,7 @@ use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-const SCRIPT: &str = include_str!("janitor.sh");
+pub const SCRIPT: &str = include_str!("janitor.sh");
 
 static SHARED: Mutex<Weak<Janitor>> = Mutex::new(Weak::new());
 

@@ -13,6 +13,7 @@ mod open;
 mod primitive;
 mod route;
 mod session;
+mod shell;
 pub mod survey;
 pub mod wire;
 
@@ -29,6 +30,16 @@ use crate::base::{AbsPath, Facts};
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct LinkError(pub String);
+
+impl LinkError {
+    fn closed() -> Self {
+        Self("the connection was closed".into())
+    }
+
+    fn silent(heartbeat: std::time::Duration) -> Self {
+        Self(format!("the connection hangs: no answer for {:?}", heartbeat.saturating_mul(wire::MISSED_HEARTBEATS)))
+    }
+}
 
 /// What a host's answer is wrapped in: the outer error is the link's, the inner one the request's.
 pub type Reply<T> = Result<Result<T, HostError>, LinkError>;

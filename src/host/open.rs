@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::client::{Client, Farewell};
 use super::session::{Session, Started};
+use super::shell::Shell;
 use super::{Access, BackEnd, Host, LinkError, Route};
 use crate::base::duration;
 
@@ -27,7 +28,10 @@ pub async fn connect(route: &Route, access: &Access) -> Result<Arc<dyn Host>, Li
             let farewell = if *route == Route::Local { Farewell::Always } else { Farewell::IfInterrupted };
             Ok(Arc::new(Client::start(Box::new(pipes.output), pipes.input, Some(heartbeat), session, farewell).await?))
         }
-        Started::Shell { reason } => Err(LinkError(format!("the agent cannot run there: {reason}"))),
+        Started::Shell { reason } if access.back_end == BackEnd::Agent => {
+            Err(LinkError(format!("the agent cannot run there: {reason}")))
+        }
+        Started::Shell { .. } => Ok(Arc::new(Shell::start(session, pipes, heartbeat).await?)),
     }
 }
 

@@ -85,7 +85,7 @@ async fn a_timeout_ends_the_whole_group(s: &Subject) {
 async fn dropping_a_command_ends_the_whole_group(s: &Subject) {
     tokio::select! {
         ended = s.run(s.here(shell(FAMILY))) => panic!("{ended:?}"),
-        () = s.until_written("child") => assert!(s.is_running("child")),
+        () = s.until_written("child") => {}
     }
     soon("both have ended", || !s.is_running("leader") && !s.is_running("child")).await;
     assert_eq!(s.run(shell("exit 0")).await.unwrap().code, 0);

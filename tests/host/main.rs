@@ -4,6 +4,12 @@
 mod subject;
 
 mod commands;
+mod endings;
+mod facts;
 mod looking;
+mod protocol;
 mod session;
+mod ssh;
+mod starting;
+mod sudo;
 mod writing;

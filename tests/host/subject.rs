@@ -14,6 +14,7 @@ use kst_testkit::lab::{self, Lab, Outcome};
 macro_rules! conformance {
     ($($name:ident),* $(,)?) => {
         conformance!(@each local Local [] $($name)*);
+        conformance!(@each local_shell LocalShell [] $($name)*);
         conformance!(@lab $($name)*);
     };
     (as root: $($name:ident),* $(,)?) => {
@@ -24,6 +25,8 @@ macro_rules! conformance {
     };
     (@lab $($name:ident)*) => {
         conformance!(@each agent Agent [ignore = "needs the lab: run tests/run"] $($name)*);
+        conformance!(@each dash Dash [ignore = "needs the lab: run tests/run"] $($name)*);
+        conformance!(@each busybox BusyBox [ignore = "needs the lab: run tests/run"] $($name)*);
     };
     (@each $module:ident $kind:ident $attribute:tt $($name:ident)*) => {
         mod $module {
@@ -42,8 +45,16 @@ macro_rules! conformance {
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Kind {
     Local,
+    LocalShell,
     Agent,
+    Dash,
+    BusyBox,
 }
+
+/// Leaves a host with BusyBox's sh and tools and without flock or getent. The tests keep the full ones in `/judge`.
+const ONLY_BUSYBOX: &str =
+    "mkdir /judge; cd /usr/bin; applets=$(busybox --list); tools=$(ls $applets 2>/dev/null || true)
+    cp -L flock getent $tools /judge/; rm flock getent $tools; busybox --install -s /usr/bin";
 
 pub struct Subject {
     pub kind: Kind,
@@ -53,7 +64,8 @@ pub struct Subject {
 }
 
 pub fn block_on<T>(work: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap().block_on(work)
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+    runtime.block_on(async { tokio::time::timeout(Duration::from_secs(120), work).await.expect("the test hangs") })
 }
 
 /// Runs `work` where ssh can reach the lab's hosts.
@@ -113,7 +125,11 @@ impl Write {
 impl Subject {
     pub fn with(kind: Kind, test: impl AsyncFnOnce(&Subject) + Send) {
         let scratch = tempfile::tempdir().unwrap();
-        let machine = (kind != Kind::Local).then(|| Arc::new(Lab::new().light_host("web1")));
+        let machine =
+            (!matches!(kind, Kind::Local | Kind::LocalShell)).then(|| Arc::new(Lab::new().light_host("web1")));
+        if let (Kind::BusyBox, Some(machine)) = (kind, &machine) {
+            machine.sh(ONLY_BUSYBOX);
+        }
         let dir = match &machine {
             None => AbsPath::new(scratch.path().canonicalize().unwrap()).unwrap(),
             Some(machine) => path(machine.sh("mkdir -m 755 /srv/scratch; echo /srv/scratch").trim()),
@@ -147,7 +163,7 @@ impl Subject {
     pub fn try_sh(&self, script: &str) -> Outcome {
         let script = format!("umask 022; PATH=/judge:$PATH; cd {}; {script}", self.dir);
         match &self.machine {
-            Some(machine) => machine.try_sh(&script),
+            Some(machine) => Outcome::of(machine.command("dash").args(["-ec", &script]), b""),
             None => Outcome::of(std::process::Command::new("sh").args(["-ec", &script]), b""),
         }
     }
@@ -185,6 +201,7 @@ impl Subject {
 async fn connect(kind: Kind, machine: Option<&lab::Host>) -> Result<Arc<dyn Host>, LinkError> {
     let back_end = match kind {
         Kind::Local | Kind::Agent => BackEnd::Agent,
+        Kind::LocalShell | Kind::Dash | Kind::BusyBox => BackEnd::Shell,
     };
     match machine {
         None => host::connect(&Route::Local, &Access { back_end, ..Access::default() }).await,

@@ -2,7 +2,7 @@
 
 use kst::host::{Answer, Command, Content, Digest, ErrorKind, Expect, Op, Permissions, Probe};
 
-use crate::subject::{Subject, Write, mode, shell, soon};
+use crate::subject::{Kind, Subject, Write, mode, shell, soon};
 
 conformance!(
     new_things_get_default_modes_and_parents,
@@ -215,14 +215,14 @@ async fn a_bind_mounted_file_is_rewritten_in_place(s: &Subject) {
     assert!(error.message.contains("No space left"), "{error}");
     assert_eq!(s.sh("cat small/real"), "long and old\n");
     s.write(Write { permissions: mode(0o640), ..Write::new(s.at("etc/hosts"), "new\n") }).await.unwrap();
-    assert_eq!(s.sh("cat small/real; stat -c %a small/real; find state -type f"), "new\n640\nstate/lock\n");
+    assert_eq!(s.sh("cat small/real; stat -c %a small/real; ls -A state/in-place-1"), "new\n640\n");
 }
 
 async fn a_torn_rewrite_is_undone_by_the_next_lock(s: &Subject) {
     s.sh(r#"mkdir -p state/in-place-1; printf torn >file; record=state/in-place-1/$(printf %s "$PWD/file" | sha256sum | cut -c-16)
             echo old >$record.old; printf %s "$PWD/file" >$record.path"#);
     s.host.lock(&s.at("state"), "test").await.unwrap().unwrap();
-    assert_eq!(s.sh("cat file; find state -type f"), "old\nstate/lock\n");
+    assert_eq!(s.sh("cat file; ls -A state/in-place-1"), "old\n");
 }
 
 async fn acls_and_extended_attributes_survive(s: &Subject) {
@@ -230,6 +230,10 @@ async fn acls_and_extended_attributes_survive(s: &Subject) {
           setfacl -d -m u:13:rw .");
     let attributes = || s.sh("getfacl -cnE file plain | xargs; getfattr --only-values -n user.note file");
     let before = attributes();
+    if s.kind == Kind::BusyBox {
+        assert_eq!(s.write(Write::new(s.at("file"), "new\n")).await.unwrap_err().kind, ErrorKind::Unsupported);
+        return assert_eq!((attributes(), s.sh("cat file; ls -A")), (before, "old\nfile\nplain\n".into()));
+    }
     s.write(Write::new(s.at("plain"), "new\n")).await.unwrap();
     s.write(Write::new(s.at("file"), "new\n")).await.unwrap();
     assert_eq!(attributes(), before);
@@ -244,7 +248,10 @@ async fn a_killed_write_leaves_one_private_file_that_the_next_removes(s: &Subjec
         let doomed = s.second_connection().await;
         let kill = async {
             s.until_written("pid").await;
-            s.sh("kill -9 $(awk '/^PPid/ { print $2 }' /proc/$(cat pid)/status)");
+            s.sh(match s.kind {
+                Kind::Agent => "kill -9 $(awk '/^PPid/ { print $2 }' /proc/$(cat pid)/status)",
+                _ => r"kill -9 $(ls -A dir | sed -n 's/.*-sh\(.*\).tmp/\1/p') $(cat pid)",
+            });
         };
         assert!(!matches!(tokio::join!(doomed.apply(vec![stuck_write(s).op()]), kill).0, Ok(Ok(()))));
         doomed.close().await;

@@ -135,7 +135,7 @@ impl Link {
     }
 
     pub fn hang_up(&self) -> LinkError {
-        self.fail(LinkError("the connection was closed".into()))
+        self.fail(LinkError::closed())
     }
 
     pub async fn close(&self, farewell: Farewell) {
@@ -281,10 +281,7 @@ impl Frames {
                 Ok(Ok(1..)) => missed = 0,
                 Ok(_) => return Err(carrier.last_words().await),
                 Err(_) if missed + 1 < wire::MISSED_HEARTBEATS => missed += 1,
-                Err(_) => {
-                    let silence = interval.saturating_mul(wire::MISSED_HEARTBEATS);
-                    return Err(LinkError(format!("the connection hangs: no answer for {silence:?}")));
-                }
+                Err(_) => return Err(LinkError::silent(interval)),
             }
         }
     }

@@ -45,7 +45,7 @@ impl Launcher {
 
     /// Returns the exit code.
     pub fn run(&self, command: &Command, call: &Call, mut sink: impl FnMut(Channel, &[u8])) -> Outcome<i32> {
-        let program = command.argv.first().ok_or_else(|| HostError::new(ErrorKind::Other, "the command is empty"))?;
+        let program = command.argv.first().ok_or_else(HostError::empty_command)?;
         let subject = format!("`{program}`");
         let mut prepared = self.prepare(program, command, call)?;
         let mut running = self.spawn(&mut prepared).trying("run", &subject)?;

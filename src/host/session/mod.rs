@@ -1,6 +1,7 @@
 //! A `sh` on the host, through ssh or on this machine, through sudo or not, and the start of a back end in it.
 //! Knows nothing of what the back ends then say.
 
+mod forward;
 mod remarks;
 mod ssh;
 mod start;
@@ -18,11 +19,12 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use remarks::Remarks;
-pub use start::Started;
+pub use remarks::one_line;
+pub use start::{Started, without_comments};
 
 use super::client::{Carrier, Reader, Writer};
 use super::janitor::{Apart, Duty, Janitor};
-use super::{Access, LinkError, Route, Sudo};
+use super::{Access, BackEnd, LinkError, Route, Sudo};
 
 /// How long a process that is ending anyway is waited for.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -32,6 +34,7 @@ pub struct Session {
     remarks: Remarks,
     /// `None` on this machine.
     master: Option<ssh::Master>,
+    janitor: Arc<Janitor>,
     sudo: Sudo,
     heartbeat: Duration,
 }
@@ -56,7 +59,21 @@ impl Session {
         };
         let (process, pipes) = Process::spawn(command, &janitor, apart)?;
         let (remarks, sudo) = (pipes.remarks.clone(), access.sudo.clone());
-        Ok((Self { process: Mutex::new(process), remarks, master, sudo, heartbeat }, pipes))
+        Ok((Self { process: Mutex::new(process), remarks, master, janitor, sudo, heartbeat }, pipes))
+    }
+
+    /// One more `sh` like the first, which ends with its input.
+    pub async fn another(&self) -> Result<Pipes, LinkError> {
+        let mut pipes = match &self.master {
+            Some(master) => master.another().await?,
+            None => {
+                let (mut process, pipes) = Process::spawn(Command::new("/bin/sh"), &self.janitor, Apart::Session)?;
+                process.duty = None;
+                pipes
+            }
+        };
+        self.start(&mut pipes, BackEnd::Shell).await?;
+        Ok(pipes)
     }
 }
 
@@ -80,7 +97,7 @@ impl Carrier for Session {
     }
 }
 
-/// Asked to end when dropped.
+/// Asked to end when dropped, for as long as it is on the janitor's list.
 struct Process {
     child: Child,
     apart: Apart,
@@ -114,11 +131,18 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.signal(Signal::TERM);
+        if self.duty.is_some() {
+            self.signal(Signal::TERM);
+        }
     }
 }
 
 impl Pipes {
+    /// Standard error from now on.
+    pub fn take_errors(&self) -> Reader {
+        self.remarks.divert()
+    }
+
     fn new(input: Writer, output: Reader, errors: Reader) -> Self {
         Self { input, output: BufReader::new(output), remarks: Remarks::gather(errors) }
     }
@@ -131,7 +155,7 @@ fn cannot_start(program: &str, error: &io::Error) -> LinkError {
     })
 }
 
-/// `bytes` as one word of `sh`.
+/// `text` as one word of `sh`.
 pub fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }

@@ -1,6 +1,8 @@
 //! What ssh, sudo and the login shell write to standard error, and the one line of it that explains a failure.
 
-use tokio::io::AsyncReadExt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tokio::io::{AsyncReadExt, DuplexStream};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
@@ -9,6 +11,9 @@ use crate::host::client::Reader;
 
 /// What sudo is told to prompt with.
 pub const SUDO_PROMPT: &str = "[kst-sudo-prompt-5f1c]";
+
+/// Marks, in the stream itself, where the noise of logging in ends.
+pub const LOGGED_IN: &str = "[kst-logged-in-5f1c]";
 
 const KEPT_BYTES: usize = 8 << 10;
 const LONGEST_REASON: usize = 500;
@@ -34,42 +39,69 @@ const CHATTER: [&str; 6] = [
 ];
 
 #[derive(Clone)]
-pub struct Remarks(watch::Receiver<Vec<u8>>);
+pub struct Remarks {
+    tail: watch::Receiver<Vec<u8>>,
+    diversion: Arc<Mutex<Option<DuplexStream>>>,
+}
 
 impl Remarks {
     pub fn gather(mut errors: Reader) -> Self {
-        let (heard, remarks) = watch::channel(Vec::new());
+        let (heard, tail) = watch::channel(Vec::new());
+        let diversion = Arc::new(Mutex::new(None));
+        let remarks = Self { tail, diversion: Arc::clone(&diversion) };
         tokio::spawn(async move {
             let mut chunk = [0; 1024];
-            while let Ok(length @ 1..) = errors.read(&mut chunk).await {
-                heard.send_modify(|tail: &mut Vec<u8>| {
-                    tail.drain(..tail.len().saturating_sub(KEPT_BYTES));
-                    tail.extend_from_slice(&chunk[..length]);
-                });
+            loop {
+                let length = tokio::select! {
+                    read = errors.read(&mut chunk) => read.unwrap_or(0),
+                    () = heard.closed() => 0,
+                };
+                let diverted = diversion.lock().unwrap_or_else(PoisonError::into_inner).take();
+                match (length, diverted) {
+                    (_, Some(mut diverted)) => {
+                        let _ = tokio::io::copy(&mut chunk[..length].chain(errors), &mut diverted).await;
+                        break;
+                    }
+                    (0, None) => break,
+                    (_, None) => heard.send_modify(|tail: &mut Vec<u8>| {
+                        tail.drain(..tail.len().saturating_sub(KEPT_BYTES));
+                        tail.extend_from_slice(&chunk[..length]);
+                    }),
+                }
             }
         });
-        Self(remarks)
+        remarks
+    }
+
+    pub fn divert(&self) -> Reader {
+        let (near, far) = tokio::io::duplex(KEPT_BYTES);
+        *self.diversion.lock().unwrap_or_else(PoisonError::into_inner) = Some(far);
+        Box::new(near)
+    }
+
+    /// Waits for a line with `words` in it, and returns the rest of the last such line; `None` if the stream ends first.
+    pub async fn last_after(&self, words: &str) -> Option<String> {
+        let mut tail = self.tail.clone();
+        let tail = tail.wait_for(|tail| String::from_utf8_lossy(tail).contains(words)).await.ok()?;
+        Some(one_line(String::from_utf8_lossy(&tail).rsplit(words).next()?.lines().next().unwrap_or_default()))
     }
 
     /// Waits, perhaps for ever, until sudo has prompted more than `times`.
     pub async fn prompted_after(&self, times: usize) {
         let again = |tail: &Vec<u8>| String::from_utf8_lossy(tail).matches(SUDO_PROMPT).count() > times;
-        if self.0.clone().wait_for(again).await.is_err() {
+        if self.tail.clone().wait_for(again).await.is_err() {
             std::future::pending().await
         }
     }
 
     /// Waits briefly for the stream to end.
     pub async fn conclusion(&self) -> Option<String> {
-        let _ = timeout(PATIENCE, self.0.clone().wait_for(|_| false)).await;
-        reason(&self.0.borrow())
+        let _ = timeout(PATIENCE, self.tail.clone().wait_for(|_| false)).await;
+        reason(&self.tail.borrow())
     }
 }
 
-/// Marks, in the stream itself, where the noise of logging in ends.
-pub const LOGGED_IN: &str = "[kst-logged-in-5f1c]";
-
-pub fn reason(said: &[u8]) -> Option<String> {
+fn reason(said: &[u8]) -> Option<String> {
     let said = String::from_utf8_lossy(said).replace(SUDO_PROMPT, "");
     let said = said.rsplit(LOGGED_IN).next().unwrap_or_default();
     let starts = |line: &str, starts: &[&str]| starts.iter().any(|start| line.starts_with(start));

@@ -2,23 +2,27 @@
 //!
 //! The master carries the first `sh` itself, so nothing waits for its socket and a run costs what `ssh HOST true` does.
 
+use std::error::Error;
 use std::fs::{self, DirBuilder, File};
 use std::hash::{BuildHasher, RandomState};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::pin::Pin;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, Once, PoisonError};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::io::{AsyncRead, ReadBuf};
 
-use super::{cannot_start, remarks};
+use super::{Pipes, cannot_start, remarks};
 use crate::host::janitor::{Apart, Duty, Janitor};
 use crate::host::wire::MISSED_HEARTBEATS;
 use crate::host::{Access, LinkError, SshRoute};
 
 /// Means the same to every login shell, csh and fish included. The real script comes on standard input.
-pub const REMOTE_SHELL: &str = "exec /bin/sh";
+const REMOTE_SHELL: &str = "exec /bin/sh";
 
 /// In heartbeats.
 const CONNECT_TIMEOUT: u32 = 4;
@@ -68,6 +72,33 @@ impl Master {
         }
     }
 
+    /// One more session of the same login.
+    pub async fn another(&self) -> Result<Pipes, LinkError> {
+        let refused = |reason: &dyn std::fmt::Display| {
+            LinkError(format!("ssh cannot open another session, which the shell back end needs: {reason}"))
+        };
+        let session = openssh::Session::resume_mux(self.socket().into(), None);
+        let mut command = openssh::Session::to_raw_command(Arc::new(session), REMOTE_SHELL);
+        command.stdin(openssh::Stdio::piped()).stdout(openssh::Stdio::piped()).stderr(openssh::Stdio::piped());
+        let mut child = command.spawn().await.map_err(|error| refused(error.source().unwrap_or(&error)))?;
+        let (Some(input), Some(output), Some(errors)) =
+            (child.stdin().take(), child.stdout().take(), child.stderr().take())
+        else {
+            return Err(refused(&"it has no pipes"));
+        };
+        // The master ends a session whose handle is gone, so the handle lives with the output.
+        let output = HeldOpen { output, _child: child };
+        Ok(Pipes::new(Box::new(input), Box::new(output), Box::new(errors)))
+    }
+
+    /// Carries one TCP stream through the master. The proxy command keeps ssh from logging in anew if that is gone.
+    pub fn forwarding(&self, name: &str, port: u16) -> Command {
+        let mut ssh = Command::new("ssh");
+        ssh.args(["-v", "-F", "/dev/null", "-o", "ProxyCommand=false", "-S"]).arg(self.socket());
+        ssh.args(["-W", &format!("[{name}]:{port}"), "master.invalid"]);
+        ssh
+    }
+
     pub async fn command(&self, route: &SshRoute, access: &Access, heartbeat: Duration) -> Result<Command, LinkError> {
         let settings = settings(route, access).await?;
         let setting = |name: &str| settings.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
@@ -83,7 +114,7 @@ impl Master {
             set("serveralivecountmax", &MISSED_HEARTBEATS.to_string());
         }
         if matches!(setting("loglevel"), Some("SILENT" | "QUIET" | "FATAL")) {
-            set("loglevel", "ERROR");
+            set("loglevel", "INFO");
         }
         add_user_options(&mut ssh, route, access);
         ssh.arg("-T").arg("-S").arg(self.socket()).args(["--", &route.destination, REMOTE_SHELL]);
@@ -94,6 +125,17 @@ impl Master {
 impl Drop for Master {
     fn drop(&mut self) {
         self.remove_socket();
+    }
+}
+
+struct HeldOpen {
+    output: openssh::ChildStdout,
+    _child: openssh::Child<Arc<openssh::Session>>,
+}
+
+impl AsyncRead for HeldOpen {
+    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<std::io::Result<()>> {
+        Pin::new(&mut self.output).poll_read(context, buffer)
     }
 }
 

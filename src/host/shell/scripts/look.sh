@@ -1,0 +1,33 @@
+# Probes. No path has a doubled slash in it, so that can end one.
+format='%f %u %g %s %n//'
+
+describe() {
+    stat -c "$format" "$@"
+}
+
+targets() {
+    for path; do
+        if [ -h "$path" ]; then printf '%s//\n' "$path" && readlink "$path" && printf '\0' || exit; fi
+    done
+}
+
+# walk DIRECTORY [OPTION…]
+walk() {
+    top=${1%/}/
+    shift
+    find "$top" -mindepth 1 "$@" -exec stat -c "$format" {} +
+}
+
+digest() {
+    sha256sum <"$1"
+}
+
+text() {
+    for path; do
+        [ ! -r "$path" ] || exec cat "$path"
+    done
+}
+
+init() {
+    if [ -d /run/systemd/system ]; then echo systemd; else text /proc/1/comm; fi
+}

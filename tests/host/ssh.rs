@@ -1,0 +1,119 @@
+//! Logging in: the user's configuration applies, and each failure is one line with ssh's own reason.
+
+use std::sync::Arc;
+
+use kst::host::{self, Access, BackEnd, Host, Route, SshRoute};
+use kst_testkit::lab::Lab;
+
+use crate::subject::{access, block_on, in_lab, route, shell};
+
+pub async fn printed(host: &Arc<dyn Host>, script: &str) -> String {
+    String::from_utf8(host.run(shell(script), None).await.unwrap().unwrap().stdout).unwrap()
+}
+
+/// Connects, runs a script and closes.
+pub async fn visit(route: &Route, access: &Access, script: &str) -> String {
+    let host = host::connect(route, access).await.unwrap();
+    let printed = printed(&host, script).await;
+    host.close().await;
+    printed
+}
+
+pub async fn refusal(route: &Route, access: &Access) -> String {
+    let Err(error) = host::connect(route, access).await else { panic!("{route:?} was reached") };
+    assert!(!error.0.contains(char::is_control), "{error:?}");
+    error.0
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn each_failed_login_has_its_reason() {
+    let lab = Lab::new();
+    let [_web1, web2] = ["web1", "web2"].map(|name| lab.light_host(name));
+    web2.sh("useradd -m -s /usr/sbin/nologin closed");
+    lab.configure_ssh("Host impostor\n HostName 10.77.0.12\n HostKeyAlias web1\nHost quiet\n HostName 10.77.0.11\n Port 1\n LogLevel QUIET");
+    lab.configure_ssh("Host stranger\n HostName 10.77.0.11\n HostKeyAlias stranger\nHost far\n HostName 10.77.0.12\n Port 1\n ProxyJump web1");
+    let cases = [
+        ("ssh://10.77.0.11:1", "ssh: connect to host 10.77.0.11 port 1: Connection refused"),
+        ("quiet", "ssh: connect to host 10.77.0.11 port 1: Connection refused"),
+        ("ghost@web1", "Permission denied (publickey"),
+        (
+            "impostor",
+            "Host key for web1 has changed and you have requested strict checking; Host key verification failed",
+        ),
+        ("stranger", "No ED25519 host key is known for stranger"),
+        ("far", "Connection refused"),
+        ("closed@web2", "This account is currently not available"),
+    ];
+    in_lab(&lab, async || {
+        for (destination, reason) in cases {
+            let line = refusal(&route(destination), &access(&lab, BackEnd::Auto)).await;
+            assert!(line.contains(reason), "{destination}: {line}");
+        }
+    });
+}
+
+#[test]
+fn a_bad_configuration_is_named_before_any_connection() {
+    let config = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&config, "Prot 22\n").unwrap();
+    let access = Access { ssh_config: Some(config.path().into()), ..Access::default() };
+    let line = block_on(refusal(&route("unused.invalid"), &access));
+    assert!(line.ends_with("line 1: Bad configuration option: prot"), "{line}");
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn jump_hosts_and_options_apply() {
+    let lab = Lab::new();
+    let _hosts = ["gate", "web1"].map(|name| lab.light_host(name));
+    let options = ["-J", "gate", "-o", "User=deploy"].map(String::from).into();
+    let route = Route::Ssh(SshRoute { destination: "web1".into(), options });
+    in_lab(&lab, async || {
+        for back_end in [BackEnd::Agent, BackEnd::Shell] {
+            let seen = visit(&route, &access(&lab, back_end), "echo $USER ${SSH_CLIENT%% *}").await;
+            assert_eq!(seen, "deploy 10.77.0.11\n");
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn settings_for_logins_do_no_harm() {
+    let lab = Lab::new();
+    let _web1 = lab.light_host("web1");
+    let long_name = "long-".repeat(45) + "name";
+    let socket = lab.path().join("their-socket");
+    lab.configure_ssh(&format!(
+        "Host {long_name}\n HostName 10.77.0.11\n ControlMaster auto\n ControlPersist yes\n ControlPath {}\n RemoteCommand tmux
+         RequestTTY force\n ForkAfterAuthentication yes\n SessionType none\n StdinNull yes\n LogLevel DEBUG1
+         PermitLocalCommand yes\n LocalCommand printf hello\n ExitOnForwardFailure yes\n RemoteForward 22 localhost:1",
+        socket.display()
+    ));
+    in_lab(&lab, async || {
+        for back_end in [BackEnd::Agent, BackEnd::Shell] {
+            assert_eq!(visit(&route(&long_name), &access(&lab, back_end), "echo fine").await, "fine\n");
+        }
+    });
+    assert!(!socket.exists());
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn any_login_shell_and_any_noise_will_do() {
+    let lab = Lab::new();
+    let web1 = lab.light_host("web1");
+    web1.sh(r#"home=/home/$(printf 'a home%.0s' $(seq 40))/"it's"; mkdir -p "$home"; useradd -d "$home" -s /bin/dash far; chown far "$home"
+        useradd -m -s /bin/bash line; printf 'echo welcome; echo oops >&2\n' >/home/line/.bashrc
+        useradd -m -s /bin/bash word; printf '%s\n' 'umask 777; printf "\377wel\0come"; printf oops >&2' >/home/word/.bashrc"#);
+    in_lab(&lab, async || {
+        for user in ["far", "line", "word"] {
+            for back_end in [BackEnd::Agent, BackEnd::Agent, BackEnd::Shell] {
+                let host = host::connect(&route(&format!("{user}@web1")), &access(&lab, back_end)).await.unwrap();
+                let output = host.run(shell("echo $USER"), None).await.unwrap().unwrap();
+                assert_eq!((output.stdout, output.stderr), (format!("{user}\n").into(), Vec::new()));
+                host.close().await;
+            }
+        }
+    });
+}
