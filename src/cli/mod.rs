@@ -7,8 +7,11 @@ mod connections;
 mod converge;
 mod facts;
 mod flags;
+mod hosts;
 mod refusal;
+mod secret;
 mod session;
+mod vars;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -44,6 +47,12 @@ enum Command {
     Facts(facts::ShowFacts),
     /// List the managed certificates with their expiry, or rotate a CA
     Certs(certs::Certs),
+    /// Print the targets' variables, each with the place that set it
+    Vars(vars::ShowVars),
+    /// List the hosts that a pattern matches
+    Hosts(hosts::ShowHosts),
+    /// Encrypt, edit and view files with age or Ansible Vault
+    Secret(secret::Secret),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -72,6 +81,9 @@ impl Command {
             Self::Check(command) => command.run(context),
             Self::Facts(command) => command.run(context),
             Self::Certs(command) => command.run(context),
+            Self::Vars(command) => command.run(context),
+            Self::Hosts(command) => command.run(context),
+            Self::Secret(command) => command.run(context),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Data formats, inventories, layered variables and secrets.
 
 mod ansible;
+mod commands;
 mod connections;
 mod formats;
 mod inventories;

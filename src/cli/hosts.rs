@@ -1,0 +1,56 @@
+//! `kst hosts`.
+
+use clap::Args;
+use serde_json::json;
+
+use super::flags::Format;
+use super::{Context, Exit, Refusal, refusal};
+use crate::base::HostName;
+use crate::eval::Fleet;
+use crate::inventory::{Inventory, Shard};
+use crate::report::{json, to_stdout};
+use crate::value::Value;
+
+#[derive(Args)]
+pub struct ShowHosts {
+    /// Hosts, groups or patterns
+    #[arg(value_name = "PATTERN", default_value = "all")]
+    patterns: Vec<String>,
+
+    /// Only the hosts of shard K of N, counted from 1
+    #[arg(long, value_name = "K/N")]
+    shard: Option<Shard>,
+
+    /// `text` is one name on each line; JSON adds addresses and groups
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+impl ShowHosts {
+    pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
+        let mut inventory = context.inventory(&context.globals.keyring())?;
+        let mut hosts = inventory.select(&self.patterns)?;
+        hosts.retain(|host| self.shard.is_none_or(|shard| shard.contains(host)));
+        let described = hosts.iter().map(|host| describe(&inventory, host));
+        match self.format {
+            Format::Text => to_stdout(&hosts.iter().map(|host| format!("{host}\n")).collect::<String>()),
+            Format::Json => {
+                json::print_document(&json!({ "version": json::VERSION, "hosts": described.collect::<Vec<_>>() }));
+            }
+            Format::Jsonl => described.for_each(|host| json::print_line(&host)),
+        }
+        refusal::show(&inventory.warnings(), &context.sources);
+        Ok(Exit::Done)
+    }
+}
+
+fn describe(inventory: &Inventory, host: &HostName) -> serde_json::Value {
+    let groups = inventory.members().get(host).map(|member| &member.groups);
+    match inventory.address(host) {
+        Ok(address) => {
+            let address = if address.holds_secret() { Some(Value::HIDDEN) } else { address.as_str() };
+            json!({ "name": host.as_str(), "address": address, "groups": groups })
+        }
+        Err(error) => json!({ "name": host.as_str(), "address": null, "groups": groups, "error": error.message }),
+    }
+}

@@ -1,0 +1,218 @@
+//! `kst secret`: encrypting, editing and reading files. Plaintext is never written to a disk.
+
+mod editor;
+mod recipients;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Subcommand};
+
+use super::{Context, Exit, Refusal};
+use crate::base::{Diagnostic, limits};
+use crate::data::{Cipher, Keyring, program};
+use crate::report::{printable, to_stderr};
+use recipients::Recipients;
+
+#[derive(Args)]
+pub struct Secret {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Encrypt files in place, or standard input to standard output
+    Encrypt {
+        #[arg(value_name = "FILE")]
+        paths: Vec<PathBuf>,
+        /// Print standard input as a YAML variable with an inline Ansible Vault value
+        #[arg(long, value_name = "VARIABLE", conflicts_with_all = ["paths", "recipient", "recipients_file"])]
+        name: Option<String>,
+        #[command(flatten)]
+        method: Method,
+    },
+    /// Edit an encrypted file with $VISUAL or $EDITOR, or create one
+    Edit {
+        #[arg(value_name = "FILE")]
+        path: PathBuf,
+        #[command(flatten)]
+        method: Method,
+    },
+    /// Print what an encrypted file holds
+    View {
+        #[arg(value_name = "FILE")]
+        path: PathBuf,
+    },
+}
+
+#[derive(Args)]
+struct Method {
+    /// Encrypt with Ansible Vault, not age; --vault-password-file without recipients implies it
+    #[arg(long, conflicts_with_all = ["recipient", "recipients_file"])]
+    vault: bool,
+    #[command(flatten)]
+    recipients: Recipients,
+}
+
+impl Secret {
+    pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
+        let keyring = context.globals.keyring();
+        let sealer = |method: Method| {
+            let is_implied = !context.globals.vault_password_file.is_empty() && !method.recipients.are_given();
+            let cipher = if method.vault || is_implied { Cipher::Vault { label: None } } else { Cipher::ArmoredAge };
+            Sealer { keyring: &keyring, cipher, recipients: method.recipients }
+        };
+        match self.action {
+            Action::View { path } => print(&open(&keyring, &path, &read(&path)?)?)?,
+            Action::Edit { path, method } => return sealer(method).edit(&path),
+            Action::Encrypt { name: Some(name), .. } => print(inline(&keyring, &name)?.as_bytes())?,
+            Action::Encrypt { paths, method, .. } if paths.is_empty() || paths == [Path::new("-")] => {
+                print(&sealer(method).seal(Path::new("standard input"), &read_input()?, None)?)?;
+            }
+            Action::Encrypt { paths, method, .. } => sealer(method).encrypt(&paths)?,
+        }
+        Ok(Exit::Done)
+    }
+}
+
+struct Sealer<'a> {
+    keyring: &'a Keyring,
+    /// For a file that is not encrypted yet.
+    cipher: Cipher,
+    recipients: Recipients,
+}
+
+impl Sealer<'_> {
+    /// `old` is the encrypted file that the result replaces.
+    fn seal(&self, path: &Path, plain: &[u8], old: Option<&[u8]>) -> Result<Vec<u8>, Diagnostic> {
+        if Cipher::detect(plain).is_some() {
+            return Err(failed("encrypt", path, "it is encrypted already").help("change it with `kst secret edit`"));
+        }
+        let recipients = match old.and_then(Cipher::detect).as_ref().unwrap_or(&self.cipher) {
+            Cipher::Vault { .. } if self.recipients.are_given() => {
+                return Err(failed("encrypt", path, "Ansible Vault has a password and no recipients"));
+            }
+            Cipher::Vault { .. } => Vec::new(),
+            Cipher::Age | Cipher::ArmoredAge => self.recipients.of(path, old, self.keyring)?,
+        };
+        let sealed = match old {
+            Some(old) => self.keyring.reseal(plain, old, &recipients),
+            None => self.keyring.seal(plain, &self.cipher, &recipients),
+        };
+        match sealed.map_err(|error| error.diagnostic(&format!("cannot encrypt {}", path.display())))? {
+            sealed if sealed.len() > limits::DATA_BYTES => Err(failed(
+                "encrypt",
+                path,
+                format!("it would grow past the limit of {} MiB", limits::DATA_BYTES >> 20),
+            )),
+            sealed => Ok(sealed),
+        }
+    }
+
+    /// Replaces no file unless all can be encrypted.
+    fn encrypt(&self, paths: &[PathBuf]) -> Result<(), Diagnostic> {
+        let sealed = paths.iter().map(|path| self.seal(path, &read(path)?, None)).collect::<Result<Vec<_>, _>>()?;
+        for (path, sealed) in paths.iter().zip(sealed) {
+            Replacement::of(path)?.commit(&sealed)?;
+            tell("encrypted", path);
+        }
+        Ok(())
+    }
+
+    fn edit(&self, path: &Path) -> Result<Exit, Refusal> {
+        let old = path.symlink_metadata().is_ok().then(|| read(path)).transpose()?;
+        let plain = old.as_ref().map(|old| open(self.keyring, path, old)).transpose()?.unwrap_or_default();
+        // Whatever would stop the saving must show before the user has typed anything.
+        let unedited = self.seal(path, &plain, old.as_deref())?;
+        drop(Replacement::of(path)?);
+
+        let edited = editor::edit(path, &plain)?;
+        let has_new_recipients = old.is_some() && self.recipients.are_given();
+        if edited == plain && !has_new_recipients {
+            tell("unchanged", path);
+            return Ok(Exit::Done);
+        }
+        let sealed = if edited == plain { unedited } else { self.seal(path, &edited, old.as_deref())? };
+        if program::read(path).ok() != old {
+            let aside = path.with_added_extension("edited");
+            Replacement::of(&aside)?.commit(&sealed)?;
+            let help = format!("your version is in {}, encrypted", aside.display());
+            return Err(failed("save", path, "something else changed it meanwhile").help(help).into());
+        }
+        Replacement::of(path)?.commit(&sealed)?;
+        tell("saved", path);
+        Ok(Exit::Done)
+    }
+}
+
+/// A file beside the real one that takes its place whole, with its permissions. A symlink is kept.
+struct Replacement {
+    target: PathBuf,
+    file: tempfile::NamedTempFile,
+}
+
+impl Replacement {
+    fn of(path: &Path) -> Result<Self, Diagnostic> {
+        let prepare = || {
+            let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+            let file = tempfile::Builder::new().prefix(".kst").tempfile_in(target.parent().unwrap_or(&target))?;
+            if let Ok(old) = target.metadata() {
+                file.as_file().set_permissions(old.permissions())?;
+            }
+            Ok(Self { target, file })
+        };
+        prepare().map_err(|error: io::Error| failed("write", path, error.kind()))
+    }
+
+    fn commit(self, bytes: &[u8]) -> Result<(), Diagnostic> {
+        let Self { target, mut file } = self;
+        let written = file.write_all(bytes).and_then(|()| file.as_file().sync_all());
+        written.and_then(|()| Ok(file.persist(&target)?)).map(drop).map_err(|error| failed("write", &target, error))
+    }
+}
+
+fn inline(keyring: &Keyring, name: &str) -> Result<String, Diagnostic> {
+    if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || c == '_') {
+        return Err(Diagnostic::error("a variable's name has only letters, digits and underscores"));
+    }
+    let input = read_input()?;
+    // `echo` and the Enter key end a one-line password with a newline that is no part of it.
+    let plain = input.strip_suffix(b"\n").filter(|line| !line.contains(&b'\n')).unwrap_or(&input);
+    let sealed = keyring.seal(plain, &Cipher::Vault { label: None }, &[]);
+    let sealed = sealed.map_err(|error| error.diagnostic("cannot encrypt the value"))?;
+    Ok(String::from_utf8_lossy(&sealed)
+        .lines()
+        .fold(format!("{name}: !vault |\n"), |text, line| text + "  " + line + "\n"))
+}
+
+fn open(keyring: &Keyring, path: &Path, bytes: &[u8]) -> Result<Vec<u8>, Diagnostic> {
+    let plain = keyring.open(bytes).map_err(|error| error.diagnostic(&format!("cannot decrypt {}", path.display())))?;
+    plain.ok_or_else(|| failed("decrypt", path, "it is not encrypted").help("`kst secret encrypt` encrypts it"))
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
+    program::read(path).map_err(|error| failed("read", path, error))
+}
+
+fn read_input() -> Result<Vec<u8>, Diagnostic> {
+    program::read_all(io::stdin()).map_err(|error| failed("read", Path::new("standard input"), error))
+}
+
+fn print(bytes: &[u8]) -> Result<(), Diagnostic> {
+    match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(failed("write", Path::new("standard output"), error))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn tell(outcome: &str, path: &Path) {
+    to_stderr(&format!("{outcome}: {}\n", printable(&path.display().to_string())));
+}
+
+fn failed(action: &str, path: &Path, reason: impl Display) -> Diagnostic {
+    Diagnostic::error(format!("cannot {action} {}: {reason}", path.display()))
+}
