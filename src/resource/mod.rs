@@ -1,6 +1,7 @@
 //! The kinds of resource. Each compares what is declared with what it sees and decides what must change.
 //! None does I/O, and none knows whether it is in a plan or a converge.
 
+mod accounts;
 mod attributes;
 mod decision;
 mod files;
@@ -31,6 +32,7 @@ const FAMILIES: &[&[Kind]] = &[
     files::KINDS,
     identity::KINDS,
     software::KINDS,
+    accounts::KINDS,
     kubernetes::KINDS,
     service::KINDS,
     wait::KINDS,

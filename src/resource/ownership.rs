@@ -15,6 +15,15 @@ pub enum Principal {
     Name(String),
 }
 
+impl std::fmt::Display for Principal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Id(id) => id.fmt(f),
+            Self::Name(name) => name.fmt(f),
+        }
+    }
+}
+
 impl FromValue for Principal {
     fn from_value(value: &Value) -> Result<Self, String> {
         let text = value.as_int().map_or_else(|| String::from_value(value), |id| Ok(id.to_string()))?;
@@ -82,11 +91,7 @@ impl Role {
             }
             None => Value::Null,
         };
-        let to = match to {
-            Principal::Id(id) => id.to_string(),
-            Principal::Name(name) => name.clone(),
-        };
-        Ok(Change::new(self.attribute(), from, to))
+        Ok(Change::new(self.attribute(), from, to.to_string()))
     }
 }
 

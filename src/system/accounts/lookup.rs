@@ -33,22 +33,37 @@ pub struct Group {
     pub members: Vec<String>,
 }
 
+impl User {
+    fn parse(line: &str) -> Option<Self> {
+        let [name, _, uid, gid, _, home, shell] = line.split(':').collect::<Vec<_>>()[..] else { return None };
+        Some(Self {
+            name: name.into(),
+            uid: uid.parse().ok()?,
+            gid: gid.parse().ok()?,
+            home: home.into(),
+            shell: shell.into(),
+        })
+    }
+}
+
+impl Group {
+    /// Reads a line of /etc/group.
+    pub fn parse(line: &str) -> Option<Self> {
+        let [name, _, gid, members] = line.split(':').collect::<Vec<_>>()[..] else { return None };
+        Some(Self {
+            name: name.into(),
+            gid: gid.parse().ok()?,
+            members: members.split_terminator(',').map(String::from).collect(),
+        })
+    }
+}
+
 impl Observation for UserOf {
     type Output = Option<User>;
 
     async fn fetch(batch: &[Self], site: &Site) -> Fetched<Option<User>> {
         let keys = batch.iter().map(|Self(key)| key.as_str()).collect();
-        look_up(site, "passwd", keys, |fields| match *fields {
-            [name, _, uid, gid, _, home, shell] => Some(User {
-                name: name.into(),
-                uid: uid.parse().ok()?,
-                gid: gid.parse().ok()?,
-                home: home.into(),
-                shell: shell.into(),
-            }),
-            _ => None,
-        })
-        .await
+        look_up(site, "passwd", keys, User::parse).await
     }
 
     fn is_stale(&self, touched: &Touched) -> bool {
@@ -61,14 +76,7 @@ impl Observation for GroupOf {
 
     async fn fetch(batch: &[Self], site: &Site) -> Fetched<Option<Group>> {
         let keys = batch.iter().map(|Self(key)| key.as_str()).collect();
-        look_up(site, "group", keys, |fields| match *fields {
-            [name, _, gid, members] => {
-                let members = members.split_terminator(',').map(String::from).collect();
-                Some(Group { name: name.into(), gid: gid.parse().ok()?, members })
-            }
-            _ => None,
-        })
-        .await
+        look_up(site, "group", keys, Group::parse).await
     }
 
     fn is_stale(&self, touched: &Touched) -> bool {
@@ -77,12 +85,7 @@ impl Observation for GroupOf {
 }
 
 /// Both databases have the name first and the number third.
-async fn look_up<T>(
-    site: &Site,
-    database: &str,
-    keys: Vec<&str>,
-    parse: fn(&[&str]) -> Option<T>,
-) -> Fetched<Option<T>> {
+async fn look_up<T>(site: &Site, database: &str, keys: Vec<&str>, parse: fn(&str) -> Option<T>) -> Fetched<Option<T>> {
     const SOME_KEY_MISSING: i32 = 2;
     let command = Command::tool(["getent", database]).args(keys.iter().copied().filter(|key| !key.starts_with('-')));
     let bytes = match site.host.run(command, None).await? {
@@ -98,10 +101,7 @@ async fn look_up<T>(
             records.entry(key).or_insert(line);
         }
     }
-    Ok(keys
-        .iter()
-        .map(|key| Ok(records.get(key).and_then(|line| parse(&line.split(':').collect::<Vec<_>>()))))
-        .collect())
+    Ok(keys.iter().map(|key| Ok(records.get(key).and_then(|line| parse(line)))).collect())
 }
 
 /// A host without `getent` has no name service but its files.

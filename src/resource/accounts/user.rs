@@ -1,0 +1,301 @@
+//! `user`: a local account.
+
+use std::collections::BTreeSet;
+
+use crate::base::AbsPath;
+use crate::catalog::Ensure;
+use crate::resource::ownership::Principal;
+use crate::resource::{Attributes, Change, Claim, Decision, Diff, Footprint, Invalid, Kind, Links, Resource, Thing};
+use crate::schema::Schema;
+use crate::system::accounts::{AccountChange, Group, GroupOf, User, UserOf, WriteKeys, unassigned_id};
+use crate::value::{Type, Value};
+use crate::world::{Halt, Management, View};
+
+pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
+
+fn schema() -> Schema {
+    Schema::new("user", "A local account, without a password.")
+        .named(Type::String, "The login name.")
+        .optional("uid", super::id_type(), "Its number.")
+        .optional(
+            "gid",
+            Type::union([Type::String, super::id_type()]),
+            "Its primary group, by name or number. A new user gets the group of its own name.",
+        )
+        .optional(
+            "system",
+            Type::Bool,
+            "True gives a new user a number from the system's range, and no home unless `home` names one.",
+        )
+        .optional("home", Type::Path, "Its home, which is made for a new user. Changing it moves nothing.")
+        .optional("shell", Type::Path, "Its login shell.")
+        .optional("groups", Type::list(Type::String), "All its other groups: it leaves those that are not listed.")
+        .optional(
+            "authorized_keys",
+            Type::list(Type::String),
+            "All the lines of its `~/.ssh/authorized_keys`: other keys are removed.",
+        )
+        .optional("remove_home", Type::Bool, "True removes the home and the mail of an absent user.")
+}
+
+fn links(attributes: &Attributes, links: &mut Links) {
+    let group = |name: String| Some(Thing::Named("group", name));
+    links.by_name(Claim::Owns, Some(Thing::Named("user", attributes.name().into())));
+    match attributes.known("gid") {
+        Some(Principal::Name(name)) => links.by_attribute("gid", Claim::Uses, group(name)),
+        Some(Principal::Id(_)) => {}
+        None => {
+            links.by_name(Claim::Uses, group(attributes.name().into()));
+            links.by_name(Claim::Makes, group(attributes.name().into()));
+        }
+    }
+    for name in attributes.known::<Vec<String>>("groups").unwrap_or_default() {
+        links.by_attribute("groups", Claim::Uses, group(name));
+    }
+    links.by_attribute("home", Claim::Makes, attributes.known::<AbsPath>("home"));
+}
+
+fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
+    let name = super::own_name(attributes)?;
+    let groups = attributes.get::<Vec<String>>("groups")?;
+    for group in groups.iter().flatten() {
+        super::check_name(group, |message| attributes.invalid("groups", message))?;
+    }
+    let field = |attribute: &str| match attributes.get::<AbsPath>(attribute)? {
+        Some(path) if path.to_string().contains([':', '\n']) => {
+            let error = attributes.invalid(
+                attribute,
+                format!("`{attribute}` has a colon or a line break, which /etc/passwd cannot hold"),
+            );
+            Err(Invalid::from(error.help("choose another path")))
+        }
+        path => Ok(path),
+    };
+    Ok(Box::new(LocalUser {
+        name,
+        ensure: attributes.ensure(),
+        uid: attributes.get("uid")?,
+        gid: attributes.get("gid")?,
+        system: attributes.get("system")?.unwrap_or(false),
+        home: field("home")?,
+        shell: field("shell")?,
+        groups: groups.map(BTreeSet::from_iter),
+        keys: keys(attributes)?,
+        remove_home: attributes.get("remove_home")?.unwrap_or(false),
+    }))
+}
+
+/// Each entry may be a whole `.pub` file.
+fn keys(attributes: &Attributes) -> Result<Option<Vec<String>>, Invalid> {
+    let Some(entries) = attributes.get::<Vec<String>>("authorized_keys")? else { return Ok(None) };
+    let keys: Vec<_> = entries.iter().flat_map(|entry| key_lines(entry)).map(String::from).collect();
+    if keys.iter().any(|key| !key.split_whitespace().skip(1).any(|word| word.starts_with("AAAA"))) {
+        let error = attributes.invalid("authorized_keys", "`authorized_keys` has a line that is no public key");
+        return Err(error
+            .help("give each key as in its `.pub` file, or read that file: `read(\"keys/ann.pub\")`")
+            .into());
+    }
+    Ok(Some(keys))
+}
+
+fn key_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
+}
+
+struct LocalUser {
+    name: String,
+    ensure: Ensure,
+    uid: Option<u32>,
+    gid: Option<Principal>,
+    system: bool,
+    home: Option<AbsPath>,
+    shell: Option<AbsPath>,
+    groups: Option<BTreeSet<String>>,
+    keys: Option<Vec<String>>,
+    remove_home: bool,
+}
+
+fn existing_group<'a>(view: &View<'a>, key: String) -> Result<&'a Group, Halt> {
+    let missing = || Halt::failed(format!("there is no group `{key}` on this host; declare it with `group`"));
+    view.observe(GroupOf(key.clone()))?.as_ref().ok_or_else(missing)
+}
+
+impl LocalUser {
+    /// Checks that all its groups exist, and gives the primary one if that is declared.
+    fn primary_group<'a>(&self, view: &View<'a>) -> Result<Option<&'a Group>, Halt> {
+        let others: Vec<_> = self.groups.iter().flatten().map(|name| existing_group(view, name.clone())).collect();
+        let primary = self.gid.as_ref().map(|group| existing_group(view, group.to_string())).transpose();
+        others.into_iter().try_for_each(|other| other.map(drop)).and(primary)
+    }
+
+    /// From the file that `usermod` edits: memberships from a directory service are not kst's to manage.
+    fn memberships(&self, view: &View) -> Result<Option<BTreeSet<String>>, Halt> {
+        let Some(_) = self.groups else { return Ok(None) };
+        let file = view.read(&AbsPath::fixed("/etc/group"))?.unwrap_or_default();
+        let text = String::from_utf8_lossy(&file);
+        let groups = text.lines().filter_map(Group::parse).filter(|group| group.members.contains(&self.name));
+        // A group that is removed earlier in the run takes its memberships with it.
+        let remains = |group: &Group| {
+            Ok::<_, Halt>(
+                !view.expects(|planned| planned.anything()) || view.observe(GroupOf(group.name.clone()))?.is_some(),
+            )
+        };
+        let groups: Vec<Result<_, Halt>> = groups.map(|group| Ok(remains(&group)?.then_some(group.name))).collect();
+        groups.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>().map(Some)
+    }
+
+    fn create(&self, view: &View, primary: Option<&Group>, decision: &mut Decision) -> Result<AbsPath, Halt> {
+        let name = &self.name;
+        let home = self.home.clone().unwrap_or_else(|| AbsPath::fixed("/home").join(name));
+        let primary = primary.or(view.observe(GroupOf(name.clone()))?.as_ref());
+        let user = User {
+            name: name.clone(),
+            uid: self.uid.unwrap_or_else(|| unassigned_id(name)),
+            gid: primary.map_or_else(|| unassigned_id(name), |group| group.gid),
+            home: home.to_string(),
+            shell: self.shell.as_ref().map(AbsPath::to_string).unwrap_or_default(),
+        };
+        decision.change(Change::created());
+        let mut task = self.differences(
+            None,
+            primary.filter(|_| self.gid.is_some()),
+            None,
+            AccountChange::new("useradd", name),
+            decision,
+        );
+        task = match primary {
+            Some(_) if self.gid.is_some() => task,
+            Some(own) => task.option("--gid", Some(&own.name)),
+            None => task
+                .flag("--user-group")
+                .leaving_group(name, Some(Group { name: name.clone(), gid: user.gid, members: Vec::new() })),
+        };
+        // Where a resource makes the home, the plan can be sure of it.
+        let wants_home = (!self.system || self.home.is_some()) && view.management(&home) != Management::Itself;
+        task = if wants_home || self.keys.is_some() {
+            task.flag("--create-home").reaching(home.clone())
+        } else {
+            task.flag("--no-create-home")
+        };
+        decision.task(if self.system { task.flag("--system") } else { task }.leaving_user(name, Some(user)));
+        Ok(home)
+    }
+
+    /// Reports each declared attribute that differs, and adds its option to the command.
+    fn differences(
+        &self,
+        current: Option<&User>,
+        primary: Option<&Group>,
+        memberships: Option<&BTreeSet<String>>,
+        mut task: AccountChange,
+        decision: &mut Decision,
+    ) -> AccountChange {
+        let number = |id: u32| Value::Int(id.into());
+        let path = |path: &AbsPath| Value::from(path.to_string());
+        let list = |names: &BTreeSet<String>| names.iter().map(String::as_str).collect::<Value>();
+        let compared = [
+            ("uid", "--uid", current.map(|user| number(user.uid)), self.uid.map(number)),
+            ("gid", "--gid", current.map(|user| number(user.gid)), primary.map(|group| number(group.gid))),
+            ("home", "-d", current.map(|user| normal(&user.home)), self.home.as_ref().map(path)),
+            ("shell", "--shell", current.map(|user| normal(&user.shell)), self.shell.as_ref().map(path)),
+            ("groups", "--groups", memberships.map(list), self.groups.as_ref().map(list)),
+        ];
+        for (attribute, option, from, to) in compared {
+            let Some(to) = to.filter(|to| from.as_ref() != Some(to)) else { continue };
+            // A group that is only planned has no number yet.
+            let to = primary.filter(|_| attribute == "gid").map_or(to, |group| group.name.as_str().into());
+            let argument = match &to {
+                Value::Int(id) => id.to_string(),
+                Value::List(names) => names.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(","),
+                text => text.as_str().unwrap_or_default().to_owned(),
+            };
+            task = task.option(option, Some(argument));
+            decision.change(Change::new(attribute, from.unwrap_or(Value::Null), to));
+        }
+        task
+    }
+
+    fn update(
+        &self,
+        current: &User,
+        primary: Option<&Group>,
+        memberships: Option<&BTreeSet<String>>,
+        decision: &mut Decision,
+    ) -> AbsPath {
+        let task =
+            self.differences(Some(current), primary, memberships, AccountChange::new("usermod", &self.name), decision);
+        let home = self.home.clone().unwrap_or_else(|| AbsPath::root().join(&current.home));
+        let user = User {
+            uid: self.uid.unwrap_or(current.uid),
+            gid: primary.map_or(current.gid, |group| group.gid),
+            home: home.to_string(),
+            ..current.clone()
+        };
+        if !decision.changes.is_empty() {
+            // usermod hands the files in the home over to the new numbers.
+            let task =
+                if (user.uid, user.gid) == (current.uid, current.gid) { task } else { task.reaching(home.clone()) };
+            decision.task(task.leaving_user(&self.name, Some(user)));
+        }
+        home
+    }
+
+    fn authorize(&self, view: &View, home: &AbsPath, keys: &[String], decision: &mut Decision) -> Result<(), Halt> {
+        let path = home.join(".ssh/authorized_keys");
+        let old = view.read(&path)?.unwrap_or_default();
+        let text = String::from_utf8_lossy(&old);
+        let current: BTreeSet<_> = key_lines(&text).collect();
+        if current != keys.iter().map(String::as_str).collect() {
+            let content: String = keys.iter().map(|key| format!("{key}\n")).collect();
+            let count = |keys: usize| i64::try_from(keys).unwrap_or(i64::MAX);
+            let diff = Diff { path: Some(path.clone()), old: old.clone(), new: content.as_bytes().into() };
+            decision
+                .change(Change::new("authorized_keys", count(current.len()), count(keys.len())).with_diff(Some(diff)));
+            decision.task(WriteKeys { user: self.name.clone(), path, content });
+        }
+        Ok(())
+    }
+}
+
+fn normal(path: &str) -> Value {
+    AbsPath::new(path).map_or_else(|_| path.into(), |path| path.to_string().into())
+}
+
+impl Resource for LocalUser {
+    fn decide(&self, view: &View) -> Result<Decision, Halt> {
+        let mut decision = Decision::default();
+        let current = view.observe(UserOf(self.name.clone()));
+        if self.ensure == Ensure::Absent {
+            if let Some(user) = current? {
+                decision.change(Change::removed());
+                let task =
+                    AccountChange::new("userdel", &self.name).leaving_user(&self.name, None).reaching_own_group();
+                decision.task(if self.remove_home {
+                    task.flag("--remove").reaching(AbsPath::root().join(&user.home))
+                } else {
+                    task
+                });
+            }
+            return Ok(decision);
+        }
+        let (primary, memberships) = (self.primary_group(view), self.memberships(view));
+        if self.keys.is_some() && matches!(current, Err(Halt::Need)) {
+            // A guess at the home saves a round trip when it is right.
+            _ = view.read(
+                &self
+                    .home
+                    .clone()
+                    .unwrap_or_else(|| AbsPath::fixed("/home").join(&self.name))
+                    .join(".ssh/authorized_keys"),
+            );
+        }
+        let home = match current? {
+            Some(user) => self.update(user, primary?, memberships?.as_ref(), &mut decision),
+            None => self.create(view, primary?, &mut decision)?,
+        };
+        if let Some(keys) = &self.keys {
+            self.authorize(view, &home, keys, &mut decision)?;
+        }
+        Ok(decision)
+    }
+}

@@ -1,0 +1,221 @@
+//! `image`: a container image that is pulled, built or tagged, and perhaps pushed.
+
+use std::time::Duration;
+
+use crate::base::AbsPath;
+use crate::catalog::Ensure;
+use crate::host::{Digest, FileKind, Reach};
+use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Thing};
+use crate::schema::{FieldOrigin, Schema};
+use crate::system::images::{ENGINES, ImageStep, LocalImage, PublishedImage, Stored, Transport};
+use crate::value::{Type, Value};
+use crate::world::{Halt, View};
+
+pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Unbounded };
+
+/// Holds the digest of the directory that an image was built from.
+const CONTEXT_LABEL: &str = "kst.context";
+
+fn schema() -> Schema {
+    Schema::new(
+        "image",
+        "A container image on the host. Without `pull`, `build` or `from` it is pulled if it is missing.",
+    )
+    .named(Type::String, "Its reference, such as `registry.example.com/app:1.2`.")
+    .optional(
+        "pull",
+        Type::Bool,
+        "True pulls whenever the registry's digest differs. False never pulls: something else makes the image.",
+    )
+    .optional("build", Type::Path, "A directory on the host to build it from, again whenever a file there changes.")
+    .optional(
+        "from",
+        Type::union([Type::String, Type::reference("image")]),
+        "An image on the host, of which this is another tag.",
+    )
+    .exclusive(&["pull", "build", "from"])
+    .optional("dockerfile", Type::Path, "With `build`, if it is not the directory's own.")
+    .optional("push", Type::Bool, "True pushes it whenever the registry has something else under its name.")
+    .optional(
+        "insecure",
+        Type::Bool,
+        "True accepts a registry without valid TLS. Docker needs that in its own settings too.",
+    )
+    .optional("provider", Type::one_of(ENGINES), "The engine. The default is the first of these that the host has.")
+    .field("id", Type::String, FieldOrigin::Host, "The image's id, `sha256:…`.")
+}
+
+fn source(attributes: &Attributes) -> Result<Option<String>, Invalid> {
+    match attributes.raw("from").and_then(Value::as_reference) {
+        Some(other) => Ok(Some(other.id.name.to_string())),
+        None => attributes.get("from"),
+    }
+}
+
+fn links(attributes: &Attributes, links: &mut Links) {
+    links.by_name(Claim::Owns, Some(Thing::Named("image", attributes.name().into())));
+    links.by_attribute(
+        "from",
+        Claim::Uses,
+        source(attributes).ok().flatten().map(|source| Thing::Named("image", source)),
+    );
+    for attribute in ["build", "dockerfile"] {
+        links.by_attribute(attribute, Claim::Uses, attributes.known::<AbsPath>(attribute));
+    }
+}
+
+fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
+    let (engine, from) = (attributes.get::<String>("provider")?, source(attributes)?);
+    for (attribute, reference) in
+        [("", attributes.name())].into_iter().chain(from.as_deref().map(|from| ("from", from)))
+    {
+        if !reference.starts_with(|c: char| c.is_ascii_alphanumeric())
+            || !reference.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-:/@".contains(&byte))
+            || reference.contains("://")
+        {
+            let error = attributes.invalid(attribute, format!("{reference:?} is not the reference of an image"));
+            return Err(error.help("write it as `registry/name:tag`").into());
+        }
+    }
+    let origin = match (attributes.get("pull")?, attributes.get("build")?, from) {
+        (_, Some(context), _) => Origin::Built { context, dockerfile: attributes.get("dockerfile")? },
+        _ if attributes.has("dockerfile") => {
+            return Err(attributes
+                .invalid("dockerfile", "`dockerfile` needs `build`")
+                .help("add `build = \"/the/directory\"`")
+                .into());
+        }
+        (_, _, Some(reference)) => Origin::Tagged(LocalImage { engine: engine.clone(), reference }),
+        (Some(true), ..) => Origin::Followed,
+        (Some(false), ..) => Origin::Elsewhere,
+        (None, ..) => Origin::PulledOnce,
+    };
+    Ok(Box::new(Image {
+        image: LocalImage { engine, reference: attributes.name().into() },
+        ensure: attributes.ensure(),
+        origin,
+        push: attributes.get("push")?.unwrap_or(false),
+        transport: if attributes.get("insecure")? == Some(true) { Transport::Insecure } else { Transport::Verified },
+        timeout: attributes.timeout(),
+    }))
+}
+
+enum Origin {
+    PulledOnce,
+    Followed,
+    Built { context: AbsPath, dockerfile: Option<AbsPath> },
+    Tagged(LocalImage),
+    Elsewhere,
+}
+
+struct Image {
+    image: LocalImage,
+    ensure: Ensure,
+    origin: Origin,
+    push: bool,
+    transport: Transport,
+    timeout: Option<Duration>,
+}
+
+/// Of the names, contents and execute bits of all files but git's own.
+fn digest_of_context(view: &View, context: &AbsPath, dockerfile: Option<&AbsPath>) -> Result<String, Halt> {
+    let (listing, recipe) =
+        (view.walk(context, Reach::HashedTree), dockerfile.map(|path| view.digest(path)).transpose());
+    let (listing, git) = (listing?, context.join(".git"));
+    if listing.is_empty() {
+        return Err(Halt::failed(format!("there is nothing to build in {context}")));
+    }
+    let mut description = format!("{:?}", recipe?.flatten());
+    for listed in listing.iter().filter(|listed| !listed.path.starts_with(&git)) {
+        let content = match (&listed.stat.kind, listed.digest) {
+            (FileKind::File, None) => {
+                return Err(Halt::Unknown(format!("{} is written earlier in this run", listed.path)));
+            }
+            (FileKind::File, Some(digest)) => format!("{digest} {}", listed.stat.mode & 0o100),
+            (FileKind::Symlink { target }, _) => format!("-> {target}"),
+            _ => String::new(),
+        };
+        description +=
+            &format!("\0{}\0{content}", listed.path.below(context).unwrap_or(listed.path.as_path()).display());
+    }
+    Ok(Digest::of(description).to_string())
+}
+
+impl Image {
+    fn step(&self, verb: &str, transport: Transport, arguments: Vec<String>) -> ImageStep {
+        ImageStep::new(&self.image, verb, transport, arguments, self.timeout)
+    }
+
+    fn is_published(&self, view: &View, stored: Option<&Stored>) -> Result<bool, Halt> {
+        let published =
+            view.observe(PublishedImage { reference: self.image.reference.clone(), transport: self.transport })?;
+        Ok(published
+            .iter()
+            .flatten()
+            .any(|digest| stored.is_some_and(|stored| stored.id == *digest || stored.digests.contains(digest))))
+    }
+
+    /// The change that makes the host's image the right one, if it is not.
+    fn obtain(&self, view: &View, stored: Option<&Stored>) -> Result<Option<(Change, ImageStep)>, Halt> {
+        let pull = || {
+            (
+                Change::new("pull", Value::Null, self.image.reference.as_str()),
+                self.step("pull", self.transport, Vec::new()),
+            )
+        };
+        Ok(match &self.origin {
+            Origin::Elsewhere if stored.is_none() => {
+                return Err(Halt::failed("the host does not have this image, and `pull` is false"));
+            }
+            Origin::Elsewhere => None,
+            Origin::PulledOnce => stored.is_none().then(pull),
+            Origin::Followed => (stored.is_none() || !self.is_published(view, stored)?).then(pull),
+            Origin::Tagged(source) => {
+                let missing = || Halt::failed(format!("the host has no image {}", source.reference));
+                let id = &view.observe(source.clone())?.as_ref().ok_or_else(missing)?.id;
+                let change =
+                    Change::new("from", stored.map_or(Value::Null, |stored| stored.id.as_str().into()), id.as_str());
+                (stored.map(|stored| &stored.id) != Some(id))
+                    .then(|| (change, self.step("tag", Transport::Verified, vec![source.reference.clone()])))
+            }
+            Origin::Built { context, dockerfile } => {
+                let digest = digest_of_context(view, context, dockerfile.as_ref())?;
+                let file = dockerfile.iter().map(|path| format!("--file={path}"));
+                let arguments = file.chain([format!("--label={CONTEXT_LABEL}={digest}"), "--tag".into()]).collect();
+                let change = Change::new("build", Value::Null, context.to_string());
+                let step = self.step("build", self.transport, arguments).followed_by(context.to_string());
+                (stored.and_then(|stored| stored.labels.get(CONTEXT_LABEL)) != Some(&digest)).then_some((change, step))
+            }
+        })
+    }
+}
+
+impl Resource for Image {
+    fn decide(&self, view: &View) -> Result<Decision, Halt> {
+        let mut decision = Decision::default();
+        let stored = view.observe(self.image.clone())?.as_ref();
+        if self.ensure == Ensure::Absent {
+            if stored.is_some() {
+                decision.change(Change::removed());
+                decision.task(self.step("rmi", Transport::Verified, Vec::new()));
+            }
+            return Ok(decision);
+        }
+        if let Some((change, step)) = self.obtain(view, stored)? {
+            decision.changes.extend(stored.is_none().then(Change::created).into_iter().chain([change]));
+            decision.task(step);
+        }
+        if self.push && (!decision.changes.is_empty() || !self.is_published(view, stored)?) {
+            decision.change(Change::new("push", Value::Null, self.image.reference.as_str()));
+            decision.task(self.step("push", self.transport, Vec::new()));
+        }
+        Ok(decision)
+    }
+
+    fn field(&self, _id: &str, view: &View) -> Result<Value, Halt> {
+        let stored = view.observe(self.image.clone())?.as_ref();
+        stored
+            .map(|stored| stored.id.as_str().into())
+            .ok_or_else(|| Halt::failed(format!("the host has no image {}", self.image.reference)))
+    }
+}

@@ -1,0 +1,161 @@
+//! `package`: a package of the host's manager, or of pip.
+
+use std::time::Duration;
+
+use crate::base::AbsPath;
+use crate::catalog::Ensure;
+use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Thing};
+use crate::schema::Schema;
+use crate::system::packages::{DatabaseOf, Installed, Manager, Transaction};
+use crate::value::{Type, Value};
+use crate::world::{Halt, View};
+
+pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Unbounded };
+
+fn schema() -> Schema {
+    let providers = Manager::SYSTEM.iter().map(Manager::name).chain(["pip"]).collect::<Vec<_>>();
+    Schema::new("package", "An installed package. Those that are ready together are installed in one transaction.")
+        .named(Type::String, "Any name; by default the package's.")
+        .optional(
+            "package",
+            Type::String,
+            "The package's name, where it differs. An installed package that provides the name counts.",
+        )
+        .optional(
+            "version",
+            Type::String,
+            "The exact version, or its start followed by `*`. Without it, any version will do.",
+        )
+        .optional("hold", Type::Bool, "Whether upgrades leave it alone. For apt, dnf, yum and zypper.")
+        .optional("provider", Type::one_of(providers), "The package manager. The default is the distribution's.")
+        .optional("venv", Type::Path, "For pip: the virtual environment, which is made if it is missing.")
+        .optional("index_url", Type::Url, "For pip: the package index.")
+}
+
+fn package_name(attributes: &Attributes) -> Result<String, Invalid> {
+    Ok(attributes.get("package")?.unwrap_or_else(|| attributes.name().into()))
+}
+
+fn manager(attributes: &Attributes) -> Result<Option<Manager>, Invalid> {
+    Ok(match attributes.get::<String>("provider")?.as_deref() {
+        Some("pip") => Some(Manager::Pip { venv: attributes.get("venv")? }),
+        name => name.and_then(Manager::named),
+    })
+}
+
+fn links(attributes: &Attributes, links: &mut Links) {
+    let (Ok(name), Ok(manager)) = (package_name(attributes), manager(attributes)) else { return };
+    let venv = attributes.known::<AbsPath>("venv");
+    let thing = match (&manager, &venv) {
+        (Some(pip @ Manager::Pip { .. }), Some(venv)) => {
+            Thing::Named("pip package", format!("{} in {venv}", pip.canonical(&name)))
+        }
+        (Some(pip @ Manager::Pip { .. }), None) => Thing::Named("pip package", pip.canonical(&name)),
+        _ => Thing::Named("package", name),
+    };
+    // Two states may each need a package, as long as they ask the same of it.
+    let terms = format!(
+        "{:?} {:?} {:?}",
+        attributes.ensure(),
+        attributes.known::<String>("version"),
+        attributes.known::<bool>("hold")
+    );
+    links.by_name(Claim::Shares(terms), Some(thing));
+    links.by_name(Claim::Uses, Some(super::repositories()));
+    links.by_attribute("venv", Claim::Contributes, venv.filter(|_| attributes.ensure() == Ensure::Present));
+}
+
+fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
+    let (name, manager) = (package_name(attributes)?, manager(attributes)?);
+    let is_word = |text: &str, more: &str| {
+        text.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || more.contains(c))
+            && !text.ends_with('-')
+    };
+    if !is_word(&name, "+._:@-") {
+        let error = attributes.invalid("package", format!("{name:?} is not the name of a package"));
+        return Err(error.help("name one package in each resource, and give its version in `version`").into());
+    }
+    let version = attributes.get::<String>("version")?;
+    if let Some(version) = version.as_ref().filter(|version| {
+        *version == "latest"
+            || !is_word(
+                version.strip_suffix('*').map_or(version.as_str(), |start| start.trim_end_matches('-')),
+                "+._:~^!-",
+            )
+    }) {
+        let error = attributes.invalid("version", format!("{version:?} is not a version"));
+        return Err(error.help("give an exact one, or its start as in \"1.24.*\"; kst does not follow the newest, so that a plan stays true").into());
+    }
+    let is_pip = matches!(manager, Some(Manager::Pip { .. }));
+    if let Some(attribute) = ["venv", "index_url"].into_iter().find(|attribute| !is_pip && attributes.has(attribute)) {
+        return Err(attributes
+            .invalid(attribute, format!("`{attribute}` is only for pip"))
+            .help("add `provider = \"pip\"`")
+            .into());
+    }
+    let hold = attributes.get("hold")?;
+    if let Some(manager) = manager.as_ref().filter(|manager| hold == Some(true) && !manager.can_hold()) {
+        return Err(attributes
+            .invalid("hold", format!("{} cannot hold a package", manager.name()))
+            .help("give a `version`")
+            .into());
+    }
+    let (ensure, index_url, timeout) = (attributes.ensure(), attributes.get("index_url")?, attributes.timeout());
+    Ok(Box::new(Package { name, ensure, version, hold, manager, index_url, timeout }))
+}
+
+struct Package {
+    name: String,
+    ensure: Ensure,
+    version: Option<String>,
+    hold: Option<bool>,
+    manager: Option<Manager>,
+    index_url: Option<String>,
+    timeout: Option<Duration>,
+}
+
+impl Resource for Package {
+    fn decide(&self, view: &View) -> Result<Decision, Halt> {
+        let database = view.observe(DatabaseOf(self.manager.clone()))?;
+        let (manager, name, installed) = (&database.manager, &self.name, database.versions(&self.name));
+        if self.hold == Some(true) && !manager.can_hold() {
+            return Err(Halt::failed(format!("{} cannot hold a package; give a `version`", manager.name())));
+        }
+        let mut decision = Decision::default();
+        let mut transaction = Transaction::new(manager.clone(), self.index_url.clone(), self.timeout);
+        let held = installed.iter().any(|package| package.held);
+        let fits =
+            |package: &Installed| self.version.as_ref().is_none_or(|version| manager.fits(&package.version, version));
+        let is_provided = self.version.is_none() && self.hold != Some(true) && database.provides(name);
+        match (self.ensure, installed.first()) {
+            (Ensure::Absent, None) => {}
+            (Ensure::Absent, Some(_)) => {
+                decision.change(Change::removed());
+                transaction.remove.push(name.clone());
+            }
+            (Ensure::Present, _) if installed.iter().any(fits) || is_provided => {}
+            (Ensure::Present, current) => {
+                decision.changes.extend(current.is_none().then(Change::created));
+                let from = current.map_or(Value::Null, |current| current.version.as_str().into());
+                decision.changes.extend(self.version.as_deref().map(|version| Change::new("version", from, version)));
+                transaction.install.push(manager.request(name, self.version.as_deref()));
+            }
+        }
+        let moves = !decision.changes.is_empty();
+        let holds = self.ensure == Ensure::Present && self.hold.unwrap_or(held);
+        decision
+            .changes
+            .extend((self.ensure == Ensure::Present && holds != held).then(|| Change::new("hold", held, holds)));
+        transaction.release.extend((held && (moves || !holds)).then(|| name.clone()));
+        transaction.hold.extend((holds && (moves || !held)).then(|| name.clone()));
+        if !decision.changes.is_empty() {
+            decision.task(transaction);
+        }
+        Ok(decision)
+    }
+
+    fn batch_key(&self) -> Option<String> {
+        Some(format!("packages of {:?}", self.manager))
+    }
+}

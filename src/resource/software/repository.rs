@@ -1,0 +1,238 @@
+//! `repository`: a source of packages, with its signing key.
+
+use crate::base::AbsPath;
+use crate::catalog::Ensure;
+use crate::host::Content;
+use crate::resource::managed_file::ManagedFile;
+use crate::resource::ownership::Ownership;
+use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
+use crate::schema::Schema;
+use crate::system::packages::{Manager, SystemManager};
+use crate::value::Type;
+use crate::world::{Halt, View};
+
+pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
+
+const ARMOUR: &str = "-----BEGIN PGP PUBLIC KEY BLOCK-----";
+
+fn schema() -> Schema {
+    let words = || Type::list(Type::String);
+    Schema::new("repository", "A source of packages for apt, dnf, yum or zypper. Every `package` waits for it.")
+        .named(Type::String, "The name of its files.")
+        .optional(
+            "url",
+            Type::String,
+            "Where it is. The manager's own variables, such as `$releasever`, stay as written.",
+        )
+        .optional("metalink", Type::String, "Not for apt: a list of mirrors, in place of `url`.")
+        .exclusive(&["url", "metalink"])
+        .optional(
+            "suite",
+            Type::String,
+            "For apt: such as `\"bookworm\"`. The default, `\"./\"`, is a flat repository.",
+        )
+        .optional("components", words(), "For apt: the default is `[\"main\"]`, unless the repository is flat.")
+        .optional("architectures", words(), "For apt: only these.")
+        .optional(
+            "key",
+            Type::String,
+            "The armoured public key that signs it, trusted for this repository only under apt.",
+        )
+        .optional(
+            "key_file",
+            Type::Path,
+            "That key as a file on the host, perhaps from a `download`. For apt, name it `.asc` if it is armoured.",
+        )
+        .optional("trusted", Type::Bool, "True checks no signatures.")
+        .exclusive(&["key", "key_file", "trusted"])
+        .optional("enabled", Type::Bool, "False keeps it on file but unused.")
+        .optional(
+            "provider",
+            Type::one_of(["apt", "dnf", "yum", "zypper"]),
+            "The package manager. The default is the distribution's.",
+        )
+}
+
+fn links(attributes: &Attributes, links: &mut Links) {
+    links.by_name(Claim::Contributes, Some(super::repositories()));
+    links.by_attribute("key_file", Claim::Uses, attributes.known::<AbsPath>("key_file"));
+    // Which manager it is for is not known yet; a purged directory must keep the files of any.
+    for manager in [Manager::Apt, Manager::Dnf, Manager::Zypper] {
+        for path in paths(&manager, attributes.name()).into_iter().flat_map(|(source, key)| [source, key]) {
+            links.by_name(Claim::Makes, Some(path));
+        }
+    }
+}
+
+/// Of the source and of its key.
+fn paths(manager: &Manager, name: &str) -> Option<(AbsPath, AbsPath)> {
+    let rpm_key = format!("etc/pki/rpm-gpg/RPM-GPG-KEY-{name}");
+    let (source, key) = match manager {
+        Manager::Apt => (format!("etc/apt/sources.list.d/{name}.sources"), format!("etc/apt/keyrings/{name}.asc")),
+        Manager::Dnf | Manager::Yum => (format!("etc/yum.repos.d/{name}.repo"), rpm_key),
+        Manager::Zypper => (format!("etc/zypp/repos.d/{name}.repo"), rpm_key),
+        _ => return None,
+    };
+    Some((AbsPath::root().join(source), AbsPath::root().join(key)))
+}
+
+fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
+    let name = attributes.name();
+    if !name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        || name.len() > 100
+        || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+    {
+        let error = attributes.invalid_name(format!("{name:?} cannot be the name of a repository"));
+        return Err(error.help("use ASCII letters, digits, `_`, `.` and `-`: the managers skip other files").into());
+    }
+    let words = |attribute: &str| {
+        let words = match attributes.raw(attribute).and_then(|value| value.as_list()) {
+            Some(_) => attributes.require(attribute)?,
+            None => Vec::from_iter(attributes.get::<String>(attribute)?),
+        };
+        if words
+            .iter()
+            .any(|word: &String| word.is_empty() || word.contains(|c: char| c.is_whitespace() || c.is_control()))
+        {
+            let error = attributes.invalid(attribute, format!("`{attribute}` is empty or has a space or a line break"));
+            return Err(Invalid::from(
+                error.help("give `url`, `suite` and `components` each by itself; in a URL a space is `%20`"),
+            ));
+        }
+        Ok((!words.is_empty()).then(|| words.join(" ")))
+    };
+    let (url, metalink) = (words("url")?, words("metalink")?);
+    if attributes.ensure() == Ensure::Present && !url.iter().chain(&metalink).any(|url| url.contains(":/")) {
+        return Err(attributes
+            .invalid("url", format!("{} needs a `url`", attributes.id()))
+            .help("add `url = \"https://…\"`")
+            .into());
+    }
+    let key = attributes
+        .get::<String>("key")?
+        .map(|key| key.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim().to_owned() + "\n");
+    if key.as_ref().is_some_and(|key| !key.contains(ARMOUR)) {
+        let error = attributes.invalid("key", "`key` is not an armoured public key");
+        return Err(error
+            .help("give the key itself, as in `read(\"files/vendor.asc\")`; for a file on the host, use `key_file`")
+            .into());
+    }
+    Ok(Box::new(Repository {
+        name: name.into(),
+        ensure: attributes.ensure(),
+        manager: attributes.get::<String>("provider")?.as_deref().and_then(Manager::named),
+        mode: if attributes.is_secret("url") || attributes.is_secret("metalink") { 0o600 } else { 0o644 },
+        suite: words("suite")?.unwrap_or_else(|| "./".into()),
+        components: words("components")?,
+        architectures: words("architectures")?,
+        key_file: words("key_file")?,
+        trusted: attributes.get("trusted")?.unwrap_or(false),
+        enabled: attributes.get("enabled")?.unwrap_or(true),
+        url,
+        metalink,
+        key,
+    }))
+}
+
+struct Repository {
+    name: String,
+    ensure: Ensure,
+    manager: Option<Manager>,
+    mode: u32,
+    url: Option<String>,
+    metalink: Option<String>,
+    suite: String,
+    components: Option<String>,
+    architectures: Option<String>,
+    key: Option<String>,
+    key_file: Option<String>,
+    trusted: bool,
+    enabled: bool,
+}
+
+fn entries(separator: &str, entries: &[(&str, Option<&str>)]) -> String {
+    entries.iter().filter_map(|(name, value)| Some(format!("{name}{separator}{}\n", (*value)?))).collect()
+}
+
+impl Repository {
+    fn for_apt(&self, key: Option<&str>) -> Result<String, Halt> {
+        let url = self.url.as_deref().ok_or_else(|| Halt::failed("apt knows no `metalink`; give a `url`"))?;
+        let components = self.components.as_deref().or((!self.suite.ends_with('/')).then_some("main"));
+        Ok(entries(
+            ": ",
+            &[
+                ("Types", Some("deb")),
+                ("URIs", Some(url)),
+                ("Suites", Some(&self.suite)),
+                ("Components", components),
+                ("Architectures", self.architectures.as_deref()),
+                ("Signed-By", key),
+                ("Trusted", self.trusted.then_some("yes")),
+                ("Enabled", (!self.enabled).then_some("no")),
+            ],
+        ))
+    }
+
+    fn for_rpm(&self, key: Option<&str>) -> String {
+        let flag = |on: bool| Some(if on { "1" } else { "0" });
+        let key = key.map(|path| format!("file://{path}"));
+        let settings = [
+            ("name", Some(self.name.as_str())),
+            ("baseurl", self.url.as_deref()),
+            ("metalink", self.metalink.as_deref()),
+            ("enabled", flag(self.enabled)),
+            ("gpgcheck", flag(!self.trusted)),
+            ("gpgkey", key.as_deref()),
+        ];
+        format!("[{}]\n{}", self.name, entries("=", &settings))
+    }
+}
+
+impl Resource for Repository {
+    fn decide(&self, view: &View) -> Result<Decision, Halt> {
+        let manager = self.manager.as_ref().map_or_else(|| view.observe(SystemManager), Ok);
+        if matches!(manager, Err(Halt::Need)) {
+            // Looking at the files of every manager is cheaper than another round trip.
+            let candidates = Manager::SYSTEM.iter().filter_map(|manager| paths(manager, &self.name));
+            candidates.for_each(|(source, key)| _ = (view.digest(&source), view.digest(&key)));
+        }
+        let manager = manager?;
+        let unsupported = || {
+            Halt::failed(format!(
+                "`repository` does not support {}; manage its list of sources with `line`",
+                manager.name()
+            ))
+        };
+        let (source, key) = paths(manager, &self.name).ok_or_else(unsupported)?;
+        let key_path = self.key.as_ref().map(|_| key.to_string()).or(self.key_file.clone());
+        let (source, key) = (
+            ManagedFile::new(source, Ownership::default().with_mode(self.mode)),
+            ManagedFile::new(key, Ownership::default().with_mode(0o644)),
+        );
+        let (mut decision, mut for_key) = (Decision::default(), Decision::default());
+        if self.ensure == Ensure::Absent {
+            let removed = (
+                source.remove(view, &mut decision),
+                if self.key_file.is_none() { key.remove(view, &mut decision) } else { Ok(false) },
+            );
+            decision.changes.extend((removed.0? | removed.1?).then(Change::removed));
+            return Ok(decision);
+        }
+        let text = if *manager == Manager::Apt {
+            self.for_apt(key_path.as_deref())?
+        } else {
+            self.for_rpm(key_path.as_deref())
+        };
+        let wrote_key = self.key.as_ref().map(|text| key.fill(view, Content::bytes(text), &mut for_key)).transpose();
+        source.fill(view, Content::bytes(text), &mut decision)?;
+        wrote_key?;
+        if !for_key.changes.is_empty() {
+            decision.change(
+                Change::new("key", crate::value::Value::Null, key.path.to_string()).because("it is missing or differs"),
+            );
+            // The source must never name a key that is not there yet.
+            decision.actions.splice(..0, for_key.actions);
+        }
+        Ok(decision)
+    }
+}

@@ -1,0 +1,7 @@
+//! Users and groups.
+
+mod changes;
+mod lookup;
+
+pub use changes::{AccountChange, WriteKeys, unassigned_id};
+pub use lookup::{Group, GroupOf, TOPIC, User, UserOf};

@@ -1,0 +1,168 @@
+//! Installing, removing and holding packages, as few runs of the manager as can be.
+
+use std::any::Any;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::time::Instant;
+
+use super::manager::{Manager, Verb, unattended};
+use crate::base::duration;
+use crate::host::{Command, OutputSink};
+use crate::world::{Effects, Failure, Site, Subject, Task};
+
+/// How long a busy lock is waited for when there is no `timeout`.
+const LOCK_PATIENCE: Duration = Duration::from_secs(300);
+const LOCK_PAUSE: Duration = Duration::from_millis(500);
+
+/// What the managers say when another process has their lock.
+const LOCKED: [&str; 7] = [
+    "Could not get lock",
+    "frontend lock was locked",
+    "database lock was locked",
+    "already locked by",
+    "Existing lock",
+    "System management is locked",
+    "nable to lock database",
+];
+const INTERRUPTED: &str = "dpkg was interrupted";
+
+#[derive(Debug, Clone)]
+pub struct Transaction {
+    pub manager: Manager,
+    pub index_url: Option<String>,
+    pub timeout: Option<Duration>,
+    /// Holds to lift first.
+    pub release: Vec<String>,
+    pub remove: Vec<String>,
+    /// As [`Manager::request`] spells them.
+    pub install: Vec<String>,
+    pub hold: Vec<String>,
+}
+
+struct Runner<'a> {
+    site: &'a Site,
+    live: OutputSink<'a>,
+    started: Instant,
+    timeout: Option<Duration>,
+}
+
+impl Runner<'_> {
+    /// Waits out a busy lock.
+    async fn run(&self, command: Command) -> Result<(), Failure> {
+        let patience = self.timeout.unwrap_or(LOCK_PATIENCE);
+        let mut live = Some(self.live);
+        loop {
+            // Some time is left over for the work, however long the wait was: ending dpkg halfway helps nobody.
+            let timeout =
+                self.timeout.map(|timeout| timeout.saturating_sub(self.started.elapsed()).max(Duration::from_secs(10)));
+            let failure = match self.site.run(Command { timeout, ..command.clone() }, live).await {
+                Ok(_) => return Ok(()),
+                Err(failure) => failure,
+            };
+            let Some(lock) = failure.output.lines().find(|line| LOCKED.iter().any(|sign| line.contains(sign))) else {
+                return Err(failure);
+            };
+            if self.started.elapsed() >= patience {
+                return Err(Failure::new(format!(
+                    "the package manager's lock was still held after {}: {lock}",
+                    duration::format(patience)
+                )));
+            }
+            // That it waits has been shown once; the try that gets through is quoted if it fails.
+            live = None;
+            tokio::time::sleep(LOCK_PAUSE).await;
+        }
+    }
+}
+
+impl Transaction {
+    pub fn new(manager: Manager, index_url: Option<String>, timeout: Option<Duration>) -> Self {
+        let (release, remove, install, hold) = Default::default();
+        Self { manager, index_url, timeout, release, remove, install, hold }
+    }
+
+    async fn apply(&self, runner: &Runner<'_>, verb: Verb, packages: &[String]) -> Result<(), Failure> {
+        if packages.is_empty() {
+            return Ok(());
+        }
+        let mut command = self.manager.command(verb).args(packages);
+        command.env.extend(self.index_url.clone().map(|url| ("PIP_INDEX_URL".into(), url)));
+        match runner.run(command.clone()).await {
+            Err(failure) if failure.output.contains(INTERRUPTED) => {
+                runner
+                    .run(unattended(Command::tool(["dpkg", "--force-confdef", "--force-confold", "--configure", "-a"])))
+                    .await?;
+                runner.run(command).await
+            }
+            result => result,
+        }
+    }
+
+    async fn install(&self, runner: &Runner<'_>) -> Result<(), Failure> {
+        if let Manager::Pip { venv: Some(venv) } = &self.manager {
+            // pip comes last into a new environment, so one that was left half made is made again.
+            runner
+                .run(Command::new([
+                    "sh",
+                    "-c",
+                    r#"[ -e "$1/bin/pip" ] || exec python3 -m venv "$1""#,
+                    "sh",
+                    &venv.to_string(),
+                ]))
+                .await?;
+        }
+        // One broken repository need not stop packages from the others.
+        let refreshed = match self.manager.refresh() {
+            Some(refresh) => runner.run(refresh).await,
+            None => Ok(()),
+        };
+        self.apply(runner, Verb::Install, &self.install).await.map_err(|mut failure| {
+            if let Err(earlier) = refreshed {
+                failure.output = format!("{}\n{}", earlier.output, failure.output);
+            }
+            failure
+        })
+    }
+}
+
+#[async_trait]
+impl Task for Transaction {
+    async fn perform(&self, site: &Site, live: OutputSink<'_>) -> Result<(), Failure> {
+        let runner = Runner { site, live, started: Instant::now(), timeout: self.timeout };
+        self.apply(&runner, Verb::Release, &self.release).await?;
+        let changed = async {
+            self.apply(&runner, Verb::Remove, &self.remove).await?;
+            if self.install.is_empty() { Ok(()) } else { self.install(&runner).await }
+        };
+        match changed.await {
+            Ok(()) => self.apply(&runner, Verb::Hold, &self.hold).await,
+            Err(failure) => {
+                // What was released only to be changed is held again; the first failure is the one to report.
+                _ = self.apply(&runner, Verb::Hold, &self.release).await;
+                Err(failure)
+            }
+        }
+    }
+
+    fn effects(&self, effects: &mut Effects) {
+        effects.unsettle(Subject::Everything);
+    }
+
+    fn allowance(&self, timeout: Duration) -> Duration {
+        self.timeout.map_or(Duration::from_secs(86_400), |own| own.max(timeout) + Duration::from_secs(30))
+    }
+
+    fn absorb(&mut self, later: &dyn Task) -> bool {
+        let Some(later) = (later as &dyn Any).downcast_ref::<Self>() else { return false };
+        if (&self.manager, &self.index_url) != (&later.manager, &later.index_url) {
+            return false;
+        }
+        self.timeout = self.timeout.zip(later.timeout).map(|(own, other)| own.max(other));
+        self.release.extend_from_slice(&later.release);
+        self.remove.extend_from_slice(&later.remove);
+        self.install.extend_from_slice(&later.install);
+        self.hold.extend_from_slice(&later.hold);
+        true
+    }
+}

@@ -1,0 +1,103 @@
+//! dnf, zypper, pacman and pip: Debian's builds of the real programs, each with a database of its own. apk only by its format.
+
+use kst::system::packages::{Database, Manager};
+use kst_testkit::Project;
+use kst_testkit::contract::Contract;
+use kst_testkit::lab::Host;
+
+use crate::{host, serve};
+
+/// Each package installs `/opt/NAME`, which holds its version.
+fn contract(project: &Project, host: &Host, settings: &str, more: impl Fn(&str) -> String, drift: &str) {
+    let states = |ensure: &str| {
+        format!("package \"one\" {{ version = \"1.0\", {settings}, ensure = \"{ensure}\" }}\n{}", more(ensure))
+    };
+    let installed = || host.sh("cat /opt/one 2>/dev/null || true");
+    Contract::new(project, "h", states("present"), || host.sh("stat -c '%i %z' /opt/one 2>&1 || true"))
+        .holds(|| assert_eq!(installed(), "1.0\n"))
+        .drift("package[one]", || _ = host.sh(drift))
+        .absent(states("absent"), || assert_eq!(installed(), ""))
+        .run();
+}
+
+fn rpm_contract(system: &str, settings: &str, drift: &str) {
+    let (_lab, host, project) = host();
+    host.sh(&format!(r#"
+        rm /etc/os-release; echo 'ID={system}' > /usr/lib/os-release
+        mkdir -p /srv/repo /etc/dnf/vars; echo 1 > /etc/dnf/vars/releasever; cd /tmp
+        for version in 1.0 2.0; do
+            printf 'Name: one\nVersion: %s\nRelease: 1\nSummary: test\nLicense: MIT\nBuildArch: noarch\nAutoReq: no\n%%description\n%%install\nmkdir -p %%{{buildroot}}/opt; echo %s > %%{{buildroot}}/opt/one\n%%files\n/opt/one\n' $version $version > one.spec
+            rpmbuild --quiet -bb --define '_rpmdir /srv/repo' --define '__os_install_post %{{nil}}' one.spec
+        done
+        mkdir -p /etc/rpm; echo '%_dbpath /var/lib/rpm' > /etc/rpm/macros; rpm --initdb
+        createrepo_c --quiet /srv/repo"#));
+    serve(&host);
+    let repository = |ensure: &str| {
+        format!("repository \"own\" {{ url = \"http://127.0.0.1:8000\", trusted = true, ensure = \"{ensure}\" }}")
+    };
+    contract(&project, &host, settings, repository, drift);
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn dnf_keeps_the_contract() {
+    rpm_contract("fedora", "hold = false", "rpm -U /srv/repo/noarch/one-2.0*");
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn zypper_keeps_the_contract() {
+    rpm_contract("opensuse-leap", "hold = true", "rpm -U /srv/repo/noarch/one-2.0*");
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn pacman_keeps_the_contract() {
+    let (_lab, host, project) = host();
+    host.sh(r#"
+        mkdir -p /srv/repo /var/lib/pacman /tmp/p/opt /tmp/db/one-1.0-1; cd /tmp/p; echo 1.0 > opt/one
+        printf 'pkgname = one\npkgver = 1.0-1\narch = any\nsize = 4\n' > .PKGINFO; tar -czf /srv/repo/one.pkg.tar.gz .PKGINFO opt
+        printf '%%FILENAME%%\none.pkg.tar.gz\n\n%%NAME%%\none\n\n%%VERSION%%\n1.0-1\n\n%%ARCH%%\nany\n' > /tmp/db/one-1.0-1/desc
+        tar -C /tmp/db -czf /srv/repo/own.db one-1.0-1
+        printf '[options]\nSigLevel = Never\n[own]\nServer = http://127.0.0.1:8000\n' > /etc/pacman.conf"#);
+    serve(&host);
+    contract(&project, &host, "provider = \"pacman\"", |_| String::new(), "pacman -R --noconfirm one");
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn pip_keeps_the_contract_in_a_venv_that_it_makes() {
+    let (_lab, host, project) = host();
+    host.sh(r#"
+        mkdir -p /srv/repo/my-tool /tmp/w/My_Tool-1.0.0.dist-info; cd /tmp/w; touch my_tool.py; cd My*
+        printf 'Metadata-Version: 2.1\nName: My_Tool\nVersion: 1.0.0\n' > METADATA; touch RECORD
+        printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n' > WHEEL
+        cd ..; zip -qr /srv/repo/my-tool/My_Tool-1.0.0-py3-none-any.whl .
+        echo '<!DOCTYPE html><a href="My_Tool-1.0.0-py3-none-any.whl">w</a>' > /srv/repo/my-tool/index.html"#);
+    serve(&host);
+    let states = |ensure: &str| {
+        format!(
+            r#"package "my.tool" {{ provider = "pip", venv = "/srv/-a b é", version = "1.0", index_url = "http://127.0.0.1:8000", ensure = "{ensure}" }}"#
+        )
+    };
+    let imports = || host.try_sh("'/srv/-a b é/bin/python' -B -c 'import my_tool'").success();
+    Contract::new(&project, "h", states("present"), || host.sh("find /srv -name 'my_tool.py' -printf '%i %C@'"))
+        .holds(|| assert!(imports()))
+        .drift("package[", || _ = host.sh("rm -r /srv/-a*/lib/*/site-packages/[Mm]y_*"))
+        .absent(states("absent"), || assert!(!imports()))
+        .run();
+}
+
+#[test]
+fn databases_that_no_lab_host_has_are_read() {
+    let apk = Database::parse(
+        Manager::Apk,
+        "P:musl\nV:1.2.5-r0\np:so:libc.musl-x86_64.so.1=1\n\nP:busybox\nV:1.36.1-r29\np:cmd:sh=1.36.1-r29 awk\n\n",
+    );
+    assert_eq!(apk.versions("busybox")[0].version, "1.36.1-r29");
+    assert!(apk.provides("cmd:sh") && apk.provides("awk") && apk.versions("awk").is_empty());
+    assert!(Manager::Apk.fits("1.36.1-r29", "1.36.1") && !Manager::Apk.fits("1.36.10-r0", "1.36.1"));
+    let rpm = "a-b\t2:1.0-1.el9\t\tnoarch\nc\t1-1\t\tnoarch\nd\t1-1\t\tnoarch\n-- holds\n# added by hand\na-b-2:1.0-1.el9.*\n0:c-1-1.*\n";
+    let rpm = Database::parse(Manager::Dnf, rpm);
+    assert_eq!(["a-b", "c", "d"].map(|name| rpm.versions(name)[0].held), [true, true, false]);
+}
