@@ -112,7 +112,8 @@ impl Scope {
             if self.format == Format::Jsonl { Arc::new(json::Stream) } else { Arc::new(Progress::default()) };
         let mut run = session.run(mode, listener);
         let mut unknown = Vec::new();
-        run.selection = Arc::new(Selection::new(&session.graph, &session.targets, &self.only, &self.skip, &mut unknown));
+        run.selection =
+            Arc::new(Selection::new(&session.graph, &session.targets, &self.only, &self.skip, &mut unknown));
         // A shard may well lack the hosts that declare an id.
         match &self.shard {
             None if !unknown.is_empty() => return Err(unknown.into()),

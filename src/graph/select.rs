@@ -34,9 +34,18 @@ impl Selection {
 
     /// `only` keeps these resources and what they need; when it is empty, all. An id that no target declares selects
     /// nothing, and is an error in `unknown`.
-    pub fn new(graph: &Graph, targets: &[HostName], only: &[String], skip: &[String], unknown: &mut Vec<Diagnostic>) -> Self {
+    pub fn new(
+        graph: &Graph,
+        targets: &[HostName],
+        only: &[String],
+        skip: &[String],
+        unknown: &mut Vec<Diagnostic>,
+    ) -> Self {
         let mut named = |ids: &[String]| -> Vec<_> {
-            ids.iter().filter_map(|id| graph.named(targets, id).map_err(|error| unknown.push(error)).ok()).flatten().collect()
+            ids.iter()
+                .filter_map(|id| graph.named(targets, id).map_err(|error| unknown.push(error)).ok())
+                .flatten()
+                .collect()
         };
         let Self(mut choices) = if only.is_empty() { Self::all(graph) } else { Self::only(graph, named(only)) };
         for node in named(skip) {

@@ -1,0 +1,87 @@
+//! No secret reaches the output, in any format.
+
+use kst_testkit::Project;
+
+use crate::{project, restate};
+
+/// All that a plan in each format, and then a converge, print.
+fn all_output(project: &Project) -> String {
+    let runs = [["plan", "text"], ["plan", "json"], ["plan", "jsonl"], ["converge", "text"]];
+    let outcomes = runs.map(|[command, format]| project.kst(&[command, "local", "--format", format]));
+    assert!(outcomes.iter().all(|outcome| matches!(outcome.code, Some(0 | 1))), "{outcomes:?}");
+    outcomes.map(|outcome| outcome.stdout + &outcome.stderr).concat()
+}
+
+#[track_caller]
+fn assert_hidden(output: &str) {
+    assert!(!output.contains("canary") && output.contains("(secret"), "{output}");
+}
+
+#[test]
+fn a_file_with_a_secret_is_private_and_shows_no_diff_now_or_later() {
+    let project = project(r#"file "${root}/f" { content = "password=${secret("canary-1")}\n" }"#);
+    assert_hidden(&all_output(&project));
+    assert_eq!(project.sh("stat -c %a f; cat f"), "600\npassword=canary-1\n");
+    restate(&project, r#"file "${root}/f" { content = "open\n" }"#);
+    assert_hidden(&all_output(&project));
+    restate(&project, r#"file "${root}/f" { content = "still open\n" }"#);
+    assert!(all_output(&project).contains("-open\n"));
+}
+
+#[test]
+fn a_secret_that_kst_only_found_in_place_is_remembered_too() {
+    let project = project(r#"file "${root}/f" { content = secret("canary-1") }"#);
+    project.sh("printf canary-1 > f; chmod 600 f");
+    project.converge("local").idle();
+    restate(&project, r#"line "x" { path = "${root}/f", line = "x", match = '^c.*' }"#);
+    assert_hidden(&all_output(&project));
+}
+
+#[test]
+fn a_private_key_is_secret_without_being_declared_so() {
+    let project = project(r#"file "${root}/key" { content = "gone\n" }"#);
+    project.sh("printf -- '-----BEGIN PRIVATE KEY-----\\ncanary\\n-----END PRIVATE KEY-----\\n' > key");
+    assert_hidden(&all_output(&project));
+}
+
+#[test]
+fn what_a_program_says_of_a_secret_is_withheld() {
+    let project = project(
+        r#"
+        let password = secret("canary-1")
+        file "${root}/checked" { content = password, validate = ["sh", "-c", 'rev "$0" | rev >&2; false', "%s"] }
+        exec "given" { shell = 'echo "$P"; false', env = { P = password }, always = true }
+        file "${root}/kept" { content = password }
+        exec "stumbles" { shell = "cat ${root}/kept; false", always = true }
+        "#,
+    );
+    assert_hidden(&all_output(&project));
+}
+
+#[test]
+fn what_is_read_back_from_a_secret_is_secret() {
+    let project = project(
+        r#"
+        exec "derive" { shell = 'printf "canary-%s" "$(cat)"', stdin = secret("2"), always = true }
+        file "${root}/derived" { content = exec["derive"].stdout }
+        file "${root}/copy" { content = upper(read["${root}/derived"].content) }
+        read "${root}/derived" { }
+        "#,
+    );
+    let output = all_output(&project).replace("canary-%s", "");
+    assert_hidden(&output.to_lowercase());
+    assert_eq!(project.sh("stat -c %a derived copy; cat copy"), "600\n600\nCANARY-2");
+}
+
+#[test]
+fn a_secret_script_is_in_no_argument_list() {
+    let project = project(
+        r#"exec "look" { shell = ": ${secret("canary-1")}; cat /proc/$$/cmdline > ${root}/seen; env >> ${root}/seen", always = true }"#,
+    );
+    assert_hidden(&all_output(&project));
+    let seen = project.sh("tr '\\0' ' ' < seen");
+    assert!(seen.starts_with("sh -c") && !seen.contains("canary"), "{seen}");
+    restate(&project, r#"exec "look" { command = ["echo", secret("canary-1")], always = true }"#);
+    let errors = project.refused();
+    assert!(errors.contains("process list") && !errors.contains("canary"), "{errors}");
+}
