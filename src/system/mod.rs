@@ -15,3 +15,4 @@ pub mod kubernetes;
 pub mod packages;
 pub mod readiness;
 pub mod systemd;
+pub mod trust_store;

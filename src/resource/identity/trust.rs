@@ -1,6 +1,5 @@
 //! `trust`: certificates in the operating system's trust store.
 
-use async_trait::async_trait;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
@@ -9,14 +8,15 @@ use super::material::PemFile;
 use super::record::Record;
 use crate::base::{AbsPath, ResourceRef};
 use crate::catalog::Ensure;
-use crate::host::{Command, Content, Op, OutputSink, Reach};
+use crate::host::{Command, Content, Op, Reach};
 use crate::pki::{Bundle, Certificate};
 use crate::resource::managed_file::ManagedFile;
 use crate::resource::ownership::Ownership;
 use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Later, Links, Resource, Thing};
 use crate::schema::Schema;
+use crate::system::trust_store::Refresh;
 use crate::value::{Type, Value};
-use crate::world::{Effects, Failure, Halt, Site, Subject, Task, View};
+use crate::world::{Halt, View};
 
 pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
 
@@ -224,27 +224,4 @@ fn store(view: &View) -> Result<&'static Store, Halt> {
              none of them; use a `file` and an `exec` here",
         )
     })
-}
-
-struct Refresh {
-    command: Command,
-    bundle: AbsPath,
-}
-
-#[async_trait]
-impl Task for Refresh {
-    async fn perform(&self, site: &Site, _: OutputSink<'_>) -> Result<(), Failure> {
-        match site.host.run(self.command.clone(), None).await? {
-            Ok(output) if output.code == 0 => Ok(()),
-            Ok(output) => Err(Failure::exited("refreshing the trust store", &output)),
-            Err(error) if error.kind == crate::host::ErrorKind::NotFound => {
-                Err(Failure::new(format!("{error}; install the package `ca-certificates`")))
-            }
-            Err(error) => Err(error.into()),
-        }
-    }
-
-    fn effects(&self, effects: &mut Effects) {
-        effects.unsettle(Subject::Path(self.bundle.clone()));
-    }
 }
