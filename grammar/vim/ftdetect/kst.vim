@@ -1,0 +1,1 @@
+autocmd BufRead,BufNewFile *.kst setfiletype kst
