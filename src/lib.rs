@@ -40,4 +40,8 @@ pub mod engine;
 
 pub mod report;
 
+pub mod reference;
+
+pub mod lsp;
+
 pub mod cli;

@@ -1,6 +1,7 @@
 //! Vocabulary that every stage shares: sources, diagnostics, paths, modes and limits.
 
 mod diagnostic;
+mod directories;
 pub mod duration;
 mod facts;
 pub mod limits;
@@ -12,6 +13,7 @@ mod source;
 mod suggest;
 
 pub use diagnostic::{Diagnostic, Label, Severity};
+pub use directories::{cache_home, real_path};
 pub use facts::{Facts, OsFacts};
 pub use mode::{InvalidMode, ModeSpec, ModeTarget};
 pub use name::{HostName, ResourceId, ResourceRef};

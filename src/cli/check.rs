@@ -12,6 +12,7 @@ use super::flags::Format;
 use super::{Context, Exit, Refusal, refusal};
 use crate::base::{Diagnostic, Facts, HostName, limits};
 use crate::eval::Fleet;
+use crate::inventory::Inventory;
 use crate::report::{counted, json, to_stdout};
 
 #[derive(Args)]
@@ -38,14 +39,19 @@ pub struct Offline {
 impl Offline {
     pub fn compile(&self, context: &Context) -> Result<(Compiled, Vec<HostName>), Refusal> {
         let (project, targets) = Project::load(context, |inventory| match self.targets.as_slice() {
-            [] if inventory.is_empty() => inventory.select(&["local".into()]),
-            [] => inventory.select(&["all".into()]),
+            [] => every_host(inventory),
             targets => inventory.select(targets),
         })?;
         let facts =
             self.facts.as_ref().map(|path| read_facts(context, path, project.inventory.as_ref())).transpose()?;
         Ok((project.compile(&targets, &Arc::new(facts.unwrap_or_default())), targets))
     }
+}
+
+/// Those of the inventory, else `local`.
+pub fn every_host(inventory: &mut Inventory) -> Result<Vec<HostName>, Diagnostic> {
+    let pattern = if inventory.is_empty() { "local" } else { "all" };
+    inventory.select(&[pattern.into()])
 }
 
 impl Check {

@@ -21,7 +21,7 @@ pub struct Project {
     pub program: Program,
     pub inventory: Arc<Inventory>,
     /// What loading the program found, which holds for every host.
-    found: Vec<Diagnostic>,
+    pub found: Vec<Diagnostic>,
 }
 
 pub struct Compiled {

@@ -12,7 +12,7 @@ use crate::data::{KeyFiles, Keyring};
 use crate::host::BackEnd;
 use crate::inventory::{self, Inventory};
 
-const DEFAULT_ENTRIES: [&str; 2] = ["site.kst", "states/site.kst"];
+pub const DEFAULT_ENTRIES: [&str; 2] = ["site.kst", "states/site.kst"];
 const PROJECT: &str = "Project";
 const ACCESS: &str = "Access";
 
@@ -86,6 +86,11 @@ impl Globals {
         self.find_entry().ok_or_else(missing)
     }
 
+    pub fn inventory_options(&self, entry: Option<&Path>) -> inventory::Options {
+        let project_dir = entry.and_then(Path::parent).unwrap_or(Path::new("")).to_owned();
+        inventory::Options { paths: self.inventory.clone(), project_dir, sets: self.set.clone() }
+    }
+
     pub fn keyring(&self) -> Arc<Keyring> {
         Arc::new(Keyring::from_env(KeyFiles {
             age_identities: self.age_identity.clone(),
@@ -97,9 +102,7 @@ impl Globals {
 impl Context {
     /// Needs no entry file: without one, the project is the working directory.
     pub fn inventory(&self, keyring: &Arc<Keyring>) -> Result<Inventory, Refusal> {
-        let globals = &self.globals;
-        let project_dir = globals.find_entry().and_then(Path::parent).unwrap_or(Path::new("")).to_owned();
-        let options = inventory::Options { paths: globals.inventory.clone(), project_dir, sets: globals.set.clone() };
+        let options = self.globals.inventory_options(self.globals.find_entry());
         Ok(Inventory::load(&options, &self.sources, keyring)?)
     }
 }

@@ -3,11 +3,16 @@
 mod certs;
 mod check;
 mod compile;
+mod completions;
 mod connections;
 mod converge;
+mod doc;
 mod facts;
 mod flags;
+mod fmt;
 mod hosts;
+mod lsp;
+mod man;
 mod refusal;
 mod secret;
 mod session;
@@ -53,6 +58,16 @@ enum Command {
     Hosts(hosts::ShowHosts),
     /// Encrypt, edit and view files with age or Ansible Vault
     Secret(secret::Secret),
+    /// Give .kst files the canonical layout
+    Fmt(fmt::Fmt),
+    /// Describe a kind, a standard state or a function
+    Doc(doc::Doc),
+    /// Serve an editor, as a language server on standard input and output
+    Lsp(lsp::Lsp),
+    /// Print a script that lets a shell complete kst's commands and flags
+    Completions(completions::Completions),
+    /// Write the man pages
+    Man(man::Man),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -84,6 +99,11 @@ impl Command {
             Self::Vars(command) => command.run(context),
             Self::Hosts(command) => command.run(context),
             Self::Secret(command) => command.run(context),
+            Self::Fmt(command) => command.run(context),
+            Self::Doc(command) => command.run(),
+            Self::Lsp(command) => Ok(command.run(context)),
+            Self::Completions(command) => Ok(command.run()),
+            Self::Man(command) => command.run(),
         }
     }
 }

@@ -16,6 +16,7 @@ use std::sync::{Arc, OnceLock};
 use indexmap::IndexMap;
 
 pub use connection::{Connection, Transport};
+pub use formats::has_script;
 pub use shard::{InvalidShard, Shard};
 
 use crate::base::{Diagnostic, HostName, SourceMap};

@@ -11,9 +11,12 @@ mod lines;
 mod long_string;
 mod mistake;
 mod operator;
+mod parts;
+mod surroundings;
 mod tree;
 
 pub use lines::doc_above;
+pub use surroundings::{Surroundings, surroundings};
 
 use crate::base::{Diagnostic, Source, SourceMap};
 

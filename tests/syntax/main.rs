@@ -1,5 +1,6 @@
 //! The parser and the formatter.
 
+mod command;
 mod formatting;
 mod generator;
 mod limits;

@@ -15,7 +15,7 @@ pub(super) use loader::defined_twice;
 pub(super) use module::each_statement;
 pub use module::{Alias, DefinedState, Global, Import, Module, ModuleId};
 pub(super) use place::Place;
-pub use place::standard_modules;
+pub use place::{standard_modules, standard_text};
 
 use super::surroundings::{Roster, Surroundings};
 use super::{Fleet, walk};

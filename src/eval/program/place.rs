@@ -4,13 +4,18 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
-use crate::base::{LoadError, nearest};
+use crate::base::{LoadError, nearest, real_path};
 
 const STANDARD: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/stdlib.rs"));
 
 /// The name by which each module of the standard library is imported, such as `std/k8s`.
 pub fn standard_modules() -> impl Iterator<Item = &'static str> {
     STANDARD.iter().filter_map(|(path, _)| path.strip_suffix(".kst"))
+}
+
+/// The text of the standard module that is imported by this name.
+pub fn standard_text(name: &str) -> Option<String> {
+    String::from_utf8(Place::Standard("std".into()).import(name).read(usize::MAX).ok()?).ok()
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -62,7 +67,7 @@ impl Place {
     /// The same for every spelling of one file.
     pub fn identity(&self) -> Self {
         let Self::Disk(path) = self else { return self.clone() };
-        Self::Disk(path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.clone()))
+        Self::Disk(real_path(path))
     }
 
     pub fn source_path(&self, written: &str) -> Result<String, String> {

@@ -36,6 +36,12 @@ pub fn locate(options: &Options) -> Result<Vec<PathBuf>, Diagnostic> {
     }
 }
 
+/// Whether loading the inventory would run a program.
+pub fn has_script(options: &Options) -> bool {
+    let paths = locate(options).unwrap_or_default();
+    paths.iter().flat_map(|path| files::walk(path, is_inventory)).flatten().any(|file| program::is_program(&file))
+}
+
 pub fn read(paths: &[PathBuf], files: &Files) -> Result<Roster, Vec<Diagnostic>> {
     let (mut roster, mut errors) = (Roster::default(), Vec::new());
     for path in paths {

@@ -68,9 +68,7 @@ fn lock(shelf: &Path) -> io::Result<File> {
 }
 
 fn open_lasting() -> Option<PathBuf> {
-    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let base = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?;
-    let root = base.join(DIRECTORY);
+    let root = crate::base::cache_home()?.join(DIRECTORY);
     make_private(&root).ok()?;
     let found = fs::metadata(&root).ok()?;
     if found.uid() != rustix::process::geteuid().as_raw() {

@@ -1,0 +1,22 @@
+//! `kst completions`.
+
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+
+use super::{Arguments, Exit};
+use crate::report::to_stdout;
+
+#[derive(Args)]
+pub struct Completions {
+    shell: Shell,
+}
+
+impl Completions {
+    pub fn run(self) -> Exit {
+        // Not straight to stdout: the generator panics when a pipe closes.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Arguments::command(), "kst", &mut script);
+        to_stdout(&String::from_utf8_lossy(&script));
+        Exit::Done
+    }
+}

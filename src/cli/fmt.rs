@@ -1,0 +1,119 @@
+//! `kst fmt`.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{MetadataExt, fchown};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::{Context, Exit, Refusal};
+use crate::base::{Diagnostic, LoadError, decode, limits, real_path};
+use crate::report::{printable, to_stdout};
+use crate::syntax;
+
+const STDIN: &str = "-";
+
+#[derive(Args)]
+pub struct Fmt {
+    /// Change nothing; list the files that would change, and exit with 1 if there are any
+    #[arg(long)]
+    check: bool,
+
+    /// Files, directories to search for .kst files, or `-` to format standard input to standard output
+    #[arg(value_name = "PATH", default_value = ".")]
+    paths: Vec<PathBuf>,
+}
+
+#[derive(PartialEq, Eq)]
+enum Layout {
+    Canonical,
+    Other,
+}
+
+impl Fmt {
+    pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
+        let (mut files, mut errors) = (Vec::new(), Vec::new());
+        for path in &self.paths {
+            errors.extend(collect(path, &mut files).err().map(|error| cannot("search", path, error)));
+        }
+        let mut seen = HashSet::new();
+        let mut exit = Exit::Done;
+        for path in files.iter().filter(|path| seen.insert(real_path(path))) {
+            match self.format(context, path) {
+                Ok(Layout::Other) if self.check => exit = Exit::Failed,
+                Ok(_) => {}
+                Err(more) => errors.extend(more),
+            }
+        }
+        if errors.is_empty() { Ok(exit) } else { Err(errors.into()) }
+    }
+
+    /// Gives the layout that the file had.
+    fn format(&self, context: &Context, path: &Path) -> Result<Layout, Vec<Diagnostic>> {
+        let is_stdin = path.as_os_str() == STDIN;
+        let name = if is_stdin { Path::new("(standard input)") } else { path.strip_prefix(".").unwrap_or(path) };
+        let read = if is_stdin { read(io::stdin()) } else { File::open(path).map_err(LoadError::Io).and_then(read) };
+        let (bytes, text) = read.map_err(|error| vec![cannot("read", name, error)])?;
+        let formatted = syntax::format(&context.sources.add(name, text))?;
+        let layout = if formatted.as_bytes() == bytes { Layout::Canonical } else { Layout::Other };
+        if is_stdin && !self.check {
+            to_stdout(&formatted);
+        } else if layout == Layout::Other {
+            if !self.check {
+                replace(path, &formatted).map_err(|error| vec![cannot("write", name, error)])?;
+            }
+            to_stdout(&format!("{}\n", printable(&name.to_string_lossy())));
+        }
+        Ok(layout)
+    }
+}
+
+fn cannot(verb: &str, path: &Path, error: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error(format!("cannot {verb} {}: {error}", path.display()))
+}
+
+/// In a directory, hidden entries are passed over, and so are links to other directories.
+fn collect(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
+    if path.as_os_str() == STDIN || !path.is_dir() {
+        files.push(path.to_owned());
+        return Ok(());
+    }
+    let mut entries = path.read_dir()?.collect::<io::Result<Vec<_>>>()?;
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for entry in entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
+        let path = entry.path();
+        if entry.file_type()?.is_dir() || path.extension().is_some_and(|it| it == "kst") && path.is_file() {
+            collect(&path, files)?;
+        }
+    }
+    Ok(())
+}
+
+/// The bytes as they are, and the text that they stand for.
+fn read(from: impl Read) -> Result<(Vec<u8>, String), LoadError> {
+    let mut bytes = Vec::new();
+    from.take(limits::SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limits::SOURCE_BYTES {
+        return Err(LoadError::TooLarge { limit: limits::SOURCE_BYTES });
+    }
+    Ok((bytes.clone(), decode(bytes)?))
+}
+
+/// The file is whole at every instant, and keeps its mode, its owner and any symlink that leads to it.
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let target = path.canonicalize()?;
+    let old = target.metadata()?;
+    if !old.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let mut new = tempfile::Builder::new().prefix(".kst-fmt").tempfile_in(target.parent().unwrap_or(&target))?;
+    new.write_all(text.as_bytes())?;
+    // Only root can give a file away. Anyone else ends up owning it, as after most editors.
+    _ = fchown(new.as_file(), Some(old.uid()), Some(old.gid()))
+        .or_else(|_| fchown(new.as_file(), None, Some(old.gid())));
+    new.as_file().set_permissions(old.permissions())?;
+    new.as_file().sync_all()?;
+    Ok(new.persist(&target).map(drop)?)
+}

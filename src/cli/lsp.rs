@@ -1,0 +1,88 @@
+//! `kst lsp`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use clap::Args;
+
+use super::check::every_host;
+use super::compile::Project;
+use super::flags::{DEFAULT_ENTRIES, Globals};
+use super::{Context, Exit, STACK_BYTES};
+use crate::base::{Diagnostic, SourceMap};
+use crate::data::Keyring;
+use crate::eval::{self, Program, Unsaved};
+use crate::inventory::{self, Inventory};
+use crate::lsp::{self, Checked, Checker};
+use crate::report::to_stderr;
+use crate::resource;
+
+#[derive(Args)]
+pub struct Lsp {
+    /// Accepted because many editors pass it; there is no other transport
+    #[arg(long = "stdio", hide = true)]
+    _stdio: bool,
+}
+
+impl Lsp {
+    pub fn run(self, context: &Context) -> Exit {
+        let checker = AsCheck { globals: context.globals.clone(), keyring: context.globals.keyring() };
+        match lsp::serve(checker) {
+            Ok(()) => Exit::Done,
+            Err(error) => {
+                to_stderr(&format!("kst lsp: {error}\n"));
+                Exit::Failed
+            }
+        }
+    }
+}
+
+struct AsCheck {
+    globals: Globals,
+    /// Kept between checks, so that a password helper is asked once.
+    keyring: Arc<Keyring>,
+}
+
+impl Checker for AsCheck {
+    fn entry_for(&self, file: &Path) -> Option<PathBuf> {
+        let mut candidates = file.ancestors().skip(1).flat_map(|above| DEFAULT_ENTRIES.map(|entry| above.join(entry)));
+        self.globals.file.clone().or_else(|| candidates.find(|entry| entry.is_file()))
+    }
+
+    fn check(&self, file: &Path, project: &Path, unsaved: &Unsaved) -> Checked {
+        let checked = std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+            thread.spawn_scoped(scope, || self.check_here(file, project, unsaved)).ok()?.join().ok()
+        });
+        checked.unwrap_or_else(|| Checked {
+            diagnostics: vec![
+                Diagnostic::error("kst failed while checking this file").help("run `kst check` to see why"),
+            ],
+            ..Checked::default()
+        })
+    }
+}
+
+impl AsCheck {
+    fn check_here(&self, file: &Path, project: &Path, unsaved: &Unsaved) -> Checked {
+        let sources = Arc::<SourceMap>::default();
+        let tools =
+            eval::Context { sources: sources.clone(), schemas: resource::schemas(), keyring: self.keyring.clone() };
+        let (program, found) = Program::load_with(file, tools, unsaved);
+        let modules = program.modules().iter().map(|module| module.source.path.clone()).collect();
+        let options = self.globals.inventory_options(Some(project));
+        // Opening a file must not run the project's code, and typing must not call a cloud's API.
+        if inventory::has_script(&options) {
+            return Checked { diagnostics: found, sources, modules };
+        }
+        let chosen = Inventory::load(&options, &sources, &self.keyring)
+            .and_then(|mut inventory| Ok((every_host(&mut inventory).map_err(|error| vec![error])?, inventory)));
+        let diagnostics = match chosen {
+            Ok((hosts, inventory)) => {
+                Project { program, inventory: Arc::new(inventory), found }.compile(&hosts, &Arc::default()).diagnostics
+            }
+            Err(more) => [found, more].concat(),
+        };
+        Checked { diagnostics, sources, modules }
+    }
+}

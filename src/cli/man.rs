@@ -1,0 +1,24 @@
+//! `kst man`.
+
+use std::path::PathBuf;
+
+use clap::{Args, CommandFactory};
+
+use super::{Arguments, Exit, Refusal};
+use crate::base::Diagnostic;
+
+#[derive(Args)]
+pub struct Man {
+    /// Where to write kst.1 and a page for each command, such as ~/.local/share/man/man1
+    #[arg(value_name = "DIR")]
+    directory: PathBuf,
+}
+
+impl Man {
+    pub fn run(self) -> Result<Exit, Refusal> {
+        std::fs::create_dir_all(&self.directory)
+            .and_then(|()| clap_mangen::generate_to(Arguments::command(), &self.directory))
+            .map_err(|error| Diagnostic::error(format!("cannot write to {}: {error}", self.directory.display())))?;
+        Ok(Exit::Done)
+    }
+}

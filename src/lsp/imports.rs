@@ -1,0 +1,79 @@
+//! Following imports, also into the standard library.
+
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use super::documents::Documents;
+use crate::base::{SourceMap, cache_home, real_path};
+use crate::eval::standard_text;
+use crate::reference::{self, Class, Module, Topic};
+
+/// Reads files for the length of one request.
+pub struct Loader<'a> {
+    pub documents: &'a Documents,
+    pub sources: SourceMap,
+}
+
+impl<'a> Loader<'a> {
+    pub fn new(documents: &'a Documents) -> Self {
+        Self { documents, sources: SourceMap::default() }
+    }
+
+    /// The module that `written` names in the file `from`.
+    pub fn import(&self, from: &Path, written: &str) -> Option<Module> {
+        let path = from.parent()?.join(written);
+        let standard = match path.strip_prefix(copies().unwrap_or_default()) {
+            _ if written.starts_with("std/") => Some(written.to_owned()),
+            Ok(inside) if is_standard_copy(from) => Some(format!("std/{}", inside.display())),
+            _ => None,
+        };
+        let source = match standard {
+            Some(name) => self.sources.add(standard_copy(&name)?, standard_text(&name)?),
+            None => self.documents.load(&path, &self.sources)?,
+        };
+        Some(Module::new(source))
+    }
+}
+
+/// What an import in the file `from` could name, given how its path starts.
+pub fn candidates(from: &Path, written: &str) -> Vec<Topic> {
+    let directory = written.rfind('/').map_or("", |slash| &written[..=slash]);
+    let entries =
+        from.parent().and_then(|parent| parent.join(directory).read_dir().ok()).into_iter().flatten().flatten();
+    let files = entries.filter_map(|entry| {
+        let name = entry.file_name().into_string().ok().filter(|name| !name.starts_with('.'))?;
+        let ending = if entry.path().is_dir() { "/" } else { "" };
+        let wanted = ending == "/" || name.ends_with(".kst") && entry.path() != from;
+        wanted.then(|| Topic::new(Class::Module, format!("{directory}{name}{ending}"), "", ""))
+    });
+    files.chain(reference::standard_modules()).collect()
+}
+
+fn copies() -> Option<PathBuf> {
+    Some(real_path(&cache_home()?).join(concat!("kst/std-", env!("CARGO_PKG_VERSION"))))
+}
+
+/// Editors open only files, so a standard module is given a place in the user's cache.
+fn standard_copy(name: &str) -> Option<PathBuf> {
+    let inside = Path::new(name.strip_prefix("std/")?);
+    let stays_inside = inside.components().all(|part| matches!(part, Component::Normal(_)));
+    Some(copies()?.join(inside).with_extension("kst")).filter(|_| stays_inside)
+}
+
+pub fn is_standard_copy(path: &Path) -> bool {
+    copies().is_some_and(|copies| path.starts_with(copies))
+}
+
+/// Makes sure that the copy exists, and is read-only so that nobody takes it for the original.
+pub fn write_standard_copy(path: &Path, text: &str) -> io::Result<()> {
+    if fs::read(path).is_ok_and(|found| found == text.as_bytes()) {
+        return Ok(());
+    }
+    let directory = path.parent().unwrap_or(path);
+    fs::create_dir_all(directory)?;
+    let copy = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o444)).tempfile_in(directory)?;
+    copy.as_file().write_all(text.as_bytes())?;
+    Ok(copy.persist(path).map(drop)?)
+}
