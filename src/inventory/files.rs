@@ -108,9 +108,9 @@ pub fn unreadable(path: &Path, error: impl Display) -> Diagnostic {
 }
 
 /// The extension that tells the format: `yaml` for `a.yaml` and `a.yaml.age`, and the empty one for `a` and `a.age`.
-pub fn format_extension(path: &Path) -> &str {
-    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-    name.strip_suffix(".age").unwrap_or(name).rsplit_once('.').map_or("", |(_, extension)| extension)
+pub fn format_extension(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.strip_suffix(".age").unwrap_or(&name).rsplit_once('.').map_or("", |(_, extension)| extension).to_owned()
 }
 
 /// The files below a directory, by name. Hidden files, backups and what is not `wanted` are passed over.

@@ -53,7 +53,12 @@ fn files_as_editors_save_them_read_like_clean_ones() {
     for (name, text, host) in [("inventory.ini", FLEET_INI, "db2"), ("inventory.yaml", FLEET_YAML, "web02")] {
         let clean = Site::new(&[(name, text)]);
         let utf16 = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let saved = [text.replace('\n', "\r\n"), format!("\u{feff}{text}"), text.trim_end().to_owned()];
+        let saved = [
+            text.replace('\n', "\r\n"),
+            text.replace('\n', "\r"),
+            format!("\u{feff}{text}"),
+            text.trim_end().to_owned(),
+        ];
         for bytes in saved.map(String::into_bytes).into_iter().chain([utf16]) {
             let site = Site::new(&[]);
             site.write(name, bytes);
@@ -102,6 +107,7 @@ fn mistakes_name_their_line_and_a_fix() {
         ("ini", "[web]\nport = 80", &["found a variable", ":2:1"]),
         ("ini", "w[3:1]\nw[01:100]\nw[1-3]\nw[1:3:0]", &["before it starts", "same number", "colon", "step"]),
         ("ini", "h:99999\nh:ssh", &["1 to 65535", "no port"]),
+        ("ini", "h\u{a0}a=1", &["no-break space"]),
         ("ini", "-v", &["cannot start with `-`"]),
         ("ini", "all:\n  hosts:\n", &["looks like YAML"]),
         ("yaml", "- web1", &["map of groups"]),

@@ -29,6 +29,12 @@ fn a_value_that_ansible_would_choose_differently_is_pointed_out() {
 }
 
 #[test]
+fn an_extension_counts_in_either_case() {
+    let site = Site::new(&[("inventory.ini", "h"), ("group_vars/all.YML", "a: 1"), ("host_vars/h/x.Toml", "b = 2")]);
+    assert_eq!(site.vars("h"), json!({"a": 1, "b": 2}));
+}
+
+#[test]
 fn a_broken_file_matters_only_to_its_hosts() {
     let site = Site::new(&[("inventory.ini", "a\nb"), ("host_vars/a.yml", "x=1")]);
     assert_eq!(site.vars("b"), json!({}));

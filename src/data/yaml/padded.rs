@@ -31,9 +31,12 @@ impl<'a> Padded<'a> {
             let at = Cursor::default().offset(&padded, *error.marker());
             let (before, after) = text.split_at_checked(at)?;
             let lines = match error.info() {
-                "invalid indentation" | "invalid indentation in flow construct" => vec![before.rfind('\n')? + 1],
+                "invalid indentation" | "invalid indentation in flow construct" => {
+                    vec![before.rfind(['\n', '\r'])? + 1]
+                }
                 "invalid indentation in quoted scalar" => {
-                    quoted(after)?.match_indices('\n').map(|(index, _)| at + index + 1).collect()
+                    let breaks = quoted(after)?.match_indices(['\n', '\r']).map(|(index, _)| at + index + 1);
+                    breaks.filter(|start| text.as_bytes().get(*start) != Some(&b'\n')).collect()
                 }
                 // The bracket or quote was never closed, which the first error shows best.
                 problem if problem.contains("flow") || problem.contains("quoted") => return None,

@@ -63,6 +63,8 @@ impl Reader<'_> {
 /// Merging copies entries, where an alias only shares them, so it has a lower limit.
 const MERGED_KEYS: usize = limits::ITEMS / 10;
 
+const NO_BREAK_SPACE_HELP: &str = "the file holds no-break spaces (U+00A0), as pasted text can; make them spaces";
+
 struct Builder<'a> {
     reader: &'a Reader<'a>,
     parser: Parser<'a, StrInput<'a>>,
@@ -96,6 +98,8 @@ impl<'a> Builder<'a> {
         };
         let help = match problem {
             "recursion limit exceeded" => return Node::too_deep(self.reader.source.span(at..at)),
+            _ if self.reader.source.text.trim_start().starts_with("```") => "remove the Markdown fence around it",
+            _ if self.reader.source.text.contains('\u{a0}') => NO_BREAK_SPACE_HELP,
             _ if problem.contains("tab") && !problem.contains("printable") => "indent with spaces, not tabs",
             _ if problem.contains("unknown anchor") => {
                 "define the &anchor first, or quote a value that starts with `*`"
@@ -205,6 +209,12 @@ impl<'a> Builder<'a> {
                 },
                 _ => return Err(self.bad_key(key)),
             };
+            if name.starts_with('\u{a0}') && self.reader.source.text.get(key.range()) == Some(&name) {
+                return Err(self
+                    .reader
+                    .error(key.range(), "this key is indented with no-break spaces")
+                    .help(NO_BREAK_SPACE_HELP));
+            }
             let value = self.next()?;
             let node = self.node(value, depth + 1)?;
             end = node.span;

@@ -118,12 +118,15 @@ impl Ini<'_> {
     fn host(&mut self, line: &str, span: Span, group: GroupId) -> Result<(), Diagnostic> {
         let words = self.words(line, span)?;
         let Some(((host, place), rest)) = words.split_first() else { return Ok(()) };
+        if host.contains('\u{a0}') {
+            return Err(wrong(*place, "this holds a no-break space (U+00A0), as pasted text can", "make it a space"));
+        }
         if host == "---" || (host.ends_with(':') && !is_ipv6(host)) {
             self.section = Section::Unknown;
             return Err(wrong(
                 span,
                 "this looks like YAML in an INI inventory",
-                "give a YAML file the extension .yaml",
+                "add a port after the colon, or name the file .yaml",
             ));
         }
         if host.contains('=') || rest.first().is_some_and(|(word, _)| word.starts_with('=')) {

@@ -60,7 +60,7 @@ fn is_inventory(path: &Path) -> bool {
     const OTHER_NAMES: [&str; 3] = ["group_vars", "host_vars", "vars_plugins"];
     const OTHER_EXTENSIONS: [&str; 12] =
         ["bak", "cfg", "kst", "md", "orig", "pyc", "pyo", "retry", "rpm", "rst", "swp", "txt"];
-    !OTHER_NAMES.iter().any(|name| path.ends_with(name)) && !OTHER_EXTENSIONS.contains(&files::format_extension(path))
+    !OTHER_NAMES.iter().any(|name| path.ends_with(name)) && !OTHER_EXTENSIONS.contains(&&*files::format_extension(path))
 }
 
 fn read_one(path: &Path, files: &Files, roster: &mut Roster) -> Result<(), Vec<Diagnostic>> {
@@ -120,7 +120,7 @@ impl Format {
     fn of(text: &Text) -> Self {
         let mut lines = text.source.text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
         let first = lines.find(|line| !line.is_empty() && !line.starts_with(';')).unwrap_or_default();
-        match files::format_extension(&text.source.path) {
+        match &*files::format_extension(&text.source.path) {
             "ini" => Self::Ini,
             "yaml" | "yml" => Self::Yaml,
             "json" => Self::Json,

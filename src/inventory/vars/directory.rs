@@ -27,9 +27,8 @@ impl Directories {
         // A directory that is reached twice counts at its higher place.
         for path in bases.iter().rev().map(|base| base.join(name)).filter(|path| path.symlink_metadata().is_ok()) {
             if seen.insert(path.canonicalize().map_err(|error| files::unreadable(&path, error))?) {
-                let item = |path: PathBuf| {
-                    Some((path.file_name()?.to_str()?.to_owned(), Item { path, layers: OnceLock::new() }))
-                };
+                let item =
+                    |path: PathBuf| Some((key(path.file_name()?.to_str()?), Item { path, layers: OnceLock::new() }));
                 directories.insert(0, files::list(&path)?.into_iter().filter_map(item).collect());
             }
         }
@@ -56,13 +55,22 @@ impl Directories {
     }
 }
 
+/// The name with its extension in lower case, so that `web.YML` is not passed over.
+fn key(file_name: &str) -> String {
+    let lowered = |extension: &&str| {
+        let (name, end) = file_name.split_at_checked(file_name.len().checked_sub(extension.len())?)?;
+        end.eq_ignore_ascii_case(extension).then(|| format!("{name}{extension}"))
+    };
+    ANSIBLE_EXTENSIONS.iter().chain(&OWN_EXTENSIONS).rev().find_map(lowered).unwrap_or_default()
+}
+
 fn load(path: &Path, name: &str, files: &Files) -> Result<Vec<Node>, Diagnostic> {
-    let is_data = |path: &Path| matches!(files::format_extension(path), "" | "yml" | "yaml" | "json" | "toml");
+    let is_data = |path: &Path| matches!(&*files::format_extension(path), "" | "yml" | "yaml" | "json" | "toml");
     let mut layers = Vec::new();
     for path in files::walk(path, is_data)? {
         let text = files.read(&path)?;
         let is_blank = text.source.text.trim().is_empty();
-        let node = files.parse(&text, Dialect::Variables, |reader| match files::format_extension(&path) {
+        let node = files.parse(&text, Dialect::Variables, |reader| match &*files::format_extension(&path) {
             _ if is_blank || path.ends_with(name) => reader.yaml(),
             "json" => reader.json(),
             "toml" => reader.toml(),
