@@ -21,7 +21,7 @@ fn host() -> (Lab, Host, Project) {
         deb one 1.0-1; deb one 2.0-1; deb two 1.0-1 'Provides: virtual-two (= 1), other-name\n'; deb g++.x 1.0
         apt-ftparchive packages . > Packages; apt-ftparchive release . > /tmp/Release; gpg --clearsign < /tmp/Release > InRelease
         for tool in apt-get dpkg-query; do
-            printf '#!/bin/sh\necho "$*" >> /tmp/%s.log\nexec /usr/bin/%s "$@"\n' $tool $tool > /usr/local/bin/$tool; chmod +x /usr/local/bin/$tool
+            printf '#!/bin/sh\nprintf "%%s\\n" "$*" >> /tmp/%s.log\nexec /usr/bin/%s "$@"\n' $tool $tool > /usr/local/bin/$tool; chmod +x /usr/local/bin/$tool
         done"#);
     serve(&host);
     (lab, host, project)

@@ -30,6 +30,9 @@ fn rpm_contract(system: &str, settings: &str, drift: &str) {
             rpmbuild --quiet -bb --define '_rpmdir /srv/repo' --define '__os_install_post %{{nil}}' one.spec
         done
         mkdir -p /etc/rpm; echo '%_dbpath /var/lib/rpm' > /etc/rpm/macros; rpm --initdb
+        # zypper cannot read a database that has become empty.
+        sed 's/one/base/g' one.spec > base.spec; rpmbuild --quiet -bb --define '_rpmdir /tmp' --define '__os_install_post %{{nil}}' base.spec
+        rpm -i /tmp/noarch/base*
         createrepo_c --quiet /srv/repo"#));
     serve(&host);
     let repository = |ensure: &str| {

@@ -9,8 +9,11 @@ use tempfile::TempDir;
 use crate::lab::Lab;
 use crate::{Outcome, Report};
 
-/// The `kst` that cargo built beside the running test or benchmark.
+/// `$KST_BINARY`, else the `kst` that cargo built beside the running test.
 pub fn binary() -> PathBuf {
+    if let Some(chosen) = std::env::var_os("KST_BINARY") {
+        return chosen.into();
+    }
     let test = std::env::current_exe().unwrap();
     test.ancestors().skip(1).map(|directory| directory.join("kst")).find(|kst| kst.is_file()).expect("kst is not built")
 }

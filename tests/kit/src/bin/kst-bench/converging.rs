@@ -1,0 +1,94 @@
+//! Runs against lab hosts, over SSH.
+
+use std::fs::File;
+use std::io::Write;
+
+use kst_testkit::Project;
+use kst_testkit::lab::{Host, Lab};
+
+use crate::measure::{Cost, Table, in_turn, once};
+
+fn host() -> (Lab, Host, Project) {
+    let lab = Lab::new();
+    let (host, project) = (lab.light_host("h"), Project::in_lab(&lab));
+    (lab, host, project)
+}
+
+fn converge(project: &Project, target: &str, summary: &str) -> Cost {
+    once(&mut project.command(&["converge", target]), 0, summary)
+}
+
+pub fn unchanged_files(table: &mut Table) {
+    let (lab, _host, project) = host();
+    let file = |n| format!("file \"/srv/files/{n}\" {{ content = \"setting = {n}\\n\", mode = \"0644\" }}\n");
+    project.states((0..1000).map(file).collect::<String>());
+    converge(&project, "h", "h: 1000 changed");
+    let floor = || once(lab.command("ssh").arg("-F").arg(lab.ssh_config()).args(["h", "true"]), 0, "");
+    let [floor, kst] = in_turn(21, [&floor, &|| converge(&project, "h", "h: 0 changed, 1000 unchanged")]);
+    table.ratio("1,000 unchanged files, against `ssh HOST true`", kst, floor, 2.0);
+    table.row("the controller's memory for that", kst.mebibytes, " MiB", 50.0);
+}
+
+pub fn unchanged_tree(table: &mut Table) {
+    let (_lab, host, project) = host();
+    for n in 0..10_000 {
+        project.file(&format!("tree/{}/{n}", n % 100), format!("{n}\n").repeat(200));
+    }
+    project.states(r#"tree "/srv/tree" { source = "tree", purge = true }"#);
+    converge(&project, "h", "h: 1 changed");
+    assert_eq!(host.sh("find /srv/tree -type f | wc -l"), "10000\n");
+    let [kst] = in_turn(5, [&|| converge(&project, "h", "h: 0 changed, 1 unchanged")]);
+    table.row("an unchanged `tree` of 10,000 files", kst.milliseconds, " ms", 1000.0);
+}
+
+pub fn large_source(table: &mut Table) {
+    let (_lab, host, project) = host();
+    let mut source = File::create(project.path("large")).unwrap();
+    source.write_all(b"the rest is a hole").and_then(|()| source.set_len(2 << 30)).unwrap();
+    project.states(
+        r#"
+        file "/srv/large" { source = "large" }
+        exec "peak" { shell = 'grep -q kst-agent /proc/$PPID/cmdline && grep VmHWM /proc/$PPID/status > /peak', always = true }
+        "#,
+    );
+    let kst = converge(&project, "h", "h: 2 changed");
+    assert_eq!(host.sh("stat -c %s /srv/large"), "2147483648\n");
+    let kibibytes: f64 = host.read("/peak").split_whitespace().nth(1).unwrap().parse().unwrap();
+    table.row("the controller's memory for a `source` of 2 GiB", kst.mebibytes, " MiB", 64.0);
+    table.row("the agent's memory for that", kibibytes / 1024.0, " MiB", 64.0);
+}
+
+pub fn new_certificates(table: &mut Table) {
+    let (_lab, host, project) = host();
+    project.states(
+        r#"
+        ca "ca" { cert = "/pki/ca.crt", key = "/pki/ca.key" }
+        for n in range(0, 1000) { cert "c${n}" { ca = ca["ca"], cert = "/pki/${n}.crt", key = "/pki/${n}.key" } }
+        "#,
+    );
+    let fresh = || {
+        host.sh("rm -rf /pki");
+        converge(&project, "h", "h: 1001 changed")
+    };
+    let [kst] = in_turn(3, [&fresh]);
+    table.row("1,000 new ECDSA certificates", kst.milliseconds, " ms", 5000.0);
+}
+
+pub fn hundred_hosts(table: &mut Table) {
+    let lab = Lab::new();
+    let _hosts = lab.light_hosts(100);
+    let project = Project::in_lab(&lab);
+    project.file("inventory.ini", "node[001:100]\n").states(
+        r#"
+        on "node100" { ca "ca" { cert = "/pki/ca.crt", key = "/pki/ca.key" } }
+        cert "own" { ca = ca["ca"] at "node100", dns = [facts.hostname], cert = "/pki/own.crt", key = "/pki/own.key" }
+        "#,
+    );
+    let runs = [converge(&project, "all", "node099: 1 changed"), converge(&project, "all", "node099: 0 changed")];
+    let case = format!(
+        "the controller's memory for 100 hosts with certificates (new in {:.1} s, unchanged in {:.1} s)",
+        runs[0].milliseconds / 1000.0,
+        runs[1].milliseconds / 1000.0
+    );
+    table.row(&case, runs[0].mebibytes.max(runs[1].mebibytes), " MiB", 300.0);
+}

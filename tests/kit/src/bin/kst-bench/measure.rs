@@ -1,0 +1,77 @@
+//! Timing a command, and the table of results.
+
+use std::io::{Read, Seek};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Cost {
+    pub milliseconds: f64,
+    /// The peak resident size of the process, or of its largest child.
+    pub mebibytes: f64,
+}
+
+/// Runs a command that must exit with `code` and print `sign`, so that a run that did nothing cannot look fast.
+#[expect(clippy::zombie_processes, reason = "wait4 reaps it, and tells its peak memory")]
+pub fn once(command: &mut Command, code: i32, sign: &str) -> Cost {
+    let mut output = tempfile::tempfile().unwrap();
+    command.stdin(Stdio::null()).stdout(output.try_clone().unwrap()).stderr(output.try_clone().unwrap());
+    let start = Instant::now();
+    let child = command.spawn().unwrap();
+    // SAFETY: rusage is plain data, and both pointers are to live values.
+    let (status, usage) = unsafe {
+        let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
+        assert!(libc::wait4(child.id().cast_signed(), &mut status, 0, &mut usage) > 0);
+        (status, usage)
+    };
+    let milliseconds = start.elapsed().as_secs_f64() * 1000.0;
+    let mut said = String::new();
+    output.rewind().and_then(|()| output.read_to_string(&mut said)).unwrap();
+    let tail = &said[said.floor_char_boundary(said.len().saturating_sub(2000))..];
+    assert!(
+        libc::WIFEXITED(status) && libc::WEXITSTATUS(status) == code && said.contains(sign),
+        "{command:?}: status {status}\n{tail}"
+    );
+    Cost { milliseconds, mebibytes: usage.ru_maxrss as f64 / 1024.0 }
+}
+
+/// The median time and the highest memory of each. They take turns, so that a busy moment hits all alike.
+pub fn in_turn<const N: usize>(runs: usize, contenders: [&dyn Fn() -> Cost; N]) -> [Cost; N] {
+    let rounds: Vec<_> = (0..runs).map(|_| contenders.map(|contender| contender())).collect();
+    std::array::from_fn(|place| {
+        let mut times: Vec<_> = rounds.iter().map(|round| round[place].milliseconds).collect();
+        times.sort_by(f64::total_cmp);
+        Cost {
+            milliseconds: times[runs / 2],
+            mebibytes: rounds.iter().map(|round| round[place].mebibytes).fold(0.0, f64::max),
+        }
+    })
+}
+
+pub struct Table {
+    missed: usize,
+}
+
+impl Table {
+    pub fn begin() -> Table {
+        println!("| case | result | target |\n|---|---|---|");
+        Table { missed: 0 }
+    }
+
+    pub fn row(&mut self, case: &str, result: f64, unit: &str, most: f64) {
+        let missed = result > most;
+        self.missed += usize::from(missed);
+        let digits = if result < 20.0 { 1 } else { 0 };
+        println!("| {case} | {result:.digits$}{unit} | {most}{unit}{} |", if missed { ", MISSED" } else { "" });
+    }
+
+    /// How many times the cost of `base` that of `other` is.
+    pub fn ratio(&mut self, case: &str, other: Cost, base: Cost, most: f64) {
+        let case = format!("{case} ({:.0} ms against {:.0} ms)", other.milliseconds, base.milliseconds);
+        self.row(&case, other.milliseconds / base.milliseconds, "×", most);
+    }
+
+    pub fn all_met(&self) -> bool {
+        self.missed == 0
+    }
+}
