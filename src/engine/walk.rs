@@ -56,8 +56,6 @@ async fn begin<'a>(
     if start == Start::UnlessTooManyFailed && board.too_many_failed() {
         return Err(Stop::NotStarted("too many hosts failed before its turn".into()));
     }
-    let resources = tally.part.order.iter().filter(|node| board.run.selection.of(**node) != Choice::Omit).count();
-    board.run.listener.hear(Event::Started { host: name, resources });
     let site = board
         .unless_interrupted(surroundings.site(name))
         .await?
@@ -65,6 +63,9 @@ async fn begin<'a>(
     if board.run.mode == Mode::Converge || board.run.afterwards == Afterwards::HoldLock {
         surroundings.lock(name).await.map_err(|failure| Stop::Broken(failure.message))?;
     }
+    // Only now, so that no progress is drawn over a question from ssh.
+    let resources = tally.part.order.iter().filter(|node| board.run.selection.of(**node) != Choice::Omit).count();
+    board.run.listener.hear(Event::Started { host: name, resources });
     let mut batchable: HashMap<_, Vec<_>> = HashMap::new();
     for &node in &tally.part.order {
         if let Some(key) = board.graph()[node].resource.as_ref().and_then(|resource| resource.batch_key()) {
