@@ -28,8 +28,8 @@ impl Encoding {
     pub fn decode(bytes: &[u8]) -> Result<(Self, String), EditError> {
         let (form, mut text) = match bytes {
             [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => return Err(EditError::UnknownEncoding),
-            [0xff, 0xfe, ..] | [1..=0x7f, 0, _, 0, ..] => (Form::Utf16Le, from_utf16(bytes, u16::from_le_bytes)?),
-            [0xfe, 0xff, ..] | [0, 1..=0x7f, 0, _, ..] => (Form::Utf16Be, from_utf16(bytes, u16::from_be_bytes)?),
+            _ if is_utf16(bytes, u16::to_le_bytes) => (Form::Utf16Le, from_utf16(bytes, u16::from_le_bytes)?),
+            _ if is_utf16(bytes, u16::to_be_bytes) => (Form::Utf16Be, from_utf16(bytes, u16::from_be_bytes)?),
             _ => match std::str::from_utf8(bytes) {
                 Ok(text) => (Form::Utf8, text.to_owned()),
                 Err(_) if bytes.utf8_chunks().all(|chunk| chunk.valid().is_ascii()) => {
@@ -56,6 +56,17 @@ impl Encoding {
             Form::Utf16Le => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             Form::Utf16Be => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         })
+    }
+}
+
+/// Without a byte order mark, the first line ending tells; without that, the first two characters.
+fn is_utf16(bytes: &[u8], spell: fn(u16) -> [u8; 2]) -> bool {
+    let units = bytes.as_chunks::<2>().0;
+    let is_narrow = |unit: &[u8; 2]| unit.iter().any(|byte| *byte != 0 && spell(u16::from(*byte)) == *unit);
+    match units {
+        [mark @ ([0xff, 0xfe] | [0xfe, 0xff]), ..] => *mark == spell(0xfeff),
+        [first, second, ..] if is_narrow(first) && is_narrow(second) => true,
+        _ => units.iter().find(|unit| unit.contains(&b'\n')) == Some(&spell(u16::from(b'\n'))),
     }
 }
 

@@ -80,7 +80,7 @@ pub fn apply(text: &str, key: &[Segment], value: Option<&Datum>) -> Result<Optio
     let found: Vec<_> = ini.entries.iter().filter(is_ours).collect();
     let edited = match (&value, found.as_slice()) {
         (None, _) => lines::remove(text, found.iter().map(|entry| entry.first.start..entry.next)),
-        (Some(value), []) => insert(text, &ini, section, &format!("{name}{}{value}", separator(&ini))),
+        (Some(value), []) => insert(text, &ini, section, format!("{name}{}{value}", separator(&ini)).trim_end()),
         (Some(value), [entry]) => {
             let lead = match entry.separator {
                 "" => separator(&ini),

@@ -133,7 +133,8 @@ fn transfer(text: &str, before: &str, after: &str) -> Option<String> {
     }
     let offset = |line: usize| lines(text).nth(line).map_or(text.len(), |line| line.start);
     let added: String = added.iter().map(|line| format!("{line}\n")).collect();
-    Some(lines::insert_lines(&splice(text, offset(head)..offset(head + removed.len()), ""), offset(head), &added))
+    let (start, end) = (offset(head), offset(head + removed.len()));
+    Some(if start == end { lines::insert_lines(text, start, &added) } else { splice(text, start..end, &added) })
 }
 
 fn meaning(item: &Item) -> Datum {

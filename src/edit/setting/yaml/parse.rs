@@ -136,7 +136,13 @@ impl<'a> Reader<'a> {
             }
             ScalarStyle::Literal | ScalarStyle::Folded => {
                 let header_end = slot + from(self.text, slot).find(['|', '>']).map_or(0, |at| at + 1);
-                let span = if value.trim().is_empty() { header_end..header_end } else { trimmed };
+                // Blank lines at the end belong to the value where its header says `+`.
+                let kept = value.ends_with("\n\n").then(|| slice(self.text, 0..span.end).rfind('\n')).flatten();
+                let span = match kept {
+                    Some(last_line_end) => span.start..last_line_end,
+                    None if value.trim().is_empty() => header_end..header_end,
+                    None => trimmed,
+                };
                 Node { span, style: Style::BlockText, children: Vec::new() }
             }
         }

@@ -1,0 +1,58 @@
+//! What holds for any file.
+
+use kst::edit::Format;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::{Value as Json, json};
+
+use super::text::{block, line, no_line};
+use super::{edited, edited_text, setting};
+
+fn any_data() -> impl Strategy<Value = Json> {
+    let text = prop_oneof!["[a-z]{0,3}", r#"[ -#'*,:?\[\]{}|>0-9é\n\t\\-]{0,5}"#, "no|null|1e3|~|0o7", "\\PC{0,3}"];
+    let leaf =
+        prop_oneof![any::<bool>().prop_map(Json::from), any::<i64>().prop_map(Json::from), text.prop_map(Json::from)];
+    leaf.prop_recursive(3, 12, 3, |inner| {
+        let map = prop::collection::btree_map("[abé]|k y", inner.clone(), 0..3).prop_map(|map| json!(map));
+        prop_oneof![prop::collection::vec(inner, 0..3).prop_map(Json::from), map]
+    })
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn adding_and_removing_restores_every_byte(mut file in prop::collection::vec(prop_oneof![1..=255u8, Just(10), Just(13)], 0..40)) {
+        file.insert(0, b'a');
+        file.push(b'\n');
+        prop_assert_eq!(&edited(&no_line("the line", ""), &edited(&line("the line", "", "", ""), &file)), &file);
+        prop_assert_eq!(&edited(&block(None), &edited(&block(Some("1\n2")), &file)), &file);
+    }
+
+    /// The first key is written, replaced and removed beside a second, which must keep its value.
+    #[test]
+    fn any_value_can_follow_any_other(values in [any_data(), any_data(), any_data()]) {
+        let [first, neighbour, second] = values.map(|value| value.to_string());
+        for format in [Format::Json, Format::Yaml, Format::Toml] {
+            let mut file = String::new();
+            for (key, value) in [("t.a", first.as_str()), ("t.b", &neighbour), ("t.a", &second), ("t.a", "")] {
+                file = edited_text(&setting(format, key, value), &file);
+            }
+            prop_assert_eq!(setting(format, "t", &format!("{{\"b\": {neighbour}}}")).apply(file.as_bytes()), Ok(None));
+            if format == Format::Json {
+                prop_assert_eq!(serde_json::from_str::<Json>(&file).unwrap(), json!({"t": {"b": neighbour.parse::<Json>().unwrap()}}));
+            }
+        }
+    }
+
+    #[test]
+    fn any_text_is_edited_once_or_refused(file in r#"(a|b|é|: |:|\n|\n  |\r\n|- |, | = |\{|\}|\[|\]|"|'| #|\||&x |\*x|\? |\\){0,14}"#) {
+        for format in [Format::Json, Format::Yaml, Format::Toml, Format::Ini] {
+            for edit in [setting(format, "a", "1"), setting(format, "a.b", "1"), setting(format, "a", "")] {
+                if edit.apply(file.as_bytes()).is_ok() {
+                    edited(&edit, file.as_bytes());
+                }
+            }
+        }
+    }
+}

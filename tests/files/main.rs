@@ -1,0 +1,3 @@
+//! The kinds that manage files, and the editing behind them.
+
+mod edit;
