@@ -314,6 +314,10 @@ impl Neighbours for Inquiry<'_> {
         Ok(causes.into_iter().collect())
     }
 
+    fn wanted_below(&self, directory: &AbsPath) -> Vec<AbsPath> {
+        self.graph().hosts[&self.subject().host].wanted_below(directory)
+    }
+
     fn management(&self, path: &AbsPath) -> Management {
         self.graph().hosts[&self.subject().host].management(path, self.node)
     }
@@ -337,6 +341,10 @@ impl Neighbours for Strangers {
 
     fn owed(&self, _: &View, _: &str) -> Result<Vec<String>, Halt> {
         Ok(Vec::new())
+    }
+
+    fn wanted_below(&self, _: &AbsPath) -> Vec<AbsPath> {
+        Vec::new()
     }
 
     fn management(&self, _: &AbsPath) -> Management {

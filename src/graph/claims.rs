@@ -15,6 +15,10 @@ pub(super) struct Claimant {
     pub position: usize,
     /// Of the link, among the resource's.
     pub link: usize,
+    /// Whether it leaves the content of the thing open to others.
+    partial: bool,
+    /// Whether it brings the thing into being.
+    wants: bool,
 }
 
 #[derive(Default)]
@@ -39,7 +43,11 @@ impl Claims {
                     Thing::Path(path) => claims.paths.entry(path.clone()).or_default(),
                     named => claims.named.entry(named.clone()).or_default(),
                 };
-                claimants.push(Claimant { position, link: index });
+                let present = node.declaration.ensure == Ensure::Present;
+                let partial =
+                    matches!(link.claim, Claim::Contributes | Claim::Makes) || link.claim == Claim::Holds && present;
+                let wants = present && link.claim != Claim::Makes && node.declaration.when != Value::Bool(false);
+                claimants.push(Claimant { position, link: index, partial, wants });
                 if node.declaration.when == Value::Bool(false) {
                     continue;
                 }
@@ -75,10 +83,20 @@ impl Claims {
         path.ancestor_keys().find_map(|directory| self.paths.get_key_value(directory))
     }
 
+    pub fn wanted_below(&self, directory: &AbsPath) -> Vec<AbsPath> {
+        let below = self.paths.range::<[u8], _>(directory.descendants().bounds());
+        below
+            .filter(|(_, claimants)| claimants.iter().any(|claimant| claimant.wants))
+            .map(|(path, _)| path.clone())
+            .collect()
+    }
+
     pub fn management(&self, path: &AbsPath, asker: usize) -> Management {
         let by_another = |claimants: &[Claimant]| claimants.iter().any(|claimant| claimant.position != asker);
-        if by_another(self.on_path(path)) {
+        if self.on_path(path).iter().any(|claimant| claimant.position != asker && !claimant.partial) {
             Management::Itself
+        } else if by_another(self.on_path(path)) {
+            Management::Partly
         } else if self.paths.range::<[u8], _>(path.descendants().bounds()).any(|(_, claimants)| by_another(claimants)) {
             Management::Below
         } else {

@@ -73,6 +73,11 @@ impl HostGraph {
         self.claims.management(path, asker.index().wrapping_sub(self.first))
     }
 
+    /// The paths below a directory that some resource brings into being, in order.
+    pub fn wanted_below(&self, directory: &AbsPath) -> Vec<AbsPath> {
+        self.claims.wanted_below(directory)
+    }
+
     /// The resources that manage or edit a path.
     pub fn writers(&self, path: &AbsPath) -> impl Iterator<Item = NodeId> {
         self.claims.on_path(path).iter().map(|claimant| self.node(claimant.position))

@@ -15,6 +15,7 @@ pub trait Neighbours {
     fn field(&self, view: &View, resource: &ResourceRef, field: &str) -> Result<Value, Halt>;
     fn copies(&self, field: &str) -> Result<Vec<Copied>, Halt>;
     fn owed(&self, view: &View, trigger: &str) -> Result<Vec<String>, Halt>;
+    fn wanted_below(&self, directory: &AbsPath) -> Vec<AbsPath>;
     fn management(&self, path: &AbsPath) -> Management;
     fn project(&self) -> Option<&str>;
 }
@@ -132,6 +133,11 @@ impl<'a> View<'a> {
     /// not yet reacted to. The engine clears the debt when this resource succeeds.
     pub fn owed(&self, trigger: &str) -> Result<Vec<String>, Halt> {
         self.neighbours.owed(self, trigger)
+    }
+
+    /// The paths below a directory that other resources bring into being, in order.
+    pub fn wanted_below(&self, directory: &AbsPath) -> Vec<AbsPath> {
+        self.neighbours.wanted_below(directory)
     }
 
     pub fn management(&self, path: &AbsPath) -> Management {

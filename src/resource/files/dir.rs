@@ -1,7 +1,10 @@
 //! `dir`: a directory, and optionally the permissions or the absence of what is in it.
 
+use std::collections::BTreeSet;
+
 use super::directory::{self, not_a_directory, sweeping};
-use super::tally::Tally;
+use super::survey::Survey;
+use super::tally::{Tally, entry_created};
 use crate::base::{AbsPath, ModeTarget};
 use crate::catalog::Ensure;
 use crate::host::{FileKind, Listed, Op, Reach};
@@ -9,7 +12,7 @@ use crate::resource::ownership::Ownership;
 use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
 use crate::schema::Schema;
 use crate::value::Type;
-use crate::world::{Halt, Management, View};
+use crate::world::{Halt, View};
 
 pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
 
@@ -59,9 +62,41 @@ impl Resource for Dir {
                 let wanted = self.ownership.wanted(view, Some(stat), sort)?;
                 directory::correct(view, (path, stat), &self.ownership, wanted, (&mut tally, &mut decision));
             }
+            if self.recurse {
+                self.make_parents(view, &Survey(listing), &mut tally, &mut decision)?;
+            }
         }
         decision.changes.extend(tally.into_changes()?);
         Ok(decision)
+    }
+}
+
+impl Dir {
+    /// Left to the resources that need them, these would get default permissions, and change on the next run.
+    fn make_parents(
+        &self,
+        view: &View,
+        survey: &Survey,
+        tally: &mut Tally,
+        decision: &mut Decision,
+    ) -> Result<(), Halt> {
+        let permissions = self.ownership.wanted(view, None, ModeTarget::Directory)?;
+        let wanted = view.wanted_below(&self.path);
+        let parents: BTreeSet<_> =
+            wanted.iter().flat_map(|path| path.ancestors().take_while(|parent| *parent != self.path)).collect();
+        let mut ours = BTreeSet::from([self.path.clone()]);
+        for path in parents {
+            if view.management(&path).is_claimed() || !path.parent().is_some_and(|parent| ours.contains(&parent)) {
+                continue;
+            } else if survey.at(&path).is_none() {
+                tally.add(&path, entry_created);
+                decision.op(Op::MakeDir { path: path.clone(), permissions });
+            } else if !survey.is_directory(&path) {
+                continue;
+            }
+            ours.insert(path);
+        }
+        Ok(())
     }
 }
 
@@ -89,14 +124,13 @@ impl Resource for NoDir {
 impl NoDir {
     fn removal(&self, view: &View) -> Result<Op, Halt> {
         let path = self.path.clone();
-        let shared = self.force && view.management(&path) != Management::None;
-        let listing = view.walk(&path, if shared { Reach::Tree } else { Reach::Children })?;
-        let claimed = listing.iter().find(|listed| view.management(&listed.path).is_claimed());
+        let listing = view.walk(&path, Reach::Children)?;
+        let state_dir = Some(view.state_dir().clone()).filter(|state_dir| state_dir.starts_with(&path));
+        let claimed = view.wanted_below(&path).into_iter().next().or(state_dir);
         match (listing.first(), claimed) {
             (None, _) => Ok(Op::Remove { path }),
             (_, Some(claimed)) => Err(Halt::failed(format!(
-                "{path} holds {}, which another resource manages; make that absent too",
-                claimed.path
+                "{path} cannot be removed while {claimed} is in use by kst or declared present"
             ))),
             (Some(_), None) if self.force => Ok(Op::RemoveTree { path }),
             (Some(first), None) => Err(Halt::failed(format!(

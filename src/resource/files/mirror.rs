@@ -6,7 +6,7 @@ use super::directory;
 use super::placed::{Placed, Record};
 use super::removal::Removal;
 use super::survey::Survey;
-use super::tally::Tally;
+use super::tally::{Tally, entry_created};
 use crate::base::{AbsPath, ModeSpec, ModeTarget};
 use crate::host::{Content, Digest, Expect, FileKind, Listed, Op, Permissions, Reach};
 use crate::resource::managed_file::{LARGEST_DIFFED, short};
@@ -188,7 +188,7 @@ impl Pass<'_> {
             (Some(_), Body::Symlink(target)) => {
                 Ok(vec![Change::new("target", link_target(found).map_or("", String::as_str), target.as_str())])
             }
-            _ => Ok(vec![Change::new("entry", "absent", "present")]),
+            _ => entry_created(),
         });
         let is_link = matches!(op, Op::Symlink { .. });
         self.decision.op(op);

@@ -35,6 +35,10 @@ impl Tally {
     }
 }
 
+pub fn entry_created() -> Result<Vec<Change>, Halt> {
+    Ok(vec![Change::new("entry", "absent", "present")])
+}
+
 pub fn entry_removed() -> Result<Vec<Change>, Halt> {
     Ok(vec![Change::new("entry", "present", "absent")])
 }
