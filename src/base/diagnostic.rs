@@ -2,6 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
+use super::credentials::without_credentials;
 use super::{Span, nearest};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -39,11 +40,11 @@ impl Diagnostic {
     }
 
     fn new(severity: Severity, message: String) -> Self {
-        Self(Box::new(Details { severity, message, labels: Vec::new(), help: None }))
+        Self(Box::new(Details { severity, message: without_credentials(message), labels: Vec::new(), help: None }))
     }
 
     pub fn label(mut self, span: Span, text: impl Into<String>) -> Self {
-        self.labels.push(Label { span, text: text.into() });
+        self.labels.push(Label { span, text: without_credentials(text.into()) });
         self
     }
 

@@ -1,5 +1,6 @@
 //! Vocabulary that every stage shares: sources, diagnostics, paths, modes and limits.
 
+mod credentials;
 mod diagnostic;
 mod directories;
 pub mod duration;

@@ -70,6 +70,7 @@ impl Source {
     pub fn printable(&self) -> &str {
         self.printable.get_or_init(|| {
             let mut concealed = self.concealed.lock().unwrap_or_else(PoisonError::into_inner);
+            concealed.extend(super::credentials::in_urls(&self.text));
             concealed.sort_by_key(|part| part.start);
             let mut ahead = concealed.iter().peekable();
             let mut printable = String::with_capacity(self.text.len());
