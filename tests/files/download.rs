@@ -85,7 +85,9 @@ fn the_cache_is_private_and_not_trusted() {
 
 #[test]
 fn without_a_checksum_each_run_fetches_once_and_compares() {
-    let (scene, server, _) = served();
+    let (mut scene, server, _) = served();
+    let temporary = scene.project.root().to_str().unwrap().to_owned();
+    scene.project = scene.project.with_env("TMPDIR", &temporary);
     scene.states(&format!("for f in [\"a\", \"b\"] {{ download \"${{r}}/${{f}}\" {{ {} }} }}", server.url()));
     scene.project.converge("local").ok();
     scene.project.converge("local").idle();
@@ -93,6 +95,7 @@ fn without_a_checksum_each_run_fetches_once_and_compares() {
     server.commit(&[CutOff(2)]);
     scene.project.converge("local").ok();
     assert_eq!((scene.sh("cat a b"), server.offsets()), ("newernewer".into(), vec![0, 0, 0, 2]));
+    assert_eq!(scene.paths(), "a b", "no temporary file outlives a run");
 }
 
 #[test]
@@ -104,6 +107,8 @@ fn credentials_are_sent_and_never_shown() {
     assert!(output.contains("401") && !output.contains("canary"), "{output}");
     assert!(server.requests()[0].contains("Basic dXNlcjpjYW5hcnk="));
     assert_eq!(scene.sh("cat f; grep -rl canary ../home ../state || true"), BODY);
+    let errors = scene.states(&download(&["url = \"https://user:canary@bad name/f\""])).project.refused();
+    assert!(errors.contains("bad name") && !errors.contains("canary"), "{errors}");
 }
 
 #[test]

@@ -37,7 +37,7 @@ impl Scene {
     /// `states`, with `r` bound to the directory and `n` to the awkward name.
     pub fn text(&self, states: &str) -> String {
         let name = AWKWARD.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
-        format!("let r = \"{}\"\nlet n = \"{name}\"\n{states}\n", self.root)
+        format!("let r = \"{}\"\nlet n = \"{name}\"\nassert r != n, \"both are used\"\n{states}\n", self.root)
     }
 
     pub fn states(&self, states: &str) -> &Scene {

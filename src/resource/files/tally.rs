@@ -29,7 +29,7 @@ impl Tally {
 
     pub fn into_changes(mut self) -> Result<Vec<Change>, Halt> {
         if self.paths > MOST_NAMED {
-            self.changes.push(Change::new("entries", Value::Null, format!("{} more change", self.paths - MOST_NAMED)));
+            self.changes.push(Change::new("entries", Value::Null, format!("{} more", self.paths - MOST_NAMED)));
         }
         self.halt.map_or(Ok(self.changes), Err)
     }
