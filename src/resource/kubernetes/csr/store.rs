@@ -180,6 +180,9 @@ impl Store {
         let wanted = trusted.filter(|trusted| !held.ca.as_ref().is_some_and(|held| held.has_same_members(trusted)));
         match self {
             Self::Files { ca_cert: None, .. } => return Ok(false),
+            Self::Files { .. } if trusted.is_none() => {
+                return Err(Halt::failed("the kubeconfig names no CA to put in `ca_cert`; give `ca` or `signer_ca`"));
+            }
             Self::Files { ca_cert: Some(file), .. } => {
                 file.put(view, wanted.map(|ca| Content::bytes(ca.to_pem())), decision)?
             }
