@@ -1,0 +1,79 @@
+//! `helm`, with the real program.
+
+use kst_testkit::contract::Contract;
+use kst_testkit::lab::HOST_PROGRAMS;
+
+use crate::bench::{ADMIN_CONF, Bench, absent, assert_has, get};
+
+const CHART: &str = "apiVersion: v2\nname: shop\nversion: 1.0.0\n";
+const TEMPLATE: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: shop\ndata:\n  \
+                        values: {{ toJson .Values | quote }}\n  version: {{ .Chart.Version }}\n";
+
+/// helm is a script that records its arguments.
+fn bench(name: &'static str) -> Bench {
+    let bench = Bench::new(name);
+    bench.host.write(
+        "/usr/local/bin/helm",
+        format!("#!/bin/sh\necho \"$@\" >>/helm.log\nexec {HOST_PROGRAMS}/helm \"$@\"\n"),
+    );
+    bench.host.sh("chmod +x /usr/local/bin/helm");
+    bench
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn a_release_keeps_the_contract_and_its_values_stay_out_of_arguments() {
+    let bench = bench("helm");
+    bench
+        .project
+        .file("shop/Chart.yaml", CHART)
+        .file("shop/templates/map.yaml", TEMPLATE)
+        .file("shop/values.yaml", "gone: 1");
+    let states = r#"
+        helm "shop" { chart = "/srv/shop", namespace = "helm", values = { big = 10000000, gone = null, word = secret("canary") } }
+        tree "/srv/shop" { source = "shop" }
+    "#;
+    let map = || get("/api/v1/namespaces/helm/configmaps/shop");
+    let snapshot = || bench.host.sh("cat /helm.log || true");
+    let by_hand = format!("helm --kubeconfig {ADMIN_CONF} -n helm upgrade shop /srv/shop --set big=1");
+    Contract::new(&bench.project, bench.name, states, snapshot)
+        .holds(|| assert_eq!(map()["data"]["values"], r#"{"big":10000000,"word":"canary"}"#))
+        .drift("helm[shop]", || drop(bench.host.sh(&by_hand)))
+        .drift("helm[shop]", || _ = bench.project.file("shop/templates/map.yaml", format!("{TEMPLATE}  more: x\n")))
+        .absent(absent(states), || assert!(map().is_null()))
+        .run();
+    assert!(!snapshot().contains("canary"));
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn a_chart_from_a_repository_is_adopted_and_keeps_its_version() {
+    let bench = bench("helm-repo").with_namespace();
+    bench.host.write("/shop/Chart.yaml", CHART);
+    bench.host.write(
+        "/shop/templates/map.yaml",
+        format!("{TEMPLATE}{{{{ if .Values.bad }}}}{{{{ fail .Values.bad }}}}{{{{ end }}}}"),
+    );
+    bench.host.sh("helm package /shop -d /repo; helm package /shop -d /repo --version 2.0.0; helm repo index /repo");
+    let files = ["index.yaml", "shop-1.0.0.tgz", "shop-2.0.0.tgz"];
+    let url = crate::wait::serve(
+        bench.host.lab(),
+        files.map(|file| (file, bench.host.read_bytes(&format!("/repo/{file}")))).into(),
+    );
+    bench.host.sh(&format!("helm --kubeconfig {ADMIN_CONF} -n helm-repo install shop /repo/shop-1.0.0.tgz --set n=1"));
+    let states = |more: &str| {
+        format!(r#"helm "shop" {{ chart = "shop", repository = "{url}", namespace = "helm-repo", {more} }}"#)
+    };
+    let data = || get("/api/v1/namespaces/helm-repo/configmaps/shop")["data"].clone();
+
+    bench.plan(&states(r#"version = "1.0.0", values = { n = 1 }"#)).idle();
+    assert_eq!(bench.converge(&states("values = { n = 2 }")).ok().attributes("shop"), ["values.n"]);
+    assert_eq!(data()["version"], "1.0.0");
+    assert_eq!(bench.converge(&states(r#"version = "2.0.0""#)).ok().attributes("shop"), ["version"]);
+    assert_eq!([&data()["version"], &data()["values"]], ["2.0.0", r#"{"n":2}"#]);
+    assert_has(&bench.converge(&states(r#"values = { bad = "the chart objects" }"#)).stdout, &["the chart objects"]);
+    let output = bench.output(&states(r#"values = { bad = secret("canary") }"#));
+    assert!(output.contains("`helm` exited with 1") && !output.contains("canary"), "{output}");
+    bench.host.sh("rm /usr/local/bin/helm");
+    assert_has(bench.converge(&states("values = {}")).error("shop"), &["no `helm` on its PATH"]);
+}
