@@ -84,12 +84,16 @@ fn settings_for_logins_do_no_harm() {
     let _web1 = lab.light_host("web1");
     let long_name = "long-".repeat(45) + "name";
     let socket = lab.path().join("their-socket");
-    lab.configure_ssh(&format!(
+    let included = lab.path().join("included");
+    std::fs::create_dir(&included).unwrap();
+    lab.configure_ssh(&format!("Include {}/*.conf", included.display()));
+    let settings = format!(
         "Host {long_name}\n HostName 10.77.0.11\n ControlMaster auto\n ControlPersist yes\n ControlPath {}\n RemoteCommand tmux
          RequestTTY force\n ForkAfterAuthentication yes\n SessionType none\n StdinNull yes\n LogLevel DEBUG1
          PermitLocalCommand yes\n LocalCommand printf hello\n ExitOnForwardFailure yes\n RemoteForward 22 localhost:1",
         socket.display()
-    ));
+    );
+    std::fs::write(included.join("logins.conf"), settings).unwrap();
     in_lab(&lab, async || {
         for back_end in [BackEnd::Agent, BackEnd::Shell] {
             assert_eq!(visit(&route(&long_name), &access(&lab, back_end), "echo fine").await, "fine\n");

@@ -3,6 +3,7 @@
 
 mod forward;
 mod remarks;
+mod settings;
 mod ssh;
 mod start;
 

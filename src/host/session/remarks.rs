@@ -105,8 +105,8 @@ fn reason(said: &[u8]) -> Option<String> {
     let said = String::from_utf8_lossy(said).replace(SUDO_PROMPT, "");
     let said = said.rsplit(LOGGED_IN).next().unwrap_or_default();
     let starts = |line: &str, starts: &[&str]| starts.iter().any(|start| line.starts_with(start));
-    let lines: Vec<&str> =
-        said.lines().map(str::trim).filter(|line| !line.is_empty() && !starts(line, &CHATTER)).collect();
+    let is_chatter = |line: &str| starts(line, &CHATTER) || line.ends_with("bad configuration options");
+    let lines: Vec<&str> = said.lines().map(str::trim).filter(|line| !line.is_empty() && !is_chatter(line)).collect();
     let cause = lines.iter().rposition(|line| !starts(line, &CONSEQUENCES)).unwrap_or(0);
     let sentences: Vec<&str> = lines.iter().skip(cause).map(|line| line.trim_end_matches('.')).collect();
     Some(one_line(&sentences.join("; "))).filter(|reason| !reason.is_empty())

@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::{Arc, Mutex, Once, PoisonError};
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -16,7 +16,8 @@ use std::time::Duration;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncRead, ReadBuf};
 
-use super::{Pipes, cannot_start, remarks};
+use super::Pipes;
+use super::settings::{Settings, add_user_options};
 use crate::host::janitor::{Apart, Duty, Janitor};
 use crate::host::wire::MISSED_HEARTBEATS;
 use crate::host::{Access, LinkError, SshRoute};
@@ -30,15 +31,8 @@ const CONNECT_TIMEOUT: u32 = 4;
 const LONGEST_TEMPORARY_DIRECTORY: usize = 50;
 
 /// Settings that are meant for logins and would break a session that carries data, with their harmless values.
-const NEUTRAL: [(&str, &str); 7] = [
-    ("controlmaster", "yes"),
-    ("controlpersist", "no"),
-    ("clearallforwardings", "yes"),
-    ("remotecommand", "none"),
-    ("forkafterauthentication", "no"),
-    ("sessiontype", "default"),
-    ("stdinnull", "no"),
-];
+const NEUTRAL: [(&str, &str); 4] =
+    [("remotecommand", "none"), ("forkafterauthentication", "no"), ("sessiontype", "default"), ("stdinnull", "no")];
 
 /// The private directory of a master's socket.
 pub struct Master {
@@ -100,20 +94,22 @@ impl Master {
     }
 
     pub async fn command(&self, route: &SshRoute, access: &Access, heartbeat: Duration) -> Result<Command, LinkError> {
-        let settings = settings(route, access).await?;
-        let setting = |name: &str| settings.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+        let settings = Settings::of(route, access).await?;
         let mut ssh = Command::new("ssh");
         let mut set = |name: &str, value: &str| _ = ssh.arg("-o").arg(format!("{name}={value}"));
+        set("controlmaster", "yes");
+        set("controlpersist", "no");
+        set("clearallforwardings", "yes");
         // An older ssh refuses settings that it does not know, and does not list them.
-        NEUTRAL.iter().filter(|(name, _)| setting(name).is_some()).for_each(|(name, value)| set(name, value));
-        if setting("connecttimeout") == Some("none") {
+        NEUTRAL.iter().filter(|(name, _)| settings.get(name).is_some()).for_each(|(name, value)| set(name, value));
+        if matches!(settings.get("connecttimeout"), None | Some("none")) {
             set("connecttimeout", &(heartbeat * CONNECT_TIMEOUT).as_secs().max(1).to_string());
         }
-        if setting("serveraliveinterval") == Some("0") {
+        if matches!(settings.get("serveraliveinterval"), None | Some("0")) {
             set("serveraliveinterval", &heartbeat.as_secs().max(1).to_string());
             set("serveralivecountmax", &MISSED_HEARTBEATS.to_string());
         }
-        if matches!(setting("loglevel"), Some("SILENT" | "QUIET" | "FATAL")) {
+        if matches!(settings.get("loglevel"), Some("SILENT" | "QUIET" | "FATAL")) {
             set("loglevel", "INFO");
         }
         add_user_options(&mut ssh, route, access);
@@ -142,31 +138,6 @@ impl AsyncRead for HeldOpen {
 /// With a terminal, ssh stays near it to ask for passphrases. Without, its proxy commands can be ended along with it.
 pub fn apart() -> Apart {
     if File::open("/dev/tty").is_ok() { Apart::Prompting } else { Apart::Session }
-}
-
-fn add_user_options(ssh: &mut Command, route: &SshRoute, access: &Access) {
-    if let Some(config) = &access.ssh_config {
-        ssh.arg("-F").arg(config);
-    }
-    ssh.args(&route.options);
-}
-
-/// The user's configuration for this host, as ssh itself works it out.
-async fn settings(route: &SshRoute, access: &Access) -> Result<String, LinkError> {
-    let mut ssh = Command::new("ssh");
-    add_user_options(&mut ssh, route, access);
-    ssh.args(["-G", "-T", "--", &route.destination]).stdin(Stdio::null());
-    let output = tokio::process::Command::from(ssh).kill_on_drop(true).output().await;
-    let output = output.map_err(|error| cannot_start("ssh", &error))?;
-    if output.status.success() {
-        return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
-    }
-    // The first line names the mistake; a summary or the usage follows.
-    let said = String::from_utf8_lossy(&output.stderr);
-    Err(LinkError(match said.lines().next().filter(|line| !line.starts_with("usage:")) {
-        Some(line) => remarks::one_line(line),
-        None => format!("ssh does not accept {:?} with the options {:?}", route.destination, route.options),
-    }))
 }
 
 /// A connection takes four descriptors, and the usual soft limit is 1,024.
