@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use textwrap::Options;
+use textwrap::{Options, WordSeparator, WordSplitter};
 
 use super::{Chapter, Topic};
 
@@ -47,7 +47,10 @@ fn wrapped(doc: &str, lead: &str) -> String {
     let paragraphs = doc.split("\n\n").enumerate().map(|(index, paragraph)| {
         let laid_out = paragraph.lines().any(|line| line.starts_with([' ', '-', '|']) || line.starts_with("```"));
         let paragraph = if laid_out { paragraph.to_owned() } else { paragraph.replace('\n', " ") };
-        let options = Options::new(WIDTH).initial_indent(if index == 0 { lead } else { &indent });
+        // Only at spaces, so that paths and flags stay whole.
+        let options =
+            Options::new(WIDTH).word_separator(WordSeparator::AsciiSpace).word_splitter(WordSplitter::NoHyphenation);
+        let options = options.initial_indent(if index == 0 { lead } else { &indent });
         textwrap::fill(&paragraph, options.subsequent_indent(&indent).break_words(false)).trim_end().to_owned() + "\n"
     });
     paragraphs.collect::<Vec<_>>().join("\n")

@@ -35,10 +35,12 @@ pub fn format(source: &Source) -> Result<String, Vec<Diagnostic>> {
         return Err(errors);
     }
     let formatted = layout::file(&source.text, &tree, &file);
+    let comments = file.comments.len();
+    drop((tree, file));
     if formatted != source.text {
         // The result replaces the user's file, so a fault in the layout must not get that far.
         let (again, errors) = parse(&SourceMap::default().add(&source.path, formatted.clone()));
-        if !errors.is_empty() || again.comments.len() != file.comments.len() {
+        if !errors.is_empty() || again.comments.len() != comments {
             let message = format!("formatting would damage {}", source.path.display());
             return Err(vec![Diagnostic::error(message).help("this is a fault in kst; please report it")]);
         }

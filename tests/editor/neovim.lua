@@ -94,6 +94,8 @@ end
 ---The syntax group at the cursor.
 ---@return string
 function Group()
+  -- Nothing is drawn without a screen, so what was found in the previous text has to be discarded by hand.
+  vim.cmd("set syntax=kst")
   return vim.fn.synIDattr(vim.fn.synID(vim.fn.line("."), vim.fn.col("."), 1), "name")
 end
 
