@@ -94,9 +94,13 @@ end
 ---The syntax group at the cursor.
 ---@return string
 function Group()
-  -- Nothing is drawn without a screen, so what was found in the previous text has to be discarded by hand.
-  vim.cmd("set syntax=kst")
-  return vim.fn.synIDattr(vim.fn.synID(vim.fn.line("."), vim.fn.col("."), 1), "name")
+  -- Without a screen, Neovim keeps what it found in a buffer's earlier text, so this looks at a fresh copy.
+  local line, column, copy = vim.fn.line("."), vim.fn.col("."), vim.api.nvim_create_buf(false, true)
+  vim.api.nvim_buf_set_lines(copy, 0, -1, true, vim.api.nvim_buf_get_lines(0, 0, -1, true))
+  local filetype = vim.bo.filetype
+  vim.api.nvim_set_current_buf(copy)
+  vim.bo.filetype = filetype
+  return vim.fn.synIDattr(vim.fn.synID(line, column, 1), "name")
 end
 
 vim.o.hidden, vim.o.virtualedit = true, "onemore"
