@@ -1,0 +1,154 @@
+//! Firewall rules, judged by connecting from other hosts.
+
+use kst_testkit::contract::{Contract, tree_listing};
+use kst_testkit::eventually;
+use kst_testkit::lab::Host;
+
+use crate::{HOST, Server, UNITS};
+
+/// A server with something listening on ports 8001 to 8003, and two neighbours at 10.77.0.12 and 10.77.0.13.
+struct Network {
+    server: Server,
+    friend: Host,
+    stranger: Host,
+}
+
+impl Network {
+    fn new() -> Self {
+        let server = Server::new();
+        let [friend, stranger] = ["friend", "stranger"].map(|name| server.host.lab().light_host(name));
+        let network = Self { server, friend, stranger };
+        network.listen();
+        network
+    }
+
+    fn listen(&self) {
+        self.server.host.sh("for port in 8001 8002 8003; do busybox httpd -p $port -h /srv; done");
+    }
+
+    /// The ports that the friend and the stranger can reach, by their last digits.
+    fn open(&self) -> [String; 2] {
+        let try_all = "for n in 1 2 3; do (socat /dev/null TCP:web1:800$n,connect-timeout=0.5 2>/dev/null && echo $n) & done | sort";
+        std::thread::scope(|scope| {
+            let tries = [&self.friend, &self.stranger].map(|host| scope.spawn(|| host.sh(try_all).replace('\n', "")));
+            tries.map(|reached| reached.join().unwrap())
+        })
+    }
+
+    /// A busy machine can make an open port look closed, but never the reverse.
+    #[track_caller]
+    fn assert_open(&self, friend: &str, stranger: &str) {
+        eventually(&format!("ports {friend} and {stranger} are open"), || {
+            let open = self.open();
+            let is_allowed = |open: &str, allowed: &str| open.chars().all(|port| allowed.contains(port));
+            assert!(is_allowed(&open[0], friend) && is_allowed(&open[1], stranger), "{open:?} are open");
+            open == [friend, stranger]
+        });
+    }
+}
+
+fn rules(ensure: &str) -> String {
+    format!(
+        r#"firewall "the \"inner\" port" {{ ensure = "{ensure}", port = 8001, from = ["10.77.0.12", "fd00:1::7/64"] }}
+           firewall "outer" {{ ensure = "{ensure}", port = ["8002", "9000-9010"] }}"#
+    )
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn firewall_keeps_the_contract_in_its_own_table() {
+    let network = Network::new();
+    let host = &network.server.host;
+    host.sh("nft add table inet theirs");
+    let snapshot =
+        || host.sh(&format!("nft --handle list ruleset; {}; {}", tree_listing("/etc/kst"), tree_listing(UNITS)));
+    Contract::new(&network.server.project, HOST, rules("present"), snapshot)
+        .holds(|| {
+            network.assert_open("123", "23");
+            host.sh("socat /dev/null TCP:localhost:8001");
+        })
+        .drift("outer", || drop(host.sh("nft delete table inet kst")))
+        .drift("inner", || {
+            drop(host.sh(
+                "nft delete rule inet kst input handle $(nft -a list table inet kst | sed -n 's/.*drop.*handle //p')",
+            ))
+        })
+        .drift("inner", || drop(host.sh("systemctl disable kst-firewall")))
+        .absent(rules("absent"), || {
+            assert_eq!(
+                host.sh("nft list tables; find /etc/kst /etc/systemd -name '*firewall*'"),
+                "table inet theirs\n"
+            );
+        })
+        .run();
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn own_rules_add_up_move_and_survive_a_boot() {
+    let mut network = Network::new();
+    network.server.settle(rules("present"));
+    let states = r#"firewall "the \"inner\" port" { port = "8002-8003", from = "10.77.0.12" }
+                    firewall "outer" { port = 8003, protocol = ["tcp", "udp"], from = "10.77.0.13/32" }"#;
+    network.server.settle(states);
+    network.assert_open("123", "13");
+
+    // Debian's nftables.conf empties every table.
+    network.server.host.sh("systemctl enable nftables");
+    network.server.host.reboot();
+    network.listen();
+    network.assert_open("123", "13");
+    network.server.host.sh("systemctl restart nftables");
+    eventually("the rules are back", || network.server.host.try_sh("nft list table inet kst").success());
+    network.server.converge(states).idle();
+
+    network.server.host.sh("nft add chain inet filter strict '{ type filter hook input priority 5; policy drop; }' \
+         \\; add rule inet filter strict accept");
+    assert!(network.server.project.plan(HOST).stdout.contains("drops by default"));
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn ufw_takes_over_when_it_is_active() {
+    let network = Network::new();
+    let (server, host) = (&network.server, &network.server.host);
+    server.settle(rules("present"));
+    host.sh("apt-get install -y ufw; ufw allow 22/tcp; ufw logging off; ufw --force enable");
+    server.settle(rules("present"));
+    network.assert_open("12", "2");
+    assert!(!host.sh("nft list tables").contains("kst"));
+
+    // One rule moves to another resource, which comes first; one is given up.
+    server.settle(
+        r#"firewall "new" { port = 8002 }
+           firewall "outer" { port = 8003 }
+           firewall "the \"inner\" port" { ensure = "absent" }"#,
+    );
+    assert_eq!(host.sh("ufw show added | tail -n +2"), "ufw allow 22/tcp\nufw allow 8002/tcp\nufw allow 8003/tcp\n");
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn firewalld_gets_each_rule_loaded_and_saved() {
+    let network = Network::new();
+    let (server, host) = (&network.server, &network.server.host);
+    host.sh("apt-get install -y firewalld; systemctl stop firewalld");
+    let states = |ensure: &str| {
+        format!(
+            r#"firewall "inner" {{ ensure = "{ensure}", port = 8001, from = "10.77.0.12" }}
+               firewall "outer" {{ ensure = "{ensure}", port = 8002, provider = "firewalld" }}
+               service "firewalld" {{ running = true }}"#
+        )
+    };
+    let plan = server.project.states(states("present")).plan(HOST).ok();
+    assert_eq!(plan.uncertain(), ["firewall[inner]", "firewall[outer]"]);
+    server.project.converge(HOST).ok();
+    host.sh("firewall-cmd --reload");
+    network.assert_open("12", "2");
+
+    host.sh("firewall-cmd --permanent --remove-port=8002/tcp");
+    assert_eq!(server.project.converge(HOST).ok().changed(), ["firewall[outer]"]);
+
+    server.converge(states("absent")).ok();
+    assert!(!host.sh("firewall-cmd --list-all; firewall-cmd --permanent --list-all").contains("800"));
+}
