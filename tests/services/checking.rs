@@ -7,7 +7,7 @@ fn bad_declarations_are_refused_with_a_fix() {
     let cases = [
         (r#"service "web *" { running = true }"#, "systemd-escape"),
         (r#"service "../x" { running = true }"#, "not the name of a unit"),
-        (r#"service "" { running = true }"#, "such as `nginx`"),
+        (r#"service ".timer" { running = true }"#, "such as `nginx`"),
         (r#"service "worker@" { running = true }"#, "worker@main.service"),
         (r#"service "a" { running = true, masked = true }"#, "contradicts"),
         (r#"service "a" { unit = "[Service]", masked = true }"#, "contradicts"),

@@ -125,6 +125,12 @@ fn ufw_takes_over_when_it_is_active() {
            firewall "the \"inner\" port" { ensure = "absent" }"#,
     );
     assert_eq!(host.sh("ufw show added | tail -n +2"), "ufw allow 22/tcp\nufw allow 8002/tcp\nufw allow 8003/tcp\n");
+
+    // Handed to a resource that comes later, it is closed in between.
+    let plan = server.project.states("firewall \"new\" { port = 8001 }\nfirewall \"last\" { port = 8002 }").plan(HOST);
+    assert_eq!(plan.uncertain(), ["firewall[last]"]);
+    server.project.converge(HOST).ok();
+    network.assert_open("123", "123");
 }
 
 #[test]

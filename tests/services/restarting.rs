@@ -104,3 +104,14 @@ fn a_record_of_a_newer_kst_is_refused_untouched() {
     assert!(server.converge(states).error("app").contains("newer kst"));
     assert_eq!(format!("600\n{}", server.host.sh("cat /var/lib/kst/units/*")), record);
 }
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn a_unit_left_down_by_a_failed_restart_is_not_passed_over_in_silence() {
+    let server = Server::running_app();
+    let states =
+        |check: &str| format!(r#"service "app" {{ overrides = {{ Service = {{ ExecStartPre = "{check}" }} }} }}"#);
+    assert_eq!(server.converge(states("false")).status("app"), "failed");
+    let report = server.converge(states("true")).ok();
+    assert!(report.resource("app").to_string().contains("stays stopped"), "{}", report.stdout);
+}

@@ -16,6 +16,9 @@ use crate::world::{Effects, Failure, Fetched, Observation, Site, Subject, Task, 
 
 const TOPIC: &str = "firewall";
 
+/// In a plan, the openings that an earlier change removes.
+pub const CLOSED: &str = "firewall rules removed";
+
 /// A program that owns the firewall and keeps its rules itself.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -115,12 +118,22 @@ fn text(program: &str, output: &Output) -> Result<String, Failure> {
 }
 
 /// Commands that change the firewall, run in order.
-pub struct Reconfigure(pub Vec<Command>);
+pub struct Reconfigure {
+    pub commands: Vec<Command>,
+    /// What they remove from a frontend, where another resource may be about to rely on it.
+    pub closes: Vec<Opening>,
+}
+
+impl Reconfigure {
+    pub fn by(commands: Vec<Command>) -> Self {
+        Self { commands, closes: Vec::new() }
+    }
+}
 
 #[async_trait]
 impl Task for Reconfigure {
     async fn perform(&self, site: &Site, _live: OutputSink<'_>) -> Result<(), Failure> {
-        for command in &self.0 {
+        for command in &self.commands {
             site.run(command.clone(), None).await?;
         }
         Ok(())
@@ -128,5 +141,6 @@ impl Task for Reconfigure {
 
     fn effects(&self, effects: &mut Effects) {
         effects.refresh(Subject::Topic(TOPIC));
+        self.closes.iter().for_each(|opening| effects.unsettle(Subject::Thing(CLOSED, opening.to_string())));
     }
 }

@@ -107,6 +107,10 @@ impl Enablement {
 }
 
 impl UnitState {
+    pub fn has_failed(&self) -> bool {
+        self.activity == Activity::Stopped && !matches!(self.result.as_str(), "success" | "")
+    }
+
     fn parse(asked: &UnitName, block: &str) -> Self {
         let properties: HashMap<_, _> = block.lines().filter_map(|line| line.split_once('=')).collect();
         let text = |name: &str| properties.get(name).copied().unwrap_or_default();

@@ -1,7 +1,7 @@
 //! Rules that are kept by firewalld or ufw.
 
 use crate::resource::{Change, Decision};
-use crate::system::firewall::{Edit, Frontend, Opening, Reconfigure, Status, Store};
+use crate::system::firewall::{CLOSED, Edit, Frontend, Opening, Reconfigure, Status, Store};
 use crate::value::Value;
 use crate::world::{Halt, View};
 
@@ -26,6 +26,9 @@ pub fn open(view: &View, frontend: Frontend, openings: &[Opening], decision: &mu
     }
     let mut commands = Vec::new();
     for opening in openings {
+        if view.expects(|planned| planned.thing(CLOSED, &opening.to_string())) {
+            view.doubt();
+        }
         let lacking = rules.stores.iter().filter(|(_, rules)| !holds(frontend, rules, opening));
         let lacking: Vec<Store> = lacking.map(|(store, _)| *store).collect();
         let change = Change::new("rule", Value::Null, opening.to_string());
@@ -38,14 +41,14 @@ pub fn open(view: &View, frontend: Frontend, openings: &[Opening], decision: &mu
         commands.extend(lacking.into_iter().map(|store| frontend.command(Edit::Add, store, opening)));
     }
     if !commands.is_empty() {
-        decision.task(Reconfigure(commands));
+        decision.task(Reconfigure::by(commands));
     }
     Ok(())
 }
 
 /// Removes the `unwanted` rules that are there, and keeps the `wanted` ones whole.
 pub fn close(view: &View, unwanted: &[Rule], wanted: &[Rule], decision: &mut Decision) -> Result<(), Halt> {
-    let mut commands = Vec::new();
+    let (mut commands, mut closes) = (Vec::new(), Vec::new());
     for (frontend, opening) in unwanted {
         let overlapping = || {
             let same_zone = wanted.iter().filter(|(other, _)| other == frontend && *other == Frontend::Firewalld);
@@ -62,11 +65,12 @@ pub fn close(view: &View, unwanted: &[Rule], wanted: &[Rule], decision: &mut Dec
             commands.extend(overlapping().map(|kept| frontend.command(Edit::Add, store, kept)));
         }
         if commands.len() > before {
+            closes.push(opening.clone());
             decision.change(Change::new("rule", opening.to_string(), Value::Null));
         }
     }
     if !commands.is_empty() {
-        decision.task(Reconfigure(commands));
+        decision.task(Reconfigure { commands, closes });
     }
     Ok(())
 }

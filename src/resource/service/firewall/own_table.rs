@@ -65,7 +65,7 @@ impl<'a> Share<'a> {
         if !rules.is_loaded(table) {
             let change = |opening: &Opening| Change::new("rule", Value::Null, opening.to_string());
             decision.changes.extend(openings.iter().map(change));
-            decision.task(Reconfigure(vec![rules.load(table)]));
+            decision.task(Reconfigure::by(vec![rules.load(table)]));
         }
         for other in &table.stricter {
             decision.warn(format!("the nftables table `{other}` drops by default, so it must accept these ports too"));
@@ -82,7 +82,7 @@ impl<'a> Share<'a> {
         };
         if let Some(table) = table.as_ref().filter(|table| !none.is_loaded(table)) {
             decision.change(Change::new("rule", "in nftables", Value::Null));
-            decision.task(Reconfigure(vec![none.load(table)]));
+            decision.task(Reconfigure::by(vec![none.load(table)]));
         }
         if !self.is_saved() {
             return Ok(());

@@ -184,6 +184,12 @@ impl Service {
         let (restart, reload) = owed.map_or((&[][..], &[][..]), |owed| (&owed.restart, &owed.reload));
         let is_owed = !(restart.is_empty() && reload.is_empty());
         match (self.running, activity) {
+            // It may be the last run's restart that failed. Only `running` says that it should be up, though.
+            (None, Activity::Stopped) if is_owed && !outlook.ends_by_design && evidence.state.has_failed() => {
+                decision
+                    .warn(format!("{} has failed and stays stopped; `running = true` would start it", evidence.unit));
+                Ok(None)
+            }
             (Some(false) | None, Activity::Stopped) | (None, Activity::Stopping) => Ok(None),
             (Some(false), _) => {
                 decision.change(Change::new("running", true, false));
