@@ -80,8 +80,7 @@ impl Globals {
 
     pub fn entry(&self) -> Result<&Path, Diagnostic> {
         let missing = || {
-            Diagnostic::error("there is no site.kst or states/site.kst here")
-                .help("name the entry file with `-f FILE`")
+            Diagnostic::error("there is no site.kst or states/site.kst here").help("name the entry file with `-f FILE`")
         };
         self.find_entry().ok_or_else(missing)
     }

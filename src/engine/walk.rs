@@ -16,7 +16,7 @@ use super::verdict::{Ruling, Verdict};
 use super::{Afterwards, Event, HostOutcome, Mode, Outcome, Status};
 use crate::base::HostName;
 use crate::graph::{Choice, NodeId};
-use crate::resource::Footprint;
+use crate::resource::{Claim, Footprint, Link, Thing};
 use crate::world::{Action, Failure, FailureKind, Halt, Site, Subject, World};
 
 /// How long writes that are under way may take to finish after an interrupt, so that the report can be sure of them.
@@ -336,6 +336,11 @@ impl Walk<'_, '_> {
         let status =
             if graph[node].kind.footprint == Footprint::ReadOnly { Status::Unchanged } else { Status::Changed };
         self.unsettle(node, &status);
+        // With no actions to tell, what it does to anything but files could bear on anything.
+        let manages_more = |link: &Link| link.claim != Claim::Uses && matches!(link.thing, Thing::Named(..));
+        if status == Status::Changed && graph[node].links.things.iter().any(manages_more) {
+            self.world.unsettle(Subject::Everything);
+        }
         let outcome = Outcome { doubt: Some(self.tally.scrubber.scrub(&doubt)), ..self.tally.blank(node, status) };
         self.tally.settle(node, outcome, Ending::Undecided);
     }

@@ -77,7 +77,8 @@ impl Graph {
         on_each.reduce(|all, more| [all, more].concat()).ok_or_else(|| {
             let ids: Vec<_> = self.nodes().map(|node| self[node].id().to_string()).collect();
             let near = nearest(&id.to_string(), ids.iter().map(String::as_str));
-            let help = near.map_or("`kst plan --format json` lists every id".into(), |near| format!("did you mean `{near}`?"));
+            let help =
+                near.map_or("`kst plan --format json` lists every id".into(), |near| format!("did you mean `{near}`?"));
             Diagnostic::error(format!("no target declares {id}")).help(help)
         })
     }

@@ -16,7 +16,7 @@ pub use terminal::index;
 pub use topic::{Class, Topic};
 
 use crate::base::SourceMap;
-use crate::eval;
+use crate::eval::{self, standard_alias};
 
 pub struct Chapter {
     pub title: &'static str,
@@ -40,19 +40,15 @@ pub fn chapters() -> Vec<Chapter> {
 pub fn standard_modules() -> impl Iterator<Item = Topic> {
     eval::standard_modules().map(|name| {
         let module = Module::new(SourceMap::default().add(name, eval::standard_text(name).unwrap_or_default()));
-        Topic { place: None, ..module.topic(name, format!("import \"{name}\" as {}", alias(name))) }
+        Topic { place: None, ..module.topic(name, format!("import \"std/{0}\" as {0}", standard_alias(name))) }
     })
-}
-
-fn alias(module: &str) -> &str {
-    module.rsplit('/').next().unwrap_or(module)
 }
 
 /// A module with its documented types and bindings, then each of its documented states by its qualified name.
 fn with_its_states(mut module: Topic) -> Vec<Topic> {
     let public = module.fields.drain(..).filter(|topic| !topic.doc.is_empty() || topic.class == Class::Type);
     let (states, others): (Vec<_>, _) = public.partition(|topic| topic.class == Class::State);
-    let prefix = format!("{}.", alias(&module.name));
+    let prefix = format!("{}.", standard_alias(&module.name));
     let qualified =
         |state: Topic| Topic { name: prefix.clone() + &state.name, form: prefix.clone() + &state.form, ..state };
     [Topic { fields: others, ..module }].into_iter().chain(states.into_iter().map(qualified)).collect()

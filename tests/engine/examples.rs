@@ -17,10 +17,15 @@ fn the_readmes_first_command_works_and_stays_below_target() {
     project.sh(&format!("cp -r '{}' states", repository().join("states").display()));
     let command = blocks("README.md", "sh").remove(0).replace("cargo run --", &format!("'{}'", binary().display()));
     let home = project.scratch().join("home");
-    let run = || Outcome::of(Command::new("sh").args(["-c", &command]).current_dir(project.root()).env("HOME", &home), b"").unwrap();
+    let run = || {
+        Outcome::of(Command::new("sh").args(["-c", &command]).current_dir(project.root()).env("HOME", &home), b"")
+            .unwrap()
+    };
     assert!(run().ends_with("local: 5 changed\n"));
     assert_eq!(run(), "local: 0 changed, 5 unchanged\n");
-    project.sh("cd target/hello; openssl verify -x509_strict -CAfile pki/ca.crt pki/admin.crt; grep -q 'valid until 2' motd");
+    project.sh(
+        "cd target/hello; openssl verify -x509_strict -CAfile pki/ca.crt pki/admin.crt; grep -q 'valid until 2' motd",
+    );
     assert_eq!(project.sh("ls -A . ../home target | xargs"), ".: states target ../home: target: hello\n");
 }
 

@@ -69,17 +69,21 @@ impl<'a> Loader<'a> {
         self.modules.push(module);
         for import in &mut imports {
             self.chain.push((id, import.path.span));
-            import.module = self.import(import, &place.directory());
+            import.module = self.import(import, &place.directory(), prefix.filter(|_| self.modules[id].is_index()));
             self.chain.pop();
         }
         self.modules[id].imports = imports;
         Ok(id)
     }
 
-    fn import(&mut self, import: &Import, directory: &Place) -> Option<ModuleId> {
+    /// The parts of an index take its `prefix`.
+    fn import(&mut self, import: &Import, directory: &Place, prefix: Option<&str>) -> Option<ModuleId> {
         let place = directory.import(&import.path.text);
-        let is_named = import.alias.is_some() || matches!(place, Place::Standard(_));
-        let id = self.load(&place, is_named.then(|| import.qualifier()));
+        let prefix = match &place {
+            Place::Standard(path) => Some(super::standard_alias(path.to_str().unwrap_or_default())),
+            Place::Disk(_) => import.alias.as_ref().map(|alias| &*alias.text).or(prefix),
+        };
+        let id = self.load(&place, prefix);
         let id = id.map_err(|fault| self.diagnostics.push(fault.placed(&Site::at(import.path.span), &[]))).ok()?;
         let Some(start) = self.chain.iter().position(|(module, _)| *module == id) else { return Some(id) };
         let cycle = self.chain.iter().skip(start);

@@ -15,7 +15,7 @@ pub(super) use loader::defined_twice;
 pub(super) use module::each_statement;
 pub use module::{Alias, DefinedState, Global, Import, Module, ModuleId};
 pub(super) use place::Place;
-pub use place::{standard_modules, standard_text};
+pub use place::{standard_alias, standard_modules, standard_text};
 
 use super::surroundings::{Roster, Surroundings};
 use super::{Fleet, walk};
@@ -70,7 +70,7 @@ impl Program {
     /// Loads one of [`standard_modules`] as if it were the entry file.
     pub fn load_standard(name: &str, context: Context) -> (Self, Vec<Diagnostic>) {
         let place = Place::Standard("std".into()).import(name);
-        Self::load_place(&place, name.rsplit('/').next(), context, &Unsaved::new())
+        Self::load_place(&place, Some(standard_alias(name)), context, &Unsaved::new())
     }
 
     fn load_place(entry: &Place, prefix: Option<&str>, context: Context, unsaved: &Unsaved) -> (Self, Vec<Diagnostic>) {
@@ -102,6 +102,12 @@ impl Program {
     /// The entry file first. Empty if it could not be read.
     pub fn modules(&self) -> &[Module] {
         &self.modules
+    }
+
+    /// The modules whose names an import of this one offers: itself, and for an index those that it imports.
+    pub fn offered_by(&self, id: ModuleId) -> impl Iterator<Item = (ModuleId, &Module)> {
+        let imports = self.modules[id].imports.iter().filter(move |_| self.modules[id].is_index());
+        [id].into_iter().chain(imports.filter_map(|import| import.module)).map(|id| (id, &self.modules[id]))
     }
 
     /// The state whose uses have this kind in their ids.

@@ -13,6 +13,11 @@ pub fn standard_modules() -> impl Iterator<Item = &'static str> {
     STANDARD.iter().filter_map(|(path, _)| path.strip_suffix(".kst"))
 }
 
+/// The name under which a standard module's states are known: `k8s` for `std/k8s` and for its parts in `std/k8s/`.
+pub fn standard_alias(path: &str) -> &str {
+    path.split('/').nth(1).unwrap_or(path).trim_end_matches(".kst")
+}
+
 /// The text of the standard module that is imported by this name.
 pub fn standard_text(name: &str) -> Option<String> {
     String::from_utf8(Place::Standard("std".into()).import(name).read(usize::MAX).ok()?).ok()

@@ -133,7 +133,8 @@ impl Walker<'_> {
                     .help(format!("remove it, or call it `_{}` to keep it", name.text))
             })
             .collect();
-        for import in modules.iter().flat_map(|module| &module.imports).filter(|it| is_unused(it.path.span)) {
+        let users = modules.iter().filter(|module| !module.is_index());
+        for import in users.flat_map(|module| &module.imports).filter(|it| is_unused(it.path.span)) {
             if import.module.is_some_and(|id| !has_effects(&modules[id], modules, &mut HashSet::new())) {
                 let warning = Diagnostic::warning(format!("nothing of \"{}\" is used", import.path.text));
                 warnings.push(warning.label(import.path.span, "imported here").help("remove the import"));

@@ -86,7 +86,8 @@ impl<'a> Walker<'a> {
             (Lookup::Found((_, state)), _) => return Some(Kind::State(state)),
             (Lookup::Missing, Some(id)) => {
                 let module = &self.program.modules[id];
-                let known: Vec<_> = module.states.keys().map(|key| &**key).collect();
+                let known: Vec<_> =
+                    self.program.offered_by(id).flat_map(|(_, part)| part.states.keys()).map(|key| &**key).collect();
                 let error = Diagnostic::error(format!("`{}` has no state `{}`", qualifier.text, name.text))
                     .label(name.span, format!("not defined in {}", module.source.path.display()))
                     .help(format!("its states are: {}", known.join(", ")));

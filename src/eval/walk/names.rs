@@ -45,8 +45,7 @@ impl<'a> Walker<'a> {
         }
         let mut first: Option<(ModuleId, &T, Span)> = None;
         for import in module.imports.iter().filter(|import| import.alias.is_none()) {
-            let Some(id) = import.module else { continue };
-            let Some((found, defined)) = table(&self.program.modules[id], name) else { continue };
+            let Some((id, (found, defined))) = self.offered(import, name, table) else { continue };
             self.note_use(import.path.span);
             if let Some((_, _, other)) = first.filter(|(other, ..)| *other != id) {
                 let error = Diagnostic::error(format!("two imports define `{name}`"))
@@ -60,11 +59,22 @@ impl<'a> Walker<'a> {
         first.map_or(Lookup::Missing, |(id, found, _)| Lookup::Found((id, found)))
     }
 
+    fn offered<T>(&self, import: &Import, name: &str, table: Table<'a, T>) -> Option<(ModuleId, (&'a T, Span))> {
+        self.program.offered_by(import.module?).find_map(|(id, module)| Some((id, table(module, name)?)))
+    }
+
+    fn is_lost_in(&self, import: &Import, name: &str) -> bool {
+        let is_lost = |(_, module): (_, &Module)| {
+            is_in_broken_text(module, name)
+                || module.is_index() && module.imports.iter().any(|part| part.module.is_none())
+        };
+        import.module.is_none_or(|id| self.program.offered_by(id).any(is_lost))
+    }
+
     /// Whether a name that is not found may be defined in text that failed to load.
     pub(super) fn may_be_lost(&self, name: &str) -> bool {
         let mut open = self.module().imports.iter().filter(|import| import.alias.is_none());
-        is_in_broken_text(self.module(), name)
-            || open.any(|import| import.module.is_none_or(|id| is_in_broken_text(&self.program.modules[id], name)))
+        is_in_broken_text(self.module(), name) || open.any(|import| self.is_lost_in(import, name))
     }
 
     pub(super) fn import_named(&self, qualifier: &str) -> Option<&'a Import> {
@@ -74,19 +84,18 @@ impl<'a> Walker<'a> {
 
     pub(super) fn find_in<T>(&mut self, import: &Import, name: &str, table: Table<'a, T>) -> Lookup<(ModuleId, &'a T)> {
         self.note_use(import.path.span);
-        let Some(id) = import.module else { return Lookup::Lost };
-        let module = &self.program.modules[id];
-        match table(module, name) {
-            Some((found, _)) => Lookup::Found((id, found)),
-            None if is_in_broken_text(module, name) => Lookup::Lost,
+        match self.offered(import, name, table) {
+            Some((id, (found, _))) => Lookup::Found((id, found)),
+            None if self.is_lost_in(import, name) => Lookup::Lost,
             None => Lookup::Missing,
         }
     }
 
     pub(super) fn is_bound(&self, name: &str) -> bool {
-        let open = self.module().imports.iter().filter(|import| import.alias.is_none());
-        let mut modules = open.filter_map(|import| import.module).chain([self.frame.module]);
-        self.frame.get(name).is_some() || modules.any(|id| self.program.modules[id].globals.contains_key(name))
+        let mut open = self.module().imports.iter().filter(|import| import.alias.is_none());
+        self.frame.get(name).is_some()
+            || self.module().globals.contains_key(name)
+            || open.any(|import| self.offered(import, name, globals).is_some())
     }
 
     /// The import that `expr` names, if it is the `k8s` of `k8s.version`.

@@ -129,6 +129,11 @@ pub struct Deployment {
 
 #[async_trait]
 impl Task for Helm {
+    /// helm applies the timeout to each hook and wait, and ending it between two leaves the release pending.
+    fn allowance(&self, timeout: Duration) -> Duration {
+        timeout.saturating_mul(10)
+    }
+
     /// Nothing is shown live: helm prints the chart's notes, which often hold passwords.
     async fn perform(&self, site: &Site, _live: OutputSink<'_>) -> Result<(), Failure> {
         match site.host.run(self.command(site).await, None).await? {
