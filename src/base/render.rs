@@ -74,6 +74,7 @@ struct Part {
 #[derive(Debug)]
 struct Quote {
     source: Arc<Source>,
+    masked: Arc<str>,
     labels: Vec<LabeledSpan>,
 }
 
@@ -88,7 +89,7 @@ impl Quote {
                 LabeledSpan::new_with_span(text, range)
             }
         };
-        Self { labels: labels.iter().enumerate().map(labelled).collect(), source }
+        Self { labels: labels.iter().enumerate().map(labelled).collect(), masked: source.masked(), source }
     }
 }
 
@@ -120,7 +121,7 @@ impl SourceCode for Quote {
         };
         let line = self.source.line(start) - 1;
         let column = text.get(starts[line]..start).map_or(0, |lead| lead.chars().count());
-        let data = self.source.printable().as_bytes().get(start..end).ok_or(MietteError::OutOfBounds)?;
+        let data = self.masked.as_bytes().get(start..end).ok_or(MietteError::OutOfBounds)?;
         let (name, lines) = (self.source.path.display().to_string(), self.source.line(end) - 1 - line);
         Ok(Box::new(MietteSpanContents::new_named(name, data, (start..end).into(), line, column, lines)))
     }

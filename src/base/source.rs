@@ -42,7 +42,8 @@ pub struct Source {
     pub text: String,
     concealed: Mutex<Vec<Range<usize>>>,
     line_starts: OnceLock<Vec<usize>>,
-    printable: OnceLock<String>,
+    printable: OnceLock<Arc<str>>,
+    masked: Mutex<Option<Arc<str>>>,
 }
 
 impl Source {
@@ -53,6 +54,7 @@ impl Source {
     /// Marks text as secret: errors show stars in its place.
     pub fn conceal(&self, range: Range<usize>) {
         self.concealed.lock().unwrap_or_else(PoisonError::into_inner).push(range);
+        self.masked.lock().unwrap_or_else(PoisonError::into_inner).take();
     }
 
     /// The offset at which each line starts.
@@ -66,9 +68,18 @@ impl Source {
         self.line_starts().partition_point(|start| *start <= offset)
     }
 
-    /// The text without its secrets and control characters, at the same offsets. Fixed by the first call.
+    pub fn is_concealed(&self, offset: usize) -> bool {
+        self.concealed.lock().unwrap_or_else(PoisonError::into_inner).iter().any(|part| part.contains(&offset))
+    }
+
+    /// [`Self::masked`] as it was at the first call, for a parser to borrow.
     pub fn printable(&self) -> &str {
-        self.printable.get_or_init(|| {
+        self.printable.get_or_init(|| self.masked())
+    }
+
+    /// The text without control characters and the secrets known so far, at the same offsets.
+    pub fn masked(&self) -> Arc<str> {
+        let mask = || {
             let mut concealed = self.concealed.lock().unwrap_or_else(PoisonError::into_inner);
             concealed.extend(super::credentials::in_urls(&self.text));
             concealed.sort_by_key(|part| part.start);
@@ -86,8 +97,10 @@ impl Source {
                     None => printable.push(character),
                 }
             }
-            printable
-        })
+            printable.into()
+        };
+        let mut masked = self.masked.lock().unwrap_or_else(PoisonError::into_inner);
+        masked.get_or_insert_with(mask).clone()
     }
 }
 
@@ -118,6 +131,7 @@ impl SourceMap {
             concealed: Mutex::default(),
             line_starts: OnceLock::new(),
             printable: OnceLock::new(),
+            masked: Mutex::default(),
         });
         sources.push(source.clone());
         source

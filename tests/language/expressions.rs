@@ -45,7 +45,10 @@ const CASES: &[(&str, &str)] = &[
     ("flatten([1, [2, [3, []]]])", "[1, 2, 3]"),
     ("unique([2, 1, 2, { a = 1, b = 2 }, { b = 2, a = 1 }])", r#"[2, 1, {"a": 1, "b": 2}]"#),
     ("[sort([10, 9, -1]), sort(['b', 'B', 'a']), reverse([1, 2])]", r#"[[-1, 9, 10], ["B", "a", "b"], [2, 1]]"#),
-    ("[slice([1, 2, 3], 1), slice([1, 2, 3], 0, -1), slice('äbc', 0, 2), slice([1], 5, 2)]", r#"[[2, 3], [1, 2], "äb", []]"#),
+    (
+        "[slice([1, 2, 3], 1), slice([1, 2, 3], 0, -1), slice('äbc', 0, 2), slice([1], 5, 2)]",
+        r#"[[2, 3], [1, 2], "äb", []]"#,
+    ),
     ("[index_of(groups.workers, 'w2'), index_of([], 1)]", "[1, null]"),
     ("[range(0, 3), range(3, 0)]", "[[0, 1, 2], []]"),
     ("[min(3, 1, 2), max([3, 1, 2]), all([]), any([false, true])]", "[1, 3, true, true]"),
@@ -60,10 +63,19 @@ const CASES: &[(&str, &str)] = &[
     ("[to_toml({ a = 1 }), 'k' in to_ini({ s = { k = 'v' } })]", r#"["a = 1\n", true]"#),
     ("[cidr_host('10.96.0.0/12', 10), cidr_host('10.0.0.9/24', -1)]", r#"["10.96.0.10", "10.0.0.255"]"#),
     ("cidr_host('fd00::/108', 16)", r#""fd00::10""#),
-    ("[cidr_contains('10.0.0.0/8', x) for x in ['10.1.1.1', '11.0.0.0', '10.1.0.0/16', '::1']]", "[true, false, true, false]"),
+    (
+        "[cidr_contains('10.0.0.0/8', x) for x in ['10.1.1.1', '11.0.0.0', '10.1.0.0/16', '::1']]",
+        "[true, false, true, false]",
+    ),
     ("[host_port('::1', 80), host_port('a.example', 80)]", r#"["[::1]:80", "a.example:80"]"#),
-    ("[version('1.9') < version('1.10'), version('v1.2.0+k3s1') == version('1.2'), version(9) < version('12')]", "[true, true, true]"),
-    ("[version('1.2-rc2') < version('1.2-rc10'), version('1.2-rc10') < version('1.2'), version('1.2') < version('1.2-3')]", "[true, true, true]"),
+    (
+        "[version('1.9') < version('1.10'), version('v1.2.0+k3s1') == version('1.2'), version(9) < version('12')]",
+        "[true, true, true]",
+    ),
+    (
+        "[version('1.2-rc2') < version('1.2-rc10'), version('1.2-rc10') < version('1.2'), version('1.2') < version('1.2-3')]",
+        "[true, true, true]",
+    ),
     ("[env('CARGO_PKG_NAME'), env('KST_NOT_SET') ?? 'none', env('a=b'), env('')]", r#"["kst", "none", null, null]"#),
 ];
 
@@ -76,7 +88,8 @@ fn expressions_have_their_values() {
 
 #[test]
 fn every_function_has_a_case() {
-    let words: HashSet<_> = CASES.iter().flat_map(|(case, _)| case.split(|c: char| !c.is_alphanumeric() && c != '_')).collect();
+    let words: HashSet<_> =
+        CASES.iter().flat_map(|(case, _)| case.split(|c: char| !c.is_alphanumeric() && c != '_')).collect();
     let untested: Vec<_> = kst::eval::functions().map(|it| it.name).filter(|name| !words.contains(name)).collect();
     assert_eq!(untested, ["read", "template", "secret"], "these three have files of their own");
 }
@@ -125,7 +138,8 @@ fn no_function_panics_on_any_pair_of_values() {
 
 #[test]
 fn a_decimal_from_data_stays_as_written() {
-    let site = probe(r#"["${vars.v}", vars.v == "1.10", vars.v > 1, version(vars.v) > version("1.9")]"#).vars("v: 1.10");
+    let site =
+        probe(r#"["${vars.v}", vars.v == "1.10", vars.v > 1, version(vars.v) > version("1.9")]"#).vars("v: 1.10");
     assert_eq!(probed(&site), json(r#"["1.10", true, true, true]"#));
     let run = Site::new(r#"file "/a" { content = vars.v }"#).vars("v: 1.10").ok();
     assert_eq!(run.content("/a"), "1.10");
@@ -134,7 +148,10 @@ fn a_decimal_from_data_stays_as_written() {
 #[test]
 fn unusable_data_fails_where_it_is_used_and_only_there() {
     let data = "good: 1\nnested:\n  bad: \"{{ lookup('env', 'X') }}\"\n";
-    assert_eq!(probed(&probe("[vars.good, keys(vars.nested), length(merge(vars, {})) > 0]").vars(data)), json(r#"[1, ["bad"], true]"#));
+    assert_eq!(
+        probed(&probe("[vars.good, keys(vars.nested), length(merge(vars, {})) > 0]").vars(data)),
+        json(r#"[1, ["bad"], true]"#)
+    );
     for expression in ["vars.nested.bad", "vars.nested.bad ?? 1", "to_json(vars)", "[v for k, v in vars.nested]"] {
         assert_has(&probe(expression).vars(data).error(), &["group_vars/all.yml:3", "site.kst:2", "used here"]);
     }
@@ -154,6 +171,8 @@ fn bindings_shadow_in_blocks_and_are_found_among_many() {
 
 #[test]
 fn a_built_in_name_can_be_built_upon() {
-    let run = Site::new("let vars = merge({ a = 'x', b = 'y' }, vars)\nfile '/a' { content = vars.a + vars.b }").vars("b: z").ok();
+    let run = Site::new("let vars = merge({ a = 'x', b = 'y' }, vars)\nfile '/a' { content = vars.a + vars.b }")
+        .vars("b: z")
+        .ok();
     assert_eq!(run.content("/a"), "xz");
 }

@@ -30,7 +30,10 @@ fn on_takes_hosts_lists_and_names() {
 fn a_host_has_fields_and_equals_its_name() {
     let expression = r#"[host.name, host.address, host.groups, [h.vars.zone for h in groups.workers], length(hosts),
         hosts["w1"].facts.fqdn, host == "m1", host in groups.workers, "w1" in groups.workers, hosts["w9"] ?? 0]"#;
-    assert_eq!(value(expression), json(r#"["m1", "10.0.0.1", ["masters"], ["a", "b"], 3, "w1.example.com", true, false, true, 0]"#));
+    assert_eq!(
+        value(expression),
+        json(r#"["m1", "10.0.0.1", ["masters"], ["a", "b"], 3, "w1.example.com", true, false, true, 0]"#)
+    );
 }
 
 #[test]
@@ -91,6 +94,10 @@ impl Fleet for Counting {
     fn groups(&self) -> &IndexMap<Arc<str>, Vec<HostName>> {
         self.1.fetch_add(1, Ordering::Relaxed);
         self.0.groups()
+    }
+
+    fn address(&self, host: &HostName) -> Result<Value, Diagnostic> {
+        self.0.address(host)
     }
 
     fn vars(&self, host: &HostName) -> Result<Value, Diagnostic> {

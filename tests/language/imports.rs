@@ -28,10 +28,11 @@ fn without_an_alias_the_names_are_in_scope() {
 
 #[test]
 fn a_file_is_evaluated_once_and_its_states_have_one_kind() {
-    let run = Site::new("import 'a/a.kst'\nimport './a/../web.kst' as second\ndir '/last' { requires = [second.site['s']] }")
-        .file("a/a.kst", "import '../web.kst' as first\nfirst.site 's' {}")
-        .file("web.kst", format!("{WEB}\ndir '/once' {{}}"))
-        .ok();
+    let run =
+        Site::new("import 'a/a.kst'\nimport './a/../web.kst' as second\ndir '/last' { requires = [second.site['s']] }")
+            .file("a/a.kst", "import '../web.kst' as first\nfirst.site 's' {}")
+            .file("web.kst", format!("{WEB}\ndir '/once' {{}}"))
+            .ok();
     assert_eq!(run.ids(), ["dir[/once]", "dir[/srv/s]", "dir[/last]"]);
     assert_eq!(run.edges("dir[/last]"), ["Requires first.site[s]"]);
 }
@@ -52,7 +53,9 @@ fn a_name_from_two_imports_must_be_qualified() {
 
 #[test]
 fn a_failed_import_is_one_error() {
-    Site::new("import 'gone.kst' as g\nimport 'web.kst'\ng.site 's' { a = g.port }\nsite 'b' { title = g.x['y'].z }").file("web.kst", WEB).error();
+    Site::new("import 'gone.kst' as g\nimport 'web.kst'\ng.site 's' { a = g.port }\nsite 'b' { title = g.x['y'].z }")
+        .file("web.kst", WEB)
+        .error();
     Site::new("import 'gone.kst'\nstate s(a: Name) {}\nsite 's' { a = port }").error();
 }
 

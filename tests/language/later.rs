@@ -47,13 +47,15 @@ fn every_expression_can_wait() {
 
 #[test]
 fn what_does_not_depend_on_the_late_part_is_known_now() {
-    let expression = "[length([ca['k'].pem]), keys(merge({ a = ca['k'].pem }, { b = 1 })), { a = 1, b = ca['k'].pem }.a]";
+    let expression =
+        "[length([ca['k'].pem]), keys(merge({ a = ca['k'].pem }, { b = 1 })), { a = 1, b = ca['k'].pem }.a]";
     assert_eq!(value(expression), json(r#"[1, ["a", "b"], 1]"#));
 }
 
 #[test]
 fn a_field_that_a_plan_cannot_know_leaves_the_value_unknown() {
-    let settled = settle(&value("[upper(ca['pending'].pem), [n for n in query['pending'].names], ca['k'].pem]")).unwrap();
+    let settled =
+        settle(&value("[upper(ca['pending'].pem), [n for n in query['pending'].names], ca['k'].pem]")).unwrap();
     let unknown: Vec<_> = settled.as_list().unwrap().iter().map(Value::holds_unknown).collect();
     assert_eq!(unknown, [true, true, false]);
     assert_eq!(settled.awaited_fields(), []);
@@ -90,7 +92,10 @@ fn a_late_null_is_not_given() {
 fn a_late_value_is_checked_against_its_type_once_known() {
     let site = Site::new("dir '/a' { mode = ca['k'].pem }\nfile '/b' { source = ca['k'].pem }");
     let run = site.ok();
-    assert_has(&settle(run.attribute("dir[/a]", "mode")).unwrap_err().message, &["`mode` must be a file mode", "\"PEM\""]);
+    assert_has(
+        &settle(run.attribute("dir[/a]", "mode")).unwrap_err().message,
+        &["`mode` must be a file mode", "\"PEM\""],
+    );
     assert_eq!(settle(run.attribute("file[/b]", "source")).unwrap().as_str(), site.project.path("PEM").to_str());
     assert_has(&Site::new("dir '/a' { mode = query['q'].count }").error(), &["must be a file mode"]);
 }
@@ -106,12 +111,17 @@ fn a_late_secret_is_secret_before_and_after() {
 #[test]
 fn an_attribute_of_another_host_waits_for_the_run() {
     let awaited = probed(&probe("(ca['k'] at 'w1').cert")).awaited_fields();
-    assert_eq!(awaited.iter().map(|it| format!("{}.{}", it.resource, it.field)).collect::<Vec<_>>(), ["ca[k] at w1.cert"]);
+    assert_eq!(
+        awaited.iter().map(|it| format!("{}.{}", it.resource, it.field)).collect::<Vec<_>>(),
+        ["ca[k] at w1.cert"]
+    );
 }
 
 #[test]
 fn a_reference_that_is_chosen_late_gives_an_edge_to_each_choice() {
-    let run = Site::new("cert 'c' { cert = '/c', key = '/k', ca = if query['q'].count > 1 { ca['a'] } else { ca['b'] } }").ok();
+    let run =
+        Site::new("cert 'c' { cert = '/c', key = '/k', ca = if query['q'].count > 1 { ca['a'] } else { ca['b'] } }")
+            .ok();
     assert_eq!(run.edges("cert[c]"), ["Reference ca[a]", "Reference ca[b]", "Reference query[q]"]);
 }
 

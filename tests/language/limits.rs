@@ -23,7 +23,10 @@ fn the_size_of_a_source_or_a_template() {
 
 #[test]
 fn the_length_of_a_string() {
-    refused(chain("let _s0 = 'abc'", "let _s@ = \"${_s^}${_s^}${_s^}${_s^}${_s^}${_s^}${_s^}${_s^}\"", 60), "limit of 256 MiB");
+    refused(
+        chain("let _s0 = 'abc'", "let _s@ = \"${_s^}${_s^}${_s^}${_s^}${_s^}${_s^}${_s^}${_s^}\"", 60),
+        "limit of 256 MiB",
+    );
     refused(chain("let _s0 = 'a'", "let _s@ = _s^ + _s^", 60), "MiB");
     refused("let _s = indent('a', 9223372036854775807)", "limit of 256 MiB");
     refused("let _s = replace(indent('a', 99999), ' ', indent('a', 99999))", "limit of 256 MiB");
@@ -50,7 +53,9 @@ fn shared_structure_counts_each_time_it_appears() {
 fn the_depth_of_values_states_and_imports() {
     refused(chain("let _l0 = []", "let _l@ = [_l^]", 200), "limit of 128");
     refused(chain("let _l0 = ca['k'].pem", "let _l@ = trim(_l^)", 200), "limit of 128");
-    let states = |depth| chain("state s0() { dir '/a' {} }", "state s@() { s^ 'x' {} }", depth) + &format!("\ns{depth} 'x' {{}}");
+    let states = |depth| {
+        chain("state s0() { dir '/a' {} }", "state s@() { s^ 'x' {} }", depth) + &format!("\ns{depth} 'x' {{}}")
+    };
     refused(states(128), "limit of 128");
     assert_eq!(Site::new(states(127)).ok().ids(), ["dir[/a]"]);
     let imports = |depth: usize| {
@@ -71,12 +76,18 @@ fn a_long_chain_of_bindings_is_no_nesting_unless_it_is_written_backwards() {
 #[test]
 fn the_number_of_resources() {
     refused("for n in range(0, 1000001) { dir \"/${n}\" {} }", "limit of 1000000 resources");
-    refused("for a in range(0, 1001) { for b in range(0, 1000) { dir \"/${a}/${b}\" {} } }", "limit of 1000000 resources");
+    refused(
+        "for a in range(0, 1001) { for b in range(0, 1000) { dir \"/${a}/${b}\" {} } }",
+        "limit of 1000000 resources",
+    );
 }
 
 #[test]
 fn the_number_of_steps() {
-    refused("let text = indent('a', 9999999)\nfor _n in range(0, 1000) { let _l = length(text) }", "limit of 30000000 steps");
+    refused(
+        "let text = indent('a', 9999999)\nfor _n in range(0, 1000) { let _l = length(text) }",
+        "limit of 30000000 steps",
+    );
 }
 
 #[test]

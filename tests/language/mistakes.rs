@@ -12,7 +12,11 @@ fn sole_message(states: &str) -> String {
         .file("app.tera", "port = {{ vars.prot }}\n")
         .run();
     let [only] = run.diagnostics.as_slice() else { panic!("not one message:\n{}", run.output) };
-    assert!(!only.labels.is_empty() && (only.help.is_some() || only.message.starts_with("assertion")), "{}", run.output);
+    assert!(
+        !only.labels.is_empty() && (only.help.is_some() || only.message.starts_with("assertion")),
+        "{}",
+        run.output
+    );
     run.output
 }
 

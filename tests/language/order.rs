@@ -12,7 +12,10 @@ fn statements(n: usize, form: usize, earlier: usize) -> Vec<String> {
         0 => (format!("{from} + '/{n}'"), format!("dir \"${{_p{n}}}\" {{}}")),
         1 => (format!("cert['{n}'].cert"), format!("cert '{n}' {{ cert = {from} + '.{n}', key = '/k{n}' }}")),
         2 => (format!("s['{n}'].path"), format!("s '{n}' {{ base = {from} }}")),
-        3 => (from.clone(), format!("if length({from}) % 2 == 0 {{ dir '/even{n}' {{}} }} else {{ dir '/odd{n}' {{}} }}")),
+        3 => (
+            from.clone(),
+            format!("if length({from}) % 2 == 0 {{ dir '/even{n}' {{}} }} else {{ dir '/odd{n}' {{}} }}"),
+        ),
         4 => (from.clone(), format!("for x in split({from}, '/') {{ file \"/{n}-${{x}}\" {{ content = x }} }}")),
         _ => (from, format!("dir '/shared' {{ mode = '0700', requires = [dir['/r{n}']] }}")),
     };

@@ -17,7 +17,10 @@ fn a_declaration_holds_what_was_given() {
     .ok();
     let file = run.get("file[/a]");
     assert_eq!(file.attributes.iter().map(|it| it.name).collect::<Vec<_>>(), ["content"]);
-    assert_eq!((&file.when, file.at_once, file.timeout), (&Value::Bool(false), Some(2), Some(Duration::from_secs(300))));
+    assert_eq!(
+        (&file.when, file.at_once, file.timeout),
+        (&Value::Bool(false), Some(2), Some(Duration::from_secs(300)))
+    );
     assert_eq!((file.ensure, run.get("dir[/b]").ensure), (Ensure::Present, Ensure::Absent));
     assert_eq!((run.catalog.project.as_deref(), run.catalog.incomplete), (Some("shop"), false));
 }
@@ -69,7 +72,14 @@ fn every_reference_is_an_edge() {
     assert!(run.edges("file[/only-in-a-condition]").is_empty());
     assert_eq!(
         run.edges("dir[/d]"),
-        ["Before cert[c]", "Reference query[q]", "Requires ca[k]", "Requires ca[k] at w1", "Requires ca[k] at w2", "RunBefore file[/k.crt.old]"]
+        [
+            "Before cert[c]",
+            "Reference query[q]",
+            "Requires ca[k]",
+            "Requires ca[k] at w1",
+            "Requires ca[k] at w2",
+            "RunBefore file[/k.crt.old]"
+        ]
     );
 }
 
@@ -88,8 +98,13 @@ fn fields_that_are_attributes_are_known_whatever_the_order() {
 
 #[test]
 fn fields_that_depend_on_each_other_are_left_to_the_graph() {
-    let run = Site::new("cert 'a' { cert = cert['b'].cert, key = '/a' }\ncert 'b' { cert = cert['a'].cert, key = '/b' }").ok();
-    assert_eq!((run.edges("cert[a]"), run.edges("cert[b]")), (vec!["Reference cert[b]".into()], vec!["Reference cert[a]".into()]));
+    let run =
+        Site::new("cert 'a' { cert = cert['b'].cert, key = '/a' }\ncert 'b' { cert = cert['a'].cert, key = '/b' }")
+            .ok();
+    assert_eq!(
+        (run.edges("cert[a]"), run.edges("cert[b]")),
+        (vec!["Reference cert[b]".into()], vec!["Reference cert[a]".into()])
+    );
 }
 
 #[test]
@@ -176,7 +191,8 @@ fn code_behind_a_test_may_rely_on_it() {
 
 #[test]
 fn every_failed_assertion_is_reported_and_nothing_that_follows_from_it() {
-    let run = Site::new("assert 'a' in vars, 'set a'\nassert 1 > 2, \"${1} is small\"\nfile '/a' { content = vars.a }").run();
+    let run =
+        Site::new("assert 'a' in vars, 'set a'\nassert 1 > 2, \"${1} is small\"\nfile '/a' { content = vars.a }").run();
     assert_eq!(run.errors(), ["assertion failed: set a", "assertion failed: 1 is small"]);
 }
 

@@ -80,9 +80,11 @@ fn no_error_shows_a_secret() {
         "state t(p: { a: Int }) {}\nt 't' { p = { \"${s}\" = 1 } }",
         "state t(p: Map(Int)) {}\nt 't' { p = { \"${s}\" = 'x' } }",
         "state t(p: Secret, n: Int) {}\nt 't' { p = \"canary\", n = s }",
+        "kubeconfig '/k' { token = 'canary', server = = }",
         "let _x = [s, secret('canary'), nope]",
     ] {
-        let site = Site::new(format!("let s = secret(read('s'))\n{states}")).file("s", "canary").file("t", "{{ s | int }}");
+        let site =
+            Site::new(format!("let s = secret(read('s'))\n{states}")).file("s", "canary").file("t", "{{ s | int }}");
         for run in [site.run(), site.with_facts_of(&[]).run()] {
             assert!(!run.output.contains("canary") && !format!("{:?}", run.ids()).contains("canary"), "{}", run.output);
             assert!(!run.errors().is_empty() || !run.facts_wanted.is_empty(), "{states}");
@@ -92,7 +94,9 @@ fn no_error_shows_a_secret() {
 
 #[test]
 fn read_gives_text_and_keeps_private_keys_secret() {
-    let site = probe("[read('files/a'), read('key')]").file("files/a", "${x} {{ y }}\r\n").file("key", "-----BEGIN EC PRIVATE KEY-----");
+    let site = probe("[read('files/a'), read('key')]")
+        .file("files/a", "${x} {{ y }}\r\n")
+        .file("key", "-----BEGIN EC PRIVATE KEY-----");
     let read = probed(&site);
     let [plain, key] = read.as_list().unwrap() else { panic!("two items") };
     assert_eq!(*plain, "${x} {{ y }}\r\n".into());
@@ -104,7 +108,8 @@ fn read_gives_text_and_keeps_private_keys_secret() {
 fn read_decrypts() {
     let mut site = probe("read('token')").file("password", "sesame\n");
     let keys = KeyFiles { vault_passwords: vec![site.project.path("password")], ..KeyFiles::default() };
-    site.project.file("token", Keyring::new(keys.clone()).seal(b"canary", &Cipher::Vault { label: None }, &[]).unwrap());
+    site.project
+        .file("token", Keyring::new(keys.clone()).seal(b"canary", &Cipher::Vault { label: None }, &[]).unwrap());
     assert_has(&site.error(), &["cannot decrypt token"]);
     site.keys = keys;
     assert_eq!(probed(&site), kst::value::Value::from("canary").into_secret());

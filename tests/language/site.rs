@@ -95,7 +95,8 @@ impl Site {
             std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, evaluate).unwrap().join().unwrap()
         });
         diagnostics.extend(evaluation.diagnostics);
-        let output: String = diagnostics.iter().map(|diagnostic| render(diagnostic, &sources, Palette::Plain)).collect();
+        let output: String =
+            diagnostics.iter().map(|diagnostic| render(diagnostic, &sources, Palette::Plain)).collect();
         Run {
             catalog: evaluation.catalog,
             facts_wanted: evaluation.facts_wanted.iter().map(HostName::to_string).collect(),
@@ -157,7 +158,8 @@ impl Run {
     #[track_caller]
     pub fn edges(&self, id: &str) -> Vec<String> {
         let edges = self.get(id).edges.iter();
-        let mut edges: Vec<_> = edges.map(|it| format!("{:?} {}", it.relation, it.other.seen_from(&self.catalog.host))).collect();
+        let mut edges: Vec<_> =
+            edges.map(|it| format!("{:?} {}", it.relation, it.other.seen_from(&self.catalog.host))).collect();
         edges.sort();
         edges
     }

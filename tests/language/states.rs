@@ -74,7 +74,10 @@ fn defaults_build_on_earlier_parameters_the_name_and_facts() {
 
 #[test]
 fn a_state_does_not_see_its_callers_bindings() {
-    assert_has(&Site::new("state s() { dir '/a' { owner = x } }\nfor x in ['a'] { s 'n' {} }").error(), &["unknown name `x`"]);
+    assert_has(
+        &Site::new("state s() { dir '/a' { owner = x } }\nfor x in ['a'] { s 'n' {} }").error(),
+        &["unknown name `x`"],
+    );
 }
 
 #[test]

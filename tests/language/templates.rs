@@ -56,7 +56,8 @@ fn what_tera_would_pass_over_is_an_error_in_the_template() {
 #[test]
 fn a_template_is_secret_only_if_it_reads_a_secret() {
     assert!(probed(&rendering("{% if key %}x{% endif %}")).is_secret());
-    let passing = |template| probed(&probe("template('t', { db = { user = 'u', password = secret('p') } })").file("t", template));
+    let passing =
+        |template| probed(&probe("template('t', { db = { user = 'u', password = secret('p') } })").file("t", template));
     assert!(!passing("{{ db.user }}").is_secret());
     assert!(passing("{{ db.password }}").is_secret() && passing("{{ db | to_json }}").is_secret());
 }
@@ -72,7 +73,10 @@ fn a_template_wants_only_the_facts_that_it_reads() {
 #[test]
 fn templates_include_and_extend_their_neighbours() {
     let site = probe("template('t/page', { n = 1 })")
-        .file("t/page", "{% extends 'base' %}{% block b %}{% for x in [n] %}{% include 'parts/x' %}{% endfor %}{% endblock %}")
+        .file(
+            "t/page",
+            "{% extends 'base' %}{% block b %}{% for x in [n] %}{% include 'parts/x' %}{% endfor %}{% endblock %}",
+        )
         .file("t/base", "<{% block b %}{% endblock %}>")
         .file("t/parts/x", "{{ x }}{{ host.name }}");
     assert_eq!(probed(&site), "<1m1>".into());
@@ -81,7 +85,8 @@ fn templates_include_and_extend_their_neighbours() {
 
 #[test]
 fn a_template_that_no_host_renders_is_checked() {
-    let site = Site::new("if false { file '/a' { content = template('t', { a = 1 }) + template('gone') } }").file("t", "{{ b }}");
+    let site = Site::new("if false { file '/a' { content = template('t', { a = 1 }) + template('gone') } }")
+        .file("t", "{{ b }}");
     assert_eq!(site.load().diagnostics.len(), 2);
 }
 

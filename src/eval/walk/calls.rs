@@ -26,7 +26,7 @@ impl Walker<'_> {
         }
         let site = Site { whole: span, operand: &|index| spans.get(index).copied() };
         if let Err(fault) = function.result_type(&values) {
-            return self.fail(fault, &site, &values);
+            return self.fail(*fault, &site, &values);
         }
         let (Some(path), Some(path_span)) = (values.first(), spans.first().copied()) else { return blank() };
         let text = match self.now(path.clone(), path_span, "the path of a file") {

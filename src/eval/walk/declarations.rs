@@ -103,7 +103,7 @@ impl<'a> Walker<'a> {
     }
 
     pub(super) fn has_failed(&self) -> bool {
-        !self.program.faulty.is_empty() || self.diagnostics.iter().any(Diagnostic::is_error)
+        !self.program.faulty.is_empty() || self.errors > 0
     }
 
     fn check_exclusive(&mut self, schema: &Schema, attributes: &[Attribute]) {

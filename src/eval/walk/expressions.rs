@@ -66,7 +66,7 @@ impl Walker<'_> {
         } else {
             operation.apply(operands, &site, &mut self.meter)
         };
-        outcome.unwrap_or_else(|fault| self.fail(fault, &site, operands))
+        outcome.unwrap_or_else(|fault| self.fail(*fault, &site, operands))
     }
 
     fn interpolation(&mut self, pieces: &[Piece], span: Span) -> Value {
@@ -101,7 +101,7 @@ impl Walker<'_> {
             Some(false) => return otherwise(self).with_secrecy_of(&condition),
             None => self.depending_on(&condition, |walker| (then(walker), otherwise(walker))),
         };
-        if then == otherwise && then.as_bool().is_some() && !then.is_secret() && !is_later(&condition) {
+        if matches!(then, Value::Bool(_)) && then == otherwise && !is_later(&condition) {
             return then;
         }
         let is_secret = then.is_secret() || otherwise.is_secret();

@@ -67,6 +67,8 @@ struct Walker<'a> {
     missed: IndexSet<FieldRef>,
     survey: check::Survey,
     diagnostics: Vec<Diagnostic>,
+    errors: usize,
+    /// The place of each diagnostic, with the outermost use of a state that led there.
     reported: HashSet<(Span, Option<Span>)>,
     /// A limit was passed. Everything returns at once.
     halted: bool,
@@ -106,6 +108,7 @@ impl<'a> Walker<'a> {
             missed: IndexSet::new(),
             survey: check::Survey::default(),
             diagnostics: Vec::new(),
+            errors: 0,
             reported: HashSet::new(),
             halted: false,
         }

@@ -5,7 +5,7 @@ use crate::base::{Diagnostic, Span};
 use crate::eval::compute::{Cause, Fault, Outcome, Site, is_later};
 use crate::value::Value;
 
-const MOST_DIAGNOSTICS: usize = 200;
+const MOST_ERRORS: usize = 200;
 /// Of a long chain of uses of states, this many at either end are shown.
 const CALLS_SHOWN: usize = 4;
 /// Expressions, blocks, uses of states and bindings that wait for each other, all together.
@@ -35,9 +35,10 @@ impl Walker<'_> {
                 diagnostic = diagnostic.label(call.span, format!("in this use of {}", call.id));
             }
         }
+        self.errors += usize::from(diagnostic.is_error());
         self.diagnostics.push(diagnostic);
-        if self.diagnostics.iter().filter(|it| it.is_error()).nth(MOST_DIAGNOSTICS - 1).is_some() {
-            self.diagnostics.push(Diagnostic::error(format!("stopped after {MOST_DIAGNOSTICS} errors")));
+        if self.errors == MOST_ERRORS {
+            self.diagnostics.push(Diagnostic::error(format!("stopped after {MOST_ERRORS} errors")));
             self.halted = true;
         }
         blank()
@@ -52,7 +53,7 @@ impl Walker<'_> {
         blank()
     }
 
-    pub(super) fn fail(&mut self, fault: Box<Fault>, site: &Site, operands: &[Value]) -> Value {
+    pub(super) fn fail(&mut self, fault: Fault, site: &Site, operands: &[Value]) -> Value {
         self.complain(fault.cause, fault.placed(site, operands))
     }
 
@@ -60,7 +61,7 @@ impl Walker<'_> {
     pub(super) fn attempt<T>(&mut self, outcome: Outcome<T>, span: Span, value: &Value) -> Option<T> {
         let site = Site { whole: span, operand: &|_| Some(span) };
         let hide = |fault: Box<Fault>| if value.is_secret() { fault.concealed("this expression") } else { fault };
-        outcome.map_err(|fault| self.fail(hide(fault), &site, std::slice::from_ref(value))).ok()
+        outcome.map_err(|fault| self.fail(*hide(fault), &site, std::slice::from_ref(value))).ok()
     }
 
     /// Pays for some steps, and says whether to go on.
@@ -71,7 +72,10 @@ impl Walker<'_> {
         } else {
             self.meter.work(steps)
         };
-        !self.halted && self.attempt(paid, span, &Value::Null).is_some()
+        if let Err(fault) = paid {
+            self.fail(*fault, &Site::at(span), &[]);
+        }
+        !self.halted
     }
 
     /// `what` cannot wait for the run, as in "the name of a resource".

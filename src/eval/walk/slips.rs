@@ -26,9 +26,8 @@ impl Walker<'_> {
         let Some(offset) = written.find(&found[0]).filter(|_| written.starts_with('"')) else { return false };
         let start = string.range().start + offset;
         let span = Span::new(string.file, start..start + found[0].len());
-        let shown = self.module().source.printable().get(span.range()).unwrap_or_default();
         let inner = &found[1];
-        let is_path = inner.chars().all(|c| is_word(c) || c == '.') && shown.contains(inner);
+        let is_path = inner.chars().all(|c| is_word(c) || c == '.') && !self.module().source.is_concealed(start);
         let example = match inner.split('.').next() {
             Some(root) if is_path && (self.is_bound(root) || super::names::is_builtin(root)) => inner.to_owned(),
             _ if is_path => format!("vars.{inner}"),

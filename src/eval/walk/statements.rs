@@ -185,6 +185,9 @@ impl Walker<'_> {
         {
             return either(self.is_on(left), self.is_on(right));
         }
+        if let ExprKind::List(items) = &hosts.kind {
+            return items.iter().map(|item| self.is_on(item)).fold(Some(false), either).filter(|_| !self.is_checking());
+        }
         let value = self.expr(hosts);
         self.is_among(&value, hosts.span)
     }
@@ -250,7 +253,7 @@ impl Walker<'_> {
         }
         let shown = if text.is_secret() { Some(Value::HIDDEN.into()) } else { printed(&text) };
         let error =
-            Diagnostic::error(format!("assertion failed: {}", shown.unwrap_or(self.written(message.span).into())));
+            Diagnostic::error(format!("assertion failed: {}", shown.unwrap_or("(its message is not known)".into())));
         arguments.sort();
         arguments.dedup();
         let error = arguments.into_iter().fold(error, |error, given| error.label(given, "given here"));
