@@ -43,6 +43,8 @@ pub struct Program {
     pub(super) faulty: HashSet<Span>,
     /// The places of its warnings.
     pub(super) warned: HashSet<Span>,
+    /// Loading stopped at a limit, so there is nothing to evaluate.
+    pub(super) halted: bool,
     roster: Mutex<Option<Arc<Roster>>>,
 }
 
@@ -90,8 +92,11 @@ impl Program {
         }
         let loader::Loader { modules, states, mut diagnostics, .. } = loader;
         let (faulty, warned, roster) = Default::default();
-        let mut program = Self { files, modules, states, common: Schema::common(), faulty, warned, roster };
-        diagnostics.extend(walk::check(&program));
+        let mut program =
+            Self { files, modules, states, common: Schema::common(), faulty, warned, halted: false, roster };
+        let checked = walk::check(&program);
+        diagnostics.extend(checked.diagnostics);
+        program.halted = checked.halted;
         let place = |diagnostic: &Diagnostic| diagnostic.labels.first().map(|label| label.span);
         diagnostics.sort_by_key(|diagnostic| (diagnostic.severity, place(diagnostic)));
         program.faulty = diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).filter_map(place).collect();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Template;
 use super::scan::{self, Read, Tag};
-use crate::base::{HostName, limits};
+use crate::base::{HostName, limits, nearest};
 use crate::eval::BUILTINS;
 use crate::eval::compute::{Meter, Outcome};
 use crate::eval::surroundings::Surroundings;
@@ -97,6 +97,9 @@ impl Picker<'_, '_> {
                 for (key, inner) in &selection.keys {
                     if let Some((key, value)) = entries.get_key_value(&**key) {
                         picked.insert(key.clone(), self.pick(value, inner)?);
+                    } else if let Some(near) = nearest(key, entries.keys().map(|key| &**key)) {
+                        // Never read; an error about the missing key offers it.
+                        picked.entry(near.into()).or_insert(Value::Null);
                     }
                 }
                 picked.into()

@@ -8,6 +8,7 @@ use tera::{Kwargs, State, Tera, TeraResult};
 use super::context::HOST_KEYS;
 use super::render::metered;
 use crate::base::{duration, nearest};
+use crate::eval::compute::{Meter, Outcome, Summary};
 use crate::eval::functions::{self, Function};
 use crate::value::{Map, Value};
 
@@ -86,12 +87,8 @@ fn printable(value: tera::Value) -> TeraResult<tera::Value> {
 
 /// Pays for a value as if it were written out, so that one that doubles itself soon meets a limit.
 fn kept(value: tera::Value) -> TeraResult<tera::Value> {
-    fn pay(
-        value: &tera::Value,
-        depth: usize,
-        meter: &mut crate::eval::compute::Meter,
-    ) -> crate::eval::compute::Outcome<()> {
-        crate::eval::compute::Summary { depth, ..Default::default() }.check()?;
+    fn pay(value: &tera::Value, depth: usize, meter: &mut Meter) -> Outcome<()> {
+        Summary { depth, ..Default::default() }.check()?;
         meter.work(1 + value.as_str().map_or(0, str::len) / 8)?;
         let mut parts =
             value.as_array().into_iter().flatten().chain(value.as_map().into_iter().flat_map(|it| it.values()));

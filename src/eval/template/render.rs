@@ -9,7 +9,7 @@ use tera::ErrorKind;
 use super::{Template, filters, scan};
 use crate::base::{Diagnostic, limits};
 use crate::eval::compute::{Cause, Fault, Meter, Outcome};
-use crate::value::Value;
+use crate::value::{Map, Value};
 
 /// Starting to render, in steps.
 const RENDER_COST: usize = 16;
@@ -49,20 +49,21 @@ impl Template {
     pub fn render<'v>(&self, variables: impl Iterator<Item = (&'v Arc<str>, &'v Value)>, meter: &mut Meter) -> Outcome {
         meter.work(RENDER_COST)?;
         let mut context = tera::Context::new();
-        variables.for_each(|(name, value)| context.insert_value(name.to_string(), filters::to_tera(value)));
+        let variables: Map = variables.map(|(name, value)| (name.clone(), value.clone())).collect();
+        variables.iter().for_each(|(name, value)| context.insert_value(name.to_string(), filters::to_tera(value)));
         let mut output = Bounded(Vec::new());
         LENT.set((std::mem::take(meter), None));
         let rendered = self.tera.render_to(self.parts.keys().next().map_or("", String::as_str), &context, &mut output);
         let passed;
         (*meter, passed) = LENT.take();
         if let Err(error) = rendered {
-            return Err(passed.unwrap_or_else(|| Fault::elsewhere(Arc::new(self.located(&error)))));
+            return Err(passed.unwrap_or_else(|| Fault::elsewhere(Arc::new(self.located(&error, &variables)))));
         }
         meter.text(output.0.len())?;
         Ok(String::from_utf8_lossy(&output.0).as_ref().into())
     }
 
-    fn located(&self, error: &tera::Error) -> Diagnostic {
+    fn located(&self, error: &tera::Error, variables: &Map) -> Diagnostic {
         let ErrorKind::RenderingError(report) = error.kind() else {
             return Diagnostic::error(format!("the template failed: {error}"));
         };
@@ -87,8 +88,22 @@ impl Template {
         let read = || tags.iter().flat_map(scan::reads).map(|read| read.range).find(|read| read.end == range.end);
         let range = printed.or_else(read).unwrap_or(range);
         let written = part.source.text.get(range.clone()).unwrap_or_default();
-        Diagnostic::error(format!("`{written}` {message} in a template"))
-            .label(part.source.span(range), "here")
-            .help(help)
+        let error = Diagnostic::error(format!("`{written}` {message} in a template")).help(help);
+        let read = tags.iter().flat_map(scan::reads).find(|read| read.range == range);
+        let error = match read.and_then(|read| first_missing(&read, variables)) {
+            Some((key, map)) => error.suggest(key, map.keys().map(|key| &**key)),
+            None => error,
+        };
+        error.label(part.source.span(range), "here")
     }
+}
+
+/// The first key of a read that is not there, and the map that lacks it.
+fn first_missing<'t, 'v>(read: &scan::Read<'t>, variables: &'v Map) -> Option<(&'t str, &'v Map)> {
+    let mut map = variables.get(read.root)?.as_map()?;
+    for key in &read.path {
+        let Some(inner) = map.get(*key) else { return Some((key, map)) };
+        map = inner.as_map()?;
+    }
+    None
 }

@@ -33,6 +33,10 @@ impl Walker<'_> {
             Now::Known(path) => {
                 let place = self.module().directory.join(path.as_text().unwrap_or_default());
                 match function.body {
+                    Body::Template if path.is_secret() => {
+                        let error = Diagnostic::error("the path of a template cannot be secret");
+                        Some(self.report(error.label(path_span, "this is secret").help("errors name the template")))
+                    }
                     Body::Template => self.template(&place, &path, values.get(1), span),
                     _ if self.is_checking() => None,
                     _ => self.attempt(self.program.files.text(&place), path_span, &path),

@@ -44,7 +44,13 @@ impl Survey {
     }
 }
 
-pub fn check(program: &Program) -> Vec<Diagnostic> {
+pub struct Checked {
+    pub diagnostics: Vec<Diagnostic>,
+    /// A limit was passed, which every host would pass again.
+    pub halted: bool,
+}
+
+pub fn check(program: &Program) -> Checked {
     let mut walker = Walker::new(program, None);
     for (id, module) in program.modules.iter().enumerate() {
         walker.file(id);
@@ -59,7 +65,7 @@ pub fn check(program: &Program) -> Vec<Diagnostic> {
     if !walker.halted {
         walker.warn_of_unused();
     }
-    walker.diagnostics
+    Checked { diagnostics: walker.diagnostics, halted: walker.halted }
 }
 
 impl Walker<'_> {
@@ -156,7 +162,7 @@ impl Walker<'_> {
 
 /// Whether importing the module does anything by itself.
 fn has_effects(module: &Module, modules: &[Module], visited: &mut HashSet<usize>) -> bool {
-    let mut found = !module.parsed_cleanly;
+    let mut found = !module.parsed_cleanly || module.imports.iter().any(|import| import.module.is_none());
     each_statement(&module.file.statements, &mut |statement| {
         found |= matches!(statement.kind, StatementKind::Resource(_) | StatementKind::Assert { .. });
     });

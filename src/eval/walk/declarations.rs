@@ -9,12 +9,12 @@ use super::arguments::Common;
 use super::kinds::Kind;
 use super::report::Now;
 use super::scope::Mention;
-use crate::base::{Diagnostic, ResourceId, Span, limits};
+use crate::base::{Diagnostic, HostName, ResourceId, ResourceRef, Span, limits};
 use crate::catalog::{Attribute, Declaration, DeclaredEdge, Ensure, Footing, Relation};
-use crate::eval::compute::{Cause, agree};
+use crate::eval::compute::{Cause, Later, agree};
 use crate::schema::{Presence, Schema};
 use crate::syntax::ast::Resource;
-use crate::value::Value;
+use crate::value::{Shapes, Value};
 
 /// Declaring one resource, in steps.
 const DECLARATION_COST: usize = 4;
@@ -107,8 +107,7 @@ impl<'a> Walker<'a> {
     }
 
     fn check_exclusive(&mut self, schema: &Schema, attributes: &[Attribute]) {
-        let is_given =
-            |it: &&Attribute| it.value.as_unknown().is_none() || !it.value.shapes().meets(crate::value::Shapes::NULL);
+        let is_given = |it: &&Attribute| it.value.as_unknown().is_none() || !it.value.shapes().meets(Shapes::NULL);
         for set in &schema.exclusive {
             let mut given = attributes.iter().filter(|attribute| set.contains(&attribute.name)).filter(is_given);
             if let (Some(first), Some(second)) = (given.next(), given.next()) {
@@ -147,16 +146,8 @@ impl<'a> Walker<'a> {
         if !self.enclosing.calls.is_empty() {
             self.made.members.push(new.id.clone());
         }
-        let host = self.surroundings.as_ref().map(|surroundings| surroundings.host);
-        // A resource may build one of its attributes on another.
-        let reads_itself = |edge: &DeclaredEdge| {
-            edge.relation == Relation::Reference && edge.other.id == new.id && Some(&edge.other.host) == host
-        };
-        if new.edges.iter().any(reads_itself)
-            && !new.attributes.iter().any(|it| it.value.any(&mut names_or_awaits))
-            && !new.when.holds_unknown()
-        {
-            new.edges.retain(|edge| !reads_itself(edge));
+        if let Some(surroundings) = &self.surroundings {
+            forget_own_fields(&mut new, surroundings.host);
         }
         let old = match self.made.declarations.entry(new.id.clone()) {
             Entry::Vacant(slot) => {
@@ -181,8 +172,19 @@ impl<'a> Walker<'a> {
     }
 }
 
-fn names_or_awaits(value: &Value) -> bool {
-    matches!(value, Value::Ref(_) | Value::Unknown(_))
+/// A resource may build one of its attributes on another. That is no cycle, unless it still waits for itself.
+fn forget_own_fields(declaration: &mut Declaration, host: &HostName) {
+    let Declaration { id, attributes, when, edges, .. } = declaration;
+    let is_itself = |other: &ResourceRef| other.id == *id && other.host == *host;
+    let reads_itself = |edge: &DeclaredEdge| edge.relation == Relation::Reference && is_itself(&edge.other);
+    if !edges.iter().any(reads_itself) {
+        return;
+    }
+    let mut waits = false;
+    for value in attributes.iter().map(|attribute| &attribute.value).chain([&*when]) {
+        Later::resources_in(value, &mut |other| waits |= is_itself(other));
+    }
+    edges.retain(|edge| waits || !reads_itself(edge));
 }
 
 /// Keeps the first of each edge.

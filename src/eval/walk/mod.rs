@@ -110,7 +110,7 @@ impl<'a> Walker<'a> {
             diagnostics: Vec::new(),
             errors: 0,
             reported: HashSet::new(),
-            halted: false,
+            halted: program.halted,
         }
     }
 

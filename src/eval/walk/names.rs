@@ -233,9 +233,14 @@ impl<'a> Walker<'a> {
             error.help(format!("a reference is written `{name}[\"name\"]`; text goes in quotes"))
         } else if let Some(function) = functions::named(name) {
             error.help(format!("it is a function: call it as `{}`", function.signature()))
+        } else if name.len() > 1 && !name.contains(char::is_lowercase) && !self.is_bound(&name.to_lowercase()) {
+            error.help(format!("to leave it for a shell, write `\\${{{name}}}`; `env(\"{name}\")` is the controller's"))
         } else {
+            // The built-in names are so short that many words are two slips away from one.
+            let builtins = BUILTINS.map(|(builtin, _)| builtin).into_iter();
+            let builtins = builtins.filter(|builtin| strsim::osa_distance(builtin, name) == 1);
             let globals = self.module().globals.keys().map(|key| &**key);
-            let known = self.frame.names().chain(globals).chain(BUILTINS.map(|(name, _)| name));
+            let known = self.frame.names().chain(globals).chain(builtins);
             error.help(format!("text goes in quotes, \"{name}\"; inventory data is `vars.{name}`")).suggest(name, known)
         };
         self.report(error)

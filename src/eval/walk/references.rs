@@ -56,6 +56,8 @@ impl<'a> Walker<'a> {
             },
             _ => return self.apply(&Operation::Access(missing), &operands, span, &spans),
         };
+        // The complaint quotes the key, so it must be of the sort that is concealed.
+        let outcome = outcome.map_err(|fault| if key.is_secret() { fault.caused_by(Cause::Content) } else { fault });
         self.attempt(outcome, spans[1], key).unwrap_or_else(blank).with_secrecy_of(container).with_secrecy_of(key)
     }
 

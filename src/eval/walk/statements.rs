@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::Walker;
 use super::report::Now;
-use crate::base::{Diagnostic, Span};
+use crate::base::{Diagnostic, HostName, Span};
+use crate::catalog::Footing;
 use crate::eval::ModuleId;
 use crate::eval::compute::{Cause, Fault, printed, turns};
 use crate::eval::program::defined_twice;
@@ -124,7 +125,7 @@ impl Walker<'_> {
                 }
                 Now::Known(_) => {}
                 Now::Unknown(_) => {
-                    (self.doubtful, self.footing) = (true, crate::catalog::Footing::Possible);
+                    (self.doubtful, self.footing) = (true, Footing::Possible);
                     self.block(block);
                 }
                 Now::TooLate => {
@@ -214,7 +215,7 @@ impl Walker<'_> {
             Value::Host(other) => Some(other == host),
             other => {
                 let name = other.as_text()?;
-                if roster.fleet.members().contains_key(&crate::base::HostName::new(name)) {
+                if roster.fleet.members().contains_key(&HostName::new(name)) {
                     Some(name == host.as_str())
                 } else if groups.contains_key(name) {
                     self.is_member(&Value::Host(host.clone()), roster.groups().as_map()?.get(name)?)

@@ -14,7 +14,7 @@ use crate::catalog::{Call, Ensure, Footing, Instance};
 use crate::eval::DefinedState;
 use crate::eval::compute::{Cause, Operation, agree, is_later};
 use crate::eval::program::defined_twice;
-use crate::syntax::ast::{Attribute, Expr, Name, Parameter, Resource};
+use crate::syntax::ast::{Attribute, Expr, ExprKind, Name, Parameter, Resource};
 use crate::value::{Map, Shapes, Type, Value};
 
 /// One use of a state, in steps.
@@ -138,7 +138,7 @@ impl<'a> Walker<'a> {
     pub(super) fn default_of(&mut self, parameter: &Parameter, expr: &Expr, ty: &Type) -> Binding {
         let (value, mentions) = self.mentioning(|walker| walker.expr(expr));
         let value = self.conformed(&value, ty, &parameter.name.text, expr).unwrap_or_else(|(cause, error)| {
-            if matches!(expr.kind, crate::syntax::ast::ExprKind::Null) {
+            if matches!(expr.kind, ExprKind::Null) {
                 return self
                     .report(error.help(format!("to allow null, write the type as `{}`", ty.clone().optional())));
             }

@@ -8,7 +8,7 @@ use crate::base::{Diagnostic, Span, limits};
 use crate::eval::compute::Cause;
 use crate::eval::program::defined_twice;
 use crate::eval::{Alias, Module, ModuleId, hints};
-use crate::syntax::ast::{Parameter, Qualified, TypeArgument, TypeExpr, TypeKind};
+use crate::syntax::ast::{Expr, ExprKind, Parameter, Qualified, TypeArgument, TypeExpr, TypeKind};
 use crate::value::{RecordField, Type, Value, regex};
 
 /// The built-in types.
@@ -122,7 +122,7 @@ impl Walker<'_> {
 
     fn builtin_type(&mut self, name: &str, arguments: &[TypeArgument], span: Span) -> Option<Resolved> {
         let literal = |argument: &TypeArgument| match argument {
-            TypeArgument::Literal(expr) => self.literal(expr),
+            TypeArgument::Literal(expr) => literal_value(expr),
             TypeArgument::Type(_) => Value::Null,
         };
         let literals: Vec<Value> = arguments.iter().map(literal).collect();
@@ -163,19 +163,6 @@ impl Walker<'_> {
             _ => return self.misused_type(name, span),
         };
         Some(Resolved::around(&[], ty))
-    }
-
-    /// The value of an int or a string in a type, which is known even without a host.
-    fn literal(&mut self, expr: &crate::syntax::ast::Expr) -> Value {
-        use crate::syntax::ast::ExprKind;
-        match &expr.kind {
-            ExprKind::Int(number) => Value::Int(*number),
-            ExprKind::String(text) => Value::String(text.clone()),
-            ExprKind::Unary { operand, .. } => {
-                self.literal(operand).as_int().and_then(i64::checked_neg).map_or(Value::Null, Value::Int)
-            }
-            _ => Value::Null,
-        }
     }
 
     fn misused_type(&mut self, name: &str, span: Span) -> Option<Resolved> {
@@ -239,5 +226,17 @@ impl Walker<'_> {
         let resolved = self.at_top_of(module, |walker| walker.resolve(&alias.ty));
         self.aliases.insert(alias.name.span, Some(resolved.clone()));
         Some(resolved)
+    }
+}
+
+/// The value of an int or a string in a type, which is known even without a host.
+fn literal_value(expr: &Expr) -> Value {
+    match &expr.kind {
+        ExprKind::Int(number) => Value::Int(*number),
+        ExprKind::String(text) => Value::String(text.clone()),
+        ExprKind::Unary { operand, .. } => {
+            literal_value(operand).as_int().and_then(i64::checked_neg).map_or(Value::Null, Value::Int)
+        }
+        _ => Value::Null,
     }
 }
