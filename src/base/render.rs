@@ -25,9 +25,15 @@ pub enum Palette {
 
 /// The diagnostic with its quoted source, ending in a newline.
 pub fn render(diagnostic: &Diagnostic, sources: &SourceMap, palette: Palette) -> String {
-    let mut by_file: IndexMap<FileId, Vec<&Label>> = IndexMap::new();
+    // miette quotes from the top down, but the place of the mistake must come first: what is far above it follows.
+    let line = |label: &Label| sources.get(label.span.file).line(label.span.range().start);
+    let is_far_above = |label: &Label| {
+        let first = diagnostic.labels.first().filter(|first| first.span.file == label.span.file);
+        first.is_some_and(|first| line(label) + TALLEST_LABEL < line(first))
+    };
+    let mut by_file: IndexMap<(FileId, bool), Vec<&Label>> = IndexMap::new();
     for label in &diagnostic.labels {
-        by_file.entry(label.span.file).or_default().push(label);
+        by_file.entry((label.span.file, is_far_above(label))).or_default().push(label);
     }
     let theme = match palette {
         Palette::Plain => GraphicalTheme::unicode_nocolor(),
@@ -35,7 +41,7 @@ pub fn render(diagnostic: &Diagnostic, sources: &SourceMap, palette: Palette) ->
     };
     let handler = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).with_links(false);
     let mut quotes: Vec<_> =
-        by_file.into_iter().map(|(file, labels)| Some(Quote::new(sources.get(file), &labels))).collect();
+        by_file.into_iter().map(|((file, _), labels)| Some(Quote::new(sources.get(file), &labels))).collect();
     if quotes.is_empty() {
         quotes.push(None);
     }

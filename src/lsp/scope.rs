@@ -54,7 +54,15 @@ impl<'a> Scope<'a> {
 
     fn imported(&self, path: &Name) -> Option<Topic> {
         let module = self.loader.import(&self.module.source.path, &path.text)?;
-        Some(module.topic(&path.text, format!("import \"{}\"", path.text)))
+        let mut topic = module.topic(&path.text, format!("import \"{}\"", path.text));
+        for statement in module.file.statements.iter().filter(|_| module.file.is_index()) {
+            if let StatementKind::Import { path: part, .. } = &statement.kind
+                && let Some(part) = self.loader.import(&module.source.path, &part.text)
+            {
+                topic.fields.extend(part.topic(&path.text, String::new()).fields);
+            }
+        }
+        Some(topic)
     }
 
     fn enter(&mut self, statement: &'a Statement) {

@@ -12,6 +12,15 @@ pub struct File {
     pub comments: Vec<Span>,
 }
 
+impl File {
+    /// Whether it holds nothing but imports without `as`. Importing it then offers what they define.
+    pub fn is_index(&self) -> bool {
+        let is_open_import =
+            |statement: &Statement| matches!(statement.kind, StatementKind::Import { alias: None, .. });
+        self.statements.iter().all(is_open_import)
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Name {
     pub text: Arc<str>,

@@ -27,6 +27,19 @@ fn without_an_alias_the_names_are_in_scope() {
 }
 
 #[test]
+fn an_index_offers_what_its_parts_define_and_another_file_does_not() {
+    let site = |index: &str| {
+        Site::new("import 'all.kst' as all\nall.site \"${all.port}\" {}\ndir '/last' { requires = [all.site['80']] }")
+            .file("all.kst", index)
+            .file("parts/web.kst", WEB)
+    };
+    assert_eq!(site("import 'parts/web.kst'").ok().edges("dir[/last]"), ["Requires all.site[80]"]);
+    let project = kst_testkit::Project::new();
+    project.file("all.kst", "import 'web.kst'\nlet own = port").file("web.kst", WEB);
+    assert_has(&project.states("import 'all.kst' as all\nall.site 'x' {}").refused(), &["has no state `site`"]);
+}
+
+#[test]
 fn a_file_is_evaluated_once_and_its_states_have_one_kind() {
     let run =
         Site::new("import 'a/a.kst'\nimport './a/../web.kst' as second\ndir '/last' { requires = [second.site['s']] }")

@@ -69,7 +69,8 @@ impl<'a> Loader<'a> {
         self.modules.push(module);
         for import in &mut imports {
             self.chain.push((id, import.path.span));
-            import.module = self.import(import, &place.directory(), prefix.filter(|_| self.modules[id].is_index()));
+            import.module =
+                self.import(import, &place.directory(), prefix.filter(|_| self.modules[id].file.is_index()));
             self.chain.pop();
         }
         self.modules[id].imports = imports;

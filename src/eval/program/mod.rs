@@ -111,7 +111,7 @@ impl Program {
 
     /// The modules whose names an import of this one offers: itself, and for an index those that it imports.
     pub fn offered_by(&self, id: ModuleId) -> impl Iterator<Item = (ModuleId, &Module)> {
-        let imports = self.modules[id].imports.iter().filter(move |_| self.modules[id].is_index());
+        let imports = self.modules[id].imports.iter().filter(move |_| self.modules[id].file.is_index());
         [id].into_iter().chain(imports.filter_map(|import| import.module)).map(|id| (id, &self.modules[id]))
     }
 

@@ -55,15 +55,6 @@ pub struct Global {
     pub value: Arc<Expr>,
 }
 
-impl Module {
-    /// Whether it holds nothing but imports without `as`. Importing it then offers what they define.
-    pub fn is_index(&self) -> bool {
-        let is_open_import =
-            |statement: &Statement| matches!(statement.kind, StatementKind::Import { alias: None, .. });
-        self.file.statements.iter().all(is_open_import)
-    }
-}
-
 impl Import {
     /// What stands before the dot in `k8s.server`: the alias, else the file's name.
     pub fn qualifier(&self) -> &str {

@@ -139,7 +139,7 @@ impl Walker<'_> {
                     .help(format!("remove it, or call it `_{}` to keep it", name.text))
             })
             .collect();
-        let users = modules.iter().filter(|module| !module.is_index());
+        let users = modules.iter().filter(|module| !module.file.is_index());
         for import in users.flat_map(|module| &module.imports).filter(|it| is_unused(it.path.span)) {
             if import.module.is_some_and(|id| !has_effects(&modules[id], modules, &mut HashSet::new())) {
                 let warning = Diagnostic::warning(format!("nothing of \"{}\" is used", import.path.text));

@@ -66,7 +66,7 @@ impl<'a> Walker<'a> {
     fn is_lost_in(&self, import: &Import, name: &str) -> bool {
         let is_lost = |(_, module): (_, &Module)| {
             is_in_broken_text(module, name)
-                || module.is_index() && module.imports.iter().any(|part| part.module.is_none())
+                || module.file.is_index() && module.imports.iter().any(|part| part.module.is_none())
         };
         import.module.is_none_or(|id| self.program.offered_by(id).any(is_lost))
     }
