@@ -1,0 +1,3 @@
+//! The standard library, and its examples in `states/`, against real hosts.
+
+mod certificates;
