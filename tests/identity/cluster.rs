@@ -11,14 +11,14 @@ use crate::states::*;
 fn every_algorithm_logs_in_with_two_organizations_as_two_groups() {
     let names = Algorithm::ALL.map(Algorithm::name);
     let authorities: String = names.iter().map(|name| ca(name, &format!("algorithm = \"{name}\""))).collect();
+    let authorities = authorities + &ca("server", "");
     let project = settled(&authorities);
-    let all = project.root().join("all.crt");
-    project.sh("cat *.crt > all.pem; mv all.pem all.crt");
+    project.sh("cat *.crt > clients.pem");
     let lab = Lab::new();
-    let cluster = Cluster::builder().flag(&format!("--client-ca-file={}.all", all.display()));
-    let own = settled(ca("ca", ""));
-    project.sh(&format!("cat all.crt {}/ca.crt > all.crt.all; cp {0}/ca.crt server-ca", own.root().display()));
-    let cluster = cluster.ca(&own.sh("cat ca.crt"), &own.sh("cat ca.key")).start(&lab);
+    let cluster = Cluster::builder()
+        .ca(&project.sh("cat server.crt"), &project.sh("cat server.key"))
+        .flag(&format!("--client-ca-file={}/clients.pem", project.root().display()))
+        .start(&lab);
 
     let mut states = authorities;
     for (index, name) in names.iter().enumerate() {
@@ -27,7 +27,7 @@ fn every_algorithm_logs_in_with_two_organizations_as_two_groups() {
         states += &self_signed(&format!("user-{name}"), &attributes);
         states += &format!(
             "kubeconfig \"${{vars.root}}/{name}.conf\" {{ server = \"{}\", tls_server_name = \"kubernetes\"
-               ca_cert = \"${{vars.root}}/server-ca\", client = cert[\"user-{name}\"], embed = {embed} }}\n",
+               ca = ca[\"server\"], client = cert[\"user-{name}\"], embed = {embed} }}\n",
             cluster.server()
         );
     }

@@ -18,7 +18,8 @@ fn the_timer_renews_a_certificate_and_the_server_presents_it() {
     assert!(serves_for_a_month());
 
     // As it will be 25 days on.
-    host.sh("cd /etc/example/pki; openssl x509 -in web.crt -CA ca.crt -CAkey ca.key -days 5 -out web.crt
+    host.sh("cd /etc/example/pki; openssl x509 -in web.crt -x509toreq -key web.key -copy_extensions copy |
+          openssl x509 -req -CA ca.crt -CAkey ca.key -copy_extensions copy -days 5 -out due.crt; mv due.crt web.crt
         systemctl restart example-web; ! openssl x509 -in web.crt -noout -checkend 500000");
     host.write(
         "/run/systemd/system/kst-renew.timer.d/now.conf",

@@ -118,12 +118,12 @@ ca "ca" {
   from = if host.name == first.name { null } else { ca["ca"] at first }
 }
 cert "own" { ca = ca["ca"], dns = [host.name], cert = "/pki/own.crt", key = "/pki/own.key", ca_cert = "/pki/ca.crt" }
-wait "gate" { path = "/open", timeout = 10m, requires = [cert["own"]] }
+exec "gate" { shell = "until [ -e /open ]; do sleep 0.1; done", run_on = [cert["own"]] }
 service "web" {
   unit = { Unit = { StartLimitIntervalSec = 0 }, Service = {
     ExecStart = "/usr/bin/openssl s_server -accept 443 -www -Verify 3 -verify_return_error -CAfile /pki/ca.crt -cert /pki/own.crt -key /pki/own.key"
   } }
-  running = true, ready = { port = 443 }, restart_on = [cert["own"]], requires = [wait["gate"]]
+  running = true, ready = { port = 443 }, restart_on = [cert["own"]], requires = [exec["gate"]]
 }
 "#;
 
@@ -180,6 +180,7 @@ fn three_hosts_rotate_under_traffic_though_killed_at_each_stage() {
         eventually("the locks are free", || hosts.iter().all(|host| !host.try_sh("pgrep kst-agent").success()));
 
         // All that is left on h3 is a restart, and that is enough to hold the rotation.
+        project.report(&["converge", "h3", "--only", "exec[gate]"]).ok();
         let refused = rotate(&project, "ca h1 h2");
         assert_eq!(refused.code, Some(1), "{}{}", refused.stdout, refused.stderr);
         assert_says(&refused.stderr, &[&format!("stage `{stage}` is not complete on h3")]);
