@@ -5,6 +5,9 @@ use super::{Certificate, Error, Role, Timestamp, armor, certificate};
 /// No verifier follows a longer chain, and a host's file must not keep the controller busy.
 const LONGEST_CHAIN: usize = 10;
 
+/// Far more than any system trusts.
+const MOST_CERTIFICATES: usize = 1_000;
+
 /// At least one certificate, and none twice.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Bundle {
@@ -21,6 +24,9 @@ impl From<Certificate> for Bundle {
 impl Bundle {
     pub fn from_pem(text: impl AsRef<[u8]>) -> Result<Self, Error> {
         let blocks = armor::blocks(text.as_ref(), "certificate", |label| label == certificate::LABEL)?;
+        if blocks.len() > MOST_CERTIFICATES {
+            return Err(Error::TooMany(MOST_CERTIFICATES));
+        }
         let certificates: Result<Vec<_>, _> =
             blocks.iter().map(|block| Certificate::from_der(block.contents())).collect();
         Self::of(certificates?).ok_or(Error::Missing("certificate"))

@@ -33,6 +33,8 @@ pub enum Error {
     Missing(&'static str),
     #[error("the {0} in it is damaged")]
     Malformed(&'static str),
+    #[error("it holds more than {0} certificates")]
+    TooMany(usize),
     #[error("the key is protected by a passphrase")]
     EncryptedKey,
     #[error("the key is damaged, or is not RSA of 2048 to 8192 bits, ECDSA on a NIST curve, or Ed25519")]

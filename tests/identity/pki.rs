@@ -151,6 +151,13 @@ fn requests_pass_both_ways_and_a_forged_one_is_refused() {
 }
 
 #[test]
+fn a_bundle_has_a_limit() {
+    let one = root("root", &key(), DAY).to_pem();
+    assert_eq!(Bundle::from_pem(one.repeat(1_000)).unwrap().to_pem(), one);
+    assert_eq!(Bundle::from_pem(one.repeat(1_001)), Err(Error::TooMany(1_000)));
+}
+
+#[test]
 fn names_are_checked() {
     for name in ["a", "*.example.org", "_x.Example-1.org"] {
         assert_eq!(check_dns_name(name), Ok(()));

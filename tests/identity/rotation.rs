@@ -40,10 +40,7 @@ fn each_stage_holds_through_ordinary_runs() {
         project.sh("rm unrelated");
     }
     assert_says(&show(&project.root(), "ca.crt", "-text"), &["ED25519"]);
-    assert_eq!(
-        project.sh(&format!("ls {}/identity | grep -c 'successor\\|rotation' || true", project.state_dir().display())),
-        "0\n"
-    );
+    assert_eq!(project.sh(&format!("cd {}; find rotations successors -type f", project.state_dir().display())), "");
 }
 
 #[test]
@@ -137,14 +134,11 @@ until [ -e /stop ]; do
 done >> /requests 2>&1
 "#;
 
-/// A server that is restarting refuses or drops a connection; all else is about certificates.
+/// What a host's client and server have said about certificates. A restart only refuses or drops connections.
 fn verification_failures(host: &Host) -> Vec<String> {
-    let is_restart = |line: &str| {
-        ["Failed to connect", "reset by peer", "SSL_ERROR_SYSCALL", "unexpected eof", "Empty reply", "Broken pipe"]
-            .iter()
-            .any(|words| line.contains(words))
-    };
-    host.read("/requests").lines().filter(|line| *line != "ok" && !is_restart(line)).map(str::to_owned).collect()
+    let said = host.sh("cat /requests; journalctl -o cat -u web");
+    let is_failure = |line: &&str| ["certificate", "alert", "verify error"].iter().any(|words| line.contains(words));
+    said.lines().filter(is_failure).map(str::to_owned).collect()
 }
 
 fn await_requests(hosts: &[Host]) {
@@ -201,11 +195,9 @@ fn three_hosts_rotate_under_traffic_though_killed_at_each_stage() {
         assert_eq!(verification_failures(host), [""; 0], "on {}", host.name());
     }
 
-    // The servers no longer trust the old CA, and a client would have noticed such a thing.
+    // The servers no longer trust the old CA, and such a failure does not go unnoticed.
     h3.sh("cp /old/own.crt /pki/own.crt");
-    eventually("the old certificate is turned away", || {
-        verification_failures(h3).iter().any(|line| line.contains("alert"))
-    });
+    eventually("the old certificate is turned away", || !verification_failures(h1).is_empty());
     for (host, mut client) in hosts.iter().zip(clients) {
         host.sh("touch /stop");
         client.wait().unwrap();

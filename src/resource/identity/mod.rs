@@ -9,7 +9,6 @@ mod keypair;
 mod kubeconfig;
 pub mod material;
 pub mod profile;
-mod record;
 mod trust;
 mod watch;
 

@@ -140,7 +140,7 @@ pub fn report(verdict: &Verdict, held: Option<&[u8]>, decision: &mut Decision) {
     }
     for difference in &verdict.differences {
         let from = difference.from.clone().map_or(Value::Null, Value::from);
-        let to = difference.to.clone().map_or_else(|| Value::unknown(Type::String), Value::from);
+        let to = difference.to.as_deref().unwrap_or(if difference.attribute == "key" { "new" } else { "reissued" });
         let change = Change::new(difference.attribute, from, to).because(&difference.reason);
         decision.change(if difference.is_expiry() { change.caused_by(Cause::Expiry) } else { change });
     }

@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use super::exchange::{self, Coming, Foreseen};
 use super::material::PemFile;
-use super::record::Record;
 use crate::base::{AbsPath, ResourceRef};
 use crate::catalog::Ensure;
 use crate::host::{Command, Content, Op, Reach};
 use crate::pki::{Bundle, Certificate};
 use crate::resource::managed_file::ManagedFile;
 use crate::resource::ownership::Ownership;
+use crate::resource::record::Record;
 use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Later, Links, Resource, Thing};
 use crate::schema::Schema;
 use crate::system::trust_store::Refresh;
@@ -143,8 +143,8 @@ impl Resource for Trust {
         };
         let store = store(view)?;
         let anchors = AbsPath::fixed(store.anchors);
-        let record = Record::<RefreshOwed>::new(view.state_dir(), "trust", &anchors.join(&self.prefix));
-        let (listing, owed) = (view.walk(&anchors, Reach::Children), record.read(view));
+        let record = Record::new(view, "trust", &self.prefix);
+        let (listing, owed) = (view.walk(&anchors, Reach::Children), record.read::<RefreshOwed>(view));
         let (listing, owed, wanted) = (listing?, owed?.is_some(), wanted.transpose()?);
         let stem = anchors.join(&self.prefix);
         let found: Vec<_> = listing

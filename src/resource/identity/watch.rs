@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::record::Record;
 use crate::base::AbsPath;
 use crate::host::Digest;
 use crate::resource::Decision;
+use crate::resource::record::Record;
 use crate::world::{Halt, View};
 
 #[derive(Serialize, Deserialize)]
@@ -14,14 +14,14 @@ struct Seen {
 }
 
 pub struct Watch {
-    record: Record<Seen>,
+    record: Record,
     earlier: Option<Seen>,
 }
 
 impl Watch {
     /// For the resource that manages `own`.
     pub fn recall(view: &View, own: &AbsPath) -> Result<Self, Halt> {
-        let record = Record::new(view.state_dir(), "watch", own);
+        let record = Record::new(view, "watched", &own.to_string());
         Ok(Self { earlier: record.read(view)?, record })
     }
 

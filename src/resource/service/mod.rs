@@ -3,7 +3,6 @@
 mod firewall;
 mod kernel_module;
 mod own_file;
-mod record;
 mod sysctl;
 mod unit;
 

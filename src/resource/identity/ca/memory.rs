@@ -9,7 +9,7 @@ use crate::host::Digest;
 use crate::pki::Bundle;
 use crate::resource::Decision;
 use crate::resource::identity::material::PemFile;
-use crate::resource::identity::record::Record;
+use crate::resource::record::Record;
 use crate::world::{Halt, View};
 
 #[derive(Serialize, Deserialize, PartialEq, Eq)]
@@ -18,12 +18,12 @@ pub struct Seen {
     key_digest: String,
 }
 
-pub fn record(state_dir: &AbsPath, cert: &AbsPath) -> Record<Seen> {
-    Record::new(state_dir, "ca", cert)
+pub fn record(state_dir: &AbsPath, cert: &AbsPath) -> Record {
+    Record::under(state_dir, "authorities", &cert.to_string())
 }
 
 pub struct Memory {
-    record: Record<Seen>,
+    record: Record,
     seen: Option<Seen>,
     /// Of the key file as it is now; none if there is no such file.
     pub key_digest: Option<Digest>,

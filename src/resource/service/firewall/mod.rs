@@ -5,9 +5,9 @@ mod own_table;
 
 use serde::{Deserialize, Serialize};
 
-use super::record::Record;
 use crate::catalog::Ensure;
 use crate::host::{Op, Reach};
+use crate::resource::record::Record;
 use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Thing};
 use crate::schema::Schema;
 use crate::system::firewall::{Frontend, Opening, Ports, Protocol, Status};

@@ -5,7 +5,7 @@ use super::outlook::{Evidence, Mask, Outlook};
 use super::{RELOAD_ON, RESTART_ON, Scope, Service};
 use crate::catalog::Ensure;
 use crate::host::Op;
-use crate::resource::service::record::Record;
+use crate::resource::record::Record;
 use crate::resource::{Change, Decision, Resource, Turn};
 use crate::system::systemd::{Activity, Enablement, Load, Manager, STARTED, STOPPED, Step, Transition, UnitOf, Upkeep};
 use crate::value::Value;

@@ -21,7 +21,11 @@ pub struct Record(pub AbsPath);
 impl Record {
     /// Any text can be a key.
     pub fn new(view: &View, folder: &str, key: &str) -> Self {
-        Self(view.state_dir().join(format!("{folder}/{:.32}.json", Digest::of(key).to_string())))
+        Self::under(view.state_dir(), folder, key)
+    }
+
+    pub fn under(state_dir: &AbsPath, folder: &str, key: &str) -> Self {
+        Self(state_dir.join(format!("{folder}/{:.32}.json", Digest::of(key).to_string())))
     }
 
     pub fn read<T: DeserializeOwned>(&self, view: &View) -> Result<Option<T>, Halt> {
