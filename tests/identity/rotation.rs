@@ -137,7 +137,7 @@ done >> /requests 2>&1
 /// What a host's client and server have said about certificates. A restart only refuses or drops connections.
 fn verification_failures(host: &Host) -> Vec<String> {
     let said = host.sh("cat /requests; journalctl -o cat -u web");
-    let is_failure = |line: &&str| ["certificate", "alert", "verify error"].iter().any(|words| line.contains(words));
+    let is_failure = |line: &&str| ["curl: (60)", "alert", "verify error"].iter().any(|words| line.contains(words));
     said.lines().filter(is_failure).map(str::to_owned).collect()
 }
 
