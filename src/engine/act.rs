@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::board::{Ending, Progress};
+use super::debt::Debt;
 use super::live::Lines;
 use super::look::Stage;
 use super::secrecy::Exposure;
@@ -10,7 +11,7 @@ use super::step::{Member, Sequence, Step};
 use super::tally::Stop;
 use super::verdict::Verdict;
 use super::walk::Walk;
-use super::{Event, Status, debt};
+use super::{Event, Status};
 use crate::base::duration;
 use crate::graph::Trigger;
 use crate::host::{Channel, Op};
@@ -144,7 +145,7 @@ impl Walk<'_, '_> {
         surroundings.lock(&subscriber.host).await?;
         let site = surroundings.site(&subscriber.host).await?;
         let cause = graph[trigger.source].reference().to_string();
-        site.apply(vec![debt::record(&site.state_dir, subscriber.id(), trigger.attribute, cause)]).await
+        site.apply(vec![Debt::new(&site.state_dir, subscriber.id(), trigger.attribute).incur(cause)]).await
     }
 
     async fn carry_out(&mut self, steps: Vec<Step>) -> Result<(), Stop> {

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
+use super::Mode;
 use super::board::{Board, Built, Ending, Progress, Question, Reply};
+use super::debt::Debt;
 use super::secrecy::{self, Scrubber};
-use super::{Mode, debt};
 use crate::base::{AbsPath, Diagnostic, ResourceRef};
 use crate::catalog::{Attribute, Declaration, Ensure};
 use crate::graph::{Graph, Node, NodeId};
@@ -289,7 +290,7 @@ impl Neighbours for Inquiry<'_> {
             return Ok(Vec::new());
         }
         let mut causes = IndexSet::new();
-        causes.extend(debt::recorded(view, self.subject().id(), trigger)?);
+        causes.extend(Debt::new(view.state_dir(), self.subject().id(), trigger).cause(view)?);
         let mut certain = !causes.is_empty();
         let mut possible = false;
         for source in self

@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use aho_corasick::{AhoCorasick, MatchKind};
+use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 
-use super::{ShownChange, debt};
+use super::ShownChange;
 use crate::base::{AbsPath, duration};
 use crate::catalog::Declaration;
 use crate::graph::{Graph, HostGraph, Node, NodeId};
-use crate::host::{Digest, Op};
 use crate::resource::{Change, Claim, Diff, Thing};
 use crate::value::Value;
-use crate::world::{Halt, View};
+use crate::world::{Halt, Record, View};
 
 /// Replacing every occurrence of a shorter text would make messages unreadable and hide nothing.
 const SHORTEST_SCRUBBED: usize = 4;
@@ -34,13 +34,14 @@ pub(super) fn written(node: &Node) -> impl Iterator<Item = (&AbsPath, &Claim)> {
     claims.filter_map(|link| if let Thing::Path(path) = &link.thing { Some((path, &link.claim)) } else { None })
 }
 
-/// The file whose presence says that `path` was given a secret: `secrets/<digest>.json` in the state directory.
-pub(super) fn mark_of(view: &View, path: &AbsPath) -> AbsPath {
-    view.state_dir().join(format!("secrets/{:.32}.json", Digest::of(path.as_bytes()).to_string()))
+/// On record for each file that was given a secret.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Mark {
+    pub path: AbsPath,
 }
 
-pub(super) fn mark(view: &View, path: &AbsPath) -> Op {
-    debt::write_private(mark_of(view, path), &serde_json::json!({ "version": 1, "path": path }))
+pub(super) fn mark_of(view: &View, path: &AbsPath) -> Record<Mark> {
+    Record::new(view.state_dir(), "secrets", path.as_bytes())
 }
 
 /// Whether a file holds or held a secret, by the states or by an earlier run. In doubt, it does.
@@ -48,7 +49,7 @@ pub(super) fn is_secret_file(view: &View, graph: &Graph, node: NodeId, path: &Ab
     if graph.hosts[&graph[node].host].writers(path).any(|writer| holds_secret(&graph[writer].declaration)) {
         return Ok(true);
     }
-    match view.exists(&mark_of(view, path)) {
+    match view.exists(&mark_of(view, path).path) {
         Err(Halt::Need) => Err(Halt::Need),
         marked => Ok(marked.unwrap_or(true)),
     }

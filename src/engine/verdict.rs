@@ -1,9 +1,10 @@
 //! The one function behind plan and converge: what is to become of a resource, given what is known.
 
+use super::Mode;
 use super::board::{Built, Question};
+use super::debt::Debt;
 use super::inquiry::Inquiry;
-use super::secrecy::{self, Exposure};
-use super::{Mode, debt};
+use super::secrecy::{self, Exposure, Mark};
 use crate::catalog::Ensure;
 use crate::host::Op;
 use crate::resource::{Claim, Decision, Footprint};
@@ -150,15 +151,15 @@ impl Inquiry<'_> {
         let owed: Vec<_> = subject.links.triggers.iter().map(|trigger| (trigger, view.owed(trigger))).collect();
         let keeps_secret = secret && subject.declaration.ensure == Ensure::Present;
         let written = secrecy::written(subject).filter(|_| keeps_secret);
-        let marks: Vec<_> = written.map(|(path, _)| (path, view.exists(&secrecy::mark_of(view, path)))).collect();
+        let marks: Vec<_> = written.map(|(path, _)| (path, view.exists(&secrecy::mark_of(view, path).path))).collect();
         for (trigger, causes) in owed {
             if !causes?.is_empty() {
-                records.after.push(Op::Remove { path: debt::path(view.state_dir(), subject.id(), trigger) });
+                records.after.push(Debt::new(view.state_dir(), subject.id(), trigger).clear());
             }
         }
         for (path, marked) in marks {
             if !marked? {
-                records.before.push(secrecy::mark(view, path));
+                records.before.push(secrecy::mark_of(view, path).write(&Mark { path: path.clone() }));
             }
         }
         Ok(())
@@ -174,17 +175,11 @@ impl Inquiry<'_> {
             .iter()
             .map(|trigger| (&self.graph()[trigger.subscriber], trigger.attribute));
         let near = subscribers.filter(|(subscriber, _)| subscriber.host == self.subject().host);
-        let on_record: Vec<_> = near
-            .map(|(subscriber, trigger)| (subscriber.id(), trigger, debt::recorded(view, subscriber.id(), trigger)))
-            .collect();
-        for (subscriber, trigger, cause) in on_record {
+        let debts = near.map(|(subscriber, trigger)| Debt::new(view.state_dir(), subscriber.id(), trigger));
+        let on_record: Vec<_> = debts.map(|debt| (debt.cause(view), debt)).collect();
+        for (cause, debt) in on_record {
             if cause?.is_none() {
-                records.debts.push(debt::record(
-                    view.state_dir(),
-                    subscriber,
-                    trigger,
-                    self.subject().id().to_string(),
-                ));
+                records.debts.push(debt.incur(self.subject().id().to_string()));
             }
         }
         Ok(())
@@ -209,9 +204,7 @@ impl Inquiry<'_> {
     fn note_end_of_secret(&self, view: &View, secret: bool, decision: &Decision, records: &mut Records) {
         if !secret && decision.changes.iter().any(|change| change.attribute == "content") {
             let owned = secrecy::written(self.subject()).filter(|(_, claim)| **claim == Claim::Owns);
-            records
-                .after
-                .extend(owned.flat_map(|(path, _)| [Op::Barrier, Op::Remove { path: secrecy::mark_of(view, path) }]));
+            records.after.extend(owned.flat_map(|(path, _)| [Op::Barrier, secrecy::mark_of(view, path).remove()]));
         }
     }
 }

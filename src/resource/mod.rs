@@ -11,7 +11,6 @@ mod links;
 pub mod managed_file;
 pub mod ownership;
 pub mod readiness;
-mod record;
 mod service;
 mod software;
 mod wait;

@@ -2,12 +2,14 @@
 
 use std::cell::{Cell, RefCell};
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use time::OffsetDateTime;
 
 use super::store::Slot;
-use super::{Failure, Halt, Needs, Observation, Touched, World};
+use super::{Failure, Halt, Needs, Observation, Record, Touched, World};
 use crate::base::{AbsPath, ResourceId, ResourceRef};
-use crate::host::{Account, Digest};
+use crate::host::Account;
 use crate::value::Value;
 
 /// What only the engine knows: the other resources of the run.
@@ -180,9 +182,9 @@ impl<'a> View<'a> {
     }
 
     /// Where a resource may keep a record of its own, apart from one of the same name in another project.
-    pub fn record_path(&self, resource: &ResourceId) -> AbsPath {
-        let key = Digest::of(format!("{}\n{}", self.neighbours.project().unwrap_or_default(), resource.name));
-        self.state_dir().join(format!("{}/{:.32}.json", resource.kind, key.to_string()))
+    pub fn record<T: Serialize + DeserializeOwned>(&self, resource: &ResourceId) -> Record<T> {
+        let key = format!("{}\n{}", self.neighbours.project().unwrap_or_default(), resource.name);
+        Record::new(self.state_dir(), &resource.kind, key)
     }
 
     pub fn is_uncertain(&self) -> bool {

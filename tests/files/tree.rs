@@ -73,7 +73,7 @@ fn a_record_from_a_newer_kst_is_refused_untouched() {
     let scene = Scene::local();
     scene.prepare("mkdir t; touch t/a");
     scene.settle(r#"tree "${r}/d" { source = "t" }"#);
-    scene.sh(r#"test $(mode ../state/tree-*) = 600; sed -i 's/"version":1/"version":2/' ../state/tree-*"#);
+    scene.sh(r#"test $(mode ../state/tree/*) = 600; sed -i 's/"version":1/"version":2/' ../state/tree/*"#);
     scene.fails(r#"tree "${r}/d" { ensure = "absent" }"#, "newer kst");
     assert_eq!(scene.paths(), "d d/a");
 }

@@ -95,7 +95,7 @@ fn an_expired_ca_is_an_error() {
 #[test]
 fn a_record_from_a_newer_kst_is_refused() {
     let project = settled(ca("ca", ""));
-    let records = project.state_dir().join("authorities");
+    let records = project.state_dir().join("ca");
     assert_eq!(project.sh(&format!("stat -c %a {}/*", records.display())), "600\n");
     project.sh(&format!("sed -i 's/\"version\":1/\"version\":2/' {}/*", records.display()));
     assert_says(&refusal(&project, "ca[ca]"), &["newer kst"]);

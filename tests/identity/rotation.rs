@@ -40,7 +40,10 @@ fn each_stage_holds_through_ordinary_runs() {
         project.sh("rm unrelated");
     }
     assert_says(&show(&project.root(), "ca.crt", "-text"), &["ED25519"]);
-    assert_eq!(project.sh(&format!("cd {}; find rotations successors -type f", project.state_dir().display())), "");
+    assert_eq!(
+        project.sh(&format!("find {} -type f | grep -c 'successor\\|rotation' || true", project.state_dir().display())),
+        "0\n"
+    );
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::directory;
-use super::placed::{Placed, Record};
+use super::placed::Placed;
 use super::removal::Removal;
 use super::survey::Survey;
 use super::tally::{Tally, entry_created};
@@ -14,7 +14,7 @@ use crate::resource::ownership::Ownership;
 use crate::resource::{Change, Decision, Diff};
 use crate::system::controller::{Body, Member, SourceFile};
 use crate::value::Value;
-use crate::world::{Halt, Management, View};
+use crate::world::{Halt, Management, Record, View};
 
 pub struct Mirror {
     pub root: AbsPath,
@@ -30,8 +30,12 @@ pub enum Flavour {
 }
 
 impl Mirror {
-    pub fn record(&self, view: &View) -> Record {
-        Record::of(view, if matches!(self.flavour, Flavour::Archive) { "archive" } else { "tree" }, &self.root)
+    pub fn record(&self, view: &View) -> Record<Placed> {
+        Record::new(
+            view.state_dir(),
+            if matches!(self.flavour, Flavour::Archive) { "archive" } else { "tree" },
+            self.root.as_bytes(),
+        )
     }
 
     /// A tree's directories are its own; those that an archive is unpacked into may be anyone's.
@@ -47,7 +51,7 @@ impl Mirror {
     pub fn decide(&self, view: &View, members: Result<&[Member], Halt>) -> Result<Decision, Halt> {
         let record = self.record(view);
         let (before, ids, root) =
-            (record.load(view, &self.root), self.owners.ids(view), directory::locate(view, &self.root));
+            (Placed::load(view, &record, &self.root), self.owners.ids(view), directory::locate(view, &self.root));
         let (root, before, ids, members) = (root?, before?, ids?, members?);
         let paths: Vec<_> = members.iter().map(|member| self.root.join(&member.path)).collect();
         let wanted: HashSet<_> = paths.iter().collect();
@@ -243,7 +247,7 @@ impl Pass<'_> {
     }
 
     /// The record grows before anything is placed and shrinks afterwards, so that a stopped run loses track of nothing.
-    fn finish(mut self, record: &Record) -> Result<Decision, Halt> {
+    fn finish(mut self, record: &Record<Placed>) -> Result<Decision, Halt> {
         self.decision.changes.extend(self.tally.into_changes()?);
         if self.after == *self.before {
             return Ok(self.decision);
@@ -254,13 +258,13 @@ impl Pass<'_> {
         };
         let changes = std::mem::take(&mut self.decision.actions);
         if both != *self.before {
-            self.decision.op(record.save(&both)?);
+            self.decision.op(both.save(record));
             self.decision.op(Op::Barrier);
         }
         self.decision.actions.extend(changes);
         if both != self.after {
             self.decision.op(Op::Barrier);
-            self.decision.op(record.save(&self.after)?);
+            self.decision.op(self.after.save(record));
         }
         Ok(self.decision)
     }

@@ -62,7 +62,7 @@ impl Mirror {
         members: impl FnOnce() -> Result<Option<&'a [Member]>, Halt>,
     ) -> Result<Decision, Halt> {
         let record = self.record(view);
-        let (recorded, root) = (record.load(view, &self.root), directory::locate(view, &self.root));
+        let (recorded, root) = (Placed::load(view, &record, &self.root), directory::locate(view, &self.root));
         let (recorded, root) = (recorded?, root?);
         let (mut decision, mut tally) = (Decision::default(), Tally::default());
         if root.stat.is_some() {
@@ -95,7 +95,7 @@ impl Mirror {
         }
         if recorded != Placed::default() {
             decision.op(Op::Barrier);
-            decision.op(record.save(&Placed::default())?);
+            decision.op(record.remove());
         }
         Ok(decision)
     }

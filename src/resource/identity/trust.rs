@@ -11,12 +11,11 @@ use crate::host::{Command, Content, Op, Reach};
 use crate::pki::{Bundle, Certificate};
 use crate::resource::managed_file::ManagedFile;
 use crate::resource::ownership::Ownership;
-use crate::resource::record::Record;
 use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Later, Links, Resource, Thing};
 use crate::schema::Schema;
 use crate::system::trust_store::Refresh;
 use crate::value::{Type, Value};
-use crate::world::{Halt, View};
+use crate::world::{Halt, Record, View};
 
 pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
 
@@ -143,8 +142,8 @@ impl Resource for Trust {
         };
         let store = store(view)?;
         let anchors = AbsPath::fixed(store.anchors);
-        let record = Record::new(view, "trust", &self.prefix);
-        let (listing, owed) = (view.walk(&anchors, Reach::Children), record.read::<RefreshOwed>(view));
+        let record = Record::<RefreshOwed>::new(view.state_dir(), "trust", &self.prefix);
+        let (listing, owed) = (view.walk(&anchors, Reach::Children), record.read(view));
         let (listing, owed, wanted) = (listing?, owed?.is_some(), wanted.transpose()?);
         let stem = anchors.join(&self.prefix);
         let found: Vec<_> = listing

@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::AbsPath;
 use crate::host::Digest;
 use crate::resource::Decision;
-use crate::resource::record::Record;
-use crate::world::{Halt, View};
+use crate::world::{Halt, Record, View};
 
 #[derive(Serialize, Deserialize)]
 struct Seen {
@@ -14,14 +13,14 @@ struct Seen {
 }
 
 pub struct Watch {
-    record: Record,
+    record: Record<Seen>,
     earlier: Option<Seen>,
 }
 
 impl Watch {
     /// For the resource that manages `own`.
     pub fn recall(view: &View, own: &AbsPath) -> Result<Self, Halt> {
-        let record = Record::new(view, "watched", &own.to_string());
+        let record = Record::new(view.state_dir(), "watch", own.as_bytes());
         Ok(Self { earlier: record.read(view)?, record })
     }
 

@@ -7,14 +7,14 @@ use indexmap::IndexMap;
 use crate::base::{AbsPath, ResourceId};
 use crate::catalog::Ensure;
 use crate::data;
-use crate::host::{Command, Digest, Op};
+use crate::host::{Command, Digest};
 use crate::resource::{
     Attributes, Change, Claim, Decision, Footprint, FromValue, Invalid, Kind, Links, Resource, Thing,
 };
 use crate::schema::{FieldOrigin, Schema};
 use crate::system::commands::{LastRun, RunCommand, Succeeds};
 use crate::value::{Type, Value};
-use crate::world::{Halt, View};
+use crate::world::{Entropy, Halt, Stored, View};
 
 pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Unbounded };
 
@@ -194,8 +194,8 @@ struct Exec {
 
 impl Exec {
     fn last_run(&self, view: &View) -> Result<Option<LastRun>, Halt> {
-        let path = view.record_path(&self.id);
-        Ok(view.read(&path)?.map(|bytes| LastRun::parse(&path, &bytes)).transpose()?.flatten())
+        // After damage to the record the command runs again.
+        Ok(if let Stored::Sound(run) = view.record(&self.id).look(view)? { Some(run) } else { None })
     }
 
     fn digest_of_inputs(&self, salt: &str) -> Option<String> {
@@ -242,22 +242,14 @@ impl Resource for Exec {
         last_run?;
         let change = Change::new(self.given.0, Value::Null, self.given.1.clone());
         decision.change(if reasons.is_empty() { change } else { change.because(reasons.join(", ")) });
-        let mut record = LastRun::default();
-        record.salt = self
-            .inputs
-            .as_ref()
-            .and_then(|_| view.entropy())
-            .map(|entropy| entropy.salt())
-            .transpose()?
-            .unwrap_or_default();
-        record.inputs = self.digest_of_inputs(&record.salt);
-        let record_path = view.record_path(&self.id);
+        let salt =
+            self.inputs.as_ref().and_then(|_| view.entropy()).map(Entropy::salt).transpose()?.unwrap_or_default();
         decision.task(RunCommand {
             command: self.command.clone(),
             retries: self.retries,
             retry_delay: self.retry_delay,
-            record_path,
-            record,
+            record: view.record(&self.id),
+            run: LastRun { inputs: self.digest_of_inputs(&salt), salt, stdout: None },
         });
         Ok(decision)
     }
@@ -286,9 +278,9 @@ struct Retired(ResourceId);
 impl Resource for Retired {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
         let mut decision = Decision { passed_over: Some("it is absent"), ..Decision::default() };
-        let path = view.record_path(&self.0);
-        if view.exists(&path)? {
-            decision.op(Op::Remove { path });
+        let record = view.record::<LastRun>(&self.0);
+        if !matches!(record.look(view)?, Stored::Nothing) {
+            decision.op(record.remove());
         }
         Ok(decision)
     }

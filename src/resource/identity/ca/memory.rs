@@ -9,8 +9,7 @@ use crate::host::Digest;
 use crate::pki::Bundle;
 use crate::resource::Decision;
 use crate::resource::identity::material::PemFile;
-use crate::resource::record::Record;
-use crate::world::{Halt, View};
+use crate::world::{Halt, Record, View};
 
 #[derive(Serialize, Deserialize, PartialEq, Eq)]
 pub struct Seen {
@@ -18,12 +17,12 @@ pub struct Seen {
     key_digest: String,
 }
 
-pub fn record(state_dir: &AbsPath, cert: &AbsPath) -> Record {
-    Record::under(state_dir, "authorities", &cert.to_string())
+pub fn record(state_dir: &AbsPath, cert: &AbsPath) -> Record<Seen> {
+    Record::new(state_dir, "ca", cert.as_bytes())
 }
 
 pub struct Memory {
-    record: Record,
+    record: Record<Seen>,
     seen: Option<Seen>,
     /// Of the key file as it is now; none if there is no such file.
     pub key_digest: Option<Digest>,

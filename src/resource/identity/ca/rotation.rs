@@ -14,8 +14,7 @@ use crate::host::{Content, Digest, Op};
 use crate::pki::{Bundle, PrivateKey, Role, Template};
 use crate::resource::Decision;
 use crate::resource::identity::material::{new_key, not_made, replacement};
-use crate::resource::record::Record;
-use crate::world::{Halt, View};
+use crate::world::{Halt, Record, View};
 
 /// A field of a CA: the name of the stage that its rotation is at, or null.
 pub const STAGE_FIELD: &str = "rotation";
@@ -76,15 +75,17 @@ pub(super) struct Successor {
 
 /// The records of one CA's rotation, on its host.
 pub struct Progress {
-    reached: Record,
-    successor: Record,
+    reached: Record<Reached>,
+    successor: Record<Successor>,
 }
 
 impl Progress {
     /// For the CA whose certificate is at `cert`.
     pub fn of(state_dir: &AbsPath, cert: &AbsPath) -> Self {
-        let record = |folder| Record::under(state_dir, folder, &cert.to_string());
-        Self { reached: record("rotations"), successor: record("successors") }
+        Self {
+            reached: Record::new(state_dir, "rotation", cert.as_bytes()),
+            successor: Record::new(state_dir, "successor", cert.as_bytes()),
+        }
     }
 
     pub fn enter(&self, stage: Stage) -> Op {
@@ -97,7 +98,7 @@ impl Progress {
     }
 
     pub(super) fn stage(&self, view: &View) -> Result<Option<Stage>, Halt> {
-        Ok(self.reached.read::<Reached>(view)?.map(|reached| reached.stage))
+        Ok(self.reached.read(view)?.map(|reached| reached.stage))
     }
 
     pub(super) fn successor(&self, view: &View) -> Result<Option<Successor>, Halt> {
@@ -105,7 +106,7 @@ impl Progress {
     }
 
     pub(super) fn lost_successor(&self) -> Halt {
-        let (lost, stage) = (&self.successor.0, &self.reached.0);
+        let (lost, stage) = (&self.successor.path, &self.reached.path);
         Halt::failed(format!(
             "the new CA of the rotation is gone from {lost}; restore that, or remove {stage} and rotate again"
         ))

@@ -7,12 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalog::Ensure;
 use crate::host::{Op, Reach};
-use crate::resource::record::Record;
 use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Thing};
 use crate::schema::Schema;
 use crate::system::firewall::{Frontend, Opening, Ports, Protocol, Status};
 use crate::value::{Type, Value};
-use crate::world::{Halt, View};
+use crate::world::{Halt, Record, View};
 
 pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
 
@@ -125,9 +124,9 @@ struct Firewall {
 
 impl Resource for Firewall {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
-        let record = Record::new(view, RECORDS, &self.name);
+        let record = Record::<Made>::new(view.state_dir(), RECORDS, &self.name);
         let own = own_table::Share::look(view, &self.name);
-        let (provider, made) = (self.provider(view), record.read::<Made>(view));
+        let (provider, made) = (self.provider(view), record.read(view));
         let (provider, made, own) = (provider?, made?.unwrap_or_default(), own?);
 
         let declared = match provider {
@@ -191,9 +190,9 @@ impl Firewall {
 }
 
 /// A rule that moved to another resource is that one's now.
-fn made_by_others(view: &View, own: &Record) -> Result<Vec<(Frontend, Opening)>, Halt> {
+fn made_by_others(view: &View, own: &Record<Made>) -> Result<Vec<(Frontend, Opening)>, Halt> {
     let listing = view.walk(&view.state_dir().join(RECORDS), Reach::Children)?;
-    let others = listing.iter().filter(|listed| listed.path != own.0 && listed.path.as_bytes().ends_with(b".json"));
-    let records: Vec<_> = others.map(|listed| Record(listed.path.clone()).read::<Made>(view)).collect();
+    let others = listing.iter().filter(|listed| listed.path != own.path && listed.path.as_bytes().ends_with(b".json"));
+    let records: Vec<_> = others.map(|listed| Record::<Made>::at(listed.path.clone()).read(view)).collect();
     Ok(records.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().flat_map(|made| made.rules).collect())
 }

@@ -5,11 +5,10 @@ use super::outlook::{Evidence, Mask, Outlook};
 use super::{RELOAD_ON, RESTART_ON, Scope, Service};
 use crate::catalog::Ensure;
 use crate::host::Op;
-use crate::resource::record::Record;
 use crate::resource::{Change, Decision, Resource, Turn};
 use crate::system::systemd::{Activity, Enablement, Load, Manager, STARTED, STOPPED, Step, Transition, UnitOf, Upkeep};
 use crate::value::Value;
-use crate::world::{Halt, View};
+use crate::world::{Halt, Record, View};
 
 /// The changes that the unit has yet to react to, in words.
 struct Owed {
@@ -23,7 +22,7 @@ impl Resource for Service {
             Scope::System => Manager::System,
             Scope::User => Manager::User { uid: view.account().uid, home: view.account().home.clone() },
         };
-        let record = Record::new(view, "units", definition::unit_path(&manager, &self.unit).to_string().as_str());
+        let record = Record::new(view.state_dir(), "units", definition::unit_path(&manager, &self.unit).as_bytes());
         match self.ensure {
             Ensure::Present => self.converge(view, &manager, &record),
             Ensure::Absent => self.remove(view, &manager, &record),
@@ -32,10 +31,10 @@ impl Resource for Service {
 }
 
 impl Service {
-    fn converge(&self, view: &View, manager: &Manager, record: &Record) -> Result<Decision, Halt> {
+    fn converge(&self, view: &View, manager: &Manager, record: &Record<Redefinition>) -> Result<Decision, Halt> {
         let mut files = Decision::default();
         let evidence = Evidence::gather(view, manager, &self.unit, &self.definition);
-        let recorded = record.read::<Redefinition>(view);
+        let recorded = record.read(view);
         let rewritten = self.definition.write(view, manager, &self.unit, &mut files);
         let (restart, reload) = (self.owed(view, RESTART_ON), self.owed(view, RELOAD_ON));
         let (evidence, recorded, rewritten) = (evidence?, recorded?, rewritten?);
@@ -215,10 +214,11 @@ impl Service {
         }
     }
 
-    fn remove(&self, view: &View, manager: &Manager, record: &Record) -> Result<Decision, Halt> {
+    fn remove(&self, view: &View, manager: &Manager, record: &Record<Redefinition>) -> Result<Decision, Halt> {
         let (mut files, mut decision) = (Decision::default(), Decision::default());
         let evidence = Evidence::gather(view, manager, &self.unit, &self.definition);
-        let (recorded, has_files) = (view.exists(&record.0), definition::remove(view, manager, &self.unit, &mut files));
+        let (recorded, has_files) =
+            (view.exists(&record.path), definition::remove(view, manager, &self.unit, &mut files));
         let (evidence, recorded, has_files) = (evidence?, recorded?, has_files?);
 
         let runs = evidence.state.activity != Activity::Stopped;
