@@ -1,0 +1,6 @@
+_param:
+  api_address: master1
+  plugin: calico
+  programs:
+    packages: {}
+    version: 1.34.*

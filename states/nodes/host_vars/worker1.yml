@@ -1,0 +1,3 @@
+kubernetes:
+  kubelet:
+    maxPods: 250
