@@ -13,7 +13,7 @@ pub const RESOURCES: usize = 1_000_000;
 /// Items in a list, a range or an expanded YAML document.
 pub const ITEMS: usize = 10_000_000;
 /// Steps in one host's evaluation. A step is about one operator, one turn of a loop or a few items of a list.
-pub const STEPS: usize = 30_000_000;
+pub const STEPS: usize = 20_000_000;
 /// Bytes in all the strings, lists and maps that one host's evaluation computes.
 pub const COMPUTED_BYTES: usize = 576 * MIB;
 /// Bytes in a computed string, and in a file that is read from a host.

@@ -86,7 +86,7 @@ fn the_number_of_resources() {
 fn the_number_of_steps() {
     refused(
         "let text = indent('a', 9999999)\nfor _n in range(0, 1000) { let _l = length(text) }",
-        "limit of 30000000 steps",
+        "limit of 20000000 steps",
     );
 }
 

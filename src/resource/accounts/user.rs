@@ -9,7 +9,7 @@ use crate::resource::{Attributes, Change, Claim, Decision, Diff, Footprint, Inva
 use crate::schema::Schema;
 use crate::system::accounts::{AccountChange, Group, GroupOf, User, UserOf, WriteKeys, unassigned_id};
 use crate::value::{Type, Value};
-use crate::world::{Halt, Management, View};
+use crate::world::{Halt, View};
 
 pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
 
@@ -171,7 +171,7 @@ impl LocalUser {
                 .leaving_group(name, Some(Group { name: name.clone(), gid: user.gid, members: Vec::new() })),
         };
         // Where a resource makes the home, the plan can be sure of it.
-        let wants_home = (!self.system || self.home.is_some()) && view.management(&home) != Management::Itself;
+        let wants_home = (!self.system || self.home.is_some()) && !view.management(&home).is_claimed();
         task = if wants_home || self.keys.is_some() {
             task.flag("--create-home").reaching(home.clone())
         } else {
