@@ -4,7 +4,7 @@ use kst_testkit::Project;
 use kst_testkit::contract::Contract;
 use kst_testkit::lab::{Host, Lab};
 
-use crate::{serve, signing_key};
+use crate::signing_key;
 
 const REPOSITORY: &str = r#"repository "own" { url = "http://127.0.0.1:8000", key = read("key.asc") }"#;
 
@@ -23,7 +23,7 @@ fn host() -> (Lab, Host, Project) {
         for tool in apt-get dpkg-query; do
             printf '#!/bin/sh\nprintf "%%s\\n" "$*" >> /tmp/%s.log\nexec /usr/bin/%s "$@"\n' $tool $tool > /usr/local/bin/$tool; chmod +x /usr/local/bin/$tool
         done"#);
-    serve(&host);
+    host.serve_repository();
     (lab, host, project)
 }
 

@@ -2,27 +2,16 @@
 
 use kst_testkit::contract::Contract;
 
-use crate::{host, start};
+use crate::host;
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]
 fn an_image_is_built_tagged_pushed_and_pulled_only_when_it_differs() {
     let (_lab, host, project) = host();
-    host.write(
-        "/etc/containers/storage.conf",
-        "[storage]\ndriver = \"vfs\"\ngraphroot = \"/srv/images\"\nrunroot = \"/run/images\"\n",
-    );
-    host.write(
-        "/etc/containers/containers.conf",
-        "[engine]\ncgroup_manager = \"cgroupfs\"\nevents_logger = \"none\"\nlock_type = \"file\"\n",
-    );
-    host.write(
-        "/registry.yml",
-        "version: 0.1\nstorage: {filesystem: {rootdirectory: /srv/registry}}\nhttp: {addr: ':5000'}\n",
-    );
+    host.configure_podman();
     host.write("/src dir/Dockerfile", "FROM scratch\nCOPY text /\n");
     host.write("/src dir/text", "1");
-    start(&host, "docker-registry serve /registry.yml", 5000);
+    host.serve_registry();
     let pushed = "127.0.0.1:5000/team/app:1";
     let states = |ensure: &str| {
         format!(
@@ -32,15 +21,8 @@ fn an_image_is_built_tagged_pushed_and_pulled_only_when_it_differs() {
             "#
         )
     };
-    let id = |reference: &str| {
-        host.try_sh(&format!("podman image inspect -f '{{{{.Id}}}}' {reference}")).stdout.trim().to_owned()
-    };
-    let published = || {
-        host.try_sh(
-            "curl -s -H 'Accept: application/vnd.oci.image.manifest.v1+json' 127.0.0.1:5000/v2/team/app/manifests/1",
-        )
-        .stdout
-    };
+    let id = |reference: &str| host.image_id(reference);
+    let published = || host.published_manifest("team/app", "1");
     Contract::new(&project, "h", states("present"), || {
         host.sh("podman images -an --format '{{.Names}} {{.Id}}'") + &published()
     })

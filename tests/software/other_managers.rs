@@ -5,7 +5,7 @@ use kst_testkit::Project;
 use kst_testkit::contract::Contract;
 use kst_testkit::lab::Host;
 
-use crate::{host, serve};
+use crate::host;
 
 /// Each package installs `/opt/NAME`, which holds its version.
 fn contract(project: &Project, host: &Host, settings: &str, more: impl Fn(&str) -> String, drift: &str) {
@@ -34,7 +34,7 @@ fn rpm_contract(system: &str, settings: &str, drift: &str) {
         sed 's/one/base/g' one.spec > base.spec; rpmbuild --quiet -bb --define '_rpmdir /tmp' --define '__os_install_post %{{nil}}' base.spec
         rpm -i /tmp/noarch/base*
         createrepo_c --quiet /srv/repo"#));
-    serve(&host);
+    host.serve_repository();
     let repository = |ensure: &str| {
         format!("repository \"own\" {{ url = \"http://127.0.0.1:8000\", trusted = true, ensure = \"{ensure}\" }}")
     };
@@ -63,7 +63,7 @@ fn pacman_keeps_the_contract() {
         printf '%%FILENAME%%\none.pkg.tar.gz\n\n%%NAME%%\none\n\n%%VERSION%%\n1.0-1\n\n%%ARCH%%\nany\n' > /tmp/db/one-1.0-1/desc
         tar -C /tmp/db -czf /srv/repo/own.db one-1.0-1
         printf '[options]\nSigLevel = Never\n[own]\nServer = http://127.0.0.1:8000\n' > /etc/pacman.conf"#);
-    serve(&host);
+    host.serve_repository();
     contract(&project, &host, "provider = \"pacman\"", |_| String::new(), "pacman -R --noconfirm one");
 }
 
@@ -71,13 +71,8 @@ fn pacman_keeps_the_contract() {
 #[ignore = "needs the lab: run tests/run"]
 fn pip_keeps_the_contract_in_a_venv_that_it_makes() {
     let (_lab, host, project) = host();
-    host.sh(r#"
-        mkdir -p /srv/repo/my-tool /tmp/w/My_Tool-1.0.0.dist-info; cd /tmp/w; touch my_tool.py; cd My*
-        printf 'Metadata-Version: 2.1\nName: My_Tool\nVersion: 1.0.0\n' > METADATA; touch RECORD
-        printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n' > WHEEL
-        cd ..; zip -qr /srv/repo/my-tool/My_Tool-1.0.0-py3-none-any.whl .
-        echo '<!DOCTYPE html><a href="My_Tool-1.0.0-py3-none-any.whl">w</a>' > /srv/repo/my-tool/index.html"#);
-    serve(&host);
+    host.publish_wheel("My_Tool", "1.0.0");
+    host.serve_repository();
     let states = |ensure: &str| {
         format!(
             r#"package "my.tool" {{ provider = "pip", venv = "/srv/-a b é", version = "1.0", index_url = "http://127.0.0.1:8000", ensure = "{ensure}" }}"#

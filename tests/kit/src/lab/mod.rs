@@ -17,6 +17,7 @@ mod directory;
 mod host;
 mod keeper;
 mod process;
+mod servers;
 
 use std::ffi::OsStr;
 use std::net::{Ipv4Addr, TcpListener};
