@@ -1,5 +1,6 @@
 //! The standard library, and its examples in `states/`, against real hosts.
 
+mod addon;
 mod certificates;
 mod nodes;
 mod router;
