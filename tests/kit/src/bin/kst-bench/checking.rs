@@ -91,7 +91,7 @@ pub fn past_the_limits(table: &mut Table) {
                 if libc::setrlimit(libc::RLIMIT_AS, &cap) == 0 { Ok(()) } else { Err(std::io::Error::last_os_error()) }
             })
         };
-        (limit, once(&mut command, 2, "limit").milliseconds)
+        (limit, once(&mut command, 2, if limit.ends_with("nesting") { "128" } else { "limit" }).milliseconds)
     });
     let (limit, slowest) = refusals.into_iter().max_by(|one, other| one.1.total_cmp(&other.1)).unwrap();
     table.row(
