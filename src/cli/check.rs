@@ -44,7 +44,10 @@ impl Offline {
         })?;
         let facts =
             self.facts.as_ref().map(|path| read_facts(context, path, project.inventory.as_ref())).transpose()?;
-        Ok((project.compile(&targets, &Arc::new(facts.unwrap_or_default())), targets))
+        let compiled = project.compile(&targets, &Arc::new(facts.unwrap_or_default()));
+        // The process ends soon, and taking a large program or graph apart costs as much as building it.
+        std::mem::forget(project);
+        Ok((compiled, targets))
     }
 }
 
@@ -60,7 +63,6 @@ impl Check {
             Ok((Compiled { graph, diagnostics, .. }, targets)) => {
                 let hosts: Vec<_> =
                     targets.into_iter().map(|host| (graph.hosts[&host].catalog.declarations.len(), host)).collect();
-                // The process ends next, and taking a large graph apart costs as much as building it.
                 std::mem::forget(graph);
                 (diagnostics, hosts)
             }

@@ -68,6 +68,10 @@ impl Janitor {
                 let sign = match apart {
                     Apart::Session => {
                         libc::setsid();
+                        // kst may have been started in the background or under nohup, which a command must not inherit.
+                        for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+                            libc::signal(signal, libc::SIG_DFL);
+                        }
                         "-"
                     }
                     Apart::Prompting => {

@@ -15,6 +15,7 @@ const CASES: &[(&str, &str)] = &[
     ("[{ a = 1, b = 2 } == { b = 2, a = 1 }, [1] != [1], null == null, 1 == null]", "[true, false, true, false]"),
     ("[2 in [1, 2], 'a' in { a = null }, 'ell' in 'hello', 3 in []]", "[true, true, true, false]"),
     ("[false && 1 / 0 == 1, true || 1 / 0 == 1, !true]", "[false, true, false]"),
+    ("[{}.a ?? {}.b ?? 1, vars.none ?? vars.neither.x ?? [][0] ?? 2]", "[1, 2]"),
     ("[null ?? 1, false ?? 1, { a = {} }.a.b.c ?? 2, [0][5] ?? 3, vars.none ?? 4]", "[1, false, 2, 3, 4]"),
     ("if 1 > 2 { [][0] } else if true { 'b' } else { 'c' }", r#""b""#),
     ("[[1, 2, 3][0], [1, 2, 3][-1], { 'a b' = 4 }['a b']]", "[1, 3, 4]"),

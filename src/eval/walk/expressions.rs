@@ -49,7 +49,7 @@ impl Walker<'_> {
                 let value = self.expr(operand);
                 self.apply(&Operation::Unary(*operator), &[value], span, &[operand.span])
             }
-            ExprKind::Binary { operator, left, right } => self.binary(*operator, left, right, span),
+            ExprKind::Binary { operator, left, right } => self.binary(*operator, left, right, span, missing),
             ExprKind::If { condition, then, otherwise } => {
                 let test = self.condition(condition);
                 self.choose(test, condition.span, |walker| walker.expr(then), |walker| walker.expr(otherwise))
@@ -115,7 +115,7 @@ impl Walker<'_> {
         if is_later(unknown) { walk(self) } else { self.doubtfully(walk) }
     }
 
-    fn binary(&mut self, operator: BinaryOperator, left: &Expr, right: &Expr, span: Span) -> Value {
+    fn binary(&mut self, operator: BinaryOperator, left: &Expr, right: &Expr, span: Span, missing: Missing) -> Value {
         match operator {
             BinaryOperator::And => {
                 let test = self.condition(left);
@@ -127,10 +127,11 @@ impl Walker<'_> {
             }
             BinaryOperator::Default => {
                 let value = self.lookup(left, Missing::IsNull);
+                // In `a ?? b ?? c`, `b` is on the left of a `??` too.
                 let fallback = match value.exposed() {
-                    _ if self.is_checking() => self.expr(right),
-                    Value::Null => return self.expr(right),
-                    Value::Unknown(_) => self.depending_on(&value, |walker| walker.expr(right)),
+                    _ if self.is_checking() => self.lookup(right, missing),
+                    Value::Null => return self.lookup(right, missing),
+                    Value::Unknown(_) => self.depending_on(&value, |walker| walker.lookup(right, missing)),
                     _ => return value,
                 };
                 self.apply(&Operation::Default, &[value, fallback], span, &[left.span, right.span])
