@@ -256,7 +256,9 @@ impl Walk<'_, '_> {
         let Ruling { built, decision, certain, exposure, records, .. } = ruling;
         let declaration = built.as_ref().map_or(&self.board.graph()[node].declaration, |built| &built.declaration);
         let (changed, scrubber) = (!decision.changes.is_empty(), &self.tally.scrubber);
-        let certain = certain || self.board.run.mode == Mode::Converge;
+        // What only reads or waits cannot change, whatever it finds; the doubt goes with its fields.
+        let only_reads = self.board.graph()[node].kind.footprint == Footprint::ReadOnly;
+        let certain = certain || only_reads || self.board.run.mode == Mode::Converge;
         let status = match decision.passed_over {
             Some(reason) => Status::Skipped(reason.into()),
             None if changed => Status::Changed,
