@@ -2,5 +2,6 @@
 
 mod addon;
 mod certificates;
+mod cluster;
 mod nodes;
 mod router;
