@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Write;
 
 use kst_testkit::Project;
-use kst_testkit::lab::{Host, Lab};
+use kst_testkit::lab::{self, Host, Lab};
 
 use crate::measure::{Cost, Table, in_turn, once};
 
@@ -18,13 +18,16 @@ fn converge(project: &Project, target: &str, summary: &str) -> Cost {
     once(&mut project.command(&["converge", target]), 0, summary)
 }
 
+fn floor(lab: &Lab, host: &str) -> Cost {
+    once(lab.command("ssh").arg("-F").arg(lab.ssh_config()).args([host, "true"]), 0, "")
+}
+
 pub fn unchanged_files(table: &mut Table) {
     let (lab, _host, project) = host();
     let file = |n| format!("file \"/srv/files/{n}\" {{ content = \"setting = {n}\\n\", mode = \"0644\" }}\n");
     project.states((0..1000).map(file).collect::<String>());
     converge(&project, "h", "h: 1000 changed");
-    let floor = || once(lab.command("ssh").arg("-F").arg(lab.ssh_config()).args(["h", "true"]), 0, "");
-    let [floor, kst] = in_turn(21, [&floor, &|| converge(&project, "h", "h: 0 changed, 1000 unchanged")]);
+    let [floor, kst] = in_turn(21, [&|| floor(&lab, "h"), &|| converge(&project, "h", "h: 0 changed, 1000 unchanged")]);
     table.ratio("1,000 unchanged files, against `ssh HOST true`", kst, floor, 2.0);
     table.row("the controller's memory for that", kst.mebibytes, " MiB", 50.0);
 }
@@ -91,4 +94,16 @@ pub fn hundred_hosts(table: &mut Table) {
         runs[1].milliseconds / 1000.0
     );
     table.row(&case, runs[0].mebibytes.max(runs[1].mebibytes), " MiB", 300.0);
+}
+
+pub fn unchanged_cluster(table: &mut Table) {
+    let lab = Lab::new();
+    let _hosts = lab.hosts(["m1", "m2", "m3"]);
+    let project = Project::in_lab(&lab).with_args(&["--set", "cluster.stopped=[kubelet, kube-proxy]"]);
+    project.copy("states/cluster");
+    std::os::unix::fs::symlink(lab::programs(), project.path("programs")).unwrap();
+    converge(&project, "masters", "m3: ");
+    let unchanged = || converge(&project, "masters", "m3: 0 changed");
+    let [floor, kst] = in_turn(7, [&|| floor(&lab, "m1"), &unchanged]);
+    table.ratio("an unchanged control plane on three hosts, against `ssh HOST true`", kst, floor, 3.0);
 }

@@ -16,6 +16,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("source", converging::large_source),
     ("certificates", converging::new_certificates),
     ("fleet", converging::hundred_hosts),
+    ("cluster", converging::unchanged_cluster),
     ("resources", checking::many_resources),
     ("inventory", checking::many_hosts),
     ("limits", checking::past_the_limits),
