@@ -38,10 +38,17 @@ pub fn chapters() -> Vec<Chapter> {
 
 /// Each by the path that imports it.
 pub fn standard_modules() -> impl Iterator<Item = Topic> {
-    eval::standard_modules().map(|name| {
+    eval::standard_modules().filter(|name| is_public(name)).map(|name| {
         let module = Module::new(SourceMap::default().add(name, eval::standard_text(name).unwrap_or_default()));
         Topic { place: None, ..module.topic(name, format!("import \"std/{0}\" as {0}", standard_alias(name))) }
     })
+}
+
+/// A file in a module's folder is private unless the module's index imports it.
+fn is_public(name: &str) -> bool {
+    let index = format!("std/{}", standard_alias(name));
+    let import = format!("\"{}.kst\"", name.trim_start_matches("std/"));
+    name == index || eval::standard_text(&index).is_some_and(|text| text.contains(&import))
 }
 
 /// A module with its documented types and bindings, then each of its documented states by its qualified name.

@@ -66,6 +66,7 @@ fn ctrl_c_says_what_was_done_and_leaves_nothing_on_either_side() {
     let run =
         std::os::unix::process::CommandExt::process_group(&mut command, 0).stdout(Stdio::piped()).spawn().unwrap();
     eventually("the commands run", || hosts.iter().all(|host| host.exists("/begun")));
+    assert!(hosts.iter().all(|host| host.try_sh("pgrep -x kst-agent").success()));
     let clients = project.sh(&format!("pgrep -P {} -x ssh", run.id()));
     let sockets = project.sh(&format!(
         "ps -o args= -p {} | grep -o '/[^ ]*kst[^ ]*' | grep -v ssh_config",
@@ -78,7 +79,7 @@ fn ctrl_c_says_what_was_done_and_leaves_nothing_on_either_side() {
     assert_eq!(output.status.code(), Some(130));
     assert!(said.contains("+ file[/first]") && said.contains("a: failed: interrupted"), "{said}");
     for host in &hosts {
-        eventually("the host is clear", || !host.try_sh("pgrep -f 'kst-agen[t]|slee[p] 600'").success());
+        eventually("the host is clear", || !host.try_sh("pgrep -x 'kst-agent|sleep' -a | grep -v infinity").success());
         assert!(!host.exists("/last"));
     }
     assert_eq!(clients.lines().count(), 2);

@@ -37,6 +37,9 @@ use std::time::Duration;
 use host::convention::{AGENT_SERVED, GREETING};
 
 fn main() -> ExitCode {
+    // Its file is named by a digest, which tells someone reading `top` nothing.
+    // SAFETY: the name is a terminated string of fewer than 16 bytes.
+    unsafe { libc::prctl(libc::PR_SET_NAME, c"kst-agent".as_ptr()) };
     let (error, code) = match greet() {
         Ok((input, output, heartbeat)) => {
             (host::native::serve(input, output, Some(heartbeat)).err().map(Box::from), AGENT_SERVED)

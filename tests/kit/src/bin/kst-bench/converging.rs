@@ -51,7 +51,7 @@ pub fn large_source(table: &mut Table) {
     project.states(
         r#"
         file "/srv/large" { source = "large" }
-        exec "peak" { shell = 'grep -q kst-agent /proc/$PPID/cmdline && grep VmHWM /proc/$PPID/status > /peak', always = true }
+        exec "peak" { shell = 'grep -q agent- /proc/$PPID/cmdline && grep VmHWM /proc/$PPID/status > /peak', always = true }
         "#,
     );
     let kst = converge(&project, "h", "h: 2 changed");
