@@ -80,7 +80,8 @@ impl Globals {
 
     pub fn entry(&self) -> Result<&Path, Diagnostic> {
         let missing = || {
-            Diagnostic::error("there is no site.kst or states/site.kst here").help("name the entry file with `-f FILE`")
+            Diagnostic::error("there is no site.kst or states/site.kst here")
+                .help("start a project with `kst init`, or name the entry file with `-f FILE`")
         };
         self.find_entry().ok_or_else(missing)
     }

@@ -11,6 +11,7 @@ mod facts;
 mod flags;
 mod fmt;
 mod hosts;
+mod init;
 mod lsp;
 mod man;
 mod refusal;
@@ -48,6 +49,8 @@ enum Command {
     Plan(converge::Plan),
     /// Find mistakes in the states without connecting to any host
     Check(check::Check),
+    /// Start a project that works at once
+    Init(init::Init),
     /// Print what the targets say about themselves, as JSON
     Facts(facts::ShowFacts),
     /// List the managed certificates with their expiry, or rotate a CA
@@ -94,6 +97,7 @@ impl Command {
             Self::Converge(command) => command.run(context),
             Self::Plan(command) => command.run(context),
             Self::Check(command) => command.run(context),
+            Self::Init(command) => command.run(),
             Self::Facts(command) => command.run(context),
             Self::Certs(command) => command.run(context),
             Self::Vars(command) => command.run(context),

@@ -1,0 +1,3 @@
+//! Starting a project, adopting what a host has, and drawing the graph.
+
+mod init;
