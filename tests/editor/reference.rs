@@ -30,6 +30,20 @@ fn everything_built_in_is_documented_and_listed() {
 }
 
 #[test]
+fn the_parts_of_standard_states_are_neither_offered_nor_listed() {
+    let index = doc(&[]);
+    let listed = index.lines().filter_map(|line| line.trim_start().strip_prefix("k8s.")?.split(' ').next());
+    let mut listed: Vec<_> = listed.collect();
+    listed.sort_unstable();
+    let public =
+        ["inventory_labels", "labels", "network", "node", "programs", "router", "server", "volumes", "webhook"];
+    assert_eq!(listed, public);
+
+    let errors = Project::new().states("import \"std/k8s\" as k8s\nk8s.daemon \"a\" {}").refused();
+    assert!(errors.contains("no state `daemon`"), "{errors}");
+}
+
+#[test]
 fn the_documented_facts_are_those_that_a_host_reports() {
     fn assert_same(topic: &reference::Topic, value: &serde_json::Value) {
         let reported = value.as_object().cloned().unwrap_or_default();

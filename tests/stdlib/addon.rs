@@ -257,3 +257,22 @@ fn a_wrong_parameter_is_refused_at_its_line() {
         assert!(errors.contains("site.kst:3:"), "{wrong}\n{errors}");
     }
 }
+
+#[test]
+fn webhooks_share_a_host_with_each_other_and_with_the_server() {
+    let states = r#"
+        import "std/k8s" as k8s
+
+        k8s.server "main" { programs = { directory = "programs" } }
+        for webhook, plugin in { a = "MutatingAdmissionWebhook", b = "ValidatingAdmissionWebhook" } {
+          k8s.webhook "${webhook}" {
+            chart      = "chart"
+            plugin     = plugin
+            api_server = "service"
+            requires   = [k8s.server["main"]]
+          }
+        }"#;
+    let project = Project::new();
+    project.copy("states/addon").file("inventory.ini", "[masters]\nm1 ansible_host=10.0.0.1\n");
+    project.states(states).kst(&["check"]).unwrap();
+}
