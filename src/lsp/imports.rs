@@ -23,15 +23,15 @@ impl<'a> Loader<'a> {
 
     /// The module that `written` names in the file `from`.
     pub fn import(&self, from: &Path, written: &str) -> Option<Module> {
-        let path = from.parent()?.join(written);
-        let standard = match path.strip_prefix(copies().unwrap_or_default()) {
+        let directory = from.parent()?;
+        let standard = match copies().and_then(|copies| directory.strip_prefix(copies).ok()) {
             _ if written.starts_with("std/") => Some(written.to_owned()),
-            Ok(inside) if is_standard_copy(from) => Some(format!("std/{}", inside.display())),
-            _ => None,
+            Some(inside) => Some(format!("std/{}", inside.join(written).display())),
+            None => None,
         };
         let source = match standard {
             Some(name) => self.sources.add(standard_copy(&name)?, standard_text(&name)?),
-            None => self.documents.load(&path, &self.sources)?,
+            None => self.documents.load(&directory.join(written), &self.sources)?,
         };
         Some(Module::new(source))
     }
@@ -57,9 +57,15 @@ fn copies() -> Option<PathBuf> {
 
 /// Editors open only files, so a standard module is given a place in the user's cache.
 fn standard_copy(name: &str) -> Option<PathBuf> {
-    let inside = Path::new(name.strip_prefix("std/")?);
-    let stays_inside = inside.components().all(|part| matches!(part, Component::Normal(_)));
-    Some(copies()?.join(inside).with_extension("kst")).filter(|_| stays_inside)
+    let mut inside = PathBuf::new();
+    for part in Path::new(name.strip_prefix("std/")?).components() {
+        match part {
+            Component::Normal(part) => inside.push(part),
+            Component::ParentDir if inside.pop() => {}
+            _ => return None,
+        }
+    }
+    Some(copies()?.join(inside).with_extension("kst"))
 }
 
 pub fn is_standard_copy(path: &Path) -> bool {

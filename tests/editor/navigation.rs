@@ -1,6 +1,9 @@
 //! Completion, hover, definitions and formatting, in Neovim. The cursor is at the `|`.
 
-use kst_testkit::Project;
+use std::fs;
+use std::path::Path;
+
+use kst_testkit::{Project, repository};
 
 use crate::neovim;
 
@@ -119,6 +122,38 @@ fn definitions_are_found_in_this_file_and_in_others() {
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]
+fn definitions_in_the_standard_library_open_a_read_only_copy() {
+    let script = r#"
+        local function at(word)
+          assert(vim.fn.search(word) > 0, word)
+          return Jump()
+        end
+        Open("site.kst")
+        Type('import "std/k8s" as k8s\nk8s.server "a" { api_|port = 1 }')
+        local parameter = Jump()
+        Open("site.kst")
+        Type('import "std/etcd" as etcd\netcd.mem|ber "a" {}')
+        local state, copy = Jump(), vim.fn.expand("%:p")
+        Open(copy)
+        local part = at([[unit\.\zsdaemon "]])
+        Open("site.kst")
+        Type('import "std/k8s" as k8s\nk8s.ser|ver "a" {}')
+        Jump()
+        Open(vim.fn.expand("%:p"))
+        return { copy, parameter, state, part, at([[etcd\.\zsmember "]]) }"#;
+    let project = project();
+    let places: Vec<String> = neovim::run(&project, script);
+    let expected = ["server.kst: api_port:", "etcd.kst: member(", "server_daemon.kst: daemon(", "etcd.kst: member("];
+    assert!(expected.iter().zip(&places[1..]).all(|(start, place)| place.starts_with(start)), "{places:#?}");
+
+    let copy = Path::new(&places[0]);
+    assert!(copy.starts_with(project.scratch().join("home/.cache/kst")), "{places:#?}");
+    assert_eq!(fs::read(copy).unwrap(), fs::read(repository().join("stdlib/etcd.kst")).unwrap());
+    assert!(copy.metadata().unwrap().permissions().readonly());
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
 fn formatting_changes_the_buffer_unless_it_has_a_syntax_error() {
     let texts = ["let a=\"😀\"\n\n\n# b\nfile \"/a\" {mode=a,\nowner=a}", "let a=1\nlet b=1.5"];
     let formatted: Vec<String> = neovim::at_each(&project(), texts.into_iter(), "Format()");
@@ -131,6 +166,6 @@ fn formatting_suits_a_file_with_crlf() {
     let project = project();
     project.states("\u{feff}let a=1\r\n\r\n\r\nlet b=[1,\r\n2]\r\n");
     neovim::run::<String>(&project, "Open('site.kst') local text = Format() vim.cmd('silent write') return text");
-    let saved = std::fs::read_to_string(project.path("site.kst")).unwrap();
+    let saved = fs::read_to_string(project.path("site.kst")).unwrap();
     assert_eq!(saved, "\u{feff}let a = 1\r\n\r\nlet b = [\r\n  1,\r\n  2,\r\n]\r\n");
 }
