@@ -1,0 +1,4 @@
+//! The ways to install kst. `packaging/try-installs` adds those that compile it.
+
+mod crate_files;
+mod packages;
