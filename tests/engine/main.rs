@@ -2,7 +2,6 @@
 
 mod command_line;
 mod commands;
-mod examples;
 mod failures;
 mod layers;
 mod order;

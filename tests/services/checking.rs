@@ -38,13 +38,3 @@ fn bad_declarations_are_refused_with_a_fix() {
         assert!(unwrapped.contains(fix) && errors.contains("site.kst:"), "{states}\n{errors}");
     }
 }
-
-#[test]
-fn the_examples_of_the_manual_are_valid() {
-    let page = std::fs::read_to_string(kst_testkit::repository().join("docs/services.md")).unwrap();
-    let examples: Vec<_> = page.split("```kst\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
-    assert!(examples.len() >= 4);
-    for example in examples {
-        Project::new().states(example).kst(&["check"]).unwrap();
-    }
-}

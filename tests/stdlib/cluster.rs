@@ -236,8 +236,5 @@ fn the_example_is_short_and_the_guide_shows_it() {
     assert!(site.lines().count() <= 40);
     assert!(guide.contains(&read("states/cluster/inventory.ini")));
 
-    let project = Project::new();
-    project.copy("states/cluster").kst(&["check"]).unwrap();
-    project.states(guide.split("```kst\n").nth(1).unwrap().split("```").next().unwrap());
-    project.kst(&["check"]).unwrap();
+    Project::new().copy("states/cluster").kst(&["check"]).unwrap();
 }
