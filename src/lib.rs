@@ -40,6 +40,10 @@ pub mod engine;
 
 pub mod report;
 
+pub mod drawing;
+
+pub mod adopt;
+
 pub mod reference;
 
 pub mod lsp;

@@ -33,7 +33,7 @@ pub struct Offline {
 
     /// The output of `kst facts`; without it, facts are unknown and both sides of a branch on one are checked
     #[arg(long, value_name = "FILE")]
-    facts: Option<PathBuf>,
+    pub facts: Option<PathBuf>,
 }
 
 impl Offline {

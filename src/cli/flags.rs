@@ -86,6 +86,11 @@ impl Globals {
         self.find_entry().ok_or_else(missing)
     }
 
+    /// That of the entry file, else the working directory.
+    pub fn project_dir(&self) -> &Path {
+        self.find_entry().and_then(Path::parent).unwrap_or(Path::new(""))
+    }
+
     pub fn inventory_options(&self, entry: Option<&Path>) -> inventory::Options {
         let project_dir = entry.and_then(Path::parent).unwrap_or(Path::new("")).to_owned();
         inventory::Options { paths: self.inventory.clone(), project_dir, sets: self.set.clone() }

@@ -1,5 +1,6 @@
 //! The command line: one file for each command, and the [`session`] that those which read states share.
 
+mod adopt;
 mod certs;
 mod check;
 mod compile;
@@ -10,6 +11,7 @@ mod doc;
 mod facts;
 mod flags;
 mod fmt;
+mod graph;
 mod hosts;
 mod init;
 mod lsp;
@@ -51,6 +53,10 @@ enum Command {
     Check(check::Check),
     /// Start a project that works at once
     Init(init::Init),
+    /// Print what a host has already as .kst
+    Adopt(adopt::Adopt),
+    /// Show the resources and what orders them
+    Graph(graph::ShowGraph),
     /// Print what the targets say about themselves, as JSON
     Facts(facts::ShowFacts),
     /// List the managed certificates with their expiry, or rotate a CA
@@ -98,6 +104,8 @@ impl Command {
             Self::Plan(command) => command.run(context),
             Self::Check(command) => command.run(context),
             Self::Init(command) => command.run(),
+            Self::Adopt(command) => command.run(context),
+            Self::Graph(command) => command.run(context),
             Self::Facts(command) => command.run(context),
             Self::Certs(command) => command.run(context),
             Self::Vars(command) => command.run(context),

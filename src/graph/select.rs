@@ -78,7 +78,7 @@ impl Graph {
             let ids: Vec<_> = self.nodes().map(|node| self[node].id().to_string()).collect();
             let near = nearest(&id.to_string(), ids.iter().map(String::as_str));
             let help =
-                near.map_or("`kst plan --format json` lists every id".into(), |near| format!("did you mean `{near}`?"));
+                near.map_or("`kst graph TARGET` lists every id".into(), |near| format!("did you mean `{near}`?"));
             Diagnostic::error(format!("no target declares {id}")).help(help)
         })
     }

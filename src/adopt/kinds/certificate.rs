@@ -1,0 +1,216 @@
+//! Certificates and CAs. A key is read only to see which certificate it belongs to, and is declared by its path.
+
+use std::time::Duration;
+
+use super::{Options, files, permissions};
+use crate::adopt::Draft;
+use crate::adopt::inquiry::together;
+use crate::base::{AbsPath, HostName};
+use crate::host::{FileKind, Reach, Stat};
+use crate::pki::{Bundle, Certificate, PrivateKey};
+use crate::value::Value;
+use crate::world::{Halt, View};
+
+const DAY: u64 = 86_400;
+const LARGEST_PEM: u64 = 256 << 10;
+const LONGEST_CHAIN: usize = 8;
+const MOST_NEIGHBOURS: usize = 500;
+
+pub struct Search<'v, 'a> {
+    pub view: &'v View<'a>,
+    pub host: &'v HostName,
+}
+
+/// A certificate with its key.
+struct Pair {
+    certificate: Certificate,
+    path: AbsPath,
+    key: AbsPath,
+}
+
+impl Search<'_, '_> {
+    /// Where kst could not renew the certificate, a `cert` would replace it with another. Its files are adopted then.
+    pub fn cert(&self, path: &AbsPath, options: &Options) -> Result<Vec<Draft>, Halt> {
+        let certificate = self.certificate(path)?;
+        let identity = &certificate.identity;
+        if certificate.is_authority() && identity.names.is_empty() {
+            return self.ca(path, options);
+        }
+        let Some(pair) = self.pair(path, &certificate, options.key.as_ref())? else {
+            return self.as_files(path, None, "its key was not found; `--key` names it");
+        };
+        let issuers = self.issuers(&pair, options.ca.as_ref())?;
+        if issuers.is_empty() && !certificate.is_self_signed() {
+            let issuer = certificate.issuer.short_name();
+            let reason = format!("its CA `{issuer}` was not found here with a key; `--ca` names it");
+            return self.as_files(path, Some(&pair.key), &reason);
+        }
+        let usage = [(identity.usage.server, "server"), (identity.usage.client, "client")];
+        let usage: Vec<_> = usage.into_iter().filter_map(|(has, word)| has.then_some(word)).collect();
+        let Some(common_name) = identity.subject.common_name().filter(|_| !usage.is_empty()) else {
+            return self.as_files(path, Some(&pair.key), "it has no common name, or is not for TLS");
+        };
+        let mut drafts = self.authorities(&issuers)?;
+        let draft = pair
+            .draft("cert")
+            .maybe("ca", drafts.last().map(|ca| ca.reference(self.host)))
+            .with("common_name", common_name)
+            .listing("organizations", identity.subject.organizations())
+            .listing("dns", &identity.names.dns)
+            .listing("ips", &identity.names.ips)
+            .listing("uris", &identity.names.uris)
+            .listing("usage", usage)
+            .with("lifetime", Value::Duration(lifetime(&certificate)));
+        drafts.push(self.with_access(draft, &pair)?);
+        Ok(drafts)
+    }
+
+    pub fn ca(&self, path: &AbsPath, options: &Options) -> Result<Vec<Draft>, Halt> {
+        let certificate = self.certificate(path)?;
+        if !certificate.is_authority() {
+            return Err(Halt::failed(format!("{path} is not the certificate of a CA; adopt it as a `cert`")));
+        }
+        let Some(pair) = self.pair(path, &certificate, options.key.as_ref())? else {
+            return self.as_files(path, None, "its key was not found; `--key` names it");
+        };
+        let mut chain = self.issuers(&pair, options.ca.as_ref())?;
+        chain.insert(0, pair);
+        self.authorities(&chain)
+    }
+
+    fn as_files(&self, path: &AbsPath, key: Option<&AbsPath>, reason: &str) -> Result<Vec<Draft>, Halt> {
+        let note = format!("The certificate is adopted as a file, which kst does not renew: {reason}.");
+        let certificate = files::file(self.view, path).map(|draft| draft.noting(note));
+        let key = key.map(|key| files::closed(self.view, key, &self.stat(key)?, "it is a private key"));
+        together([certificate].into_iter().chain(key))
+    }
+
+    /// The root first.
+    fn authorities(&self, chain: &[Pair]) -> Result<Vec<Draft>, Halt> {
+        let mut drafts: Vec<Draft> = Vec::new();
+        for pair in chain.iter().rev() {
+            let subject = pair.certificate.subject();
+            let draft = pair
+                .draft("ca")
+                .maybe("parent", drafts.last().map(|parent| parent.reference(self.host)))
+                .maybe("common_name", subject.common_name())
+                .listing("organizations", subject.organizations());
+            drafts.push(self.with_access(draft, pair)?);
+        }
+        Ok(drafts)
+    }
+
+    /// The kinds give one owner to both files.
+    fn with_access(&self, draft: Draft, pair: &Pair) -> Result<Draft, Halt> {
+        let (public, key) = (self.stat(&pair.path)?, self.stat(&pair.key)?);
+        let is_shared = (public.uid, public.gid) == (key.uid, key.gid);
+        let draft = if is_shared { draft.with_owners(self.view, &key)? } else { draft };
+        let is_unusual = key.mode != 0o600 && key.mode & 0o007 == 0;
+        Ok(draft.maybe("key_mode", is_unusual.then(|| permissions::mode(&key))))
+    }
+
+    fn stat(&self, path: &AbsPath) -> Result<Stat, Halt> {
+        Ok(files::regular(self.view, path)?.1)
+    }
+
+    fn certificate(&self, path: &AbsPath) -> Result<Certificate, Halt> {
+        self.stat(path)?;
+        let bundle = Bundle::from_pem(self.view.read(path)?.unwrap_or_default());
+        Ok(bundle.map_err(|error| Halt::failed(format!("cannot use {path}: {error}")))?.first().clone())
+    }
+
+    /// With the key that was given, else with one in a usual place.
+    fn pair(&self, path: &AbsPath, certificate: &Certificate, given: Option<&AbsPath>) -> Result<Option<Pair>, Halt> {
+        let fits = |key: &AbsPath| -> Result<bool, Halt> {
+            let key = self.view.read(key)?.and_then(|bytes| PrivateKey::from_pem(bytes).ok());
+            Ok(key.is_some_and(|key| *key.public() == certificate.public_key))
+        };
+        let key = match given {
+            Some(key) if fits(key)? => Some(key.clone()),
+            Some(key) => return Err(Halt::failed(format!("{key} is not the key of {path}, or has a passphrase"))),
+            None => {
+                let guesses = usual_keys(path).filter(|key| key != path).map(|key| Ok(fits(&key)?.then_some(key)));
+                among(guesses)?.into_iter().next()
+            }
+        };
+        Ok(key.map(|key| Pair { certificate: certificate.clone(), path: path.clone(), key }))
+    }
+
+    /// The CAs above a certificate whose keys are on the host, the nearest first.
+    fn issuers(&self, signed: &Pair, given: Option<&AbsPath>) -> Result<Vec<Pair>, Halt> {
+        let mut chain: Vec<Pair> = Vec::new();
+        if let Some(path) = given {
+            let Some(issuer) = self.issuer_at(path, &signed.certificate)? else {
+                let signed = &signed.path;
+                return Err(Halt::failed(format!("{path} did not sign {signed}, or its key is not beside it")));
+            };
+            chain.push(issuer);
+        }
+        while chain.len() < LONGEST_CHAIN {
+            let lowest = chain.last().unwrap_or(signed);
+            if lowest.certificate.is_self_signed() {
+                break;
+            }
+            let nearby = self.certificates_near(&lowest.path)?;
+            let issuers = among(nearby.iter().map(|path| self.issuer_at(path, &lowest.certificate)))?;
+            let Some(issuer) = issuers.into_iter().next() else { break };
+            chain.push(issuer);
+        }
+        Ok(chain)
+    }
+
+    fn issuer_at(&self, path: &AbsPath, signed: &Certificate) -> Result<Option<Pair>, Halt> {
+        let candidate = self.certificate(path)?;
+        if candidate.is_authority() && signed.is_issued_by(&candidate) {
+            self.pair(path, &candidate, None)
+        } else {
+            Ok(None)
+        }
+    }
+
+    /// In its directory and in the one above.
+    fn certificates_near(&self, path: &AbsPath) -> Result<Vec<AbsPath>, Halt> {
+        let listings = path.ancestors().take(2).map(|directory| self.view.walk(&directory, Reach::Children).map(Some));
+        let entries = among(listings)?.concat().into_iter().filter(|entry| {
+            let is_named = [".crt", ".pem", ".cer", ".cert"].iter().any(|end| entry.path.to_string().ends_with(end));
+            is_named && entry.stat.kind == FileKind::File && entry.stat.size <= LARGEST_PEM
+        });
+        Ok(entries.map(|entry| entry.path).take(MOST_NEIGHBOURS).collect())
+    }
+}
+
+impl Pair {
+    /// Named with its directory, since a host has many a `ca.crt`.
+    fn draft(&self, kind: &str) -> Draft {
+        let path = self.path.as_path();
+        let parts = [path.parent().and_then(|directory| directory.file_name()), path.file_stem()];
+        let name: Vec<_> = parts.into_iter().flatten().map(|part| part.to_string_lossy()).collect();
+        Draft::new(kind, name.join("/")).with("cert", self.path.to_string()).with("key", self.key.to_string())
+    }
+}
+
+/// The guesses that proved right. One that cannot be read is only wrong.
+fn among<T>(guesses: impl Iterator<Item = Result<Option<T>, Halt>>) -> Result<Vec<T>, Halt> {
+    together(guesses.filter(|guess| !matches!(guess, Err(Halt::Failed(_)))).filter_map(Result::transpose))
+}
+
+/// Where kubeadm, cfssl, certbot, easy-rsa and the distributions put the key of a certificate.
+fn usual_keys(certificate: &AbsPath) -> impl Iterator<Item = AbsPath> {
+    let stem = certificate.as_path().file_stem().unwrap_or_default().to_string_lossy();
+    let names = [
+        format!("{stem}.key"),
+        format!("{stem}-key.pem"),
+        format!("{stem}.key.pem"),
+        format!("{}.pem", stem.replace("cert", "key")),
+        "key.pem".into(),
+        "privkey.pem".into(),
+    ];
+    let directories = ["..", "../private", "../../private"].map(|relative| certificate.join(relative));
+    directories.into_iter().flat_map(move |directory| names.clone().map(|name| directory.join(name)))
+}
+
+/// In whole days, since signers date a certificate back by some minutes.
+fn lifetime(certificate: &Certificate) -> Duration {
+    let seconds = certificate.not_before.until(certificate.not_after).as_secs();
+    Duration::from_secs(if seconds < DAY { seconds.max(1) } else { (seconds / DAY).min(36_500) * DAY })
+}

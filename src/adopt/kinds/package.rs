@@ -1,0 +1,17 @@
+//! Packages of the host's own manager.
+
+use crate::adopt::Draft;
+use crate::system::packages::DatabaseOf;
+use crate::world::{Halt, View};
+
+/// A version is declared only where the host holds the package at it.
+pub fn package(view: &View, name: &str) -> Result<Draft, Halt> {
+    let database = view.observe(DatabaseOf(None))?;
+    let (draft, installed) = (Draft::new("package", name), database.versions(name));
+    match installed.iter().find(|package| package.held) {
+        Some(held) => Ok(draft.with("version", held.version.as_str()).with("hold", true)),
+        None if !installed.is_empty() => Ok(draft),
+        None if database.provides(name) => Ok(draft.noting("Another package provides this name.")),
+        None => Err(Halt::failed(format!("{} has not installed a package `{name}`", database.manager.name()))),
+    }
+}

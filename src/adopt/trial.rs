@@ -1,0 +1,95 @@
+//! Putting the drafts to their kinds, as a plan will.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::Draft;
+use super::inquiry::Inquiry;
+use crate::base::{AbsPath, HostName, ResourceId, ResourceRef, SourceMap, Span};
+use crate::catalog::{Attribute, Declaration, Ensure, Footing};
+use crate::resource::{self, Attributes, Change, Invalid, Resource};
+use crate::value::Value;
+use crate::world::{Copied, Failure, Halt, Management, Neighbours, View};
+
+/// The drafts as resources, which know only each other.
+#[derive(Default)]
+pub struct Peers(HashMap<ResourceId, Box<dyn Resource>>);
+
+/// Fails where a plan would, and notes on each draft what a plan would change.
+pub async fn hold(
+    inquiry: &mut Inquiry<'_>,
+    host: &HostName,
+    drafts: &mut [Draft],
+    sources: &SourceMap,
+) -> Result<(), Vec<Failure>> {
+    let nowhere = sources.add("", String::new()).span(0..0);
+    let built = drafts.iter().map(|draft| Ok((draft.id.clone(), build(draft, host, nowhere)?)));
+    let peers = Peers(built.collect::<Result<_, Failure>>().map_err(|failure| vec![failure])?);
+    let decide = |view: &View, draft: &Draft| match peers.0[&draft.id].decide(view) {
+        Ok(decision) => Ok(decision.changes),
+        Err(Halt::Failed(failure)) => Err(unfit(draft, &failure.message).into()),
+        Err(halt) => Err(halt),
+    };
+    let changes = inquiry.settle(&peers, drafts, decide).await?;
+    for (draft, changes) in drafts.iter_mut().zip(changes) {
+        draft.notes.extend(changes.iter().map(warning));
+    }
+    Ok(())
+}
+
+/// Without the values, which only the engine knows how to show.
+fn warning(Change { attribute, reason, .. }: &Change) -> String {
+    let reason = reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+    format!("The first converge will change `{attribute}`{reason}.")
+}
+
+fn unfit(draft: &Draft, reason: &str) -> Failure {
+    Failure::new(format!("{} cannot be declared as it is: {reason}", draft.id))
+}
+
+fn build(draft: &Draft, host: &HostName, span: Span) -> Result<Box<dyn Resource>, Failure> {
+    let attribute = |(name, value): &(&'static str, Value)| Attribute { name, value: value.clone(), span };
+    let declaration = Declaration {
+        id: draft.id.clone(),
+        span,
+        attributes: draft.attributes.iter().map(attribute).collect(),
+        ensure: Ensure::Present,
+        when: Value::Bool(true),
+        at_once: None,
+        timeout: None,
+        edges: Vec::new(),
+        calls: Arc::default(),
+        footing: Footing::Firm,
+    };
+    let kind = resource::kind(&draft.id.kind).ok_or_else(|| unfit(draft, "there is no such kind"))?;
+    (kind.build)(&Attributes::new(&declaration, host)).map_err(|invalid| match invalid {
+        Invalid::Error(error) => unfit(draft, &error.message),
+        Invalid::Later => unfit(draft, "a value is not known"),
+    })
+}
+
+impl Neighbours for Peers {
+    fn field(&self, view: &View, resource: &ResourceRef, field: &str) -> Result<Value, Halt> {
+        self.0.get(&resource.id).ok_or_else(|| Halt::failed(format!("{resource} is not adopted")))?.field(field, view)
+    }
+
+    fn copies(&self, _: &str) -> Result<Vec<Copied>, Halt> {
+        Ok(Vec::new())
+    }
+
+    fn owed(&self, _: &View, _: &str) -> Result<Vec<String>, Halt> {
+        Ok(Vec::new())
+    }
+
+    fn wanted_below(&self, _: &AbsPath) -> Vec<AbsPath> {
+        Vec::new()
+    }
+
+    fn management(&self, _: &AbsPath) -> Management {
+        Management::None
+    }
+
+    fn project(&self) -> Option<&str> {
+        None
+    }
+}

@@ -1,0 +1,83 @@
+//! `kst adopt`.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use clap::Args;
+
+use super::connections::Connections;
+use super::session::Link;
+use super::{Context, Exit, Refusal, refusal};
+use crate::adopt::{self, Draft, Options, Sort, Wish, copies, text};
+use crate::base::{Diagnostic, HostName};
+use crate::report::{counted, printable, to_stderr, to_stdout};
+use crate::world::Failure;
+
+#[derive(Args)]
+pub struct Adopt {
+    /// One host: `local`, anything ssh accepts, or a host of the inventory
+    #[arg(value_name = "TARGET")]
+    target: String,
+
+    #[arg(value_enum, value_name = "KIND")]
+    sort: Sort,
+
+    #[arg(required = true, value_name = "NAME")]
+    names: Vec<String>,
+
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Adopt {
+    pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
+        self.options.check(self.sort)?;
+        let wishes = self.names.iter().map(|name| Wish::new(self.sort, name)).collect::<Result<Vec<_>, _>>()?;
+        let mut inventory = context.inventory(&context.globals.keyring())?;
+        let targets = inventory.select(std::slice::from_ref(&self.target))?;
+        let [host] = targets.as_slice() else {
+            let error = Diagnostic::error(format!("`{}` is {}", self.target, counted(targets.len(), "host")));
+            return Err(error.help("adopt from one of them; `kst hosts` lists them").into());
+        };
+        let link = Link::new(Connections::new(Arc::new(inventory), &context.globals, &targets)?)?;
+        let adopted = link.wait(async {
+            let site = link.connections.site(host).await.map_err(|failure| vec![failure])?;
+            adopt::adopt(&site, host, &wishes, &self.options, &context.sources).await
+        })?;
+        let explained = |failure: &Failure| Diagnostic::error(printable(&format!("{host}: {}", failure.message)));
+        let adopted = adopted.map_err(|failures| failures.iter().map(explained).collect());
+        match adopted.and_then(|drafts| write(context, host, drafts)) {
+            Ok(()) => Ok(Exit::Done),
+            Err(errors) => {
+                refusal::show(&errors, &context.sources);
+                Ok(Exit::Failed)
+            }
+        }
+    }
+}
+
+fn write(context: &Context, host: &HostName, mut drafts: Vec<Draft>) -> Result<(), Vec<Diagnostic>> {
+    let project = context.globals.project_dir();
+    let saved = copies::save(&mut drafts, project).map_err(|message| vec![Diagnostic::error(message)])?;
+    to_stdout(&(separator().to_owned() + &text::render(&drafts, host, &context.sources)?));
+    let saved = saved.iter().map(|source| format!("saved {}", project.join(source).display()));
+    let notes = drafts.iter().flat_map(|draft| draft.notes.iter().map(|note| format!("{}: {note}", draft.id)));
+    saved.chain(notes).for_each(|line| to_stderr(&format!("{}\n", printable(&line))));
+    Ok(())
+}
+
+/// What leaves one blank line after the text of a file that standard output appends to.
+fn separator() -> &'static str {
+    const STDOUT: &str = "/dev/stdout";
+    let ending = || {
+        let length = std::fs::metadata(STDOUT).ok().filter(|found| found.is_file())?.len();
+        let mut ending = [0; 2];
+        File::open(STDOUT).ok()?.read_exact_at(&mut ending, length.checked_sub(2)?).ok().map(|()| ending)
+    };
+    match ending() {
+        None | Some([b'\n', b'\n']) => "",
+        Some([_, b'\n']) => "\n",
+        Some(_) => "\n\n",
+    }
+}

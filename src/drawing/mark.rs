@@ -1,0 +1,58 @@
+//! What a plan says of a resource, as a sign and a colour.
+
+use serde::Serialize;
+
+use crate::engine::{Outcome, Status};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mark {
+    Failed,
+    Removed,
+    Created,
+    Changed,
+    Uncertain,
+    Skipped,
+    Unchanged,
+}
+
+#[derive(Serialize)]
+pub struct Look {
+    pub word: &'static str,
+    /// As in a plan.
+    pub sign: char,
+    pub fill: &'static str,
+    pub stroke: &'static str,
+}
+
+impl Mark {
+    /// The most notable first.
+    pub const ALL: [Self; 7] =
+        [Self::Failed, Self::Removed, Self::Created, Self::Changed, Self::Uncertain, Self::Skipped, Self::Unchanged];
+
+    pub fn of(outcome: &Outcome) -> Self {
+        let becomes =
+            |state: &str| outcome.changes.iter().any(|change| change.attribute == "ensure" && change.to == state);
+        match outcome.status {
+            Status::Failed { .. } => Self::Failed,
+            Status::Skipped(_) => Self::Skipped,
+            _ if outcome.doubt.is_some() => Self::Uncertain,
+            Status::Unchanged => Self::Unchanged,
+            Status::Changed if becomes("present") => Self::Created,
+            Status::Changed if becomes("absent") => Self::Removed,
+            Status::Changed => Self::Changed,
+        }
+    }
+
+    pub fn look(self) -> Look {
+        let (word, sign, fill, stroke) = match self {
+            Self::Failed => ("failed", '!', "#ffc9c9", "#e03131"),
+            Self::Removed => ("removed", '-', "#ffe3ec", "#d6336c"),
+            Self::Created => ("created", '+', "#d9f7df", "#2f9e44"),
+            Self::Changed => ("changed", '~', "#fff1c2", "#e08e00"),
+            Self::Uncertain => ("uncertain", '?', "#e9e2ff", "#7950f2"),
+            Self::Skipped => ("skipped", '·', "#e9ecef", "#868e96"),
+            Self::Unchanged => ("unchanged", '=', "#ffffff", "#adb5bd"),
+        };
+        Look { word, sign, fill, stroke }
+    }
+}
