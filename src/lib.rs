@@ -36,6 +36,10 @@ pub mod resource;
 
 pub mod graph;
 
+pub mod journal;
+
+pub mod ledger;
+
 pub mod engine;
 
 pub mod report;

@@ -1,12 +1,11 @@
 //! Putting the drafts to their kinds, as a plan will.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use super::Draft;
 use super::inquiry::Inquiry;
 use crate::base::{AbsPath, HostName, ResourceId, ResourceRef, SourceMap, Span};
-use crate::catalog::{Attribute, Declaration, Ensure, Footing};
+use crate::catalog::{Attribute, Declaration};
 use crate::resource::{self, Attributes, Change, Invalid, Resource};
 use crate::value::Value;
 use crate::world::{Copied, Failure, Halt, Management, Neighbours, View};
@@ -49,18 +48,8 @@ fn unfit(draft: &Draft, reason: &str) -> Failure {
 
 fn build(draft: &Draft, host: &HostName, span: Span) -> Result<Box<dyn Resource>, Failure> {
     let attribute = |(name, value): &(&'static str, Value)| Attribute { name, value: value.clone(), span };
-    let declaration = Declaration {
-        id: draft.id.clone(),
-        span,
-        attributes: draft.attributes.iter().map(attribute).collect(),
-        ensure: Ensure::Present,
-        when: Value::Bool(true),
-        at_once: None,
-        timeout: None,
-        edges: Vec::new(),
-        calls: Arc::default(),
-        footing: Footing::Firm,
-    };
+    let attributes = draft.attributes.iter().map(attribute).collect();
+    let declaration = Declaration { attributes, ..Declaration::bare(draft.id.clone(), span) };
     let kind = resource::kind(&draft.id.kind).ok_or_else(|| unfit(draft, "there is no such kind"))?;
     (kind.build)(&Attributes::new(&declaration, host)).map_err(|invalid| match invalid {
         Invalid::Error(error) => unfit(draft, &error.message),

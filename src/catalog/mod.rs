@@ -94,6 +94,22 @@ pub enum Relation {
 }
 
 impl Declaration {
+    /// One that stands in no file: present, with no attributes and no edges.
+    pub fn bare(id: ResourceId, span: Span) -> Self {
+        Self {
+            id,
+            span,
+            attributes: Vec::new(),
+            ensure: Ensure::Present,
+            when: Value::Bool(true),
+            at_once: None,
+            timeout: None,
+            edges: Vec::new(),
+            calls: Arc::default(),
+            footing: Footing::Firm,
+        }
+    }
+
     pub fn attribute(&self, name: &str) -> Option<&Attribute> {
         self.attributes.iter().find(|attribute| attribute.name == name)
     }

@@ -82,13 +82,19 @@ impl Connections {
 
     /// A host that could not be reached is not tried again.
     pub async fn site(&self, host: &HostName) -> Result<Arc<Site>, Failure> {
-        let connect = async || {
-            let (route, access, state_dir) = self.way_to(host).map_err(|error| Failure::new(&error.message))?;
-            let host = host::connect(&route, &access).await?;
-            let state_dir = state_dir.unwrap_or_else(|| host.account().state_dir.clone());
-            Ok(Arc::new(Site { host, state_dir, per_host: Shared::default(), per_run: self.per_run.clone() }))
-        };
-        self.line(host).site.get_or_init(connect).await.clone()
+        self.line(host).site.get_or_init(|| self.connect(host)).await.clone()
+    }
+
+    /// A connection that is the caller's to close.
+    pub async fn connect(&self, host: &HostName) -> Result<Arc<Site>, Failure> {
+        let (route, access, state_dir) = self.way_to(host).map_err(|error| Failure::new(&error.message))?;
+        let host = host::connect(&route, &access).await?;
+        let state_dir = state_dir.unwrap_or_else(|| host.account().state_dir.clone());
+        Ok(Arc::new(Site { host, state_dir, per_host: Shared::default(), per_run: self.per_run.clone() }))
+    }
+
+    pub fn is_local(&self, host: &HostName) -> bool {
+        self.way_to(host).is_ok_and(|(route, ..)| route == Route::Local)
     }
 
     pub async fn lock(&self, host: &HostName) -> Result<(), Failure> {

@@ -1,19 +1,20 @@
 //! `kst converge` and `kst plan`.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use clap::Args;
-use serde_json::json;
 
 use super::compile::Project;
 use super::flags::Format;
+use super::origin::origin;
 use super::session::Session;
 use super::{Context, Exit, Refusal};
-use crate::base::Diagnostic;
-use crate::engine::{Afterwards, HostOutcome, HostStatus, Listener, Mode, Run, Share};
+use crate::base::{Diagnostic, duration};
+use crate::engine::{Afterwards, HostOutcome, Leftovers, Mode, OnFailure, Run, Safety, Share};
 use crate::graph::Selection;
 use crate::inventory::Shard;
-use crate::report::{self, Progress, Summary, json, palette, to_stdout};
+use crate::report::{self, Summary, palette};
 
 #[derive(Args)]
 pub struct Converge {
@@ -23,6 +24,18 @@ pub struct Converge {
     /// Converge only if the plan still has this digest
     #[arg(long, value_name = "DIGEST")]
     expect: Option<String>,
+
+    /// Take back the run's changes on each host where a resource fails
+    #[arg(long)]
+    rollback_on_failure: bool,
+
+    /// Have each host undo the run by itself unless a fresh SSH login succeeds this soon after it
+    #[arg(long, value_name = "DURATION", value_parser = patience)]
+    confirm_within: Option<Duration>,
+
+    /// Keep no journal of this run, so that it cannot be rolled back: for a full disk
+    #[arg(long, conflicts_with_all = ["rollback_on_failure", "confirm_within"])]
+    no_history: bool,
 }
 
 #[derive(Args)]
@@ -48,6 +61,10 @@ struct Scope {
     /// All but this resource and its dependents
     #[arg(long, value_name = "ID")]
     skip: Vec<String>,
+
+    /// Also remove what this project created and no longer declares
+    #[arg(long, conflicts_with_all = ["only", "skip"])]
+    prune: bool,
 
     /// Converge this many hosts at a time, each batch after the one before is done
     #[arg(long, value_name = "N|P%", value_parser = batch_size)]
@@ -75,21 +92,35 @@ pub(super) fn batch_size(text: &str) -> Result<Share, &'static str> {
 impl Converge {
     pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
         let scope = &self.scope;
-        scope.reporting_refusal(context, || {
+        scope.format.reporting_refusal(context, || {
             let session = scope.open(context)?;
+            let mut run = scope.run(&session, Mode::Converge)?;
+            self.safeguard(context, &session, &mut run.safety)?;
             if let Some(expected) = &self.expect {
                 scope.confirm(&session, expected)?;
             }
-            let hosts = session.link.runtime.block_on(scope.run(&session, Mode::Converge)?.execute())?;
+            let hosts = session.link.runtime.block_on(run.execute())?;
             Ok(scope.report(&session, &hosts, Mode::Converge))
         })
+    }
+
+    fn safeguard(&self, context: &Context, session: &Session, safety: &mut Safety) -> Result<(), Diagnostic> {
+        let local = session.targets.iter().find(|host| session.link.connections.is_local(host));
+        if let Some(host) = local.filter(|_| self.confirm_within.is_some()) {
+            let error = Diagnostic::error(format!("`--confirm-within` needs an SSH login, and {host} is this machine"));
+            return Err(error.help("leave the flag out, or name the machine as ssh reaches it"));
+        }
+        safety.history = (!self.no_history).then(|| origin(context, "converge"));
+        safety.on_failure = if self.rollback_on_failure { OnFailure::RollBack } else { OnFailure::Keep };
+        safety.confirm_within = self.confirm_within;
+        Ok(())
     }
 }
 
 impl Plan {
     pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
         let scope = &self.scope;
-        scope.reporting_refusal(context, || {
+        scope.format.reporting_refusal(context, || {
             let session = scope.open(context)?;
             let hosts = session.link.runtime.block_on(scope.run(&session, Mode::Plan)?.execute())?;
             Ok(match scope.report(&session, &hosts, Mode::Plan) {
@@ -108,9 +139,11 @@ impl Scope {
     }
 
     fn run(&self, session: &Session, mode: Mode) -> Result<Run, Refusal> {
-        let listener: Arc<dyn Listener> =
-            if self.format == Format::Jsonl { Arc::new(json::Stream) } else { Arc::new(Progress::default()) };
-        let mut run = session.run(mode, listener);
+        let mut run = session.run(mode, self.format.listener());
+        if self.prune {
+            check_prunable(session)?;
+            run.safety.leftovers = Leftovers::Prune;
+        }
         let mut unknown = Vec::new();
         run.selection =
             Arc::new(Selection::new(&session.graph, &session.targets, &self.only, &self.skip, &mut unknown));
@@ -142,38 +175,21 @@ impl Scope {
 
     fn report(&self, session: &Session, hosts: &[HostOutcome], mode: Mode) -> Exit {
         let digest = (mode == Mode::Plan).then(|| report::plan_digest(hosts));
-        match self.format {
-            Format::Json => json::print_document(&json::Document::new(hosts, digest.as_deref())),
-            Format::Jsonl => json::Stream::finish(hosts, digest.as_deref()),
-            Format::Text => {
-                to_stdout(&report::text::render(hosts, mode, palette(&std::io::stdout())));
-                digest.inspect(|digest| to_stdout(&format!("plan digest: {digest}\n")));
-            }
-        }
-        let fell_short = |host: &HostOutcome| {
-            host.status.is_failure() || matches!(host.status, HostStatus::Skipped(_)) && host.resources.is_empty()
-        };
-        match hosts.iter().any(fell_short) {
-            _ if session.link.is_interrupted() => Exit::Interrupted,
-            true => Exit::Failed,
-            false => Exit::Done,
-        }
+        self.format.report(&session.link, hosts, mode, digest.as_deref())
     }
+}
 
-    /// A program that asked for JSON gets JSON, even when nothing could be run.
-    fn reporting_refusal(
-        &self,
-        context: &Context,
-        work: impl FnOnce() -> Result<Exit, Refusal>,
-    ) -> Result<Exit, Refusal> {
-        work().inspect_err(|refusal| {
-            let Refusal::Invalid(diagnostics) = refusal else { return };
-            let diagnostics = json::diagnostics(diagnostics, &context.sources);
-            match self.format {
-                Format::Text => {}
-                Format::Json => json::print_document(&json!({ "version": json::VERSION, "hosts": [], "summary": Summary::default(), "diagnostics": diagnostics })),
-                Format::Jsonl => json::print_line(&json!({ "event": "invalid", "version": json::VERSION, "diagnostics": diagnostics })),
-            }
-        })
+fn patience(text: &str) -> Result<Duration, &'static str> {
+    let patience = duration::parse(text).filter(|patience| (1..=86_400).contains(&patience.as_secs()));
+    patience.ok_or("write a time from 1s to 1d, such as 60s")
+}
+
+/// Without a name, the ledger cannot tell these states from any others that were ever converged on the host.
+fn check_prunable(session: &Session) -> Result<(), Diagnostic> {
+    let is_nameless = |host| session.graph.hosts.get(host).is_some_and(|host| host.catalog.project.is_none());
+    match session.targets.iter().any(is_nameless) {
+        true => Err(Diagnostic::error("`--prune` needs the states to have a name")
+            .help("add a line `project \"NAME\"` to the entry file; what kst creates from then on can be pruned")),
+        false => Ok(()),
     }
 }

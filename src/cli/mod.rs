@@ -12,11 +12,15 @@ mod facts;
 mod flags;
 mod fmt;
 mod graph;
+mod history;
 mod hosts;
 mod init;
 mod lsp;
 mod man;
+mod origin;
+mod outcome;
 mod refusal;
+mod rollback;
 mod secret;
 mod session;
 mod vars;
@@ -51,6 +55,10 @@ enum Command {
     Plan(converge::Plan),
     /// Find mistakes in the states without connecting to any host
     Check(check::Check),
+    /// Show what earlier runs changed on the targets
+    History(history::History),
+    /// Put back what a run replaced
+    Rollback(rollback::Rollback),
     /// Start a project that works at once
     Init(init::Init),
     /// Print what a host has already as .kst
@@ -106,6 +114,8 @@ impl Command {
             Self::Init(command) => command.run(),
             Self::Adopt(command) => command.run(context),
             Self::Graph(command) => command.run(context),
+            Self::History(command) => command.run(context),
+            Self::Rollback(command) => command.run(context),
             Self::Facts(command) => command.run(context),
             Self::Certs(command) => command.run(context),
             Self::Vars(command) => command.run(context),

@@ -13,9 +13,9 @@ use super::compile::{Compiled, FactsByHost, Project};
 use super::connections::Connections;
 use super::{Context, Exit, Refusal, STACK_BYTES, refusal};
 use crate::base::{Diagnostic, HostName, ResourceRef, SourceMap};
-use crate::engine::{Afterwards, Listener, Mode, Pace, Run, Surroundings};
+use crate::engine::{Afterwards, Listener, Mode, Pace, Run, Safety, Surroundings};
 use crate::eval::{Evaluation, Fleet};
-use crate::graph::{Graph, Selection};
+use crate::graph::{Graph, Prepared, Selection};
 use crate::resource::{self, Attributes, Resource};
 use crate::world::{Failure, Site};
 
@@ -115,8 +115,11 @@ impl Session {
         }
         refusal::show(&compiled.diagnostics, &context.sources);
         let held_back = hold_back(&compiled, &silent, &link)?;
-        let surroundings =
-            Arc::new(Inventoried { project, facts, connections: link.connections.clone(), copies: OnceLock::new() });
+        let surroundings = Arc::new(Inventoried {
+            states: Some((project, facts)),
+            connections: link.connections.clone(),
+            copies: OnceLock::new(),
+        });
         Ok(Self {
             link,
             graph: Arc::new(compiled.graph),
@@ -124,6 +127,24 @@ impl Session {
             held_back,
             sources: context.sources.clone(),
             surroundings,
+            jobs: context.globals.jobs,
+        })
+    }
+
+    /// For a command that works from the hosts' own records, and so must work while the states do not.
+    pub fn without_states(context: &Context, patterns: &[String]) -> Result<Self, Refusal> {
+        let mut inventory = context.inventory(&context.globals.keyring())?;
+        let targets = inventory.select(patterns)?;
+        let link = Link::new(Connections::new(Arc::new(inventory), &context.globals, &targets)?)?;
+        let empty = targets.iter().map(|host| Prepared::ready_made(host.clone(), None, Vec::new())).collect();
+        let surroundings = Inventoried { states: None, connections: link.connections.clone(), copies: OnceLock::new() };
+        Ok(Self {
+            link,
+            graph: Arc::new(Graph::build(empty, &mut Vec::new())),
+            targets,
+            held_back: HashMap::new(),
+            sources: context.sources.clone(),
+            surroundings: Arc::new(surroundings),
             jobs: context.globals.jobs,
         })
     }
@@ -138,6 +159,7 @@ impl Session {
             held_back: self.held_back.clone(),
             selection: Arc::new(Selection::all(&self.graph)),
             pace: Pace { jobs: self.jobs, batch: None, max_fail: None },
+            safety: Safety::default(),
             afterwards: Afterwards::Disconnect,
             surroundings: self.surroundings.clone(),
             listener,
@@ -173,8 +195,7 @@ fn hold_back(
 type Copies = Vec<(ResourceRef, Arc<dyn Resource>)>;
 
 struct Inventoried {
-    project: Project,
-    facts: Arc<FactsByHost>,
+    states: Option<(Project, Arc<FactsByHost>)>,
     connections: Arc<Connections>,
     /// By original. Finding them means evaluating every host of the inventory, so it waits until one is asked for.
     copies: OnceLock<HashMap<ResourceRef, Copies>>,
@@ -182,7 +203,8 @@ struct Inventoried {
 
 impl Inventoried {
     fn find_copies(&self) -> HashMap<ResourceRef, Copies> {
-        let hosts: Vec<_> = self.project.inventory.members().keys().cloned().collect();
+        let Some((project, facts)) = &self.states else { return HashMap::new() };
+        let hosts: Vec<_> = project.inventory.members().keys().cloned().collect();
         let copies_on = |Evaluation { catalog, .. }| {
             let copies = catalog.declarations.iter().filter_map(|declaration| {
                 let original = declaration.attribute("from")?.value.as_reference()?.clone();
@@ -196,7 +218,7 @@ impl Inventoried {
             copies.collect::<Vec<_>>()
         };
         let mut copies: HashMap<_, Copies> = HashMap::new();
-        for (original, copy) in self.project.evaluate(&hosts, &self.facts, copies_on).into_iter().flatten() {
+        for (original, copy) in project.evaluate(&hosts, facts, copies_on).into_iter().flatten() {
             copies.entry(original).or_default().push(copy);
         }
         copies
@@ -211,6 +233,10 @@ impl Surroundings for Inventoried {
 
     async fn lock(&self, host: &HostName) -> Result<(), Failure> {
         self.connections.lock(host).await
+    }
+
+    async fn fresh_site(&self, host: &HostName) -> Result<Arc<Site>, Failure> {
+        self.connections.connect(host).await
     }
 
     async fn release(&self, host: &HostName) {

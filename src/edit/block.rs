@@ -28,6 +28,10 @@ impl BlockEdit {
         (!clash).then_some(Self { begin, end, body, placement })
     }
 
+    pub(super) fn removal(self) -> Self {
+        Self { body: None, ..self }
+    }
+
     pub(super) fn apply(&self, text: &str) -> Result<Option<String>, EditError> {
         Ok(match (&self.body, self.find(text)?.as_slice()) {
             (None, []) => None,

@@ -46,4 +46,17 @@ impl Edit {
         };
         edited.map(|text| encoding.encode(&text)).transpose()
     }
+
+    /// Whether the file has no such line, block or key yet, in any version.
+    pub fn displaces_nothing(&self, file: &[u8]) -> bool {
+        let removal = match self.clone() {
+            Self::Line(LineEdit::Present { line, replaces, .. }) => {
+                Self::Line(LineEdit::Absent { line: Some(line), pattern: replaces })
+            }
+            Self::Block(edit) => Self::Block(edit.removal()),
+            Self::Setting(edit) => Self::Setting(SettingEdit { value: None, ..edit }),
+            removal @ Self::Line(LineEdit::Absent { .. }) => removal,
+        };
+        removal.apply(file) == Ok(None)
+    }
 }

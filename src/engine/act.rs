@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::board::{Ending, Progress};
+use super::books::changing;
 use super::debt::Debt;
 use super::live::Lines;
 use super::look::Stage;
@@ -14,7 +15,7 @@ use super::walk::Walk;
 use super::{Event, Status};
 use crate::base::duration;
 use crate::graph::Trigger;
-use crate::host::{Channel, Op};
+use crate::host::Channel;
 use crate::resource::Turn;
 use crate::world::{Action, Failure, FailureKind, Task, Touched};
 
@@ -51,6 +52,8 @@ struct Mishap {
     step: usize,
     action: usize,
     failure: Failure,
+    /// The fault may lie with any step that was queued, so each is tried again alone.
+    is_shared: bool,
 }
 
 impl Walk<'_, '_> {
@@ -158,7 +161,7 @@ impl Walk<'_, '_> {
         let members = sequences.iter().flat_map(|sequence| &sequence.members);
         self.tally.in_flight =
             members.filter(|member| member.outcome.status == Status::Changed).map(|member| member.node).collect();
-        let mishap = self.run_actions(&sequences).await?;
+        let mishap = self.record_and_run(&sequences).await?;
         let undone = sequences.split_off(mishap.as_ref().map_or(sequences.len(), |mishap| mishap.step));
         let mut undone = undone.into_iter();
         match mishap.zip(undone.next()) {
@@ -171,6 +174,33 @@ impl Walk<'_, '_> {
         self.verify(sequences.into_iter().flat_map(|sequence| sequence.members).collect()).await?;
         self.tally.in_flight.clear();
         Ok(())
+    }
+
+    /// No change is made that is not on record.
+    async fn record_and_run(&mut self, sequences: &[Sequence]) -> Result<Option<Mishap>, Stop> {
+        let Some(first) = sequences.iter().position(Sequence::changes) else {
+            return self.run_actions(sequences).await;
+        };
+        let up_to = |end: usize| sequences.get(..end).unwrap_or(sequences);
+        match self.books.before(&self.site, self.board.graph(), sequences).await {
+            Ok(()) => {}
+            Err(lost) if lost.is_link_lost() => return Err(lost.into()),
+            Err(failure) => {
+                let is_shared = self.queue.limit > 1 && changing(sequences).count() > 1;
+                let earlier = self.run_actions(up_to(first)).await?;
+                return Ok(earlier.or(Some(Mishap { step: first, action: 0, failure, is_shared })));
+            }
+        }
+        let mishap = self.run_actions(sequences).await?;
+        let (begun, effective) = match mishap.as_ref().and_then(|it| Some((it, sequences.get(it.step)?))) {
+            Some((&Mishap { step, action, .. }, failed)) => (
+                up_to(step + usize::from(!failed.is_untouched_at(action))),
+                up_to(step + usize::from(action > failed.own_start)),
+            ),
+            None => (sequences, sequences),
+        };
+        self.books.after(&self.site, begun, effective).await;
+        Ok(mishap)
     }
 
     /// File operations that follow each other go as one request. Stops at the first failure.
@@ -203,7 +233,7 @@ impl Walk<'_, '_> {
                 Err((index, failure)) => {
                     let &(step, action, _) =
                         run.get(index).ok_or_else(|| Stop::Broken("the host's answer makes no sense".into()))?;
-                    return Ok(Some(Mishap { step, action, failure }));
+                    return Ok(Some(Mishap { step, action, failure, is_shared: false }));
                 }
             }
         }
@@ -238,14 +268,13 @@ impl Walk<'_, '_> {
         failed: Sequence,
         behind: impl Iterator<Item = Sequence>,
     ) -> Result<(), Stop> {
-        let Sequence { mut members, actions, own_start, undo_debts } = failed;
         // A file operation that fails changes nothing, so if it was the first, no restart is owed.
-        let untouched =
-            mishap.action <= own_start && matches!(actions.get(mishap.action), Some(Action::File(Op::Write { .. })));
+        let untouched = failed.is_untouched_at(mishap.action);
+        let Sequence { mut members, undo_debts, .. } = failed;
         if untouched && !undo_debts.is_empty() {
             _ = self.site.host.apply(undo_debts).await.map_err(|lost| Stop::Broken(lost.0))?;
         }
-        if members.len() > 1 {
+        if members.len() > 1 || mishap.is_shared {
             self.solo.extend(members.iter().map(|member| member.node));
         } else if let Some(member) = members.pop() {
             self.tally.fail(member.node, member.outcome, &mishap.failure, member.exposure);

@@ -60,6 +60,16 @@ impl Walk<'_, '_> {
         }
     }
 
+    /// Fetches what all resources ask of their own host first.
+    pub async fn look_ahead(&mut self) -> Result<(), Failure> {
+        let needs = {
+            let wants = Wants::default();
+            self.scout(Stage::Before, &wants);
+            wants.into_parts().0
+        };
+        self.world.observe(needs, &self.site).await
+    }
+
     fn scout(&mut self, stage: Stage, wants: &Wants) {
         let board = self.board;
         let (nodes, stage) = match stage {

@@ -3,23 +3,30 @@
 //! Each target walks its resources in order ([`walk`]). For each it forms a [`verdict`], observing whatever that needs
 //! for all outstanding resources at once. A plan then only foresees the actions. A converge foresees and queues file
 //! operations, so that they travel together, and [`act`]s when a task needs them done. What hosts need from each other
-//! goes over the [`board`].
+//! goes over the [`board`]. Every change is written into the host's [`books`] first. To [`prune`] or to take a run
+//! back is a further walk, a [`sequel`].
 
 mod act;
 mod batches;
 mod board;
+mod books;
 mod debt;
 mod event;
 mod inquiry;
 mod live;
 mod look;
 mod outcome;
+mod prune;
 mod reading;
+mod rollback;
+mod safety;
 mod secrecy;
+mod sequel;
 mod step;
 mod tally;
 mod turns;
 mod verdict;
+mod visit;
 mod walk;
 
 use std::collections::HashMap;
@@ -33,6 +40,7 @@ use tokio::task::JoinSet;
 pub use batches::Share;
 pub use event::{Event, Listener};
 pub use outcome::{HostOutcome, HostStatus, Outcome, ShownChange, Status};
+pub use safety::{Leftovers, OnFailure, Rollback, Safety};
 
 use crate::base::{Diagnostic, HostName, ResourceRef, SourceMap};
 use crate::graph::{Graph, Selection};
@@ -54,6 +62,9 @@ pub trait Surroundings: Send + Sync {
 
     /// Takes the host's lock, unless this run has it already.
     async fn lock(&self, host: &HostName) -> Result<(), Failure>;
+
+    /// One more connection, by a login of its own. The caller closes it.
+    async fn fresh_site(&self, host: &HostName) -> Result<Arc<Site>, Failure>;
 
     /// The run is done with this host. Asking for it again connects anew.
     async fn release(&self, host: &HostName);
@@ -89,6 +100,7 @@ pub struct Run {
     pub held_back: HashMap<HostName, String>,
     pub selection: Arc<Selection>,
     pub pace: Pace,
+    pub safety: Safety,
     pub afterwards: Afterwards,
     pub surroundings: Arc<dyn Surroundings>,
     pub listener: Arc<dyn Listener>,
@@ -108,10 +120,10 @@ impl Run {
             let admitted = board.run.pace.batch.is_some() && !board.too_many_failed();
             let mut walks = JoinSet::new();
             for host in batch {
-                walks.spawn(walk::host(
+                walks.spawn(visit::host(
                     board.clone(),
                     host,
-                    if admitted { walk::Start::Always } else { walk::Start::UnlessTooManyFailed },
+                    if admitted { visit::Start::Always } else { visit::Start::UnlessTooManyFailed },
                 ));
             }
             outcomes.extend(walks.join_all().await.into_iter().map(|outcome| (outcome.name.clone(), outcome)));

@@ -1,14 +1,22 @@
 //! What became of each resource and host. Secrets have been taken out.
 
 use crate::base::{HostName, ResourceId};
+use crate::journal::RunId;
 use crate::resource::Cause;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct HostOutcome {
     pub name: HostName,
     pub status: HostStatus,
-    /// In topological order.
+    /// In topological order, and then what was pruned.
     pub resources: Vec<Outcome>,
+    /// Under which its changes are in its journal.
+    pub run: Option<RunId>,
+    /// What the project created there, no longer declares, and has not pruned.
+    pub leftovers: Vec<ResourceId>,
+    /// What was done to take the run back after a failure.
+    pub rollback: Option<Vec<Outcome>>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -67,5 +75,9 @@ pub struct ShownChange {
 impl Outcome {
     pub fn new(id: ResourceId, status: Status) -> Self {
         Self { id, status, changes: Vec::new(), doubt: None, warnings: Vec::new() }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        matches!(self.status, Status::Failed { .. })
     }
 }

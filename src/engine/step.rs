@@ -1,11 +1,12 @@
 //! The actions of one resource, or of several that change as one.
 
-use super::Outcome;
 use super::secrecy::Exposure;
 use super::verdict::Records;
+use super::{Outcome, Status};
 use crate::graph::NodeId;
 use crate::host::{Content, Op};
-use crate::resource::Turn;
+use crate::ledger::Held;
+use crate::resource::{Turn, Undo};
 use crate::world::Action;
 
 pub(super) struct Member {
@@ -15,6 +16,10 @@ pub(super) struct Member {
     pub exposure: Exposure,
     /// Whether to look again afterwards.
     pub verify: bool,
+    pub undo: Vec<Undo>,
+    pub irrevocable: Option<&'static str>,
+    /// What it brings into being.
+    pub made: Vec<Held>,
 }
 
 pub(super) struct Step {
@@ -79,6 +84,17 @@ pub(super) struct Sequence {
     pub own_start: usize,
     /// Takes back the reactions recorded for a change that provably did not happen.
     pub undo_debts: Vec<Op>,
+}
+
+impl Sequence {
+    pub fn changes(&self) -> bool {
+        self.members.iter().any(|member| member.outcome.status == Status::Changed)
+    }
+
+    /// Whether it is sure to have changed nothing if this action is the one that fails.
+    pub fn is_untouched_at(&self, action: usize) -> bool {
+        action <= self.own_start && matches!(self.actions.get(action), Some(Action::File(Op::Write { .. })))
+    }
 }
 
 fn merge(earlier: &mut Action, later: &Action) -> bool {

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::board::{Board, Ending, Progress};
 use super::secrecy::{Exposure, Scrubber, WITHHELD_OUTPUT};
 use super::{Event, HostOutcome, HostStatus, Outcome, Status};
-use crate::base::HostName;
+use crate::base::{HostName, ResourceId};
 use crate::graph::{Choice, HostGraph, NodeId};
+use crate::journal::RunId;
 use crate::world::{Failure, World};
 
 /// Why a host's walk ended early.
@@ -18,6 +19,13 @@ pub(super) enum Stop {
     /// The lock was refused, or the link was lost.
     Broken(String),
     Interrupted,
+}
+
+/// A failure that is no one resource's.
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Self::Broken(failure.message)
+    }
 }
 
 pub(super) struct Tally<'a> {
@@ -32,13 +40,53 @@ pub(super) struct Tally<'a> {
     pub in_flight: Vec<NodeId>,
     /// Why resources were skipped for another host's sake.
     held_up: Option<Arc<str>>,
+    /// Of resources that the states do not declare: pruned, or rolled back on request.
+    pub more: Vec<Outcome>,
+    pub run: Option<RunId>,
+    pub leftovers: Vec<ResourceId>,
+    pub rollback: Option<Vec<Outcome>>,
+    pub warnings: Vec<String>,
 }
 
 impl<'a> Tally<'a> {
     pub fn new(board: &'a Board, name: &'a HostName) -> Self {
         let part = &board.graph().hosts[name];
-        let (outcomes, unannounced, in_flight) = Default::default();
-        Self { board, name, part, scrubber: Scrubber::of_host(part), outcomes, unannounced, in_flight, held_up: None }
+        let scrubber = Scrubber::of_host(part);
+        let (outcomes, unannounced, in_flight, held_up, more, run, leftovers, rollback, warnings) = Default::default();
+        Self {
+            board,
+            name,
+            part,
+            scrubber,
+            outcomes,
+            unannounced,
+            in_flight,
+            held_up,
+            more,
+            run,
+            leftovers,
+            rollback,
+            warnings,
+        }
+    }
+
+    /// The changes have been made, so a record of them that cannot be written is only a warning.
+    pub fn note_unwritten(&mut self, book: &str, written: Result<(), Failure>) -> Result<(), Stop> {
+        match written {
+            Err(lost) if lost.is_link_lost() => return Err(lost.into()),
+            Err(failure) => self.warnings.push(format!("{book} is not up to date: {}", failure.message)),
+            Ok(()) => {}
+        }
+        Ok(())
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Outcome> {
+        self.part.order.iter().filter_map(|node| self.outcomes.get(node)).chain(&self.more)
+    }
+
+    /// The ids of the resources that have failed.
+    pub fn failed(&self) -> Vec<String> {
+        self.all().filter(|outcome| outcome.has_failed()).map(|outcome| outcome.id.to_string()).collect()
     }
 
     pub fn blank(&self, node: NodeId, status: Status) -> Outcome {
@@ -93,7 +141,7 @@ impl<'a> Tally<'a> {
         self.board.news.send_replace(());
     }
 
-    pub fn finish(mut self, stop: Option<Stop>) -> HostOutcome {
+    pub fn wind_up(mut self, stop: Option<Stop>) -> HostOutcome {
         let status = match stop {
             Some(stop) => self.abandon(stop),
             None => self.status(),
@@ -102,14 +150,13 @@ impl<'a> Tally<'a> {
         if status.is_failure() {
             self.board.count_failed_host();
         }
-        let resources = self.part.order.iter().filter_map(|node| self.outcomes.remove(node)).collect();
-        let outcome = HostOutcome { name: self.name.clone(), status, resources };
-        self.board.run.listener.hear(Event::Finished(&outcome));
-        outcome
+        let resources = self.part.order.iter().filter_map(|node| self.outcomes.remove(node)).chain(self.more).collect();
+        let Self { run, leftovers, rollback, warnings, .. } = self;
+        HostOutcome { name: self.name.clone(), status, resources, run, leftovers, rollback, warnings }
     }
 
     fn status(&self) -> HostStatus {
-        let any = |test: fn(&Status) -> bool| self.outcomes.values().any(|outcome| test(&outcome.status));
+        let any = |test: fn(&Status) -> bool| self.all().any(|outcome| test(&outcome.status));
         match &self.held_up {
             _ if any(|status| matches!(status, Status::Failed { .. })) => HostStatus::Failed(None),
             _ if any(|status| *status == Status::Changed) => HostStatus::Changed,
@@ -120,7 +167,7 @@ impl<'a> Tally<'a> {
 
     /// Gives every open resource an end, so that no other host waits for it.
     fn abandon(&mut self, stop: Stop) -> HostStatus {
-        let begun = !self.outcomes.is_empty() || !self.in_flight.is_empty();
+        let begun = self.all().next().is_some() || !self.in_flight.is_empty();
         let (cause, status) = match stop {
             Stop::NotStarted(reason) => ("the run did not start", HostStatus::Skipped(reason)),
             Stop::Unreachable(reason) => ("the connection failed", HostStatus::Unreachable(reason)),

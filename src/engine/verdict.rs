@@ -7,8 +7,9 @@ use super::inquiry::Inquiry;
 use super::secrecy::{self, Exposure, Mark};
 use crate::catalog::Ensure;
 use crate::host::Op;
+use crate::ledger::{self, Held};
 use crate::resource::{Claim, Decision, Footprint};
-use crate::world::{Failure, Halt, Purpose, View};
+use crate::world::{Failure, Halt, Neighbours, Purpose, View};
 
 pub(super) enum Verdict {
     Decided(Box<Ruling>),
@@ -41,6 +42,8 @@ pub(super) struct Ruling {
     pub wants_entropy: bool,
     pub exposure: Exposure,
     pub records: Records,
+    /// What it brings into being, where a ledger keeps account of that.
+    pub made: Vec<Held>,
 }
 
 /// What goes into the state directory around a resource's own actions.
@@ -98,9 +101,13 @@ impl Inquiry<'_> {
         let decision = decision?;
         standing?;
         let mut exposure = if secret { Exposure::Guarded } else { Exposure::Open };
+        let mut made = Vec::new();
         if !decision.changes.is_empty() {
             let (debts, secret_file) =
                 (self.note_debts(&aside, &mut records), self.changes_secret_file(&aside, &decision));
+            if self.board.run.mode == Mode::Converge && self.project().is_some() {
+                made = ledger::made_by(&aside, self.subject(), &decision)?;
+            }
             debts?;
             if secret_file? {
                 exposure = Exposure::Guarded;
@@ -114,6 +121,7 @@ impl Inquiry<'_> {
             wants_entropy: view.wanted_entropy(),
             exposure,
             records,
+            made,
         }))
     }
 

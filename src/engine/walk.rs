@@ -2,79 +2,23 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::act::Queue;
-use super::board::{Board, Ending, Progress, new_world};
+use super::board::{Board, Ending, Progress};
+use super::books::Books;
 use super::look::Stage;
 use super::secrecy::{self, Exposure};
 use super::step::{Member, Step};
 use super::tally::{Stop, Tally};
 use super::verdict::{Ruling, Verdict};
-use super::{Afterwards, Event, HostOutcome, Mode, Outcome, Status};
-use crate::base::HostName;
+use super::{Mode, Outcome, Status};
 use crate::graph::{Choice, NodeId};
 use crate::resource::{Claim, Footprint, Link, Thing};
 use crate::world::{Action, Failure, FailureKind, Halt, Site, Subject, World};
 
-/// How long writes that are under way may take to finish after an interrupt, so that the report can be sure of them.
-const GRACE: Duration = Duration::from_secs(2);
-
 const EARLIER_CHANGE: &str = "it depends on what an earlier change does";
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Start {
-    Always,
-    UnlessTooManyFailed,
-}
-
-pub(super) async fn host(board: Arc<Board>, name: HostName, start: Start) -> HostOutcome {
-    let mut tally = Tally::new(&board, &name);
-    let mut job = None;
-    let ended = tokio::select! {
-        ended = begin(&board, &mut tally, &mut job, start) => ended,
-        () = async { board.interrupted().await; tokio::time::sleep(GRACE).await } => Err(Stop::Interrupted),
-    };
-    let outcome = tally.finish(ended.err());
-    board.let_go(&name).await;
-    outcome
-}
-
-async fn begin<'a>(
-    board: &'a Board,
-    tally: &mut Tally<'a>,
-    job: &mut Option<OwnedSemaphorePermit>,
-    start: Start,
-) -> Result<(), Stop> {
-    let (name, surroundings) = (tally.name, &board.run.surroundings);
-    if let Some(reason) = board.run.held_back.get(name) {
-        return Err(Stop::NotStarted(reason.clone()));
-    }
-    *job = board.unless_interrupted(board.jobs.clone().acquire_owned()).await?.ok();
-    if start == Start::UnlessTooManyFailed && board.too_many_failed() {
-        return Err(Stop::NotStarted("too many hosts failed before its turn".into()));
-    }
-    let site = board
-        .unless_interrupted(surroundings.site(name))
-        .await?
-        .map_err(|failure| Stop::Unreachable(failure.message))?;
-    if board.run.mode == Mode::Converge || board.run.afterwards == Afterwards::HoldLock {
-        surroundings.lock(name).await.map_err(|failure| Stop::Broken(failure.message))?;
-    }
-    // Only now, so that no progress is drawn over a question from ssh.
-    let resources = tally.part.order.iter().filter(|node| board.run.selection.of(**node) != Choice::Omit).count();
-    board.run.listener.hear(Event::Started { host: name, resources });
-    let mut batchable: HashMap<_, Vec<_>> = HashMap::new();
-    for &node in &tally.part.order {
-        if let Some(key) = board.graph()[node].resource.as_ref().and_then(|resource| resource.batch_key()) {
-            batchable.entry(key).or_default().push(node);
-        }
-    }
-    let (queue, scouted, solo, given_up) = Default::default();
-    Walk { board, world: new_world(&site), site, tally, job, queue, scouted, batchable, solo, given_up }.go().await
-}
 
 pub(super) struct Walk<'w, 'a> {
     pub board: &'a Board,
@@ -83,6 +27,7 @@ pub(super) struct Walk<'w, 'a> {
     pub tally: &'w mut Tally<'a>,
     /// Its place among `--jobs`, which it gives up while it waits for others.
     pub job: &'w mut Option<OwnedSemaphorePermit>,
+    pub books: &'w mut Books,
     pub queue: Queue,
     /// Resources known to have all the observations that they need.
     pub scouted: HashSet<NodeId>,
@@ -93,8 +38,27 @@ pub(super) struct Walk<'w, 'a> {
     pub given_up: HashSet<String>,
 }
 
-impl Walk<'_, '_> {
-    async fn go(mut self) -> Result<(), Stop> {
+impl<'w, 'a> Walk<'w, 'a> {
+    pub fn new(
+        board: &'a Board,
+        site: Arc<Site>,
+        world: World,
+        tally: &'w mut Tally<'a>,
+        job: &'w mut Option<OwnedSemaphorePermit>,
+        books: &'w mut Books,
+    ) -> Self {
+        let mut batchable: HashMap<_, Vec<_>> = HashMap::new();
+        for &node in &tally.part.order {
+            if let Some(key) = board.graph()[node].resource.as_ref().and_then(|resource| resource.batch_key()) {
+                batchable.entry(key).or_default().push(node);
+            }
+        }
+        let (queue, scouted, solo, given_up) = Default::default();
+        Self { board, site, world, tally, job, books, queue, scouted, batchable, solo, given_up }
+    }
+
+    /// Gives the host as it is afterwards, or in a plan as it would be.
+    pub async fn go(mut self) -> Result<World, Stop> {
         let board = self.board;
         let mut news = board.news.subscribe();
         let mut open = self.tally.part.order.clone();
@@ -117,7 +81,7 @@ impl Walk<'_, '_> {
                 _ = self.idle(news.changed()).await?;
             }
         }
-        Ok(())
+        Ok(self.world)
     }
 
     /// Waits without counting against `--jobs`: what it waits for may be a host that has not started.
@@ -253,8 +217,11 @@ impl Walk<'_, '_> {
                 }
             }
         }
-        let Ruling { built, decision, certain, exposure, records, .. } = ruling;
+        let Ruling { built, mut decision, certain, exposure, records, made, .. } = ruling;
         let declaration = built.as_ref().map_or(&self.board.graph()[node].declaration, |built| &built.declaration);
+        if let Some(ledger) = &mut self.books.ledger {
+            ledger.explain(&self.site, (node, declaration), &mut decision).await?;
+        }
         let (changed, scrubber) = (!decision.changes.is_empty(), &self.tally.scrubber);
         // What only reads or waits cannot change, whatever it finds; the doubt goes with its fields.
         let only_reads = self.board.graph()[node].kind.footprint == Footprint::ReadOnly;
@@ -279,7 +246,8 @@ impl Walk<'_, '_> {
             }
         }
         self.board.advance(node, Progress::Queued(Ending::Met { changed, certain }));
-        let member = Member { node, outcome, exposure, verify: changed && !decision.unverifiable };
+        let (verify, undo, irrevocable) = (changed && !decision.unverifiable, decision.undo, decision.irrevocable);
+        let member = Member { node, outcome, exposure, verify, undo, irrevocable, made };
         Ok(Some(Step { members: vec![member], actions: decision.actions, records, turn: decision.turn }))
     }
 

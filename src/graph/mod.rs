@@ -7,6 +7,7 @@ mod cycle;
 mod declared;
 mod evident;
 mod node;
+mod ready_made;
 mod select;
 
 use std::cmp::Reverse;
@@ -19,6 +20,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
 pub use node::{Node, Prepared};
+pub use ready_made::Workshop;
 pub use select::{Choice, Selection};
 
 use crate::base::{AbsPath, Diagnostic, HostName, ResourceId, ResourceRef, Span};

@@ -69,6 +69,13 @@ impl Prepared {
         Self { catalog, nodes, claims }
     }
 
+    /// Of resources that come from a host's own records, ready-made. They converge in the order given.
+    pub fn ready_made(host: HostName, project: Option<Arc<str>>, nodes: Vec<Node>) -> Self {
+        let declarations = nodes.iter().map(|node| node.declaration.clone()).collect();
+        let catalog = Catalog { host, project, declarations, instances: Default::default(), incomplete: false };
+        Self { catalog, claims: Claims::gather(&nodes, &mut Vec::new()), nodes }
+    }
+
     pub fn catalog(&self) -> &Catalog {
         &self.catalog
     }

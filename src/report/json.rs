@@ -28,6 +28,31 @@ struct Host<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<&'a str>,
     resources: Vec<Resource<'a>>,
+    #[serde(flatten)]
+    aftermath: Aftermath<'a>,
+}
+
+#[derive(Serialize)]
+struct Aftermath<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    leftovers: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rollback: Option<Vec<Resource<'a>>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    warnings: &'a [String],
+}
+
+impl<'a> Aftermath<'a> {
+    fn new(host: &'a HostOutcome) -> Self {
+        Self {
+            run: host.run.map(String::from),
+            leftovers: host.leftovers.iter().map(ToString::to_string).collect(),
+            rollback: host.rollback.as_ref().map(|outcomes| outcomes.iter().map(Resource::new).collect()),
+            warnings: &host.warnings,
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -72,6 +97,7 @@ impl<'a> Document<'a> {
                 error,
                 reason,
                 resources: host.resources.iter().map(Resource::new).collect(),
+                aftermath: Aftermath::new(host),
             }
         };
         Self { version: VERSION, hosts: hosts.iter().map(host).collect(), summary: Summary::of(hosts), digest }
@@ -104,15 +130,7 @@ impl<'a> Resource<'a> {
 impl<'a> Change<'a> {
     fn new(change: &'a ShownChange) -> Self {
         let ShownChange { attribute, from, to, reason, diff, cause } = change;
-        Self { attribute, from, to, reason: reason.as_deref(), diff: diff.as_deref(), cause: cause.map(cause_word) }
-    }
-}
-
-pub(super) fn cause_word(cause: Cause) -> &'static str {
-    match cause {
-        Cause::States => "states",
-        Cause::Drift => "drift",
-        Cause::Expiry => "expiry",
+        Self { attribute, from, to, reason: reason.as_deref(), diff: diff.as_deref(), cause: cause.map(Cause::word) }
     }
 }
 
@@ -188,7 +206,13 @@ impl Listener for Stream {
             }
             Event::Finished(host) => {
                 let (status, error, reason) = host_status(&host.status);
-                json!({ "event": "finished", "host": host.name.as_str(), "status": status, "error": error, "reason": reason })
+                let name = host.name.as_str();
+                let mut event =
+                    json!({ "event": "finished", "host": name, "status": status, "error": error, "reason": reason });
+                if let (Value::Object(event), Value::Object(more)) = (&mut event, json!(Aftermath::new(host))) {
+                    event.extend(more);
+                }
+                event
             }
         });
     }

@@ -1,6 +1,7 @@
 //! Outcomes and events as text and as JSON. Knows nothing of how they came about, and never sees a secret.
 
 mod digest;
+pub mod history;
 pub mod json;
 mod progress;
 mod summary;

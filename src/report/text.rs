@@ -4,10 +4,10 @@ use anstyle::{AnsiColor, Style};
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::json::cause_word;
-use super::{Summary, printable};
+use super::{Summary, counted, printable};
 use crate::base::Palette;
 use crate::engine::{HostOutcome, HostStatus, Mode, Outcome, ShownChange, Status};
+use crate::resource::Cause;
 
 const ADDED: Style = AnsiColor::Green.on_default();
 const REMOVED: Style = AnsiColor::Red.on_default();
@@ -19,6 +19,7 @@ const PLAIN: Style = Style::new();
 
 const MOST_DIFF_LINES: usize = 200;
 const MOST_NAMED_HOSTS: usize = 12;
+const MOST_NAMED_LEFTOVERS: usize = 5;
 
 struct Page {
     text: String,
@@ -45,7 +46,15 @@ pub fn render(hosts: &[HostOutcome], mode: Mode, palette: Palette) -> String {
         outcomes.iter().for_each(|outcome| page.outcome(outcome));
         page.text.push('\n');
     }
-    hosts.iter().for_each(|host| page.summary(host, mode));
+    for (host, outcomes) in hosts.iter().filter_map(|host| Some((host, host.rollback.as_ref()?))) {
+        page.line(0, HEADING, &format!("{}, rolling back", host.name));
+        outcomes.iter().filter(|outcome| outcome.status != Status::Unchanged).for_each(|outcome| page.outcome(outcome));
+        page.text.push('\n');
+    }
+    for host in hosts {
+        page.summary(host, mode);
+        page.remarks(host);
+    }
     page.text
 }
 
@@ -79,7 +88,7 @@ impl Page {
                 change.attribute == "ensure"
                     && change.reason.is_none()
                     && change.diff.is_none()
-                    && change.cause.is_none()
+                    && telling_cause(change).is_none()
                     && outcome.doubt.is_none()
             };
             outcome.changes.iter().filter(|change| !is_said(change)).for_each(|change| self.change(change));
@@ -88,13 +97,9 @@ impl Page {
     }
 
     fn change(&mut self, change: &ShownChange) {
-        let values = match (&change.from, &change.to) {
-            _ if change.diff.is_some() && change.attribute == "content" => String::new(),
-            (Value::Null, Value::Null) => String::new(),
-            (Value::Null, to) => format!(" {}", shown(to)),
-            (from, to) => format!(" {} → {}", shown(from), shown(to)),
-        };
-        let notes: Vec<_> = change.reason.as_deref().into_iter().chain(change.cause.map(cause_word)).collect();
+        let is_in_diff = change.diff.is_some() && change.attribute == "content";
+        let values = if is_in_diff { String::new() } else { transition(&change.from, &change.to) };
+        let notes: Vec<_> = change.reason.as_deref().into_iter().chain(telling_cause(change)).collect();
         let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) };
         self.line(6, PLAIN, &format!("{}:{values}{notes}", change.attribute));
         let mut lines = change.diff.as_deref().unwrap_or_default().split_terminator('\n');
@@ -139,7 +144,36 @@ impl Page {
             Some(trouble) => format!("{trouble} ({counts})"),
             None => counts,
         };
-        self.line(0, style, &format!("{}: {said}", host.name));
+        let undone = match &host.rollback {
+            Some(outcomes) if outcomes.iter().any(Outcome::has_failed) => "; the rollback failed too",
+            Some(_) => "; rolled back",
+            None => "",
+        };
+        self.line(0, style, &format!("{}: {said}{undone}", host.name));
+    }
+
+    fn remarks(&mut self, host: &HostOutcome) {
+        host.warnings.iter().for_each(|warning| self.line(2, ALTERED, &format!("warning: {warning}")));
+        if !host.leftovers.is_empty() {
+            let named: Vec<_> = host.leftovers.iter().take(MOST_NAMED_LEFTOVERS).map(ToString::to_string).collect();
+            let more = if host.leftovers.len() > named.len() { ", …" } else { "" };
+            let count = counted(host.leftovers.len(), "leftover");
+            self.line(2, ALTERED, &format!("{count} that `--prune` would remove: {}{more}", named.join(", ")));
+        }
+    }
+}
+
+/// That the states ask for a change goes without saying.
+fn telling_cause(change: &ShownChange) -> Option<&'static str> {
+    change.cause.filter(|cause| *cause != Cause::States).map(Cause::word)
+}
+
+/// What follows an attribute's name and colon.
+pub(super) fn transition(from: &Value, to: &Value) -> String {
+    match (from, to) {
+        (Value::Null, Value::Null) => String::new(),
+        (Value::Null, to) => format!(" {}", shown(to)),
+        (from, to) => format!(" {} → {}", shown(from), shown(to)),
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::Undo;
 use crate::base::AbsPath;
-use crate::host::Op;
+use crate::host::{Digest, Op};
 use crate::value::Value;
 use crate::world::{Action, Task};
 
@@ -19,6 +20,14 @@ pub struct Decision {
     pub unverifiable: bool,
     /// Reports the resource as skipped, for this reason, without holding up its dependents.
     pub passed_over: Option<&'static str>,
+    /// Takes back what its tasks do. With none, a rollback says that it cannot undo them.
+    pub undo: Vec<Undo>,
+    /// Why a rollback must leave all of it alone. The journal then keeps no copy of its files.
+    pub irrevocable: Option<&'static str>,
+    /// Which of its holdings it brings into being, by their place, where [`Change::created`] does not say so.
+    pub made: Option<Vec<usize>>,
+    /// What the declared state rests on besides the attributes, such as the content of a `source`.
+    pub basis: Option<Digest>,
 }
 
 /// Whether the actions count against `at_once`.
@@ -66,6 +75,16 @@ pub enum Cause {
     States,
     Drift,
     Expiry,
+}
+
+impl Cause {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::States => "states",
+            Self::Drift => "drift",
+            Self::Expiry => "expiry",
+        }
+    }
 }
 
 /// Two whole texts. The engine compares them, and withholds the result for a file that holds or held a secret.

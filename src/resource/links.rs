@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::Restatement;
 use crate::base::AbsPath;
 
 /// Something real on a host or in a cluster, whatever the resource that manages it is called.
@@ -53,9 +54,28 @@ pub struct Link {
     pub attribute: Option<&'static str>,
 }
 
+/// A thing that a resource may bring into being, and that `--prune` may therefore take away.
+#[derive(Debug, Clone)]
+pub struct Holding {
+    /// While any resource has a link to this or holds it, it stays. Where in doubt, two spellings must be equal.
+    pub thing: Thing,
+    /// It also stays while a resource owns one of these.
+    pub part_of: Vec<Thing>,
+    pub removal: Removal,
+}
+
+#[derive(Debug, Clone)]
+pub enum Removal {
+    By(Restatement),
+    /// It could take with it what kst did not make, as the text says.
+    Refused(&'static str),
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Links {
     pub things: Vec<Link>,
+    /// A path that it owns, shares or holds needs no entry here, unless more than the path has to go.
+    pub holdings: Vec<Holding>,
     /// Attributes whose references it reacts to.
     pub triggers: Vec<&'static str>,
 }
@@ -69,6 +89,22 @@ impl Links {
     /// A claim on what an attribute stands for.
     pub fn by_attribute(&mut self, attribute: &'static str, claim: Claim, thing: Option<impl Into<Thing>>) {
         self.things.extend(thing.map(|thing| Link { thing: thing.into(), claim, attribute: Some(attribute) }));
+    }
+
+    /// Nothing happens unless both are known.
+    pub fn holds(&mut self, thing: Option<impl Into<Thing>>, removal: Option<Restatement>) {
+        self.holds_part(thing, Vec::new(), removal);
+    }
+
+    pub fn holds_part(&mut self, thing: Option<impl Into<Thing>>, part_of: Vec<Thing>, removal: Option<Restatement>) {
+        let holding = |(thing, removal)| Holding { thing, part_of, removal: Removal::By(removal) };
+        self.holdings.extend(thing.map(Into::into).zip(removal).map(holding));
+    }
+
+    /// A thing that is never pruned, for this reason.
+    pub fn holds_for_good(&mut self, thing: Option<impl Into<Thing>>, reason: &'static str) {
+        let holding = |thing| Holding { thing, part_of: Vec::new(), removal: Removal::Refused(reason) };
+        self.holdings.extend(thing.map(Into::into).map(holding));
     }
 
     /// A change to a resource named in this attribute is recorded on the host before it is made, and shows in

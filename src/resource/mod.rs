@@ -11,8 +11,10 @@ mod links;
 pub mod managed_file;
 pub mod ownership;
 pub mod readiness;
+mod restatement;
 mod service;
 mod software;
+mod undo;
 mod wait;
 
 use std::collections::HashMap;
@@ -20,7 +22,9 @@ use std::sync::LazyLock;
 
 pub use attributes::{Attributes, FromValue, Invalid, Later};
 pub use decision::{Cause, Change, Decision, Diff, Turn};
-pub use links::{Claim, Link, Links, Thing};
+pub use links::{Claim, Holding, Link, Links, Removal, Thing};
+pub use restatement::Restatement;
+pub use undo::{Undo, UndoCommand};
 
 use crate::schema::{Schema, Schemas};
 use crate::value::Value;

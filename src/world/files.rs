@@ -143,11 +143,6 @@ impl<'a> View<'a> {
         Ok(self.resolve(path)?.target.stat.is_some())
     }
 
-    /// Whether a planned change, not yet made, writes this file.
-    pub fn is_rewritten(&self, path: &AbsPath) -> Result<bool, Halt> {
-        Ok(matches!(self.origin(path, |_| ())?, Origin::Planned(_)))
-    }
-
     /// The digest of a regular file, through symlinks; none if nothing is there.
     pub fn digest(&self, path: &AbsPath) -> Result<Option<Digest>, Halt> {
         match self.origin(path, |path| self.prefetch(DigestOf(path)))? {

@@ -2,16 +2,21 @@
 
 use std::marker::PhantomData;
 
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Halt, View};
-use crate::base::AbsPath;
-use crate::host::{Content, Digest, Expect, Op, Permissions};
+use super::{Failure, Fetched, Halt, Site, View};
+use crate::base::{AbsPath, limits};
+use crate::host::{Answer, Content, Digest, ErrorKind, Expect, HostError, Op, Permissions, Probe};
 
 const VERSION: u32 = 1;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
+struct Version {
+    version: u32,
+}
+
+#[derive(Serialize)]
 struct Versioned<T> {
     version: u32,
     #[serde(flatten)]
@@ -43,17 +48,51 @@ impl<T: Serialize + DeserializeOwned> Record<T> {
 
     /// For a record that can be done without. One from a newer kst is still an error, so that it is left untouched.
     pub fn look(&self, view: &View) -> Result<Stored<T>, Halt> {
-        let Some(bytes) = view.read(&self.path)? else { return Ok(Stored::Nothing) };
-        if let Ok(Versioned::<IgnoredAny> { version, .. }) = serde_json::from_slice(&bytes)
-            && version > VERSION
-        {
-            return Err(Halt::failed(format!("{} has format {version}, from a newer kst; upgrade kst", self.path)));
+        Ok(view.read(&self.path)?.map_or(Ok(Stored::Nothing), |bytes| self.decode(&bytes))?)
+    }
+
+    /// As [`Self::look`], for those who ask the host themselves. All records share one round trip.
+    pub async fn fetch(records: &[Self], site: &Site) -> Fetched<Stored<T>> {
+        if records.is_empty() {
+            return Ok(Vec::new());
         }
-        Ok(serde_json::from_slice(&bytes).map_or(Stored::Damaged, |Versioned { body, .. }| Stored::Sound(body)))
+        let read = |record: &Self| Probe::Read { path: record.path.clone(), limit: limits::STRING_BYTES as u64 };
+        let answers = site.host.probe(records.iter().map(read).collect()).await?;
+        let decode = |(record, answer): (&Self, Result<Answer, HostError>)| match answer {
+            Ok(Answer::Bytes(bytes)) => record.decode(&bytes),
+            Ok(_) => Ok(Stored::Damaged),
+            Err(error) if error.kind == ErrorKind::NotFound => Ok(Stored::Nothing),
+            Err(error) => Err(error.into()),
+        };
+        Ok(records.iter().zip(answers).map(decode).collect())
+    }
+
+    /// As [`Self::read`], for those who ask the host themselves.
+    pub async fn fetch_sound(records: &[Self], site: &Site) -> Fetched<Option<T>> {
+        let stored = Self::fetch(records, site).await?;
+        Ok(records.iter().zip(stored).map(|(record, stored)| record.sound(stored?)).collect())
+    }
+
+    pub async fn fetch_one(self, site: &Site) -> Result<Option<T>, Failure> {
+        Self::fetch_sound(&[self], site).await?.pop().unwrap_or(Ok(None))
+    }
+
+    fn decode(&self, bytes: &[u8]) -> Result<Stored<T>, Failure> {
+        match serde_json::from_slice(bytes) {
+            Ok(Version { version }) if version > VERSION => {
+                Err(Failure::new(format!("{} has format {version}, from a newer kst; upgrade kst", self.path)))
+            }
+            Ok(_) => Ok(serde_json::from_slice(bytes).map_or(Stored::Damaged, Stored::Sound)),
+            Err(_) => Ok(Stored::Damaged),
+        }
     }
 
     pub fn read(&self, view: &View) -> Result<Option<T>, Halt> {
-        match self.look(view)? {
+        Ok(self.sound(self.look(view)?)?)
+    }
+
+    fn sound(&self, stored: Stored<T>) -> Result<Option<T>, Failure> {
+        match stored {
             Stored::Nothing => Ok(None),
             Stored::Damaged => Err(self.damaged()),
             Stored::Sound(body) => Ok(Some(body)),
@@ -61,8 +100,8 @@ impl<T: Serialize + DeserializeOwned> Record<T> {
     }
 
     /// Says no more than this, since the record may hold a key.
-    pub fn damaged(&self) -> Halt {
-        Halt::failed(format!("kst's record {} is damaged; restore it or remove it", self.path))
+    pub fn damaged(&self) -> Failure {
+        Failure::new(format!("kst's record {} is damaged; restore it or remove it", self.path))
     }
 
     pub fn write(&self, body: &T) -> Op {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Failure;
 use crate::base::AbsPath;
-use crate::host::{Command, Host, Op, Output, OutputSink};
+use crate::host::{Answer, Command, ErrorKind, Host, Listed, Op, Output, OutputSink, Probe, Reach};
 
 /// A connected host.
 pub struct Site {
@@ -25,6 +25,16 @@ impl Site {
         let program = format!("`{}`", command.argv.first().map_or("", String::as_str));
         let output = self.host.run(command, live).await??;
         if output.code == 0 { Ok(output) } else { Err(Failure::exited(&program, &output)) }
+    }
+
+    /// What is below a directory; nothing if it is not there.
+    pub async fn list(&self, path: &AbsPath, reach: Reach) -> Result<Vec<Listed>, Failure> {
+        match self.host.probe(vec![Probe::Walk { path: path.clone(), reach }]).await?.pop() {
+            Some(Ok(Answer::Listing(listing))) => Ok(listing),
+            Some(Err(error)) if error.kind == ErrorKind::NotFound => Ok(Vec::new()),
+            Some(Err(error)) => Err(error.into()),
+            _ => Err(Failure::new("the host's answer does not fit the question")),
+        }
     }
 
     /// Changes files from within a task, which must own up to that in its effects.

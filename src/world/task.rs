@@ -1,6 +1,7 @@
 //! The steps that carry out a change.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -13,6 +14,20 @@ pub enum Action {
     /// Pipelined with those of neighbouring resources. A plan derives its effect by itself.
     File(Op),
     Task(Box<dyn Task>),
+}
+
+impl Action {
+    /// The file operations that it is, or that it says it amounts to.
+    pub fn file_ops(&self) -> Cow<'_, [Op]> {
+        match self {
+            Self::File(op) => std::slice::from_ref(op).into(),
+            Self::Task(task) => {
+                let mut effects = Effects::default();
+                task.effects(&mut effects);
+                effects.files.into()
+            }
+        }
+    }
 }
 
 /// A step that is not a file operation: a command, an API call. It starts only when all before it is done.

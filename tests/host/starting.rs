@@ -31,7 +31,7 @@ fn the_agent_is_uploaded_once_and_replaced_when_it_is_not_to_be_trusted() {
         let damage = ["truncate -s 0 *", "truncate -s 9000 *"].map(String::from);
         let exposure = ["chmod 520 *", "chmod 777 .", "chown deploy *"].map(|change| format!("{planted}; {change}"));
         for change in damage.into_iter().chain(exposure) {
-            in_cache(&format!("while grep -qsE 'agent-|upload-' /proc/[0-9]*/comm; do sleep 0.02; done; {change}"));
+            in_cache(&format!("while grep -qsx kst-agent /proc/[0-9]*/comm; do sleep 0.02; done; {change}"));
             visit().await;
             assert_eq!(in_cache(sound), "700\n500\n", "{change}");
         }
@@ -55,7 +55,7 @@ fn the_shell_takes_over_where_the_agent_cannot_run() {
         ("foreign", "not built for Linux m68k"),
     ];
     in_lab(&lab, async || {
-        assert!(visit(&route("deploy@web1"), &access(&lab, BackEnd::Auto), PARENT).await.starts_with("upload-"));
+        assert_eq!(visit(&route("deploy@web1"), &access(&lab, BackEnd::Auto), PARENT).await, "kst-agent\n");
         for (user, reason) in cases {
             let route = route(&format!("{user}@web1"));
             assert_eq!(visit(&route, &access(&lab, BackEnd::Auto), PARENT).await, "sh\n", "{user}");

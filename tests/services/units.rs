@@ -203,3 +203,16 @@ fn fifty_services_cost_one_systemctl() {
     server.converge(r#"for n in range(1, 51) { service "idle@${n}" { running = true, enabled = true } }"#).idle();
     assert_eq!(server.host.read("/srv/calls"), "\n");
 }
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn a_unit_whose_file_was_deleted_by_hand_can_still_be_removed() {
+    for afterwards in ["true", "systemctl daemon-reload"] {
+        let server = Server::new();
+        server.host.write(&format!("{UNITS}/app.service"), DAEMON);
+        server.host.sh(&format!("systemctl enable --now app; rm {UNITS}/app.service; {afterwards}"));
+        server.settle(r#"service "app" { ensure = "absent" }"#);
+        assert_eq!(server.host.sh(&format!("find {UNITS} -name 'app.*'")), "");
+        assert_eq!(server.property("app", "ActiveState"), "inactive");
+    }
+}

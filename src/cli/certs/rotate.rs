@@ -11,9 +11,10 @@ use super::users::Users;
 use crate::base::{HostName, ResourceRef};
 use crate::cli::compile::Project;
 use crate::cli::converge::batch_size;
+use crate::cli::origin::origin;
 use crate::cli::session::Session;
 use crate::cli::{Context, Exit, Refusal};
-use crate::engine::{Afterwards, HostOutcome, HostStatus, Mode, Run, Share, Status};
+use crate::engine::{Afterwards, HostOutcome, HostStatus, Mode, Run, Safety, Share, Status};
 use crate::eval::Fleet;
 use crate::graph::Selection;
 use crate::host::Op;
@@ -64,6 +65,7 @@ impl From<Refusal> for Stop {
 
 struct Rotation<'a> {
     command: &'a RotateCa,
+    context: &'a Context,
     session: Session,
     users: Users,
     /// The hosts that are converged.
@@ -88,6 +90,7 @@ impl RotateCa {
         let (targets, outsiders) = users.hosts.iter().cloned().partition(|host| chosen.contains(host));
         let mut rotation = Rotation {
             command: self,
+            context,
             session,
             users,
             targets,
@@ -180,7 +183,8 @@ impl Rotation<'_> {
 
     fn run(&self, mode: Mode, hosts: &[HostName]) -> Run {
         let run = self.session.run(mode, Arc::new(report::Progress::default()));
-        Run { targets: hosts.to_vec(), selection: self.selection.clone(), ..run }
+        let safety = Safety { history: Some(origin(self.context, "rotate-ca")), ..Safety::default() };
+        Run { targets: hosts.to_vec(), selection: self.selection.clone(), safety, ..run }
     }
 
     fn execute(&self, run: Run) -> Result<Vec<HostOutcome>, Stop> {

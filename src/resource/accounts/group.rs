@@ -1,7 +1,9 @@
 //! `group`: a local group.
 
 use crate::catalog::Ensure;
-use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Thing};
+use crate::resource::{
+    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing,
+};
 use crate::schema::Schema;
 use crate::system::accounts::{AccountChange, Group, GroupOf, unassigned_id};
 use crate::value::{Type, Value};
@@ -17,7 +19,9 @@ fn schema() -> Schema {
 }
 
 fn links(attributes: &Attributes, links: &mut Links) {
-    links.by_name(Claim::Owns, Some(Thing::Named("group", attributes.name().into())));
+    let thing = Some(Thing::Named("group", attributes.name().into()));
+    links.by_name(Claim::Owns, thing.clone());
+    links.holds(thing, Restatement::removal(attributes, &[]));
 }
 
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {

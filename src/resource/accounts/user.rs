@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use crate::base::AbsPath;
 use crate::catalog::Ensure;
 use crate::resource::ownership::Principal;
-use crate::resource::{Attributes, Change, Claim, Decision, Diff, Footprint, Invalid, Kind, Links, Resource, Thing};
+use crate::resource::{
+    Attributes, Change, Claim, Decision, Diff, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing,
+};
 use crate::schema::Schema;
 use crate::system::accounts::{AccountChange, Group, GroupOf, User, UserOf, WriteKeys, unassigned_id};
 use crate::value::{Type, Value};
@@ -40,7 +42,9 @@ fn schema() -> Schema {
 
 fn links(attributes: &Attributes, links: &mut Links) {
     let group = |name: String| Some(Thing::Named("group", name));
-    links.by_name(Claim::Owns, Some(Thing::Named("user", attributes.name().into())));
+    let thing = Some(Thing::Named("user", attributes.name().into()));
+    links.by_name(Claim::Owns, thing.clone());
+    links.holds(thing, Restatement::removal(attributes, &[]));
     match attributes.known("gid") {
         Some(Principal::Name(name)) => links.by_attribute("gid", Claim::Uses, group(name)),
         Some(Principal::Id(_)) => {}

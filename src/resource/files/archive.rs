@@ -7,7 +7,7 @@ use super::origin;
 use crate::catalog::Ensure;
 use crate::host::Digest;
 use crate::resource::ownership::Ownership;
-use crate::resource::{Attributes, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
+use crate::resource::{Attributes, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement};
 use crate::schema::Schema;
 use crate::system::archive::Unpacked;
 use crate::system::controller::{Member, SourceFile};
@@ -34,6 +34,7 @@ fn schema() -> Schema {
 
 fn links(attributes: &Attributes, links: &mut Links) {
     links.by_name(Claim::Contributes, attributes.path().ok());
+    links.holds(attributes.path().ok(), Restatement::removal(attributes, &[]));
     Ownership::links(attributes, links);
 }
 

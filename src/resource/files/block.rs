@@ -2,13 +2,14 @@
 
 use super::edited_file::{self, EditedFile, IfMissing, placement};
 use super::validate;
+use crate::base::AbsPath;
 use crate::catalog::Ensure;
 use crate::edit::{BlockEdit, Edit};
-use crate::resource::{Attributes, Footprint, Invalid, Kind, Resource};
+use crate::resource::{Attributes, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing};
 use crate::schema::Schema;
 use crate::value::Type;
 
-pub const KIND: Kind = Kind { schema, links: edited_file::links, build, footprint: Footprint::Bounded };
+pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
 
 fn schema() -> Schema {
     Schema::new("block", "Lines of a text file between two marker comments.")
@@ -22,6 +23,13 @@ fn schema() -> Schema {
         )
         .including(edited_file::placement_attributes)
         .including(validate::attribute)
+}
+
+fn links(attributes: &Attributes, links: &mut Links) {
+    edited_file::links(attributes, links);
+    let Some(path) = attributes.known::<AbsPath>("path") else { return };
+    let block = Thing::Named("block", format!("`{}` of {path}", attributes.name()));
+    links.holds_part(Some(block), vec![path.into()], Restatement::removal(attributes, &["path", "comment"]));
 }
 
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {

@@ -50,7 +50,9 @@ impl Resource for DownloadedFile {
         if found.is_some() && found == self.download.sha256 {
             self.file.keep(view, &mut decision)?;
         } else {
-            self.file.fill(view, origin::fetch(view, &self.download)?.clone(), &mut decision)?;
+            let content = origin::fetch(view, &self.download)?;
+            decision.basis = content.digest().filter(|_| self.download.sha256.is_none());
+            self.file.fill(view, content.clone(), &mut decision)?;
         }
         Ok(decision)
     }

@@ -105,6 +105,7 @@ impl Resource for EditedFile {
         let edited = self.edit.apply(text).map_err(|error| Halt::failed(format!("cannot edit {path}: {error}")))?;
         let Some(new) = edited else { return Ok(decision) };
         decision.change(self.change.clone().with_diff(self.diff(text, &new)));
+        decision.made = self.edit.displaces_nothing(text).then(|| vec![0]);
         let mut file = self.file.clone();
         match view.resolve(path)?.target.stat {
             None if self.secret => file.ownership = Ownership::default().with_mode(0o600),

@@ -85,6 +85,9 @@ impl Resource for File {
             view.exists(&self.file.path)
         };
         ids?;
+        if let (Body::Source(_), Ok(content)) = (&self.body, &content) {
+            decision.basis = content.digest();
+        }
         if exists? && !self.replace {
             self.file.keep(view, &mut decision)?;
         } else {

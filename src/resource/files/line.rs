@@ -5,7 +5,7 @@ use super::validate;
 use crate::base::AbsPath;
 use crate::catalog::Ensure;
 use crate::edit::{Edit, LineEdit};
-use crate::resource::{Attributes, Claim, Footprint, Invalid, Kind, Links, Resource, Thing};
+use crate::resource::{Attributes, Claim, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing};
 use crate::schema::Schema;
 use crate::value::Type;
 
@@ -27,6 +27,11 @@ fn links(attributes: &Attributes, links: &mut Links) {
     let (Some(path), Some(line)) = (attributes.known::<AbsPath>("path"), public("line")) else { return };
     let ensure = attributes.ensure();
     let text = Thing::Named("line", format!("`{line}` of {path}"));
+    links.holds_part(
+        Some(text.clone()),
+        vec![path.clone().into()],
+        Restatement::removal(attributes, &["path", "line"]),
+    );
     links.by_attribute("line", Claim::Shares(format!("{ensure:?}")), Some(text));
     let pattern = public("match").filter(|_| ensure == Ensure::Present);
     let fitting = pattern.map(|pattern| Thing::Named("line", format!("that fits `{pattern}` in {path}")));

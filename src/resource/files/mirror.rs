@@ -89,8 +89,21 @@ impl Mirror {
                 foreign.insert(path.clone());
             }
         }
-        pass.finish(&record)
+        Ok(Decision { basis: Some(digest_of(members)), ..pass.finish(&record)? })
     }
+}
+
+fn digest_of(members: &[Member]) -> Digest {
+    let mut listing = Vec::new();
+    for Member { path, mode, body } in members {
+        listing.extend(path.as_os_str().as_encoded_bytes().iter().chain(&mode.to_be_bytes()));
+        match body {
+            Body::Directory => {}
+            Body::File(content) => listing.extend(content.digest().iter().flat_map(|digest| digest.0)),
+            Body::Symlink(target) => listing.extend(target.as_bytes()),
+        }
+    }
+    Digest::of(listing)
 }
 
 /// One decision in the making.

@@ -20,7 +20,7 @@ impl Placed {
     pub fn load(view: &View, record: &Record<Self>, directory: &AbsPath) -> Result<Self, Halt> {
         let placed = record.read(view)?.unwrap_or_default();
         let inside = placed.directories.iter().chain(&placed.files).all(|path| path.starts_with(directory));
-        if inside { Ok(placed) } else { Err(record.damaged()) }
+        if inside { Ok(placed) } else { Err(record.damaged().into()) }
     }
 
     pub fn save(&self, record: &Record<Self>) -> Op {

@@ -5,7 +5,7 @@ use super::validate;
 use crate::base::AbsPath;
 use crate::catalog::Ensure;
 use crate::edit::{Datum, Edit, Format, KeyPath, Segment, SettingEdit};
-use crate::resource::{Attributes, Claim, Footprint, FromValue, Invalid, Kind, Links, Resource, Thing};
+use crate::resource::{Attributes, Claim, Footprint, FromValue, Invalid, Kind, Links, Resource, Restatement, Thing};
 use crate::schema::Schema;
 use crate::value::{Type, Value};
 
@@ -50,6 +50,15 @@ fn links(attributes: &Attributes, links: &mut Links) {
         Some(Thing::Named("setting", format!("`{}` of {path}", KeyPath(key.iter().take(length).cloned().collect()))))
     };
     links.by_attribute("key", Claim::Owns, thing(key.len()));
+    // An item of a list cannot be absent.
+    if matches!(key.last(), Some(Segment::Key(_))) {
+        let above = (1..key.len().min(crate::base::limits::NESTING)).filter_map(thing).chain([path.clone().into()]);
+        links.holds_part(
+            thing(key.len()),
+            above.collect(),
+            Restatement::removal(attributes, &["path", "format", "key"]),
+        );
+    }
     // Whoever sets a whole map would undo this key in it.
     if attributes.ensure() == Ensure::Present {
         (1..key.len().min(crate::base::limits::NESTING))

@@ -6,7 +6,7 @@ use super::directory::sweeping;
 use super::mirror::{Flavour, Mirror};
 use crate::catalog::Ensure;
 use crate::resource::ownership::Ownership;
-use crate::resource::{Attributes, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
+use crate::resource::{Attributes, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement};
 use crate::schema::Schema;
 use crate::system::controller::SourceTree;
 use crate::value::Type;
@@ -27,6 +27,7 @@ fn schema() -> Schema {
 fn links(attributes: &Attributes, links: &mut Links) {
     let purges = attributes.known("purge") == Some(true);
     links.by_name(if purges { Claim::Owns } else { Claim::Contributes }, attributes.path().ok());
+    links.holds(attributes.path().ok(), Restatement::removal(attributes, &[]));
     Ownership::links(attributes, links);
 }
 

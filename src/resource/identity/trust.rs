@@ -11,7 +11,9 @@ use crate::host::{Command, Content, Op, Reach};
 use crate::pki::{Bundle, Certificate};
 use crate::resource::managed_file::ManagedFile;
 use crate::resource::ownership::Ownership;
-use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Later, Links, Resource, Thing};
+use crate::resource::{
+    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Later, Links, Resource, Restatement, Thing, Undo,
+};
 use crate::schema::Schema;
 use crate::system::trust_store::Refresh;
 use crate::value::{Type, Value};
@@ -88,7 +90,9 @@ fn schema() -> Schema {
 }
 
 fn links(attributes: &Attributes, links: &mut Links) {
-    links.by_name(Claim::Owns, Some(Thing::Named("trust anchor", attributes.name().to_owned())));
+    let anchor = Some(Thing::Named("trust anchor", attributes.name().to_owned()));
+    links.by_name(Claim::Owns, anchor.clone());
+    links.holds(anchor, Restatement::removal(attributes, &[]));
     links.by_name(Claim::Uses, Some(Thing::Named("package", "ca-certificates".into())));
 }
 
@@ -195,6 +199,8 @@ impl Resource for Trust {
             command: Command { timeout: self.timeout, ..command },
             bundle: AbsPath::fixed(store.bundle),
         });
+        let afresh = Command::tool(store.refresh.iter().chain(store.after_removal).copied());
+        decision.undo.push(Undo::command("refresh the trust store", afresh));
         decision.op(record.remove());
         Ok(decision)
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::base::AbsPath;
-use crate::resource::{Attributes, Claim, Invalid, Links, Thing};
+use crate::resource::{Attributes, Claim, Invalid, Links, Restatement, Thing};
 use crate::schema::Schema;
 use crate::system::kubernetes::discovery::{TypeName, TypeOf};
 use crate::system::kubernetes::{Access, DEFINITIONS, LISTS, ObjectType, kubeconfig, names};
@@ -67,6 +67,13 @@ impl Cluster {
         let path = self.kubeconfig.iter().map(|path| format!(" through {path}"));
         let context = self.context.iter().map(|context| format!(" in context {context}"));
         Thing::Named(sort, [name.to_owned()].into_iter().chain(path).chain(context).collect())
+    }
+
+    /// Points a resource at this cluster.
+    pub fn restate(&self, resource: Restatement) -> Restatement {
+        resource
+            .with("kubeconfig", self.kubeconfig.as_ref().map(AbsPath::to_string))
+            .with("context", self.context.clone())
     }
 
     /// How long a change may take.

@@ -11,7 +11,9 @@ use crate::base::AbsPath;
 use crate::catalog::Ensure;
 use crate::data;
 use crate::host::{Digest, FileKind, Reach};
-use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
+use crate::resource::{
+    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing,
+};
 use crate::schema::Schema;
 use crate::system::kubernetes::helm::{Deployment, Helm, Order, Release, ReleaseAt};
 use crate::system::kubernetes::names;
@@ -47,6 +49,8 @@ fn schema() -> Schema {
 
 fn links(attributes: &Attributes, links: &mut Links) {
     Cluster::links(attributes, links);
+    let release = Thing::Named("helm release", attributes.name().into());
+    links.holds(Some(release), Restatement::removal(attributes, &["kubeconfig", "context", "namespace"]));
     links.by_attribute("chart", Claim::Uses, attributes.known::<AbsPath>("chart"));
     links.by_attribute("namespace", Claim::Uses, attributes.known::<String>("namespace").as_deref().map(namespace));
 }

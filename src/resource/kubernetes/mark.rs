@@ -2,7 +2,9 @@
 
 use super::cluster::{Cluster, Session, all_of, check, checked, one_of};
 use crate::catalog::Ensure;
-use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Later, Links, Resource};
+use crate::resource::{
+    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Later, Links, Resource, Restatement, Thing, Undo,
+};
 use crate::schema::Schema;
 use crate::system::kubernetes::discovery::{Scope, TypeName};
 use crate::system::kubernetes::marks::{Mark, Marks, MarksOf, Slot};
@@ -75,6 +77,9 @@ impl Sort {
         links.by_name(Claim::Contributes, Some(all_of(target.kind())));
         links.by_name(Claim::Uses, Some(one_of(target.kind(), &target.name)));
         for slot in self.slots(attributes).unwrap_or_default() {
+            // Neither the cluster nor the kind is part of it: each has many spellings.
+            let mark = Thing::Named("the", format!("{slot} of {}", target.name));
+            links.holds(Some(mark), Some(restate(&cluster, &target, &slot, None)));
             links.by_name(Claim::Owns, Some(cluster.thing("the", &format!("{slot} of {}", target.spelling()))));
         }
     }
@@ -164,6 +169,18 @@ impl Target {
     }
 }
 
+/// The declaration that gives one mark this value, or none.
+fn restate(cluster: &Cluster, target: &Target, slot: &Slot, value: Option<&str>) -> Restatement {
+    let (kind, key, effect) = match slot {
+        Slot::Label(key) => ("label", key, None),
+        Slot::Annotation(key) => ("annotation", key, None),
+        Slot::Taint { key, effect } => ("taint", key, Some(effect.as_str())),
+    };
+    let mark = Restatement { absent: value.is_none(), ..Restatement::present(kind, key) };
+    let mark = cluster.restate(mark).with("effect", effect).with("value", value);
+    if target.kind.is_some() { mark.with("object", target.spelling()) } else { mark.with("node", target.name.as_str()) }
+}
+
 /// A target on the command line may carry a scheme, a user and a port, and a kubelet registers in lower case.
 fn node_name(host: &str) -> String {
     let host = host.trim_start_matches("ssh://").rsplit('@').next().unwrap_or(host);
@@ -208,7 +225,11 @@ impl Resource for Marking {
             let current = marks.get(slot).map_or(Value::Null, Value::from);
             if current != wanted {
                 decision.change(Change::new("value", current, wanted.clone()).because(format!("{slot} of {address}")));
-                edits.push((slot.clone(), wanted.as_str().map(str::to_owned)));
+                let left = wanted.as_str().map(str::to_owned);
+                let resource = restate(&self.cluster, &self.target, slot, marks.get(slot));
+                decision.undo.push(Undo::Mark { resource, left: left.clone(), secret: self.quoting == Quoting::Never });
+                decision.made = marks.get(slot).is_none().then(|| vec![0]);
+                edits.push((slot.clone(), left));
             }
         }
         if !edits.is_empty() {

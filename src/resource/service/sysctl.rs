@@ -4,7 +4,8 @@ use super::kernel_module;
 use super::own_file::OwnFile;
 use crate::base::AbsPath;
 use crate::catalog::Ensure;
-use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Thing};
+use crate::host::Command;
+use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Thing, Undo};
 use crate::schema::Schema;
 use crate::system::kernel::{self, SetValue};
 use crate::value::{Type, Value};
@@ -128,6 +129,8 @@ impl Resource for Sysctl {
         let live = kernel::spaced(&String::from_utf8_lossy(&live));
         // The kernel has its say first, so that a value which it refuses is never saved.
         if live != kernel::spaced(value) {
+            let write_back = Command::tool(["sh", "-c", r#"printf '%s\n' "$1" >"$2""#, "sh", &live, &path.to_string()]);
+            decision.undo.push(Undo::command(format!("set {key} back"), write_back));
             decision.change(Change::new("value", live, value.as_str()));
             decision.task(SetValue { path, value: value.clone() });
         }

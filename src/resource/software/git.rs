@@ -27,6 +27,8 @@ fn schema() -> Schema {
 
 fn links(attributes: &Attributes, links: &mut Links) {
     links.by_name(Claim::Contributes, attributes.path().ok());
+    let checkout = attributes.path().ok().map(|path| Thing::Named("checkout", path.to_string()));
+    links.holds_for_good(checkout, "a checkout may hold work that is nowhere else");
     links.by_name(Claim::Uses, Some(Thing::Named("package", "git".into())));
     links.by_attribute("user", Claim::Uses, attributes.known("user").map(|user| Thing::Named("user", user)));
 }

@@ -5,7 +5,9 @@ use std::time::Duration;
 use crate::base::AbsPath;
 use crate::catalog::Ensure;
 use crate::host::{Digest, FileKind, Reach};
-use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Thing};
+use crate::resource::{
+    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing,
+};
 use crate::schema::{FieldOrigin, Schema};
 use crate::system::images::{ENGINES, ImageStep, LocalImage, PublishedImage, Stored, Transport};
 use crate::value::{Type, Value};
@@ -53,7 +55,9 @@ fn source(attributes: &Attributes) -> Result<Option<String>, Invalid> {
 }
 
 fn links(attributes: &Attributes, links: &mut Links) {
-    links.by_name(Claim::Owns, Some(Thing::Named("image", attributes.name().into())));
+    let image = Some(Thing::Named("image", attributes.name().into()));
+    links.by_name(Claim::Owns, image.clone());
+    links.holds(image, Restatement::removal(attributes, &["provider"]));
     links.by_attribute(
         "from",
         Claim::Uses,

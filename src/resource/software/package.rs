@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use crate::base::AbsPath;
 use crate::catalog::Ensure;
-use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Thing};
+use crate::resource::{
+    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing,
+};
 use crate::schema::Schema;
 use crate::system::packages::{DatabaseOf, Installed, Manager, Transaction};
 use crate::value::{Type, Value};
@@ -27,6 +29,7 @@ fn schema() -> Schema {
             "The exact version, or its start followed by `*`. Without it, any version will do.",
         )
         .optional("hold", Type::Bool, "Whether upgrades leave it alone. For apt, dnf, yum and zypper.")
+        .optional("cascade", Type::Bool, "False fails a removal that would take along the packages that need this one.")
         .optional("provider", Type::one_of(providers), "The package manager. The default is the distribution's.")
         .optional("venv", Type::Path, "For pip: the virtual environment, which is made if it is missing.")
         .optional("index_url", Type::Url, "For pip: the package index.")
@@ -60,6 +63,7 @@ fn links(attributes: &Attributes, links: &mut Links) {
         attributes.known::<String>("version"),
         attributes.known::<bool>("hold")
     );
+    links.holds(Some(thing.clone()), Restatement::removal(attributes, &["package", "provider", "venv"]));
     links.by_name(Claim::Shares(terms), Some(thing));
     links.by_name(Claim::Uses, Some(super::repositories()));
     links.by_attribute("venv", Claim::Contributes, venv.filter(|_| attributes.ensure() == Ensure::Present));
@@ -102,7 +106,8 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
             .into());
     }
     let (ensure, index_url, timeout) = (attributes.ensure(), attributes.get("index_url")?, attributes.timeout());
-    Ok(Box::new(Package { name, ensure, version, hold, manager, index_url, timeout }))
+    let cascade = attributes.get("cascade")?.unwrap_or(true);
+    Ok(Box::new(Package { name, ensure, version, hold, cascade, manager, index_url, timeout }))
 }
 
 struct Package {
@@ -110,6 +115,7 @@ struct Package {
     ensure: Ensure,
     version: Option<String>,
     hold: Option<bool>,
+    cascade: bool,
     manager: Option<Manager>,
     index_url: Option<String>,
     timeout: Option<Duration>,
@@ -132,7 +138,8 @@ impl Resource for Package {
             (Ensure::Absent, None) => {}
             (Ensure::Absent, Some(_)) => {
                 decision.change(Change::removed());
-                transaction.remove.push(name.clone());
+                let list = if self.cascade { &mut transaction.remove } else { &mut transaction.remove_alone };
+                list.push(name.clone());
             }
             (Ensure::Present, _) if installed.iter().any(fits) || is_provided => {}
             (Ensure::Present, current) => {

@@ -5,7 +5,9 @@ use crate::catalog::Ensure;
 use crate::host::Content;
 use crate::resource::managed_file::ManagedFile;
 use crate::resource::ownership::Ownership;
-use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
+use crate::resource::{
+    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing,
+};
 use crate::schema::Schema;
 use crate::system::packages::{Manager, SystemManager};
 use crate::value::Type;
@@ -55,6 +57,8 @@ fn schema() -> Schema {
 
 fn links(attributes: &Attributes, links: &mut Links) {
     links.by_name(Claim::Contributes, Some(super::repositories()));
+    let repository = Thing::Named("repository", attributes.name().into());
+    links.holds(Some(repository), Restatement::removal(attributes, &["provider"]));
     links.by_attribute("key_file", Claim::Uses, attributes.known::<AbsPath>("key_file"));
     // Which manager it is for is not known yet; a purged directory must keep the files of any.
     for manager in [Manager::Apt, Manager::Dnf, Manager::Zypper] {

@@ -18,6 +18,8 @@ pub enum Manager {
 pub(super) enum Verb {
     Install,
     Remove,
+    /// Fails rather than remove the packages that need these.
+    RemoveAlone,
     Hold,
     Release,
 }
@@ -103,6 +105,12 @@ impl Manager {
             (Self::Apt, Verb::Install) => "install --allow-downgrades",
             (Self::Apt, Verb::Hold) => return Command::tool(["apt-mark", "hold"]),
             (Self::Apt, Verb::Release) => return Command::tool(["apt-mark", "unhold"]),
+            // A removal that dpkg refuses would still be noted as wanted, so it is tried out first.
+            (Self::Apt, Verb::RemoveAlone) => {
+                let script = r#"dpkg --no-act --remove "$@" >/dev/null && exec dpkg --remove "$@""#;
+                return unattended(Command::tool(["sh", "-c", script, "dpkg"]));
+            }
+            (Self::Dnf | Self::Yum | Self::Zypper, Verb::RemoveAlone) => return Command::tool(["rpm", "--erase"]),
             (Self::Dnf, Verb::Install) => "--refresh install",
             (Self::Dnf | Self::Yum, Verb::Hold) => "versionlock add",
             (Self::Dnf | Self::Yum, Verb::Release) => "versionlock delete",
@@ -113,7 +121,7 @@ impl Manager {
             (Self::Apk, _) => "del",
             (Self::Pacman, Verb::Install) => "-S --needed",
             (Self::Pacman, _) => "-R",
-            (Self::Pip { .. }, Verb::Remove) => "uninstall --yes",
+            (Self::Pip { .. }, Verb::Remove | Verb::RemoveAlone) => "uninstall --yes",
             (_, Verb::Install) => "install",
             _ => "remove",
         };

@@ -35,6 +35,8 @@ pub struct Transaction {
     /// Holds to lift first.
     pub release: Vec<String>,
     pub remove: Vec<String>,
+    /// To be removed only if no other package needs them.
+    pub remove_alone: Vec<String>,
     /// As [`Manager::request`] spells them.
     pub install: Vec<String>,
     pub hold: Vec<String>,
@@ -78,8 +80,8 @@ impl Runner<'_> {
 
 impl Transaction {
     pub fn new(manager: Manager, index_url: Option<String>, timeout: Option<Duration>) -> Self {
-        let (release, remove, install, hold) = Default::default();
-        Self { manager, index_url, timeout, release, remove, install, hold }
+        let (release, remove, remove_alone, install, hold) = Default::default();
+        Self { manager, index_url, timeout, release, remove, remove_alone, install, hold }
     }
 
     async fn apply(&self, runner: &Runner<'_>, verb: Verb, packages: &[String]) -> Result<(), Failure> {
@@ -133,6 +135,7 @@ impl Task for Transaction {
         self.apply(&runner, Verb::Release, &self.release).await?;
         let changed = async {
             self.apply(&runner, Verb::Remove, &self.remove).await?;
+            self.apply(&runner, Verb::RemoveAlone, &self.remove_alone).await?;
             if self.install.is_empty() { Ok(()) } else { self.install(&runner).await }
         };
         match changed.await {
@@ -161,6 +164,7 @@ impl Task for Transaction {
         self.timeout = self.timeout.zip(later.timeout).map(|(own, other)| own.max(other));
         self.release.extend_from_slice(&later.release);
         self.remove.extend_from_slice(&later.remove);
+        self.remove_alone.extend_from_slice(&later.remove_alone);
         self.install.extend_from_slice(&later.install);
         self.hold.extend_from_slice(&later.hold);
         true

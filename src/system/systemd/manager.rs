@@ -67,6 +67,11 @@ impl Manager {
         self.command("systemctl").args([scope, "--no-ask-password"]).args(words.iter().copied())
     }
 
+    /// Has it read its units again.
+    pub fn reread(&self) -> Command {
+        self.systemctl(&["daemon-reload"])
+    }
+
     /// Runs a query, whatever its exit code.
     pub(super) async fn ask(&self, site: &Site, query: Command) -> Result<Output, Failure> {
         site.host.run(query, None).await?.map_err(|error| match error.kind {

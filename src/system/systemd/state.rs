@@ -207,6 +207,8 @@ impl Observation for EnablementOf {
             let output = manager.ask(site, manager.systemctl(&["is-enabled", "--", unit.as_str()])).await?;
             match String::from_utf8_lossy(&output.stdout).lines().last() {
                 Some(word) => Ok(Enablement::from_word(word)),
+                // Its file is gone, and systemd has not read its units since.
+                None if String::from_utf8_lossy(&output.stderr).contains("No such file") => Ok(Enablement::Disabled),
                 None => Err(Failure::exited("`systemctl is-enabled`", &output)),
             }
         };

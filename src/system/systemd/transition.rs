@@ -51,7 +51,7 @@ pub struct Transition {
 }
 
 impl Step {
-    fn launches(&self) -> bool {
+    pub fn launches(&self) -> bool {
         matches!(self, Self::Start | Self::Restart | Self::RestartWith(_))
     }
 

@@ -20,6 +20,8 @@ use original::Original;
 
 pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
 
+const STRANDS: &str = "without its CA, all that was signed would be stranded";
+
 fn schema() -> Schema {
     Schema::new("ca", "A certificate authority. One that exists is adopted; only `kst certs rotate-ca` replaces it.")
         .required("cert", Type::Path, "The path of the certificate.")
@@ -50,6 +52,9 @@ fn links(attributes: &Attributes, links: &mut Links) {
         claim_origin(attributes, "cert", &attributes.known("from").unwrap_or(own), links);
     }
     links.by_attribute("key", Claim::Owns, attributes.known::<AbsPath>("key"));
+    for attribute in ["cert", "key"].into_iter().filter(|_| attributes.has("key")) {
+        links.holds_for_good(attributes.known::<AbsPath>(attribute), STRANDS);
+    }
     Ownership::links(attributes, links);
 }
 
@@ -107,7 +112,8 @@ enum Consent {
 
 impl Resource for Ca {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
-        let mut decision = Decision::default();
+        let irrevocable = self.files.key.as_ref().map(|_| "a CA changes only by a rotation or on request");
+        let mut decision = Decision { irrevocable, ..Decision::default() };
         match (&self.source, self.ensure) {
             (_, Ensure::Absent) => self.remove(view, &mut decision)?,
             (Source::Original(original), _) => original.decide(view, &mut decision)?,

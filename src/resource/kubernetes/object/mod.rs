@@ -2,18 +2,20 @@
 
 mod documents;
 
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use super::cluster::{Cluster, Session, all_of, namespace, one_of};
 use super::difference::{Shown, differences};
 use crate::catalog::Ensure;
 use crate::data;
-use crate::resource::{Attributes, Change, Claim, Decision, Diff, Footprint, Invalid, Kind, Links, Resource, Thing};
+use crate::resource::{
+    Attributes, Change, Claim, Decision, Diff, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing,
+};
 use crate::schema::Schema;
 use crate::system::kubernetes::changes::{Apply, Declared, Delete, Reach};
 use crate::system::kubernetes::discovery::key;
 use crate::system::kubernetes::health::{Goal, Health};
-use crate::system::kubernetes::manifest::Manifest;
+use crate::system::kubernetes::manifest::{DEFINITION, Manifest};
 use crate::system::kubernetes::objects::{NamespaceExists, ObjectAt, Preview, Previewed};
 use crate::system::kubernetes::{DEFINITIONS, OBJECTS, ObjectType, Quoting};
 use crate::value::{Type, Value};
@@ -21,6 +23,8 @@ use crate::world::{FailureKind, Halt, View};
 use documents::Document;
 
 pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
+
+const CONTAINERS: [&str; 4] = ["Namespace", DEFINITION, "PersistentVolume", "PersistentVolumeClaim"];
 
 fn schema() -> Schema {
     let one = [Type::map(Type::Any), Type::String];
@@ -47,6 +51,7 @@ fn links(attributes: &Attributes, links: &mut Links) {
     let Ok(cluster) = Cluster::read(attributes) else { return };
     let sort = |sort: String| Thing::Named("Kubernetes kind", sort);
     for document in Document::all(attributes).unwrap_or_default() {
+        hold(attributes, &document, links);
         let mut claim = |claim, thing| links.by_attribute("manifest", claim, thing);
         claim(Claim::Owns, Some(cluster.thing("the", &document.identity())));
         claim(Claim::Contributes, Some(one_of(&document.kind, &document.name)));
@@ -54,6 +59,20 @@ fn links(attributes: &Attributes, links: &mut Links) {
         claim(Claim::Contributes, document.defined_sort().map(sort));
         claim(Claim::Uses, Some(sort(document.sort())));
         claim(Claim::Uses, document.namespace.as_deref().map(namespace));
+    }
+}
+
+/// Adds exactly one holding, so that their places are those of the manifests.
+fn hold(attributes: &Attributes, document: &Document, links: &mut Links) {
+    let Document { api_version, kind, namespace, name, .. } = document;
+    let thing = Some(one_of(kind, name));
+    let manifest = json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": name } });
+    match Restatement::removal(attributes, &["kubeconfig", "context"]) {
+        _ if CONTAINERS.contains(&kind.as_str()) => links.holds_for_good(thing, "what is in it would go with it"),
+        Some(removal) => {
+            links.holds(thing, Some(removal.with("manifest", manifest).with("namespace", namespace.clone())))
+        }
+        None => links.holds_for_good(thing, "the way to its cluster could not be recorded"),
     }
 }
 
@@ -114,13 +133,15 @@ impl Objects {
             .for_each(|preview| session.view.prefetch(preview));
         let mut decision = Decision::default();
         let (mut pending, mut awaited) = (Vec::new(), Vec::new());
-        for object in &objects {
+        let mut made = Vec::new();
+        for (place, object) in objects.iter().enumerate() {
             let Declared { manifest, .. } = object;
             let name = located(object).map_or_else(
                 || key(&manifest.kind, manifest.namespace.as_deref(), &manifest.name),
                 |ObjectAt(_, address)| address.key(),
             );
             let standing = standing(session, object, &pending)?;
+            made.extend(matches!(standing, Standing::Missing).then_some(place));
             let changes = match standing {
                 Standing::Missing => vec![Change::created().with_diff(creation(manifest))],
                 Standing::Unclear => vec![Change::new("manifest", Value::Null, Value::unknown(Type::Any))],
@@ -142,7 +163,7 @@ impl Objects {
         }
         // One object may need a later one in order to become ready.
         awaited.into_iter().for_each(|reach| decision.task(reach));
-        Ok(decision)
+        Ok(Decision { made: Some(made), ..decision })
     }
 }
 

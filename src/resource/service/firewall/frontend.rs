@@ -1,6 +1,6 @@
 //! Rules that are kept by firewalld or ufw.
 
-use crate::resource::{Change, Decision};
+use crate::resource::{Change, Decision, Undo};
 use crate::system::firewall::{CLOSED, Edit, Frontend, Opening, Reconfigure, Status, Store};
 use crate::value::Value;
 use crate::world::{Halt, View};
@@ -9,6 +9,13 @@ type Rule = (Frontend, Opening);
 
 fn holds(frontend: Frontend, rules: &[Opening], opening: &Opening) -> bool {
     rules.iter().any(|rule| if frontend == Frontend::Firewalld { rule.covers(opening) } else { rule == opening })
+}
+
+fn undo(frontend: Frontend, edit: Edit, store: Store, opening: &Opening) -> Undo {
+    let verb = if edit == Edit::Add { "open" } else { "close" };
+    let which = if store == Store::Saved { "saved" } else { "loaded" };
+    let purpose = format!("{verb} {opening} in the {which} rules of {}", frontend.name());
+    Undo::command(purpose, frontend.command(edit, store, opening))
 }
 
 /// Adds what a store lacks.
@@ -38,7 +45,10 @@ pub fn open(view: &View, frontend: Frontend, openings: &[Opening], decision: &mu
             [Store::Saved] => Some(change.because("it would be gone after a boot")),
             _ => Some(change.because("it is saved, but not in force")),
         });
-        commands.extend(lacking.into_iter().map(|store| frontend.command(Edit::Add, store, opening)));
+        for store in lacking {
+            commands.push(frontend.command(Edit::Add, store, opening));
+            decision.undo.push(undo(frontend, Edit::Remove, store, opening));
+        }
     }
     if !commands.is_empty() {
         decision.task(Reconfigure::by(commands));
@@ -61,6 +71,7 @@ pub fn close(view: &View, unwanted: &[Rule], wanted: &[Rule], decision: &mut Dec
         let before = commands.len();
         for &(store, _) in stores {
             commands.push(frontend.command(Edit::Remove, store, opening));
+            decision.undo.push(undo(*frontend, Edit::Add, store, opening));
             // firewalld cuts the ports out of whichever range has them.
             commands.extend(overlapping().map(|kept| frontend.command(Edit::Add, store, kept)));
         }

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalog::Ensure;
 use crate::host::{Op, Reach};
-use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Thing};
+use crate::resource::{
+    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing,
+};
 use crate::schema::Schema;
 use crate::system::firewall::{Frontend, Opening, Ports, Protocol, Status};
 use crate::value::{Type, Value};
@@ -44,6 +46,9 @@ fn schema() -> Schema {
 }
 
 fn links(attributes: &Attributes, links: &mut Links) {
+    // The rules themselves need no guarding: one that another resource has made too is never closed.
+    let rules = Thing::Named("the firewall rules", attributes.name().into());
+    links.holds(Some(rules), Restatement::removal(attributes, &[]));
     // Two owners of one rule would take it from each other.
     if attributes.ensure() == Ensure::Present {
         for opening in openings(attributes).unwrap_or_default() {

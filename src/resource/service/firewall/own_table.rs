@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use crate::base::AbsPath;
-use crate::host::{Op, Reach};
+use crate::host::{Command, Op, Reach};
 use crate::resource::service::own_file::OwnFile;
-use crate::resource::{Change, Decision};
+use crate::resource::service::unit::reversal;
+use crate::resource::{Change, Decision, Undo};
 use crate::system::firewall::nftables::{OwnTable, RESET, RuleSet};
 use crate::system::firewall::{Opening, Reconfigure};
 use crate::system::systemd::{Manager, Step, Transition};
@@ -65,7 +66,7 @@ impl<'a> Share<'a> {
         if !rules.is_loaded(table) {
             let change = |opening: &Opening| Change::new("rule", Value::Null, opening.to_string());
             decision.changes.extend(openings.iter().map(change));
-            decision.task(Reconfigure::by(vec![rules.load(table)]));
+            load(rules.load(table), decision);
         }
         for other in &table.stricter {
             decision.warn(format!("the nftables table `{other}` drops by default, so it must accept these ports too"));
@@ -82,7 +83,7 @@ impl<'a> Share<'a> {
         };
         if let Some(table) = table.as_ref().filter(|table| !none.is_loaded(table)) {
             decision.change(Change::new("rule", "in nftables", Value::Null));
-            decision.task(Reconfigure::by(vec![none.load(table)]));
+            load(none.load(table), decision);
         }
         if !self.is_saved() {
             return Ok(());
@@ -150,11 +151,21 @@ impl Boot {
     }
 }
 
+/// A rollback puts the saved rules back, and then loads them as a boot would.
+fn load(command: Command, decision: &mut Decision) {
+    let script = r#"if [ -e "$1" ]; then nft -f "$1"; else printf %s "$2" | nft -f -; fi"#;
+    decision
+        .undo
+        .push(Undo::command("load the saved firewall rules", Command::tool(["sh", "-c", script, "sh", LOADER, RESET])));
+    decision.task(Reconfigure::by(vec![command]));
+}
+
 fn has_systemd(view: &View) -> Result<bool, Halt> {
     view.exists(&AbsPath::fixed("/run/systemd/system"))
 }
 
 fn reread(decision: &mut Decision) -> Result<(), Halt> {
     decision.task(Transition::new(Manager::System, UNIT.parse().map_err(Halt::failed)?, vec![Step::Reread]));
+    decision.undo.push(reversal::reread(&Manager::System));
     Ok(())
 }

@@ -4,6 +4,7 @@ mod definition;
 mod outlook;
 mod reconcile;
 mod render;
+pub mod reversal;
 
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use definition::Definition;
 use crate::base::AbsPath;
 use crate::catalog::Ensure;
 use crate::resource::readiness::Readiness;
-use crate::resource::{Attributes, Claim, Footprint, Invalid, Kind, Links, Resource, Thing};
+use crate::resource::{Attributes, Claim, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing};
 use crate::schema::Schema;
 use crate::system::systemd::{Manager, UnitName, UnitText};
 use crate::value::Type;
@@ -23,6 +24,8 @@ const RESTART_ON: &str = "restart_on";
 const RELOAD_ON: &str = "reload_on";
 
 struct Service {
+    /// As it was declared, which is how pending restarts know it.
+    name: String,
     unit: UnitName,
     scope: Scope,
     ensure: Ensure,
@@ -84,6 +87,10 @@ fn links(attributes: &Attributes, links: &mut Links) {
     if scope == Scope::System {
         file_links(attributes, &unit, links);
     }
+    if attributes.has("unit") || attributes.ensure() == Ensure::Absent {
+        let own_file = definition::unit_path(&Manager::System, &unit).into();
+        links.holds_part(scope.thing(&unit), vec![own_file], Restatement::removal(attributes, &["scope"]));
+    }
     for attribute in ["unit", "overrides"] {
         if let Ok(Some(text)) = render::unit_file(attributes, attribute) {
             needs(&UnitText::of(&text), |thing| links.by_attribute(attribute, Claim::Uses, Some(thing)));
@@ -100,6 +107,10 @@ fn file_links(attributes: &Attributes, unit: &UnitName, links: &mut Links) {
         [("unit", definition::unit_path(&manager, unit)), ("overrides", definition::drop_in_path(&manager, unit))];
     for (attribute, path) in own.into_iter().filter(|(attribute, _)| attributes.has(attribute)) {
         links.by_attribute(attribute, Claim::Owns, Some(path));
+    }
+    if attributes.has("overrides") && !attributes.has("unit") {
+        let without = Restatement::present("service", attributes.name()).with("overrides", serde_json::json!({}));
+        links.holds(Some(definition::drop_in_path(&manager, unit)), Some(without));
     }
     let written = attributes.has("unit").then(|| unit.clone());
     for source in [unit.clone()].into_iter().filter(|_| written.is_none()).chain(unit.activated()) {
@@ -133,6 +144,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         (definition, ready) => (definition?, ready?),
     };
     Ok(Box::new(Service {
+        name: attributes.name().to_owned(),
         unit,
         scope: Scope::of(attributes)?,
         ensure: attributes.ensure(),

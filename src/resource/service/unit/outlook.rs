@@ -108,14 +108,24 @@ impl<'a> Evidence<'a> {
         })
     }
 
-    /// Whether a link in the configuration directory enables it: a dependency of another unit, or an alias.
+    /// Whether no file defines it, though systemd may still remember one.
+    pub fn is_fileless(&self) -> bool {
+        self.state.load == Load::Missing
+            || self.state.fragment == self.own_path().to_string() && self.own_entry().is_none()
+    }
+
     pub fn has_links(&self) -> bool {
+        self.links().next().is_some()
+    }
+
+    /// The links in the configuration directory that enable it: dependencies of other units, and aliases.
+    pub fn links(&self) -> impl Iterator<Item = &AbsPath> {
         let (own, unit) = (self.own_path(), self.unit.as_str());
-        let names_it = |listed: &Listed| {
+        let names_it = move |listed: &Listed| {
             let is_named = listed.path.as_path().file_name().is_some_and(|name| name == unit);
             link_target(listed).is_some_and(|target| is_named || file_name(target) == unit)
         };
-        self.listing.iter().any(|listed| names_it(listed) && listed.path != own)
+        self.listing.iter().filter(move |listed| names_it(listed) && listed.path != own).map(|listed| &listed.path)
     }
 
     /// Whether systemd has yet to read what is, or is going to be, on the disk.

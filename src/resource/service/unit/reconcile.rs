@@ -78,6 +78,7 @@ impl Service {
         let ready = self.ready.as_ref().filter(|_| will_run).map(|ready| ready.task(view)).transpose()?;
         let companions = if stop.is_some() { evidence.state.takes_down.clone() } else { outlook.pulls_in };
         let steps: Vec<_> = stop.into_iter().chain(edits).chain(reread).chain(launch).collect();
+        decision.undo = self.reversal(&evidence, &steps, redefinition.is_some().then_some(RESTART_ON));
         if !steps.is_empty() || ready.is_some() {
             decision.task(Transition { companions, ready, ..self.transition(&evidence, steps) });
         }
@@ -223,12 +224,17 @@ impl Service {
 
         let runs = evidence.state.activity != Activity::Stopped;
         let is_enabled = matches!(evidence.as_loaded(view)?.enablement, Enablement::Enabled | Enablement::Runtime);
-        // Links that outlived their unit's file are cleared too.
-        let is_linked =
+        let mut is_linked =
             is_enabled && *manager == Manager::System || evidence.has_links() && evidence.mask() == Mask::None;
+        // `systemctl disable` fails over links that outlived their unit's file.
+        if evidence.is_fileless() {
+            evidence.links().for_each(|link| files.op(Op::Remove { path: link.clone() }));
+            is_linked = false;
+        }
         let steps: Vec<_> = runs.then_some(Step::Stop).into_iter().chain(is_linked.then_some(Step::Disable)).collect();
-        if has_files || !steps.is_empty() {
+        if has_files || !files.actions.is_empty() || !steps.is_empty() {
             decision.change(Change::removed());
+            decision.undo = self.reversal(&evidence, &[&steps[..], &[Step::Reread]].concat(), None);
             decision.task(Transition {
                 companions: evidence.state.takes_down.clone(),
                 ..self.transition(&evidence, steps)

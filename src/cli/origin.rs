@@ -1,0 +1,29 @@
+//! What the journal says of who makes a run, and from which commit.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, LazyLock};
+
+use time::OffsetDateTime;
+
+use super::Context;
+use super::connections::operator;
+use crate::journal::{Origin, Revision};
+
+pub fn origin(context: &Context, command: &'static str) -> Arc<Origin> {
+    let entry = context.globals.entry().ok().and_then(|entry| std::path::absolute(entry).ok());
+    let directory = entry.as_deref().and_then(Path::parent).map(PathBuf::from);
+    let revision = LazyLock::new(Box::new(move || revision(&directory?)) as _);
+    Arc::new(Origin { by: operator(), command, started: OffsetDateTime::now_utc(), revision })
+}
+
+/// None outside a checkout, before its first commit, and without git.
+fn revision(directory: &Path) -> Option<Revision> {
+    let mut git = Command::new("git");
+    git.args(["--no-optional-locks", "status", "--porcelain=v2", "--branch", "--", "."]).current_dir(directory);
+    let status = git.stdin(Stdio::null()).output().ok()?.stdout;
+    let status = String::from_utf8_lossy(&status);
+    let commit =
+        status.lines().find_map(|line| line.strip_prefix("# branch.oid ")).filter(|oid| *oid != "(initial)")?;
+    Some(Revision { commit: commit.into(), modified: status.lines().any(|line| !line.starts_with('#')) })
+}

@@ -1,0 +1,95 @@
+//! `kst rollback`.
+
+use clap::Args;
+use futures_util::StreamExt;
+
+use super::flags::Format;
+use super::session::Session;
+use super::{Context, Exit, Refusal};
+use crate::base::{Diagnostic, HostName};
+use crate::engine::{self, Mode};
+use crate::journal::{LaterChanges, Place, Recorded, RunId};
+use crate::report::{history, printable, to_stderr, to_stdout};
+use crate::world::Failure;
+
+#[derive(Args)]
+pub struct Rollback {
+    /// `local`, anything ssh accepts, or an inventory host, group or pattern
+    #[arg(value_name = "TARGET")]
+    target: String,
+
+    /// As `kst history` shows it [default: the targets' latest converge that has not been undone]
+    #[arg(value_name = "RUN")]
+    run: Option<RunId>,
+
+    /// Only show what would be done
+    #[arg(long)]
+    plan: bool,
+
+    /// Also overwrite what has changed since the run, and go on past what cannot be put back
+    #[arg(long)]
+    force: bool,
+
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+pub(super) fn no_such_run(run: RunId) -> Diagnostic {
+    Diagnostic::error(format!("no target has run {run} on record")).help("`kst history TARGET` lists the runs")
+}
+
+impl Rollback {
+    pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
+        self.format.reporting_refusal(context, || {
+            let session = Session::without_states(context, std::slice::from_ref(&self.target))?;
+            let find = async |host| (host, self.find(&session, host).await);
+            let found = futures_util::stream::iter(&session.targets).map(find).buffered(context.globals.jobs.get());
+            let (mut candidates, mut unread) = (Vec::new(), Vec::new());
+            for (host, run) in session.link.wait(found.collect::<Vec<_>>())? {
+                match run {
+                    Ok(run) => candidates.extend(run),
+                    Err(failure) => unread.push(format!("{host}: {}", failure.message)),
+                }
+            }
+            let latest = candidates.into_iter().max_by_key(|run| run.begin.started);
+            let id = match (self.run, &latest) {
+                (Some(run), None) if unread.is_empty() => return Err(no_such_run(run).into()),
+                (Some(run), _) => run,
+                // The run that is meant may be just the one that could not be read.
+                (None, _) if !unread.is_empty() => return Ok(cannot_choose(&unread)),
+                (None, Some(latest)) => latest.place.id,
+                (None, None) => {
+                    return Err(Diagnostic::error("no target has a run on record that is left to undo").into());
+                }
+            };
+            if let Some(run) = latest.filter(|_| self.format == Format::Text) {
+                to_stdout(&format!("undoing {}\n\n", history::headline(&run)));
+            }
+            let mode = if self.plan { Mode::Plan } else { Mode::Converge };
+            let later = if self.force { LaterChanges::Overwrite } else { LaterChanges::Refuse };
+            let mut run = session.run(mode, self.format.listener());
+            run.safety.history = Some(super::origin::origin(context, "rollback"));
+            run.safety.rollback = Some(engine::Rollback { run: id, later });
+            let hosts = session.link.runtime.block_on(run.execute())?;
+            Ok(self.format.report(&session.link, &hosts, mode, None))
+        })
+    }
+
+    /// The run of one host that could be meant.
+    async fn find(&self, session: &Session, host: &HostName) -> Result<Option<Recorded>, Failure> {
+        let site = session.link.connections.site(host).await?;
+        let is_meant = |run: &Recorded| self.run.is_some() || run.begin.undoes.is_none() && !run.ending.is_undone();
+        for place in Place::all(&site).await?.iter().rev().filter(|place| self.run.is_none_or(|run| run == place.id)) {
+            if let Some(run) = place.read(&site).await?.filter(is_meant) {
+                return Ok(Some(run));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn cannot_choose(unread: &[String]) -> Exit {
+    unread.iter().for_each(|line| to_stderr(&format!("{}\n", printable(line))));
+    to_stderr("nothing was rolled back, since the latest run cannot be told; name the run, or leave these hosts out\n");
+    Exit::Failed
+}

@@ -1,0 +1,124 @@
+//! Keeping a host's journal and ledger in step with its changes.
+
+use serde_json::Value as Json;
+
+use super::secrecy::Exposure;
+use super::step::{Member, Sequence};
+use super::{ShownChange, Status};
+use crate::graph::Graph;
+use crate::host::Op;
+use crate::journal::{self, ChangedResource, Deed, Entry, NotedChange, Recorder, Showing};
+use crate::ledger::{Held, Ledger};
+use crate::world::{Action, Failure, Site};
+
+/// A longer value is cut short in the journal.
+const LONGEST_NOTED: usize = 200;
+
+#[derive(Default)]
+pub(super) struct Books {
+    /// None in a plan, and where the user wants no history.
+    pub journal: Option<Recorder>,
+    /// None for resources that the states do not declare.
+    pub ledger: Option<Ledger>,
+}
+
+impl Books {
+    /// Writes down what the sequences are about to do. They must not run unless this succeeds.
+    pub async fn before(&mut self, site: &Site, graph: &Graph, sequences: &[Sequence]) -> Result<(), Failure> {
+        let intent = self.ledger.as_mut().map(|ledger| ledger.intend(made(sequences).collect()));
+        let intent = async {
+            match intent.filter(|ops| !ops.is_empty()) {
+                Some(ops) => site.apply(ops).await,
+                None => Ok(()),
+            }
+        };
+        let Some(journal) = &mut self.journal else {
+            // Whoever does without a history may be making room on a full disk.
+            return intent.await.or_else(|failure| if failure.is_link_lost() { Err(failure) } else { Ok(()) });
+        };
+        let deeds: Vec<_> = changing(sequences).map(|sequence| deed(site, graph, sequence)).collect();
+        if deeds.is_empty() {
+            return Ok(());
+        }
+        let (intended, recorded) = tokio::join!(intent, journal.before(site, deeds));
+        if intended.is_err() && recorded.is_ok() {
+            _ = journal.after(site, 0).await;
+        }
+        intended.and(recorded).map_err(|failure| match failure.is_link_lost() {
+            true => failure,
+            false => {
+                let message = format!(
+                    "not changed, because the change could not be put on record: {}; `--no-history` does without",
+                    failure.message
+                );
+                Failure { message, ..failure }
+            }
+        })
+    }
+
+    /// `begun` are the sequences that may have changed something, and `effective` those that surely did.
+    pub async fn after(&mut self, site: &Site, begun: &[Sequence], effective: &[Sequence]) {
+        self.ledger.iter_mut().for_each(|ledger| ledger.has_made(made(effective)));
+        if let Some(journal) = &mut self.journal {
+            // Without this amendment the journal only says more than happened, which a rollback sees for itself.
+            _ = journal.after(site, changing(begun).count()).await;
+        }
+    }
+}
+
+fn made(sequences: &[Sequence]) -> impl Iterator<Item = Held> {
+    sequences.iter().flat_map(|sequence| &sequence.members).flat_map(|member| member.made.iter().cloned())
+}
+
+pub(super) fn changing(sequences: &[Sequence]) -> impl Iterator<Item = &Sequence> {
+    sequences.iter().filter(|sequence| sequence.changes())
+}
+
+fn deed(site: &Site, graph: &Graph, sequence: &Sequence) -> Deed {
+    let members: Vec<_> = sequence.members.iter().filter(|member| member.outcome.status == Status::Changed).collect();
+    let resources = members.iter().map(|member| changed_resource(member)).collect();
+    let exposure = members.iter().map(|member| showing(member)).max().unwrap_or_default();
+    let mut entry = Entry { resources, exposure, ..Entry::default() };
+    if let Some(reason) = members.iter().find_map(|member| member.irrevocable) {
+        return Deed { entry: Entry { lasting: Some(reason.into()), ..entry }, ops: Vec::new() };
+    }
+    let outside = |action: &Action| -> Vec<Op> {
+        let is_outside = |op: &&Op| op.path().is_some_and(|path| !path.starts_with(&site.state_dir));
+        action.file_ops().iter().filter(is_outside).cloned().collect()
+    };
+    let ops: Vec<_> = sequence.actions.iter().flat_map(outside).collect();
+    entry.undo = members.iter().flat_map(|member| member.undo.iter().cloned()).collect();
+    let is_opaque = |action: &Action| matches!(action, Action::Task(_)) && outside(action).is_empty();
+    if entry.undo.is_empty() && sequence.actions.iter().any(is_opaque) {
+        let reason = if ops.is_empty() { "kst has no way back for it" } else { "only its files can go back" };
+        entry.lasting = Some(reason.into());
+    }
+    entry.undo.extend(members.iter().flat_map(|member| journal::reactions(graph, member.node)));
+    Deed { entry, ops }
+}
+
+fn showing(member: &Member) -> Showing {
+    match member.exposure {
+        Exposure::Guarded => Showing::Secret,
+        Exposure::Open if member.outcome.changes.iter().any(|change| change.diff.is_some()) => Showing::Diffs,
+        Exposure::Open => Showing::Digests,
+    }
+}
+
+fn changed_resource(member: &Member) -> ChangedResource {
+    let brief = |value: &Json| {
+        let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+        match text.char_indices().nth(LONGEST_NOTED).and_then(|(end, _)| text.get(..end)) {
+            Some(start) => format!("{start}…").into(),
+            None => value.clone(),
+        }
+    };
+    let noted = |change: &ShownChange| NotedChange {
+        attribute: change.attribute.clone(),
+        from: brief(&change.from),
+        to: brief(&change.to),
+        cause: change.cause.map(|cause| cause.word().into()),
+    };
+    let (id, changes) = (&member.outcome.id, member.outcome.changes.iter().map(noted).collect());
+    ChangedResource { kind: id.kind.to_string(), name: id.name.to_string(), changes }
+}

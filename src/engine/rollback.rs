@@ -1,0 +1,130 @@
+//! Taking a run back on one host: on request, after a failure, or by the host itself unless a login confirms.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::board::{Board, new_world};
+use super::books::Books;
+use super::sequel::Sequel;
+use super::tally::{Stop, Tally};
+use super::{Mode, Outcome, Rollback, Status};
+use crate::base::duration;
+use crate::journal::{LaterChanges, Place, Recorded, Recorder, Undoing};
+use crate::world::{Failure, Site};
+
+const BETWEEN_LOGINS: Duration = Duration::from_secs(1);
+
+/// For `kst rollback`. The host may not have been part of that run.
+pub(super) async fn on_request(
+    board: &Board,
+    site: &Arc<Site>,
+    tally: &mut Tally<'_>,
+    asked: Rollback,
+) -> Result<(), Stop> {
+    let place = Place::all(site).await?.into_iter().rfind(|place| place.id == asked.run);
+    let Some(place) = place else { return Ok(()) };
+    let Some(run) = place.read(site).await? else { return Ok(()) };
+    if run.ending.is_undone() && asked.later == LaterChanges::Refuse {
+        tally.warnings.push(format!("run {} has been undone already", asked.run));
+        return Ok(());
+    }
+    if run.begin.command == "rotate-ca" {
+        return Err(Stop::Broken("a CA's rotation cannot be rolled back; `kst certs rotate-ca` finishes it".into()));
+    }
+    let mut outcomes = Vec::new();
+    let undone = undo(board, site, tally, (&run, asked.later), &mut outcomes).await;
+    tally.more = outcomes;
+    undone
+}
+
+/// Takes back the run that has just failed. Returns whether all went back that can.
+pub(super) async fn after_failure(
+    board: &Board,
+    site: &Arc<Site>,
+    tally: &mut Tally<'_>,
+    place: &Place,
+) -> Result<bool, Stop> {
+    let Some(run) = place.read(site).await? else { return Ok(false) };
+    let mut outcomes = Vec::new();
+    // What differs by now was changed by the run's own commands and services.
+    let undone = undo(board, site, tally, (&run, LaterChanges::Overwrite), &mut outcomes).await;
+    let is_whole = !outcomes.iter().any(Outcome::has_failed);
+    tally.rollback = Some(outcomes);
+    undone.map(|()| is_whole)
+}
+
+async fn undo(
+    board: &Board,
+    site: &Arc<Site>,
+    tally: &mut Tally<'_>,
+    (run, later): (&Recorded, LaterChanges),
+    outcomes: &mut Vec<Outcome>,
+) -> Result<(), Stop> {
+    let (undoing, project) = (Undoing::of(&run.entries), run.begin.project.as_deref());
+    let sequel = Sequel::new(board, site, tally.name, project, format!("run {}", run.place.id));
+    let nodes = || undoing.nodes(&sequel.shop, &run.place, later);
+    let converges = board.run.mode == Mode::Converge;
+    if converges && later == LaterChanges::Refuse {
+        let foreseen = sequel.preview(nodes()?, new_world(site)).await?;
+        outcomes.extend(foreseen.into_iter().filter(Outcome::has_failed));
+        if !outcomes.is_empty() {
+            tally.warnings.push("nothing was rolled back; with `--force`, all that can be is".into());
+            return Ok(());
+        }
+    }
+    let origin = board.run.safety.history.clone().filter(|_| converges);
+    let journal = origin.map(|origin| Recorder::undoing(origin, project, run.place.id));
+    let mut books = Books { journal, ledger: None };
+    sequel.run(nodes()?, new_world(site), &mut books, outcomes).await?;
+    let failed: Vec<_> = outcomes.iter().filter(|it| it.has_failed()).map(|outcome| outcome.id.to_string()).collect();
+    let lasting = undoing.lasting.into_iter();
+    outcomes
+        .extend(lasting.map(|(id, reason)| Outcome::new(id, Status::Skipped(format!("cannot be undone: {reason}")))));
+    let Some(mut journal) = books.journal else { return Ok(()) };
+    let is_whole = failed.is_empty();
+    tally.note_unwritten("the journal", journal.close(site, failed).await)?;
+    tally.run = tally.run.or(journal.place().map(|place| place.id));
+    if is_whole {
+        let mut marks = vec![run.place.mark_undone(journal.id())];
+        if let Some(redone) = run.begin.undoes {
+            marks.extend(Place::all(site).await?.iter().filter(|place| place.id == redone).map(Place::mark_redone));
+        }
+        tally.note_unwritten("the journal", site.apply(marks).await)?;
+    }
+    Ok(())
+}
+
+/// Logs in afresh, and through that login calls the host's watchdog off.
+pub(super) async fn confirm(
+    board: &Board,
+    tally: &Tally<'_>,
+    journal: &Recorder,
+    patience: Duration,
+) -> Result<(), Stop> {
+    let (deadline, surroundings) = (Instant::now() + patience, &board.run.surroundings);
+    let mut obstacle = Failure::new("the host does not answer");
+    let login = async {
+        loop {
+            match surroundings.fresh_site(tally.name).await {
+                Ok(fresh) => return fresh,
+                Err(failure) => obstacle = failure,
+            }
+            sleep(BETWEEN_LOGINS).await;
+        }
+    };
+    // This run still has the lock, so the watchdog cannot act while a login that was in time confirms.
+    if let Ok(fresh) = board.unless_interrupted(timeout_at(deadline, login)).await? {
+        let confirmed = journal.confirm(&fresh).await;
+        fresh.host.close().await;
+        let Err(failure) = confirmed else { return Ok(()) };
+        obstacle = failure;
+    }
+    surroundings.release(tally.name).await;
+    Err(Stop::Broken(format!(
+        "no fresh login within {} ({}), so the host undoes the run by itself",
+        duration::format(patience),
+        obstacle.message
+    )))
+}

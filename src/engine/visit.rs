@@ -1,0 +1,105 @@
+//! All that a run does with one host, from connecting to letting go.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::board::{Board, new_world};
+use super::books::Books;
+use super::tally::{Stop, Tally};
+use super::walk::Walk;
+use super::{Afterwards, Event, HostOutcome, Mode, OnFailure, prune, rollback};
+use crate::base::HostName;
+use crate::graph::Choice;
+use crate::journal::Recorder;
+use crate::ledger::Ledger;
+use crate::world::Site;
+
+/// How long writes that are under way may take to finish after an interrupt, so that the report can be sure of them.
+const GRACE: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Start {
+    Always,
+    UnlessTooManyFailed,
+}
+
+pub(super) async fn host(board: Arc<Board>, name: HostName, start: Start) -> HostOutcome {
+    let mut tally = Tally::new(&board, &name);
+    let mut job = None;
+    let ended = tokio::select! {
+        ended = visit(&board, &mut tally, &mut job, start) => ended,
+        () = async { board.interrupted().await; tokio::time::sleep(GRACE).await } => Err(Stop::Interrupted),
+    };
+    let outcome = tally.wind_up(ended.err());
+    board.run.listener.hear(Event::Finished(&outcome));
+    board.let_go(&name).await;
+    outcome
+}
+
+async fn visit<'a>(
+    board: &'a Board,
+    tally: &mut Tally<'a>,
+    job: &mut Option<OwnedSemaphorePermit>,
+    start: Start,
+) -> Result<(), Stop> {
+    let (name, surroundings, safety) = (tally.name, &board.run.surroundings, &board.run.safety);
+    if let Some(reason) = board.run.held_back.get(name) {
+        return Err(Stop::NotStarted(reason.clone()));
+    }
+    *job = board.unless_interrupted(board.jobs.clone().acquire_owned()).await?.ok();
+    if start == Start::UnlessTooManyFailed && board.too_many_failed() {
+        return Err(Stop::NotStarted("too many hosts failed before its turn".into()));
+    }
+    let site = board
+        .unless_interrupted(surroundings.site(name))
+        .await?
+        .map_err(|failure| Stop::Unreachable(failure.message))?;
+    // Only now, so that no progress is drawn over a question from ssh.
+    let resources = tally.part.order.iter().filter(|node| board.run.selection.of(**node) != Choice::Omit).count();
+    board.run.listener.hear(Event::Started { host: name, resources });
+    let locks = board.run.mode == Mode::Converge || board.run.afterwards == Afterwards::HoldLock;
+    let lock = async { if locks { surroundings.lock(name).await } else { Ok(()) } };
+    if let Some(asked) = safety.rollback {
+        lock.await?;
+        return rollback::on_request(board, &site, tally, asked).await;
+    }
+
+    let project = tally.part.catalog.project.as_deref();
+    let origin = safety.history.clone().filter(|_| board.run.mode == Mode::Converge);
+    let journal = origin.map(|origin| Recorder::new(origin, project, safety.confirm_within));
+    let mut books = Books { journal, ledger: None };
+    let mut walk = Walk::new(board, site.clone(), new_world(&site), tally, job, &mut books);
+    // A host takes the lock before it looks at anything that is asked after it, so these can share a round trip.
+    let opening = async { tokio::try_join!(biased; lock, Ledger::open(&site, project), walk.look_ahead()) };
+    let ((), ledger, ()) = board.unless_interrupted(opening).await??;
+    walk.books.ledger = Some(ledger);
+    let walked = match walk.go().await {
+        Ok(world) => prune::balance(board, &site, world, tally, &mut books).await,
+        Err(stop) => Err(stop),
+    };
+    tally.run = books.journal.as_ref().and_then(Recorder::place).map(|place| place.id);
+    walked?;
+    match books.journal {
+        Some(journal) => conclude(board, &site, tally, journal).await,
+        None => Ok(()),
+    }
+}
+
+/// Closes the run's record, and then sees to it that the run either stands or is taken back.
+async fn conclude(board: &Board, site: &Arc<Site>, tally: &mut Tally<'_>, mut journal: Recorder) -> Result<(), Stop> {
+    let (safety, failed) = (&board.run.safety, tally.failed());
+    let has_failed = !failed.is_empty();
+    tally.note_unwritten("the journal", journal.close(site, failed).await)?;
+    tally.run = journal.place().map(|place| place.id);
+    let Some(place) = journal.place() else { return Ok(()) };
+    let is_undone = has_failed
+        && safety.on_failure == OnFailure::RollBack
+        && rollback::after_failure(board, site, tally, place).await?;
+    match safety.confirm_within {
+        Some(_) if is_undone => Ok(journal.confirm(site).await?),
+        Some(patience) => rollback::confirm(board, tally, &journal, patience).await,
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,19 @@
+//! What each run changed on a host, with what it replaced, and from that the way back. Runs no resource itself.
+//!
+//! The [`Recorder`] writes each batch of changes down before it is made, so a run that is killed can be undone too.
+//! An [`Undoing`] folds a run's entries into steps: nodes for the engine, or a script for the host's own watchdog.
+
+mod format;
+mod nodes;
+mod recorder;
+mod restore;
+mod shelf;
+mod survey;
+mod undoing;
+mod watchdog;
+
+pub use format::{Begin, ChangedResource, Entry, Moment, NotedChange, RunId, Showing};
+pub use recorder::{Deed, Origin, Recorder, Revision};
+pub use restore::LaterChanges;
+pub use shelf::{Ending, Place, Recorded};
+pub use undoing::{Undoing, reactions};

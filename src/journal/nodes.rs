@@ -1,0 +1,82 @@
+//! The steps of a rollback as nodes, so that the engine plans, verifies and records them like any others.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::format::{Shape, Showing};
+use super::restore::{LaterChanges, Rerun, RestoreMark, RestorePath};
+use super::undoing::{MarkUndo, Restoration, Resumption};
+use super::{Place, Undoing};
+use crate::base::{AbsPath, ResourceId, ResourceRef};
+use crate::catalog::{Attribute, DeclaredEdge, Ensure, Relation};
+use crate::graph::{Node, Workshop};
+use crate::resource::Claim;
+use crate::value::Value;
+use crate::world::Failure;
+
+const TRIGGERS: [&str; 2] = ["restart_on", "reload_on"];
+
+impl Undoing {
+    pub fn nodes(&self, shop: &Workshop, place: &Place, later: LaterChanges) -> Result<Vec<Node>, Failure> {
+        let ids = self.paths.iter().map(|restoration| (&restoration.path, restoration.id())).collect();
+        let marks = self.marks.iter().map(|mark| mark_node(shop, mark, later));
+        let stops = self.stops.iter().map(|stop| shop.restated(stop));
+        let paths = self.paths.iter().map(|restoration| path_node(shop, restoration, place, later));
+        let commands = self.commands.iter().map(|command| {
+            shop.node(shop.bare(ResourceId::new("exec", &*command.purpose)), Box::new(Rerun(command.clone())))
+        });
+        let services = self.resumptions.iter().map(|resumption| service_node(shop, resumption, &ids));
+        marks.chain(stops).chain(paths).chain(commands).chain(services).collect()
+    }
+}
+
+/// An attribute that has the engine treat its resource as one that holds a secret.
+fn secret(shop: &Workshop, name: &'static str) -> Attribute {
+    Attribute { name, value: Value::from("").into_secret(), span: shop.span }
+}
+
+fn mark_node(shop: &Workshop, undo: &MarkUndo, later: LaterChanges) -> Result<Node, Failure> {
+    let mut declaration = shop.restate(&undo.resource)?;
+    if undo.secret {
+        match declaration.attributes.iter_mut().find(|attribute| attribute.name == "value") {
+            Some(attribute) => attribute.value = attribute.value.clone().into_secret(),
+            None => declaration.attributes.push(secret(shop, "value")),
+        }
+    }
+    let mark = RestoreMark { mark: shop.build(&declaration)?, left: undo.left.clone(), later };
+    shop.node(declaration, Box::new(mark))
+}
+
+fn path_node(shop: &Workshop, restoration: &Restoration, place: &Place, later: LaterChanges) -> Result<Node, Failure> {
+    let mut declaration = shop.bare(restoration.id());
+    if restoration.before.shape == Shape::Nothing {
+        declaration.ensure = Ensure::Absent;
+    }
+    let is_secret = restoration.exposure == Showing::Secret && restoration.before.content().is_some();
+    declaration.attributes.extend(is_secret.then(|| secret(shop, "content")));
+    let resource = RestorePath { restoration: restoration.clone(), place: place.clone(), later };
+    let mut node = shop.node(declaration, Box::new(resource))?;
+    // With this link the engine notes that the file holds a secret again.
+    node.links.by_name(Claim::Holds, is_secret.then(|| restoration.path.clone()));
+    Ok(node)
+}
+
+fn service_node(shop: &Workshop, undo: &Resumption, ids: &HashMap<&AbsPath, ResourceId>) -> Result<Node, Failure> {
+    let (mut declaration, span) = (shop.restate(&undo.resource)?, shop.span);
+    let triggers: Vec<_> = TRIGGERS.into_iter().filter_map(|name| Some((name, undo.triggers.get(name)?))).collect();
+    for (name, paths) in &triggers {
+        let sources = paths.iter().filter_map(|path| ids.get(path));
+        let sources: Vec<_> = sources.map(|id| ResourceRef { id: id.clone(), host: shop.host.clone() }).collect();
+        let value = sources.iter().map(|source| Value::Ref(Arc::new(source.clone()))).collect();
+        declaration.attributes.push(Attribute { name, value, span });
+        declaration.edges.extend(sources.into_iter().map(|other| DeclaredEdge {
+            relation: Relation::Reference,
+            other,
+            span,
+        }));
+    }
+    let resource = shop.build(&declaration)?;
+    let mut node = shop.node(declaration, resource)?;
+    triggers.into_iter().for_each(|(name, _)| node.links.reacts_to(name));
+    Ok(node)
+}

@@ -1,0 +1,222 @@
+//! Writing one run into one host's journal.
+
+use std::collections::HashSet;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use time::OffsetDateTime;
+
+use super::format::{Batch, Begin, End, Entry, Moment, RunId, Sha256, Shape};
+use super::shelf::{self, Place};
+use super::survey::{Doomed, Survey};
+use super::{Undoing, watchdog};
+use crate::base::AbsPath;
+use crate::host::{Answer, Content, Digest, Expect, Op, Permissions, Probe, Reach};
+use crate::world::{Failure, Site};
+
+const LARGEST_SAVED_FILE: u64 = 256 << 20;
+const MOST_SAVED_BYTES: u64 = 512 << 20;
+
+/// The commit that the states come from.
+pub struct Revision {
+    pub commit: String,
+    pub modified: bool,
+}
+
+type FindRevision = Box<dyn FnOnce() -> Option<Revision> + Send>;
+
+/// Who makes a run, and from what.
+pub struct Origin {
+    pub by: String,
+    pub command: &'static str,
+    pub started: OffsetDateTime,
+    /// Finding it starts a process, which a run that changes nothing is spared.
+    pub revision: LazyLock<Option<Revision>, FindRevision>,
+}
+
+impl Origin {
+    pub fn id(&self) -> RunId {
+        RunId::of(format!("{} {} {}", self.by, std::process::id(), self.started.unix_timestamp_nanos()))
+    }
+}
+
+/// An entry that lacks its paths, and the operations that they follow from.
+pub struct Deed {
+    pub entry: Entry,
+    pub ops: Vec<Op>,
+}
+
+pub struct Recorder {
+    origin: Arc<Origin>,
+    id: RunId,
+    project: Option<String>,
+    undoes: Option<RunId>,
+    /// How long the host waits for a confirmation before it undoes the run.
+    confirm_within: Option<Duration>,
+    /// None until something is about to change.
+    place: Option<Place>,
+    batches: usize,
+    /// Of all batches. Only a watchdog needs those before the last.
+    entries: Vec<Entry>,
+    last_batch: usize,
+    saved: HashSet<Digest>,
+    saved_bytes: u64,
+}
+
+impl Recorder {
+    pub fn new(origin: Arc<Origin>, project: Option<&str>, confirm_within: Option<Duration>) -> Self {
+        let (id, project) = (origin.id(), project.map(String::from));
+        let (undoes, place, batches, entries, last_batch, saved, saved_bytes) = Default::default();
+        Self { origin, id, project, undoes, confirm_within, place, batches, entries, last_batch, saved, saved_bytes }
+    }
+
+    /// For the rollback of another run.
+    pub fn undoing(origin: Arc<Origin>, project: Option<&str>, run: RunId) -> Self {
+        let recorder = Self::new(origin, project, None);
+        Self { id: RunId::of(format!("{} undoes {run}", recorder.id)), undoes: Some(run), ..recorder }
+    }
+
+    pub fn id(&self) -> RunId {
+        self.id
+    }
+
+    /// Where the run is on record, if it has changed anything.
+    pub fn place(&self) -> Option<&Place> {
+        self.place.as_ref()
+    }
+
+    /// Puts a batch on record, with a copy of all that it replaces. It must not be carried out unless this succeeds.
+    pub async fn before(&mut self, site: &Site, deeds: Vec<Deed>) -> Result<(), Failure> {
+        let survey = Survey::ahead_of(site, deeds.iter().flat_map(|deed| &deed.ops));
+        let (mut survey, (place, mut ops)) = tokio::try_join!(survey, self.opening(site))?;
+        let mut entries: Vec<_> = deeds.into_iter().map(|deed| deed.with_paths(&mut survey)).collect();
+        let (mut saved, mut saved_bytes, mut copies) = (self.saved.clone(), self.saved_bytes, Vec::new());
+        for Doomed { path, content, size } in survey.doomed {
+            if size <= LARGEST_SAVED_FILE && saved_bytes + size <= MOST_SAVED_BYTES && saved.insert(content) {
+                saved_bytes += size;
+                copies.push(private(place.saved(content), Content::Copy { from: path, digest: content, size }));
+            }
+        }
+        for change in entries.iter_mut().flat_map(|entry| &mut entry.paths) {
+            change.saved = change.before.content().is_some_and(|content| saved.contains(&content));
+        }
+        let batch = Batch { entries };
+        let mut waste: Vec<_> =
+            copies.iter().filter_map(Op::path).map(|path| Op::Remove { path: path.clone() }).collect();
+        ops.extend(copies);
+        ops.extend([Op::Barrier, place.batch(self.batches + 1).write(&batch)]);
+        let (earlier, is_first) = (self.entries.len(), self.place.is_none());
+        self.entries.extend(batch.entries);
+        ops.extend(self.undo_script(&place));
+        let written = async {
+            site.apply(ops).await?;
+            match self.confirm_within.filter(|_| is_first) {
+                Some(patience) => watchdog::arm(site, &place, patience).await,
+                None => Ok(()),
+            }
+        };
+        if let Err(failure) = written.await {
+            self.entries.truncate(earlier);
+            // A full disk gets its room back.
+            waste.extend(if is_first { place.discard().into() } else { vec![place.batch(self.batches + 1).remove()] });
+            _ = site.apply(waste).await;
+            return Err(failure);
+        }
+        (self.place, self.saved, self.saved_bytes) = (Some(place), saved, saved_bytes);
+        (self.batches, self.last_batch) = (self.batches + 1, earlier);
+        Ok(())
+    }
+
+    /// The run's place, and what it takes to begin there.
+    async fn opening(&self, site: &Site) -> Result<(Place, Vec<Op>), Failure> {
+        if let Some(place) = &self.place {
+            return Ok((place.clone(), Vec::new()));
+        }
+        let listing = site.list(&shelf::directory(site), Reach::Tree).await?;
+        let latest = Place::among(site, &listing).pop();
+        let place = Place::new(site, latest.as_ref().map_or(1, |latest| latest.sequence.saturating_add(1)), self.id);
+        let permissions = Permissions { mode: Some(0o700), ..Permissions::default() };
+        let mut ops = vec![Op::MakeDir { path: shelf::directory(site), permissions }];
+        // This run came by a fresh login, and the host must not undo another underneath it.
+        ops.extend(latest.filter(|_| self.undoes.is_none()).map(|latest| Op::Remove { path: latest.unconfirmed() }));
+        ops.extend(shelf::trim(site, &listing, self.undoes).await);
+        ops.push(place.begin().write(&self.begin()));
+        Ok((place, ops))
+    }
+
+    fn begin(&self) -> Begin {
+        let revision = tokio::task::block_in_place(|| self.origin.revision.as_ref()).filter(|_| self.undoes.is_none());
+        Begin {
+            started: Moment(self.origin.started),
+            by: self.origin.by.clone(),
+            command: if self.undoes.is_some() { "rollback" } else { self.origin.command }.into(),
+            project: self.project.clone(),
+            commit: revision.map(|revision| revision.commit.clone()),
+            modified: revision.is_some_and(|revision| revision.modified),
+            undoes: self.undoes,
+        }
+    }
+
+    fn undo_script(&self, place: &Place) -> Option<Op> {
+        self.confirm_within.map(|_| watchdog::undo_script(place, &Undoing::of(&self.entries)))
+    }
+
+    /// Only so many entries of the last batch were begun. Also notes the content that was not known beforehand.
+    pub async fn after(&mut self, site: &Site, begun: usize) -> Result<(), Failure> {
+        let Some(place) = self.place.clone() else { return Ok(()) };
+        let was_cut = self.last_batch + begun < self.entries.len();
+        self.entries.truncate(self.last_batch + begun);
+        let batch = self.entries.get_mut(self.last_batch..).unwrap_or_default();
+        // A change of permissions alone leaves the content open on purpose.
+        let unknown = batch.iter_mut().flat_map(|entry| &mut entry.paths).filter(|change| {
+            change.after.shape == Shape::File { sha256: None } && change.before.shape != change.after.shape
+        });
+        let unknown: Vec<_> = unknown.collect();
+        if unknown.is_empty() && !was_cut {
+            return Ok(());
+        }
+        let digests = site.host.probe(unknown.iter().map(|change| Probe::Hash(change.path.clone())).collect()).await?;
+        for (change, digest) in unknown.into_iter().zip(digests) {
+            if let Ok(Answer::Digest(digest)) = digest {
+                change.after.shape = Shape::File { sha256: Some(Sha256(digest)) };
+            }
+        }
+        let amended = place.batch(self.batches).write(&Batch { entries: batch.to_vec() });
+        site.apply([amended].into_iter().chain(self.undo_script(&place)).collect()).await
+    }
+
+    /// `failed` holds the ids of the resources that failed. A run that changed nothing after all leaves no trace.
+    pub async fn close(&mut self, site: &Site, failed: Vec<String>) -> Result<(), Failure> {
+        match self.place.take_if(|_| self.entries.is_empty()) {
+            Some(place) => site.apply(place.discard().into()).await,
+            None => match &self.place {
+                Some(place) => site.apply(vec![place.end().write(&End { failed })]).await,
+                None => Ok(()),
+            },
+        }
+    }
+
+    /// Calls the host's watchdog off.
+    pub async fn confirm(&self, site: &Site) -> Result<(), Failure> {
+        site.apply(self.place.iter().map(|place| Op::Remove { path: place.unconfirmed() }).collect()).await
+    }
+}
+
+impl Deed {
+    fn with_paths(self, survey: &mut Survey) -> Entry {
+        let Self { mut entry, ops } = self;
+        for op in &ops {
+            match (survey.follow(op), op.path()) {
+                (Some(changes), _) => entry.paths.extend(changes),
+                (None, Some(path)) => _ = entry.lasting.get_or_insert(format!("{path} could not be looked at")),
+                (None, None) => {}
+            }
+        }
+        entry
+    }
+}
+
+pub(super) fn private(path: AbsPath, content: Content) -> Op {
+    let permissions = Permissions { mode: Some(0o600), ..Permissions::default() };
+    Op::Write { path, content, permissions, expect: Expect::Anything, validate: None }
+}

@@ -1,0 +1,125 @@
+//! Telling a change that the states ask for from one that repairs drift.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+
+use crate::catalog::{Declaration, Ensure};
+use crate::graph::{Graph, HostGraph, NodeId};
+use crate::host::Digest;
+use crate::resource::{self, Cause, Decision};
+use crate::value::{Type, Value};
+use crate::world::Failure;
+
+const ENSURE: &str = "ensure";
+
+/// A short salted digest of each attribute. A stored format, and so is the way in which values are digested.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Fingerprint(BTreeMap<String, u32>);
+
+pub(super) fn salt() -> Result<String, Failure> {
+    let mut bytes = [0; 16];
+    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| Failure::new("the system gives no random numbers"))?;
+    Ok(hex::encode(bytes))
+}
+
+impl Fingerprint {
+    pub fn of(salt: &str, declaration: &Declaration, basis: Option<Digest>) -> Self {
+        let digest = |feed: &dyn Fn(&mut Sha256)| {
+            let mut hasher = Sha256::new_with_prefix(salt);
+            feed(&mut hasher);
+            let [a, b, c, d, ..]: [u8; 32] = hasher.finalize().into();
+            u32::from_be_bytes([a, b, c, d])
+        };
+        let schema = resource::schemas().get(&*declaration.id.kind);
+        // Where a source lies differs from one checkout to the next; its content is the basis.
+        let is_source =
+            |name| schema.and_then(|it| it.attribute(name)).is_some_and(|it| matches!(it.ty, Type::SourcePath));
+        let given = declaration.attributes.iter().filter(|attribute| !is_source(attribute.name));
+        let given = given.map(|attribute| (attribute.name, digest(&|hasher| feed(hasher, &attribute.value))));
+        let basis = basis.map(|basis| ("content", digest(&|hasher| hasher.update(basis.0))));
+        let absent = (declaration.ensure == Ensure::Absent).then_some((ENSURE, 0));
+        Self(given.chain(basis).chain(absent).map(|(name, digest)| (name.to_owned(), digest)).collect())
+    }
+
+    /// `then` is the resource as it was when it last converged.
+    pub fn explain(&self, then: &Self, declaration: &Declaration, decision: &mut Decision) {
+        let refers = |value: &Value| value.any(&mut |value| matches!(value, Value::Ref(_)));
+        // What follows other resources can change with neither the states nor the host at fault.
+        let stands_alone = !declaration.attributes.iter().any(|it| refers(&it.value));
+        // Otherwise another attribute may have pointed the resource at something else.
+        let is_same_thing = resource::schemas().get(&*declaration.id.kind).is_some_and(|it| it.name == Type::Path);
+        for change in decision.changes.iter_mut().filter(|change| change.cause.is_none()) {
+            let name = change.attribute.as_str();
+            let is_stated = name == ENSURE
+                || self.0.contains_key(name) && !declaration.attribute(name).is_some_and(|it| refers(&it.value));
+            change.cause = match (self == then, is_stated) {
+                _ if self.0.get(name) != then.0.get(name) => Some(Cause::States),
+                // A command runs for reasons of its own.
+                (true, _) if decision.unverifiable => None,
+                (true, _) => (is_stated || stands_alone).then_some(Cause::Drift),
+                (false, true) => is_same_thing.then_some(Cause::Drift),
+                (false, false) => Some(Cause::States),
+            };
+        }
+    }
+}
+
+pub(super) fn blame_states(decision: &mut Decision) {
+    decision.changes.iter_mut().for_each(|change| _ = change.cause.get_or_insert(Cause::States));
+}
+
+fn feed_text(hasher: &mut Sha256, tag: &str, text: &str) {
+    hasher.update(tag);
+    hasher.update((text.len() as u64).to_be_bytes());
+    hasher.update(text);
+}
+
+fn feed(hasher: &mut Sha256, value: &Value) {
+    match value.exposed() {
+        Value::String(text) | Value::Decimal(text) => feed_text(hasher, "s", text),
+        Value::Host(host) => feed_text(hasher, "s", host.as_str()),
+        Value::Bool(value) => hasher.update(if *value { "t" } else { "f" }),
+        Value::Int(value) => feed_text(hasher, "i", &value.to_string()),
+        Value::Duration(length) => feed_text(hasher, "d", &length.as_nanos().to_string()),
+        // Without its host, which has as many names as there are ways to reach it.
+        Value::Ref(reference) => feed_text(hasher, "r", &reference.id.to_string()),
+        Value::List(items) => {
+            hasher.update("[");
+            items.iter().for_each(|item| feed(hasher, item));
+            hasher.update("]");
+        }
+        Value::Map(entries) => {
+            hasher.update("{");
+            for (key, item) in entries.iter() {
+                feed_text(hasher, "k", key);
+                feed(hasher, item);
+            }
+            hasher.update("}");
+        }
+        Value::Null | Value::Secret(_) | Value::Unknown(_) | Value::Unusable(_) => hasher.update("0"),
+    }
+}
+
+/// Of all that the contents of a ledger follow from. It only saves time, so it may differ between releases.
+pub(super) fn of_states(graph: &Graph, host: &HostGraph, met: &HashMap<NodeId, Fingerprint>) -> String {
+    let mut hasher = Sha256::new_with_prefix(env!("CARGO_PKG_VERSION"));
+    for node in &host.order {
+        let id = graph[*node].id();
+        feed_text(&mut hasher, &id.kind, &id.name);
+        match met.get(node) {
+            Some(Fingerprint(attributes)) => attributes.iter().for_each(|(name, digest)| {
+                hasher.update(name);
+                hasher.update(digest.to_be_bytes());
+            }),
+            None => {
+                let links = &graph[*node].links;
+                let things =
+                    links.things.iter().map(|link| &link.thing).chain(links.holdings.iter().map(|it| &it.thing));
+                things.for_each(|thing| feed_text(&mut hasher, "?", &thing.to_string()));
+            }
+        }
+    }
+    hex::encode(hasher.finalize())
+}

@@ -1,0 +1,213 @@
+//! What a project declared on a host at its last run, and what it has created there.
+//!
+//! The first gives each change its cause; the second gives the leftovers that `--prune` removes. A run that finds all
+//! as it was reads only a short summary.
+
+mod fingerprint;
+mod format;
+mod holdings;
+mod leftovers;
+
+use std::collections::{HashMap, HashSet};
+
+use crate::base::AbsPath;
+use crate::catalog::Declaration;
+use crate::graph::{Graph, HostGraph, NodeId};
+use crate::host::{Digest, Op, Reach};
+use crate::resource::Decision;
+use crate::world::{Failure, Record, Site, Stored};
+use fingerprint::Fingerprint;
+pub use format::Held;
+use format::{Contents, Intent, Summary};
+pub use holdings::made_by;
+pub use leftovers::Leftover;
+
+const INTENT: &str = "made-";
+
+pub struct Ledger {
+    folder: Folder,
+    project: Option<String>,
+    salt: String,
+    /// The digest in the summary.
+    settled: Option<String>,
+    /// As on the host. None until something calls for it.
+    stored: Option<Contents>,
+    /// Whether an earlier run has left contents.
+    has_past: bool,
+    /// Created since the contents were written, by this run or by one that was killed.
+    made: Vec<Held>,
+    intents: Vec<AbsPath>,
+    fingerprints: HashMap<NodeId, Fingerprint>,
+}
+
+/// The directory of one project's ledger.
+#[derive(PartialEq, Eq)]
+struct Folder(AbsPath);
+
+impl Folder {
+    fn summary(&self) -> Record<Summary> {
+        Record::at(self.0.join("summary.json"))
+    }
+
+    fn contents(&self) -> Record<Contents> {
+        Record::at(self.0.join("things.json"))
+    }
+
+    /// The contents, and the records of what runs were about to create when they were killed.
+    async fn read(&self, site: &Site) -> Result<(Option<Contents>, Vec<(AbsPath, Intent)>), Failure> {
+        let (contents, listing) =
+            tokio::try_join!(self.contents().fetch_one(site), site.list(&self.0, Reach::Children))?;
+        let stem = self.0.join(INTENT);
+        let paths =
+            listing.into_iter().map(|listed| listed.path).filter(|path| path.as_bytes().starts_with(stem.as_bytes()));
+        let records: Vec<_> = paths.map(Record::at).collect();
+        let mut intents = Vec::new();
+        for (record, intent) in records.iter().zip(Record::fetch_sound(&records, site).await?) {
+            intents.extend(intent?.map(|intent| (record.path.clone(), intent)));
+        }
+        Ok((contents, intents))
+    }
+}
+
+impl Ledger {
+    /// States without a `project` line share one ledger, which keeps no account of what they create.
+    pub async fn open(site: &Site, project: Option<&str>) -> Result<Self, Failure> {
+        let key = Digest::of(project.unwrap_or_default());
+        let folder = Folder(site.state_dir.join(format!("ledger/{:.32}", key.to_string())));
+        let summary = Record::fetch(&[folder.summary()], site).await?.pop().transpose()?;
+        // It only saves time, so one that is damaged is as good as none.
+        let (salt, settled) = match summary {
+            Some(Stored::Sound(Summary { salt, digest })) => (salt, Some(digest)),
+            _ => (String::new(), None),
+        };
+        let (stored, has_past, made, intents, fingerprints) = Default::default();
+        let project = project.map(String::from);
+        Ok(Self { folder, project, salt, settled, stored, has_past, made, intents, fingerprints })
+    }
+
+    async fn contents(&mut self, site: &Site) -> Result<&Contents, Failure> {
+        if self.stored.is_none() {
+            let (contents, intents) = self.folder.read(site).await?;
+            self.has_past = contents.is_some();
+            let mut contents = contents.unwrap_or_default();
+            if self.salt.is_empty() {
+                self.salt =
+                    Some(contents.salt.clone()).filter(|salt| !salt.is_empty()).map_or_else(fingerprint::salt, Ok)?;
+            }
+            if contents.salt != self.salt {
+                contents.declared.clear();
+            }
+            for (path, intent) in intents {
+                self.intents.push(path);
+                self.made.extend(intent.made);
+            }
+            self.stored = Some(contents);
+        }
+        Ok(self.stored.get_or_insert_default())
+    }
+
+    /// Notes what a resource declares now, and gives each of its changes a cause where the past tells one.
+    pub async fn explain(
+        &mut self,
+        site: &Site,
+        (node, declaration): (NodeId, &Declaration),
+        decision: &mut Decision,
+    ) -> Result<(), Failure> {
+        if self.salt.is_empty() || !decision.changes.is_empty() {
+            self.contents(site).await?;
+        }
+        let now = Fingerprint::of(&self.salt, declaration, decision.basis);
+        if let Some(contents) = self.stored.as_ref().filter(|_| !decision.changes.is_empty()) {
+            match contents.declared.get(&declaration.id.to_string()) {
+                Some(then) => now.explain(then, declaration, decision),
+                // Other states without a project may have run in between.
+                None if self.has_past && self.project.is_some() => fingerprint::blame_states(decision),
+                None => {}
+            }
+        }
+        self.fingerprints.insert(node, now);
+        Ok(())
+    }
+
+    /// What must be on the host before these things are created, so that a run which is killed disowns none.
+    pub fn intend(&mut self, made: Vec<Held>) -> Vec<Op> {
+        if made.is_empty() {
+            return Vec::new();
+        }
+        let name = Digest::of(made.iter().flat_map(|held| [&*held.thing, "\n"]).collect::<String>()).to_string();
+        let record = Record::at(self.folder.0.join(format!("{INTENT}{name:.16}.json")));
+        self.intents.push(record.path.clone());
+        self.settled = None;
+        vec![self.folder.summary().remove(), record.write(&Intent { made })]
+    }
+
+    pub fn has_made(&mut self, made: impl IntoIterator<Item = Held>) {
+        self.made.extend(made);
+    }
+
+    /// Ends the account of a run. `met` tells the resources that are as declared, or in a plan will be.
+    /// None if the ledger knows just these states already, and no leftover.
+    pub async fn balance(
+        mut self,
+        site: &Site,
+        (graph, host): (&Graph, &HostGraph),
+        met: impl Fn(NodeId) -> bool,
+        thoroughness: Thoroughness,
+    ) -> Result<Option<Balance>, Failure> {
+        self.fingerprints.retain(|node, _| met(*node));
+        let digest = fingerprint::of_states(graph, host, &self.fingerprints);
+        if thoroughness == Thoroughness::TrustSummary && self.settled.as_ref() == Some(&digest) {
+            return Ok(None);
+        }
+        let stored = self.contents(site).await?.clone();
+        let declared = host.order.iter().filter_map(|node| {
+            let id = graph[*node].id().to_string();
+            let fingerprint = self.fingerprints.get(node).or_else(|| stored.declared.get(&id))?.clone();
+            Some((id, fingerprint))
+        });
+        let claimed = holdings::claims(graph, host);
+        let known = [stored.held, std::mem::take(&mut self.made)].concat();
+        let held = holdings::carry_over((graph, host), &claimed, &met, known);
+        let (project, salt) = (self.project.clone(), self.salt.clone());
+        let contents = Contents { project, salt, declared: declared.collect(), claimed, held };
+        let leftovers = leftovers::find(site, &self.folder, &contents, holdings::uncertain(graph, host)).await?;
+        Ok(Some(Balance { ledger: self, digest, contents, leftovers }))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Thoroughness {
+    TrustSummary,
+    /// A leftover that had to stay may be free to go by now.
+    ReadAll,
+}
+
+/// The ledger as it stands after a run, not yet written.
+pub struct Balance {
+    ledger: Ledger,
+    digest: String,
+    contents: Contents,
+    /// In the order in which to remove them.
+    pub leftovers: Vec<Leftover>,
+}
+
+impl Balance {
+    /// What puts it on the host, without the leftovers that are `gone`. While some are `pending`, it has no summary.
+    pub fn write(self, gone: &[&Leftover], pending: usize) -> Vec<Op> {
+        let Self { ledger, digest, mut contents, .. } = self;
+        let gone: HashSet<_> = gone.iter().map(|leftover| leftover.place).collect();
+        let kept = contents.held.into_iter().enumerate().filter(|(place, _)| !gone.contains(place));
+        contents.held = kept.map(|(_, held)| held).collect();
+        let summary = (pending == 0).then_some(digest);
+        let mut ops = Vec::new();
+        if ledger.stored.as_ref() != Some(&contents) || !ledger.intents.is_empty() {
+            ops.extend([ledger.folder.summary().remove(), ledger.folder.contents().write(&contents), Op::Barrier]);
+            ops.extend(ledger.intents.into_iter().map(|path| Op::Remove { path }));
+        } else if summary == ledger.settled {
+            return ops;
+        }
+        let record = ledger.folder.summary();
+        ops.push(summary.map_or(record.remove(), |digest| record.write(&Summary { salt: ledger.salt, digest })));
+        ops
+    }
+}
