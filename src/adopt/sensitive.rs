@@ -9,7 +9,7 @@ use crate::base::AbsPath;
 const KEY: &str = "it holds a private key";
 const HASH: &str = "it holds a password hash";
 const CREDENTIAL: &str = "it holds a password or a token";
-const PACKED: &str = "it is compressed, so kst cannot tell whether it holds a key";
+const PACKED: &str = "it is an archive or compressed, so kst cannot tell whether it holds a key";
 
 /// Patterns, each with what a match means.
 type Signs = &'static [(&'static str, &'static str)];
@@ -31,12 +31,15 @@ const BEGINNINGS: Signs = &[
         r"\A(\x1f\x8b|PK\x03\x04|\xfd7zXZ|\x28\xb5\x2f\xfd|BZh\d1AY|7z\xbc\xaf|\x04\x22\x4d\x18|\x78[\x01\x9c\xda])",
         PACKED,
     ),
+    (r"\A.{257}ustar", PACKED),
 ];
 
 const TEXTS: Signs = &[
     (r"PRIVATE KEY( BLOCK)?-|AGE-SECRET-KEY-|PuTTY-User-Key-File|openssh-key-v1|Static key V1|Private-key-format", KEY),
     // The PEM label in Base64, at each of its three offsets.
     (r"UFJJVkFURSBLRV|BSSVZBVEUgS0VZ|QUklWQVRFIEtFW", KEY),
+    // DER in Base64, without PEM's label.
+    (r"MII[\w+/]{2}[AQgw]IBA(AK|DAN)|MI[GH][\w+/]Ag(EAM|EBB)|MHcCAQEE|MC4CAQAwBQYDK2V", KEY),
     (r#"client-key-data["']?\s*:"#, KEY),
     (r#"(?i)(private|preshared)[-_]?key["']?\s*[:=]\s*["']?[A-Za-z0-9+/]{40}"#, KEY),
     (r#""kty".*"[dk]"\s*:|"[dk]"\s*:.*"kty""#, KEY),
@@ -54,7 +57,9 @@ const TEXTS: Signs = &[
 
 /// These count only where the host's administrator has closed the file to some users.
 const RESTRICTED_TEXTS: Signs = &[
-    (r#"(?im)^[^#;\n]*(pass(word|wd|phrase)?|secret|token|_key|apikey|psk|"auth")["']?[ \t]*[:=][ \t]*\S"#, CREDENTIAL),
+    (r#"(?im)^[^#;\n]*(pass(word|phrase)?|secret|token|_key|apikey|psk|"auth")["']?[ \t]*[:=][ \t]*\S"#, CREDENTIAL),
+    // But not sudo's `NOPASSWD:`.
+    (r#"(?m)^[^#;\n]*(PASSWD[ \t]*=|[Pp]asswd["']?[ \t]*[:=])[ \t]*\S"#, CREDENTIAL),
     (r"\A\s*[\w+/=.:-]{20,}\s*\z|(?m)^[\w+/=.-]{16,},", "it looks like a key or a token"),
 ];
 

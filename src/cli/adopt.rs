@@ -23,6 +23,7 @@ pub struct Adopt {
     #[arg(value_enum, value_name = "KIND")]
     sort: Sort,
 
+    /// The paths, names or keys that the things have on the host
     #[arg(required = true, value_name = "NAME")]
     names: Vec<String>,
 

@@ -46,10 +46,10 @@ impl Mark {
     pub fn look(self) -> Look {
         let (word, sign, fill, stroke) = match self {
             Self::Failed => ("failed", '!', "#ffc9c9", "#e03131"),
-            Self::Removed => ("removed", '-', "#ffe3ec", "#d6336c"),
-            Self::Created => ("created", '+', "#d9f7df", "#2f9e44"),
-            Self::Changed => ("changed", '~', "#fff1c2", "#e08e00"),
-            Self::Uncertain => ("uncertain", '?', "#e9e2ff", "#7950f2"),
+            Self::Removed => ("to remove", '-', "#ffe3ec", "#d6336c"),
+            Self::Created => ("to create", '+', "#d9f7df", "#2f9e44"),
+            Self::Changed => ("to change", '~', "#fff1c2", "#e08e00"),
+            Self::Uncertain => ("may change", '?', "#e9e2ff", "#7950f2"),
             Self::Skipped => ("skipped", '·', "#e9ecef", "#868e96"),
             Self::Unchanged => ("unchanged", '=', "#ffffff", "#adb5bd"),
         };

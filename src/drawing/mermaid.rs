@@ -16,8 +16,9 @@ pub fn render(picture: &Picture) -> String {
         text += &format!("  r{} {line} r{}\n", arrow.from.index(), arrow.to.index());
     }
     if picture.plan.is_some() {
-        for Look { word, fill, stroke, .. } in Mark::ALL.map(Mark::look) {
-            text += &format!("  classDef {word} fill:{fill},stroke:{stroke},color:#212529\n");
+        for mark in Mark::ALL {
+            let Look { fill, stroke, .. } = mark.look();
+            text += &format!("  classDef {mark:?} fill:{fill},stroke:{stroke},color:#212529\n");
         }
     }
     text
@@ -26,12 +27,12 @@ pub fn render(picture: &Picture) -> String {
 fn write_item(picture: &Picture, item: Item, indent: &str, text: &mut String) {
     match item {
         Item::Resource(node) => {
-            let class = picture.mark(node).map(|mark| format!(":::{}", mark.look().word)).unwrap_or_default();
+            let class = picture.mark(node).map(|mark| format!(":::{mark:?}")).unwrap_or_default();
             *text += &format!("{indent}r{}({}){class}\n", node.index(), quoted(&picture.title(node)));
         }
         Item::Frame(number) => {
             let (frame, inner) = (&picture.frames[number], format!("{indent}  "));
-            *text += &format!("{indent}subgraph f{number}[{}]\n", quoted(&frame.title));
+            *text += &format!("{indent}subgraph f{number}[{}]\n{inner}direction LR\n", quoted(&frame.title));
             frame.items.iter().for_each(|item| write_item(picture, *item, &inner, text));
             *text += &format!("{indent}end\n");
         }

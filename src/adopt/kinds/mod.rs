@@ -25,10 +25,13 @@ pub enum Sort {
     Dir,
     /// A symbolic link, by its path
     Link,
+    /// A package of the distribution's manager
     Package,
     /// A systemd unit, with its files in /etc
     Service,
+    /// With its own group, and without its password
     User,
+    /// A group of users
     Group,
     /// By the path of the certificate, with its CA
     #[value(alias = "certificate")]

@@ -27,7 +27,9 @@ function shape(tag, attributes, ...children) {
 /** Paths differ most at their end, so the cut is near the start. @param {string} text */
 function shortened(text) {
   const letters = [...text];
-  return letters.length > LONGEST_NAME ? [...letters.slice(0, 10), "…", ...letters.slice(11 - LONGEST_NAME)].join("") : text;
+  return letters.length > LONGEST_NAME
+    ? [...letters.slice(0, 10), "…", ...letters.slice(11 - LONGEST_NAME)].join("")
+    : text;
 }
 
 /** How many of these resources have each mark. @param {Resource[]} resources @returns {[Look, number][]} */
@@ -42,8 +44,13 @@ function captions(item) {
   if (item instanceof Resource) {
     return [isNotable(item.look) ? `${item.look.sign} ${item.kind}` : item.kind, shortened(item.name)];
   }
-  const changes = tally(item.members).filter(([look]) => isNotable(look)).map(([look, count]) => `  ${look.sign}${count}`);
-  return [counted(item.members.length, "resource") + changes.join(""), `${item.folded ? "▸" : "▾"} ${shortened(item.title)}`];
+  const changes = tally(item.members)
+    .filter(([look]) => isNotable(look))
+    .map(([look, count]) => `  ${look.sign}${count}`);
+  return [
+    counted(item.members.length, "resource") + changes.join(""),
+    `${item.folded ? "▸" : "▾"} ${shortened(item.title)}`,
+  ];
 }
 
 /** @param {Item} item */
@@ -84,13 +91,27 @@ function drawBox(item, { x, y, width, height }, onPick) {
   return box;
 }
 
+/** Whether a box lies on a level line. @param {number} left @param {number} right @param {number} level */
+function isBlocked(left, right, level) {
+  const isOnLine = (/** @type {Area} */ { x, y, width, height }) =>
+    left < x && x + width < right && y < level && level < y + height;
+  return right - left > 2 * COLUMN_GAP && [...drawn.boxes.keys()].some((item) => isOnLine(drawn.areas.get(item)));
+}
+
 /** One path for all the arrows between two boxes. @param {Item} from @param {Item} to @param {Arrow[]} arrows */
 function drawArrow(from, to, arrows) {
   const [start, end] = [drawn.areas.get(from), drawn.areas.get(to)];
   const [x1, y1, x2, y2] = [start.x + start.width, start.y + start.height / 2, end.x, end.y + end.height / 2];
   const bend = Math.min(160, Math.max(36, Math.abs(x2 - x1) / 2));
-  const path = shape("path", { class: "arrow", d: `M${x1} ${y1}C${x1 + bend} ${y1} ${x2 - bend} ${y2} ${x2} ${y2}` });
-  path.classList.toggle("evident", arrows.every(({ evident }) => evident));
+  // A level arrow bows over the boxes between its ends, or it would seem to lead through them.
+  const bow = Math.abs(y2 - y1) < BOX_HEIGHT && isBlocked(x1, x2, (y1 + y2) / 2) ? 1.3 * BOX_HEIGHT : 0;
+  const reach = bow ? GAP : bend;
+  const curve = `M${x1} ${y1}C${x1 + reach} ${y1 - bow} ${x2 - reach} ${y2 - bow} ${x2} ${y2}`;
+  const path = shape("path", { class: "arrow", d: curve });
+  path.classList.toggle(
+    "evident",
+    arrows.every(({ evident }) => evident),
+  );
   path.classList.toggle("crossing", arrows[0].crossing);
   path.classList.toggle("far", Math.hypot(x2 - x1, y2 - y1) > FAR && !arrows[0].crossing);
   return { from, to, path };
@@ -121,12 +142,21 @@ function aim(change) {
 
 /** @param {Area} area @param {number} scale */
 function centre({ x, y, width, height }, scale) {
-  aim({ scale, x: canvas.clientWidth / 2 - (x + width / 2) * scale, y: canvas.clientHeight / 2 - (y + height / 2) * scale });
+  aim({
+    scale,
+    x: canvas.clientWidth / 2 - (x + width / 2) * scale,
+    y: canvas.clientHeight / 2 - (y + height / 2) * scale,
+  });
+}
+
+/** @param {Area} area */
+function scaleToFit({ width, height }) {
+  return Math.min(1.2, canvas.clientWidth / width, canvas.clientHeight / height);
 }
 
 function fit() {
   const whole = drawn.areas.get(model.root);
-  centre(whole, Math.min(1.2, canvas.clientWidth / whole.width, canvas.clientHeight / whole.height));
+  centre(whole, scaleToFit(whole));
 }
 
 canvas.addEventListener("wheel", (event) => {

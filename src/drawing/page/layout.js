@@ -131,9 +131,9 @@ function arrange(island) {
     for (const part of wrap(column, ({ height }) => height + GAP, tallest)) {
       stack(part);
       move(part, x, 0);
-      x += most(part.map(({ width }) => width)) + GAP;
+      x += most(part.map(({ width }) => width)) + 2 * GAP;
     }
-    x += COLUMN_GAP - GAP;
+    x += COLUMN_GAP - 2 * GAP;
   }
   move(island, 0, -least(island.map(({ y }) => y)));
   return { cells: island, width: x - COLUMN_GAP, height: most(island.map(({ y, height }) => y + height)) };

@@ -1,7 +1,7 @@
 // What the reader has searched for and selected, and the controls that change it.
 
-/** With more resources than this, the page starts folded. */
-const CROWD = 150;
+/** The smallest scale at which names can be read. */
+const LEGIBLE = 0.5;
 
 const search = /** @type {HTMLInputElement} */ (document.getElementById("search"));
 
@@ -15,13 +15,18 @@ function findings() {
   const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
   if (!words.length && !choice.look) return null;
   return model.resources.filter((resource) => {
-    const text = [resource.id, resource.place, ...framesAround(resource).map(({ title }) => title)].join("\n").toLowerCase();
+    const text = [resource.id, resource.place, ...framesAround(resource).map(({ title }) => title)]
+      .join("\n")
+      .toLowerCase();
     return words.every((word) => text.includes(word)) && (!choice.look || resource.look === choice.look);
   });
 }
 
-/** A resource with all that it waits for, or all that waits for it. @param {"earlier" | "later"} side */
-function lineage(/** @type {Resource} */ resource, side) {
+/**
+ * A resource with all that it waits for, or all that waits for it.
+ * @param {Resource} resource @param {"earlier" | "later"} side
+ */
+function lineage(resource, side) {
   const reached = new Set([resource]);
   for (const next of reached) next[side].forEach(({ from, to }) => reached.add(side === "earlier" ? from : to));
   return [...reached];
@@ -79,17 +84,27 @@ function visit(resource) {
   centre(drawn.areas.get(resource), Math.max(camera.scale, 0.9));
 }
 
-/** @param {(frame: Frame) => boolean} shouldFold */
-function foldAll(shouldFold) {
-  model.frames.forEach((frame) => (frame.folded = shouldFold(frame)));
+/** Opens this many levels of frames, hosts being the first, and folds the rest. @param {number} levels */
+function openTo(levels) {
+  model.frames.forEach((frame) => (frame.folded = framesAround(frame).length > levels));
+}
+
+/** @param {number} levels */
+function showLevels(levels) {
+  openTo(levels);
   redraw();
   fit();
 }
 
-/** Folds the states, and the hosts too if they would still make a crowd. */
-function collapse() {
-  const isCrowded = model.hosts.length > 1 && sum(model.hosts.map(({ items }) => items.length)) > CROWD;
-  foldAll((frame) => frame.place !== null || isCrowded);
+/** The most levels that can be open with the names still legible. A single host is always open. */
+function legibleLevels() {
+  const deepest = most(model.frames.map((frame) => framesAround(frame).length));
+  let levels = model.hosts.length === 1 ? 1 : 0;
+  for (; levels < deepest; levels++) {
+    openTo(levels + 1);
+    if (scaleToFit(layOut(measure).get(model.root)) < LEGIBLE) break;
+  }
+  return levels;
 }
 
 const markButtons = new Map(
@@ -125,10 +140,9 @@ document.addEventListener("keydown", (event) => {
 canvas.addEventListener("click", (event) => {
   if (!(/** @type {Element} */ (event.target).closest(".box, .handle"))) select(null);
 });
-document.getElementById("collapse").addEventListener("click", collapse);
-document.getElementById("expand").addEventListener("click", () => foldAll(() => false));
+document.getElementById("collapse").addEventListener("click", () => showLevels(1));
+document.getElementById("expand").addEventListener("click", () => showLevels(Infinity));
 document.getElementById("fit").addEventListener("click", fit);
 
 document.title = `kst graph: ${model.hosts.length === 1 ? model.hosts[0].title : counted(model.hosts.length, "host")}`;
-if (model.resources.length > CROWD) collapse();
-else foldAll(() => false);
+showLevels(legibleLevels());

@@ -66,7 +66,9 @@ function standIn(resource) {
 
 /** @param {Data} data */
 function readModel(data) {
-  const outcomes = new Map(data.plan?.hosts.map((host) => [host.name, new Map(host.resources.map((one) => [one.id, one]))]));
+  const outcomes = new Map(
+    data.plan?.hosts.map((host) => [host.name, new Map(host.resources.map((one) => [one.id, one]))]),
+  );
   const resources = data.resources.map((given) => {
     const look = data.looks.find(({ word }) => word === given.mark);
     return new Resource(given, look, outcomes.get(given.key[0])?.get(given.key[1]));

@@ -12,7 +12,10 @@ function element(tag, className, ...children) {
 /** @template T @param {T[]} things @param {(thing: T) => HTMLElement} describe */
 function listed(things, describe) {
   const rest = things.length - MOST_LISTED;
-  return [...things.slice(0, MOST_LISTED).map(describe), ...(rest > 0 ? [element("p", "quiet", `and ${rest} more`)] : [])];
+  return [
+    ...things.slice(0, MOST_LISTED).map(describe),
+    ...(rest > 0 ? [element("p", "quiet", `and ${rest} more`)] : []),
+  ];
 }
 
 /** @param {string} heading @param {HTMLElement[]} content */
@@ -38,7 +41,10 @@ function overview() {
   return [
     element("h2", "", `${counted(model.resources.length, "resource")} on ${counted(model.hosts.length, "host")}`),
     ...hints.map((hint) => element("p", "quiet", hint)),
-    ...section("Not planned", listed(troubled, ({ name, error, reason }) => element("p", "", `${name}: ${error ?? reason}`))),
+    ...section(
+      "Not planned",
+      listed(troubled, ({ name, error, reason }) => element("p", "", `${name}: ${error ?? reason}`)),
+    ),
     ...section("Arrows point to what comes later", [
       sample("", "written in the states"),
       sample("evident", "evident, and added by kst"),
@@ -58,11 +64,17 @@ function results(found, onVisit) {
 /** @param {Change} change */
 function describeChange({ attribute, from, to, reason, diff }) {
   const shown = (/** @type {unknown} */ value) => (typeof value === "string" ? value : JSON.stringify(value));
-  const values = diff ? "" : [from, to].filter((value) => value !== null).map(shown).join(" → ");
+  const values = diff
+    ? ""
+    : [from, to]
+        .filter((value) => value !== null)
+        .map(shown)
+        .join(" → ");
   const described = element("div", "entry", `${attribute}: ${values}${reason ? ` (${reason})` : ""}`);
   if (diff) {
     const lines = described.appendChild(element("pre", ""));
-    for (const line of diff.split(/(?<=\n)/)) lines.append(element("span", { "+": "added", "-": "dropped" }[line[0]] ?? "", line));
+    for (const line of diff.split(/(?<=\n)/))
+      lines.append(element("span", { "+": "added", "-": "dropped" }[line[0]] ?? "", line));
   }
   return described;
 }
@@ -83,8 +95,16 @@ function planned({ look, outcome }) {
 /** @param {Resource} resource @param {(resource: Resource) => void} onVisit */
 function details(resource, onVisit) {
   const neighbours = (/** @type {Arrow[]} */ arrows, /** @type {"from" | "to"} */ end) =>
-    listed(arrows, (arrow) => entry(arrow[end], arrow.reasons.map(({ place, text }) => `${place}: ${text}`), onVisit));
-  const calls = framesAround(resource).filter(({ place }) => place).reverse();
+    listed(arrows, (arrow) =>
+      entry(
+        arrow[end],
+        arrow.reasons.map(({ place, text }) => `${place}: ${text}`),
+        onVisit,
+      ),
+    );
+  const calls = framesAround(resource)
+    .filter(({ place }) => place)
+    .reverse();
   return [
     element("h2", "", resource.id),
     element("p", "quiet", `on ${resource.host}, declared at ${resource.place}`),

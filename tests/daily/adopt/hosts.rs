@@ -14,7 +14,8 @@ apt-mark hold jq
 mkdir -p /srv/app/pki; cd /srv/app; echo on > mode; chown ann:4242 mode; ln -s mode link
 root pki/ca; signed pki/web pki/ca /CN=web subjectAltName=DNS:web1
 cd /etc/systemd/system; mkdir app.service.d
-printf '[Service]\nExecStart=/bin/sleep infinity\n[Install]\nWantedBy=multi-user.target\n' | tee idle.service > app.service
+printf '[Service]\nExecStart=/bin/sleep infinity\n[Install]\nWantedBy=multi-user.target\n' > app.service
+cp app.service idle.service
 printf '[Service]\nEnvironment=A=${B}\n' > app.service.d/env.conf
 printf '[Service]\nType=oneshot\nExecStart=/bin/true\n' | tee job.service > each@.service
 systemctl daemon-reload; systemctl enable --now app; systemctl mask fstrim.timer

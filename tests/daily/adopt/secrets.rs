@@ -5,7 +5,7 @@ use kst_testkit::Project;
 use super::{adopt, at, everything};
 
 /// Each makes a file that every user may read, on standard output.
-const SECRETS: [&str; 21] = [
+const SECRETS: [&str; 25] = [
     "cat ../key",
     "sed 's/$/\\r/; s/^/  /' ../key",
     "iconv -t UTF-16 ../key",
@@ -14,6 +14,10 @@ const SECRETS: [&str; 21] = [
     "(printf xx; cat ../key) | base64",
     "head -c 100000 /dev/zero; cat ../key",
     "gzip < ../key",
+    "openssl pkey -in ../key -outform DER -out ../der; tar -C .. -c der",
+    "grep -v - ../key",
+    "openssl genrsa 2048 | grep -v -",
+    "openssl genpkey -algorithm ed25519 | grep -v -",
     "openssl pkey -in ../key -outform DER",
     "openssl pkcs8 -topk8 -nocrypt -in ../key -outform DER",
     "openssl pkcs8 -topk8 -passout pass:x -in ../key -outform DER",
@@ -30,7 +34,8 @@ const SECRETS: [&str; 21] = [
 ];
 
 /// These are secret by being closed to other users.
-const RESTRICTED: [&str; 3] = ["openssl rand -base64 32", "printf '\\377\\000'", "echo DB_PASSWORD=hunter2"];
+const RESTRICTED: [&str; 4] =
+    ["openssl rand -base64 32", "printf '\\377\\000'", "echo DB_PASSWORD=hunter2", "echo passwd: hunter2"];
 
 #[test]
 fn only_their_permissions_are_adopted() {
@@ -53,9 +58,10 @@ fn ordinary_configuration_is_not_taken_for_a_secret() {
     let project = Project::new();
     project.sh("echo 'ssl_certificate_key /etc/ssl/private/a.key;' > nginx
         printf 'PasswordAuthentication no\\n# password = example\\n' > sshd; chmod 600 sshd
+        echo 'ann ALL=(ALL) NOPASSWD: ALL' > sudoers; chmod 440 sudoers
         echo 'echo $1$2 https://example.com:8080/a@b' > script
         openssl genpkey -algorithm ed25519 | openssl pkey -pubout > public");
     let states = adopt(&project, &["local", "dir", &at(&project, "")]);
-    assert_eq!(states.matches("content =").count(), 4);
-    assert_eq!(states.matches("Look for secrets in it").count(), 1);
+    assert_eq!(states.matches("content =").count(), 5);
+    assert_eq!(states.matches("Look for secrets in it").count(), 2);
 }

@@ -94,7 +94,7 @@ fn a_plan_marks_the_resources_and_changes_nothing() {
     );
     let tree = project.kst(&["graph", "--plan"]).unwrap().replace(project.root().to_str().unwrap(), "");
     assert_eq!(tree, "local\n├─ file[/same]\n├─ + file[/new]\n└─ - file[/old]\n");
-    assert!(project.kst(&["graph", "--plan", "--format", "mermaid"]).unwrap().contains("/new]\"):::created"));
+    assert!(project.kst(&["graph", "--plan", "--format", "mermaid"]).unwrap().contains("/new]\"):::Created"));
     assert_eq!(project.sh("ls"), "old\nsame\n");
 
     let unreachable = offline(SHOP).kst(&["graph", "web1", "--plan"]);

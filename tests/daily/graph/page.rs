@@ -62,7 +62,7 @@ fn colours_of_a_plan(browser: &mut Browser) {
     open(browser, &project, &["--plan"]);
     let fills = "new Set([...document.querySelectorAll('.box rect')].map((box) => getComputedStyle(box).fill)).size";
     assert_eq!(browser.evaluate(fills), 3);
-    assert_eq!(browser.texts("#marks button"), ["+ 1 created", "~ 1 changed", "= 1 unchanged"]);
+    assert_eq!(browser.texts("#marks button"), ["+ 1 to create", "~ 1 to change", "= 1 unchanged"]);
     browser.click("#marks button", "~");
     browser.click(".found", "edited");
     assert_eq!(browser.texts("aside .dropped, aside .added"), ["-old\n", "+<b>new</b>\n"]);
@@ -77,6 +77,8 @@ fn a_thousand_resources(browser: &mut Browser) {
         on "web1" { for number in range(0, 100) { app "app${number}" {} } }
         on "web2" { dir "/srv" {} }"#;
     open(browser, &offline(states), &[]);
+    assert_eq!(browser.texts(RESOURCES), ["dir[/srv]"]);
+    browser.click("button", "Collapse states");
     assert_eq!((browser.texts(FOLDED).len(), browser.texts(".arrow.crossing").len()), (100, 100));
     browser.press("/");
     browser.write("APP42 7.conf");
