@@ -57,10 +57,12 @@ pub trait Host: Send + Sync {
     /// Known from the greeting, so it costs nothing.
     fn account(&self) -> &Account;
 
+    /// As they were when the connection was made, or later.
     async fn facts(&self) -> Reply<Facts>;
 
     /// Takes the lock of a state directory, creating that `0700`, until the connection ends.
     /// A refusal is [`ErrorKind::Busy`] and quotes the `holder` of the run that has it.
+    /// Calls that are made while this one is under way begin on the host only after it has ended.
     async fn lock(&self, state_dir: &AbsPath, holder: &str) -> Reply<()>;
 
     /// One answer for each probe, in order.

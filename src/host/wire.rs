@@ -23,6 +23,9 @@ pub const MISSED_HEARTBEATS: u32 = 6;
 
 pub type CallId = u64;
 
+/// The call that the host opens by itself: it greets, and then answers [`Task::Facts`] unasked.
+pub const FIRST_CALL: CallId = 0;
+
 #[derive(Serialize, Deserialize)]
 pub enum Frame<M> {
     Heartbeat,

@@ -1,12 +1,16 @@
 //! The account, the facts, the lock and TCP streams.
 
-use kst::host::ErrorKind;
+use kst::host::{Answer, ErrorKind, Probe};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
 use crate::subject::{Subject, shell};
 
-conformance!(the_account_and_the_facts_are_true, the_lock_names_its_holder_and_ends_with_it);
+conformance!(
+    the_account_and_the_facts_are_true,
+    the_lock_names_its_holder_and_ends_with_it,
+    probes_wait_for_a_lock_sent_before_them
+);
 
 conformance!(as root: addresses_leave_out_containers, a_stream_carries_much_both_ways, a_stream_says_why_it_failed);
 
@@ -26,7 +30,7 @@ async fn the_account_and_the_facts_are_true(s: &Subject) {
 async fn addresses_leave_out_containers(s: &Subject) {
     s.sh("ip link add docker0 type bridge; ip address add 172.17.0.1/16 dev docker0; ip link set docker0 up
           ip address add 10.9.0.1/24 dev eth0; sed -i '1i 10.77.0.11 web1.example.org web1' /etc/hosts");
-    let facts = s.host.facts().await.unwrap().unwrap();
+    let facts = s.second_connection().await.facts().await.unwrap().unwrap();
     assert_eq!(facts.addresses, ["10.9.0.1", "10.77.0.11", "fd77::11"]);
     assert_eq!([facts.default_address, facts.fqdn, facts.os.family], ["10.77.0.11", "web1.example.org", "debian"]);
 }
@@ -49,6 +53,16 @@ async fn the_lock_names_its_holder_and_ends_with_it(s: &Subject) {
         assert!(attempts < 30, "{refusal}");
     }
     assert_eq!(s.sh("kill $(cat daemon); tail -n 1 var/state/lock"), "bob\n");
+}
+
+async fn probes_wait_for_a_lock_sent_before_them(s: &Subject) {
+    let state = s.at("state");
+    let record = || vec![Probe::Read { path: state.join("lock"), limit: 100 }];
+    // The lock is the slower of the two: it has to outwait a holder that is just leaving.
+    s.sh("mkdir state; (flock 9; sleep 0.3 &) 9>state/lock >/dev/null 2>&1");
+    let (locked, answers) = tokio::join!(biased; s.host.lock(&state, "ann"), s.host.probe(record()));
+    locked.unwrap().unwrap();
+    assert!(matches!(&answers.unwrap()[..], [Ok(Answer::Bytes(bytes))] if bytes.ends_with(b"ann\n")));
 }
 
 async fn a_stream_carries_much_both_ways(s: &Subject) {

@@ -63,13 +63,13 @@ pub fn nonsense() -> LinkError {
 }
 
 impl Link {
-    /// Waits for the greeting.
+    /// Waits for the greeting. The facts follow it on the call that is returned.
     pub async fn start(
         reader: Reader,
         writer: Writer,
         heartbeat: Option<Duration>,
         carrier: Arc<dyn Carrier>,
-    ) -> Result<(Arc<Self>, Account), LinkError> {
+    ) -> Result<(Arc<Self>, Account, Call), LinkError> {
         let mut frames = Frames { reader, pending: BytesMut::new(), heartbeat };
         let account = match frames.next(&*carrier).await? {
             (Frame::Message(_, Response::Greeting(account)), _) => account,
@@ -77,8 +77,10 @@ impl Link {
         };
         let (outgoing, queue) = mpsc::unbounded_channel();
         let (alive, listening) = watch::channel(());
-        let state = State { calls: HashMap::new(), last_call: 0, outgoing: Ok(outgoing), interrupted: false };
+        let state =
+            State { calls: HashMap::new(), last_call: wire::FIRST_CALL, outgoing: Ok(outgoing), interrupted: false };
         let link = Arc::new(Self { state: Mutex::new(state), carrier, listening });
+        let facts = link.expect(&mut link.state(), wire::FIRST_CALL, false);
         let speaker = tokio::spawn(speak(writer, queue, heartbeat));
         let listener = Arc::clone(&link);
         tokio::spawn(async move {
@@ -88,7 +90,7 @@ impl Link {
             drop(alive);
             listener.carrier.end().await;
         });
-        Ok((link, account))
+        Ok((link, account, facts))
     }
 
     async fn listen(&self, mut frames: Frames) -> LinkError {
@@ -127,7 +129,7 @@ impl Link {
     /// Ends every call, and the stream to the host. Returns the first reason given.
     pub fn fail(&self, error: LinkError) -> LinkError {
         let mut state = self.state();
-        state.interrupted |= !state.calls.is_empty();
+        state.interrupted |= state.calls.keys().any(|id| *id != wire::FIRST_CALL);
         state.calls.drain().for_each(|(_, slot)| slot.window.close());
         let first = state.outgoing.clone().err().unwrap_or(error);
         state.outgoing = Err(first.clone());
@@ -147,23 +149,26 @@ impl Link {
     }
 
     pub fn open(self: &Arc<Self>, task: Task) -> Reply<Call> {
-        let (inbox, responses) = mpsc::unbounded_channel();
-        let window = Arc::new(Semaphore::new(wire::WINDOW as usize));
         let works = matches!(task, Task::Apply | Task::Run(_));
-        let id = {
+        let call = {
             let mut state = self.state();
             state.outgoing.as_ref().map_err(Clone::clone)?;
             state.last_call += 1;
             let id = state.last_call;
-            state.calls.insert(id, Slot { inbox, window: Arc::clone(&window), received: 0 });
-            id
+            self.expect(&mut state, id, works)
         };
-        let sender = Sender { link: Arc::clone(self), id, window };
-        let call = Call { sender, responses, owed: Owed::default(), works, finished: false };
         match call.sender.encode(Request::Open(task)) {
             Ok(frame) => self.post(frame).map(|()| Ok(call)),
             Err(error) => Ok(Err(error)),
         }
+    }
+
+    fn expect(self: &Arc<Self>, state: &mut State, id: CallId, works: bool) -> Call {
+        let (inbox, responses) = mpsc::unbounded_channel();
+        let window = Arc::new(Semaphore::new(wire::WINDOW as usize));
+        state.calls.insert(id, Slot { inbox, window: Arc::clone(&window), received: 0 });
+        let sender = Sender { link: Arc::clone(self), id, window };
+        Call { sender, responses, owed: Owed::default(), works, finished: false }
     }
 
     fn post(&self, frame: Vec<u8>) -> Result<(), LinkError> {

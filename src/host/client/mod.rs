@@ -5,7 +5,7 @@ mod link;
 mod probe;
 mod stream;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -27,6 +27,8 @@ const PROBE_CALLS_AT_ONCE: usize = 48;
 pub struct Client {
     link: Arc<Link>,
     account: Account,
+    /// Holds the facts that came with the greeting, until they are asked for.
+    first_call: Mutex<Option<Call>>,
     farewell: Farewell,
     turns: apply::Turns,
 }
@@ -39,8 +41,8 @@ impl Client {
         carrier: Arc<dyn Carrier>,
         farewell: Farewell,
     ) -> Result<Self, LinkError> {
-        let (link, account) = Link::start(reader, writer, heartbeat, carrier).await?;
-        Ok(Self { link, account, farewell, turns: apply::Turns::new() })
+        let (link, account, first_call) = Link::start(reader, writer, heartbeat, carrier).await?;
+        Ok(Self { link, account, first_call: Mutex::new(Some(first_call)), farewell, turns: apply::Turns::new() })
     }
 
     async fn call<T>(&self, task: Task, talk: impl AsyncFnOnce(Call) -> Reply<T>) -> Reply<T> {
@@ -64,11 +66,15 @@ impl Host for Client {
     }
 
     async fn facts(&self) -> Reply<Facts> {
-        self.call(Task::Facts, async |mut call| match call.receive().await? {
+        let hear = async |mut call: Call| match call.receive().await? {
             Response::Facts(facts) => call.finish(Ok(*facts)),
             other => call.failed(other),
-        })
-        .await
+        };
+        let first_call = self.first_call.lock().unwrap_or_else(PoisonError::into_inner).take();
+        match first_call {
+            Some(call) => hear(call).await,
+            None => self.call(Task::Facts, hear).await,
+        }
     }
 
     async fn lock(&self, state_dir: &AbsPath, holder: &str) -> Reply<()> {

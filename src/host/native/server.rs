@@ -41,11 +41,12 @@ pub fn serve(input: File, output: File, heartbeat: Option<Duration>) -> io::Resu
         calls: Mutex::default(),
         call_ended: Condvar::new(),
     });
-    outbox.send(&Frame::Message(0, Response::Greeting(account)));
+    outbox.send(&Frame::Message(wire::FIRST_CALL, Response::Greeting(account)));
     // The controller takes the end of the output to mean that all is cleared up, so this copy closes last.
     let _output = output.try_clone()?;
     thread::Builder::new().spawn(move || outbox.deliver(output, heartbeat.unwrap_or(Duration::from_secs(3600))))?;
 
+    server.open(wire::FIRST_CALL, Task::Facts);
     let ended = server.listen(input, heartbeat);
     server.outbox.close();
     let calls = locked(&server.calls);
@@ -98,6 +99,10 @@ impl Server {
     fn open(self: &Arc<Self>, id: CallId, task: Task) {
         let call = Arc::new(Call::new(id, Arc::clone(&self.outbox)));
         locked(&self.calls).insert(id, Arc::clone(&call));
+        // Whatever follows a lock must see the host as it is under that lock, so nothing more is read until then.
+        if matches!(task, Task::Lock { .. }) {
+            return self.finish(id, &call, self.perform(task, &call));
+        }
         let (server, own) = (Arc::clone(self), Arc::clone(&call));
         let started = thread::Builder::new().spawn(move || server.finish(id, &own, server.perform(task, &own)));
         if let Err(error) = started.trying("start", "a thread") {

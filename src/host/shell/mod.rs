@@ -83,6 +83,8 @@ impl Shell {
 
     /// Gives up on `work` when the link fails, and blames the link rather than a shell that went with it.
     async fn guarded<T>(&self, work: impl Future<Output = Result<T, Broken>>) -> Result<T, LinkError> {
+        // A lock that is being taken comes first.
+        drop(self.locked.lock().await);
         let broken = tokio::select! {
             biased;
             error = self.keeper.failure() => return Err(error),
