@@ -14,7 +14,7 @@ use crate::world::Failure;
 
 /// The number is the version of the layout.
 const DIRECTORY: &str = "kst/content-1";
-const KEPT_UNUSED: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+pub(super) const KEPT_UNUSED: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 const LOCK: &str = "lock";
 
 /// One for each run.
@@ -67,8 +67,9 @@ fn lock(shelf: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-fn open_lasting() -> Option<PathBuf> {
-    let root = crate::base::cache_home()?.join(DIRECTORY);
+/// Below the user's cache directory. None if it cannot be the user's alone.
+pub(super) fn private_directory(name: &str) -> Option<PathBuf> {
+    let root = crate::base::cache_home()?.join(name);
     make_private(&root).ok()?;
     let found = fs::metadata(&root).ok()?;
     if found.uid() != rustix::process::geteuid().as_raw() {
@@ -76,6 +77,11 @@ fn open_lasting() -> Option<PathBuf> {
     }
     // Also fails on a read-only file system.
     fs::set_permissions(&root, fs::Permissions::from_mode(0o700)).ok()?;
+    Some(root)
+}
+
+fn open_lasting() -> Option<PathBuf> {
+    let root = private_directory(DIRECTORY)?;
     for shelf in fs::read_dir(&root).ok()?.flatten().map(|entry| entry.path()) {
         let unused =
             fs::metadata(shelf.join(LOCK)).and_then(|lock| lock.modified()).ok().and_then(|used| used.elapsed().ok());

@@ -1,6 +1,7 @@
 //! Files on the controller that are sent to hosts. Each is read once in a run, however many hosts get it.
 
 pub mod cache;
+mod digests;
 mod source_file;
 mod source_tree;
 

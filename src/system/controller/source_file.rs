@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::{answer_for, blocking, unreadable, upload};
+use super::digests::upload_source;
+use super::{answer_for, blocking, unreadable};
 use crate::host::Content;
 use crate::world::{Failure, Fetched, Observation, Site, Touched};
 
@@ -39,6 +40,6 @@ fn load(path: &Path) -> io::Result<Content> {
         found if found.is_dir() => Err(io::Error::other("it is a directory; copy it with a `tree`")),
         found if !found.is_file() => Err(io::Error::other("it is not a regular file")),
         found if found.len() < SMALL => fs::read(path).map(Content::bytes),
-        _ => upload(path),
+        _ => upload_source(path),
     }
 }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use super::{Body, Member, answer_for, blocking, unreadable, upload};
+use super::digests::upload_source;
+use super::{Body, Member, answer_for, blocking, unreadable};
 use crate::world::{Failure, Fetched, Observation, Site, Touched};
 
 /// Symlinks in it are members themselves and are not followed.
@@ -53,7 +54,7 @@ fn describe(entry: &fs::DirEntry) -> io::Result<(u32, Body)> {
         Ok((0o755, Body::Directory))
     } else if found.is_file() {
         let mode = if found.permissions().mode() & 0o100 == 0 { 0o644 } else { 0o755 };
-        Ok((mode, Body::File(upload(&entry.path())?)))
+        Ok((mode, Body::File(upload_source(&entry.path())?)))
     } else if found.is_symlink() {
         let target = fs::read_link(entry.path())?.into_os_string().into_string();
         Ok((0o777, Body::Symlink(target.map_err(|_| io::Error::other("the link's target is not UTF-8"))?)))
