@@ -1,7 +1,7 @@
 //! Finds what `tests/run setup` installed.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 use super::Outcome;
@@ -18,6 +18,12 @@ pub(super) fn locate() -> &'static Cache {
         let (root, programs) = paths.trim_end().split_once('\n').unwrap();
         Cache { root: root.into(), programs: programs.into() }
     })
+}
+
+pub(super) fn peers_root() -> PathBuf {
+    let built = Command::new(script("cache")).arg("peers").stderr(Stdio::inherit()).output().unwrap();
+    assert!(built.status.success(), "the peers could not be installed");
+    String::from_utf8(built.stdout).unwrap().trim_end().into()
 }
 
 pub(super) fn script(name: &str) -> PathBuf {

@@ -136,7 +136,7 @@ impl Host {
             .args([init, &self.name, &self.number.to_string()])
             .env("LAB_DIRECTORY", self.lab.path())
             .env("LAB_CGROUP", self.lab.shared.keeper.cgroup())
-            .env("LAB_ROOT", &cache.root)
+            .env("LAB_ROOT", &self.lab.shared.root)
             .env("LAB_PROGRAMS", &cache.programs)
             .process_group(0)
             .stdin(Stdio::null())

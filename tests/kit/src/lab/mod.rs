@@ -17,6 +17,7 @@ mod directory;
 mod host;
 mod keeper;
 mod process;
+mod relay;
 mod servers;
 
 use std::ffi::OsStr;
@@ -31,6 +32,7 @@ pub use cache::{program, programs};
 pub use cluster::{Cluster, ClusterBuilder};
 pub use host::Host;
 pub use process::{Outcome, eventually};
+pub use relay::Lockstep;
 
 use directory::Directory;
 use host::Init;
@@ -50,6 +52,8 @@ pub struct Lab {
 
 struct Shared {
     keeper: Keeper,
+    /// What the hosts boot from.
+    root: PathBuf,
     directory: Mutex<Directory>,
     clusters: AtomicU16,
 }
@@ -58,10 +62,21 @@ impl Lab {
     /// An empty lab.
     #[expect(clippy::new_without_default, reason = "starts processes")]
     pub fn new() -> Lab {
-        cache::locate();
+        Lab::booting(cache::locate().root.clone())
+    }
+
+    /// A lab for comparing tools. Its hosts also have those of `packages/peers*.txt`, which the first call installs,
+    /// and keep their files on the disk of `/tmp`, so that a sync costs what it really does.
+    pub fn with_peers() -> Lab {
+        let lab = Lab::booting(cache::peers_root());
+        Outcome::of(lab.command("umount").arg(lab.path().join("memory")), b"").unwrap();
+        lab
+    }
+
+    fn booting(root: PathBuf) -> Lab {
         let keeper = Keeper::start();
         let directory = Mutex::new(Directory::new(keeper.path()));
-        Lab { shared: Arc::new(Shared { keeper, directory, clusters: AtomicU16::new(0) }) }
+        Lab { shared: Arc::new(Shared { keeper, root, directory, clusters: AtomicU16::new(0) }) }
     }
 
     /// Boots a Debian host with systemd and sshd. `name` is its host name and its alias in [`Lab::ssh_config`].

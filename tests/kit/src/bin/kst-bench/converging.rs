@@ -22,16 +22,6 @@ fn floor(lab: &Lab, host: &str) -> Cost {
     once(lab.command("ssh").arg("-F").arg(lab.ssh_config()).args([host, "true"]), 0, "")
 }
 
-pub fn unchanged_files(table: &mut Table) {
-    let (lab, _host, project) = host();
-    let file = |n| format!("file \"/srv/files/{n}\" {{ content = \"setting = {n}\\n\", mode = \"0644\" }}\n");
-    project.states((0..1000).map(file).collect::<String>());
-    converge(&project, "h", "h: 1000 changed");
-    let [floor, kst] = in_turn(21, [&|| floor(&lab, "h"), &|| converge(&project, "h", "h: 0 changed, 1000 unchanged")]);
-    table.ratio("1,000 unchanged files, against `ssh HOST true`", kst, floor, 2.0);
-    table.row("the controller's memory for that", kst.mebibytes, " MiB", 50.0);
-}
-
 pub fn unchanged_tree(table: &mut Table) {
     let (_lab, host, project) = host();
     for n in 0..10_000 {

@@ -3,15 +3,18 @@
 mod checking;
 mod converging;
 mod measure;
+mod options;
+mod peers;
+mod stopwatch;
 
 use std::process::ExitCode;
 
 use measure::Table;
+use options::Options;
 
 type Benchmark = fn(&mut Table);
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
-    ("files", converging::unchanged_files),
     ("tree", converging::unchanged_tree),
     ("source", converging::large_source),
     ("certificates", converging::new_certificates),
@@ -23,16 +26,25 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
 ];
 
 fn main() -> ExitCode {
-    let chosen: Vec<_> = std::env::args().skip(1).collect();
-    let names: Vec<_> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
-    if let Some(unknown) = chosen.iter().find(|name| !names.contains(&name.as_str())) {
-        eprintln!("there is no benchmark {unknown}; there are {}", names.join(", "));
-        return ExitCode::from(2);
-    }
-    let mut table = Table::begin();
-    for (_, benchmark) in
-        BENCHMARKS.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|one| one == name))
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    if let [flag, script, cap @ ..] = &arguments[..]
+        && flag == stopwatch::FLAG
     {
+        stopwatch::run(script, cap.first());
+        return ExitCode::SUCCESS;
+    }
+    let own = BENCHMARKS.iter().map(|(name, _)| *name);
+    let known: Vec<_> = [options::PEERS].into_iter().chain(peers::names()).chain(own).collect();
+    let options = match Options::parse(&arguments, &known) {
+        Ok(options) => options,
+        Err(complaint) => {
+            eprintln!("{complaint}");
+            return ExitCode::from(2);
+        }
+    };
+    let mut table = Table::default();
+    peers::compare(&options, &mut table);
+    for (_, benchmark) in BENCHMARKS.iter().filter(|(name, _)| options.wants(name)) {
         benchmark(&mut table);
     }
     if table.all_met() { ExitCode::SUCCESS } else { ExitCode::FAILURE }

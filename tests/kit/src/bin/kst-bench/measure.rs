@@ -48,21 +48,35 @@ pub fn in_turn<const N: usize>(runs: usize, contenders: [&dyn Fn() -> Cost; N]) 
     })
 }
 
+/// The targets, each printed as soon as it is judged.
+#[derive(Default)]
 pub struct Table {
+    rows: usize,
     missed: usize,
 }
 
 impl Table {
-    pub fn begin() -> Table {
-        println!("| case | result | target |\n|---|---|---|");
-        Table { missed: 0 }
+    pub fn row(&mut self, case: &str, result: f64, unit: &str, most: f64) {
+        self.print(case, result, unit, &format!("at most {most}"), result <= most);
     }
 
-    pub fn row(&mut self, case: &str, result: f64, unit: &str, most: f64) {
-        let missed = result > most;
-        self.missed += usize::from(missed);
-        let digits = if result < 20.0 { 1 } else { 0 };
-        println!("| {case} | {result:.digits$}{unit} | {most}{unit}{} |", if missed { ", MISSED" } else { "" });
+    pub fn at_least(&mut self, case: &str, result: f64, unit: &str, least: f64) {
+        self.print(case, result, unit, &format!("at least {least}"), result >= least);
+    }
+
+    fn print(&mut self, case: &str, result: f64, unit: &str, target: &str, met: bool) {
+        if self.rows == 0 {
+            println!("| case | result | target | |\n|---|--:|--:|---|");
+        }
+        self.rows += 1;
+        self.missed += usize::from(!met);
+        let digits = match result {
+            _ if unit.is_empty() => 0,
+            ..3.0 => 2,
+            ..20.0 => 1,
+            _ => 0,
+        };
+        println!("| {case} | {result:.digits$}{unit} | {target}{unit} | {} |", if met { "met" } else { "**missed**" });
     }
 
     /// How many times the cost of `base` that of `other` is.

@@ -1,0 +1,71 @@
+//! The tools that are compared, and how each is started. Their states are in `tests/peers`.
+
+use super::case::{Place, Workload};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Tool {
+    /// Logs in and does nothing.
+    Floor,
+    Kst,
+    Ansible,
+    Mitogen,
+    Pyinfra,
+    Salt,
+    Puppet,
+    Cfengine,
+    /// Only copies: it takes part in first runs alone.
+    Rsync,
+}
+
+/// Where the controller has `tests/peers`.
+pub const STATES: &str = "/opt/peers";
+
+/// Prints the version of each.
+pub const VERSIONS: &str = "{
+    dpkg-query -W -f '${Package} ${source:Upstream-Version}\n' \
+        ansible-core ansible-mitogen puppet-agent cfengine3 rsync openssh-client
+    for name in pyinfra salt; do basename /opt/$name/lib/*/site-packages/$name-*.dist-info .dist-info | tr - ' '; done
+} | paste -sd, | sed 's/,/, /g'";
+
+impl Tool {
+    pub fn name(self) -> &'static str {
+        match self {
+            Tool::Floor => "ssh HOST true",
+            Tool::Kst => "kst",
+            Tool::Ansible => "Ansible",
+            Tool::Mitogen => "Mitogen",
+            Tool::Pyinfra => "pyinfra",
+            Tool::Salt => "salt-ssh",
+            Tool::Puppet => "puppet apply",
+            Tool::Cfengine => "CFEngine",
+            Tool::Rsync => "rsync",
+        }
+    }
+
+    /// A script for the controller's `sh`.
+    pub fn script(self, workload: Workload, size: usize, place: Place) -> String {
+        let (name, targets) = (workload.name(), place.targets());
+        let (spaced, listed) = (targets.join(" "), targets.join(","));
+        let playbook = format!("ansible-playbook -i {listed}, -e size={size} {name}.yml");
+        match self {
+            Tool::Floor if targets.len() == 1 => format!("exec ssh {listed} true"),
+            // As many at a time as kst's default.
+            Tool::Floor => format!("printf '%s\\n' {spaced} | xargs -P 64 -I HOST ssh HOST true"),
+            Tool::Kst => format!("cd {STATES}/kst; exec kst converge -f {name}.kst --set size={size} {spaced}"),
+            Tool::Ansible => format!("cd {STATES}/ansible; exec {playbook}"),
+            Tool::Mitogen => format!("cd {STATES}/ansible; ANSIBLE_STRATEGY=mitogen_linear exec {playbook}"),
+            Tool::Pyinfra => {
+                format!("cd {STATES}/pyinfra; exec /opt/pyinfra/bin/pyinfra -y --data size={size} {listed} {name}.py")
+            }
+            Tool::Salt => {
+                let pattern = if targets.len() == 1 { &listed } else { "'node*'" };
+                format!(
+                    "exec /opt/salt/bin/salt-ssh -c {STATES}/salt {pattern} state.apply {name} 'pillar={{size: {size}}}'"
+                )
+            }
+            Tool::Puppet => format!("FACTER_size={size} exec puppet apply --no-report {STATES}/puppet/{name}.pp"),
+            Tool::Cfengine => format!("SIZE={size} exec cf-agent --no-lock --file {STATES}/cfengine/{name}.cf"),
+            Tool::Rsync => format!("exec rsync -a --fsync /opt/{name}-{size}/ {listed}:/srv/{name}/"),
+        }
+    }
+}

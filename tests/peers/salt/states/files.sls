@@ -1,0 +1,6 @@
+{% for n in range(pillar.size) %}
+/srv/files/{{ n }}:
+  file.managed:
+    - contents: "setting = {{ n }}"
+    - mode: "0644"
+{% endfor %}
