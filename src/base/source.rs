@@ -121,7 +121,11 @@ pub enum LoadError {
 pub struct SourceMap(RwLock<Vec<Arc<Source>>>);
 
 impl SourceMap {
-    pub fn add(&self, path: impl Into<PathBuf>, text: String) -> Arc<Source> {
+    pub fn add(&self, path: impl Into<PathBuf>, mut text: String) -> Arc<Source> {
+        // Where lines end in CR alone, the first comment would otherwise swallow the file.
+        if !text.contains('\n') && text.contains('\r') {
+            text = text.replace('\r', "\n");
+        }
         let mut sources = self.0.write().unwrap_or_else(PoisonError::into_inner);
         let id = FileId(u32::try_from(sources.len()).unwrap_or(u32::MAX));
         let source = Arc::new(Source {
