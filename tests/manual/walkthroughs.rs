@@ -39,6 +39,15 @@ fn the_readmes_session() {
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]
+fn the_tutorial() {
+    let lab = Lab::new();
+    let web1 = lab.host("web1");
+    follow(&Page::read("docs/tutorial.md"), &lab);
+    assert!(web1.read("/etc/nginx/nginx.conf").contains("worker_connections 768;"));
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
 fn drift_checks() {
     let lab = Lab::new();
     let web1 = lab.light_host("web1");
