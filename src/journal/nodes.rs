@@ -10,7 +10,7 @@ use super::{Place, Undoing};
 use crate::base::{AbsPath, ResourceId, ResourceRef};
 use crate::catalog::{Attribute, DeclaredEdge, Ensure, Relation};
 use crate::graph::{Node, Workshop};
-use crate::resource::Claim;
+use crate::resource::{Claim, UndoCommand};
 use crate::value::Value;
 use crate::world::Failure;
 
@@ -22,11 +22,13 @@ impl Undoing {
         let marks = self.marks.iter().map(|mark| mark_node(shop, mark, later));
         let stops = self.stops.iter().map(|stop| shop.restated(stop));
         let paths = self.paths.iter().map(|restoration| path_node(shop, restoration, place, later));
-        let commands = self.commands.iter().map(|command| {
+        let command_node = |command: &UndoCommand| {
             shop.node(shop.bare(ResourceId::new("exec", &*command.purpose)), Box::new(Rerun(command.clone())))
-        });
+        };
+        let (countermands, commands) =
+            (self.countermands.iter().map(command_node), self.commands.iter().map(command_node));
         let services = self.resumptions.iter().map(|resumption| service_node(shop, resumption, &ids));
-        marks.chain(stops).chain(paths).chain(commands).chain(services).collect()
+        marks.chain(countermands).chain(stops).chain(paths).chain(commands).chain(services).collect()
     }
 }
 

@@ -4,7 +4,7 @@ use super::format::{Shape, Showing, Snapshot};
 use super::shelf::Place;
 use super::undoing::Restoration;
 use crate::base::AbsPath;
-use crate::host::{Content, Digest, Expect, FileKind, Op, Permissions, Reach};
+use crate::host::{Content, Digest, Entry, Expect, FileKind, Op, Permissions, Reach};
 use crate::resource::managed_file::{LARGEST_DIFFED, short};
 use crate::resource::{Change, Decision, Diff, Resource, UndoCommand};
 use crate::system::commands::RunTool;
@@ -34,7 +34,11 @@ impl Resource for RestorePath {
         let Restoration { path, before, left, .. } = &self.restoration;
         let minds_content = left.iter().chain([before]).any(|snapshot| snapshot.content().is_some());
         let digest = if minds_content { view.digest(path) } else { Ok(None) };
-        let stat = view.entry(path)?.stat;
+        let Entry { path: real, stat } = view.entry(path)?;
+        // Whoever made that link would choose the file that kst overwrites.
+        if real != *path {
+            return Err(Halt::failed(format!("{path} now leads through a symlink to {real}; remove that link")));
+        }
         let is_file = stat.as_ref().is_some_and(|stat| stat.kind == FileKind::File);
         let now = Snapshot::of(stat.as_ref(), if is_file { digest? } else { None });
         let mut decision = Decision::default();

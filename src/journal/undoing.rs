@@ -13,6 +13,7 @@ use crate::resource::{Attributes, Footprint, Restatement, Undo, UndoCommand};
 #[derive(Default)]
 pub struct Undoing {
     pub(super) marks: Vec<MarkUndo>,
+    pub(super) countermands: Vec<UndoCommand>,
     pub(super) stops: Vec<Restatement>,
     /// What is to go, deepest first; then what is to come back, parents first.
     pub(super) paths: Vec<Restoration>,
@@ -54,6 +55,7 @@ impl Undoing {
             for undo in entry.undo.iter().cloned() {
                 match undo {
                     Undo::Mark { resource, left, secret } => undoing.marks.push(MarkUndo { resource, left, secret }),
+                    Undo::Countermand(command) => undoing.countermands.push(command),
                     Undo::Stop { resource } => undoing.stops.push(resource),
                     Undo::Command(command) => _ = commands.entry(command.purpose.clone()).or_insert(command),
                     Undo::Resume { resource, trigger } => {
@@ -75,6 +77,7 @@ impl Undoing {
         let mut told = HashSet::new();
         undoing.lasting.retain(|lasting| told.insert(lasting.clone()));
         undoing.marks.reverse();
+        undoing.countermands.reverse();
         undoing.stops.reverse();
         undoing.commands = commands.into_values().rev().collect();
         undoing.resumptions = resumptions.into_values().filter(Resumption::has_work).collect();

@@ -7,7 +7,7 @@ use super::recorder::private;
 use super::undoing::{Restoration, Resumption};
 use super::{Place, Undoing};
 use crate::host::{Command, Content, Op};
-use crate::resource::Restatement;
+use crate::resource::{Restatement, UndoCommand};
 use crate::world::{Failure, Site};
 
 const TIME_TO_START: Duration = Duration::from_secs(20);
@@ -29,18 +29,21 @@ pub(super) async fn arm(site: &Site, place: &Place, patience: Duration) -> Resul
 pub(super) fn undo_script(place: &Place, undoing: &Undoing) -> Op {
     let stops = undoing.stops.iter().flat_map(|service| switches(service, None));
     let paths = undoing.paths.iter().map(|restoration| path_line(place, restoration));
-    let commands = undoing.commands.iter().map(|command| {
-        let env = command.env.iter().map(|(name, value)| format!("{name}={value}"));
-        ["env".to_owned()].into_iter().chain(env).chain(command.argv.clone()).map(Vec::from).collect()
-    });
+    let (countermands, commands) =
+        (undoing.countermands.iter().map(command_line), undoing.commands.iter().map(command_line));
     let services = undoing.resumptions.iter().flat_map(|undo| switches(&undo.resource, reaction(undo)));
     let mut script = include_bytes!("undo.sh").to_vec();
-    for line in stops.chain(paths).chain(commands).chain(services) {
+    for line in countermands.chain(stops).chain(paths).chain(commands).chain(services) {
         // Quoting fails only for a NUL, which no path or argument has.
         script.extend(shlex::bytes::try_join(line.iter().map(Vec::as_slice)).unwrap_or_default());
         script.push(b'\n');
     }
     private(place.directory.join("undo.sh"), Content::bytes(script))
+}
+
+fn command_line(command: &UndoCommand) -> Line {
+    let env = command.env.iter().map(|(name, value)| format!("{name}={value}"));
+    ["env".to_owned()].into_iter().chain(env).chain(command.argv.clone()).map(Vec::from).collect()
 }
 
 fn path_line(place: &Place, restoration: &Restoration) -> Line {

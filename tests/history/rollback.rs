@@ -6,7 +6,7 @@ use crate::{converge, history, names, restate, roll_back, run_of, tree};
 
 fn everything_is_put_back(project: &Project) {
     project.sh("printf 'a = 1\\n' >conf; echo old >secret; chmod 640 secret; echo doomed >doomed; echo x >was-file
-         mkdir -p cache/deep purged private; echo kept >cache/deep/it; chmod 750 cache/deep; ln -s it cache/deep/link
+         mkdir -p cache/deep purged private was-dir; echo kept >cache/deep/it; chmod 750 cache/deep; ln -s it cache/deep/link
          echo stray >\"purged/it's -a \\$(b)\"; echo stray >\"purged/$(printf '\\377')\"; ln -s conf current; echo x >moded");
     project.file("site/index.html", "hello").file("site/css/main.css", "body {}");
     let start = tree(project);
@@ -24,6 +24,7 @@ fn everything_is_put_back(project: &Project) {
            dir "${root}/private" { mode = "0700" }
            link "${root}/current" { target = "secret" }
            link "${root}/was-file" { target = "conf", force = true }
+           link "${root}/was-dir" { target = "private", force = true }
            link "${root}/alias" { target = "private" }
            file "${root}/alias/through" { content = "x" }
            tree "${root}/www" { source = "site" }
@@ -87,6 +88,16 @@ fn what_has_changed_since_stops_the_whole_rollback_unless_it_is_forced() {
         project.report(&["rollback", "local", &run_of(&forced)]).ok();
         assert_eq!(tree(&project), before, "what was overwritten is not lost: {later}");
     }
+}
+
+#[test]
+fn not_even_force_follows_a_link_that_has_taken_a_parents_place() {
+    let project = Project::new();
+    project.sh("mkdir home vital; echo vital >vital/conf");
+    converge(&project, r#"file "${root}/home/conf" {}"#);
+    project.sh("rm -r home; ln -s vital home");
+    assert!(project.report(&["rollback", "local", "--force"]).error("conf]").contains("through a symlink"));
+    assert_eq!(project.sh("cat vital/conf"), "vital\n");
 }
 
 #[test]

@@ -43,6 +43,11 @@ fn a_release_keeps_the_contract_and_its_values_stay_out_of_arguments() {
         .absent(absent(states), || assert!(map().is_null()))
         .run();
     assert!(!snapshot().contains("canary"));
+
+    bench.project.states(format!("project \"p\"\n{states}")).converge(bench.name).ok();
+    assert!(!map().is_null());
+    bench.project.states("project \"p\"").report(&["converge", bench.name, "--prune"]).ok();
+    assert!(map().is_null());
 }
 
 #[test]

@@ -131,6 +131,12 @@ fn ufw_takes_over_when_it_is_active() {
     assert_eq!(plan.uncertain(), ["firewall[last]"]);
     server.project.converge(HOST).ok();
     network.assert_open("123", "123");
+
+    server.project.report(&["rollback", HOST]).ok();
+    assert_eq!(
+        host.sh("ufw show added | tail -n +2 | sort"),
+        "ufw allow 22/tcp\nufw allow 8002/tcp\nufw allow 8003/tcp\n"
+    );
 }
 
 #[test]
@@ -148,7 +154,7 @@ fn firewalld_gets_each_rule_loaded_and_saved() {
     };
     let plan = server.project.states(states("present")).plan(HOST).ok();
     assert_eq!(plan.uncertain(), ["firewall[inner]", "firewall[outer]"]);
-    server.project.converge(HOST).ok();
+    let first = server.project.converge(HOST).ok();
     host.sh("firewall-cmd --reload");
     network.assert_open("12", "2");
 
@@ -157,4 +163,10 @@ fn firewalld_gets_each_rule_loaded_and_saved() {
 
     server.converge(states("absent")).ok();
     assert!(!host.sh("firewall-cmd --list-all; firewall-cmd --permanent --list-all").contains("800"));
+
+    server.project.report(&["rollback", HOST]).ok();
+    network.assert_open("12", "2");
+    server.project.report(&["rollback", HOST, first.host(HOST)["run"].as_str().unwrap()]).ok();
+    assert_eq!(server.property("firewalld", "ActiveState"), "inactive");
+    assert!(!host.read("/etc/firewalld/zones/public.xml").contains("800"));
 }

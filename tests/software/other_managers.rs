@@ -39,6 +39,10 @@ fn rpm_contract(system: &str, settings: &str, drift: &str) {
         format!("repository \"own\" {{ url = \"http://127.0.0.1:8000\", trusted = true, ensure = \"{ensure}\" }}")
     };
     contract(&project, &host, settings, repository, drift);
+
+    host.sh("rpm -i /srv/repo/noarch/one-1.0*");
+    project.states(r#"package "one" { ensure = "absent", cascade = false }"#).converge("h").ok();
+    assert!(!host.exists("/opt/one"));
 }
 
 #[test]

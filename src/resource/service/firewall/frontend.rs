@@ -1,6 +1,6 @@
 //! Rules that are kept by firewalld or ufw.
 
-use crate::resource::{Change, Decision, Undo};
+use crate::resource::{Change, Decision, Undo, UndoCommand};
 use crate::system::firewall::{CLOSED, Edit, Frontend, Opening, Reconfigure, Status, Store};
 use crate::value::Value;
 use crate::world::{Halt, View};
@@ -15,7 +15,7 @@ fn undo(frontend: Frontend, edit: Edit, store: Store, opening: &Opening) -> Undo
     let verb = if edit == Edit::Add { "open" } else { "close" };
     let which = if store == Store::Saved { "saved" } else { "loaded" };
     let purpose = format!("{verb} {opening} in the {which} rules of {}", frontend.name());
-    Undo::command(purpose, frontend.command(edit, store, opening))
+    Undo::Countermand(UndoCommand::new(purpose, frontend.command(edit, store, opening)))
 }
 
 /// Adds what a store lacks.
