@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use super::Draft;
 use super::inquiry::Inquiry;
-use crate::base::{AbsPath, HostName, ResourceId, ResourceRef, SourceMap, Span};
+use crate::base::{HostName, ResourceId, ResourceRef, SourceMap, Span};
 use crate::catalog::{Attribute, Declaration};
 use crate::resource::{self, Attributes, Change, Invalid, Resource};
 use crate::value::Value;
-use crate::world::{Copied, Failure, Halt, Management, Neighbours, View};
+use crate::world::{Failure, Halt, Neighbours, View};
 
 /// The drafts as resources, which know only each other.
 #[derive(Default)]
@@ -60,25 +60,5 @@ fn build(draft: &Draft, host: &HostName, span: Span) -> Result<Box<dyn Resource>
 impl Neighbours for Peers {
     fn field(&self, view: &View, resource: &ResourceRef, field: &str) -> Result<Value, Halt> {
         self.0.get(&resource.id).ok_or_else(|| Halt::failed(format!("{resource} is not adopted")))?.field(field, view)
-    }
-
-    fn copies(&self, _: &str) -> Result<Vec<Copied>, Halt> {
-        Ok(Vec::new())
-    }
-
-    fn owed(&self, _: &View, _: &str) -> Result<Vec<String>, Halt> {
-        Ok(Vec::new())
-    }
-
-    fn wanted_below(&self, _: &AbsPath) -> Vec<AbsPath> {
-        Vec::new()
-    }
-
-    fn management(&self, _: &AbsPath) -> Management {
-        Management::None
-    }
-
-    fn project(&self) -> Option<&str> {
-        None
     }
 }

@@ -335,24 +335,4 @@ impl Neighbours for Strangers {
     fn field(&self, _: &View, resource: &ResourceRef, _: &str) -> Result<Value, Halt> {
         Err(Halt::failed(format!("{resource} is not part of this run")))
     }
-
-    fn copies(&self, _: &str) -> Result<Vec<Copied>, Halt> {
-        Ok(Vec::new())
-    }
-
-    fn owed(&self, _: &View, _: &str) -> Result<Vec<String>, Halt> {
-        Ok(Vec::new())
-    }
-
-    fn wanted_below(&self, _: &AbsPath) -> Vec<AbsPath> {
-        Vec::new()
-    }
-
-    fn management(&self, _: &AbsPath) -> Management {
-        Management::None
-    }
-
-    fn project(&self) -> Option<&str> {
-        None
-    }
 }

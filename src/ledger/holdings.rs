@@ -10,6 +10,7 @@ use crate::catalog::Ensure;
 use crate::graph::{Graph, HostGraph, Node, NodeId};
 use crate::host::Op;
 use crate::resource::{Claim, Decision, Holding, Removal, Thing};
+use crate::value::Value;
 use crate::world::{Halt, View};
 
 /// The claim of one who decides everything about a thing, and so about each of its parts.
@@ -62,13 +63,15 @@ pub fn made_by(view: &View, node: &Node, decision: &Decision) -> Result<Vec<Held
 
 pub(super) fn claims(graph: &Graph, host: &HostGraph) -> BTreeSet<String> {
     let mut claims = BTreeSet::new();
-    for links in host.order.iter().map(|node| &graph[*node].links) {
-        for link in &links.things {
+    for Node { declaration, links, .. } in host.order.iter().map(|node| &graph[*node]) {
+        // What is being removed keeps nothing in place but what its removal needs.
+        let keeps = declaration.ensure == Ensure::Present || declaration.when != Value::Bool(true);
+        for link in links.things.iter().filter(|link| keeps || link.claim == Claim::Uses) {
             let thing = link.thing.to_string();
             claims.extend((link.claim == Claim::Owns).then(|| all_of(&thing)));
             claims.insert(thing);
         }
-        claims.extend(links.holdings.iter().map(|holding| holding.thing.to_string()));
+        claims.extend(links.holdings.iter().filter(|_| keeps).map(|holding| holding.thing.to_string()));
     }
     claims
 }

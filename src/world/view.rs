@@ -12,14 +12,29 @@ use crate::base::{AbsPath, ResourceId, ResourceRef};
 use crate::host::Account;
 use crate::value::Value;
 
-/// What only the engine knows: the other resources of the run.
+/// What only the engine knows: the other resources of the run. The defaults are for a resource outside any graph.
 pub trait Neighbours {
     fn field(&self, view: &View, resource: &ResourceRef, field: &str) -> Result<Value, Halt>;
-    fn copies(&self, field: &str) -> Result<Vec<Copied>, Halt>;
-    fn owed(&self, view: &View, trigger: &str) -> Result<Vec<String>, Halt>;
-    fn wanted_below(&self, directory: &AbsPath) -> Vec<AbsPath>;
-    fn management(&self, path: &AbsPath) -> Management;
-    fn project(&self) -> Option<&str>;
+
+    fn copies(&self, _field: &str) -> Result<Vec<Copied>, Halt> {
+        Ok(Vec::new())
+    }
+
+    fn owed(&self, _view: &View, _trigger: &str) -> Result<Vec<String>, Halt> {
+        Ok(Vec::new())
+    }
+
+    fn wanted_below(&self, _directory: &AbsPath) -> Vec<AbsPath> {
+        Vec::new()
+    }
+
+    fn management(&self, _path: &AbsPath) -> Management {
+        Management::None
+    }
+
+    fn project(&self) -> Option<&str> {
+        None
+    }
 }
 
 /// A copy of a resource with one of its fields, or the reason why that could not be read.

@@ -118,6 +118,13 @@ fn what_another_project_declares_stays_for_as_long_as_it_does() {
 }
 
 #[test]
+fn that_another_project_once_removed_a_thing_does_not_keep_it() {
+    let project = Project::new();
+    project.states(r#"file "${vars.root}/a" { ensure = "absent" }"#).converge("local").idle();
+    assert_eq!(after_pruning(&project, r#"file "${root}/a" {}"#, ""), "");
+}
+
+#[test]
 fn edits_that_added_something_go_and_those_that_replaced_something_stay() {
     let project = Project::new();
     project.sh(r#"printf 'port 1\n' >conf; echo '{"a": 1}' >it.json"#);
