@@ -17,7 +17,8 @@ fn packaged() -> BTreeSet<PathBuf> {
 fn read_by_the_build() -> BTreeSet<PathBuf> {
     let target = Path::new(env!("CARGO_BIN_EXE_kst")).ancestors().nth(2).unwrap().canonicalize().unwrap();
     let mut find = Command::new("find");
-    find.arg(&target).args(["-regextype", "egrep", "-regex", r".*/(kst-\w+|kst-\w+/build_script_build-\w+)\.d"]);
+    let report = r".*/(kst-agent|kst-[0-9a-f]{16}(/build_script_build-\w+)?)\.d";
+    find.arg(&target).args(["-regextype", "egrep", "-regex", report]);
     let reports = Outcome::of(&mut find, b"").unwrap();
     let rules: String = reports.lines().map(|report| fs::read_to_string(report).unwrap()).collect();
 
