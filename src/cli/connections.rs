@@ -142,8 +142,16 @@ fn ask_password() -> std::io::Result<String> {
 /// `user@controller`.
 pub fn operator() -> String {
     let user = ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
-    let user = user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()));
+    let uid = rustix::process::getuid().as_raw().to_string();
+    let user = user.or_else(|| local_account(&uid)).unwrap_or_else(|| format!("uid {uid}"));
     format!("{user}@{}", rustix::system::uname().nodename().to_string_lossy())
+}
+
+/// For containers and timers, which set neither variable.
+fn local_account(uid: &str) -> Option<String> {
+    let accounts = std::fs::read_to_string("/etc/passwd").ok()?;
+    let account = accounts.lines().find(|account| account.split(':').nth(2) == Some(uid))?;
+    account.split(':').next().map(String::from)
 }
 
 /// What the next run is told if it finds the lock taken.

@@ -54,13 +54,15 @@ impl History {
     }
 
     async fn read(&self, session: &Session, host: &HostName) -> HostHistory {
+        let site = session.link.connections.site(host).await;
+        let state_dir = site.as_ref().ok().map(|site| site.state_dir.clone());
         let runs = async {
-            let site = session.link.connections.site(host).await?;
+            let site = site?;
             let places = Place::all(&site).await?;
             let wanted = places.iter().rev().filter(|place| self.run.is_none_or(|run| run == place.id));
             Ok(join_all(wanted.take(self.last.get()).map(|place| place.read(&site))).await)
         };
-        let mut history = HostHistory { name: host.clone(), runs: Vec::new(), errors: Vec::new() };
+        let mut history = HostHistory { name: host.clone(), state_dir, runs: Vec::new(), errors: Vec::new() };
         for run in runs.await.unwrap_or_else(|failure| vec![Err(failure)]) {
             match run {
                 Ok(run) => history.runs.extend(run),

@@ -59,7 +59,8 @@ impl Rollback {
                 (None, _) if !unread.is_empty() => return Ok(cannot_choose(&unread)),
                 (None, Some(latest)) => latest.place.id,
                 (None, None) => {
-                    return Err(Diagnostic::error("no target has a run on record that is left to undo").into());
+                    let error = Diagnostic::error("no target has a run on record that is left to undo");
+                    return Err(error.help("each account has its own history: a run with `--sudo` is root's").into());
                 }
             };
             if let Some(run) = latest.filter(|_| self.format == Format::Text) {

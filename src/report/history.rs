@@ -7,13 +7,15 @@ use serde_json::{Value, json};
 use super::json::VERSION;
 use super::text::transition;
 use super::{counted, printable};
-use crate::base::HostName;
+use crate::base::{AbsPath, HostName};
 use crate::journal::{ChangedResource, Ending, Moment, Recorded};
 
 const MOST_LISTED: usize = 8;
 
 pub struct HostHistory {
     pub name: HostName,
+    /// Each account has its own. None if the host was not reached.
+    pub state_dir: Option<AbsPath>,
     /// Latest first.
     pub runs: Vec<Recorded>,
     /// Why the host, or one of its runs, could not be read.
@@ -66,8 +68,10 @@ pub fn headline(run: &Recorded) -> String {
 pub fn text(hosts: &[HostHistory], detail: Detail) -> String {
     let mut lines = Vec::new();
     for host in hosts {
-        let is_empty = host.runs.is_empty() && host.errors.is_empty();
-        lines.push(if is_empty { format!("{}: no run is on record", host.name) } else { host.name.to_string() });
+        lines.push(match host.state_dir.as_ref().filter(|_| host.runs.is_empty() && host.errors.is_empty()) {
+            Some(state_dir) => format!("{}: no run is on record in {state_dir}", host.name),
+            None => host.name.to_string(),
+        });
         lines.extend(host.errors.iter().map(|error| format!("  ! {error}")));
         for run in &host.runs {
             lines.push(format!("  {}", headline(run)));

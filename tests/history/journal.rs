@@ -40,7 +40,8 @@ fn only_what_happened_is_on_record() {
     restate(&project, refused).plan("local").ok();
     assert!(!project.state_dir().exists(), "a plan writes nothing");
     assert_eq!(project.converge("local").code, 1);
-    assert_eq!(project.kst(&["history", "local"]).unwrap(), "local: no run is on record\n");
+    let nothing = format!("local: no run is on record in {}\n", project.state_dir().display());
+    assert_eq!(project.kst(&["history", "local"]).unwrap(), nothing);
 
     let dependent = r#"file "${root}/c" { requires = [file["${root}/b"]] }"#;
     restate(&project, &format!("file \"${{root}}/a\" {{}}\n{refused}\n{dependent}")).converge("local");
