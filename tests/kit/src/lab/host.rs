@@ -100,6 +100,11 @@ impl Host {
         Outcome::of(self.command("sh").args(["-c", script, "-", path]), b"").success()
     }
 
+    /// Where the test itself can open an absolute path of the host, until a reboot. Absolute links lead astray there.
+    pub fn path(&self, path: &str) -> PathBuf {
+        format!("/proc/{}/root{path}", self.pid()).into()
+    }
+
     /// Puts one of [`HOST_PROGRAMS`] on the host's `PATH`.
     pub fn add_program(&self, name: &str) {
         self.sh(&format!("test -x {HOST_PROGRAMS}/{name}; ln -sf {HOST_PROGRAMS}/{name} /usr/local/bin/"));

@@ -1,0 +1,11 @@
+//! The promises of docs/safety.md, under crashes, full disks, rivals and random input.
+
+mod catalogs;
+mod crashes;
+mod disks;
+mod doorway;
+mod rivals;
+mod secrets;
+mod stage;
+mod tree;
+mod watch;
