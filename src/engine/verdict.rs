@@ -105,9 +105,11 @@ impl Inquiry<'_> {
         if !decision.changes.is_empty() {
             let (debts, secret_file) =
                 (self.note_debts(&aside, &mut records), self.changes_secret_file(&aside, &decision));
+            let parents = aside.check_parents(&decision.actions);
             if self.board.run.mode == Mode::Converge && self.project().is_some() {
                 made = ledger::made_by(&aside, self.subject(), &decision)?;
             }
+            parents?;
             debts?;
             if secret_file? {
                 exposure = Exposure::Guarded;

@@ -1,12 +1,13 @@
 //! Questions about files, answered as the file system will be after the planned changes.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::overlay::Planned;
-use super::{Failure, Fetched, Halt, Observation, Site, Touched, View};
+use super::{Action, Failure, Fetched, Halt, Observation, Site, Touched, View};
 use crate::base::{AbsPath, limits};
-use crate::host::{Answer, Content, Digest, Entry, FileKind, Listed, Probe, Reach};
+use crate::host::{Answer, Content, Digest, Entry, Expect, FileKind, Listed, Op, Probe, Reach};
 
 const MOST_LINKS: usize = 40;
 
@@ -141,6 +142,35 @@ impl<'a> View<'a> {
     /// Whether something is there, through symlinks.
     pub fn exists(&self, path: &AbsPath) -> Result<bool, Halt> {
         Ok(self.resolve(path)?.target.stat.is_some())
+    }
+
+    /// Fails if these actions make something below what is no directory, so that a plan says so too.
+    pub fn check_parents(&self, actions: &[Action]) -> Result<(), Halt> {
+        let (mut dealt_with, mut parents) = (BTreeSet::new(), BTreeSet::new());
+        for op in actions.iter().filter_map(|action| if let Action::File(op) = action { Some(op) } else { None }) {
+            if let Op::Write { path, expect: Expect::Nothing, .. }
+            | Op::MakeDir { path, .. }
+            | Op::Symlink { path, .. } = op
+            {
+                parents.extend(path.ancestors().take_while(|parent| !dealt_with.contains(parent)));
+            }
+            dealt_with.extend(op.path());
+        }
+        let answers: Vec<_> = parents.iter().map(|parent| (parent, self.resolve(parent))).collect();
+        for (parent, answer) in answers {
+            let in_the_way = match answer {
+                Err(Halt::Need) => return Err(Halt::Need),
+                // The operation will say what is wrong, if anything is.
+                Err(_) => false,
+                Ok(Resolved { links, target }) => {
+                    target.stat.map_or(!links.is_empty(), |stat| stat.kind != FileKind::Directory)
+                }
+            };
+            if in_the_way {
+                return Err(Halt::failed(format!("cannot create {parent}: it exists and is not a directory")));
+            }
+        }
+        Ok(())
     }
 
     /// The digest of a regular file, through symlinks; none if nothing is there.

@@ -110,7 +110,7 @@ impl Resource for NoDir {
         let path = self.path.clone();
         let op = match view.entry(&path)?.stat.map(|stat| stat.kind) {
             None => return Ok(Decision::default()),
-            Some(FileKind::Symlink { .. }) => Op::Remove { path },
+            Some(FileKind::Symlink { .. }) => self.check_unclaimed(view).map(|()| Op::Remove { path })?,
             Some(FileKind::Directory) => self.removal(view)?,
             Some(_) => return Err(not_a_directory(&path)),
         };
@@ -122,18 +122,20 @@ impl Resource for NoDir {
 }
 
 impl NoDir {
+    fn check_unclaimed(&self, view: &View) -> Result<(), Halt> {
+        let path = &self.path;
+        let state_dir = Some(view.state_dir().clone()).filter(|state_dir| state_dir.starts_with(path));
+        let Some(claimed) = view.wanted_below(path).into_iter().next().or(state_dir) else { return Ok(()) };
+        Err(Halt::failed(format!("{path} cannot be removed while {claimed} is in use by kst or declared present")))
+    }
+
     fn removal(&self, view: &View) -> Result<Op, Halt> {
         let path = self.path.clone();
-        let listing = view.walk(&path, Reach::Children)?;
-        let state_dir = Some(view.state_dir().clone()).filter(|state_dir| state_dir.starts_with(&path));
-        let claimed = view.wanted_below(&path).into_iter().next().or(state_dir);
-        match (listing.first(), claimed) {
-            (None, _) => Ok(Op::Remove { path }),
-            (_, Some(claimed)) => Err(Halt::failed(format!(
-                "{path} cannot be removed while {claimed} is in use by kst or declared present"
-            ))),
-            (Some(_), None) if self.force => Ok(Op::RemoveTree { path }),
-            (Some(first), None) => Err(Halt::failed(format!(
+        self.check_unclaimed(view)?;
+        match view.walk(&path, Reach::Children)?.first() {
+            None => Ok(Op::Remove { path }),
+            Some(_) if self.force => Ok(Op::RemoveTree { path }),
+            Some(first) => Err(Halt::failed(format!(
                 "{path} is not empty: it holds {}; add `force = true` to remove it with all in it",
                 first.path
             ))),
