@@ -139,8 +139,18 @@ impl<'a> Attributes<'a> {
         attribute.map_or(self.declaration.span, |attribute| attribute.span)
     }
 
-    /// An error at an attribute. Add the fix with [`Diagnostic::help`].
+    /// An error at an attribute. The message may quote its value, which is taken out again if it is secret.
+    /// Add the fix with [`Diagnostic::help`].
     pub fn invalid(&self, name: &str, message: impl Into<String>) -> Diagnostic {
+        let mut message = message.into();
+        if let Some(value) = self.raw(name).filter(|value| value.holds_secret()) {
+            value.any(&mut |part| {
+                if let Some(text) = part.as_str() {
+                    message = message.replace(&format!("{text:?}"), Value::HIDDEN);
+                }
+                false
+            });
+        }
         Diagnostic::error(message).label(self.span(name), format!("in {}", self.id()))
     }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
+use percent_encoding::percent_decode_str;
 
 use crate::base::AbsPath;
 use crate::host::{Command, ErrorKind, Output, OutputSink};
@@ -45,10 +46,30 @@ fn git(user: Option<&String>) -> Command {
     command.env("GIT_TERMINAL_PROMPT", "0").env("GIT_OPTIONAL_LOCKS", "0")
 }
 
-/// Names the URL `kst` through the environment, since it may hold a password.
-fn with_remote(command: Command, url: &str) -> Command {
-    let command = command.env("GIT_CONFIG_COUNT", "1").env("GIT_CONFIG_KEY_0", "remote.kst.url");
-    command.env("GIT_CONFIG_VALUE_0", url)
+/// Names the URL `kst` through the environment. git hands the URL to its own programs as an argument, so the
+/// credentials in it travel apart, through a helper.
+fn with_remote(mut command: Command, url: &str) -> Command {
+    const HELPER: &str = r#"!printf 'username=%s\npassword=%s\n' "$KST_GIT_USER" "$KST_GIT_PASSWORD"; :"#;
+    let bare = without_credentials(url);
+    let mut settings = Vec::new();
+    if let Some(parsed) = url::Url::parse(url).ok().filter(|_| bare != url) {
+        let decoded = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
+        let (user, password) = (decoded(parsed.username()), parsed.password().map(decoded));
+        let setting = |name| format!("credential.{}.{name}", parsed.origin().ascii_serialization());
+        settings.push(match password {
+            // The account's own helpers would store the password.
+            Some(_) => (setting("helper"), String::new()),
+            None => (setting("username"), user.clone()),
+        });
+        settings.push((setting("helper"), HELPER.into()));
+        command = command.env("KST_GIT_USER", user).env("KST_GIT_PASSWORD", password.unwrap_or_default());
+    }
+    settings.push(("remote.kst.url".into(), bare));
+    command = command.env("GIT_CONFIG_COUNT", settings.len().to_string());
+    for (place, (key, value)) in settings.into_iter().enumerate() {
+        command = command.env(format!("GIT_CONFIG_KEY_{place}"), key).env(format!("GIT_CONFIG_VALUE_{place}"), value);
+    }
+    command
 }
 
 /// The URL as it may be shown and stored.
