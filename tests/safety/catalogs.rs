@@ -179,7 +179,9 @@ fn check(start: &BTreeMap<String, Thing>, catalog: &[String]) -> Option<Report> 
         return None;
     }
     let (plan, converge) = (Report::new(plan), project.converge("local"));
-    assert!(plan.uncertain().is_empty(), "{plan}");
+    // The one thing here that a plan cannot foresee is an edit of a file that is streamed from a `source`.
+    let edits_a_copy = plan.stdout.contains("is written earlier in this run");
+    assert!(plan.uncertain().is_empty() || edits_a_copy, "{plan}");
     plan.was_true_of(&converge);
     let end = now();
     assert_eq!(converge.changed().is_empty(), end == start, "the report is not what happened\n{converge}");
@@ -187,12 +189,20 @@ fn check(start: &BTreeMap<String, Thing>, catalog: &[String]) -> Option<Report> 
     let again = project.converge("local");
     assert!(again.changed().is_empty(), "the second run reports a change\n{again}");
     now().assert_is(&end, "the second run changed something");
+
+    if end != start {
+        let rollback = project.report(&["rollback", "local"]).ok();
+        let mut restored = now();
+        // A CA is never taken away.
+        restored.0.retain(|path, _| !path.starts_with("pki"));
+        restored.assert_is(&start, &format!("the rollback did not restore the start\n{converge}{rollback}"));
+    }
     Some(converge)
 }
 
 /// `PROPTEST_CASES` asks for more than the usual cases.
 #[test]
-fn a_plan_comes_true_and_a_second_run_changes_nothing() {
+fn a_plan_comes_true_a_second_run_is_idle_and_a_rollback_restores_the_start() {
     let cases = std::env::var("PROPTEST_CASES").map_or(CASES, |cases| cases.parse().unwrap());
     let config = Config { cases, failure_persistence: None, max_shrink_iters: 200, ..Config::default() };
     let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));

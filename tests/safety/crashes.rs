@@ -84,7 +84,7 @@ fn kill_agent_before(operation: usize, stage: &Stage) -> Option<Outcome> {
 #[test]
 #[ignore = "needs the lab: run tests/run"]
 fn the_agent_is_killed_before_each_operation_in_turn() {
-    let kills = AtomicUsize::new(0);
+    let (kills, rollbacks) = (AtomicUsize::new(0), AtomicUsize::new(0));
     try_each(|stage, operation| {
         let Some(outcome) = kill_agent_before(operation, stage) else {
             stage.assert_upgraded();
@@ -92,12 +92,18 @@ fn the_agent_is_killed_before_each_operation_in_turn() {
         };
         let report = Report::new(outcome);
         assert_eq!(report.code, 1, "{report}");
+        let left = stage.snapshot();
         stage.assert_recovers();
+        if !left.app.differences(&stage.start.app).into_iter().all(|path| is_temporary(path)) {
+            stage.restore(&left);
+            stage.assert_rolls_back();
+            rollbacks.fetch_add(1, Ordering::Relaxed);
+        }
         kills.fetch_add(1, Ordering::Relaxed);
         true
     });
-    println!("the agent was killed at {kills:?} points");
-    assert!(kills.into_inner() > 50, "most operations went unseen");
+    println!("the agent was killed at {kills:?} points, and {rollbacks:?} of those runs were rolled back");
+    assert!(kills.into_inner() > 60 && rollbacks.into_inner() > 30, "most operations went unseen");
 }
 
 /// A while after one of the agent's acts. Counting from those keeps the instants inside the run on any machine.

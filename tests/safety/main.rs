@@ -2,6 +2,7 @@
 
 mod catalogs;
 mod crashes;
+mod damage;
 mod disks;
 mod doorway;
 mod rivals;

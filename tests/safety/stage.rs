@@ -22,6 +22,7 @@ pub const CONVERGE: &[&str] = &["converge", HOST, "--format", "json"];
 /// What the service reads when it starts, and where it leaves a copy of that.
 const INPUTS: [&str; 4] = ["app.conf", "limits.ini", "tls.crt", "tls.key"];
 const LOADED: &str = "/run/app.loaded";
+const OLD_PROGRAM_BYTES: usize = 10_000;
 
 const INSTALLED: &str = r#"
 file "/srv/app/app.conf" { content = "workers = 2\n" }
@@ -67,7 +68,10 @@ impl Stage {
         host.write("/lib/systemd/system/app.service", unit);
         host.write("/srv/app/limits.ini", "; By hand.\n[limits]\nfiles = 1024\n");
         // The new one takes several writes.
-        project.file("program-1", "1".repeat(20_000)).file("program-2", "2".repeat(150_000)).states(INSTALLED);
+        project
+            .file("program-1", "1".repeat(OLD_PROGRAM_BYTES))
+            .file("program-2", "2".repeat(70_000))
+            .states(INSTALLED);
         Report::new(doorway.kst(CONVERGE)).ok();
         let start = Snapshot::of(&doorway);
 
@@ -129,6 +133,15 @@ impl Stage {
         Report::new(self.converge()).ok();
         self.assert_upgraded();
     }
+
+    /// A rollback puts back the start. It never takes a CA away, and knows nothing of a file that was being staged.
+    pub fn assert_rolls_back(&self) {
+        Report::new(self.doorway.kst(&["rollback", HOST, "--format", "json"])).ok();
+        let Snapshot { mut app, loaded, .. } = self.snapshot();
+        app.0.retain(|path, _| !path.starts_with("ca") && !is_temporary(path));
+        app.assert_is(&self.start.app, "the rollback did not restore the start");
+        assert!(loaded == self.start.loaded, "the service runs with what was rolled back");
+    }
 }
 
 impl Snapshot {
@@ -160,7 +173,9 @@ fn without_randomness(mut tree: Tree) -> Tree {
     static RANDOM: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(-----\n)[A-Za-z0-9+/=\n]+(-----END)|(-data: )[A-Za-z0-9+/=]+(\n)").unwrap());
     for entry in tree.0.values_mut() {
-        if let Body::File(content) = &mut entry.body {
+        if let Body::File(content) = &mut entry.body
+            && content.len() < OLD_PROGRAM_BYTES
+        {
             *content = RANDOM.replace_all(content, &b"$1$2$3$4"[..]).into();
         }
     }

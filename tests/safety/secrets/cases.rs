@@ -78,7 +78,7 @@ pub const CASES: &[Case] = &[
             ("package", r#""tiny#""#),
             ("provider", r#""pip""#),
             ("venv", r#""/srv/venv""#),
-            ("index_url", r#""http://user:@\@web1:8000/""#),
+            ("index_url", r#""http://user:@\@127.0.0.1:8000/""#),
         ],
     ),
     case("repository", "r#", &[("url", r#""http://user:@\@web1:8000/""#), ("trusted", "true"), ("enabled", "false")]),

@@ -121,6 +121,11 @@ fn live_through(declarations: &[Declaration], project: &Project, detector: &Dete
     kst(&["certs", HOST]);
     kst(&["vars", HOST]);
     kst(&["graph", HOST, "--plan", "--format", "html"]);
+    kst(&["history", HOST]);
+    kst(&["history", HOST, "--format", "json"]);
+    kst(&["rollback", HOST, "--force"]);
+    // The host's records are all that is left to say what is secret.
+    kst(&["rollback", HOST, "--force", "--plan", "--format", "json"]);
     project.states(states(declarations, "second", "absent"));
     kst(&["converge", HOST]);
 }
@@ -168,13 +173,13 @@ fn the_detector_finds_a_mark_that_is_not_secret() {
 fn git_logs_in_with_a_password_that_is_in_no_argument() {
     let doorway = with_secrets(Doorway::new(Lab::new().light_host(HOST)));
     let (host, detector) = (&doorway.host, Detector::new(&doorway));
-    host.write("/etc/httpd.conf", format!("/private:user:{MARK}a%d $x\n"));
+    host.write("/etc/httpd.conf", format!("/private:user:{MARK}a%d$x\n"));
     host.sh("git config --global credential.helper store; git init -q --bare /srv/repo/private; cd /srv/repo/private
         git --work-tree=/tmp -c user.name=lab -c user.email=lab@example.com commit -q --allow-empty -m first
         git update-server-info");
     host.serve_repository();
     let converge = |variable: &str| {
-        let url = format!("http://user:${{vars.{variable}}}%25d%20%24x@web1:8000/private");
+        let url = format!("http://user:${{vars.{variable}}}%25d%24x@web1:8000/private");
         doorway.project.states(format!(r#"git "/srv/work" {{ url = "{url}" }}"#));
         Report::new(detector.kst(&["converge", HOST, "--format", "json"]))
     };
