@@ -5,6 +5,7 @@ mod crashes;
 mod damage;
 mod disks;
 mod doorway;
+mod manual;
 mod rivals;
 mod secrets;
 mod stage;
