@@ -13,8 +13,9 @@ file "${vars.root}/found" { content = "managed\n" }
 file "${vars.root}/made" { content = "1\n" }
 "#;
 
-const DAMAGES: [fn(&[u8]) -> Vec<u8>; 3] =
-    [|_| Vec::new(), |bytes| bytes[..bytes.len() / 2].into(), |bytes| vec![0; bytes.len()]];
+type Damage = fn(&[u8]) -> Vec<u8>;
+
+const DAMAGES: [Damage; 3] = [|_| Vec::new(), |bytes| bytes[..bytes.len() / 2].into(), |bytes| vec![0; bytes.len()]];
 
 /// Damages each record below `folder` in each way. The command then does just what it does otherwise, or it names the
 /// record, changes nothing, and works again once the record is back. Gives the number of refusals.

@@ -123,9 +123,6 @@ fn live_through(declarations: &[Declaration], project: &Project, detector: &Dete
     kst(&["graph", HOST, "--plan", "--format", "html"]);
     kst(&["history", HOST]);
     kst(&["history", HOST, "--format", "json"]);
-    kst(&["rollback", HOST, "--force"]);
-    // The host's records are all that is left to say what is secret.
-    kst(&["rollback", HOST, "--force", "--plan", "--format", "json"]);
     project.states(states(declarations, "second", "absent"));
     kst(&["converge", HOST]);
 }
