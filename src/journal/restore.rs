@@ -78,7 +78,9 @@ impl RestorePath {
             (_, Shape::Nothing) => decision.change(Change::created()),
             (Shape::File { .. }, Shape::File { .. }) => {}
             (Shape::Link { target: to }, Shape::Link { target }) => {
-                decision.change(Change::new("target", &**target, &**to))
+                let is_secret = self.restoration.exposure == Showing::Secret;
+                let shown = |text: &str| if is_secret { Value::from(text).into_secret() } else { text.into() };
+                decision.change(Change::new("target", shown(target), shown(to)))
             }
             (before, now) => decision.change(Change::new("type", noun(now), noun(before))),
         }

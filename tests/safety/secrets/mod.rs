@@ -98,6 +98,18 @@ fn without_mistakes(mut declarations: Vec<Declaration>, project: &Project, detec
 }
 
 #[test]
+fn a_rollback_hides_the_secret_target_of_a_link() {
+    let project = Project::new();
+    for version in ["a", "b"] {
+        project.states(format!(r#"link "${{vars.root}}/l" {{ target = secret("{MARK}{version}") }}"#));
+        project.converge("local").ok();
+    }
+    let output = [["rollback", "local"], ["history", "local"]].map(|command| project.kst(&command).unwrap()).concat();
+    assert!(output.contains("(secret)") && !output.contains(MARK), "{output}");
+    assert_eq!(project.sh("readlink l"), format!("{MARK}a\n"));
+}
+
+#[test]
 fn every_kind_has_a_case() {
     let cases: BTreeSet<_> = CASES.iter().map(|case| case.kind).collect();
     assert_eq!(cases, schemas().keys().copied().collect());
