@@ -63,7 +63,7 @@ fn misfit(container: &Value, key: &Value) -> Box<Fault> {
 fn no_key(cause: Cause, name: &str, keys: Vec<&str>) -> Box<Fault> {
     let listed = match keys.len() {
         1..=KEYS_LISTED => format!("the keys are {}", keys.join(", ")),
-        _ => "set it".to_owned(),
+        _ => "set it (for `vars`, in group_vars/all.yml or with `--set`)".to_owned(),
     };
     let help = if cause == Cause::Content { format!("{listed}; `?? …` gives a default") } else { listed };
     Fault::new(cause, format!("there is no key `{name}`")).help(help).suggest(name, keys)
