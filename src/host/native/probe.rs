@@ -40,12 +40,16 @@ impl Reader {
     }
 
     pub fn chunks(&mut self, path: &AbsPath, mut each: impl FnMut(&[u8]) -> Outcome) -> Outcome {
-        let mut file = open_regular(path).trying("read", path)?;
+        let (mut file, size) = open_regular(path).trying("read", path)?;
+        let mut is_first = true;
         loop {
             match file.read(&mut self.0).trying("read", path)? {
                 0 => return Ok(()),
+                // A short read of the whole size has met the end, which saves small files a second one.
+                length if length as u64 == size && length < self.0.len() && is_first => return each(&self.0[..length]),
                 length => each(&self.0[..length])?,
             }
+            is_first = false;
         }
     }
 
@@ -56,12 +60,13 @@ impl Reader {
     }
 }
 
-/// Looks first, because opening a device can act on it.
-fn open_regular(path: &AbsPath) -> io::Result<File> {
-    if !fs::metadata(path)?.is_file() {
+/// The file and its size. Looks first, because opening a device can act on it.
+fn open_regular(path: &AbsPath) -> io::Result<(File, u64)> {
+    let found = fs::metadata(path)?;
+    if !found.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
+    Ok((File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?, found.len()))
 }
 
 pub fn stat(path: &AbsPath) -> io::Result<Option<Stat>> {
