@@ -1,6 +1,6 @@
-"""judge.py VERB WORKLOAD SIZE: prepares and judges a benchmark's host, without any of the tools that are measured.
+"""judge.py VERB WORKLOAD SIZE [LEFTOVERS]: prepares and judges a benchmark's host, without any of the tools that are measured.
 
-bare   takes away all that the workload declares, and what the tools keep on the host
+bare   takes away all that the workload declares, and LEFTOVERS, the paths that a tool keeps on the host
 drift  spoils one file, keeping its size and its modification time
 check  fails unless the host is as declared; prints a digest that any write to a declared path changes
 """
@@ -120,12 +120,12 @@ def drift(path: Path) -> None:
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
-def main(verb: str, name: str, size: str) -> None:
+def main(verb: str, name: str, size: str, leftovers: str = "") -> None:
     workload = WORKLOADS[name]
     match verb:
         case "bare":
             sh(workload.bare)
-            sh("rm -rf /root/.cache/kst /var/lib/kst /var/tmp/.root_*_salt; sync -f /srv")
+            sh(f"rm -rf {leftovers}; sync -f /srv")
         case "drift":
             drift(workload.drifting)
         case "check":

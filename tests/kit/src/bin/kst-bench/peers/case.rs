@@ -84,7 +84,7 @@ pub const SERVER: Case = Case {
     peers: OVER_SSH,
     cap: 120,
 };
-pub const LINK: Case = Case { name: "link", title: "typical server, 50 ms link", place: Place::Far, cap: 20, ..SERVER };
+pub const LINK: Case = Case { name: "link", title: "typical server, 50 ms link", place: Place::Far, cap: 15, ..SERVER };
 pub const FILES: Case = Case {
     name: "1000",
     title: "1,000 files",
@@ -92,18 +92,24 @@ pub const FILES: Case = Case {
     size: 1000,
     place: Place::Near,
     peers: AND_RSYNC,
-    cap: 20,
+    cap: 15,
 };
 pub const MORE_FILES: Case = Case { name: "10000", title: "10,000 files", size: 10_000, ..FILES };
 pub const LOCAL: Case =
-    Case { name: "local", title: "1,000 files on local", place: Place::Local, peers: ON_THE_HOST, ..FILES };
+    Case { name: "local", title: "1,000 files on local", place: Place::Local, peers: ON_THE_HOST, cap: 20, ..FILES };
 pub const MORE_LOCAL: Case = Case { name: "local-10000", title: "10,000 files on local", size: 10_000, ..LOCAL };
 pub const CERTIFICATES: Case =
-    Case { name: "pki", title: "100 certificates", workload: Workload::Certificates, size: 100, cap: 20, ..SERVER };
+    Case { name: "pki", title: "100 certificates", workload: Workload::Certificates, size: 100, cap: 15, ..SERVER };
 pub const FEW_HOSTS: Case =
     Case { name: "10-hosts", title: "10 files on 10 hosts", size: 10, place: Place::Fleet(10), peers: &[], ..FILES };
-pub const HOSTS: Case =
-    Case { name: "100-hosts", title: "10 files on 100 hosts", place: Place::Fleet(100), peers: OVER_SSH, ..FEW_HOSTS };
+pub const HOSTS: Case = Case {
+    name: "100-hosts",
+    title: "10 files on 100 hosts",
+    place: Place::Fleet(100),
+    peers: OVER_SSH,
+    cap: 15,
+    ..FEW_HOSTS
+};
 
 pub const ALL: [Case; 9] = [SERVER, LINK, FILES, MORE_FILES, LOCAL, MORE_LOCAL, CERTIFICATES, FEW_HOSTS, HOSTS];
 

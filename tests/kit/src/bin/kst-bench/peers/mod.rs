@@ -7,15 +7,20 @@ mod stage;
 mod targets;
 mod tool;
 
+use std::collections::HashSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use case::{Case, Phase, Place};
+use case::{Case, Phase, Place, Workload};
 use results::{Results, Timing};
 use stage::Stage;
 use tool::Tool;
 
 use crate::measure::Table;
 use crate::options::Options;
+
+/// A peer whose run takes longer is spared the later phases, unless the cap is lifted.
+const TEDIOUS_MILLISECONDS: f64 = 45_000.0;
 
 pub fn names() -> [&'static str; case::ALL.len()] {
     case::ALL.map(|case| case.name)
@@ -26,12 +31,16 @@ pub fn compare(options: &Options, table: &mut Table) {
     if cases.is_empty() {
         return;
     }
-    let mut contest = Contest { stage: Stage::new(), results: Results::default(), capped: !options.no_cap };
+    let (results, rehearsed, failures) = Default::default();
+    let mut contest = Contest { stage: Stage::new(), results, capped: !options.no_cap, rehearsed, failures };
     println!("{}\n\n{}", contest.stage.control.sh(tool::VERSIONS).trim(), Results::HEADING);
     for case in &cases {
         contest.hold(case, if options.no_peers { &[] } else { case.peers });
     }
     println!();
+    if contest.failures > 0 {
+        table.row("peers that failed, whose rows do not count", contest.failures as f64, "", 0.0);
+    }
     targets::judge(&contest.results, table);
     if cases.contains(&case::LINK) {
         targets::count_round_trips(&contest.stage, table);
@@ -48,6 +57,9 @@ struct Contest {
     stage: Stage,
     results: Results,
     capped: bool,
+    rehearsed: HashSet<(Tool, Workload)>,
+    /// Peers that failed, or left a host in another state than was declared.
+    failures: usize,
 }
 
 impl Contest {
@@ -60,7 +72,7 @@ impl Contest {
         }
         for &tool in peers {
             if !case::ALL.iter().any(|other| case.outgrows(other) && self.results.was_ended(other, tool)) {
-                self.enter(case, tool);
+                self.failures += usize::from(catch_unwind(AssertUnwindSafe(|| self.enter(case, tool))).is_err());
                 self.stage.reboot(case.place);
             }
             println!("{}", self.results.row(case, tool));
@@ -72,7 +84,7 @@ impl Contest {
             let (directory, last) = (format!("/opt/files-{}", case.size), case.size - 1);
             let fill = format!("for n in $(seq 0 {last}); do echo \"setting = $n\" >$n; done; sync -f .");
             self.stage.control.sh(&format!("umask 022; mkdir {directory}; cd {directory}; {fill}"));
-        } else {
+        } else if self.rehearsed.insert((tool, case.workload)) || tool == Tool::Kst {
             self.rehearse(case, tool);
         }
         if case.phases(tool)[0] == Phase::Unchanged {
@@ -80,8 +92,9 @@ impl Contest {
         }
         for &phase in case.phases(tool) {
             let timing = self.measure(case, tool, phase);
+            let is_tedious = self.capped && tool != Tool::Kst && timing.milliseconds() > TEDIOUS_MILLISECONDS;
             self.results.set(case, tool, phase, timing);
-            if self.results.was_ended(case, tool) {
+            if is_tedious || self.results.was_ended(case, tool) {
                 break;
             }
         }
@@ -93,16 +106,16 @@ impl Contest {
         // CFEngine has no range of one.
         let size = if tool == Tool::Cfengine { 2 } else { 1 };
         for spoil in ["bare", "drift"] {
-            self.stage.judge(spoil, case.workload, size, place);
+            self.stage.judge(spoil, tool, case.workload, size, place);
             self.stage.time(&tool.script(case.workload, size, place), None);
-            self.stage.judge("check", case.workload, size, place);
+            self.stage.judge("check", tool, case.workload, size, place);
         }
     }
 
     /// Repeats a run while it is quick. The floor takes turns with kst's unchanged runs.
     fn measure(&mut self, case: &Case, tool: Tool, phase: Phase) -> Timing {
         let stage = &self.stage;
-        let judge = |verb| stage.judge(verb, case.workload, case.size, case.place);
+        let judge = |verb| stage.judge(verb, tool, case.workload, case.size, case.place);
         let script = |tool: Tool| tool.script(case.workload, case.size, case.place);
         let cap = (self.capped && tool != Tool::Kst).then(|| Duration::from_secs(case.cap));
         let with_floor = tool == Tool::Kst && phase == Phase::Unchanged && case.place != Place::Local;

@@ -8,7 +8,7 @@ use kst_testkit::lab::{Host, Lab, Lockstep};
 use kst_testkit::{Outcome, binary, repository};
 
 use super::case::{Place, Workload};
-use super::tool::STATES;
+use super::tool::{STATES, Tool};
 use crate::measure::Cost;
 use crate::stopwatch;
 
@@ -31,6 +31,7 @@ impl Stage {
         let stage = Stage { lab, control, near, fleet: Vec::new(), lockstep, delayed_port };
         stage.install_tools();
         stage.introduce();
+        stage.control.sh(&format!("echo {} far >>/etc/hosts", stage.lab.address()));
         strip_login(&stage.near);
         stage
     }
@@ -88,9 +89,9 @@ impl Stage {
     }
 
     /// Runs `tests/peers/judge.py` on every host, and gives all that it printed.
-    pub fn judge(&self, verb: &str, workload: Workload, size: usize, place: Place) -> String {
+    pub fn judge(&self, verb: &str, tool: Tool, workload: Workload, size: usize, place: Place) -> String {
         let script = fs::read(states().join("judge.py")).unwrap();
-        let arguments = ["-", verb, workload.name(), &size.to_string()];
+        let arguments = ["-", verb, workload.name(), &size.to_string(), tool.leftovers()];
         let judge = |host: &Host| Outcome::of(host.command("python3").args(arguments), &script).unwrap();
         let printed = self.hosts(place).chunks(8).flat_map(|some| {
             std::thread::scope(|scope| {

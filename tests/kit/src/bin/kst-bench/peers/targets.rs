@@ -70,6 +70,8 @@ impl Judge<'_> {
 pub fn count_round_trips(stage: &Stage, table: &mut Table) {
     let cases = [("10 files", Workload::Files, 10), ("10,000 files", Workload::Files, 10_000)];
     for (title, workload, size) in cases.into_iter().chain([("the typical server", Workload::Server, 10)]) {
+        // Its ledger would still list the resources of the case before.
+        stage.near.sh("rm -rf /var/lib/kst");
         stage.time(&Tool::Kst.script(workload, size, Place::Near), None);
         let [floor, kst] = [Tool::Floor, Tool::Kst].map(|tool| {
             let script = format!("export KST_HEARTBEAT=1h; {}", tool.script(workload, size, Place::Counted));
@@ -81,7 +83,7 @@ pub fn count_round_trips(stage: &Stage, table: &mut Table) {
 
 /// Over a first and an unchanged run of 10,000 files.
 pub fn weigh_agent(stage: &Stage, table: &mut Table) {
-    stage.judge("bare", Workload::Files, 0, Place::Near);
+    stage.judge("bare", Tool::Kst, Workload::Files, 0, Place::Near);
     for _ in 0..2 {
         stage.time(&format!("kst converge -f {STATES}/kst/peak.kst --set size=10000 near"), None);
     }

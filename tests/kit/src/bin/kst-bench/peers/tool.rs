@@ -42,6 +42,15 @@ impl Tool {
         }
     }
 
+    /// What it keeps on a host, and a first run must do without.
+    pub fn leftovers(self) -> &'static str {
+        match self {
+            Tool::Kst => "/root/.cache/kst /var/lib/kst",
+            Tool::Salt => "/var/tmp/.root_*_salt",
+            _ => "",
+        }
+    }
+
     /// A script for the controller's `sh`.
     pub fn script(self, workload: Workload, size: usize, place: Place) -> String {
         let (name, targets) = (workload.name(), place.targets());
