@@ -5,11 +5,8 @@ use kst_testkit::lab::Lab;
 
 use crate::meter::Meter;
 
-/// One starts the agent, one takes the lock, and one looks at everything.
-#[track_caller]
-fn assert_few(round_trips: u32, size: &str) {
-    assert!((2..=3).contains(&round_trips), "{round_trips} round trips for {size}");
-}
+/// One starts the agent, and one takes the lock and looks at everything.
+const ROUND_TRIPS: u32 = 2;
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]
@@ -18,11 +15,11 @@ fn ten_thousand_files_cost_what_ten_do() {
     let (host, project) = (lab.light_host("web1"), Project::in_lab(&lab));
     host.sh("umask 022; mkdir /srv/files; for n in $(seq 0 9999); do echo \"setting = $n\" >/srv/files/$n; done");
     project.copy("tests/peers/kst").states("import \"files.kst\"\nassert facts.cpus > 0, \"facts cost nothing\"");
-    project.report(&["converge", "web1", "--set", "size=1"]).idle();
 
     let meter = Meter::of(&host);
     for size in ["size=10", "size=10000"] {
-        assert_few(meter.round_trips(&project, &["--set", size]), size);
+        project.report(&["converge", "web1", "--set", size]).idle();
+        assert_eq!(meter.round_trips(&project, &["--set", size]), ROUND_TRIPS, "{size}");
         assert_eq!(meter.programs(&project, &["--set", size]), ["agent", "ls", "sh", "sh"], "{size}");
     }
 }
@@ -38,7 +35,7 @@ fn a_server_of_a_hundred_mixed_resources_costs_what_one_of_twenty_does() {
     let meter = Meter::of(&host);
     for size in ["size=1", "size=5"] {
         project.report(&["converge", "web1", "--set", size]).ok();
-        assert_few(meter.round_trips(&project, &["--set", size]), size);
+        assert_eq!(meter.round_trips(&project, &["--set", size]), ROUND_TRIPS, "{size}");
         assert_eq!(meter.programs(&project, &["--set", size]), programs, "{size}");
     }
 }
