@@ -15,6 +15,7 @@ const DAY: u64 = 86_400;
 const LARGEST_PEM: u64 = 256 << 10;
 const LONGEST_CHAIN: usize = 8;
 const MOST_NEIGHBOURS: usize = 500;
+const NO_KEY: &str = "its key was not found, or is unreadable without `--sudo`; `--key` names it";
 
 pub struct Search<'v, 'a> {
     pub view: &'v View<'a>,
@@ -37,7 +38,7 @@ impl Search<'_, '_> {
             return self.ca(path, options);
         }
         let Some(pair) = self.pair(path, &certificate, options.key.as_ref())? else {
-            return self.as_files(path, None, "its key was not found; `--key` names it");
+            return self.as_files(path, None, NO_KEY);
         };
         let issuers = self.issuers(&pair, options.ca.as_ref())?;
         if issuers.is_empty() && !certificate.is_self_signed() {
@@ -71,7 +72,7 @@ impl Search<'_, '_> {
             return Err(Halt::failed(format!("{path} is not the certificate of a CA; adopt it as a `cert`")));
         }
         let Some(pair) = self.pair(path, &certificate, options.key.as_ref())? else {
-            return self.as_files(path, None, "its key was not found; `--key` names it");
+            return self.as_files(path, None, NO_KEY);
         };
         let mut chain = self.issuers(&pair, options.ca.as_ref())?;
         chain.insert(0, pair);
