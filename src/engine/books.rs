@@ -78,7 +78,8 @@ fn deed(site: &Site, graph: &Graph, sequence: &Sequence) -> Deed {
     let members: Vec<_> = sequence.members.iter().filter(|member| member.outcome.status == Status::Changed).collect();
     let resources = members.iter().map(|member| changed_resource(member)).collect();
     let exposure = members.iter().map(|member| showing(member)).max().unwrap_or_default();
-    let mut entry = Entry { resources, exposure, ..Entry::default() };
+    let secret_names = members.iter().any(|member| member.secret_names);
+    let mut entry = Entry { resources, exposure, secret_names, ..Entry::default() };
     if let Some(reason) = members.iter().find_map(|member| member.irrevocable) {
         return Deed { entry: Entry { lasting: Some(reason.into()), ..entry }, ops: Vec::new() };
     }

@@ -14,6 +14,8 @@ pub(super) struct Member {
     /// What to report if all goes well.
     pub outcome: Outcome,
     pub exposure: Exposure,
+    /// Whether its paths and keys are secret too.
+    pub secret_names: bool,
     /// Whether to look again afterwards.
     pub verify: bool,
     pub undo: Vec<Undo>,

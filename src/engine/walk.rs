@@ -15,7 +15,7 @@ use super::tally::{Stop, Tally};
 use super::verdict::{Ruling, Verdict};
 use super::{Mode, Outcome, Status};
 use crate::graph::{Choice, NodeId};
-use crate::resource::{Claim, Footprint, Link, Thing};
+use crate::resource::{Claim, Footprint, Link, Thing, has_secret_names};
 use crate::world::{Action, Failure, FailureKind, Halt, Site, Subject, World};
 
 const EARLIER_CHANGE: &str = "it depends on what an earlier change does";
@@ -223,6 +223,7 @@ impl<'w, 'a> Walk<'w, 'a> {
             ledger.explain(&self.site, (node, declaration), &mut decision).await?;
         }
         let (changed, scrubber) = (!decision.changes.is_empty(), &self.tally.scrubber);
+        let secret_names = changed && has_secret_names(declaration);
         // What only reads or waits cannot change, whatever it finds; the doubt goes with its fields.
         let only_reads = self.board.graph()[node].kind.footprint == Footprint::ReadOnly;
         let certain = certain || only_reads || self.board.run.mode == Mode::Converge;
@@ -247,7 +248,7 @@ impl<'w, 'a> Walk<'w, 'a> {
         }
         self.board.advance(node, Progress::Queued(Ending::Met { changed, certain }));
         let (verify, undo, irrevocable) = (changed && !decision.unverifiable, decision.undo, decision.irrevocable);
-        let member = Member { node, outcome, exposure, verify, undo, irrevocable, made };
+        let member = Member { node, outcome, exposure, secret_names, verify, undo, irrevocable, made };
         Ok(Some(Step { members: vec![member], actions: decision.actions, records, turn: decision.turn }))
     }
 

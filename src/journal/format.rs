@@ -108,6 +108,9 @@ pub struct Entry {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lasting: Option<String>,
     pub exposure: Showing,
+    /// Whether its paths, and the names in its `undo`, came from a secret.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub secret_names: bool,
 }
 
 /// What a rollback may show of an entry's files. The more guarded is the greater.

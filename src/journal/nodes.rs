@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::format::{Shape, Showing};
 use super::restore::{LaterChanges, Rerun, RestoreMark, RestorePath};
-use super::undoing::{MarkUndo, Restoration, Resumption};
+use super::undoing::{Countermand, MarkUndo, Restoration, Resumption};
 use super::{Place, Undoing};
 use crate::base::{AbsPath, ResourceId, ResourceRef};
 use crate::catalog::{Attribute, DeclaredEdge, Ensure, Relation};
 use crate::graph::{Node, Workshop};
-use crate::resource::{Claim, UndoCommand};
+use crate::resource::Claim;
 use crate::value::Value;
 use crate::world::Failure;
 
@@ -22,31 +22,44 @@ impl Undoing {
         let marks = self.marks.iter().map(|mark| mark_node(shop, mark, later));
         let stops = self.stops.iter().map(|stop| shop.restated(stop));
         let paths = self.paths.iter().map(|restoration| path_node(shop, restoration, place, later));
-        let command_node = |command: &UndoCommand| {
+        let countermands = self.countermands.iter().map(|countermand| countermand_node(shop, countermand));
+        let commands = self.commands.iter().map(|command| {
             shop.node(shop.bare(ResourceId::new("exec", &*command.purpose)), Box::new(Rerun(command.clone())))
-        };
-        let (countermands, commands) =
-            (self.countermands.iter().map(command_node), self.commands.iter().map(command_node));
+        });
         let services = self.resumptions.iter().map(|resumption| service_node(shop, resumption, &ids));
         marks.chain(countermands).chain(stops).chain(paths).chain(commands).chain(services).collect()
     }
 }
 
-/// An attribute that has the engine treat its resource as one that holds a secret.
-fn secret(shop: &Workshop, name: &'static str) -> Attribute {
-    Attribute { name, value: Value::from("").into_secret(), span: shop.span }
+/// An attribute that has the engine guard its resource's output, and take this text out of all messages.
+fn secret(shop: &Workshop, name: &'static str, text: &str) -> Attribute {
+    Attribute { name, value: Value::from(text).into_secret(), span: shop.span }
 }
 
 fn mark_node(shop: &Workshop, undo: &MarkUndo, later: LaterChanges) -> Result<Node, Failure> {
     let mut declaration = shop.restate(&undo.resource)?;
-    if undo.secret {
-        match declaration.attributes.iter_mut().find(|attribute| attribute.name == "value") {
-            Some(attribute) => attribute.value = attribute.value.clone().into_secret(),
-            None => declaration.attributes.push(secret(shop, "value")),
+    if undo.secret && declaration.attribute("value").is_none() {
+        declaration.attributes.push(secret(shop, "value", ""));
+    }
+    if undo.secret_names {
+        declaration.attributes.push(secret(shop, "key", &undo.resource.name));
+        declaration.id.name = Value::HIDDEN.into();
+    }
+    for attribute in &mut declaration.attributes {
+        let is_secret = if attribute.name == "value" { undo.secret } else { undo.secret_names };
+        if is_secret {
+            attribute.value = attribute.value.clone().into_secret();
         }
     }
     let mark = RestoreMark { mark: shop.build(&declaration)?, left: undo.left.clone(), later };
     shop.node(declaration, Box::new(mark))
+}
+
+fn countermand_node(shop: &Workshop, Countermand { command, secret_names }: &Countermand) -> Result<Node, Failure> {
+    let mut declaration =
+        shop.bare(ResourceId::new("exec", if *secret_names { Value::HIDDEN } else { &command.purpose }));
+    declaration.attributes.extend(secret_names.then(|| secret(shop, "command", "")));
+    shop.node(declaration, Box::new(Rerun(command.clone())))
 }
 
 fn path_node(shop: &Workshop, restoration: &Restoration, place: &Place, later: LaterChanges) -> Result<Node, Failure> {
@@ -55,7 +68,8 @@ fn path_node(shop: &Workshop, restoration: &Restoration, place: &Place, later: L
         declaration.ensure = Ensure::Absent;
     }
     let is_secret = restoration.exposure == Showing::Secret && restoration.before.content().is_some();
-    declaration.attributes.extend(is_secret.then(|| secret(shop, "content")));
+    declaration.attributes.extend(is_secret.then(|| secret(shop, "content", "")));
+    declaration.attributes.extend(restoration.alias.map(|_| secret(shop, "path", &restoration.path.to_string())));
     let resource = RestorePath { restoration: restoration.clone(), place: place.clone(), later };
     let mut node = shop.node(declaration, Box::new(resource))?;
     // With this link the engine notes that the file holds a secret again.

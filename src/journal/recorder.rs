@@ -208,7 +208,7 @@ impl Deed {
         for op in &ops {
             match (survey.follow(op), op.path()) {
                 (Some(changes), _) => entry.paths.extend(changes),
-                (None, Some(path)) => _ = entry.lasting.get_or_insert(format!("{path} could not be looked at")),
+                (None, Some(_)) => entry.lasting = Some("one of its files could not be looked at".into()),
                 (None, None) => {}
             }
         }

@@ -8,12 +8,13 @@ use super::format::{Entry, PathChange, Shape, Showing, Snapshot};
 use crate::base::{AbsPath, ResourceId};
 use crate::graph::{Graph, NodeId};
 use crate::resource::{Attributes, Footprint, Restatement, Undo, UndoCommand};
+use crate::value::Value;
 
 /// The fields are in the order in which a rollback acts.
 #[derive(Default)]
 pub struct Undoing {
     pub(super) marks: Vec<MarkUndo>,
-    pub(super) countermands: Vec<UndoCommand>,
+    pub(super) countermands: Vec<Countermand>,
     pub(super) stops: Vec<Restatement>,
     /// What is to go, deepest first; then what is to come back, parents first.
     pub(super) paths: Vec<Restoration>,
@@ -27,6 +28,12 @@ pub(super) struct MarkUndo {
     pub resource: Restatement,
     pub left: Option<String>,
     pub secret: bool,
+    pub secret_names: bool,
+}
+
+pub(super) struct Countermand {
+    pub command: UndoCommand,
+    pub secret_names: bool,
 }
 
 #[derive(Clone)]
@@ -37,6 +44,8 @@ pub(super) struct Restoration {
     /// All that the run can have left there, wherever it stopped.
     pub left: Vec<Snapshot>,
     pub exposure: Showing,
+    /// A number that stands for a path which is secret.
+    pub alias: Option<usize>,
 }
 
 pub(super) struct Resumption {
@@ -51,11 +60,13 @@ impl Undoing {
         undoing.fold_paths(entries);
         let restored: BTreeSet<_> = undoing.paths.iter().map(|restoration| restoration.path.clone()).collect();
         let (mut commands, mut resumptions) = (IndexMap::new(), IndexMap::new());
-        for entry in entries {
+        for entry @ &Entry { secret_names, .. } in entries {
             for undo in entry.undo.iter().cloned() {
                 match undo {
-                    Undo::Mark { resource, left, secret } => undoing.marks.push(MarkUndo { resource, left, secret }),
-                    Undo::Countermand(command) => undoing.countermands.push(command),
+                    Undo::Mark { resource, left, secret } => {
+                        undoing.marks.push(MarkUndo { resource, left, secret, secret_names })
+                    }
+                    Undo::Countermand(command) => undoing.countermands.push(Countermand { command, secret_names }),
                     Undo::Stop { resource } => undoing.stops.push(resource),
                     Undo::Command(command) => _ = commands.entry(command.purpose.clone()).or_insert(command),
                     Undo::Resume { resource, trigger } => {
@@ -85,11 +96,14 @@ impl Undoing {
     }
 
     fn fold_paths(&mut self, entries: &[Entry]) {
-        let mut paths = BTreeMap::new();
+        let (mut paths, mut aliases) = (BTreeMap::new(), 1..);
         for entry in entries {
             for change in &entry.paths {
                 let restoration = paths.entry(&change.path).or_insert_with(|| Restoration::starting(change));
                 restoration.add(change, entry.exposure);
+                if entry.secret_names && restoration.alias.is_none() {
+                    restoration.alias = aliases.next();
+                }
             }
         }
         let mut returning = Vec::new();
@@ -126,7 +140,7 @@ fn sources(entry: &Entry, restored: &BTreeSet<AbsPath>) -> BTreeSet<AbsPath> {
 impl Restoration {
     fn starting(change: &PathChange) -> Self {
         let PathChange { path, before, saved, .. } = change.clone();
-        Self { path, before, saved, left: Vec::new(), exposure: Showing::Diffs }
+        Self { path, before, saved, left: Vec::new(), exposure: Showing::Diffs, alias: None }
     }
 
     fn add(&mut self, change: &PathChange, exposure: Showing) {
@@ -155,7 +169,10 @@ impl Restoration {
             Some(Shape::Link { .. }) => "link",
             _ => "file",
         };
-        ResourceId::new(kind, self.path.to_string())
+        ResourceId::new(
+            kind,
+            self.alias.map_or_else(|| self.path.to_string(), |alias| format!("{} {alias}", Value::HIDDEN)),
+        )
     }
 }
 

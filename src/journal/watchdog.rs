@@ -29,8 +29,8 @@ pub(super) async fn arm(site: &Site, place: &Place, patience: Duration) -> Resul
 pub(super) fn undo_script(place: &Place, undoing: &Undoing) -> Op {
     let stops = undoing.stops.iter().flat_map(|service| switches(service, None));
     let paths = undoing.paths.iter().map(|restoration| path_line(place, restoration));
-    let (countermands, commands) =
-        (undoing.countermands.iter().map(command_line), undoing.commands.iter().map(command_line));
+    let countermands = undoing.countermands.iter().map(|countermand| command_line(&countermand.command));
+    let commands = undoing.commands.iter().map(command_line);
     let services = undoing.resumptions.iter().flat_map(|undo| switches(&undo.resource, reaction(undo)));
     let mut script = include_bytes!("undo.sh").to_vec();
     for line in countermands.chain(stops).chain(paths).chain(commands).chain(services) {

@@ -9,7 +9,7 @@ use crate::base::AbsPath;
 use crate::catalog::Ensure;
 use crate::graph::{Graph, HostGraph, Node, NodeId};
 use crate::host::Op;
-use crate::resource::{Claim, Decision, Holding, Removal, Thing};
+use crate::resource::{Claim, Decision, Holding, Removal, Thing, has_secret_names};
 use crate::value::Value;
 use crate::world::{Halt, View};
 
@@ -38,7 +38,9 @@ fn holdings(node: &Node) -> impl Iterator<Item = (&Thing, Held)> {
     let paths = managed.map(|link| &link.thing).filter(|thing| {
         matches!(thing, Thing::Path(_)) && node.links.holdings.iter().all(|named| named.thing != **thing)
     });
-    named.chain(paths.map(|thing| (thing, held(node, thing))))
+    // A later run would print them as leftovers, and would no longer know the secret.
+    let is_public = !has_secret_names(&node.declaration);
+    named.chain(paths.map(|thing| (thing, held(node, thing)))).filter(move |_| is_public)
 }
 
 /// What a decision brings into being, of all that its resource holds.

@@ -26,8 +26,9 @@ pub use links::{Claim, Holding, Link, Links, Removal, Thing};
 pub use restatement::Restatement;
 pub use undo::{Undo, UndoCommand};
 
+use crate::catalog::Declaration;
 use crate::schema::{Schema, Schemas};
-use crate::value::Value;
+use crate::value::{Type, Value};
 use crate::world::{Halt, View};
 
 /// Every family of kinds. A family lists its kinds in its own `mod.rs`.
@@ -87,6 +88,17 @@ static REGISTRY: LazyLock<(Schemas, HashMap<&'static str, &'static Kind>)> = Laz
 
 pub fn schemas() -> &'static Schemas {
     &REGISTRY.0
+}
+
+/// Whether a secret says which thing a resource is about, and not only what that thing holds.
+pub fn has_secret_names(declaration: &Declaration) -> bool {
+    const NAMING: [&str; 9] = ["path", "key", "node", "object", "effect", "kubeconfig", "context", "port", "from"];
+    let is_path = |name| {
+        let described = schemas().get(&*declaration.id.kind).and_then(|schema| schema.attribute(name));
+        described.is_some_and(|described| described.ty == Type::Path)
+    };
+    let mut secret = declaration.attributes.iter().filter(|attribute| attribute.value.holds_secret());
+    secret.any(|attribute| NAMING.contains(&attribute.name) || is_path(attribute.name))
 }
 
 pub fn kind(name: &str) -> Option<&'static Kind> {

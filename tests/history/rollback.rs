@@ -150,6 +150,22 @@ fn text_that_the_run_did_not_show_stays_hidden() {
 }
 
 #[test]
+fn a_secret_path_is_put_back_without_being_named() {
+    let project = Project::new();
+    converge(&project, r#"keypair "k" { key = secret("${root}/hunter2/key"), public = "${root}/k.pub" }"#);
+    let mut said = restate(&project, "").kst(&["plan", "local", "--prune"]).unwrap();
+    project.sh("chmod 400 hunter2/key");
+    said += &project.kst(&["rollback", "local"]).stdout;
+    said += &project.kst(&["rollback", "local", "--force", "--format", "jsonl"]).unwrap();
+    assert_eq!(names(&project), "");
+    let rollback = history(&project, "local")[0]["id"].as_str().unwrap().to_owned();
+    said += &project.kst(&["rollback", "local", &rollback]).unwrap();
+    said += &project.kst(&["history", "local"]).unwrap();
+    assert!(said.contains("(secret) has changed since") && !said.contains("hunter2"), "{said}");
+    assert_eq!(names(&project), "hunter2 hunter2/key k.pub");
+}
+
+#[test]
 fn a_failed_run_is_taken_back_on_request() {
     let project = Project::new();
     project.sh("echo old >conf");

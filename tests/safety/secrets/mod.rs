@@ -20,6 +20,8 @@ use site::{HOST, Site, with_secrets};
 /// Between them, these fit every attribute that takes text. For most attributes most are mistakes.
 const SHAPES: [&str; 5] = [r#""/srv/@""#, r#""@""#, r#""http://user:@\@web1:8000/@""#, r#"["@"]"#, r#"{ key = "@" }"#];
 
+const PROJECT: &str = "project \"canary\"\n";
+
 struct Declaration {
     case: &'static Case,
     /// An attribute that has the secret in place of the case's own, and its value.
@@ -75,7 +77,8 @@ impl Declaration {
 }
 
 fn states(declarations: &[Declaration], variable: &str, ensure: &str) -> String {
-    declarations.iter().map(|declaration| declaration.text(variable, ensure)).collect()
+    // The name comes last, so that each declaration's line is its place.
+    declarations.iter().map(|declaration| declaration.text(variable, ensure)).chain([PROJECT.into()]).collect()
 }
 
 /// For each attribute, the first declaration that `kst check` accepts. The others give it mistakes to report.
@@ -118,7 +121,7 @@ fn every_kind_has_a_case() {
 /// Creates the resources, changes their secrets, and removes them, with every command and format on the way.
 fn live_through(declarations: &[Declaration], project: &Project, detector: &Detector) {
     let kst = |arguments: &[&str]| drop(detector.kst(arguments));
-    project.states(states(declarations, "first", "present"));
+    project.states(states(declarations, "first", "present")).file("nothing.kst", PROJECT);
     let report = Report::new(detector.kst(&["converge", HOST, "--format", "json"]));
     assert_eq!(report.having("skipped"), [""; 0], "{report}");
     for declaration in declarations.iter().filter(|declaration| declaration.stray.is_none()) {
@@ -133,8 +136,12 @@ fn live_through(declarations: &[Declaration], project: &Project, detector: &Dete
     kst(&["certs", HOST]);
     kst(&["vars", HOST]);
     kst(&["graph", HOST, "--plan", "--format", "html"]);
+    // The host's records are all that is left to say what is secret.
+    kst(&["rollback", HOST, "--force"]);
+    kst(&["rollback", HOST, "--force", "--plan", "--format", "json"]);
     kst(&["history", HOST]);
     kst(&["history", HOST, "--format", "json"]);
+    kst(&["plan", HOST, "--prune", "-f", "nothing.kst"]);
     project.states(states(declarations, "second", "absent"));
     kst(&["converge", HOST]);
 }
