@@ -2,8 +2,14 @@
 # The staged file is reached through its descriptor, so that swapping its name for a link redirects nothing.
 staged=/proc/self/fd/5
 temporary=
-trap '[ -z "$temporary" ] || rm -f "$temporary" "$temporary~"' EXIT
-trap exit HUP INT PIPE TERM
+
+# The end of the script and a signal often come together, and the one must not cut the other's work short.
+clear_up() {
+    trap '' HUP INT PIPE TERM
+    [ -z "$temporary" ] || rm -f "$temporary" "$temporary~"
+}
+trap clear_up EXIT
+trap 'clear_up; exit' HUP INT PIPE TERM
 
 # Skipped once one of the batch has failed.
 step() {
