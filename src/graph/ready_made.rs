@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::Node;
 use crate::base::{HostName, ResourceId, Span};
-use crate::catalog::Declaration;
+use crate::catalog::{Attribute, Declaration};
 use crate::resource::{self, Attributes, Links, Resource, Restatement};
+use crate::value::Value;
 use crate::world::Failure;
 
 pub struct Workshop {
@@ -17,6 +18,11 @@ pub struct Workshop {
 impl Workshop {
     pub fn bare(&self, id: ResourceId) -> Declaration {
         Declaration::bare(id, self.span)
+    }
+
+    /// An attribute that has the engine guard its resource's output, and take this text out of all messages.
+    pub fn secret(&self, name: &'static str, text: &str) -> Attribute {
+        Attribute { name, value: Value::from(text).into_secret(), span: self.span }
     }
 
     pub fn restate(&self, restatement: &Restatement) -> Result<Declaration, Failure> {

@@ -31,18 +31,13 @@ impl Undoing {
     }
 }
 
-/// An attribute that has the engine guard its resource's output, and take this text out of all messages.
-fn secret(shop: &Workshop, name: &'static str, text: &str) -> Attribute {
-    Attribute { name, value: Value::from(text).into_secret(), span: shop.span }
-}
-
 fn mark_node(shop: &Workshop, undo: &MarkUndo, later: LaterChanges) -> Result<Node, Failure> {
     let mut declaration = shop.restate(&undo.resource)?;
     if undo.secret && declaration.attribute("value").is_none() {
-        declaration.attributes.push(secret(shop, "value", ""));
+        declaration.attributes.push(shop.secret("value", ""));
     }
     if undo.secret_names {
-        declaration.attributes.push(secret(shop, "key", &undo.resource.name));
+        declaration.attributes.push(shop.secret("key", &undo.resource.name));
         declaration.id.name = Value::HIDDEN.into();
     }
     for attribute in &mut declaration.attributes {
@@ -58,7 +53,7 @@ fn mark_node(shop: &Workshop, undo: &MarkUndo, later: LaterChanges) -> Result<No
 fn countermand_node(shop: &Workshop, Countermand { command, secret_names }: &Countermand) -> Result<Node, Failure> {
     let mut declaration =
         shop.bare(ResourceId::new("exec", if *secret_names { Value::HIDDEN } else { &command.purpose }));
-    declaration.attributes.extend(secret_names.then(|| secret(shop, "command", "")));
+    declaration.attributes.extend(secret_names.then(|| shop.secret("command", "")));
     shop.node(declaration, Box::new(Rerun(command.clone())))
 }
 
@@ -68,8 +63,8 @@ fn path_node(shop: &Workshop, restoration: &Restoration, place: &Place, later: L
         declaration.ensure = Ensure::Absent;
     }
     let is_secret = restoration.exposure == Showing::Secret && restoration.before.content().is_some();
-    declaration.attributes.extend(is_secret.then(|| secret(shop, "content", "")));
-    declaration.attributes.extend(restoration.alias.map(|_| secret(shop, "path", &restoration.path.to_string())));
+    declaration.attributes.extend(is_secret.then(|| shop.secret("content", "")));
+    declaration.attributes.extend(restoration.alias.map(|_| shop.secret("path", &restoration.path.to_string())));
     let resource = RestorePath { restoration: restoration.clone(), place: place.clone(), later };
     let mut node = shop.node(declaration, Box::new(resource))?;
     // With this link the engine notes that the file holds a secret again.

@@ -34,6 +34,9 @@ pub struct Held {
     /// Why it is never pruned. With neither this nor a `removal`, it is a path that is simply removed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) stays: Option<String>,
+    /// Whether it was given a secret, which its removal must not show.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) secret: bool,
 }
 
 /// Says that states with this digest have nothing to add to the contents, and leave nothing to prune.

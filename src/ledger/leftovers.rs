@@ -47,7 +47,12 @@ impl Leftover {
     /// The resource that removes it.
     pub fn node(&self, shop: &Workshop) -> Result<Node, Failure> {
         match (&self.held.removal, self.held.path()) {
-            (Some(removal), _) => shop.restated(removal),
+            (Some(removal), _) => {
+                let mut declaration = shop.restate(removal)?;
+                let resource = shop.build(&declaration)?;
+                declaration.attributes.extend(self.held.secret.then(|| shop.secret("value", "")));
+                shop.node(declaration, resource)
+            }
             (None, path) => {
                 let path = path.ok_or_else(|| Failure::new(format!("the ledger cannot remove {}", self.id())))?;
                 shop.node(Declaration { ensure: Ensure::Absent, ..shop.bare(self.id()) }, Box::new(Discard(path)))

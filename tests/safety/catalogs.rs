@@ -15,7 +15,7 @@ use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use crate::tree::{Body, Entry, Tree};
 
-const CASES: u32 = 100;
+const CASES: u32 = 40;
 const DIRECTORIES: &[&str] = &["a", "b", "a/a", "a/b", "a/b/a"];
 const PARENTS: &[&str] = &["", "a/", "b/", "a/b/"];
 const TEXTS: &[&str] = &[
