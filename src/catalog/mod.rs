@@ -114,6 +114,10 @@ impl Declaration {
         self.attributes.iter().find(|attribute| attribute.name == name)
     }
 
+    pub fn holds_secret(&self) -> bool {
+        self.attributes.iter().any(|attribute| attribute.value.holds_secret())
+    }
+
     /// Adds the uses of states that led to this declaration.
     pub fn traced(&self, diagnostic: Diagnostic) -> Diagnostic {
         let calls = self.calls.iter().rev();

@@ -213,7 +213,7 @@ impl<'a> Inquiry<'a> {
         let value = built.resource.field(name, view)?;
         // What a command prints or a file holds is as secret as what went into it.
         let mut secret = value.as_str().is_some_and(|text| secrecy::holds_private_key(text.as_bytes()));
-        secret |= subject.kind.footprint == Footprint::Unbounded && secrecy::holds_secret(&built.declaration);
+        secret |= subject.kind.footprint == Footprint::Unbounded && built.declaration.holds_secret();
         if subject.kind.footprint == Footprint::ReadOnly {
             for link in subject.links.things.iter().filter(|link| link.claim == Claim::Uses && link.attribute.is_none())
             {

@@ -24,10 +24,6 @@ pub(super) fn is_metadata(attribute: &str) -> bool {
     matches!(attribute, "ensure" | "owner" | "group" | "mode")
 }
 
-pub(super) fn holds_secret(declaration: &Declaration) -> bool {
-    declaration.attributes.iter().any(|attribute| attribute.value.holds_secret())
-}
-
 /// The files that a resource writes or edits, with its claim on each.
 pub(super) fn written(node: &Node) -> impl Iterator<Item = (&AbsPath, &Claim)> {
     let claims = node.links.things.iter().filter(|link| link.claim != Claim::Uses);
@@ -46,7 +42,7 @@ pub(super) fn mark_of(view: &View, path: &AbsPath) -> Record<Mark> {
 
 /// Whether a file holds or held a secret, by the states or by an earlier run. In doubt, it does.
 pub(super) fn is_secret_file(view: &View, graph: &Graph, node: NodeId, path: &AbsPath) -> Result<bool, Halt> {
-    if graph.hosts[&graph[node].host].writers(path).any(|writer| holds_secret(&graph[writer].declaration)) {
+    if graph.hosts[&graph[node].host].writers(path).any(|writer| graph[writer].declaration.holds_secret()) {
         return Ok(true);
     }
     match view.exists(&mark_of(view, path).path) {

@@ -90,8 +90,7 @@ impl Inquiry<'_> {
                 (built.ok(), decision)
             }
         };
-        let secret =
-            secrecy::holds_secret(built.as_ref().map_or(&self.subject().declaration, |built| &built.declaration));
+        let secret = built.as_ref().map_or(&self.subject().declaration, |built| &built.declaration).holds_secret();
         // Bookkeeping is looked up now so that it shares the first round trip, but casts no doubt on a plan.
         let aside = self.view(Purpose::Look);
         let mut records = Records::default();

@@ -318,9 +318,8 @@ impl<'w, 'a> Walk<'w, 'a> {
 
     fn fail_unstarted(&mut self, node: NodeId, failure: &Failure) {
         let built = self.board.built(node);
-        let secret = secrecy::holds_secret(
-            built.as_ref().map_or(&self.board.graph()[node].declaration, |built| &built.declaration),
-        );
+        let secret =
+            built.as_ref().map_or(&self.board.graph()[node].declaration, |built| &built.declaration).holds_secret();
         let exposure = if secret { Exposure::Guarded } else { Exposure::Open };
         self.tally.fail(node, self.tally.blank(node, Status::Unchanged), failure, exposure);
     }

@@ -10,9 +10,8 @@ use super::format::{Batch, Begin, End, Entry, Moment, RunId, Sha256, Shape};
 use super::shelf::{self, Place};
 use super::survey::{Doomed, Survey};
 use super::{Undoing, watchdog};
-use crate::base::AbsPath;
-use crate::host::{Answer, Content, Digest, Expect, Op, Permissions, Probe, Reach};
-use crate::world::{Failure, Site};
+use crate::host::{Answer, Content, Digest, Op, Permissions, Probe, Reach};
+use crate::world::{Failure, Site, write_private};
 
 const LARGEST_SAVED_FILE: u64 = 256 << 20;
 const MOST_SAVED_BYTES: u64 = 512 << 20;
@@ -94,7 +93,7 @@ impl Recorder {
         for Doomed { path, content, size } in survey.doomed {
             if size <= LARGEST_SAVED_FILE && saved_bytes + size <= MOST_SAVED_BYTES && saved.insert(content) {
                 saved_bytes += size;
-                copies.push(private(place.saved(content), Content::Copy { from: path, digest: content, size }));
+                copies.push(write_private(place.saved(content), Content::Copy { from: path, digest: content, size }));
             }
         }
         for change in entries.iter_mut().flat_map(|entry| &mut entry.paths) {
@@ -145,7 +144,8 @@ impl Recorder {
     }
 
     fn begin(&self) -> Begin {
-        let revision = tokio::task::block_in_place(|| self.origin.revision.as_ref()).filter(|_| self.undoes.is_none());
+        let revision =
+            if self.undoes.is_some() { None } else { tokio::task::block_in_place(|| self.origin.revision.as_ref()) };
         Begin {
             started: Moment(self.origin.started),
             by: self.origin.by.clone(),
@@ -214,9 +214,4 @@ impl Deed {
         }
         entry
     }
-}
-
-pub(super) fn private(path: AbsPath, content: Content) -> Op {
-    let permissions = Permissions { mode: Some(0o600), ..Permissions::default() };
-    Op::Write { path, content, permissions, expect: Expect::Anything, validate: None }
 }

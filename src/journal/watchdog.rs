@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use super::format::Shape;
-use super::recorder::private;
 use super::undoing::{Restoration, Resumption};
 use super::{Place, Undoing};
 use crate::host::{Command, Content, Op};
 use crate::resource::{Restatement, UndoCommand};
-use crate::world::{Failure, Site};
+use crate::world::{Failure, Site, write_private};
 
 const TIME_TO_START: Duration = Duration::from_secs(20);
 
@@ -17,7 +16,7 @@ type Line = Vec<Vec<u8>>;
 pub(super) async fn arm(site: &Site, place: &Place, patience: Duration) -> Result<(), Failure> {
     let watchdog = format!("patience={}\n{}", patience.as_secs(), include_str!("watchdog.sh"));
     let files = [(place.directory.join("watchdog.sh"), watchdog), (place.unconfirmed(), String::new())];
-    site.apply(files.map(|(path, text)| private(path, Content::bytes(text))).into()).await?;
+    site.apply(files.map(|(path, text)| write_private(path, Content::bytes(text))).into()).await?;
     let start = Command::tool(["sh", "-c", include_str!("arm.sh")]);
     let start = Command { cwd: Some(place.directory.clone()), timeout: Some(TIME_TO_START), ..start };
     let unarmed =
@@ -38,7 +37,7 @@ pub(super) fn undo_script(place: &Place, undoing: &Undoing) -> Op {
         script.extend(shlex::bytes::try_join(line.iter().map(Vec::as_slice)).unwrap_or_default());
         script.push(b'\n');
     }
-    private(place.directory.join("undo.sh"), Content::bytes(script))
+    write_private(place.directory.join("undo.sh"), Content::bytes(script))
 }
 
 fn command_line(command: &UndoCommand) -> Line {

@@ -10,19 +10,12 @@ use crate::graph::{Graph, HostGraph, NodeId};
 use crate::host::Digest;
 use crate::resource::{self, Cause, Decision};
 use crate::value::{Type, Value};
-use crate::world::Failure;
 
 const ENSURE: &str = "ensure";
 
 /// A short salted digest of each attribute. A stored format, and so is the way in which values are digested.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Fingerprint(BTreeMap<String, u32>);
-
-pub(super) fn salt() -> Result<String, Failure> {
-    let mut bytes = [0; 16];
-    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| Failure::new("the system gives no random numbers"))?;
-    Ok(hex::encode(bytes))
-}
 
 impl Fingerprint {
     pub fn of(salt: &str, declaration: &Declaration, basis: Option<Digest>) -> Self {

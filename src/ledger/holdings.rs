@@ -18,13 +18,16 @@ pub(super) fn all_of(thing: &str) -> String {
     format!("all of {thing}")
 }
 
-fn holds_secret(node: &Node) -> bool {
-    node.declaration.attributes.iter().any(|attribute| attribute.value.holds_secret())
-}
-
 fn held(node: &Node, thing: &Thing) -> Held {
     let by = (node.id().kind.to_string(), node.id().name.to_string());
-    Held { thing: thing.to_string(), by, part_of: Vec::new(), removal: None, stays: None, secret: holds_secret(node) }
+    Held {
+        thing: thing.to_string(),
+        by,
+        part_of: Vec::new(),
+        removal: None,
+        stays: None,
+        secret: node.declaration.holds_secret(),
+    }
 }
 
 /// Those that its kind names, in their order, and then the other paths that it manages.
@@ -84,8 +87,11 @@ pub(super) fn claims(graph: &Graph, host: &HostGraph) -> BTreeSet<String> {
 
 /// The resources that may hold more than their links tell: some attribute is secret, or known only later.
 pub(super) fn uncertain(graph: &Graph, host: &HostGraph) -> HashSet<(String, String)> {
-    let nodes =
-        host.order.iter().map(|node| &graph[*node]).filter(|node| !node.awaited.is_empty() || holds_secret(node));
+    let nodes = host
+        .order
+        .iter()
+        .map(|node| &graph[*node])
+        .filter(|node| !node.awaited.is_empty() || node.declaration.holds_secret());
     nodes.map(|node| (node.id().kind.to_string(), node.id().name.to_string())).collect()
 }
 

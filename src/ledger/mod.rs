@@ -15,7 +15,7 @@ use crate::catalog::Declaration;
 use crate::graph::{Graph, HostGraph, NodeId};
 use crate::host::{Digest, Op, Reach};
 use crate::resource::Decision;
-use crate::world::{Failure, Record, Site, Stored};
+use crate::world::{Failure, Record, Site, Stored, random_salt};
 use fingerprint::Fingerprint;
 pub use format::Held;
 use format::{Contents, Intent, Summary};
@@ -91,8 +91,7 @@ impl Ledger {
             self.has_past = contents.is_some();
             let mut contents = contents.unwrap_or_default();
             if self.salt.is_empty() {
-                self.salt =
-                    Some(contents.salt.clone()).filter(|salt| !salt.is_empty()).map_or_else(fingerprint::salt, Ok)?;
+                self.salt = Some(contents.salt.clone()).filter(|salt| !salt.is_empty()).map_or_else(random_salt, Ok)?;
             }
             if contents.salt != self.salt {
                 contents.declared.clear();

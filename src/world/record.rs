@@ -107,20 +107,21 @@ impl<T: Serialize + DeserializeOwned> Record<T> {
     pub fn write(&self, body: &T) -> Op {
         // A struct of texts, numbers and lists always has a JSON form.
         let json = serde_json::to_string(&Versioned { version: VERSION, body }).unwrap_or_default();
-        self.put(Content::bytes(json + "\n"))
+        write_private(self.path.clone(), Content::bytes(json + "\n"))
     }
 
     /// For the effects of a task that writes the record once it knows what to.
     pub fn write_unknown(&self) -> Op {
-        self.put(Content::Unknown)
-    }
-
-    fn put(&self, content: Content) -> Op {
-        let permissions = Permissions { mode: Some(0o600), ..Permissions::default() };
-        Op::Write { path: self.path.clone(), content, permissions, expect: Expect::Anything, validate: None }
+        write_private(self.path.clone(), Content::Unknown)
     }
 
     pub fn remove(&self) -> Op {
         Op::Remove { path: self.path.clone() }
     }
+}
+
+/// Writes a file of the state directory, which only its owner may read.
+pub fn write_private(path: AbsPath, content: Content) -> Op {
+    let permissions = Permissions { mode: Some(0o600), ..Permissions::default() };
+    Op::Write { path, content, permissions, expect: Expect::Anything, validate: None }
 }

@@ -75,12 +75,16 @@ pub enum Purpose {
 pub struct Entropy(());
 
 impl Entropy {
-    /// 128 random bits, in hex.
     pub fn salt(self) -> Result<String, Failure> {
-        let mut bytes = [0; 16];
-        aws_lc_rs::rand::fill(&mut bytes).map_err(|_| Failure::new("the system gives no random numbers"))?;
-        Ok(hex::encode(bytes))
+        random_salt()
     }
+}
+
+/// 128 random bits, in hex. A resource goes through [`Entropy`].
+pub fn random_salt() -> Result<String, Failure> {
+    let mut bytes = [0; 16];
+    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| Failure::new("the system gives no random numbers"))?;
+    Ok(hex::encode(bytes))
 }
 
 pub struct View<'a> {
