@@ -13,7 +13,7 @@ pub(super) fn in_urls(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-pub(super) fn without_credentials(mut text: String) -> String {
+pub fn without_credentials(mut text: String) -> String {
     for range in in_urls(&text).collect::<Vec<_>>().into_iter().rev() {
         text.replace_range(range, "***");
     }

@@ -50,7 +50,7 @@ impl Diagnostic {
 
     /// Says how to fix it.
     pub fn help(mut self, help: impl Into<String>) -> Self {
-        self.0.help = Some(help.into());
+        self.0.help = Some(without_credentials(help.into()));
         self
     }
 

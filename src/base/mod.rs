@@ -13,6 +13,7 @@ mod render;
 mod source;
 mod suggest;
 
+pub use credentials::without_credentials;
 pub use diagnostic::{Diagnostic, Label, Severity};
 pub use directories::{cache_home, real_path};
 pub use facts::{Facts, OsFacts};

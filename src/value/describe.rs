@@ -3,14 +3,25 @@
 use std::fmt;
 
 use super::{Type, Value};
-use crate::base::duration;
+use crate::base::{duration, without_credentials};
 
 const LONGEST_QUOTE: usize = 60;
+/// How much of a string is searched for a URL's credentials that start inside the quote.
+const LONGEST_SEARCH: usize = 8192;
 
 /// `a, b or c`.
 pub(super) fn alternatives(mut choices: Vec<String>) -> String {
     let last = choices.pop().unwrap_or_default();
     if choices.is_empty() { last } else { format!("{} or {last}", choices.join(", ")) }
+}
+
+/// Credentials go first: once the `@` is cut off, they can no longer be recognised.
+fn quoted(text: &str) -> String {
+    let head = without_credentials(text[..text.floor_char_boundary(LONGEST_SEARCH)].to_owned());
+    match head.char_indices().nth(LONGEST_QUOTE) {
+        Some((end, _)) => format!("{:?}…", &head[..end]),
+        None => format!("{head:?}"),
+    }
 }
 
 fn separated<T>(items: &[T], separator: &str, show: impl Fn(&T) -> String) -> String {
@@ -83,10 +94,7 @@ impl Value {
             Self::Bool(value) => format!("the bool {value}"),
             Self::Int(value) => format!("the int {value}"),
             Self::Decimal(text) => format!("the decimal {text:.LONGEST_QUOTE$}"),
-            Self::String(text) => match text.char_indices().nth(LONGEST_QUOTE) {
-                Some((end, _)) => format!("the string {:?}…", &text[..end]),
-                None => format!("the string {text:?}"),
-            },
+            Self::String(text) => format!("the string {}", quoted(text)),
             Self::Duration(value) => format!("the duration {}", duration::format(*value)),
             Self::List(items) if items.is_empty() => "an empty list".into(),
             Self::Ref(reference) => format!("a reference to {}", reference.id),

@@ -93,6 +93,17 @@ fn no_error_shows_a_secret() {
 }
 
 #[test]
+fn no_error_shows_the_password_in_a_url() {
+    for password in ["canary".to_owned(), "canary".repeat(20)] {
+        for attribute in ["dns", "requires", "lifetime"] {
+            let site = Site::new(format!("cert 'a' {{ cert = '/a', key = '/b', {attribute} = vars.url }}"));
+            let error = site.vars(&format!("url: https://bob:{password}@example.com")).error();
+            assert!(error.contains("https://***@") && !error.contains("canary"), "{error}");
+        }
+    }
+}
+
+#[test]
 fn read_gives_text_and_keeps_private_keys_secret() {
     let site = probe("[read('files/a'), read('key')]")
         .file("files/a", "${x} {{ y }}\r\n")

@@ -108,8 +108,6 @@ impl Fault {
     }
 
     pub fn unplaced(self) -> Diagnostic {
-        let mut diagnostic = Diagnostic::error(self.message);
-        diagnostic.help = self.help;
-        diagnostic
+        self.help.into_iter().fold(Diagnostic::error(self.message), Diagnostic::help)
     }
 }

@@ -295,7 +295,7 @@ fn explained(mut mismatch: Mismatch, ty: &Type, subject: &str, expr: &Expr) -> (
         (mismatch.found, mismatch.help) = (mismatch.found.into_secret(), None);
     }
     let error = Diagnostic::error(mismatch.message(subject));
-    let mut error = match (&mismatch.problem, &expr.kind) {
+    let error = match (&mismatch.problem, &expr.kind) {
         (Problem::Unusable(why), _) => return (Cause::Content, (**why).clone().label(expr.span, "used here")),
         (Problem::UnknownField(field), ExprKind::Map(entries)) => {
             error.label(entry(entries, field).map_or(expr.span, |(key, _)| key.span), "unknown field")
@@ -303,6 +303,6 @@ fn explained(mut mismatch: Mismatch, ty: &Type, subject: &str, expr: &Expr) -> (
         (Problem::UnknownField(_) | Problem::MissingField(_), _) => error.label(expr.span, "in this map"),
         _ => error.label(expr.span, format!("this is {}", mismatch.found.describe())),
     };
-    error.help = mismatch.help;
-    (if mismatch.found == Value::Null { Cause::Content } else { Cause::Type }, error)
+    let cause = if mismatch.found == Value::Null { Cause::Content } else { Cause::Type };
+    (cause, mismatch.help.into_iter().fold(error, Diagnostic::help))
 }
