@@ -49,6 +49,12 @@ fn a_source_is_relative_to_the_file_that_names_it() {
 }
 
 #[test]
+fn the_working_directory_can_be_a_source() {
+    let checked = kst_testkit::Project::new().states("tree '/srv' { source = '.' }").kst(&["check"]);
+    assert_has(&checked.unwrap(), &["ok: 1 resource"]);
+}
+
+#[test]
 fn every_reference_is_an_edge() {
     let run = Site::new(
         r#"ca "k" { cert = "/k.crt", key = "/k.key" }

@@ -80,7 +80,8 @@ impl Place {
             _ if written.is_empty() => Err("name a file, relative to this one".into()),
             Self::Standard(_) => Err("a file of the standard library is not on disk: use `read(…)`".into()),
             Self::Disk(path) => {
-                let path = std::path::absolute(path).map_err(|error| error.to_string())?;
+                // The working directory itself is the empty path, which `absolute` refuses.
+                let path = std::path::absolute(Path::new(".").join(path)).map_err(|error| error.to_string())?;
                 path.into_os_string().into_string().map_err(|_| "the path of this directory is not UTF-8".into())
             }
         }
