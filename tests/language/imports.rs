@@ -40,6 +40,19 @@ fn an_index_offers_what_its_parts_define_and_another_file_does_not() {
 }
 
 #[test]
+fn hints_see_through_an_index() {
+    for (states, hint) in [
+        ("import 'all.kst' as all\nsite 's' {}", "write `all.site`"),
+        ("import 'all.kst'\nsiet 's' {}", "did you mean `site`?"),
+        ("import 'all.kst' as all\nlet _x = all.prot", "did you mean `port`?"),
+        ("import 'all.kst' as all\nlet _x = all.site", "it is a state"),
+        ("import 'all.kst' as all\ntype T = all.Nmae", "did you mean `Name`?"),
+    ] {
+        assert_has(&Site::new(states).file("all.kst", "import 'web.kst'").file("web.kst", WEB).error(), &[hint]);
+    }
+}
+
+#[test]
 fn a_file_is_evaluated_once_and_its_states_have_one_kind() {
     let run =
         Site::new("import 'a/a.kst'\nimport './a/../web.kst' as second\ndir '/last' { requires = [second.site['s']] }")

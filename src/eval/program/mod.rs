@@ -9,6 +9,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use indexmap::IndexMap;
+
 pub(super) use files::Files;
 pub use files::Unsaved;
 pub(super) use loader::defined_twice;
@@ -113,6 +115,15 @@ impl Program {
     pub fn offered_by(&self, id: ModuleId) -> impl Iterator<Item = (ModuleId, &Module)> {
         let imports = self.modules[id].imports.iter().filter(move |_| self.modules[id].file.is_index());
         [id].into_iter().chain(imports.filter_map(|import| import.module)).map(|id| (id, &self.modules[id]))
+    }
+
+    /// The names of one sort that an import of this module offers.
+    pub(super) fn names_offered_by<T: 'static>(
+        &self,
+        id: ModuleId,
+        table: fn(&Module) -> &IndexMap<Arc<str>, T>,
+    ) -> impl Iterator<Item = &str> {
+        self.offered_by(id).flat_map(move |(_, module)| table(module).keys()).map(|name| &**name)
     }
 
     /// The state whose uses have this kind in their ids.

@@ -86,8 +86,7 @@ impl<'a> Walker<'a> {
             (Lookup::Found((_, state)), _) => return Some(Kind::State(state)),
             (Lookup::Missing, Some(id)) => {
                 let module = &self.program.modules[id];
-                let known: Vec<_> =
-                    self.program.offered_by(id).flat_map(|(_, part)| part.states.keys()).map(|key| &**key).collect();
+                let known: Vec<_> = self.program.names_offered_by(id, |module| &module.states).collect();
                 let error = Diagnostic::error(format!("`{}` has no state `{}`", qualifier.text, name.text))
                     .label(name.span, format!("not defined in {}", module.source.path.display()))
                     .help(format!("its states are: {}", known.join(", ")));
@@ -120,17 +119,16 @@ impl<'a> Walker<'a> {
             return;
         }
         let error = Diagnostic::error(format!("unknown kind `{name}`")).label(span, "neither built in nor a state");
-        let modules = &self.program.modules;
-        let imports = self.module().imports.iter().filter_map(|import| Some((import, &modules[import.module?])));
-        let error = if let Some((import, _)) = imports.clone().find(|(_, module)| module.states.contains_key(name)) {
+        let (program, imports) = (self.program, &self.module().imports);
+        let error = if let Some(import) = imports.iter().find(|import| self.offered(import, name, states).is_some()) {
             self.note_use(import.path.span);
             error.help(format!("write `{}.{name}`", import.qualifier()))
         } else if let Some(hint) = hints::kind(name) {
             error.help(hint)
         } else {
-            let open = imports.filter(|(import, _)| import.alias.is_none()).map(|(_, module)| module);
-            let states = open.chain([self.module()]).flat_map(|module| module.states.keys()).map(|key| &**key);
-            let known = self.program.files.context.schemas.keys().copied().chain(states);
+            let open = imports.iter().filter(|import| import.alias.is_none()).filter_map(|import| import.module);
+            let defined = open.chain([self.frame.module]).flat_map(|id| program.names_offered_by(id, |it| &it.states));
+            let known = program.files.context.schemas.keys().copied().chain(defined);
             error.help("`kst doc` lists the kinds").suggest(name, known)
         };
         self.report(error);

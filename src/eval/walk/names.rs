@@ -59,7 +59,12 @@ impl<'a> Walker<'a> {
         first.map_or(Lookup::Missing, |(id, found, _)| Lookup::Found((id, found)))
     }
 
-    fn offered<T>(&self, import: &Import, name: &str, table: Table<'a, T>) -> Option<(ModuleId, (&'a T, Span))> {
+    pub(super) fn offered<T>(
+        &self,
+        import: &Import,
+        name: &str,
+        table: Table<'a, T>,
+    ) -> Option<(ModuleId, (&'a T, Span))> {
         self.program.offered_by(import.module?).find_map(|(id, module)| Some((id, table(module, name)?)))
     }
 
@@ -137,11 +142,14 @@ impl<'a> Walker<'a> {
                 let module = &self.program.modules[id];
                 let error = Diagnostic::error(format!("`{}` has no binding `{}`", import.qualifier(), name.text))
                     .label(name.span, format!("not defined in {}", module.source.path.display()));
-                self.report(if module.states.contains_key(&name.text) {
+                let states = || self.program.names_offered_by(id, |module| &module.states);
+                let bindings = self.program.names_offered_by(id, |module| &module.globals);
+                let error = if states().any(|state| *state == *name.text) {
                     error.help(format!("it is a state: refer to one use of it, as in `{}[\"name\"]`", name.text))
                 } else {
-                    error.suggest(&name.text, module.globals.keys().chain(module.states.keys()).map(|key| &**key))
-                })
+                    error.suggest(&name.text, bindings.chain(states()))
+                };
+                self.report(error)
             }
             _ => blank(),
         }

@@ -200,7 +200,7 @@ impl Walker<'_> {
             Lookup::Found((module, alias)) => self.alias(module, alias, span),
             Lookup::Lost => None,
             Lookup::Missing => {
-                let defined = self.program.modules[module?].types.keys().map(|key| &**key);
+                let defined = self.program.names_offered_by(module?, |module| &module.types);
                 let error = Diagnostic::error(format!("unknown type `{name}`")).label(written.name.span, "not a type");
                 self.report(match hints::type_name(name) {
                     Some(hint) => error.help(hint),
