@@ -94,9 +94,20 @@ fn the_number_of_steps() {
 fn templates_are_bounded_too() {
     let doubling = "{% set_global s = 'ab' %}{% for n in range(end=99) %}{% set_global s = s ~ s %}{% endfor %}";
     let printing = "{% for n in range(end=99999) %}{{ text }}{% endfor %}";
-    for template in [doubling, printing] {
+    let nesting = "{{ [1 for a in range(end=99999) if [1 for b in text] == 1] }}";
+    for template in [doubling, printing, nesting] {
         assert_has(&probe("template('t', { text = indent('a', 9999999) })").file("t", template).error(), &["limit of"]);
     }
+}
+
+#[test]
+fn the_number_of_elifs_in_a_template() {
+    let branching = |count| {
+        let template = ["{% if false %}", &"{% elif false %}".repeat(count), "{% endif %}"].concat();
+        probe("template('t')").file("t", template.repeat(2))
+    };
+    branching(2000).ok();
+    assert_has(&branching(2001).error(), &["limit of 2000 `elif`s", "t:1:"]);
 }
 
 #[test]

@@ -29,6 +29,8 @@ fn templates_render() {
         ("{# {{ nope }} #}{% raw %}{{ nope }}{% endraw %}{{ '}}' }}", "{{ nope }}}}"),
         ("{{ 'a b' | shell_quote }} {{ 'a' | base64 }} {{ vars.map | to_yaml }}", "'a b' YQ== z: 1\na: 2\nm: 3\n"),
         ("{{ [x * 2 for x in list] | last }} {{ 'a' if list else 'b' }}", "4 a"),
+        ("{{ [x for x in [y + 1 for y in list if y in [1]] if x > 1] | join }}", "2"),
+        ("{% if [k for k, v in vars.map if v > 2] == ['m'] %}yes{% endif %}", "yes"),
     ] {
         assert_eq!(probed(&rendering(template)), expected.into(), "{template}");
     }
@@ -51,6 +53,12 @@ fn what_tera_would_pass_over_is_an_error_in_the_template() {
         assert_has(&rendering(&format!("é\r\n{template}")).error(), &[complaint, "t.xml:2", "site.kst:2"]);
     }
     assert_has(&rendering("{{ vars.bad }}").error(), &["all.yml:4"]);
+}
+
+#[test]
+fn a_map_with_the_keys_of_a_host_is_no_host() {
+    let site = probe("template('t', { peer = { name = 'a', address = 'b', groups = 'c' } })");
+    assert_eq!(probed(&site.file("t", "{{ peer | to_yaml }}")), "name: a\naddress: b\ngroups: c\n".into());
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! What a template is given: only what it reads. So it is secret only if it reads a secret, waits only for what it
 //! needs, and costs nothing for the hosts and facts that it does not name.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, LazyLock};
 
 use super::Template;
 use super::scan::{self, Read, Tag};
@@ -12,8 +12,10 @@ use crate::eval::compute::{Meter, Outcome};
 use crate::eval::surroundings::Surroundings;
 use crate::value::{Map, Value};
 
-/// The keys that every host has in a template, by which one is recognised there.
-pub const HOST_KEYS: [&str; 3] = ["name", "address", "groups"];
+/// The first key of every host in a template. Its address tells a host from a user's map with the same keys.
+pub static HOST_NAME_KEY: LazyLock<Arc<str>> = LazyLock::new(|| "name".into());
+/// The keys that every host has in a template.
+const HOST_KEYS: [&str; 3] = ["name", "address", "groups"];
 /// Those that count as read only if the template names them.
 const COSTLY_HOST_KEYS: [&str; 3] = ["address", "vars", "facts"];
 
@@ -129,7 +131,8 @@ impl Picker<'_, '_> {
         for key in HOST_KEYS {
             // An address that is wrong or secret matters only to a template that names it.
             let value = self.surroundings.field(host, key).ok().filter(|value| !value.holds_secret());
-            fields.insert(key.into(), value.unwrap_or(Value::Null));
+            let key = if *key == **HOST_NAME_KEY { HOST_NAME_KEY.clone() } else { key.into() };
+            fields.insert(key, value.unwrap_or(Value::Null));
         }
         for key in COSTLY_HOST_KEYS {
             let (named, reached) =
@@ -147,7 +150,7 @@ impl Picker<'_, '_> {
 fn union(one: &Selection, other: &Selection) -> Selection {
     let nothing = Selection::default();
     let inner = |key: &String| union(one.keys.get(key).unwrap_or(&nothing), other.keys.get(key).unwrap_or(&nothing));
-    let keys: std::collections::BTreeSet<_> = one.keys.keys().chain(other.keys.keys()).collect();
+    let keys: BTreeSet<_> = one.keys.keys().chain(other.keys.keys()).collect();
     Selection {
         is_whole: one.is_whole || other.is_whole,
         keys: keys.into_iter().map(|key| (key.clone(), inner(key))).collect(),

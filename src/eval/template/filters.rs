@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tera::value::Key;
 use tera::{Kwargs, State, Tera, TeraResult};
 
-use super::context::HOST_KEYS;
+use super::context::HOST_NAME_KEY;
 use super::render::metered;
 use crate::base::{duration, nearest};
 use crate::eval::compute::{Meter, Outcome, Summary};
@@ -47,6 +47,9 @@ pub fn tera() -> Tera {
     tera.register_filter("kst_turn", |_: tera::Value, _: Kwargs, _: &State| {
         metered(|meter| meter.work(TURN_COST)).map(|()| false)
     });
+    tera.register_filter("kst_turns", |over: tera::Value, _: Kwargs, _: &State| {
+        metered(|meter| meter.work(over.len().unwrap_or(0).saturating_mul(TURN_COST))).map(|()| over)
+    });
     tera.register_filter("join", |list: tera::Value, arguments: Kwargs, _: &State| {
         let separator = arguments.get::<&str>("sep")?.unwrap_or_default();
         call(functions::named("join"), &[from_tera(&defined(list)?), separator.into()])
@@ -60,13 +63,13 @@ pub fn tera() -> Tera {
 }
 
 /// What to write instead of a filter that Tera does not know.
-pub fn advice(filter: &str) -> Option<String> {
+pub fn advice(filter: &str) -> String {
     let known = || BORROWED.into_iter().chain(COMMON);
     let renamed = crate::eval::hints::function(filter).filter(|name| known().any(|known| known == *name));
-    Some(match renamed.or_else(|| nearest(filter, known())) {
+    match renamed.or_else(|| nearest(filter, known())) {
         Some(name) => format!("did you mean `{name}`?"),
         None => "compute the value in the .kst file, and pass it to the template".to_owned(),
-    })
+    }
 }
 
 fn call(function: Option<&Function>, arguments: &[Value]) -> TeraResult<tera::Value> {
@@ -98,9 +101,8 @@ fn kept(value: tera::Value) -> TeraResult<tera::Value> {
 }
 
 fn host_name(value: &tera::Value) -> Option<&tera::Value> {
-    let fields = value.as_map()?;
-    let is_host = fields.keys().take(HOST_KEYS.len()).map(Key::as_str).eq(HOST_KEYS.map(Some));
-    fields.values().next().filter(|_| is_host)
+    let (key, name) = value.as_map()?.iter().next()?;
+    matches!(key, Key::String(key) if Arc::ptr_eq(key, &HOST_NAME_KEY)).then_some(name)
 }
 
 pub fn to_tera(value: &Value) -> tera::Value {

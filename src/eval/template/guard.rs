@@ -6,22 +6,29 @@ use super::scan::{self, Tag, Token};
 
 pub struct Guarded {
     pub text: String,
-    /// Where each copied stretch starts, here and in the original, and its length.
-    stretches: Vec<(usize, usize, usize)>,
+    stretches: Vec<Stretch>,
+}
+
+/// Text that was copied as it is.
+struct Stretch {
+    start: usize,
+    original: Range<usize>,
 }
 
 impl Guarded {
     /// Also turns CRLF into LF.
     pub fn new(original: &str, tags: &[Tag]) -> Self {
-        let mut edits: Vec<(usize, Option<&str>)> =
-            tags.iter().flat_map(insertions).map(|(at, it)| (at, Some(it))).collect();
+        let loops = tags.iter().flat_map(scan::comprehended);
+        let loops = loops.flat_map(|over| [(over.start, "("), (over.end, ") | kst_turns ")]);
+        let insertions = tags.iter().flat_map(insertions).chain(loops);
+        let mut edits: Vec<(usize, Option<&str>)> = insertions.map(|(at, it)| (at, Some(it))).collect();
         edits.extend(original.match_indices("\r\n").map(|(at, _)| (at, None)));
         edits.sort_by_key(|(at, _)| *at);
         let mut guarded = Self { text: String::with_capacity(original.len()), stretches: Vec::new() };
         let mut copied = 0;
         for (at, insertion) in edits.into_iter().chain([(original.len(), Some(""))]) {
             if at > copied {
-                guarded.stretches.push((guarded.text.len(), copied, at - copied));
+                guarded.stretches.push(Stretch { start: guarded.text.len(), original: copied..at });
                 guarded.text.push_str(&original[copied..at]);
             }
             guarded.text.push_str(insertion.unwrap_or_default());
@@ -32,9 +39,9 @@ impl Guarded {
 
     pub fn original(&self, range: Range<usize>) -> Range<usize> {
         let place = |at: usize| {
-            let following = self.stretches.partition_point(|(start, ..)| *start <= at);
+            let following = self.stretches.partition_point(|stretch| stretch.start <= at);
             let stretch = following.checked_sub(1).and_then(|index| self.stretches.get(index));
-            stretch.map_or(0, |(start, original, length)| original + (at - start).min(*length))
+            stretch.map_or(0, |Stretch { start, original }| original.end.min(original.start + at - start))
         };
         place(range.start)..place(range.end)
     }

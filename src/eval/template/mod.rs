@@ -22,6 +22,9 @@ use crate::value::Map;
 use context::Wanted;
 use guard::Guarded;
 
+/// Tera's parser recurses for each `elif`, with no bound of its own.
+const MOST_ELIFS: usize = 2000;
+
 pub struct Template {
     tera: Tera,
     /// By the name that Tera knows: the template itself, then those that it includes or extends.
@@ -68,6 +71,11 @@ impl Template {
                 None => fault,
             })?;
             let tags = scan::tags(&source.text);
+            if let Some(elif) = scan::elif_past(&tags, MOST_ELIFS) {
+                let error = Diagnostic::error(format!("an `if` has more than the limit of {MOST_ELIFS} `elif`s"));
+                let error = error.label(source.span(elif.range()), "one too many").help("look the value up in a map");
+                return Err(Fault::elsewhere(Arc::new(error)));
+            }
             pending.extend(scan::included(&tags).map(|(name, range)| (name.to_owned(), Some(source.span(range)))));
             for read in tags.iter().flat_map(scan::reads) {
                 template.wanted.add(&read);
@@ -115,7 +123,7 @@ impl Template {
     /// Tera reports an unknown filter, test or function as finished text, from which only the first line is of use.
     fn unlocated(&self, report: &str) -> Diagnostic {
         let message = report.lines().next().unwrap_or_default().trim_start_matches("error: ");
-        let mut error = Diagnostic::error(format!("invalid template: {message}"));
+        let error = Diagnostic::error(format!("invalid template: {message}"));
         let Some(word) = message.split('`').nth(1) else { return error };
         let place = self.parts.values().find_map(|part| {
             let tags = scan::tags(&part.source.text);
@@ -124,8 +132,7 @@ impl Template {
                 .find(|token| token.text == word)
                 .map(|it| part.source.span(it.range()))
         });
-        error.help = filters::advice(word);
-        place.into_iter().fold(error, |error, span| error.label(span, "here"))
+        place.into_iter().fold(error.help(filters::advice(word)), |error, span| error.label(span, "here"))
     }
 
     /// An error for each variable that is neither passed nor built in.

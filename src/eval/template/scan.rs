@@ -130,6 +130,51 @@ pub fn bound<'t>(tags: &[Tag<'t>]) -> Vec<&'t str> {
     heads.map(|token| token.text).collect()
 }
 
+/// What each `[… for x in …]` in a tag goes through.
+pub fn comprehended(tag: &Tag) -> Vec<Range<usize>> {
+    #[derive(Clone, Copy)]
+    enum Clause {
+        Other,
+        Names,
+        Over { start: usize },
+    }
+    let (mut found, mut brackets) = (Vec::new(), Vec::new());
+    for (before, token) in tag.tokens.iter().zip(tag.tokens.iter().skip(1)) {
+        match before.text {
+            "(" | "[" | "{" => brackets.push(Clause::Other),
+            ")" | "]" | "}" => _ = brackets.pop(),
+            "." => continue,
+            _ => {}
+        }
+        let Some(clause) = brackets.last_mut() else { continue };
+        *clause = match (*clause, token.text) {
+            (Clause::Other, "for") => Clause::Names,
+            (Clause::Names, "in") => Clause::Over { start: token.range().end },
+            (Clause::Over { start }, "if" | "]") => {
+                found.push(start..before.range().end);
+                Clause::Other
+            }
+            _ => continue,
+        };
+    }
+    found
+}
+
+/// The first `elif` that has `most` others above it, in its own `if` and in those around that.
+pub fn elif_past<'a, 't>(tags: &'a [Tag<'t>], most: usize) -> Option<&'a Token<'t>> {
+    let (mut outer, mut above) = (Vec::new(), 0);
+    for tag in tags {
+        match tag.keyword() {
+            "if" => outer.push(above),
+            "elif" if above == most => return tag.tokens.first(),
+            "elif" => above += 1,
+            "endif" => above = outer.pop().unwrap_or(0),
+            _ => {}
+        }
+    }
+    None
+}
+
 /// The fields and literal keys at the start of `tokens`, and how many tokens they take.
 pub fn path<'t>(tokens: &[Token<'t>]) -> (Vec<&'t str>, usize) {
     let (mut path, mut taken) = (Vec::new(), 0);
