@@ -27,6 +27,12 @@ fn on_takes_hosts_lists_and_names() {
 }
 
 #[test]
+fn on_takes_a_sum_of_strings_as_one_name() {
+    let site = Site::new("let groups_a = 'mas'\nlet groups_b = 'ters'\non groups_a + groups_b { dir '/a' {} }");
+    assert_eq!(site.ok().ids(), ["dir[/a]"]);
+}
+
+#[test]
 fn a_host_has_fields_and_equals_its_name() {
     let expression = r#"[host.name, host.address, host.groups, [h.vars.zone for h in groups.workers], length(hosts),
         hosts["w1"].facts.fqdn, host == "m1", host in groups.workers, "w1" in groups.workers, hosts["w9"] ?? 0]"#;

@@ -10,6 +10,7 @@ mod check;
 mod collections;
 mod declarations;
 mod expressions;
+mod hosts;
 mod kinds;
 mod names;
 mod passes;
