@@ -1,6 +1,6 @@
 //! Reading the entry file and everything that it imports.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -56,21 +56,21 @@ impl<'a> Loader<'a> {
             types: IndexMap::new(),
             globals: IndexMap::new(),
             directory: place.directory(),
-            broken: Vec::new(),
+            broken_words: HashSet::new(),
             parsed_cleanly: mistakes.is_empty(),
             file,
         };
         self.diagnostics.extend(mistakes);
         let statements = std::mem::take(&mut module.file.statements);
         statements.iter().for_each(|statement| self.define(&mut module, id, statement, prefix));
-        note_broken(&statements, &mut module.broken);
+        note_broken(&statements, &module.source.text, &mut module.broken_words);
         module.file.statements = statements;
         let mut imports = std::mem::take(&mut module.imports);
+        let prefix_of_parts = prefix.filter(|_| module.file.is_index());
         self.modules.push(module);
         for import in &mut imports {
             self.chain.push((id, import.path.span));
-            import.module =
-                self.import(import, &place.directory(), prefix.filter(|_| self.modules[id].file.is_index()));
+            import.module = self.import(import, &place.directory(), prefix_of_parts);
             self.chain.pop();
         }
         self.modules[id].imports = imports;
@@ -158,10 +158,13 @@ fn taken(name: &Name, what: &str) -> Diagnostic {
         .help("choose another name")
 }
 
-fn note_broken(statements: &[Statement], broken: &mut Vec<Span>) {
+fn note_broken(statements: &[Statement], text: &str, words: &mut HashSet<Box<str>>) {
     each_statement(statements, &mut |statement| match &statement.kind {
-        StatementKind::Broken => broken.push(statement.span),
-        StatementKind::State(state) => note_broken(&state.body.statements, broken),
+        StatementKind::Broken => {
+            let written = text.get(statement.span.range()).unwrap_or_default();
+            words.extend(written.split(|c: char| !c.is_alphanumeric() && c != '_').map(Box::from));
+        }
+        StatementKind::State(state) => note_broken(&state.body.statements, text, words),
         _ => {}
     });
 }

@@ -1,11 +1,12 @@
 //! One `.kst` file and what it defines.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use super::Place;
-use crate::base::{Source, Span};
+use crate::base::Source;
 use crate::syntax::ast::{self, Expr, Name, Statement, StatementKind, TypeExpr};
 
 /// An index into [`super::Program::modules`].
@@ -21,8 +22,8 @@ pub struct Module {
     /// The `let`s outside any block.
     pub globals: IndexMap<Arc<str>, Global>,
     pub(crate) directory: Place,
-    /// Statements that did not parse. They may have defined a name that seems unknown.
-    pub(crate) broken: Vec<Span>,
+    /// The words in statements that did not parse. One of them may define a name that seems unknown.
+    pub(crate) broken_words: HashSet<Box<str>>,
     pub(crate) parsed_cleanly: bool,
 }
 

@@ -31,11 +31,6 @@ fn globals<'a>(module: &'a Module, name: &str) -> Option<(&'a Global, Span)> {
     module.globals.get(name).map(|global| (global, global.name.span))
 }
 
-fn is_in_broken_text(module: &Module, name: &str) -> bool {
-    let texts = module.broken.iter().filter_map(|span| module.source.text.get(span.range()));
-    texts.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_')).any(|word| word == name)
-}
-
 impl<'a> Walker<'a> {
     /// Looks in the current module, then in those that it imports without an alias.
     pub(super) fn find<T>(&mut self, name: &str, span: Span, table: Table<'a, T>) -> Lookup<(ModuleId, &'a T)> {
@@ -70,7 +65,7 @@ impl<'a> Walker<'a> {
 
     fn is_lost_in(&self, import: &Import, name: &str) -> bool {
         let is_lost = |(_, module): (_, &Module)| {
-            is_in_broken_text(module, name)
+            module.broken_words.contains(name)
                 || module.file.is_index() && module.imports.iter().any(|part| part.module.is_none())
         };
         import.module.is_none_or(|id| self.program.offered_by(id).any(is_lost))
@@ -79,7 +74,7 @@ impl<'a> Walker<'a> {
     /// Whether a name that is not found may be defined in text that failed to load.
     pub(super) fn may_be_lost(&self, name: &str) -> bool {
         let mut open = self.module().imports.iter().filter(|import| import.alias.is_none());
-        is_in_broken_text(self.module(), name) || open.any(|import| self.is_lost_in(import, name))
+        self.module().broken_words.contains(name) || open.any(|import| self.is_lost_in(import, name))
     }
 
     pub(super) fn import_named(&self, qualifier: &str) -> Option<&'a Import> {
