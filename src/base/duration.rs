@@ -11,7 +11,11 @@ const LONGEST_MILLIS: u64 = 1_000 * 365 * 86_400_000;
 pub fn parse(text: &str) -> Option<Duration> {
     let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
     let (_, scale) = UNITS.iter().find(|(name, _)| *name == unit)?;
-    let millis = number.parse::<u64>().ok()?.checked_mul(*scale)?;
+    from_millis(number.parse::<u64>().ok()?.checked_mul(*scale)?)
+}
+
+/// None past a thousand years.
+pub fn from_millis(millis: u64) -> Option<Duration> {
     (millis <= LONGEST_MILLIS).then(|| Duration::from_millis(millis))
 }
 

@@ -21,5 +21,5 @@ pub use mode::{InvalidMode, ModeSpec, ModeTarget};
 pub use name::{HostName, ResourceId, ResourceRef};
 pub use path::{AbsPath, InvalidPath};
 pub use render::{Palette, render};
-pub use source::{FileId, LoadError, Source, SourceMap, Span, decode};
+pub use source::{FileId, LoadError, Source, SourceMap, Span, decode, read_at_most};
 pub use suggest::nearest;

@@ -143,12 +143,7 @@ impl SourceMap {
 
     /// Reads a text file of at most `limit` bytes.
     pub fn load(&self, path: &Path, limit: usize) -> Result<Arc<Source>, LoadError> {
-        let mut bytes = Vec::new();
-        File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-        if bytes.len() > limit {
-            return Err(LoadError::TooLarge { limit });
-        }
-        Ok(self.add(path, decode(bytes)?))
+        Ok(self.add(path, decode(read_at_most(File::open(path)?, limit)?)?))
     }
 
     /// The source behind an id that this map gave out.
@@ -161,6 +156,13 @@ impl SourceMap {
         let source = self.get(span.file);
         format!("{}:{}", source.path.display(), source.line(span.start as usize))
     }
+}
+
+/// All that `reader` has, unless that is more than `limit` bytes.
+pub fn read_at_most(reader: impl Read, limit: usize) -> Result<Vec<u8>, LoadError> {
+    let mut bytes = Vec::new();
+    reader.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)?;
+    if bytes.len() > limit { Err(LoadError::TooLarge { limit }) } else { Ok(bytes) }
 }
 
 /// Text as editors save it: UTF-8 with or without a byte-order mark, or UTF-16.

@@ -62,6 +62,16 @@ pub enum Ensure {
     Absent,
 }
 
+impl Ensure {
+    /// As the language writes it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Present => "present",
+            Self::Absent => "absent",
+        }
+    }
+}
+
 /// Whether a declaration is sure to apply.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Footing {

@@ -19,7 +19,11 @@ pub const BUILTINS: [(&str, &str); 5] = [
     ("facts", "What this host says about itself."),
 ];
 
-pub const HOST_FIELDS: [&str; 5] = ["name", "address", "groups", "vars", "facts"];
+pub fn is_builtin(name: &str) -> bool {
+    BUILTINS.iter().any(|(builtin, _)| *builtin == name)
+}
+
+const HOST_FIELDS: [&str; 5] = ["name", "address", "groups", "vars", "facts"];
 
 pub fn facts_type() -> Type {
     static TYPE: LazyLock<Type> = LazyLock::new(|| {

@@ -108,7 +108,7 @@ fn the_standard_library_is_built_in_whole_and_checks_cleanly() {
     let names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
     for name in names.filter_map(|name| Some(format!("std/{}", name.strip_suffix(".kst")?))) {
         assert!(standard_modules().any(|module| module == name), "{name}");
-        assert_eq!(Program::load_standard(&name, Site::new("").context()).1, [], "{name}");
+        assert_eq!(Site::new(format!("import '{name}'")).load().diagnostics, [], "{name}");
     }
     assert_has(&Site::new("import 'std/none'").error(), &["the standard library has no such file"]);
 }

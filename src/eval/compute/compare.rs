@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::Later;
+use super::{Later, is_blank};
 use crate::value::Value;
 
 /// `==` on known values. A host equals its name, and the order of a map's keys does not count.
@@ -12,7 +12,6 @@ pub fn equal(left: &Value, right: &Value) -> bool {
 
 /// Whether two declarations say the same, as far as can be told.
 pub fn agree(left: &Value, right: &Value) -> bool {
-    let is_blank = |value: &Value| value.as_unknown().is_some_and(|unknown| unknown.later.is_none());
     if is_blank(left) || is_blank(right) {
         return true;
     }

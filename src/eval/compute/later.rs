@@ -39,6 +39,11 @@ pub fn is_later(value: &Value) -> bool {
     value.as_unknown().is_some_and(|unknown| unknown.later.is_some())
 }
 
+/// Unknown for good: a fact that was not gathered, or the result of a mistake.
+pub fn is_blank(value: &Value) -> bool {
+    value.as_unknown().is_some_and(|unknown| unknown.later.is_none())
+}
+
 impl Later {
     pub(super) fn of(value: &Value) -> Option<&Self> {
         let deferred: &dyn Any = &**value.as_unknown()?.later.as_ref()?;

@@ -151,7 +151,7 @@ impl Operation {
 
     fn title(&self) -> String {
         match self {
-            Self::Binary(operator) => format!("`{}`", operators::symbol(*operator)),
+            Self::Binary(operator) => format!("`{}`", operator.symbol()),
             Self::Call(function) => format!("`{}`", function.name),
             Self::Access(_) => "looking up a key or an item".to_owned(),
             Self::Render(_) => "the template".to_owned(),

@@ -11,26 +11,6 @@ use crate::value::{Shapes, Type, Value};
 const NUMBER: Shapes = Shapes::INT.or(Shapes::DECIMAL);
 const WORD: Shapes = Shapes::STRING.or(Shapes::HOST);
 
-pub(super) fn symbol(operator: Op) -> &'static str {
-    match operator {
-        Op::Multiply => "*",
-        Op::Divide => "/",
-        Op::Remainder => "%",
-        Op::Add => "+",
-        Op::Subtract => "-",
-        Op::Default => "??",
-        Op::Equal => "==",
-        Op::NotEqual => "!=",
-        Op::Less => "<",
-        Op::LessOrEqual => "<=",
-        Op::Greater => ">",
-        Op::GreaterOrEqual => ">=",
-        Op::In => "in",
-        Op::And => "&&",
-        Op::Or => "||",
-    }
-}
-
 /// The operands that an operator takes, and what it makes of them.
 fn forms(operator: Op) -> &'static [(Shapes, Shapes, Shapes)] {
     const INTS: (Shapes, Shapes, Shapes) = (Shapes::INT, Shapes::INT, Shapes::INT);
@@ -69,7 +49,7 @@ pub(super) fn binary_type(operator: Op, left: &Value, right: &Value) -> Outcome<
 }
 
 fn mismatch(operator: Op, left: &Value, right: &Value) -> Box<Fault> {
-    let message = format!("`{}` does not work on {} and {}", symbol(operator), left.shapes(), right.shapes());
+    let message = format!("`{}` does not work on {} and {}", operator.symbol(), left.shapes(), right.shapes());
     let fault = Fault::mistyped(message, if left.shapes() == Shapes::NULL { left } else { right });
     let both = left.shapes().or(right.shapes());
     match operator {
@@ -122,7 +102,7 @@ fn arithmetic(operator: Op, left: &Value, right: &Value, meter: &mut Meter) -> O
         }
         _ => return super::operation::interpolate(&[left.clone(), right.clone()], meter),
     };
-    let length = duration::parse(&format!("{millis}ms"));
+    let length = u64::try_from(millis).ok().and_then(duration::from_millis);
     length.map(Value::Duration).ok_or_else(|| Fault::content("a duration lies between zero and a thousand years"))
 }
 

@@ -5,12 +5,11 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use super::{ANY, BOOL, Call, Function, INT, LIST, Last, STRING, STRINGS, VALUE};
+use super::{ANY, BOOL, Call, Function, INT, LIST, Last, MAP, STRING, STRINGS, VALUE};
 use crate::eval::compute::{Fault, Meter, Outcome, Reach, contains, equal, order};
 use crate::value::{Map, Shapes, Type, Value};
 
 const ITEMS: (&str, Shapes) = ("list", Shapes::LIST);
-const MAP: (&str, Shapes) = ("map", Shapes::MAP);
 const CONTAINER: (&str, Shapes) = ("container", Shapes::TEXT.or(Shapes::LIST).or(Shapes::MAP));
 const START: (&str, Shapes) = ("start", Shapes::INT);
 const END: (&str, Shapes) = ("end", Shapes::INT);

@@ -4,13 +4,12 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use sha2::{Digest, Sha256};
 
-use super::{ANY, Call, Function, STRING, TEXT, VALUE};
+use super::{ANY, Call, Function, MAP, STRING, TEXT, VALUE};
 use crate::base::limits;
 use crate::data::{self, DataError};
 use crate::eval::compute::{Cause, Fault, Outcome};
-use crate::value::{Shapes, Value};
+use crate::value::Value;
 
-const MAP: (&str, Shapes) = ("map", Shapes::MAP);
 /// Writing or parsing one item, in steps.
 const ITEM_COST: usize = 4;
 

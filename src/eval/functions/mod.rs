@@ -69,6 +69,7 @@ const ANY: fn() -> Type = || Type::Any;
 const LIST: fn() -> Type = || Type::list(Type::Any);
 const STRINGS: fn() -> Type = || Type::list(Type::String);
 const TEXT: (&str, Shapes) = ("text", Shapes::TEXT);
+const MAP: (&str, Shapes) = ("map", Shapes::MAP);
 const VALUE: (&str, Shapes) = ("value", Shapes::ANY);
 
 impl Function {

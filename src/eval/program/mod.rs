@@ -68,17 +68,7 @@ impl Program {
     }
 
     pub fn load_with(entry: &Path, context: Context, unsaved: &Unsaved) -> (Self, Vec<Diagnostic>) {
-        Self::load_place(&Place::Disk(entry.to_owned()), None, context, unsaved)
-    }
-
-    /// Loads one of [`standard_modules`] as if it were the entry file.
-    pub fn load_standard(name: &str, context: Context) -> (Self, Vec<Diagnostic>) {
-        let place = Place::Standard("std".into()).import(name);
-        Self::load_place(&place, Some(standard_alias(name)), context, &Unsaved::new())
-    }
-
-    fn load_place(entry: &Place, prefix: Option<&str>, context: Context, unsaved: &Unsaved) -> (Self, Vec<Diagnostic>) {
-        let load = || Self::load_here(entry, prefix, Files::new(context.clone(), unsaved));
+        let load = || Self::load_here(&Place::Disk(entry.to_owned()), Files::new(context.clone(), unsaved));
         std::thread::scope(|scope| {
             match std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, load) {
                 Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
@@ -87,9 +77,9 @@ impl Program {
         })
     }
 
-    fn load_here(entry: &Place, prefix: Option<&str>, files: Files) -> (Self, Vec<Diagnostic>) {
+    fn load_here(entry: &Place, files: Files) -> (Self, Vec<Diagnostic>) {
         let mut loader = loader::Loader::new(&files);
-        if let Err(fault) = loader.load(entry, prefix) {
+        if let Err(fault) = loader.load(entry, None) {
             loader.diagnostics.push(fault.unplaced());
         }
         let loader::Loader { modules, states, mut diagnostics, .. } = loader;

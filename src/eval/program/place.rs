@@ -1,10 +1,10 @@
 //! Where a file is: on the controller's disk, or in the standard library that is built into kst.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use crate::base::{LoadError, nearest, real_path};
+use crate::base::{LoadError, nearest, read_at_most, real_path};
 
 const STANDARD: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/stdlib.rs"));
 
@@ -94,11 +94,10 @@ impl Place {
             return found.map(|(_, bytes)| bytes.to_vec()).ok_or_else(missing);
         };
         let file = File::open(path)?;
-        let mut bytes = Vec::new();
-        if file.metadata()?.len() > limit as u64 || file.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
+        if file.metadata()?.len() > limit as u64 {
             return Err(LoadError::TooLarge { limit });
         }
-        Ok(bytes)
+        read_at_most(file, limit)
     }
 
     /// What to try when this file cannot be read.

@@ -7,9 +7,8 @@ use std::sync::{Arc, LazyLock};
 use super::Template;
 use super::scan::{self, Read, Tag};
 use crate::base::{HostName, limits, nearest};
-use crate::eval::BUILTINS;
 use crate::eval::compute::{Meter, Outcome};
-use crate::eval::surroundings::Surroundings;
+use crate::eval::surroundings::{Surroundings, is_builtin};
 use crate::value::{Map, Value};
 
 /// The first key of every host in a template. Its address tells a host from a user's map with the same keys.
@@ -80,7 +79,7 @@ impl Template {
         for (name, selection) in &self.wanted.variables.keys {
             let value = match passed.as_map().and_then(|passed| passed.get(&**name)) {
                 Some(value) => value.clone().with_secrecy_of(passed),
-                None if BUILTINS.iter().any(|(builtin, _)| builtin == name) => picker.surroundings.builtin(name)?,
+                None if is_builtin(name) => picker.surroundings.builtin(name)?,
                 None => continue,
             };
             context.insert(name.as_str().into(), picker.pick(&value, selection)?);

@@ -17,6 +17,7 @@ use tera::{ErrorKind, Tera};
 use super::BUILTINS;
 use super::compute::{Fault, Outcome};
 use super::program::{Files, Place};
+use super::surroundings::is_builtin;
 use crate::base::{Diagnostic, Source, Span, limits};
 use crate::value::Map;
 use context::Wanted;
@@ -138,16 +139,14 @@ impl Template {
     /// An error for each variable that is neither passed nor built in.
     pub fn unknown_names(&self, passed: &Map) -> Vec<Diagnostic> {
         let known = || passed.keys().map(|key| &**key).chain(BUILTINS.map(|(name, _)| name));
-        let is_known = |name: &str| passed.contains_key(name) || BUILTINS.iter().any(|(builtin, _)| *builtin == name);
+        let is_known = |name: &str| passed.contains_key(name) || is_builtin(name);
         let error = |(name, span): (&String, &Span)| {
             let pass = format!("pass it, as in `template(…, {{ {name} = … }})`; inventory data is `vars.{name}`");
+            // The hints for these three are about states and loops, which a template does not see.
+            let hint = super::hints::name(name).filter(|_| !matches!(&**name, "name" | "title" | "item"));
             Diagnostic::error(format!("unknown name `{name}` in a template"))
                 .label(*span, "not defined")
-                .help(
-                    super::hints::name(name)
-                        .filter(|_| !matches!(&**name, "name" | "title" | "item"))
-                        .map_or(pass, str::to_owned),
-                )
+                .help(hint.map_or(pass, str::to_owned))
                 .suggest(name, known())
         };
         self.needed.iter().filter(|(name, _)| !is_known(name)).map(error).collect()

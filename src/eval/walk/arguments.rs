@@ -1,37 +1,17 @@
-//! The attributes in a resource's body: their names, their types, and those that every resource takes.
+//! The attributes in a resource's body: their values, checked against a type, and the edges that those give.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::Walker;
-use super::report::Now;
 use super::scope::Mention;
-use crate::base::{Diagnostic, HostName, Span, nearest};
-use crate::catalog::{DeclaredEdge, Ensure, Relation};
-use crate::eval::compute::{Cause, Check, Later, Meter, Operation, Site, is_later, refuse_unusable};
-use crate::eval::hints;
+use crate::base::{Diagnostic, HostName, Span};
+use crate::catalog::{DeclaredEdge, Relation};
+use crate::eval::compute::{Cause, Check, Later, Meter, Site, is_later, refuse_unusable};
 use crate::eval::program::Place;
 use crate::eval::surroundings::Roster;
 use crate::syntax::ast::{Attribute, Expr, ExprKind, Piece, Resource};
 use crate::value::conform::{Mismatch, Problem, Setting, Step, conform};
 use crate::value::{Shapes, Type, Value};
-
-/// The attributes that every resource takes, and inherits from the uses of states around it.
-#[derive(Clone)]
-pub struct Common {
-    /// None if it rests on a fact that was not gathered.
-    pub ensure: Option<Ensure>,
-    pub when: Value,
-    pub at_once: Option<u32>,
-    pub timeout: Option<Duration>,
-    pub edges: Vec<DeclaredEdge>,
-}
-
-impl Default for Common {
-    fn default() -> Self {
-        Self { ensure: Some(Ensure::Present), when: true.into(), at_once: None, timeout: None, edges: Vec::new() }
-    }
-}
 
 struct Here<'a> {
     subject: &'a str,
@@ -133,100 +113,6 @@ impl Walker<'_> {
         seen.into_values().collect()
     }
 
-    /// Takes an attribute that is not the kind's own: one that every resource has, or a mistake.
-    /// Returns false for a mistake.
-    pub(super) fn common<'n>(
-        &mut self,
-        common: &mut Common,
-        attribute: &Attribute,
-        kind: &str,
-        own: impl Iterator<Item = &'n str>,
-    ) -> bool {
-        let (name, span) = (&*attribute.name.text, attribute.value.span);
-        let Some(schema) = self.program.common.attribute(name) else {
-            self.unknown_attribute(attribute, kind, own.collect());
-            return false;
-        };
-        let relation = match name {
-            "requires" => Some(Relation::Requires),
-            "before" => Some(Relation::Before),
-            "run_before" => Some(Relation::RunBefore),
-            _ => None,
-        };
-        if let Some(relation) = relation {
-            self.ordering(common, relation, attribute, &schema.ty);
-            return true;
-        }
-        let explain = |error: Diagnostic, value: &Value| match hints::ensure(kind, value) {
-            Some(hint) if name == "ensure" => error.help(hint),
-            _ => error,
-        };
-        let Some((value, mentions)) = self.argument(attribute, &schema.ty, explain) else { return true };
-        self.edges_of(&value, mentions, &attribute.value, &mut common.edges);
-        if name == "when" {
-            let outer = std::mem::replace(&mut common.when, Value::Null);
-            common.when = match (outer.as_bool(), is_later(&value)) {
-                (Some(false), _) => outer,
-                (_, is_later) => {
-                    let given = [value, true.into()];
-                    let own =
-                        if is_later { self.apply(&Operation::Default, &given, span, &[]) } else { given[0].clone() };
-                    self.choose(outer, span, |_| own, |_| false.into())
-                }
-            };
-            return true;
-        }
-        match (name, self.now(value, span, &format!("`{name}`"))) {
-            ("ensure", Now::Known(word)) => {
-                common.ensure = Some(if word.as_str() == Some("absent") { Ensure::Absent } else { Ensure::Present });
-            }
-            ("ensure", _) => common.ensure = None,
-            (_, Now::Known(value)) => match value.exposed() {
-                Value::Duration(length) => common.timeout = Some(*length),
-                _ => common.at_once = value.as_int().and_then(|count| count.try_into().ok()),
-            },
-            _ => {}
-        }
-        true
-    }
-
-    /// `requires`, `before` or `run_before`. `at` with a list of hosts puts lists inside the list.
-    fn ordering(&mut self, common: &mut Common, relation: Relation, attribute: &Attribute, ty: &Type) {
-        let (name, expr) = (&*attribute.name.text, &*attribute.value);
-        let (value, _) = self.mentioning(|walker| walker.expr(expr));
-        let Some(items) = value.as_list() else {
-            if value != Value::Null {
-                let checked = self.conformed(&value, ty, name, expr);
-                let checked = checked.unwrap_or_else(|(cause, error)| self.complain(cause, error));
-                self.now(checked, expr.span, &format!("`{name}`"));
-            }
-            return;
-        };
-        let size = self.meter.summary(&value).items;
-        self.meter.count(size);
-        for (index, item) in items.iter().enumerate() {
-            let item_expr = narrowed(expr, &[Step::Index(index)]);
-            item.any(&mut |part| {
-                match part {
-                    Value::Ref(other) => {
-                        common.edges.push(DeclaredEdge { relation, other: (**other).clone(), span: item_expr.span });
-                    }
-                    Value::List(_) | Value::Null | Value::Secret(_) => {}
-                    Value::Unknown(_) if part.shapes().meets(Shapes::REF.or(Shapes::LIST)) => {
-                        self.now(part.clone(), item_expr.span, &format!("`{name}`"));
-                    }
-                    _ => {
-                        let part = if item.holds_secret() { part.clone().into_secret() } else { part.clone() };
-                        let subject = format!("{name}[{index}]");
-                        let checked = self.conformed(&part, &Type::Ref(None), &subject, item_expr);
-                        return checked.map_err(|(cause, error)| self.complain(cause, error)).is_err();
-                    }
-                }
-                false
-            });
-        }
-    }
-
     /// Adds an edge for each resource that a value names, waits for or has read.
     pub(super) fn edges_of(
         &mut self,
@@ -235,8 +121,7 @@ impl Walker<'_> {
         expr: &Expr,
         edges: &mut Vec<DeclaredEdge>,
     ) {
-        let mut add = |other, span| edges.push(DeclaredEdge { relation: Relation::Reference, other, span });
-        mentions.into_iter().for_each(|mention| add((*mention.resource).clone(), mention.span));
+        edges.extend(mentions.into_iter().map(Mention::into_edge));
         let summary = self.meter.summary(value);
         if summary.unusable {
             self.attempt(refuse_unusable(value), expr.span, &Value::Null);
@@ -247,24 +132,10 @@ impl Walker<'_> {
         self.meter.count(summary.items);
         for (index, part) in value.as_list().unwrap_or(std::slice::from_ref(value)).iter().enumerate() {
             let span = narrowed(expr, &[Step::Index(index)]).span;
-            Later::resources_in(part, &mut |other| add(other.clone(), span));
+            Later::resources_in(part, &mut |other| {
+                edges.push(DeclaredEdge { relation: Relation::Reference, other: other.clone(), span });
+            });
         }
-    }
-
-    fn unknown_attribute(&mut self, attribute: &Attribute, kind: &str, own: Vec<&str>) {
-        let name = &*attribute.name.text;
-        let known = || own.iter().copied().chain(self.program.common.attributes.iter().map(|it| it.name));
-        let renamed = hints::renamed_attribute(name).iter().find(|word| known().any(|known| known == **word));
-        let help = match (renamed, hints::attribute(kind, name), nearest(name, known())) {
-            (Some(word), ..) => format!("here it is called `{word}`"),
-            (_, Some(hint), _) => hint,
-            (.., Some(near)) => format!("did you mean `{near}`?"),
-            _ if own.is_empty() => "it takes only the attributes that every resource has".to_owned(),
-            _ => format!("it takes {}", own.join(", ")),
-        };
-        let error = Diagnostic::error(format!("`{kind}` has no attribute `{name}`"));
-        self.report(error.label(attribute.name.span, "unknown attribute").help(help));
-        self.unjudged(&attribute.value);
     }
 
     /// Walks the value of an attribute that is itself a mistake. A bare word there is part of that mistake.
@@ -276,7 +147,7 @@ impl Walker<'_> {
 }
 
 /// The innermost part of a literal that `path` leads to.
-fn narrowed<'e>(expr: &'e Expr, path: &[Step]) -> &'e Expr {
+pub fn narrowed<'e>(expr: &'e Expr, path: &[Step]) -> &'e Expr {
     let inner = match (&expr.kind, path.first()) {
         (ExprKind::List(items), Some(Step::Index(index))) => items.get(*index),
         (ExprKind::Map(entries), Some(Step::Key(key))) => entry(entries, key).map(|(_, value)| value),

@@ -10,7 +10,7 @@ use petgraph::graph::DiGraph;
 use super::Walker;
 use crate::base::{Diagnostic, Span};
 use crate::eval::program::each_statement;
-use crate::eval::{DefinedState, Module, Program};
+use crate::eval::{DefinedState, Module, ModuleId, Program};
 use crate::syntax::ast::{Name, Parameter, StatementKind};
 use crate::value::Value;
 
@@ -161,7 +161,7 @@ impl Walker<'_> {
 }
 
 /// Whether importing the module does anything by itself.
-fn has_effects(module: &Module, modules: &[Module], visited: &mut HashSet<usize>) -> bool {
+fn has_effects(module: &Module, modules: &[Module], visited: &mut HashSet<ModuleId>) -> bool {
     let mut found = !module.parsed_cleanly || module.imports.iter().any(|import| import.module.is_none());
     each_statement(&module.file.statements, &mut |statement| {
         found |= matches!(statement.kind, StatementKind::Resource(_) | StatementKind::Assert { .. });

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use indexmap::map::Entry;
 
 use super::Walker;
-use super::arguments::Common;
+use super::common::Common;
 use super::kinds::Kind;
 use super::report::Now;
 use super::scope::Mention;
@@ -51,12 +51,7 @@ impl<'a> Walker<'a> {
         };
         self.made.incomplete |= id.is_none();
         let mut common = self.enclosing.common.clone();
-        let edge = |Mention { resource, span }| DeclaredEdge {
-            relation: Relation::Reference,
-            other: (*resource).clone(),
-            span,
-        };
-        common.edges.extend(mentions.into_iter().map(edge));
+        common.edges.extend(mentions.into_iter().map(Mention::into_edge));
         match kind {
             Kind::Builtin(schema) => self.builtin_resource(schema, resource, Head { id, span, common }),
             Kind::State(state) => self.use_state(state, resource, Head { id, span, common }),
@@ -225,7 +220,7 @@ fn conflict(old: &Declaration, new: &Declaration) -> Option<Diagnostic> {
     };
     let common = |it: &Declaration| {
         [
-            ("ensure", Some(Value::from(if it.ensure == Ensure::Absent { "absent" } else { "present" }))),
+            ("ensure", Some(Value::from(it.ensure.as_str()))),
             ("when", Some(it.when.clone())),
             ("at_once", it.at_once.map(|count| Value::Int(count.into()))),
             ("timeout", it.timeout.map(Value::Duration)),

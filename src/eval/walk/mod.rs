@@ -8,6 +8,7 @@ mod arguments;
 mod calls;
 mod check;
 mod collections;
+mod common;
 mod declarations;
 mod expressions;
 mod hosts;
@@ -33,7 +34,7 @@ pub use types::TYPE_NAMES;
 
 use super::compute::Meter;
 use super::surroundings::Surroundings;
-use super::{Module, Program};
+use super::{Module, ModuleId, Program};
 use crate::base::{Diagnostic, ResourceId, Span};
 use crate::catalog::{Declaration, Footing};
 use crate::value::{FieldRef, Type, Value};
@@ -48,7 +49,7 @@ struct Walker<'a> {
     /// The `let`s outside any block, by the place of their name.
     globals: HashMap<Span, Slot>,
     aliases: HashMap<Span, Option<types::Resolved>>,
-    imported: HashSet<usize>,
+    imported: HashSet<ModuleId>,
     /// The resources whose fields the expressions under way have read.
     mentions: Vec<Mention>,
     /// While an assertion is tested: the arguments that it reads.

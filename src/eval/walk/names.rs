@@ -7,7 +7,7 @@ use super::scope::{Binding, Frame, Mention, Slot};
 use super::{Walker, blank};
 use crate::base::{Diagnostic, Span};
 use crate::catalog::Footing;
-use crate::eval::surroundings::host_field_type;
+use crate::eval::surroundings::{host_field_type, is_builtin};
 use crate::eval::{BUILTINS, Global, Import, Module, ModuleId, functions, hints};
 use crate::syntax::ast::{Expr, ExprKind, Name};
 use crate::value::{Type, Value};
@@ -22,10 +22,6 @@ pub enum Lookup<T> {
 
 /// Picks a definition of one sort out of a module, with the place of its name.
 pub type Table<'a, T> = fn(&'a Module, &str) -> Option<(&'a T, Span)>;
-
-pub fn is_builtin(name: &str) -> bool {
-    BUILTINS.iter().any(|(builtin, _)| *builtin == name)
-}
 
 fn globals<'a>(module: &'a Module, name: &str) -> Option<(&'a Global, Span)> {
     module.globals.get(name).map(|global| (global, global.name.span))

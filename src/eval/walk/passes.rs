@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::declarations::without_repeats;
 use super::{Walker, blank};
 use crate::catalog::{Catalog, Declaration};
+use crate::eval::compute::is_blank;
 use crate::eval::surroundings::Surroundings;
 use crate::eval::{Evaluation, Program};
 use crate::value::{FieldRef, Value};
@@ -52,10 +53,9 @@ impl Walker<'_> {
         }
         let is_settled = |value: &Value| value.awaited_fields().iter().all(|field| !self.missed.contains(field));
         let declared = self.missed.iter().filter_map(|field| Some((field.clone(), self.declared_field(field)?)));
-        let is_blank = |part: &Value| part.as_unknown().is_some_and(|unknown| unknown.later.is_none());
         // A blank may be the trace of an error that the next pass no longer makes, so it is taken last.
         let (blanks, known): (HashMap<_, _>, HashMap<_, _>) =
-            declared.filter(|(_, value)| is_settled(value)).partition(|(_, value)| value.any(&mut { is_blank }));
+            declared.filter(|(_, value)| is_settled(value)).partition(|(_, value)| value.any(&mut is_blank));
         let lacks_facts = self.surroundings.as_ref().is_some_and(|it| !it.facts_wanted.is_empty());
         if !known.is_empty() {
             known

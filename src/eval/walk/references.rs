@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::kinds::Kind;
-use super::names::is_builtin;
 use super::report::Now;
 use super::scope::Mention;
 use super::{Walker, blank};
 use crate::base::{Diagnostic, HostName, ResourceId, ResourceRef, Span};
 use crate::catalog::Footing;
 use crate::eval::compute::{Cause, Fault, Later, Missing, Operation, Outcome};
-use crate::eval::surroundings::host_field_type;
+use crate::eval::hints;
+use crate::eval::surroundings::{host_field_type, is_builtin};
 use crate::schema::FieldOrigin;
 use crate::syntax::ast::{Expr, ExprKind, Name};
 use crate::value::{FieldRef, Shapes, Type, Value};
@@ -32,7 +32,7 @@ impl<'a> Walker<'a> {
             && matches!(index.kind, ExprKind::String(_) | ExprKind::Interpolation(_))
             && !self.is_bound(name)
             && !is_builtin(name)
-            && crate::eval::hints::name(name).is_none()
+            && hints::name(name).is_none()
         {
             self.unknown_kind(name, of.span);
             self.expr(index);

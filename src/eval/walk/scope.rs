@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::base::{ResourceRef, Span};
+use crate::catalog::{DeclaredEdge, Relation};
 use crate::eval::ModuleId;
 use crate::value::Value;
 
@@ -15,6 +16,12 @@ const UNINDEXED: usize = 16;
 pub struct Mention {
     pub resource: Arc<ResourceRef>,
     pub span: Span,
+}
+
+impl Mention {
+    pub fn into_edge(self) -> DeclaredEdge {
+        DeclaredEdge { relation: Relation::Reference, other: Arc::unwrap_or_clone(self.resource), span: self.span }
+    }
 }
 
 #[derive(Debug, Clone)]

@@ -6,6 +6,7 @@ use regex::Regex;
 
 use super::Walker;
 use crate::base::{Diagnostic, Span};
+use crate::eval::surroundings::is_builtin;
 use crate::syntax::ast::{BinaryOperator, Expr, ExprKind};
 use crate::value::{Shapes, Value};
 
@@ -29,7 +30,7 @@ impl Walker<'_> {
         let inner = &found[1];
         let is_path = inner.chars().all(|c| is_word(c) || c == '.') && !self.module().source.is_concealed(start);
         let example = match inner.split('.').next() {
-            Some(root) if is_path && (self.is_bound(root) || super::names::is_builtin(root)) => inner.to_owned(),
+            Some(root) if is_path && (self.is_bound(root) || is_builtin(root)) => inner.to_owned(),
             _ if is_path => format!("vars.{inner}"),
             _ => "…".to_owned(),
         };
@@ -63,7 +64,7 @@ impl Walker<'_> {
             word.starts_with(|c: char| c.is_ascii_digit())
                 || word.is_empty()
                 || self.is_bound(word)
-                || super::names::is_builtin(word)
+                || is_builtin(word)
                 || self.import_named(word).is_some()
                 || rest.get(name.len()..).is_some_and(|after| after.starts_with('(')) && name.ends_with(word)
         };

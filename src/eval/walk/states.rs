@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::arguments::Common;
+use super::common::Common;
 use super::declarations::{Head, disagreement};
 use super::scope::{Binding, Frame};
 use super::{Walker, blank};
@@ -85,7 +85,7 @@ impl<'a> Walker<'a> {
     /// A state's scope before its parameters.
     pub(super) fn state_frame(&self, state: &DefinedState, name: Option<&Arc<str>>, ensure: Option<Ensure>) -> Frame {
         let mut frame = Frame::new(state.module);
-        let word = ensure.map(|ensure| Arc::from(if ensure == Ensure::Absent { "absent" } else { "present" }));
+        let word = ensure.map(|ensure| Arc::from(ensure.as_str()));
         for (key, text) in [("name", name.cloned()), ("ensure", word)] {
             let text = text.filter(|_| !self.is_checking());
             let value = text.map_or_else(|| Value::unknown(Type::String), Value::String);

@@ -16,6 +16,10 @@ use crate::syntax::lines;
 /// In the patterns of [`values`], the place where the grammar stopped.
 const CARET: &str = "‸";
 
+const NO_ARROWS: &str = "order is not written with arrows";
+const AS_REQUIRES: &str =
+    "give the later resource `requires = [file[\"/path\"]]`, or `restart_on` if it is a service that should react";
+
 struct Habit {
     /// Group 1 is underlined. `<1>`, `<2>` and so on in the message and the help stand for the groups.
     pattern: &'static str,

@@ -1,7 +1,7 @@
 //! Habits that show in how a statement, attribute, entry or parameter opens. The first that fits is reported.
 
 use super::Extent::Yaml;
-use super::{Habit, habit};
+use super::{AS_REQUIRES, Habit, NO_ARROWS, habit};
 use crate::syntax::mistake::Place::{Attribute, Entry, Parameter, Statement};
 
 const NOT_YAML: &str = "this looks like YAML, but states are written in kst's own language";
@@ -26,11 +26,7 @@ pub const HABITS: &[Habit] = &[
         "the name of a resource goes before the brace",
         "write `kind \"name\" { attribute = value }`",
     ),
-    habit(
-        r#"^([A-Z]\w*)\[(?:'[^']*'|"[^"]*")\] *(?:->|~>|<-|<~)"#,
-        "order is not written with arrows",
-        "give the later resource `requires = [file[\"/path\"]]`, or `restart_on` if it is a service that should react",
-    ),
+    habit(r#"^([A-Z]\w*)\[(?:'[^']*'|"[^"]*")\] *(?:->|~>|<-|<~)"#, NO_ARROWS, AS_REQUIRES),
     habit(
         r"^([A-Z]\w*\[)",
         "a reference cannot stand alone",

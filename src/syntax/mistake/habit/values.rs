@@ -1,7 +1,7 @@
 //! Habits that show in the text around the place where the grammar stopped, `‸`. The first that fits is reported.
 
 use super::Extent::Heredoc;
-use super::{Habit, habit};
+use super::{AS_REQUIRES, Habit, NO_ARROWS, habit};
 use crate::syntax::mistake::Place::{Attribute, Entry, Parameter, Statement};
 
 const IF_ELSE: &str = "write `if condition { this } else { that }`";
@@ -39,11 +39,7 @@ pub const HABITS: &[Habit] = &[
         "put the lines between `\"\"\"` and `\"\"\"`, or between `'''` and `'''` to take them as they are",
     )
     .covering(Heredoc),
-    habit(
-        r"‸(->|~>|<-|<~)",
-        "order is not written with arrows",
-        "give the later resource `requires = [file[\"/path\"]]`, or `restart_on` if it is a service that should react",
-    ),
+    habit(r"‸(->|~>|<-|<~)", NO_ARROWS, AS_REQUIRES),
     habit(r"‸(and)\b", "`and` is written `&&`", "write `a && b`"),
     habit(r"‸(or)\b", "`or` is written `||`", "write `a || b`; for a default, `a ?? b`"),
     habit(r"‸(not +in|! *in)\b", "there is no `<1>`", "write `!(item in list)`"),
