@@ -2,14 +2,16 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, fchown};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use super::refusal::cannot;
+use super::replacement::Replacement;
 use super::{Context, Exit, Refusal};
 use crate::base::{Diagnostic, LoadError, decode, limits, real_path};
+use crate::data::program;
 use crate::report::{printable, to_stdout};
 use crate::syntax;
 
@@ -62,16 +64,13 @@ impl Fmt {
             to_stdout(&formatted);
         } else if layout == Layout::Other {
             if !self.check {
-                replace(path, &formatted).map_err(|error| vec![cannot("write", name, error)])?;
+                let written = Replacement::of(path).and_then(|new| new.commit(formatted.as_bytes()));
+                written.map_err(|error| vec![cannot("write", name, error)])?;
             }
             to_stdout(&format!("{}\n", printable(&name.to_string_lossy())));
         }
         Ok(layout)
     }
-}
-
-fn cannot(verb: &str, path: &Path, error: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error(format!("cannot {verb} {}: {error}", path.display()))
 }
 
 /// In a directory, hidden entries are passed over, and so are links to other directories.
@@ -93,27 +92,6 @@ fn collect(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
 
 /// The bytes as they are, and the text that they stand for.
 fn read(from: impl Read) -> Result<(Vec<u8>, String), LoadError> {
-    let mut bytes = Vec::new();
-    from.take(limits::SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > limits::SOURCE_BYTES {
-        return Err(LoadError::TooLarge { limit: limits::SOURCE_BYTES });
-    }
+    let bytes = program::read_up_to(from, limits::SOURCE_BYTES)?;
     Ok((bytes.clone(), decode(bytes)?))
-}
-
-/// The file is whole at every instant, and keeps its mode, its owner and any symlink that leads to it.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let target = path.canonicalize()?;
-    let old = target.metadata()?;
-    if !old.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    let mut new = tempfile::Builder::new().prefix(".kst-fmt").tempfile_in(target.parent().unwrap_or(&target))?;
-    new.write_all(text.as_bytes())?;
-    // Only root can give a file away. Anyone else ends up owning it, as after most editors.
-    _ = fchown(new.as_file(), Some(old.uid()), Some(old.gid()))
-        .or_else(|_| fchown(new.as_file(), None, Some(old.gid())));
-    new.as_file().set_permissions(old.permissions())?;
-    new.as_file().sync_all()?;
-    Ok(new.persist(&target).map(drop)?)
 }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, CommandFactory};
 
+use super::refusal::cannot;
 use super::{Arguments, Exit, Refusal};
-use crate::base::Diagnostic;
 
 #[derive(Args)]
 pub struct Man {
@@ -18,7 +18,7 @@ impl Man {
     pub fn run(self) -> Result<Exit, Refusal> {
         std::fs::create_dir_all(&self.directory)
             .and_then(|()| clap_mangen::generate_to(Arguments::command(), &self.directory))
-            .map_err(|error| Diagnostic::error(format!("cannot write to {}: {error}", self.directory.display())))?;
+            .map_err(|error| cannot("write to", &self.directory, error))?;
         Ok(Exit::Done)
     }
 }

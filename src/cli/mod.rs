@@ -20,6 +20,7 @@ mod man;
 mod origin;
 mod outcome;
 mod refusal;
+mod replacement;
 mod rollback;
 mod secret;
 mod session;

@@ -1,5 +1,8 @@
 //! Ending a command before it has touched anything.
 
+use std::fmt::Display;
+use std::path::Path;
+
 use super::Exit;
 use crate::base::{Diagnostic, SourceMap, render};
 use crate::report::{counted, palette, to_stderr};
@@ -38,6 +41,10 @@ impl Refusal {
             }
         }
     }
+}
+
+pub fn cannot(verb: &str, path: &Path, reason: impl Display) -> Diagnostic {
+    Diagnostic::error(format!("cannot {verb} {}: {reason}", path.display()))
 }
 
 /// Prints to stderr, errors first.

@@ -1,7 +1,7 @@
 //! `kst hosts`, `kst vars` and `kst secret`.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use kst_testkit::{Outcome, Project};
@@ -94,12 +94,35 @@ fn encrypt_replaces_a_file_once_and_keeps_its_mode_and_link() {
 }
 
 #[test]
-fn an_inline_value_reads_back_without_the_newline_of_echo() {
+#[ignore = "needs root: run tests/run"]
+fn a_file_that_root_encrypts_keeps_its_owner() {
     let project = project();
-    let yaml = Outcome::of(&mut project.command(&["secret", "encrypt", "--name", "token"]), b"canary\n").unwrap();
-    let envelope = yaml.strip_prefix("token: !vault |\n").unwrap();
-    assert_eq!(project.file("envelope", envelope).kst(&["secret", "view", "envelope"]).unwrap(), "canary");
-    assert_says(&project.file("group_vars/all", &yaml).kst(&["vars", "w2"]).unwrap(), &["token = (secret)"]);
+    std::os::unix::fs::chown(project.file("theirs", "a").path("theirs"), Some(4242), Some(4343)).unwrap();
+    project.kst(&["secret", "encrypt", "--vault", "theirs"]).unwrap();
+    let encrypted = project.path("theirs").metadata().unwrap();
+    assert_eq!((encrypted.uid(), encrypted.gid()), (4242, 4343));
+}
+
+#[test]
+fn what_is_no_regular_file_is_not_replaced() {
+    let project = project();
+    project.file("other", "x").sh("mkfifo ../project/pipe");
+    assert_says(&refused(project.kst(&["secret", "encrypt", "--vault", "other", "pipe"])), &["not a regular file"]);
+    assert_says(&refused(edit(&project, "true", &["--vault", "pipe"])), &["not a regular file"]);
+    assert!(project.path("pipe").metadata().unwrap().file_type().is_fifo());
+    assert_eq!(content(&project, "other"), "x");
+}
+
+#[test]
+fn an_inline_value_reads_back_without_its_line_ending() {
+    let project = project();
+    for line in ["canary\n", "canary\r\n"] {
+        let mut encrypt = project.command(&["secret", "encrypt", "--name", "token"]);
+        let yaml = Outcome::of(&mut encrypt, line.as_bytes()).unwrap();
+        let envelope = yaml.strip_prefix("token: !vault |\n").unwrap();
+        assert_eq!(project.file("envelope", envelope).kst(&["secret", "view", "envelope"]).unwrap(), "canary");
+        assert_says(&project.file("group_vars/all", &yaml).kst(&["vars", "w2"]).unwrap(), &["token = (secret)"]);
+    }
 }
 
 #[test]

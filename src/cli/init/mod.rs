@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::flags::DEFAULT_ENTRIES;
+use super::refusal::cannot;
 use super::{Exit, Refusal};
 use crate::base::Diagnostic;
 use crate::report::{printable, to_stdout};
@@ -81,5 +82,5 @@ fn say(verb: &str, path: &Path) {
 }
 
 fn cannot_make(path: &Path, error: &io::Error) -> Diagnostic {
-    Diagnostic::error(format!("cannot make {}: {error}", path.display())).help("name a directory that you can write to")
+    cannot("make", path, error).help("name a directory that you can write to")
 }

@@ -9,9 +9,9 @@ use tempfile::TempDir;
 use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{failed, read};
+use super::read;
 use crate::base::Diagnostic;
-use crate::cli::Refusal;
+use crate::cli::refusal::{Refusal, cannot};
 
 /// Vim and Neovim would otherwise keep the text in swap, undo, backup and history files under the home directory.
 const VIM_ARGUMENTS: [&str; 5] = ["-n", "-i", "NONE", "-c", "set noundofile nobackup nowritebackup"];
@@ -20,7 +20,7 @@ const VIM_ARGUMENTS: [&str; 5] = ["-n", "-i", "NONE", "-c", "set noundofile noba
 pub fn edit(path: &Path, plain: &[u8]) -> Result<Vec<u8>, Refusal> {
     let mut given = ["VISUAL", "EDITOR"].into_iter().filter_map(|name| env::var(name).ok());
     let editor = given.find(|editor| !editor.trim().is_empty()).unwrap_or_else(|| "vi".to_owned());
-    let fail = |error: io::Error| failed("edit", path, error);
+    let fail = |error: io::Error| cannot("edit", path, error);
     let directory = private_memory().ok_or_else(|| {
         Diagnostic::error("there is no file system in memory for the editor's copy")
             .help("set XDG_RUNTIME_DIR to a directory on a tmpfs, or pipe `kst secret view` into `kst secret encrypt`")
@@ -36,7 +36,7 @@ pub fn edit(path: &Path, plain: &[u8]) -> Result<Vec<u8>, Refusal> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(fail)?;
     match runtime.block_on(supervise(command, &copy, plain)).map_err(fail)? {
         Some(status) if status.success() => Ok(read(&copy)?),
-        Some(status) => Err(failed("edit", path, format!("`{editor}` failed ({status}), so it is unchanged")).into()),
+        Some(status) => Err(cannot("edit", path, format!("`{editor}` failed ({status}), so it is unchanged")).into()),
         None => Err(Refusal::Interrupted),
     }
 }

@@ -3,12 +3,13 @@
 mod editor;
 mod recipients;
 
-use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 
+use super::refusal::cannot;
+use super::replacement::Replacement;
 use super::{Context, Exit, Refusal};
 use crate::base::{Diagnostic, limits};
 use crate::data::{Cipher, Keyring, program};
@@ -88,11 +89,11 @@ impl Sealer<'_> {
     /// `old` is the encrypted file that the result replaces.
     fn seal(&self, path: &Path, plain: &[u8], old: Option<&[u8]>) -> Result<Vec<u8>, Diagnostic> {
         if Cipher::detect(plain).is_some() {
-            return Err(failed("encrypt", path, "it is encrypted already").help("change it with `kst secret edit`"));
+            return Err(cannot("encrypt", path, "it is encrypted already").help("change it with `kst secret edit`"));
         }
         let recipients = match old.and_then(Cipher::detect).as_ref().unwrap_or(&self.cipher) {
             Cipher::Vault { .. } if self.recipients.are_given() => {
-                return Err(failed("encrypt", path, "Ansible Vault has a password and no recipients"));
+                return Err(cannot("encrypt", path, "Ansible Vault has a password and no recipients"));
             }
             Cipher::Vault { .. } => Vec::new(),
             Cipher::Age | Cipher::ArmoredAge => self.recipients.of(path, old, self.keyring)?,
@@ -102,7 +103,7 @@ impl Sealer<'_> {
             None => self.keyring.seal(plain, &self.cipher, &recipients),
         };
         match sealed.map_err(|error| error.diagnostic(&format!("cannot encrypt {}", path.display())))? {
-            sealed if sealed.len() > limits::DATA_BYTES => Err(failed(
+            sealed if sealed.len() > limits::DATA_BYTES => Err(cannot(
                 "encrypt",
                 path,
                 format!("it would grow past the limit of {} MiB", limits::DATA_BYTES >> 20),
@@ -113,20 +114,21 @@ impl Sealer<'_> {
 
     /// Replaces no file unless all can be encrypted.
     fn encrypt(&self, paths: &[PathBuf]) -> Result<(), Diagnostic> {
+        paths.iter().filter(|path| path.exists()).try_for_each(|path| check_writable(path))?;
         let sealed = paths.iter().map(|path| self.seal(path, &read(path)?, None)).collect::<Result<Vec<_>, _>>()?;
         for (path, sealed) in paths.iter().zip(sealed) {
-            Replacement::of(path)?.commit(&sealed)?;
+            save(path, &sealed)?;
             tell("encrypted", path);
         }
         Ok(())
     }
 
     fn edit(&self, path: &Path) -> Result<Exit, Refusal> {
+        // Whatever would stop the saving must show before the user has typed anything.
+        check_writable(path)?;
         let old = path.symlink_metadata().is_ok().then(|| read(path)).transpose()?;
         let plain = old.as_ref().map(|old| open(self.keyring, path, old)).transpose()?.unwrap_or_default();
-        // Whatever would stop the saving must show before the user has typed anything.
         let unedited = self.seal(path, &plain, old.as_deref())?;
-        drop(Replacement::of(path)?);
 
         let edited = editor::edit(path, &plain)?;
         let has_new_recipients = old.is_some() && self.recipients.are_given();
@@ -137,39 +139,13 @@ impl Sealer<'_> {
         let sealed = if edited == plain { unedited } else { self.seal(path, &edited, old.as_deref())? };
         if program::read(path).ok() != old {
             let aside = path.with_added_extension("edited");
-            Replacement::of(&aside)?.commit(&sealed)?;
+            save(&aside, &sealed)?;
             let help = format!("your version is in {}, encrypted", aside.display());
-            return Err(failed("save", path, "something else changed it meanwhile").help(help).into());
+            return Err(cannot("save", path, "something else changed it meanwhile").help(help).into());
         }
-        Replacement::of(path)?.commit(&sealed)?;
+        save(path, &sealed)?;
         tell("saved", path);
         Ok(Exit::Done)
-    }
-}
-
-/// A file beside the real one that takes its place whole, with its permissions. A symlink is kept.
-struct Replacement {
-    target: PathBuf,
-    file: tempfile::NamedTempFile,
-}
-
-impl Replacement {
-    fn of(path: &Path) -> Result<Self, Diagnostic> {
-        let prepare = || {
-            let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-            let file = tempfile::Builder::new().prefix(".kst").tempfile_in(target.parent().unwrap_or(&target))?;
-            if let Ok(old) = target.metadata() {
-                file.as_file().set_permissions(old.permissions())?;
-            }
-            Ok(Self { target, file })
-        };
-        prepare().map_err(|error: io::Error| failed("write", path, error.kind()))
-    }
-
-    fn commit(self, bytes: &[u8]) -> Result<(), Diagnostic> {
-        let Self { target, mut file } = self;
-        let written = file.write_all(bytes).and_then(|()| file.as_file().sync_all());
-        written.and_then(|()| Ok(file.persist(&target)?)).map(drop).map_err(|error| failed("write", &target, error))
     }
 }
 
@@ -179,7 +155,8 @@ fn inline(keyring: &Keyring, name: &str) -> Result<String, Diagnostic> {
     }
     let input = read_input()?;
     // `echo` and the Enter key end a one-line password with a newline that is no part of it.
-    let plain = input.strip_suffix(b"\n").filter(|line| !line.contains(&b'\n')).unwrap_or(&input);
+    let line = input.strip_suffix(b"\r\n").or_else(|| input.strip_suffix(b"\n"));
+    let plain = line.filter(|line| !line.contains(&b'\n')).unwrap_or(&input);
     let sealed = keyring.seal(plain, &Cipher::Vault { label: None }, &[]);
     let sealed = sealed.map_err(|error| error.diagnostic("cannot encrypt the value"))?;
     Ok(String::from_utf8_lossy(&sealed)
@@ -189,21 +166,30 @@ fn inline(keyring: &Keyring, name: &str) -> Result<String, Diagnostic> {
 
 fn open(keyring: &Keyring, path: &Path, bytes: &[u8]) -> Result<Vec<u8>, Diagnostic> {
     let plain = keyring.open(bytes).map_err(|error| error.diagnostic(&format!("cannot decrypt {}", path.display())))?;
-    plain.ok_or_else(|| failed("decrypt", path, "it is not encrypted").help("`kst secret encrypt` encrypts it"))
+    plain.ok_or_else(|| cannot("decrypt", path, "it is not encrypted").help("`kst secret encrypt` encrypts it"))
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
-    program::read(path).map_err(|error| failed("read", path, error))
+    program::read(path).map_err(|error| cannot("read", path, error))
+}
+
+fn check_writable(path: &Path) -> Result<(), Diagnostic> {
+    Replacement::of(path).map(drop).map_err(|error| cannot("write", path, error))
+}
+
+fn save(path: &Path, sealed: &[u8]) -> Result<(), Diagnostic> {
+    Replacement::of(path).and_then(|new| new.commit(sealed)).map_err(|error| cannot("write", path, error))
 }
 
 fn read_input() -> Result<Vec<u8>, Diagnostic> {
-    program::read_all(io::stdin()).map_err(|error| failed("read", Path::new("standard input"), error))
+    program::read_up_to(io::stdin(), limits::DATA_BYTES)
+        .map_err(|error| cannot("read", Path::new("standard input"), error))
 }
 
 fn print(bytes: &[u8]) -> Result<(), Diagnostic> {
     match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(failed("write", Path::new("standard output"), error))
+            Err(cannot("write", Path::new("standard output"), error))
         }
         _ => Ok(()),
     }
@@ -211,8 +197,4 @@ fn print(bytes: &[u8]) -> Result<(), Diagnostic> {
 
 fn tell(outcome: &str, path: &Path) {
     to_stderr(&format!("{outcome}: {}\n", printable(&path.display().to_string())));
-}
-
-fn failed(action: &str, path: &Path, reason: impl Display) -> Diagnostic {
-    Diagnostic::error(format!("cannot {action} {}: {reason}", path.display()))
 }

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::{failed, read};
+use super::read;
 use crate::base::{Diagnostic, decode};
+use crate::cli::refusal::cannot;
 use crate::data::{CryptError, Keyring};
 
 const TEAM_FILE: &str = ".age-recipients";
@@ -39,10 +40,10 @@ impl Recipients {
         let help = format!("list everyone's public key in {TEAM_FILE} beside or above it, or give --recipient");
         match old {
             Some(old) => keyring.recipients_of(old).ok_or_else(|| {
-                failed("save", path, "others can read it too, and an age file does not say who").help(help)
+                cannot("save", path, "others can read it too, and an age file does not say who").help(help)
             }),
             None => keyring.own_recipients().map_err(|error| match error {
-                CryptError::NoIdentity => failed("encrypt", path, "there is no key to encrypt it for")
+                CryptError::NoIdentity => cannot("encrypt", path, "there is no key to encrypt it for")
                     .help(format!("{help}, or --age-identity for yourself, or --vault for Ansible Vault")),
                 _ => error.diagnostic(&format!("cannot encrypt {}", path.display())),
             }),
@@ -61,8 +62,8 @@ fn team_file(path: &Path) -> Option<PathBuf> {
 }
 
 fn listed(file: &Path) -> Result<Vec<String>, Diagnostic> {
-    let text = decode(read(file)?).map_err(|error| failed("read", file, error))?;
+    let text = decode(read(file)?).map_err(|error| cannot("read", file, error))?;
     let keys = text.lines().filter_map(|line| line.split('#').next()).map(str::trim).filter(|key| !key.is_empty());
     let keys: Vec<_> = keys.map(str::to_owned).collect();
-    if keys.is_empty() { Err(failed("use", file, "it lists no public key")) } else { Ok(keys) }
+    if keys.is_empty() { Err(cannot("use", file, "it lists no public key")) } else { Ok(keys) }
 }
