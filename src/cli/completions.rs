@@ -16,7 +16,7 @@ impl Completions {
         // Not straight to stdout: the generator panics when a pipe closes.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Arguments::command(), "kst", &mut script);
-        to_stdout(&String::from_utf8_lossy(&script));
+        to_stdout(&script);
         Exit::Done
     }
 }

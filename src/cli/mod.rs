@@ -32,6 +32,7 @@ use std::sync::Arc;
 use clap::{Parser, Subcommand};
 
 use crate::base::SourceMap;
+use crate::report::{stdout_error, to_stderr};
 use flags::Globals;
 use refusal::Refusal;
 
@@ -91,7 +92,7 @@ enum Command {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Exit {
     Done = 0,
-    /// A resource or a host failed.
+    /// A resource or a host failed, or output was lost.
     Failed = 1,
     /// Invalid states, data or usage. Nothing was touched.
     Invalid = 2,
@@ -137,7 +138,18 @@ pub fn main() -> ExitCode {
         let context = Context { globals, sources: Arc::default() };
         command.run(&context).unwrap_or_else(|refusal| refusal.report(&context.sources))
     };
-    let exit =
-        std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work).ok().and_then(|thread| thread.join().ok());
-    ExitCode::from(exit.unwrap_or(Exit::Failed) as u8)
+    let mut exit = match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work) {
+        Ok(thread) => thread.join().unwrap_or(Exit::Failed),
+        Err(error) => {
+            to_stderr(&format!("cannot start: {error}\n"));
+            Exit::Failed
+        }
+    };
+    if let Some(error) = stdout_error() {
+        to_stderr(&format!("cannot write to standard output: {error}\n"));
+        if matches!(exit, Exit::Done | Exit::Pending) {
+            exit = Exit::Failed;
+        }
+    }
+    ExitCode::from(exit as u8)
 }

@@ -11,4 +11,4 @@ pub mod text;
 pub use digest::plan_digest;
 pub use progress::Progress;
 pub use summary::Summary;
-pub use terminal::{counted, palette, printable, to_stderr, to_stdout};
+pub use terminal::{counted, palette, printable, stdout_error, to_stderr, to_stdout};

@@ -1,12 +1,14 @@
 //! Writing to a terminal or a pipe.
 
 use std::borrow::Cow;
-use std::io::{IsTerminal, Write};
-use std::sync::LazyLock;
+use std::io::{self, IsTerminal, Write};
+use std::sync::{LazyLock, OnceLock};
 
 use regex::Regex;
 
 use crate::base::Palette;
+
+static STDOUT_ERROR: OnceLock<io::Error> = OnceLock::new();
 
 /// Colour only on a terminal, and not where `NO_COLOR` or a dumb one forbids it.
 pub fn palette(stream: &impl IsTerminal) -> Palette {
@@ -15,14 +17,23 @@ pub fn palette(stream: &impl IsTerminal) -> Palette {
     if stream.is_terminal() && !forbidden && !dumb { Palette::Colour } else { Palette::Plain }
 }
 
-/// A reader that has gone away, as `head` does, is no error.
-pub fn to_stdout(text: &str) {
-    let mut stdout = std::io::stdout().lock();
-    _ = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+/// A failure must not stop a run halfway, so it is kept for [`stdout_error`].
+pub fn to_stdout(bytes: &(impl AsRef<[u8]> + ?Sized)) {
+    let mut stdout = io::stdout().lock();
+    let failure = stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()).err();
+    // A reader that has gone away, as `head` does, wants no more.
+    if let Some(error) = failure.filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+        _ = STDOUT_ERROR.set(error);
+    }
+}
+
+/// Why some of the output so far was lost.
+pub fn stdout_error() -> Option<&'static io::Error> {
+    STDOUT_ERROR.get()
 }
 
 pub fn to_stderr(text: &str) {
-    _ = std::io::stderr().write_all(text.as_bytes());
+    _ = io::stderr().write_all(text.as_bytes());
 }
 
 /// One line that cannot steer a terminal: colour codes are dropped and other control characters spelt out.

@@ -52,6 +52,16 @@ fn hosts_lists_names_and_in_json_their_addresses_and_groups() {
 }
 
 #[test]
+fn output_that_is_lost_is_a_failure_unless_its_reader_has_left() {
+    let project = project();
+    let full = project.command(&["hosts"]).stdout(fs::File::create("/dev/full").unwrap()).output().unwrap();
+    assert_eq!(full.status.code(), Some(1));
+    assert_says(&String::from_utf8_lossy(&full.stderr), &["cannot write to standard output"]);
+    let (_, unread) = std::io::pipe().unwrap();
+    assert!(project.command(&["hosts"]).stdout(unread).status().unwrap().success());
+}
+
+#[test]
 fn vars_shows_where_each_value_was_set_and_hides_secrets() {
     let project = project();
     project.file("group_vars/all.yml", "app:\n  port: 80\n  a-b: 1.10\nold: '{{ x }}'\nlist: [a, '${:token}']\n");

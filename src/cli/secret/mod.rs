@@ -3,7 +3,7 @@
 mod editor;
 mod recipients;
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
@@ -13,7 +13,7 @@ use super::replacement::Replacement;
 use super::{Context, Exit, Refusal};
 use crate::base::{Diagnostic, limits};
 use crate::data::{Cipher, Keyring, program};
-use crate::report::{printable, to_stderr};
+use crate::report::{printable, to_stderr, to_stdout};
 use recipients::Recipients;
 
 #[derive(Args)]
@@ -66,11 +66,11 @@ impl Secret {
             Sealer { keyring: &keyring, cipher, recipients: method.recipients }
         };
         match self.action {
-            Action::View { path } => print(&open(&keyring, &path, &read(&path)?)?)?,
+            Action::View { path } => to_stdout(&open(&keyring, &path, &read(&path)?)?),
             Action::Edit { path, method } => return sealer(method).edit(&path),
-            Action::Encrypt { name: Some(name), .. } => print(inline(&keyring, &name)?.as_bytes())?,
+            Action::Encrypt { name: Some(name), .. } => to_stdout(&inline(&keyring, &name)?),
             Action::Encrypt { paths, method, .. } if paths.is_empty() || paths == [Path::new("-")] => {
-                print(&sealer(method).seal(Path::new("standard input"), &read_input()?, None)?)?;
+                to_stdout(&sealer(method).seal(Path::new("standard input"), &read_input()?, None)?);
             }
             Action::Encrypt { paths, method, .. } => sealer(method).encrypt(&paths)?,
         }
@@ -184,15 +184,6 @@ fn save(path: &Path, sealed: &[u8]) -> Result<(), Diagnostic> {
 fn read_input() -> Result<Vec<u8>, Diagnostic> {
     program::read_up_to(io::stdin(), limits::DATA_BYTES)
         .map_err(|error| cannot("read", Path::new("standard input"), error))
-}
-
-fn print(bytes: &[u8]) -> Result<(), Diagnostic> {
-    match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(cannot("write", Path::new("standard output"), error))
-        }
-        _ => Ok(()),
-    }
 }
 
 fn tell(outcome: &str, path: &Path) {
