@@ -6,12 +6,11 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::connections::Connections;
-use super::session::Link;
+use super::link::Link;
 use super::{Context, Exit, Refusal, refusal};
 use crate::adopt::{self, Draft, Options, Sort, Wish, copies, text};
 use crate::base::{Diagnostic, HostName};
-use crate::report::{counted, printable, to_stderr, to_stdout};
+use crate::report::{counted, printable, printable_line, to_stderr, to_stdout};
 use crate::world::Failure;
 
 #[derive(Args)]
@@ -35,13 +34,12 @@ impl Adopt {
     pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
         self.options.check(self.sort)?;
         let wishes = self.names.iter().map(|name| Wish::new(self.sort, name)).collect::<Result<Vec<_>, _>>()?;
-        let mut inventory = context.inventory(&context.globals.keyring())?;
-        let targets = inventory.select(std::slice::from_ref(&self.target))?;
+        let (inventory, targets) = context.select(std::slice::from_ref(&self.target))?;
         let [host] = targets.as_slice() else {
             let error = Diagnostic::error(format!("`{}` is {}", self.target, counted(targets.len(), "host")));
             return Err(error.help("adopt from one of them; `kst hosts` lists them").into());
         };
-        let link = Link::new(Connections::new(Arc::new(inventory), &context.globals, &targets)?)?;
+        let link = Link::new(Arc::new(inventory), &context.globals, &targets)?;
         let adopted = link.wait(async {
             let site = link.connections.site(host).await.map_err(|failure| vec![failure])?;
             adopt::adopt(&site, host, &wishes, &self.options, &context.sources).await
@@ -64,7 +62,7 @@ fn write(context: &Context, host: &HostName, mut drafts: Vec<Draft>) -> Result<(
     to_stdout(&(separator().to_owned() + &text::render(&drafts, host, &context.sources)?));
     let saved = saved.iter().map(|source| format!("saved {}", project.join(source).display()));
     let notes = drafts.iter().flat_map(|draft| draft.notes.iter().map(|note| format!("{}: {note}", draft.id)));
-    saved.chain(notes).for_each(|line| to_stderr(&format!("{}\n", printable(&line))));
+    saved.chain(notes).for_each(|line| to_stderr(&printable_line(&line)));
     Ok(())
 }
 

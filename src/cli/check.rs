@@ -12,7 +12,6 @@ use super::flags::Format;
 use super::{Context, Exit, Refusal, refusal};
 use crate::base::{Diagnostic, Facts, HostName, limits};
 use crate::eval::Fleet;
-use crate::inventory::Inventory;
 use crate::report::{counted, json, to_stdout};
 
 #[derive(Args)]
@@ -38,10 +37,7 @@ pub struct Offline {
 
 impl Offline {
     pub fn compile(&self, context: &Context) -> Result<(Compiled, Vec<HostName>), Refusal> {
-        let (project, targets) = Project::load(context, |inventory| match self.targets.as_slice() {
-            [] => every_host(inventory),
-            targets => inventory.select(targets),
-        })?;
+        let (project, targets) = Project::load(context, |inventory| inventory.select_or_all(&self.targets))?;
         let facts =
             self.facts.as_ref().map(|path| read_facts(context, path, project.inventory.as_ref())).transpose()?;
         let compiled = project.compile(&targets, &Arc::new(facts.unwrap_or_default()));
@@ -49,12 +45,6 @@ impl Offline {
         std::mem::forget(project);
         Ok((compiled, targets))
     }
-}
-
-/// Those of the inventory, else `local`.
-pub fn every_host(inventory: &mut Inventory) -> Result<Vec<HostName>, Diagnostic> {
-    let pattern = if inventory.is_empty() { "local" } else { "all" };
-    inventory.select(&[pattern.into()])
 }
 
 impl Check {
@@ -71,21 +61,17 @@ impl Check {
         };
         refusal::show(&diagnostics, &context.sources);
         let valid = !diagnostics.iter().any(Diagnostic::is_error);
-        let document = || {
-            let hosts: Vec<_> = hosts
-                .iter()
-                .map(|(resources, name)| json!({ "name": name.as_str(), "resources": resources }))
-                .collect();
-            json!({ "version": json::VERSION, "valid": valid, "hosts": hosts, "diagnostics": json::diagnostics(&diagnostics, &context.sources) })
-        };
-        match self.format {
-            Format::Json => json::print_document(&document()),
-            Format::Jsonl => json::print_line(&document()),
-            Format::Text if valid => {
-                let resources = hosts.iter().map(|(resources, _)| resources).sum();
-                to_stdout(&format!("ok: {} on {}\n", counted(resources, "resource"), counted(hosts.len(), "host")));
-            }
-            Format::Text => {}
+        if self.format != Format::Text {
+            let hosts = hosts.iter().map(|(resources, name)| json!({ "name": name.as_str(), "resources": resources }));
+            self.format.print_json(&json!({
+                "version": json::VERSION,
+                "valid": valid,
+                "hosts": Vec::from_iter(hosts),
+                "diagnostics": json::diagnostics(&diagnostics, &context.sources),
+            }));
+        } else if valid {
+            let resources = hosts.iter().map(|(resources, _)| resources).sum();
+            to_stdout(&format!("ok: {} on {}\n", counted(resources, "resource"), counted(hosts.len(), "host")));
         }
         Ok(if valid { Exit::Done } else { Exit::Invalid })
     }

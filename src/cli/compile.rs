@@ -11,6 +11,7 @@ use crate::base::{Diagnostic, Facts, HostName};
 use crate::eval::{self, Evaluation, Fleet, Program};
 use crate::graph::{Graph, Prepared};
 use crate::inventory::Inventory;
+use crate::report::first_few;
 use crate::resource;
 
 const MOST_NAMED_HOSTS: usize = 3;
@@ -128,9 +129,7 @@ impl Project {
 }
 
 fn naming_hosts(mut diagnostic: Diagnostic, hosts: &IndexSet<HostName>) -> Diagnostic {
-    let named: Vec<_> = hosts.iter().take(MOST_NAMED_HOSTS).map(HostName::as_str).collect();
-    let others =
-        if hosts.len() > named.len() { format!(" and {} more", hosts.len() - named.len()) } else { String::new() };
-    diagnostic.message += &format!(" (for {}{others})", named.join(", "));
+    let names: Vec<_> = hosts.iter().map(HostName::as_str).collect();
+    diagnostic.message += &format!(" (for {})", first_few(&names, MOST_NAMED_HOSTS));
     diagnostic
 }

@@ -12,6 +12,7 @@ use time::format_description::well_known::Rfc3339;
 use tokio::sync::OnceCell;
 
 use super::flags::Globals;
+use super::origin::operator;
 use crate::base::{AbsPath, Diagnostic, Facts, HostName};
 use crate::host::{self, Access, Password, Route, SshRoute, Sudo};
 use crate::inventory::{Inventory, Transport};
@@ -137,21 +138,6 @@ fn ask_password() -> std::io::Result<String> {
         return rpassword::prompt_password("sudo password: ");
     }
     std::io::stdin().lines().next().unwrap_or_else(|| Err(std::io::Error::other("standard input is empty")))
-}
-
-/// `user@controller`.
-pub fn operator() -> String {
-    let user = ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
-    let uid = rustix::process::getuid().as_raw().to_string();
-    let user = user.or_else(|| local_account(&uid)).unwrap_or_else(|| format!("uid {uid}"));
-    format!("{user}@{}", rustix::system::uname().nodename().to_string_lossy())
-}
-
-/// For containers and timers, which set neither variable.
-fn local_account(uid: &str) -> Option<String> {
-    let accounts = std::fs::read_to_string("/etc/passwd").ok()?;
-    let account = accounts.lines().find(|account| account.split(':').nth(2) == Some(uid))?;
-    account.split(':').next().map(String::from)
 }
 
 /// What the next run is told if it finds the lock taken.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use clap::{Args, ValueEnum};
 
 use super::{Context, Refusal};
-use crate::base::Diagnostic;
+use crate::base::{Diagnostic, HostName};
 use crate::data::{KeyFiles, Keyring};
 use crate::host::BackEnd;
 use crate::inventory::{self, Inventory};
@@ -109,5 +109,12 @@ impl Context {
     pub fn inventory(&self, keyring: &Arc<Keyring>) -> Result<Inventory, Refusal> {
         let options = self.globals.inventory_options(self.globals.find_entry());
         Ok(Inventory::load(&options, &self.sources, keyring)?)
+    }
+
+    /// The inventory and the hosts that the targets name, for a command that reads no states.
+    pub fn select(&self, targets: &[String]) -> Result<(Inventory, Vec<HostName>), Refusal> {
+        let mut inventory = self.inventory(&self.globals.keyring())?;
+        let hosts = inventory.select(targets)?;
+        Ok((inventory, hosts))
     }
 }

@@ -12,7 +12,7 @@ use super::replacement::Replacement;
 use super::{Context, Exit, Refusal};
 use crate::base::{Diagnostic, LoadError, decode, limits, real_path};
 use crate::data::program;
-use crate::report::{printable, to_stdout};
+use crate::report::{printable_line, to_stdout};
 use crate::syntax;
 
 const STDIN: &str = "-";
@@ -67,7 +67,7 @@ impl Fmt {
                 let written = Replacement::of(path).and_then(|new| new.commit(formatted.as_bytes()));
                 written.map_err(|error| vec![cannot("write", name, error)])?;
             }
-            to_stdout(&format!("{}\n", printable(&name.to_string_lossy())));
+            to_stdout(&printable_line(&name.to_string_lossy()));
         }
         Ok(layout)
     }

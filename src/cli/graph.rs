@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
 
-use super::check::{Offline, every_host};
+use super::check::Offline;
 use super::compile::Project;
 use super::session::Session;
 use super::{Context, Exit, Refusal, refusal};
@@ -78,10 +78,7 @@ impl ShowGraph {
 
     /// A session connects only where it needs facts or a plan.
     fn connecting(&self, context: &Context) -> Result<Exit, Refusal> {
-        let (project, targets) = Project::load(context, |inventory| match self.targets.as_slice() {
-            [] => every_host(inventory),
-            targets => inventory.select(targets),
-        })?;
+        let (project, targets) = Project::load(context, |inventory| inventory.select_or_all(&self.targets))?;
         let session = Session::open(context, project, targets)?;
         let (graph, targets) = (&session.graph, &session.targets);
         let subjects = self.subjects(graph, targets)?;
@@ -134,12 +131,11 @@ impl ShowGraph {
 
 /// One warning for each host that may lack resources, because facts could not be had.
 fn gaps(session: &Session) -> Result<Vec<Diagnostic>, Refusal> {
-    let held_back = session.run(Mode::Plan, Arc::new(())).held_back;
     // A declaration in a branch on an unknown fact is in the catalog, but not in the graph.
     let is_patchy = |host: &HostGraph| host.catalog.incomplete || host.order.len() < host.catalog.declarations.len();
     let mut warnings = Vec::new();
     for (name, _) in session.graph.hosts.iter().filter(|(_, host)| is_patchy(host)) {
-        let reason = match held_back.get(name) {
+        let reason = match session.held_back.get(name) {
             Some(reason) => Some(reason.clone()),
             None => session.link.wait(session.link.connections.site(name))?.err().map(|failure| failure.message),
         };

@@ -12,7 +12,7 @@ use super::{Context, Exit, Refusal};
 use crate::base::HostName;
 use crate::journal::{Place, RunId};
 use crate::report::history::{self, Detail, HostHistory};
-use crate::report::{json, to_stdout};
+use crate::report::to_stdout;
 
 #[derive(Args)]
 pub struct History {
@@ -46,8 +46,7 @@ impl History {
             let detail = if self.run.is_some() { Detail::Changes } else { Detail::Resources };
             match self.format {
                 Format::Text => to_stdout(&history::text(&hosts, detail)),
-                Format::Json => json::print_document(&history::document(&hosts)),
-                Format::Jsonl => json::print_line(&history::document(&hosts)),
+                Format::Json | Format::Jsonl => self.format.print_json(&history::document(&hosts)),
             }
             Ok(if is_sound { Exit::Done } else { Exit::Failed })
         })

@@ -8,7 +8,7 @@ use super::{Context, Exit, Refusal, refusal};
 use crate::base::HostName;
 use crate::eval::Fleet;
 use crate::inventory::{Inventory, Shard};
-use crate::report::{json, to_stdout};
+use crate::report::to_stdout;
 use crate::value::Value;
 
 #[derive(Args)]
@@ -28,16 +28,12 @@ pub struct ShowHosts {
 
 impl ShowHosts {
     pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
-        let mut inventory = context.inventory(&context.globals.keyring())?;
-        let mut hosts = inventory.select(&self.patterns)?;
+        let (inventory, mut hosts) = context.select(&self.patterns)?;
         hosts.retain(|host| self.shard.is_none_or(|shard| shard.contains(host)));
         let described = hosts.iter().map(|host| describe(&inventory, host));
         match self.format {
             Format::Text => to_stdout(&hosts.iter().map(|host| format!("{host}\n")).collect::<String>()),
-            Format::Json => {
-                json::print_document(&json!({ "version": json::VERSION, "hosts": described.collect::<Vec<_>>() }));
-            }
-            Format::Jsonl => described.for_each(|host| json::print_line(&host)),
+            Format::Json | Format::Jsonl => self.format.print_hosts(described),
         }
         refusal::show(&inventory.warnings(), &context.sources);
         Ok(Exit::Done)

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::check::every_host;
 use super::compile::Project;
 use super::flags::{DEFAULT_ENTRIES, Globals};
 use super::{Context, Exit, STACK_BYTES};
@@ -76,7 +75,7 @@ impl AsCheck {
             return Checked { diagnostics: found, sources, modules };
         }
         let chosen = Inventory::load(&options, &sources, &self.keyring)
-            .and_then(|mut inventory| Ok((every_host(&mut inventory).map_err(|error| vec![error])?, inventory)));
+            .and_then(|mut inventory| Ok((inventory.select_or_all(&[]).map_err(|error| vec![error])?, inventory)));
         let diagnostics = match chosen {
             Ok((hosts, inventory)) => {
                 Project { program, inventory: Arc::new(inventory), found }.compile(&hosts, &Arc::default()).diagnostics

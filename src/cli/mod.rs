@@ -15,6 +15,7 @@ mod graph;
 mod history;
 mod hosts;
 mod init;
+mod link;
 mod lsp;
 mod man;
 mod origin;

@@ -1,4 +1,4 @@
-//! What the journal says of who makes a run, and from which commit.
+//! Who makes a run, and from which commit.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -7,7 +7,6 @@ use std::sync::{Arc, LazyLock};
 use time::OffsetDateTime;
 
 use super::Context;
-use super::connections::operator;
 use crate::journal::{Origin, Revision};
 
 pub fn origin(context: &Context, command: &'static str) -> Arc<Origin> {
@@ -15,6 +14,21 @@ pub fn origin(context: &Context, command: &'static str) -> Arc<Origin> {
     let directory = entry.as_deref().and_then(Path::parent).map(PathBuf::from);
     let revision = LazyLock::new(Box::new(move || revision(&directory?)) as _);
     Arc::new(Origin { by: operator(), command, started: OffsetDateTime::now_utc(), revision })
+}
+
+/// `user@controller`.
+pub fn operator() -> String {
+    let user = ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+    let uid = rustix::process::getuid().as_raw().to_string();
+    let user = user.or_else(|| local_account(&uid)).unwrap_or_else(|| format!("uid {uid}"));
+    format!("{user}@{}", rustix::system::uname().nodename().to_string_lossy())
+}
+
+/// For containers and timers, which set neither variable.
+fn local_account(uid: &str) -> Option<String> {
+    let accounts = std::fs::read_to_string("/etc/passwd").ok()?;
+    let account = accounts.lines().find(|account| account.split(':').nth(2) == Some(uid))?;
+    account.split(':').next().map(String::from)
 }
 
 /// None outside a checkout, before its first commit, and without git.

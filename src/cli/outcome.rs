@@ -1,11 +1,11 @@
-//! Telling how a run went, in the format that was asked for.
+//! Printing results in the format that was asked for.
 
 use std::sync::Arc;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::flags::Format;
-use super::session::Link;
+use super::link::Link;
 use super::{Context, Exit, Refusal};
 use crate::engine::{HostOutcome, HostStatus, Listener, Mode};
 use crate::report::{self, Progress, Summary, json, palette, to_stdout};
@@ -13,6 +13,20 @@ use crate::report::{self, Progress, Summary, json, palette, to_stdout};
 impl Format {
     pub(super) fn listener(self) -> Arc<dyn Listener> {
         if self == Self::Jsonl { Arc::new(json::Stream) } else { Arc::new(Progress::default()) }
+    }
+
+    /// One document, which for `jsonl` is on one line.
+    pub(super) fn print_json(self, document: &Value) {
+        if self == Self::Jsonl { json::print_line(document) } else { json::print_document(document) }
+    }
+
+    /// One document of all the hosts, or for `jsonl` a line for each.
+    pub(super) fn print_hosts(self, hosts: impl Iterator<Item = Value>) {
+        if self == Self::Jsonl {
+            hosts.for_each(|host| json::print_line(&host));
+        } else {
+            json::print_document(&json!({ "version": json::VERSION, "hosts": Vec::from_iter(hosts) }));
+        }
     }
 
     pub(super) fn report(self, link: &Link, hosts: &[HostOutcome], mode: Mode, digest: Option<&str>) -> Exit {
@@ -45,9 +59,12 @@ impl Format {
             let (version, diagnostics) = (json::VERSION, json::diagnostics(diagnostics, &context.sources));
             match self {
                 Self::Text => {}
-                Self::Json => json::print_document(
-                    &json!({ "version": version, "hosts": [], "summary": Summary::default(), "diagnostics": diagnostics }),
-                ),
+                Self::Json => json::print_document(&json!({
+                    "version": version,
+                    "hosts": [],
+                    "summary": Summary::default(),
+                    "diagnostics": diagnostics,
+                })),
                 Self::Jsonl => {
                     json::print_line(&json!({ "event": "invalid", "version": version, "diagnostics": diagnostics }));
                 }

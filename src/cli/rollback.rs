@@ -9,7 +9,7 @@ use super::{Context, Exit, Refusal};
 use crate::base::{Diagnostic, HostName};
 use crate::engine::{self, Mode};
 use crate::journal::{LaterChanges, Place, Recorded, RunId};
-use crate::report::{history, printable, to_stderr, to_stdout};
+use crate::report::{history, printable_line, to_stderr, to_stdout};
 use crate::world::Failure;
 
 #[derive(Args)]
@@ -90,7 +90,7 @@ impl Rollback {
 }
 
 fn cannot_choose(unread: &[String]) -> Exit {
-    unread.iter().for_each(|line| to_stderr(&format!("{}\n", printable(line))));
+    unread.iter().for_each(|line| to_stderr(&printable_line(line)));
     to_stderr("nothing was rolled back, since the latest run cannot be told; name the run, or leave these hosts out\n");
     Exit::Failed
 }

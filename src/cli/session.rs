@@ -5,84 +5,24 @@ use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use indexmap::IndexSet;
-use tokio::runtime::Runtime;
-use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::watch;
 
 use super::compile::{Compiled, FactsByHost, Project};
 use super::connections::Connections;
-use super::{Context, Exit, Refusal, STACK_BYTES, refusal};
-use crate::base::{Diagnostic, HostName, ResourceRef, SourceMap};
+use super::link::Link;
+use super::{Context, Refusal, refusal};
+use crate::base::{HostName, ResourceRef, SourceMap};
 use crate::engine::{Afterwards, Listener, Mode, Pace, Run, Safety, Surroundings};
 use crate::eval::{Evaluation, Fleet};
 use crate::graph::{Graph, Prepared, Selection};
 use crate::resource::{self, Attributes, Resource};
 use crate::world::{Failure, Site};
 
-/// The asynchronous side of a command. Dropping it closes every connection.
-pub struct Link {
-    pub runtime: Runtime,
-    pub connections: Arc<Connections>,
-    pub interrupt: watch::Receiver<bool>,
-}
-
-impl Link {
-    pub fn new(connections: Connections) -> Result<Self, Diagnostic> {
-        let failed = |error| Diagnostic::error(format!("cannot start: {error}"));
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .enable_all()
-            .thread_stack_size(STACK_BYTES / 8)
-            .build()
-            .map_err(failed)?;
-        let interrupt = runtime.block_on(async { watch_signals() }).map_err(failed)?;
-        Ok(Self { runtime, connections: Arc::new(connections), interrupt })
-    }
-
-    /// Runs work that can be dropped at any point.
-    pub fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T, Refusal> {
-        let mut interrupt = self.interrupt.clone();
-        self.runtime.block_on(async {
-            tokio::select! {
-                Ok(_) = interrupt.wait_for(|interrupted| *interrupted) => Err(Refusal::Interrupted),
-                result = work => Ok(result),
-            }
-        })
-    }
-
-    pub fn is_interrupted(&self) -> bool {
-        *self.interrupt.borrow()
-    }
-}
-
-impl Drop for Link {
-    fn drop(&mut self) {
-        self.runtime.block_on(self.connections.close_all());
-    }
-}
-
-/// The first signal asks the run to stop; the second ends kst at once.
-fn watch_signals() -> std::io::Result<watch::Receiver<bool>> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let (sender, receiver) = watch::channel(false);
-    tokio::spawn(async move {
-        loop {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-            }
-            if sender.send_replace(true) {
-                std::process::exit(Exit::Interrupted as i32);
-            }
-        }
-    });
-    Ok(receiver)
-}
-
 pub struct Session {
     pub link: Link,
     pub graph: Arc<Graph>,
     pub targets: Vec<HostName>,
-    held_back: HashMap<HostName, String>,
+    /// The hosts that must not be run, each with the reason.
+    pub held_back: HashMap<HostName, String>,
     sources: Arc<SourceMap>,
     surroundings: Arc<Inventoried>,
     jobs: std::num::NonZeroUsize,
@@ -96,7 +36,7 @@ impl Session {
             if compiled.has_errors() { Err(Refusal::from(compiled.diagnostics)) } else { Ok(compiled) }
         };
         let mut compiled = checked(project.compile(&targets, &facts))?;
-        let link = Link::new(Connections::new(project.inventory.clone(), &context.globals, &targets)?)?;
+        let link = Link::new(project.inventory.clone(), &context.globals, &targets)?;
         let mut silent = HashMap::new();
         loop {
             let wanted: IndexSet<_> =
@@ -133,9 +73,8 @@ impl Session {
 
     /// For a command that works from the hosts' own records, and so must work while the states do not.
     pub fn without_states(context: &Context, patterns: &[String]) -> Result<Self, Refusal> {
-        let mut inventory = context.inventory(&context.globals.keyring())?;
-        let targets = inventory.select(patterns)?;
-        let link = Link::new(Connections::new(Arc::new(inventory), &context.globals, &targets)?)?;
+        let (inventory, targets) = context.select(patterns)?;
+        let link = Link::new(Arc::new(inventory), &context.globals, &targets)?;
         let empty = targets.iter().map(|host| Prepared::ready_made(host.clone(), None, Vec::new())).collect();
         let surroundings = Inventoried { states: None, connections: link.connections.clone(), copies: OnceLock::new() };
         Ok(Self {

@@ -10,7 +10,7 @@ use super::{Context, Exit, Refusal, refusal};
 use crate::base::{HostName, SourceMap, Span};
 use crate::data::json::to_serde;
 use crate::data::{Node, to_json};
-use crate::report::{json, printable, to_stdout};
+use crate::report::{printable_line, to_stdout};
 use crate::value::{Map, Value};
 
 const UNUSABLE: &str = "(unusable)";
@@ -36,15 +36,11 @@ struct Setting<'a> {
 
 impl ShowVars {
     pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
-        let mut inventory = context.inventory(&context.globals.keyring())?;
-        let hosts = inventory.select(&self.targets)?;
+        let (inventory, hosts) = context.select(&self.targets)?;
         let vars = hosts.iter().map(|host| inventory.explain(host)).collect::<Result<Vec<_>, _>>()?;
         let described = hosts.iter().zip(&vars).map(|(host, vars)| describe(host, vars, &context.sources));
         match self.format {
-            Format::Json => {
-                json::print_document(&json!({ "version": json::VERSION, "hosts": described.collect::<Vec<_>>() }));
-            }
-            Format::Jsonl => described.for_each(|host| json::print_line(&host)),
+            Format::Json | Format::Jsonl => self.format.print_hosts(described),
             Format::Text => {
                 for (host, vars) in hosts.iter().zip(&vars) {
                     let heading = if hosts.len() > 1 { format!("[{host}]\n") } else { String::new() };
@@ -130,7 +126,7 @@ fn table(vars: &Node, sources: &SourceMap) -> String {
         let (file, line) = setting.place(sources);
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
         let problem = setting.problem().map(|problem| format!(": {problem}")).unwrap_or_default();
-        format!("{}\n", printable(&format!("{assignment:width$}  # {file}{line}{problem}")))
+        printable_line(&format!("{assignment:width$}  # {file}{line}{problem}"))
     };
     settings.iter().zip(assignments).map(row).collect()
 }

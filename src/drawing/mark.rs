@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::engine::{Outcome, Status};
+use crate::report::text::becomes;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mark {
@@ -30,15 +31,13 @@ impl Mark {
         [Self::Failed, Self::Removed, Self::Created, Self::Changed, Self::Uncertain, Self::Skipped, Self::Unchanged];
 
     pub fn of(outcome: &Outcome) -> Self {
-        let becomes =
-            |state: &str| outcome.changes.iter().any(|change| change.attribute == "ensure" && change.to == state);
         match outcome.status {
             Status::Failed { .. } => Self::Failed,
             Status::Skipped(_) => Self::Skipped,
             _ if outcome.doubt.is_some() => Self::Uncertain,
             Status::Unchanged => Self::Unchanged,
-            Status::Changed if becomes("present") => Self::Created,
-            Status::Changed if becomes("absent") => Self::Removed,
+            Status::Changed if becomes(outcome, "present") => Self::Created,
+            Status::Changed if becomes(outcome, "absent") => Self::Removed,
             Status::Changed => Self::Changed,
         }
     }

@@ -4,7 +4,7 @@ use anstyle::Style;
 
 use super::picture::{Item, Picture};
 use crate::base::Palette;
-use crate::report::printable;
+use crate::report::styled_line;
 
 const HEADING: Style = Style::new().bold();
 const QUIET: Style = Style::new().dimmed();
@@ -48,7 +48,7 @@ impl Tree<'_> {
     }
 
     fn line(&mut self, lead: &str, style: Style, text: &str) {
-        let style = if self.palette == Palette::Colour { style } else { Style::new() };
-        self.text += &format!("{lead}{style}{}{style:#}\n", printable(text));
+        self.text += lead;
+        self.text += &styled_line(text, style, self.palette);
     }
 }

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use super::Reason;
 use crate::base::SourceMap;
 use crate::graph::{Edge, Graph, NodeId};
-use crate::report::printable;
+use crate::report::printable_line;
 
 type Step<'a> = (NodeId, NodeId, &'a Edge);
 
@@ -97,8 +97,7 @@ pub fn compare(graph: &Graph, sources: &SourceMap, one: &Subject, other: &Subjec
 
 impl Explanation<'_> {
     fn line(&mut self, text: &str) {
-        self.text += &printable(text);
-        self.text.push('\n');
+        self.text += &printable_line(text);
     }
 
     fn positions(&mut self, subject: &Subject) {

@@ -16,8 +16,8 @@ use std::sync::{Arc, OnceLock};
 use indexmap::IndexMap;
 
 pub use connection::{Connection, Transport};
-pub use formats::has_script;
-pub use shard::{InvalidShard, Shard};
+pub use formats::{DEFAULT_NAMES, has_script};
+pub use shard::Shard;
 
 use crate::base::{Diagnostic, HostName, SourceMap};
 use crate::data::{Keyring, Node};
@@ -57,10 +57,6 @@ impl Inventory {
             }
             (roster, layers) => Err(roster.err().into_iter().chain(layers.err()).flatten().collect()),
         }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.roster.hosts.is_empty()
     }
 
     /// What was doubtful in the files read so far, so it is complete only after the hosts' variables were asked for.

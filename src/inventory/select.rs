@@ -56,6 +56,15 @@ impl Inventory {
         if hosts.is_empty() { Err(self.no_match(&targets.join(" "))) } else { Ok(self.roster.names(hosts)) }
     }
 
+    /// Without targets, every host of the inventory, else `local`.
+    pub fn select_or_all(&mut self, targets: &[String]) -> Result<Vec<HostName>, Diagnostic> {
+        match targets {
+            [] if self.roster.hosts.is_empty() => self.select(&["local".into()]),
+            [] => self.select(&["all".into()]),
+            targets => self.select(targets),
+        }
+    }
+
     fn target<'t>(&self, written: &str, terms: &[&'t str]) -> Result<Target<'t>, Diagnostic> {
         let may_be_direct = terms.len() == 1 || (written.contains(',') && !terms.iter().any(|term| is_filter(term)));
         let (mut known, mut direct) = (Hosts::new(), Vec::new());

@@ -1,6 +1,5 @@
 //! One of several parts of the inventory, for one of several controllers.
 
-use std::fmt;
 use std::num::NonZeroU64;
 use std::str::FromStr;
 
@@ -35,11 +34,5 @@ impl FromStr for Shard {
             Some((Ok(number), Ok(count))) if number <= count => Ok(Self { number, count }),
             _ => Err(InvalidShard),
         }
-    }
-}
-
-impl fmt::Display for Shard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.number, self.count)
     }
 }

@@ -25,15 +25,14 @@ pub struct Chapter {
 
 pub fn chapters() -> Vec<Chapter> {
     let chapter = |title, topics| Chapter { title, topics };
-    let chapters = [
+    vec![
         chapter("Kinds", [common()].into_iter().chain(kinds()).collect()),
         chapter("Standard library", standard_modules().flat_map(with_its_states).collect()),
         chapter("Functions", functions().collect()),
         chapter("Built-in names", values().collect()),
         chapter("Statements", statements().collect()),
         chapter("Types", types().collect()),
-    ];
-    chapters.into_iter().filter(|chapter| !chapter.topics.is_empty()).collect()
+    ]
 }
 
 /// Each by the path that imports it.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::json::VERSION;
 use super::text::transition;
-use super::{counted, printable};
+use super::{counted, printable, printable_line};
 use crate::base::{AbsPath, HostName};
 use crate::journal::{ChangedResource, Ending, Moment, Recorded};
 
@@ -83,7 +83,7 @@ pub fn text(hosts: &[HostHistory], detail: Detail) -> String {
             }
         }
     }
-    lines.iter().map(|line| format!("{}\n", printable(line))).collect()
+    lines.iter().map(|line| printable_line(line)).collect()
 }
 
 fn resource_lines(run: &Recorded, resource: &ChangedResource, detail: Detail) -> Vec<String> {
@@ -109,7 +109,10 @@ fn resource_lines(run: &Recorded, resource: &ChangedResource, detail: Detail) ->
 }
 
 pub fn document(hosts: &[HostHistory]) -> Value {
-    let host = |host: &HostHistory| json!({ "name": host.name.as_str(), "runs": Value::from_iter(host.runs.iter().map(run)), "errors": host.errors });
+    let host = |host: &HostHistory| {
+        let runs = Value::from_iter(host.runs.iter().map(run));
+        json!({ "name": host.name.as_str(), "runs": runs, "errors": host.errors })
+    };
     json!({ "version": VERSION, "hosts": Value::from_iter(hosts.iter().map(host)) })
 }
 

@@ -11,4 +11,6 @@ pub mod text;
 pub use digest::plan_digest;
 pub use progress::Progress;
 pub use summary::Summary;
-pub use terminal::{counted, palette, printable, stdout_error, to_stderr, to_stdout};
+pub use terminal::{
+    counted, first_few, palette, printable, printable_line, stdout_error, styled_line, to_stderr, to_stdout,
+};

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use super::{printable, to_stderr};
+use super::{printable, printable_line, to_stderr};
 use crate::base::HostName;
 use crate::engine::{Event, Listener};
 
@@ -26,7 +26,7 @@ impl Default for Progress {
 impl Listener for Progress {
     fn hear(&self, event: Event) {
         if let Event::Output { host, resource, line } = event {
-            let line = format!("{}\n", printable(&format!("{host} {resource} | {line}")));
+            let line = printable_line(&format!("{host} {resource} | {line}"));
             return match &self.display {
                 Some(display) => display.suspend(|| to_stderr(&line)),
                 None => to_stderr(&line),

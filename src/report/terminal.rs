@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 use std::sync::{LazyLock, OnceLock};
 
+use anstyle::Style;
 use regex::Regex;
 
 use crate::base::Palette;
@@ -48,6 +49,25 @@ pub fn printable(text: &str) -> Cow<'_, str> {
         1 => found[0].escape_default().to_string(),
         _ => String::new(),
     })
+}
+
+/// [`printable`], with a line ending.
+pub fn printable_line(text: &str) -> String {
+    format!("{}\n", printable(text))
+}
+
+/// [`printable_line`], in a style where the palette allows it.
+pub fn styled_line(text: &str, style: Style, palette: Palette) -> String {
+    let style = if palette == Palette::Colour { style } else { Style::new() };
+    format!("{style}{}{style:#}\n", printable(text))
+}
+
+/// `a, b and 3 more`.
+pub fn first_few(names: &[&str], most: usize) -> String {
+    match names.split_at(names.len().min(most)) {
+        (named, []) => named.join(", "),
+        (named, others) => format!("{} and {} more", named.join(", "), others.len()),
+    }
 }
 
 /// `1 host`, `2 hosts`.

@@ -4,7 +4,7 @@ use anstyle::{AnsiColor, Style};
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{Summary, counted, printable};
+use super::{Summary, counted, first_few, styled_line};
 use crate::base::Palette;
 use crate::engine::{HostOutcome, HostStatus, Mode, Outcome, ShownChange, Status};
 use crate::resource::Cause;
@@ -40,9 +40,7 @@ pub fn render(hosts: &[HostOutcome], mode: Mode, palette: Palette) -> String {
         alike.entry(host.resources.iter().filter(is_notable).collect()).or_default().push(host.name.as_str());
     }
     for (outcomes, names) in alike.iter().filter(|(outcomes, _)| !outcomes.is_empty()) {
-        let (named, others) = names.split_at(names.len().min(MOST_NAMED_HOSTS));
-        let others = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-        page.line(0, HEADING, &(named.join(", ") + &others));
+        page.line(0, HEADING, &first_few(names, MOST_NAMED_HOSTS));
         outcomes.iter().for_each(|outcome| page.outcome(outcome));
         page.text.push('\n');
     }
@@ -60,14 +58,11 @@ pub fn render(hosts: &[HostOutcome], mode: Mode, palette: Palette) -> String {
 
 impl Page {
     fn line(&mut self, indent: usize, style: Style, text: &str) {
-        let style = if self.palette == Palette::Colour { style } else { PLAIN };
-        self.text += &format!("{:indent$}{style}{}{style:#}\n", "", printable(text));
+        self.text += &format!("{:indent$}{}", "", styled_line(text, style, self.palette));
     }
 
     fn outcome(&mut self, outcome: &Outcome) {
         let id = &outcome.id;
-        let becomes =
-            |state: &str| outcome.changes.iter().any(|change| change.attribute == "ensure" && change.to == state);
         match (&outcome.status, &outcome.doubt) {
             (Status::Failed { message, output, place }, _) => {
                 self.line(2, FAILED, &format!("! {id} failed ({place})"));
@@ -78,8 +73,8 @@ impl Page {
             (Status::Unchanged, Some(_)) => self.line(2, QUIET, &format!("? {id} may change")),
             (Status::Unchanged, None) => self.line(2, QUIET, &format!("= {id}")),
             (Status::Changed, Some(doubt)) => self.line(2, ALTERED, &format!("? {id} may change: {doubt}")),
-            (Status::Changed, None) if becomes("present") => self.line(2, ADDED, &format!("+ {id}")),
-            (Status::Changed, None) if becomes("absent") => self.line(2, REMOVED, &format!("- {id}")),
+            (Status::Changed, None) if becomes(outcome, "present") => self.line(2, ADDED, &format!("+ {id}")),
+            (Status::Changed, None) if becomes(outcome, "absent") => self.line(2, REMOVED, &format!("- {id}")),
             (Status::Changed, None) => self.line(2, ALTERED, &format!("~ {id}")),
         }
         if outcome.status == Status::Changed {
@@ -161,6 +156,11 @@ impl Page {
             self.line(2, ALTERED, &format!("{count} that `--prune` would remove: {}{more}", named.join(", ")));
         }
     }
+}
+
+/// Whether the resource's `ensure` changes to this state.
+pub fn becomes(outcome: &Outcome, state: &str) -> bool {
+    outcome.changes.iter().any(|change| change.attribute == "ensure" && change.to == state)
 }
 
 /// That the states ask for a change goes without saying.

@@ -14,7 +14,7 @@ use crate::cli::{Context, Exit, Refusal};
 use crate::engine::Mode;
 use crate::graph::{Graph, Node, NodeId};
 use crate::pki::{Bundle, Certificate, Timestamp};
-use crate::report::{counted, json, printable, to_stderr, to_stdout};
+use crate::report::{counted, json, printable, printable_line, to_stderr, to_stdout};
 use crate::resource;
 use crate::value::Value;
 use crate::world::Failure;
@@ -191,7 +191,7 @@ impl Listing {
         to_stdout(&(text + "\n"));
         for Unread { host, id, error } in &self.errors {
             let what = id.as_ref().map_or_else(|| host.clone(), |id| format!("{id} at {host}"));
-            to_stderr(&format!("{}\n", printable(&format!("cannot read {what}: {error}"))));
+            to_stderr(&printable_line(&format!("cannot read {what}: {error}")));
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::engine::{Afterwards, HostOutcome, HostStatus, Mode, Run, Safety, Shar
 use crate::eval::Fleet;
 use crate::graph::Selection;
 use crate::host::Op;
-use crate::report::{self, json, palette, printable, to_stderr, to_stdout};
+use crate::report::{self, json, palette, printable_line, to_stderr, to_stdout};
 use crate::resource::identity::rotation::{Progress, STAGE_FIELD, Stage};
 use crate::value::Value;
 use crate::world::Failure;
@@ -34,7 +34,7 @@ pub struct RotateCa {
     targets: Vec<String>,
 
     /// Stop once this stage is complete; run again to go on
-    #[arg(long, value_name = "STAGE", value_parser = PossibleValuesParser::new(Stage::ALL.map(Stage::name)).try_map(|name| Stage::named(&name).ok_or("no such stage")))]
+    #[arg(long, value_name = "STAGE", value_parser = stage_parser())]
     until: Option<Stage>,
 
     /// Converge this many hosts at a time in each stage
@@ -43,6 +43,10 @@ pub struct RotateCa {
 
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+}
+
+fn stage_parser() -> impl TypedValueParser<Value = Stage> {
+    PossibleValuesParser::new(Stage::ALL.map(Stage::name)).try_map(|name| Stage::named(&name).ok_or("no such stage"))
 }
 
 /// Why a rotation got no further.
@@ -113,13 +117,8 @@ impl Rotation<'_> {
         // Held to the end, so that no other run moves the rotation meanwhile.
         self.session.link.wait(self.session.link.connections.lock(self.home()))??;
         self.stage = self.field(STAGE_FIELD)?.as_str().and_then(Stage::named);
-        let untouched =
-            match self.stage {
-                None => Some(self.field("pem").map_err(|_| {
-                    Stop::Failed(format!("there is no CA to rotate; run `kst converge {}`", self.home()))
-                })?),
-                Some(_) => None,
-            };
+        let is_missing = |_| Stop::Failed(format!("there is no CA to rotate; run `kst converge {}`", self.home()));
+        let untouched = self.stage.is_none().then(|| self.field("pem")).transpose().map_err(is_missing)?;
         let first = self.stage.unwrap_or(Stage::Trust);
         for stage in Stage::ALL.into_iter().filter(|stage| *stage >= first) {
             if self.stage != Some(stage) {
@@ -194,13 +193,12 @@ impl Rotation<'_> {
 
     /// Whether something that relies on the CA would change, as a service does that is owed a restart.
     fn is_pending(&self, host: &HostOutcome) -> bool {
-        let graph = &self.session.graph;
-        host.resources.iter().filter(|outcome| outcome.status == Status::Changed || outcome.doubt.is_some()).any(
-            |outcome| {
-                let node = graph.find(&ResourceRef { id: outcome.id.clone(), host: host.name.clone() });
-                node.is_some_and(|node| self.users.nodes.contains(&node))
-            },
-        )
+        let mut pending =
+            host.resources.iter().filter(|outcome| outcome.status == Status::Changed || outcome.doubt.is_some());
+        pending.any(|outcome| {
+            let node = self.session.graph.find(&ResourceRef { id: outcome.id.clone(), host: host.name.clone() });
+            node.is_some_and(|node| self.users.nodes.contains(&node))
+        })
     }
 
     fn say(&self, text: &str) {
@@ -217,16 +215,18 @@ impl Rotation<'_> {
             Err(Stop::Refused(Refusal::Interrupted)) => (Exit::Interrupted, Some("interrupted".to_owned())),
             Err(Stop::Refused(refusal)) => return Err(refusal),
         };
-        let line = |text: String| format!("{}\n", printable(&text));
-        match (&error, self.stage) {
-            (None, None) => self.say(&line(format!("{ca} is rotated"))),
-            (None, Some(stage)) => {
-                self.say(&line(format!("stage `{stage}` is complete; run again without `--until` to go on")))
-            }
-            (Some(error), None) => to_stderr(&line(format!("{ca} is not rotated: {error}"))),
-            (Some(error), Some(stage)) => to_stderr(&line(format!(
+        let line = printable_line(&match (&error, self.stage) {
+            (None, None) => format!("{ca} is rotated"),
+            (None, Some(stage)) => format!("stage `{stage}` is complete; run again without `--until` to go on"),
+            (Some(error), None) => format!("{ca} is not rotated: {error}"),
+            (Some(error), Some(stage)) => format!(
                 "{error}; the rotation stays at `{stage}`. Converge every host that uses the CA, then run this again"
-            ))),
+            ),
+        });
+        if error.is_some() {
+            to_stderr(&line);
+        } else {
+            self.say(&line);
         }
         if self.command.format == Format::Json {
             json::print_document(&json!({

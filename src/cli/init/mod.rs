@@ -10,11 +10,11 @@ use super::flags::DEFAULT_ENTRIES;
 use super::refusal::cannot;
 use super::{Exit, Refusal};
 use crate::base::Diagnostic;
+use crate::inventory;
 use crate::report::{printable, to_stdout};
 
 const SITE: &str = include_str!("site.kst");
 const INVENTORY: &str = include_str!("inventory.ini");
-const INVENTORIES: [&str; 4] = ["inventory.ini", "inventory.yaml", "inventory.yml", "inventory"];
 /// The project's name in [`SITE`], which stays where the directory suggests none.
 const STAND_IN: &str = "starter";
 const LONGEST_NAME: usize = 60;
@@ -34,9 +34,9 @@ impl Init {
         }
         fs::create_dir_all(&self.directory).map_err(|error| cannot_make(&self.directory, &error))?;
         self.create(DEFAULT_ENTRIES[0], &SITE.replacen(STAND_IN, &self.project_name(), 1))?;
-        match self.first_present(&INVENTORIES) {
+        match self.first_present(&inventory::DEFAULT_NAMES) {
             Some(inventory) => say("kept", &inventory),
-            None => self.create(INVENTORIES[0], INVENTORY)?,
+            None => self.create(inventory::DEFAULT_NAMES[0], INVENTORY)?,
         }
         to_stdout(&format!(
             "\nNext:\n{}  kst plan local      # shows what would change\n  \

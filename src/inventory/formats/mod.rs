@@ -13,7 +13,7 @@ use super::roster::{Roster, UNGROUPED};
 use crate::base::Diagnostic;
 use crate::data::{Dialect, Node, program};
 
-const DEFAULT_NAMES: [&str; 4] = ["inventory.ini", "inventory.yaml", "inventory.yml", "inventory"];
+pub const DEFAULT_NAMES: [&str; 4] = ["inventory.ini", "inventory.yaml", "inventory.yml", "inventory"];
 /// After this many, more errors only bury the first.
 const MOST_ERRORS: usize = 20;
 
