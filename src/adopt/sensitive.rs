@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::bytes::{RegexSet, RegexSetBuilder};
 
 use crate::base::AbsPath;
+use crate::data::holds_private_key;
 
 const KEY: &str = "it holds a private key";
 const HASH: &str = "it holds a password hash";
@@ -35,14 +36,6 @@ const BEGINNINGS: Signs = &[
 ];
 
 const TEXTS: Signs = &[
-    (r"PRIVATE KEY( BLOCK)?-|AGE-SECRET-KEY-|PuTTY-User-Key-File|openssh-key-v1|Static key V1|Private-key-format", KEY),
-    // The PEM label in Base64, at each of its three offsets.
-    (r"UFJJVkFURSBLRV|BSSVZBVEUgS0VZ|QUklWQVRFIEtFW", KEY),
-    // DER in Base64, without PEM's label.
-    (r"MII[\w+/]{2}[AQgw]IBA(AK|DAN)|MI[GH][\w+/]Ag(EAM|EBB)|MHcCAQEE|MC4CAQAwBQYDK2V", KEY),
-    (r#"client-key-data["']?\s*:"#, KEY),
-    (r#"(?i)(private|preshared)[-_]?key["']?\s*[:=]\s*["']?[A-Za-z0-9+/]{40}"#, KEY),
-    (r#""kty".*"[dk]"\s*:|"[dk]"\s*:.*"kty""#, KEY),
     (r"\$(1|2[abxy]?|5|6|7|g?y|apr1|argon2(i|d|id)|scrypt|pbkdf2[-\w]*)\$[\w./$=,+-]{20}", HASH),
     (r"\{(S?SHA\d*|S?MD5|CRYPT)\}[\w./+]{12}|grub\.pbkdf2\.sha512\.\d|SCRAM-SHA-256\$\d", HASH),
     // A kubeconfig's logins, a JSON web token, and a password in a URL.
@@ -92,7 +85,8 @@ pub fn by_content(bytes: &[u8], is_restricted: bool) -> Option<&'static str> {
     // Without its zeros, UTF-16 reads as ASCII.
     let narrow: Vec<u8> = bytes.iter().copied().filter(|byte| *byte != 0).collect();
     let is_binary = || narrow.len() < bytes.len() || str::from_utf8(bytes).is_err();
-    beginnings.find(bytes).or_else(|| texts.find(&narrow)).or_else(|| match is_restricted {
+    let in_text = || if holds_private_key(&narrow) { Some(KEY) } else { texts.find(&narrow) };
+    beginnings.find(bytes).or_else(in_text).or_else(|| match is_restricted {
         true if is_binary() => Some("it is binary, and not everyone may read it"),
         true => restricted_texts.find(bytes),
         false => None,

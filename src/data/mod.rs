@@ -1,4 +1,4 @@
-//! JSON, YAML, TOML and INI as values, and encrypted files. Knows nothing of hosts or the language.
+//! JSON, YAML, TOML and INI as values, encrypted files, and private keys in text. Knows nothing of hosts or the language.
 //!
 //! The `to_` functions look through secrets: their caller keeps the result secret. No error quotes a value.
 
@@ -8,6 +8,7 @@ mod ini;
 pub mod json;
 mod node;
 mod output;
+mod private_keys;
 pub mod program;
 mod reader;
 mod toml;
@@ -18,6 +19,7 @@ pub use error::DataError;
 pub use ini::to_ini;
 pub use json::to_json;
 pub use node::{Entries, Entry, ListBuilder, Node, Shape};
+pub use private_keys::{holds_key_armor, holds_private_key};
 pub use reader::{Dialect, Reader, Secrecy};
 pub use toml::to_toml;
 pub use yaml::to_yaml;

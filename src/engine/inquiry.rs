@@ -12,6 +12,7 @@ use super::debt::Debt;
 use super::secrecy::{self, Scrubber};
 use crate::base::{AbsPath, Diagnostic, ResourceRef};
 use crate::catalog::{Attribute, Declaration, Ensure};
+use crate::data;
 use crate::graph::{Graph, Node, NodeId};
 use crate::resource::{self, Attributes, Claim, Footprint, Invalid, Thing};
 use crate::schema::FieldOrigin;
@@ -212,7 +213,7 @@ impl<'a> Inquiry<'a> {
         let built = self.build(view)?;
         let value = built.resource.field(name, view)?;
         // What a command prints or a file holds is as secret as what went into it.
-        let mut secret = value.as_str().is_some_and(|text| secrecy::holds_private_key(text.as_bytes()));
+        let mut secret = value.as_str().is_some_and(|text| data::holds_private_key(text.as_bytes()));
         secret |= subject.kind.footprint == Footprint::Unbounded && built.declaration.holds_secret();
         if subject.kind.footprint == Footprint::ReadOnly {
             for link in subject.links.things.iter().filter(|link| link.claim == Claim::Uses && link.attribute.is_none())

@@ -2,7 +2,8 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use super::secrecy::{self, Scrubber};
+use super::secrecy::Scrubber;
+use crate::data;
 use crate::host::Channel;
 
 /// Output without a line break is shown in pieces of this size.
@@ -44,7 +45,7 @@ impl<'a> Lines<'a> {
         if !line.is_empty() && !unfinished.in_private_key {
             (self.show)(&self.scrubber.scrub(&line));
         }
-        if secrecy::holds_private_key(&bytes) {
+        if data::holds_key_armor(&bytes) {
             unfinished.in_private_key = line.contains("BEGIN") && !line.contains("-----END");
         }
     }

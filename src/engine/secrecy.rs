@@ -9,6 +9,7 @@ use similar::TextDiff;
 use super::ShownChange;
 use crate::base::{AbsPath, duration};
 use crate::catalog::Declaration;
+use crate::data::holds_private_key;
 use crate::graph::{Graph, HostGraph, Node, NodeId};
 use crate::resource::{Change, Claim, Diff, Thing};
 use crate::value::Value;
@@ -136,21 +137,6 @@ impl Scrubber {
             Value::Unknown(_) | Value::Unusable(_) => Value::LATER.into(),
         }
     }
-}
-
-/// A PEM key, plain or embedded in a kubeconfig; or an age identity.
-pub(super) fn holds_private_key(bytes: &[u8]) -> bool {
-    static SIGNS: std::sync::LazyLock<Option<AhoCorasick>> = std::sync::LazyLock::new(|| {
-        AhoCorasick::new([
-            "PRIVATE KEY-----",
-            "PRIVATE KEY BLOCK-----",
-            "client-key-data: ",
-            "\"client-key-data\"",
-            "AGE-SECRET-KEY-1",
-        ])
-        .ok()
-    });
-    SIGNS.as_ref().is_none_or(|signs| signs.is_match(bytes))
 }
 
 /// None where either side is not text.

@@ -4,6 +4,7 @@ use std::fs;
 
 use kst::data::{Cipher, CryptError, KeyFiles, Keyring};
 use kst::value::Value;
+use kst_testkit::Project;
 
 use crate::site::{Site, assert_says};
 
@@ -144,4 +145,21 @@ fn age_and_kst_read_each_other() {
         site.write("ours", ours);
         assert_eq!(site.run("age", &["-d", "-i", "key", "ours"]), "ours");
     }
+}
+
+#[test]
+fn a_plan_shows_no_key_that_a_file_has_already() {
+    let wireguard = format!("PrivateKey = canary{}=", "A".repeat(37));
+    let pem_in_base64 = "tls.key: LS0tLS1CRUdJTiBQUklWQVRFIEtFWS0tLS0tcanary";
+    let project = Project::new();
+    project.states(r#"file "${vars.root}/old" { content = "new" }"#);
+    let plan_over = |old: &str| {
+        fs::write(project.root().join("old"), old).unwrap();
+        project.kst(&["plan", "local"]).unwrap()
+    };
+    for key in [&wireguard, pem_in_base64, "AGE-SECRET-KEY-PQ-1canary", r#"{"kty": "OKP", "d": "canary"}"#] {
+        let plan = plan_over(key);
+        assert!(plan.contains("the diff is not shown") && !plan.contains("canary"), "{plan}");
+    }
+    assert_says(&plan_over("private_key = /etc/ssl/canary.key"), &["canary"]);
 }
