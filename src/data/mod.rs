@@ -19,6 +19,7 @@ pub use error::DataError;
 pub use ini::to_ini;
 pub use json::to_json;
 pub use node::{Entries, Entry, ListBuilder, Node, Shape};
+pub use output::portable_decimal;
 pub use private_keys::{holds_key_armor, holds_private_key};
 pub use reader::{Dialect, Reader, Secrecy};
 pub use toml::to_toml;

@@ -3,6 +3,7 @@
 use kst::base::SourceMap;
 use kst::data::json::{from_serde, to_serde};
 use kst::data::{Dialect, Reader, from_json, from_yaml, from_yaml_documents, to_ini, to_json, to_toml, to_yaml};
+use kst::edit::{Datum, Edit, Format, KeyPath, Segment, SettingEdit};
 use kst::value::{Map, Value};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -57,6 +58,22 @@ fn what_a_format_cannot_hold_is_refused() {
     }
     assert!(to_toml(&from_serde(&json!({"a": [null]}))).is_err());
     assert!(to_json(&from_yaml(".inf").unwrap()).is_err());
+}
+
+#[test]
+fn a_number_of_a_data_file_can_be_a_setting() {
+    for (format, number, expected) in [
+        (Format::Json, ".5", "{\n  \"a\": 0.5\n}\n"),
+        (Format::Yaml, "+1.", "a: 1.0\n"),
+        (Format::Yaml, "123456789012345678901", "a: 123456789012345678901\n"),
+        (Format::Toml, "-.5", "a = -0.5\n"),
+        (Format::Ini, ".5", "a = .5\n"),
+    ] {
+        let (key, value) = (KeyPath(vec![Segment::Key("a".into())]), Datum::of(&from_yaml(number).unwrap()));
+        let edit = Edit::Setting(SettingEdit { format, key, value });
+        assert_eq!(edit.apply(b""), Ok(Some(expected.into())), "{number}");
+        assert_eq!(edit.apply(expected.as_bytes()), Ok(None), "{number}");
+    }
 }
 
 fn text() -> impl Strategy<Value = String> {

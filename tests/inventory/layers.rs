@@ -109,9 +109,10 @@ fn set_gives_a_type_only_where_nothing_is_lost() {
         "k=+49",
         "l=${a:b}",
         "v=1.10",
+        "w=-0.5",
     ]);
     let expected = json!({"a": 80, "b": true, "c": "0644", "d": "no", "e": "", "f": "a=b # c", "g": "80",
-        "h": [1, "two"], "i": {"k": "v"}, "j": null, "k": "+49", "l": "${a:b}", "v": 1.1});
+        "h": [1, "two"], "i": {"k": "v"}, "j": null, "k": "+49", "l": "${a:b}", "v": 1.1, "w": -0.5});
     assert_eq!(site.vars("h"), expected);
     assert_eq!(site.var("h", "v"), Value::Decimal("1.10".into()));
     for wrong in ["a", "=1", "a..b=1", "a=[1"] {

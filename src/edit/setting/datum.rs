@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use super::Segment;
+use crate::data::portable_decimal;
 use crate::value::Value;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -15,7 +16,7 @@ pub enum Datum {
     List(Vec<Datum>),
     /// Equal in any order.
     Map(IndexMap<String, Datum>),
-    /// Equals no declared value: a date, a tagged value, or one that readers disagree on, such as YAML's `no`.
+    /// Compared as written: a date, a tagged value, a huge integer, or what readers disagree on, such as YAML's `no`.
     Other(String),
 }
 
@@ -36,7 +37,7 @@ impl Datum {
             Value::Null => Self::Null,
             Value::Bool(value) => Self::Bool(*value),
             Value::Int(value) => Self::Int(*value),
-            Value::Decimal(text) => Self::Decimal(Decimal(text.to_string())),
+            Value::Decimal(text) => Self::number(text).unwrap_or_else(|| Self::Decimal(Decimal(text.to_string()))),
             Value::String(text) => Self::Text(text.to_string()),
             Value::List(items) => Self::List(items.iter().map(Self::of).collect::<Option<_>>()?),
             Value::Map(entries) => Self::Map(
@@ -109,6 +110,10 @@ impl Datum {
             Self::Null => "null".to_owned(),
             Self::Bool(value) => value.to_string(),
             Self::Int(value) => value.to_string(),
+            // Data files also allow `.5` and `+1.`.
+            Self::Decimal(Decimal(text)) if Self::number(text).is_none() => {
+                portable_decimal(text).unwrap_or_else(|| text.clone())
+            }
             Self::Decimal(Decimal(text)) | Self::Other(text) => text.clone(),
             Self::Text(text) => quote(text),
             Self::List(items) => {

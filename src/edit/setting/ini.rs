@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::datum::Decimal;
 use super::{Datum, Segment};
 use crate::edit::EditError;
 use crate::edit::lines::{self, Line, from, indentation, lines, slice, splice};
@@ -58,6 +59,7 @@ pub fn text_of(value: &Datum) -> Result<String, &'static str> {
         Datum::Text(text) if !is_bare(text) || text.ends_with('\\') => {
             Err("an INI value has no line break, no blank at its ends and no final backslash")
         }
+        Datum::Decimal(Decimal(text)) => Ok(text.clone()),
         _ => Ok(value.inline(str::to_owned)),
     }
 }

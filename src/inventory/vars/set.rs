@@ -38,7 +38,9 @@ fn scalar(text: &str) -> Value {
         ("true", _) => true.into(),
         ("false", _) => false.into(),
         ("null", _) => Value::Null,
-        (_, Some((whole, fraction))) if int(whole).is_some() && is_digits(fraction) => Value::Decimal(text.into()),
+        (_, Some((whole, fraction))) if (whole == "-0" || int(whole).is_some()) && is_digits(fraction) => {
+            Value::Decimal(text.into())
+        }
         _ => int(text).map_or_else(|| text.into(), Value::Int),
     }
 }
