@@ -12,7 +12,7 @@ mod private_keys;
 pub mod program;
 mod reader;
 mod toml;
-mod yaml;
+pub mod yaml;
 
 pub use crypt::{Cipher, CryptError, KeyFiles, Keyring};
 pub use error::DataError;

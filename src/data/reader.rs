@@ -8,6 +8,9 @@ use super::{Entries, Entry, Keyring, Node};
 use crate::base::{Diagnostic, Source, Span, decode};
 use crate::value::Value;
 
+const JINJA_HELP: &str = "refer to other data as ${map:key} or ${:name}, or compute it in a state; \
+                          in YAML, `!unsafe` before the value keeps it as text";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
     /// YAML 1.2, except that a number with a leading zero is a string.
@@ -72,7 +75,7 @@ impl<'a> Reader<'a> {
         if self.dialect.is_variables() && holds_jinja(text) {
             let error = Diagnostic::error("this value is a Jinja expression, which kst does not evaluate")
                 .label(span, "written here")
-                .help("refer to other data as ${map:key} or ${:name}, or compute it in a state; in YAML, `!unsafe` before the value keeps it as text");
+                .help(JINJA_HELP);
             unusable(span, error)
         } else if self.dialect == Dialect::Variables && text.contains("${") {
             Node::template(span, self.guarded(text.into()))

@@ -2,6 +2,7 @@
 
 mod padded;
 mod plain;
+pub mod quoting;
 mod read;
 mod write;
 

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 
 use saphyr_parser::{Marker, Parser};
 
+use super::quoting::closing_quote;
 use crate::base::limits;
 
 const PAD: usize = 32;
@@ -58,16 +59,7 @@ impl<'a> Padded<'a> {
 
 /// The text up to the quote that closes the one it starts with, if that is in the same document.
 fn quoted(text: &str) -> Option<&str> {
-    let mut chars = text.char_indices().peekable();
-    let (_, quote) = chars.next()?;
-    while let Some((at, c)) = chars.next() {
-        if c == '\\' && quote == '"' {
-            chars.next();
-        } else if c == quote && chars.next_if(|(_, next)| quote == '\'' && *next == quote).is_none() {
-            return text.get(..at).filter(|inside| !inside.contains("\n---"));
-        }
-    }
-    None
+    text.get(..closing_quote(text)?).filter(|inside| !inside.contains("\n---"))
 }
 
 /// The parser counts characters. This is the last position that it gave, since the next is always near.

@@ -1,5 +1,6 @@
 //! Writing YAML that versions 1.1 and 1.2 read alike.
 
+use super::quoting::needs_escape;
 use crate::data::DataError;
 use crate::data::output::{Datum, check_size, portable_decimal};
 use crate::value::Value;
@@ -71,10 +72,6 @@ fn special_decimal(text: &str) -> String {
         _ => ".inf",
     }
     .to_owned()
-}
-
-fn needs_escape(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
 fn fits_block(text: &str) -> bool {

@@ -5,6 +5,7 @@ mod scalar;
 
 use super::node::{Child, Node, Style};
 use super::{Datum, Segment, Syntax, flow};
+use crate::data::yaml::quoting::needs_escape;
 use crate::edit::EditError;
 use crate::edit::lines::{self, from, line_at, slice, splice, starts_line};
 use parse::parse;
@@ -138,7 +139,7 @@ fn replace_in_block(text: &str, child: &Child, value: &Datum, step: usize) -> St
 /// A string keeps the quotes of the one that it replaces.
 fn inline_like(old: &str, value: &Datum) -> String {
     match value {
-        Datum::Text(text) if old.starts_with('\'') && text.chars().all(scalar::is_printable) => {
+        Datum::Text(text) if old.starts_with('\'') && !text.contains(needs_escape) => {
             format!("'{}'", text.replace('\'', "''"))
         }
         Datum::Text(text) if old.starts_with('"') => scalar::double_quoted(text),

@@ -8,6 +8,7 @@ use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
 use super::scalar;
 use crate::base::limits;
+use crate::data::yaml::quoting::closing_quote;
 use crate::edit::EditError;
 use crate::edit::lines::{from, lines, slice};
 use crate::edit::setting::node::{Child, Node, Style};
@@ -19,15 +20,11 @@ const BYTES_PER_VALUE: usize = 64;
 
 /// None for a text with no value.
 pub fn parse(text: &str) -> Result<Option<(Node, Datum)>, EditError> {
+    let wide = (1..).zip(text.char_indices()).filter(|(_, (_, c))| !c.is_ascii());
     let mut reader = Reader {
         text,
         events: Parser::new_from_str(text),
-        wide: text
-            .char_indices()
-            .enumerate()
-            .filter(|(_, (_, c))| !c.is_ascii())
-            .map(|(n, (at, c))| (n + 1, at + c.len_utf8()))
-            .collect(),
+        wide: wide.map(|(count, (at, c))| (count, at + c.len_utf8())).collect(),
         anchors: HashMap::new(),
         copied: 0,
     };
@@ -132,7 +129,8 @@ impl<'a> Reader<'a> {
             ScalarStyle::Plain if value.is_empty() => Node::leaf(slot..slot),
             ScalarStyle::Plain => Node::leaf(trimmed),
             ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted => {
-                Node::leaf(span.start..span.start + quoted_length(from(self.text, span.start)))
+                let closing = closing_quote(from(self.text, span.start));
+                Node::leaf(span.start..closing.map_or(self.text.len(), |at| span.start + at + 1))
             }
             ScalarStyle::Literal | ScalarStyle::Folded => {
                 let header_end = slot + from(self.text, slot).find(['|', '>']).map_or(0, |at| at + 1);
@@ -229,18 +227,4 @@ fn tagged(meaning: Datum, tag: Option<&Tag>) -> Datum {
         (None, meaning) | (_, meaning @ (Datum::Map(_) | Datum::List(_))) => meaning,
         (Some(tag), meaning) => Datum::Other(format!("{tag} {}", meaning.inline(scalar::quote))),
     }
-}
-
-/// Of the quoted string at the start of `text`, with its quotes.
-fn quoted_length(text: &str) -> usize {
-    let mut bytes = text.bytes().enumerate().peekable();
-    let quote = bytes.next().map(|(_, quote)| quote);
-    while let Some((at, byte)) = bytes.next() {
-        if byte == b'\\' && quote == Some(b'"') {
-            bytes.next();
-        } else if Some(byte) == quote && (byte == b'"' || bytes.next_if(|(_, next)| *next == byte).is_none()) {
-            return at + 1;
-        }
-    }
-    text.len()
 }

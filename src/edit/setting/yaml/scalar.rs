@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::data::yaml::quoting::needs_escape;
 use crate::edit::setting::{Datum, json};
 
 /// What some reader takes for a bool or a number, though JSON would not.
@@ -38,11 +39,7 @@ pub fn quote(text: &str) -> String {
     if safe { text.to_owned() } else { double_quoted(text) }
 }
 
-pub fn is_printable(character: char) -> bool {
-    !character.is_control() && !matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
-}
-
 pub fn double_quoted(text: &str) -> String {
-    let spell = |c: char| if is_printable(c) { c.to_string() } else { format!("\\u{:04x}", u32::from(c)) };
+    let spell = |c: char| if needs_escape(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
     json::quote(text).chars().map(spell).collect()
 }
