@@ -52,6 +52,12 @@ impl Summary {
     }
 }
 
+#[cold]
+fn too_many_steps() -> Box<Fault> {
+    Fault::new(Cause::Limit, format!("evaluation takes more than the limit of {} steps", limits::STEPS))
+        .help("look for loops inside loops, or large values in one")
+}
+
 fn too_many_items() -> Box<Fault> {
     Fault::new(Cause::Limit, format!("this value has more than the limit of {} items", limits::ITEMS))
         .help("items inside its items count too, each time they appear")
@@ -76,13 +82,10 @@ impl Meter {
         self.steps = self.steps.saturating_add(steps);
     }
 
+    #[inline]
     pub fn work(&mut self, steps: usize) -> Outcome<()> {
         self.count(steps);
-        if self.steps > limits::STEPS {
-            let message = format!("evaluation takes more than the limit of {} steps", limits::STEPS);
-            return Err(Fault::new(Cause::Limit, message).help("look for loops inside loops, or large values in one"));
-        }
-        Ok(())
+        if self.steps > limits::STEPS { Err(too_many_steps()) } else { Ok(()) }
     }
 
     /// Pays for reading a value through.

@@ -84,6 +84,13 @@ impl Operation {
     /// The result, or an unknown value that will compute it later.
     pub fn apply(&self, operands: &[Value], site: &Site, meter: &mut Meter) -> Outcome {
         let reach = self.reach(operands);
+        // Long loops spend most of their time on ints, which need none of the checks below.
+        if let (Self::Binary(operator), [left @ Value::Int(_), right @ Value::Int(_)]) = (self, operands)
+            && *operator != BinaryOperator::In
+        {
+            meter.count(usize::from(reach == Reach::Throughout));
+            return operators::binary(*operator, left, right, meter);
+        }
         let reached = match reach {
             Reach::Nothing => &[],
             Reach::First => operands.get(..1).unwrap_or_default(),

@@ -60,23 +60,28 @@ impl Walker<'_> {
     }
 
     pub(super) fn apply(&mut self, operation: &Operation, operands: &[Value], whole: Span, spans: &[Span]) -> Value {
-        let site = Site { whole, operand: &|index| spans.get(index).copied() };
+        self.apply_at(operation, operands, &Site { whole, operand: &|index| spans.get(index).copied() })
+    }
+
+    fn apply_at(&mut self, operation: &Operation, operands: &[Value], site: &Site) -> Value {
         let outcome = if self.is_checking() {
             operation.result_type(operands).map(Value::unknown)
         } else {
-            operation.apply(operands, &site, &mut self.meter)
+            operation.apply(operands, site, &mut self.meter)
         };
-        outcome.unwrap_or_else(|fault| self.fail(*fault, &site, operands))
+        outcome.unwrap_or_else(|fault| self.fail(*fault, site, operands))
     }
 
     fn interpolation(&mut self, pieces: &[Piece], span: Span) -> Value {
         let piece = |piece: &Piece| match piece {
-            Piece::Text(text) if self.is_jinja(text, span) => (blank(), span),
-            Piece::Text(text) => (Value::String(text.clone()), span),
-            Piece::Expr(expr) => (self.expr(expr), expr.span),
+            Piece::Text(text) if self.is_jinja(text, span) => blank(),
+            Piece::Text(text) => Value::String(text.clone()),
+            Piece::Expr(expr) => self.expr(expr),
         };
-        let (values, spans): (Vec<_>, Vec<_>) = pieces.iter().map(piece).unzip();
-        self.apply(&Operation::Interpolate, &values, span, &spans)
+        let values: Vec<_> = pieces.iter().map(piece).collect();
+        let place =
+            |index: usize| pieces.get(index).map(|piece| if let Piece::Expr(expr) = piece { expr.span } else { span });
+        self.apply_at(&Operation::Interpolate, &values, &Site { whole: span, operand: &place })
     }
 
     /// A bool, which may be secret or unknown.

@@ -102,6 +102,9 @@ impl<'a> Walker<'a> {
 
     pub(super) fn name(&mut self, name: &str, span: Span) -> Value {
         if let Some(local) = self.frame.get(name) {
+            if local.binding.leaves_no_trace() && !self.is_checking() {
+                return local.binding.value.clone();
+            }
             let (defined, binding) = (local.span, local.binding.clone());
             return self.use_binding(defined, binding);
         }
@@ -207,6 +210,9 @@ impl<'a> Walker<'a> {
     pub(super) fn mentioning<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> (T, Vec<Mention>) {
         let mark = self.mentions.len();
         let result = walk(self);
+        if self.mentions.len() == mark {
+            return (result, Vec::new());
+        }
         let mut mentions = self.mentions.split_off(mark);
         if mentions.len() > 1 {
             let mut seen = HashSet::new();

@@ -53,6 +53,7 @@ impl Walker<'_> {
         blank()
     }
 
+    #[cold]
     pub(super) fn fail(&mut self, fault: Fault, site: &Site, operands: &[Value]) -> Value {
         self.complain(fault.cause, fault.placed(site, operands))
     }
@@ -65,13 +66,9 @@ impl Walker<'_> {
     }
 
     /// Pays for some steps, and says whether to go on.
+    #[inline]
     pub(super) fn work(&mut self, steps: usize, span: Span) -> bool {
-        let paid = if self.depth > DEEPEST {
-            Err(Fault::new(Cause::Limit, format!("evaluation is nested deeper than the limit of {DEEPEST}"))
-                .help("define each binding above those that use it"))
-        } else {
-            self.meter.work(steps)
-        };
+        let paid = if self.depth > DEEPEST { Err(too_deep()) } else { self.meter.work(steps) };
         if let Err(fault) = paid {
             self.fail(*fault, &Site::at(span), &[]);
         }
@@ -101,4 +98,10 @@ impl Walker<'_> {
         self.report(error);
         Now::TooLate
     }
+}
+
+#[cold]
+fn too_deep() -> Box<Fault> {
+    Fault::new(Cause::Limit, format!("evaluation is nested deeper than the limit of {DEEPEST}"))
+        .help("define each binding above those that use it")
 }

@@ -32,6 +32,13 @@ pub struct Binding {
     pub given: Option<Span>,
 }
 
+impl Binding {
+    /// Whether using it gives no edge, and no place for an assertion to point at.
+    pub fn leaves_no_trace(&self) -> bool {
+        self.mentions.is_empty() && self.given.is_none()
+    }
+}
+
 impl From<Value> for Binding {
     fn from(value: Value) -> Self {
         Self { value, mentions: Vec::new(), given: None }
@@ -77,18 +84,21 @@ impl Frame {
     }
 
     pub fn unbind_to(&mut self, height: usize) {
-        for local in self.locals.drain(height..).rev() {
+        while self.locals.len() > height.max(UNINDEXED)
+            && let Some(local) = self.locals.pop()
+        {
             match local.shadows {
                 Some(at) => drop(self.index.insert(local.name, at)),
-                None if self.index.is_empty() => {}
                 None => drop(self.index.remove(&local.name)),
             }
         }
+        self.locals.truncate(height);
     }
 
     fn position(&self, name: &str) -> Option<usize> {
-        let scanned = || self.locals.iter().take(UNINDEXED).rposition(|local| *local.name == *name);
-        self.index.get(name).copied().or_else(scanned)
+        let (unindexed, indexed) = self.locals.split_at(self.locals.len().min(UNINDEXED));
+        let found = if indexed.is_empty() { None } else { self.index.get(name).copied() };
+        found.or_else(|| unindexed.iter().rposition(|local| *local.name == *name))
     }
 
     pub fn get(&self, name: &str) -> Option<&Local> {

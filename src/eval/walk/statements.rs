@@ -148,7 +148,8 @@ impl Walker<'_> {
                 if !self.make_room(count.saturating_mul(self.sure_resources(body)), span) {
                     return;
                 }
-                for pair in turns(&over).into_iter().flatten() {
+                let Ok(turns) = turns(&over) else { return };
+                for pair in turns {
                     if !self.work(1, span) {
                         return;
                     }
