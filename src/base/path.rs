@@ -45,7 +45,9 @@ impl AbsPath {
     /// Checks and normalises a path from a user or a host.
     pub fn new(path: impl AsRef<OsStr>) -> Result<Self, InvalidPath> {
         let bytes = path.as_ref().as_bytes();
-        if !bytes.starts_with(b"/") {
+        if Self::is_plain(bytes) {
+            Ok(Self(bytes.into()))
+        } else if !bytes.starts_with(b"/") {
             Err(InvalidPath::Relative)
         } else if bytes.contains(&0) {
             Err(InvalidPath::Nul)
@@ -57,6 +59,12 @@ impl AbsPath {
         }
     }
 
+    /// A quick test, which most paths pass, that one is valid and in its one spelling already.
+    pub fn is_plain(path: &[u8]) -> bool {
+        let is_odd = |pair: &[u8]| matches!(pair, [b'/', b'/' | b'.'] | [_, 0]);
+        matches!(path, [b'/', .., last] if *last != b'/') && path.len() <= LONGEST_NAME && !path.windows(2).any(is_odd)
+    }
+
     /// A path that kst itself spells out, such as `/etc/systemd/system`.
     pub fn fixed(path: &'static str) -> Self {
         Self::normalised(Vec::new(), path.as_bytes())
@@ -66,7 +74,10 @@ impl AbsPath {
     pub fn join(&self, other: impl AsRef<OsStr>) -> Self {
         let other = other.as_ref().as_bytes();
         let restart = other.starts_with(b"/") || self.is_root();
-        Self::normalised(if restart { Vec::new() } else { self.0.to_vec() }, other)
+        let stem = if restart { &[] } else { self.as_bytes() };
+        let mut path = Vec::with_capacity(stem.len() + 1 + other.len());
+        path.extend_from_slice(stem);
+        Self::normalised(path, other)
     }
 
     fn normalised(mut path: Vec<u8>, rest: &[u8]) -> Self {
@@ -88,7 +99,7 @@ impl AbsPath {
     }
 
     pub fn parent(&self) -> Option<Self> {
-        self.as_path().parent().map(|parent| Self(parent.as_os_str().as_bytes().into()))
+        parent_of(&self.0).map(|parent| Self(parent.into()))
     }
 
     /// The directories above, nearest first.
@@ -98,7 +109,7 @@ impl AbsPath {
 
     /// The bytes of each directory above, nearest first, for look-ups that must not allocate.
     pub fn ancestor_keys(&self) -> impl Iterator<Item = &[u8]> {
-        self.as_path().ancestors().skip(1).map(|path| path.as_os_str().as_bytes())
+        std::iter::successors(parent_of(&self.0), |path| parent_of(path))
     }
 
     pub fn descendants(&self) -> Descendants {
@@ -124,6 +135,11 @@ impl AbsPath {
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
     }
+}
+
+fn parent_of(path: &[u8]) -> Option<&[u8]> {
+    let slash = path.iter().rposition(|byte| *byte == b'/')?;
+    (path.len() > 1).then(|| &path[..slash.max(1)])
 }
 
 /// The paths below a directory, as a range of a sorted map: they lie between `directory/` and `directory0`.

@@ -97,7 +97,7 @@ impl Walker<'_> {
 
     /// Reports attributes that are written twice, and returns the others.
     pub(super) fn distinct<'r>(&mut self, resource: &'r Resource) -> Vec<&'r Attribute> {
-        if !self.is_checking() && self.program.faulty.is_empty() {
+        if !self.is_checking() && self.program.faulty.is_empty() || are_few_and_distinct(&resource.attributes) {
             return resource.attributes.iter().collect();
         }
         let mut seen = indexmap::IndexMap::new();
@@ -144,6 +144,14 @@ impl Walker<'_> {
             self.mentioning(|walker| walker.expr(expr));
         }
     }
+}
+
+/// The usual case, which is found sooner by comparing than by hashing.
+fn are_few_and_distinct(attributes: &[Attribute]) -> bool {
+    let is_new = |(index, attribute): (usize, &Attribute)| {
+        attributes[..index].iter().all(|earlier| earlier.name.text != attribute.name.text)
+    };
+    attributes.len() <= 16 && attributes.iter().enumerate().all(is_new)
 }
 
 /// The innermost part of a literal that `path` leads to.

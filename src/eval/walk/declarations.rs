@@ -1,6 +1,7 @@
 //! Declaring a resource of a built-in kind.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use indexmap::map::Entry;
 
@@ -146,10 +147,10 @@ impl<'a> Walker<'a> {
         }
         let old = match self.made.declarations.entry(new.id.clone()) {
             Entry::Vacant(slot) => {
-                slot.insert(new);
+                slot.insert(Arc::new(new));
                 return;
             }
-            Entry::Occupied(slot) => slot.into_mut(),
+            Entry::Occupied(slot) => Arc::make_mut(slot.into_mut()),
         };
         match (old.footing, new.footing) {
             (_, Footing::Possible) => {}

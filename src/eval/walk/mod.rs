@@ -79,7 +79,7 @@ struct Walker<'a> {
 #[derive(Default)]
 struct Made {
     project: Option<Arc<str>>,
-    declarations: IndexMap<ResourceId, Declaration>,
+    declarations: IndexMap<ResourceId, Arc<Declaration>>,
     /// Declarations so far, repeated ones included.
     count: usize,
     uses: IndexMap<ResourceId, states::Use>,

@@ -29,9 +29,9 @@ pub fn evaluate(program: &Program, surroundings: Surroundings) -> Evaluation {
         walker.file(0);
     }
     let Walker { made, diagnostics, surroundings, halted, .. } = walker;
-    let finished = |mut declaration: Declaration| {
-        without_repeats(&mut declaration.edges);
-        Arc::new(declaration)
+    let finished = |mut declaration: Arc<Declaration>| {
+        without_repeats(&mut Arc::make_mut(&mut declaration).edges);
+        declaration
     };
     // After a limit was passed, what there is would only keep the later stages busy.
     let kept = if halted { 0 } else { usize::MAX };

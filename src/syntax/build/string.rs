@@ -50,8 +50,11 @@ impl Builder<'_> {
 
     /// The value of the text between two interpolations, or `None` after a bad escape.
     fn text_part(&mut self, string: Node, part: Node, margin: &str) -> Option<String> {
-        let first_part = part.start == string.start + string.rule.quotes().map_or(0, str::len);
         let mut value = String::with_capacity(part.end - part.start);
+        if part.rule == Rule::short_text {
+            return self.unescape(part.range(), &mut value).map(|()| value);
+        }
+        let first_part = part.start == string.start + string.rule.quotes().map_or(0, str::len);
         let mut break_owed = false;
         for (mut line, blank) in long_string::lines_of(&self.source.text, string, part) {
             if break_owed {

@@ -194,7 +194,7 @@ fn string(value: &Value, text: &Arc<str>, ty: &Type, setting: &dyn Setting) -> C
     let fits = match ty {
         Type::String => true,
         Type::Secret => return Ok(Value::String(text.clone()).into_secret()),
-        Type::Path if is_plain_path(text) => true,
+        Type::Path if AbsPath::is_plain(text.as_bytes()) => true,
         Type::Path if text.starts_with('/') => {
             return AbsPath::new(&**text).map(|path| path.to_string().into()).map_err(|it| refuse(it.to_string()));
         }
@@ -213,10 +213,4 @@ fn string(value: &Value, text: &Arc<str>, ty: &Type, setting: &dyn Setting) -> C
         _ => false,
     };
     if fits { Ok(Value::String(text.clone())) } else { Err(Mismatch::expected(value, ty)) }
-}
-
-/// Most paths are in their one spelling already, and need no copy.
-fn is_plain_path(text: &str) -> bool {
-    let is_odd = |pair: &[u8]| matches!(pair, [b'/', b'/' | b'.'] | [_, 0]);
-    text.len() < 256 && text.starts_with('/') && !text.ends_with('/') && !text.as_bytes().windows(2).any(is_odd)
 }
