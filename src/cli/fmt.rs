@@ -10,8 +10,7 @@ use clap::Args;
 use super::refusal::cannot;
 use super::replacement::Replacement;
 use super::{Context, Exit, Refusal};
-use crate::base::{Diagnostic, LoadError, decode, limits, real_path};
-use crate::data::program;
+use crate::base::{Diagnostic, LoadError, decode, limits, read_at_most, real_path};
 use crate::report::{printable_line, to_stdout};
 use crate::syntax;
 
@@ -92,6 +91,6 @@ fn collect(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
 
 /// The bytes as they are, and the text that they stand for.
 fn read(from: impl Read) -> Result<(Vec<u8>, String), LoadError> {
-    let bytes = program::read_up_to(from, limits::SOURCE_BYTES)?;
+    let bytes = read_at_most(from, limits::SOURCE_BYTES)?;
     Ok((bytes.clone(), decode(bytes)?))
 }

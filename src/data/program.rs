@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::base::{LoadError, limits};
+use crate::base::{LoadError, limits, read_at_most};
 
 /// The execute bit alone proves nothing: some file systems set it on every file.
 pub fn is_program(path: &Path) -> bool {
@@ -18,23 +18,17 @@ pub fn is_program(path: &Path) -> bool {
 
 /// The bytes of a data file, up to the limit.
 pub fn read(path: &Path) -> Result<Vec<u8>, LoadError> {
-    read_up_to(File::open(path)?, limits::DATA_BYTES)
+    read_at_most(File::open(path)?, limits::DATA_BYTES)
 }
 
 /// What a program prints, up to the limit of a data file. Its errors go straight to the user.
 pub fn run(path: &Path, arguments: &[&str]) -> Result<Vec<u8>, LoadError> {
     // A bare name would be looked up on PATH.
     let mut child = Command::new(Path::new(".").join(path)).args(arguments).stdout(Stdio::piped()).spawn()?;
-    let output = child.stdout.take().map_or(Ok(Vec::new()), |stdout| read_up_to(stdout, limits::DATA_BYTES));
+    let output = child.stdout.take().map_or(Ok(Vec::new()), |stdout| read_at_most(stdout, limits::DATA_BYTES));
     if output.is_err() {
         child.kill()?;
     }
     let (status, output) = (child.wait()?, output?);
     if status.success() { Ok(output) } else { Err(io::Error::other(format!("the program failed ({status})")).into()) }
-}
-
-pub fn read_up_to(reader: impl Read, limit: usize) -> Result<Vec<u8>, LoadError> {
-    let mut bytes = Vec::new();
-    reader.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > limit { Err(LoadError::TooLarge { limit }) } else { Ok(bytes) }
 }

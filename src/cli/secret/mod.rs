@@ -11,7 +11,7 @@ use clap::{Args, Subcommand};
 use super::refusal::cannot;
 use super::replacement::Replacement;
 use super::{Context, Exit, Refusal};
-use crate::base::{Diagnostic, limits};
+use crate::base::{Diagnostic, limits, read_at_most};
 use crate::data::{Cipher, Keyring, program};
 use crate::report::{printable, to_stderr, to_stdout};
 use recipients::Recipients;
@@ -182,8 +182,7 @@ fn save(path: &Path, sealed: &[u8]) -> Result<(), Diagnostic> {
 }
 
 fn read_input() -> Result<Vec<u8>, Diagnostic> {
-    program::read_up_to(io::stdin(), limits::DATA_BYTES)
-        .map_err(|error| cannot("read", Path::new("standard input"), error))
+    read_at_most(io::stdin(), limits::DATA_BYTES).map_err(|error| cannot("read", Path::new("standard input"), error))
 }
 
 fn tell(outcome: &str, path: &Path) {
