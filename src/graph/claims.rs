@@ -1,11 +1,11 @@
-//! Which resources of a host manage which things, and where two of them would fight.
+//! Which resources of a host manage which things.
 
 use std::collections::{BTreeMap, HashMap};
 
 use super::Node;
-use crate::base::{AbsPath, Diagnostic, Span};
+use crate::base::AbsPath;
 use crate::catalog::Ensure;
-use crate::resource::{Claim, Link, Thing};
+use crate::resource::{Claim, Thing};
 use crate::value::Value;
 use crate::world::Management;
 
@@ -27,44 +27,28 @@ pub(super) struct Claims {
     named: HashMap<Thing, Vec<Claimant>>,
 }
 
-pub(super) fn span(node: &Node, link: &Link) -> Span {
-    let attribute = link.attribute.and_then(|name| node.declaration.attribute(name));
-    attribute.map_or(node.declaration.span, |attribute| attribute.span)
-}
-
 impl Claims {
-    pub fn gather(nodes: &[Node], diagnostics: &mut Vec<Diagnostic>) -> Self {
+    pub fn gather(nodes: &[Node]) -> Self {
         let mut claims = Self::default();
-        // For each thing, its first claim and its first claim to be more than a contributor: enough to find any fight.
-        let mut rivals: HashMap<&Thing, Vec<(&Node, &Link)>> = HashMap::new();
         for (position, node) in nodes.iter().enumerate() {
+            let present = node.declaration.ensure == Ensure::Present;
             for (index, link) in node.links.things.iter().enumerate().filter(|(_, link)| link.claim != Claim::Uses) {
                 let claimants = match &link.thing {
                     Thing::Path(path) => claims.paths.entry(path.clone()).or_default(),
                     named => claims.named.entry(named.clone()).or_default(),
                 };
-                let present = node.declaration.ensure == Ensure::Present;
                 let partial =
                     matches!(link.claim, Claim::Contributes | Claim::Makes) || link.claim == Claim::Holds && present;
                 let wants = present && link.claim != Claim::Makes && node.declaration.when != Value::Bool(false);
                 claimants.push(Claimant { position, link: index, partial, wants });
-                if node.declaration.when == Value::Bool(false) {
-                    continue;
-                }
-                let rivals = rivals.entry(&link.thing).or_default();
-                match rivals.iter().find(|rival| fight(**rival, (node, link))) {
-                    Some(rival) => diagnostics.push(conflict(*rival, (node, link))),
-                    None if rivals.iter().all(|(other, rival)| {
-                        rival.claim != link.claim || other.declaration.ensure != node.declaration.ensure
-                    }) =>
-                    {
-                        rivals.push((node, link))
-                    }
-                    None => {}
-                }
             }
         }
         claims
+    }
+
+    /// The claimants of each thing, in source order.
+    pub fn by_thing(&self) -> impl Iterator<Item = &[Claimant]> {
+        self.paths.values().chain(self.named.values()).map(Vec::as_slice)
     }
 
     pub fn on(&self, thing: &Thing) -> &[Claimant] {
@@ -78,9 +62,10 @@ impl Claims {
         self.paths.get(path).map_or(&[], Vec::as_slice)
     }
 
-    /// Those of the nearest managed directory above a path, with that directory.
-    pub fn above(&self, path: &AbsPath) -> Option<(&AbsPath, &Vec<Claimant>)> {
-        path.ancestor_keys().find_map(|directory| self.paths.get_key_value(directory))
+    /// The nearest managed directory above a path, with its claimants.
+    pub fn above(&self, path: &AbsPath) -> Option<(&AbsPath, &[Claimant])> {
+        let (directory, claimants) = path.ancestor_keys().find_map(|directory| self.paths.get_key_value(directory))?;
+        Some((directory, claimants))
     }
 
     pub fn wanted_below(&self, directory: &AbsPath) -> Vec<AbsPath> {
@@ -103,35 +88,4 @@ impl Claims {
             Management::None
         }
     }
-}
-
-fn fight((first, first_link): (&Node, &Link), (second, second_link): (&Node, &Link)) -> bool {
-    let ensure = (first.declaration.ensure, second.declaration.ensure);
-    match (&first_link.claim, &second_link.claim) {
-        (Claim::Contributes, Claim::Contributes) | (Claim::Makes, _) | (_, Claim::Makes) => false,
-        // What is being removed has no parts left to argue over.
-        (Claim::Contributes, _) | (_, Claim::Contributes) if ensure == (Ensure::Absent, Ensure::Absent) => false,
-        (Claim::Holds, Claim::Contributes) => ensure.0 == Ensure::Absent,
-        (Claim::Contributes, Claim::Holds) => ensure.1 == Ensure::Absent,
-        (Claim::Shares(one), Claim::Shares(other)) => one != other,
-        _ => true,
-    }
-}
-
-fn conflict((first, first_link): (&Node, &Link), (second, second_link): (&Node, &Link)) -> Diagnostic {
-    let thing = &second_link.thing;
-    let edits = first_link.claim == Claim::Contributes || second_link.claim == Claim::Contributes;
-    let (message, help) = if std::ptr::eq(first, second) {
-        (format!("{} names {thing} twice", first.id()), "give each attribute a path of its own")
-    } else if edits {
-        let help = "each run would undo the other's work: put the edit into the whole content, or manage only the permissions there";
-        (format!("{} and {} both change {thing}", first.id(), second.id()), help)
-    } else {
-        (
-            format!("{} and {} both manage {thing}", first.id(), second.id()),
-            "keep one of them, or point one at something else",
-        )
-    };
-    let error = Diagnostic::error(message).label(span(second, second_link), "claimed again here");
-    second.declaration.traced(error.label(span(first, first_link), "first claimed here").help(help))
 }

@@ -11,9 +11,14 @@ use crate::catalog::Relation;
 /// A cycle longer than this is shown by its start.
 const MOST_SHOWN: usize = 50;
 
+/// Whether these edges only confirm the source order, which rules out a cycle at little cost.
+pub(super) fn all_point_forward(mut arrows: impl Iterator<Item = (NodeId, NodeId)>) -> bool {
+    arrows.all(|(from, to)| from < to)
+}
+
 /// One error for each knot, showing a shortest cycle through its first resource.
 pub(super) fn report(graph: &Graph) -> Vec<Diagnostic> {
-    if graph.inner.edge_count() == 0 {
+    if all_point_forward(graph.arrows()) {
         return Vec::new();
     }
     let mut cycles = Vec::new();

@@ -4,52 +4,57 @@ use std::collections::HashSet;
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
-use petgraph::visit::EdgeRef;
 
-use super::{Edge, Graph, NodeId, Origin, claims};
+use super::claims::Claimant;
+use super::{Edge, Graph, HostGraph, NodeId, Origin, cycle};
 use crate::resource::{Claim, Thing};
 
 type Candidate = (NodeId, NodeId, Edge);
 
 pub(super) fn add(graph: &mut Graph) {
-    add_unless_cyclic(graph, from_claims(graph));
+    let from_claims = graph.hosts.values().flat_map(|host| from_claims(graph, host)).collect();
+    add_unless_cyclic(graph, from_claims);
     add_unless_cyclic(graph, from_run_before(graph));
 }
 
-fn from_claims(graph: &Graph) -> Vec<Candidate> {
+fn from_claims(graph: &Graph, host: &HostGraph) -> Vec<Candidate> {
+    let claim_of = |claimant: &Claimant| &graph[host.node(claimant.position)].links.things[claimant.link].claim;
     let mut candidates = Vec::new();
-    for node in graph.nodes() {
-        let host = &graph.hosts[&graph[node].host];
+    // Files of one directory tend to be declared together, and share one look-up.
+    let (mut last_parent, mut above) = (None, None);
+    for node in host.indices.clone().map(NodeId::new) {
         for link in &graph[node].links.things {
-            let mut wait_for = |claimant: &claims::Claimant, thing: Thing| {
-                if host.node(claimant.position) != node {
-                    let span = claims::span(&graph[node], link);
-                    candidates.push(graph.oriented(host.node(claimant.position), node, Origin::Evident(thing), span));
+            let mut wait_for = |claimant: &Claimant, thing: Thing| {
+                let earlier = host.node(claimant.position);
+                if earlier != node {
+                    candidates.push(graph.oriented(earlier, node, Origin::Evident(thing), graph[node].span_of(link)));
                 }
             };
-            let claim_of =
-                |claimant: &claims::Claimant| &graph[host.node(claimant.position)].links.things[claimant.link].claim;
-            let claimants = host.claims.on(&link.thing);
-            match link.claim {
-                Claim::Uses => claimants.iter().for_each(|claimant| wait_for(claimant, link.thing.clone())),
-                Claim::Contributes => {
-                    let holder = claimants.iter().filter(|claimant| *claim_of(claimant) != Claim::Contributes);
-                    holder.for_each(|claimant| wait_for(claimant, link.thing.clone()));
-                }
-                Claim::Holds => {
-                    let makers = claimants.iter().filter(|claimant| *claim_of(claimant) == Claim::Makes);
-                    makers.for_each(|claimant| wait_for(claimant, link.thing.clone()));
-                }
-                _ => {}
+            if let Some(is_awaited) = awaited_by(&link.claim) {
+                let awaited = host.claims.on(&link.thing).iter().filter(|claimant| is_awaited(claim_of(claimant)));
+                awaited.for_each(|claimant| wait_for(claimant, link.thing.clone()));
             }
-            if let Thing::Path(path) = &link.thing
-                && let Some((directory, claimants)) = host.claims.above(path)
-            {
+            let Thing::Path(path) = &link.thing else { continue };
+            let parent = path.ancestor_keys().next();
+            if parent != last_parent {
+                (last_parent, above) = (parent, host.claims.above(path));
+            }
+            if let Some((directory, claimants)) = above {
                 claimants.iter().for_each(|claimant| wait_for(claimant, directory.clone().into()));
             }
         }
     }
     candidates
+}
+
+/// Which other claims on the same thing come first, if any do.
+fn awaited_by(claim: &Claim) -> Option<fn(&Claim) -> bool> {
+    match claim {
+        Claim::Uses => Some(|_| true),
+        Claim::Contributes => Some(|other| *other != Claim::Contributes),
+        Claim::Holds => Some(|other| *other == Claim::Makes),
+        Claim::Owns | Claim::Shares(_) | Claim::Makes => None,
+    }
 }
 
 /// Whether a resource is about to change is known only when all that it waits for is done.
@@ -72,12 +77,8 @@ fn add_unless_cyclic(graph: &mut Graph, candidates: Vec<Candidate>) {
     if candidates.is_empty() {
         return;
     }
-    let existing = graph.inner.edge_references().map(|edge| (edge.source(), edge.target()));
-    let trial = DiGraph::<(), ()>::from_edges(existing.chain(candidates.iter().map(|(from, to, _)| (*from, *to))));
-    let mut knot_of = vec![usize::MAX; graph.node_count()];
-    for (knot, members) in kosaraju_scc(&trial).into_iter().enumerate() {
-        members.into_iter().for_each(|member| knot_of[member.index()] = knot);
-    }
+    let knot_of = knots(graph, &candidates);
+    graph.inner.reserve_edges(candidates.len());
     for (from, to, edge) in candidates {
         if knot_of[from.index()] != knot_of[to.index()] || !reaches(graph, to, from, &knot_of) {
             graph.inner.add_edge(from, to, edge);
@@ -85,7 +86,19 @@ fn add_unless_cyclic(graph: &mut Graph, candidates: Vec<Candidate>) {
     }
 }
 
-fn reaches(graph: &Graph, start: NodeId, goal: NodeId, knot_of: &[usize]) -> bool {
+/// For each node, a member of the knot that it would be in with all the candidates added.
+fn knots(graph: &Graph, candidates: &[Candidate]) -> Vec<NodeId> {
+    let arrows = graph.arrows().chain(candidates.iter().map(|(from, to, _)| (*from, *to)));
+    let mut knot_of: Vec<_> = graph.nodes().collect();
+    if !cycle::all_point_forward(arrows.clone()) {
+        for members in kosaraju_scc(&DiGraph::<(), ()>::from_edges(arrows)) {
+            members.iter().for_each(|member| knot_of[member.index()] = members[0]);
+        }
+    }
+    knot_of
+}
+
+fn reaches(graph: &Graph, start: NodeId, goal: NodeId, knot_of: &[NodeId]) -> bool {
     let (mut open, mut seen) = (vec![start], HashSet::new());
     while let Some(node) = open.pop() {
         if node == goal {

@@ -3,6 +3,7 @@
 //! Each source of edges is one pass: [`declared`], then [`evident`].
 
 mod claims;
+mod conflict;
 mod cycle;
 mod declared;
 mod evident;
@@ -12,7 +13,7 @@ mod select;
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
-use std::ops::Index;
+use std::ops::{Index, Range};
 
 use indexmap::IndexMap;
 use petgraph::Direction;
@@ -60,19 +61,20 @@ pub struct HostGraph {
     pub catalog: Catalog,
     /// Topological; ties break by source order.
     pub order: Vec<NodeId>,
-    first: usize,
+    /// The indices of its nodes, which are in source order.
+    indices: Range<usize>,
     positions: HashMap<ResourceId, usize>,
     claims: claims::Claims,
 }
 
 impl HostGraph {
     fn node(&self, position: usize) -> NodeId {
-        NodeId::new(self.first + position)
+        NodeId::new(self.indices.start + position)
     }
 
     /// How a path stands to the resources other than `asker`.
     pub fn management(&self, path: &AbsPath, asker: NodeId) -> Management {
-        self.claims.management(path, asker.index().wrapping_sub(self.first))
+        self.claims.management(path, asker.index().wrapping_sub(self.indices.start))
     }
 
     /// The paths below a directory that some resource brings into being, in order.
@@ -96,19 +98,19 @@ pub struct Graph {
 impl Graph {
     /// Every host that a catalog refers to must be among `prepared`. With any error, the graph is not fit to run.
     pub fn build(prepared: Vec<Prepared>, diagnostics: &mut Vec<Diagnostic>) -> Self {
+        let node_count = prepared.iter().map(|part| part.nodes.len()).sum();
         let mut graph = Self {
-            inner: DiGraph::new(),
+            inner: DiGraph::with_capacity(node_count, 0),
             hosts: IndexMap::new(),
             by_source: HashMap::new(),
             by_subscriber: HashMap::new(),
         };
         for Prepared { catalog, nodes, claims } in prepared {
-            let first = graph.inner.node_count();
+            let first = graph.node_count();
             let positions = nodes.iter().enumerate().map(|(position, node)| (node.id().clone(), position)).collect();
             nodes.into_iter().for_each(|node| _ = graph.inner.add_node(node));
-            graph
-                .hosts
-                .insert(catalog.host.clone(), HostGraph { catalog, order: Vec::new(), first, positions, claims });
+            let host = HostGraph { catalog, order: Vec::new(), indices: first..graph.node_count(), positions, claims };
+            graph.hosts.insert(host.catalog.host.clone(), host);
         }
         declared::add(&mut graph, diagnostics);
         let cycles = cycle::report(&graph);
@@ -179,22 +181,28 @@ impl Graph {
         (from, to, Edge { origin, span, reversed })
     }
 
+    /// The two ends of each edge.
+    fn arrows(&self) -> impl Iterator<Item = (NodeId, NodeId)> + Clone {
+        self.inner.raw_edges().iter().map(|edge| (edge.source(), edge.target()))
+    }
+
     fn sort(&mut self) {
-        let rank = |node: NodeId| Reverse((node.index() - self.hosts[&self[node].host].first, node));
+        // For each node, its position on its host and the number of that host.
+        let mut places = vec![(0, 0); self.node_count()];
+        for (number, host) in self.hosts.values().enumerate() {
+            host.indices.clone().enumerate().for_each(|(position, index)| places[index] = (position, number));
+        }
+        let rank = |node: NodeId| Reverse((places[node.index()], node));
         let mut waiting: Vec<_> = self.nodes().map(|node| self.earlier(node).count()).collect();
         let mut ready: BinaryHeap<_> = self.nodes().filter(|node| waiting[node.index()] == 0).map(rank).collect();
-        let mut sorted = Vec::with_capacity(waiting.len());
-        while let Some(Reverse((_, node))) = ready.pop() {
-            sorted.push(node);
+        while let Some(Reverse(((_, host), node))) = ready.pop() {
+            self.hosts[host].order.push(node);
             for (later, _) in self.later(node) {
                 waiting[later.index()] -= 1;
                 if waiting[later.index()] == 0 {
                     ready.push(rank(later));
                 }
             }
-        }
-        for node in sorted {
-            self.hosts[&self.inner[node].host].order.push(node);
         }
     }
 }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::claims::Claims;
-use crate::base::{Diagnostic, HostName, ResourceId, ResourceRef};
-use crate::catalog::{Catalog, Declaration, Footing};
-use crate::resource::{self, Attributes, Invalid, Kind, Links, Resource};
+use super::conflict;
+use crate::base::{Diagnostic, HostName, ResourceId, ResourceRef, Span};
+use crate::catalog::{Attribute, Catalog, Declaration, Footing};
+use crate::resource::{self, Attributes, Invalid, Kind, Link, Links, Resource, Thing};
 use crate::value::FieldRef;
 
 pub struct Node {
@@ -26,6 +27,22 @@ impl Node {
 
     pub fn reference(&self) -> ResourceRef {
         ResourceRef { id: self.id().clone(), host: self.host.clone() }
+    }
+
+    /// Whether the name of one of its things may come from a secret, and so must not be shown.
+    pub fn names_in_secret(&self, thing: &Thing) -> bool {
+        let mut attributes = self.links.things.iter().filter(|link| link.thing == *thing).map(|link| self.naming(link));
+        resource::has_secret_names(&self.declaration)
+            || attributes.any(|attribute| attribute.is_some_and(|attribute| attribute.value.holds_secret()))
+    }
+
+    /// Where it names the thing of one of its links.
+    pub(super) fn span_of(&self, link: &Link) -> Span {
+        self.naming(link).map_or(self.declaration.span, |attribute| attribute.span)
+    }
+
+    fn naming(&self, link: &Link) -> Option<&Attribute> {
+        self.declaration.attribute(link.attribute?)
     }
 }
 
@@ -65,7 +82,8 @@ impl Prepared {
                 });
             }
         }
-        let claims = Claims::gather(&nodes, diagnostics);
+        let claims = Claims::gather(&nodes);
+        diagnostics.extend(conflict::report(&nodes, &claims));
         Self { catalog, nodes, claims }
     }
 
@@ -73,7 +91,7 @@ impl Prepared {
     pub fn ready_made(host: HostName, project: Option<Arc<str>>, nodes: Vec<Node>) -> Self {
         let declarations = nodes.iter().map(|node| node.declaration.clone()).collect();
         let catalog = Catalog { host, project, declarations, instances: Default::default(), incomplete: false };
-        Self { catalog, claims: Claims::gather(&nodes, &mut Vec::new()), nodes }
+        Self { catalog, claims: Claims::gather(&nodes), nodes }
     }
 
     pub fn catalog(&self) -> &Catalog {

@@ -74,9 +74,23 @@ fn what_is_read_back_from_a_secret_is_secret() {
 }
 
 #[test]
+fn a_conflict_does_not_name_a_secret_thing() {
+    for states in [
+        r#"for name in ["a", "b"] { keypair name { key = secret("/canary"), public = "/${name}.pub" } }"#,
+        r#"for name in ["a", "b"] { label name { key = secret("canary"), value = name } }"#,
+    ] {
+        let errors = project(states).refused();
+        assert!(errors.contains("both manage (secret)") && !errors.contains("canary"), "{errors}");
+    }
+}
+
+#[test]
 fn a_secret_script_is_in_no_argument_list() {
     let project = project(
-        r#"exec "look" { shell = ": ${secret("canary-1")}; cat /proc/$$/cmdline > ${root}/seen; env >> ${root}/seen", always = true }"#,
+        r#"exec "look" {
+             shell = ": ${secret("canary-1")}; cat /proc/$$/cmdline > seen; env >> seen"
+             cwd = root, always = true
+           }"#,
     );
     assert_hidden(&all_output(&project));
     let seen = project.sh("tr '\\0' ' ' < seen");
