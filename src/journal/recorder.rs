@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use time::OffsetDateTime;
 
 use super::format::{Batch, Begin, End, Entry, Moment, RunId, Sha256, Shape};
@@ -55,8 +56,9 @@ pub struct Recorder {
     /// None until something is about to change.
     place: Option<Place>,
     batches: usize,
-    /// Of all batches. Only a watchdog needs those before the last.
+    /// Of all batches.
     entries: Vec<Entry>,
+    /// Where the last batch begins among the entries.
     last_batch: usize,
     saved: HashSet<Digest>,
     saved_bytes: u64,
@@ -64,9 +66,19 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(origin: Arc<Origin>, project: Option<&str>, confirm_within: Option<Duration>) -> Self {
-        let (id, project) = (origin.id(), project.map(String::from));
-        let (undoes, place, batches, entries, last_batch, saved, saved_bytes) = Default::default();
-        Self { origin, id, project, undoes, confirm_within, place, batches, entries, last_batch, saved, saved_bytes }
+        Self {
+            id: origin.id(),
+            origin,
+            project: project.map(String::from),
+            undoes: None,
+            confirm_within,
+            place: None,
+            batches: 0,
+            entries: Vec::new(),
+            last_batch: 0,
+            saved: HashSet::new(),
+            saved_bytes: 0,
+        }
     }
 
     /// For the rollback of another run.
@@ -89,41 +101,53 @@ impl Recorder {
         let survey = Survey::ahead_of(site, deeds.iter().flat_map(|deed| &deed.ops));
         let (mut survey, (place, mut ops)) = tokio::try_join!(survey, self.opening(site))?;
         let mut entries: Vec<_> = deeds.into_iter().map(|deed| deed.with_paths(&mut survey)).collect();
-        let (mut saved, mut saved_bytes, mut copies) = (self.saved.clone(), self.saved_bytes, Vec::new());
-        for Doomed { path, content, size } in survey.doomed {
-            if size <= LARGEST_SAVED_FILE && saved_bytes + size <= MOST_SAVED_BYTES && saved.insert(content) {
-                saved_bytes += size;
-                copies.push(write_private(place.saved(content), Content::Copy { from: path, digest: content, size }));
-            }
-        }
+        let saving = self.worth_saving(survey.doomed);
+        let is_saved = |content| self.saved.contains(&content) || saving.contains_key(&content);
         for change in entries.iter_mut().flat_map(|entry| &mut entry.paths) {
-            change.saved = change.before.content().is_some_and(|content| saved.contains(&content));
+            change.saved = change.before.content().is_some_and(is_saved);
         }
-        let batch = Batch { entries };
-        let mut waste: Vec<_> =
-            copies.iter().filter_map(Op::path).map(|path| Op::Remove { path: path.clone() }).collect();
-        ops.extend(copies);
-        ops.extend([Op::Barrier, place.batch(self.batches + 1).write(&batch)]);
-        let (earlier, is_first) = (self.entries.len(), self.place.is_none());
+        ops.extend(saving.values().map(|Doomed { path, content, size }| {
+            write_private(place.saved(*content), Content::Copy { from: path.clone(), digest: *content, size: *size })
+        }));
+        let (batch, record) = (Batch { entries }, place.batch(self.batches + 1));
+        ops.extend([Op::Barrier, record.write(&batch)]);
+        let earlier = self.entries.len();
         self.entries.extend(batch.entries);
         ops.extend(self.undo_script(&place));
-        let written = async {
-            site.apply(ops).await?;
-            match self.confirm_within.filter(|_| is_first) {
-                Some(patience) => watchdog::arm(site, &place, patience).await,
-                None => Ok(()),
-            }
-        };
-        if let Err(failure) = written.await {
+        if let Err(failure) = self.write(site, &place, ops).await {
             self.entries.truncate(earlier);
             // A full disk gets its room back.
-            waste.extend(if is_first { place.discard().into() } else { vec![place.batch(self.batches + 1).remove()] });
+            let mut waste: Vec<_> = saving.keys().map(|content| Op::Remove { path: place.saved(*content) }).collect();
+            waste.extend(if self.place.is_none() { place.discard().into() } else { vec![record.remove()] });
             _ = site.apply(waste).await;
             return Err(failure);
         }
-        (self.place, self.saved, self.saved_bytes) = (Some(place), saved, saved_bytes);
-        (self.batches, self.last_batch) = (self.batches + 1, earlier);
+        self.saved_bytes += saving.values().map(|file| file.size).sum::<u64>();
+        self.saved.extend(saving.into_keys());
+        (self.place, self.batches, self.last_batch) = (Some(place), self.batches + 1, earlier);
         Ok(())
+    }
+
+    /// One file for each content that the run has no copy of yet, as far as there is room.
+    fn worth_saving(&self, doomed: Vec<Doomed>) -> IndexMap<Digest, Doomed> {
+        let (mut saving, mut room) = (IndexMap::new(), MOST_SAVED_BYTES - self.saved_bytes);
+        for file in doomed {
+            let is_new = !self.saved.contains(&file.content) && !saving.contains_key(&file.content);
+            if is_new && file.size <= room.min(LARGEST_SAVED_FILE) {
+                room -= file.size;
+                saving.insert(file.content, file);
+            }
+        }
+        saving
+    }
+
+    /// With the first batch, the watchdog starts.
+    async fn write(&self, site: &Site, place: &Place, ops: Vec<Op>) -> Result<(), Failure> {
+        site.apply(ops).await?;
+        match self.confirm_within.filter(|_| self.place.is_none()) {
+            Some(patience) => watchdog::arm(site, place, patience).await,
+            None => Ok(()),
+        }
     }
 
     /// The run's place, and what it takes to begin there.
@@ -187,13 +211,11 @@ impl Recorder {
 
     /// `failed` holds the ids of the resources that failed. A run that changed nothing after all leaves no trace.
     pub async fn close(&mut self, site: &Site, failed: Vec<String>) -> Result<(), Failure> {
-        match self.place.take_if(|_| self.entries.is_empty()) {
-            Some(place) => site.apply(place.discard().into()).await,
-            None => match &self.place {
-                Some(place) => site.apply(vec![place.end().write(&End { failed })]).await,
-                None => Ok(()),
-            },
+        if let Some(place) = self.place.take_if(|_| self.entries.is_empty()) {
+            return site.apply(place.discard().into()).await;
         }
+        let Some(place) = &self.place else { return Ok(()) };
+        site.apply(vec![place.end().write(&End { failed })]).await
     }
 
     /// Calls the host's watchdog off.

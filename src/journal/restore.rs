@@ -3,11 +3,10 @@
 use super::format::{Shape, Showing, Snapshot};
 use super::shelf::Place;
 use super::undoing::Restoration;
-use crate::base::AbsPath;
 use crate::host::{Content, Digest, Entry, Expect, FileKind, Op, Permissions, Reach};
 use crate::resource::managed_file::{LARGEST_DIFFED, short};
 use crate::resource::{Change, Decision, Diff, Resource, UndoCommand};
-use crate::system::commands::RunTool;
+use crate::system::tool::RunTool;
 use crate::value::Value;
 use crate::world::{Halt, View};
 
@@ -55,7 +54,7 @@ impl Resource for RestorePath {
         }
         if now.shape == Shape::Directory && !view.walk(path, Reach::Children)?.is_empty() {
             return match before.shape {
-                Shape::Nothing => Ok(Decision { passed_over: Some("other things are in it"), ..decision }),
+                Shape::Nothing => Ok(Decision::spare_occupied_directory()),
                 _ => Err(Halt::failed(format!("{path} is a directory with other things in it; move them away"))),
             };
         }
@@ -108,7 +107,7 @@ impl RestorePath {
 
     /// The run's copy of the old content, and how it differs from a file of `size` that is there now.
     fn saved(&self, view: &View, digest: Digest, size: Option<u64>) -> Result<(Content, Option<Diff>), Halt> {
-        let (path, from): (_, AbsPath) = (&self.restoration.path, self.place.saved(digest));
+        let (path, from) = (&self.restoration.path, self.place.saved(digest));
         let (found, entry) = (view.digest(&from), view.entry(&from));
         let (Some(stat), true) = (entry?.stat, found? == Some(digest)) else {
             return Err(Halt::failed(format!("the journal's copy of {path} is missing or damaged: {from}")));

@@ -9,6 +9,9 @@ use crate::base::AbsPath;
 use crate::host::{Answer, Digest, Expect, Op, Permissions, Probe, Reach};
 use crate::world::{Failure, Site};
 
+/// As many as the kernel follows.
+const MOST_LINKS: usize = 40;
+
 /// A file of the host whose content is about to be lost.
 pub(super) struct Doomed {
     pub path: AbsPath,
@@ -16,6 +19,15 @@ pub(super) struct Doomed {
     pub size: u64,
 }
 
+/// What is at a path before the batch.
+struct Found {
+    /// With the links in its parents resolved.
+    path: AbsPath,
+    snapshot: Snapshot,
+    size: u64,
+}
+
+#[derive(Default)]
 pub(super) struct Survey {
     answers: HashMap<Probe, Answer>,
     /// The links that operations so far have made, with where each leads.
@@ -30,8 +42,7 @@ pub(super) struct Survey {
 impl Survey {
     /// Looks at all that the operations reach, in one round trip.
     pub async fn ahead_of(site: &Site, ops: impl Iterator<Item = &Op>) -> Result<Self, Failure> {
-        let (answers, links, cleared, left, doomed) = Default::default();
-        let mut survey = Self { answers, links, cleared, left, doomed };
+        let mut survey = Self::default();
         let (mut probes, mut parents) = (IndexSet::new(), HashSet::new());
         for op in ops {
             let Some(path) = survey.reach(op) else { continue };
@@ -53,7 +64,7 @@ impl Survey {
     /// The path that an operation lands on, given the links that those before it make.
     fn reach(&mut self, op: &Op) -> Option<AbsPath> {
         let mut path = op.path()?.clone();
-        for _ in 0..self.links.len().min(40) {
+        for _ in 0..self.links.len().min(MOST_LINKS) {
             let through = path.ancestor_keys().find_map(|above| self.links.get_key_value(above));
             let Some(redirected) = through.and_then(|(link, target)| Some(target.join(path.below(link)?))) else {
                 break;
@@ -68,16 +79,16 @@ impl Survey {
         Some(path)
     }
 
-    /// The real path, and what is there before the batch. None if it could not be looked at.
-    fn find(&self, path: &AbsPath) -> Option<(AbsPath, Snapshot, u64)> {
+    /// None if it could not be looked at.
+    fn find(&self, path: &AbsPath) -> Option<Found> {
         if let Some((spelt, real)) = path.ancestor_keys().filter_map(|above| self.cleared.get_key_value(above)).last() {
-            return Some((real.join(path.below(spelt)?), Snapshot::default(), 0));
+            return Some(Found { path: real.join(path.below(spelt)?), snapshot: Snapshot::default(), size: 0 });
         }
         let Answer::Entries(entries) = self.answers.get(&Probe::Stat(path.clone()))? else { return None };
         let (entry, digest) = (entries.first()?, self.answers.get(&Probe::Hash(path.clone())));
         let digest = if let Some(Answer::Digest(digest)) = digest { Some(*digest) } else { None };
         let size = entry.stat.as_ref().map_or(0, |stat| stat.size);
-        Some((entry.path.clone(), Snapshot::of(entry.stat.as_ref(), digest), size))
+        Some(Found { path: entry.path.clone(), snapshot: Snapshot::of(entry.stat.as_ref(), digest), size })
     }
 
     /// What the next operation does, path by path. None if that cannot be told.
@@ -85,34 +96,34 @@ impl Survey {
         let spelt = self.reach(op)?;
         let mut changes = Vec::new();
         if matches!(op, Op::Write { .. } | Op::MakeDir { .. } | Op::Symlink { .. }) {
-            let is_missing = |(real, found, _): &(AbsPath, Snapshot, u64)| {
-                self.left.get(real).unwrap_or(found).shape == Shape::Nothing
-            };
+            let is_missing =
+                |found: &Found| self.left.get(&found.path).unwrap_or(&found.snapshot).shape == Shape::Nothing;
             let missing: Vec<_> = spelt.ancestors().map_while(|parent| self.find(&parent).filter(is_missing)).collect();
             for found in missing.into_iter().rev() {
                 changes.push(self.change(found, |_| Snapshot { shape: Shape::Directory, ..Snapshot::default() }));
             }
         }
         let found = self.find(&spelt)?;
-        if matches!(op, Op::RemoveTree { .. }) && found.1.shape == Shape::Directory {
+        if matches!(op, Op::RemoveTree { .. }) && found.snapshot.shape == Shape::Directory {
             let Answer::Listing(listing) = self.answers.remove(&whole_tree(spelt.clone()))? else { return None };
             for listed in listing {
-                let below = (found.0.join(listed.path.below(&spelt)?), Snapshot::of(Some(&listed.stat), listed.digest));
-                changes.push(self.change((below.0, below.1, listed.stat.size), |_| Snapshot::default()));
+                let path = found.path.join(listed.path.below(&spelt)?);
+                let (snapshot, size) = (Snapshot::of(Some(&listed.stat), listed.digest), listed.stat.size);
+                changes.push(self.change(Found { path, snapshot, size }, |_| Snapshot::default()));
             }
         }
         if matches!(op, Op::Remove { .. } | Op::RemoveTree { .. }) {
-            self.cleared.insert(spelt, found.0.clone());
+            self.cleared.insert(spelt, found.path.clone());
         }
         changes.push(self.change(found, |before| outcome(op, before)));
         Some(changes)
     }
 
-    fn change(&mut self, found: (AbsPath, Snapshot, u64), after: impl FnOnce(&Snapshot) -> Snapshot) -> PathChange {
-        let (path, found, size) = found;
+    fn change(&mut self, found: Found, after: impl FnOnce(&Snapshot) -> Snapshot) -> PathChange {
+        let Found { path, snapshot, size } = found;
         let before = self.left.get(&path).cloned().unwrap_or_else(|| {
-            self.doomed.extend(found.content().map(|content| Doomed { path: path.clone(), content, size }));
-            found
+            self.doomed.extend(snapshot.content().map(|content| Doomed { path: path.clone(), content, size }));
+            snapshot
         });
         let after = after(&before);
         self.left.insert(path.clone(), after.clone());

@@ -1,6 +1,17 @@
 # Puts back what a run changed, as far as a host can by itself. Goes on past whatever fails.
 umask 077
 
+# [NAME=VALUE]... -- COMMAND...
+# Not `env`, which would show the values to every user as its arguments.
+run() (
+    while [ "$1" != -- ]; do
+        export "${1?}"
+        shift
+    done
+    shift
+    exec "$@"
+)
+
 # PATH OWNER MODE
 permit() {
     chown -h "$2" "$1"

@@ -107,17 +107,15 @@ impl Undoing {
             }
         }
         let mut returning = Vec::new();
-        for restoration in
-            paths.into_values().filter(|found| found.left.iter().any(|left| !found.before.describes(left)))
-        {
+        for restoration in paths.into_values().filter(Restoration::has_work) {
             match &restoration.before.shape {
                 Shape::Nothing => self.paths.push(restoration),
                 Shape::Special if restoration.loses_content() => {
                     self.lasting.push((restoration.id(), "it was a device, a socket or a pipe".into()));
                 }
                 Shape::File { .. } if restoration.loses_content() && !restoration.saved => {
-                    self.lasting
-                        .push((restoration.id(), "its old content was too large to keep, or unreadable".into()));
+                    let reason = "its old content was too large to keep, or unreadable";
+                    self.lasting.push((restoration.id(), reason.into()));
                 }
                 _ => returning.push(restoration),
             }
@@ -158,7 +156,11 @@ impl Restoration {
         self.exposure = self.exposure.max(exposure);
     }
 
-    fn loses_content(&self) -> bool {
+    fn has_work(&self) -> bool {
+        self.left.iter().any(|left| !self.before.describes(left))
+    }
+
+    pub fn loses_content(&self) -> bool {
         self.left.iter().any(|left| left.shape != self.before.shape)
     }
 
@@ -169,10 +171,8 @@ impl Restoration {
             Some(Shape::Link { .. }) => "link",
             _ => "file",
         };
-        ResourceId::new(
-            kind,
-            self.alias.map_or_else(|| self.path.to_string(), |alias| format!("{} {alias}", Value::HIDDEN)),
-        )
+        let name = self.alias.map_or_else(|| self.path.to_string(), |alias| format!("{} {alias}", Value::HIDDEN));
+        ResourceId::new(kind, name)
     }
 }
 

@@ -42,17 +42,18 @@ pub(super) fn undo_script(place: &Place, undoing: &Undoing) -> Op {
 
 fn command_line(command: &UndoCommand) -> Line {
     let env = command.env.iter().map(|(name, value)| format!("{name}={value}"));
-    ["env".to_owned()].into_iter().chain(env).chain(command.argv.clone()).map(Vec::from).collect()
+    let words = ["run".to_owned()].into_iter().chain(env).chain(["--".to_owned()]).chain(command.argv.clone());
+    words.map(Vec::from).collect()
 }
 
 fn path_line(place: &Place, restoration: &Restoration) -> Line {
     let (path, before) = (restoration.path.as_bytes().to_vec(), &restoration.before);
-    let same_shape = restoration.left.iter().all(|left| left.shape == before.shape);
+    let is_replaced = restoration.loses_content();
     let (function, last) = match (&before.shape, before.content()) {
         (Shape::Nothing, _) => return vec!["remove".into(), path],
         (Shape::Directory, _) => ("put_directory", None),
-        (Shape::Link { target }, _) if !same_shape => ("put_link", Some(target.as_bytes().to_vec())),
-        (_, Some(content)) if !same_shape => ("put_file", Some(place.saved(content).as_bytes().to_vec())),
+        (Shape::Link { target }, _) if is_replaced => ("put_link", Some(target.as_bytes().to_vec())),
+        (_, Some(content)) if is_replaced => ("put_file", Some(place.saved(content).as_bytes().to_vec())),
         _ => ("permit", None),
     };
     let owner = format!("{}:{}", before.uid.unwrap_or_default(), before.gid.unwrap_or_default());

@@ -1,38 +1,56 @@
 //! Telling a change that the states ask for from one that repairs drift.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use crate::catalog::{Declaration, Ensure};
-use crate::graph::{Graph, HostGraph, NodeId};
+use crate::catalog::{Attribute, Declaration, Ensure};
+use crate::graph::{Graph, HostGraph, Node, NodeId};
 use crate::host::Digest;
 use crate::resource::{self, Cause, Decision};
 use crate::value::{Type, Value};
 
 const ENSURE: &str = "ensure";
 
+/// What a resource declared when it was decided, with its late values filled in.
+pub(super) struct Statement {
+    pub declaration: Arc<Declaration>,
+    pub basis: Option<Digest>,
+}
+
+impl Statement {
+    /// All but sources: where one lies differs from one checkout to the next, and its content is the basis.
+    fn attributes(&self) -> impl Iterator<Item = &Attribute> {
+        let schema = resource::schemas().get(&*self.declaration.id.kind);
+        self.declaration.attributes.iter().filter(move |attribute| {
+            let described = schema.and_then(|schema| schema.attribute(attribute.name));
+            !described.is_some_and(|described| matches!(described.ty, Type::SourcePath))
+        })
+    }
+
+    fn is_absent(&self) -> bool {
+        self.declaration.ensure == Ensure::Absent
+    }
+}
+
 /// A short salted digest of each attribute. A stored format, and so is the way in which values are digested.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Fingerprint(BTreeMap<String, u32>);
 
 impl Fingerprint {
-    pub fn of(salt: &str, declaration: &Declaration, basis: Option<Digest>) -> Self {
+    pub fn of(salt: &str, statement: &Statement) -> Self {
         let digest = |feed: &dyn Fn(&mut Sha256)| {
             let mut hasher = Sha256::new_with_prefix(salt);
             feed(&mut hasher);
             let [a, b, c, d, ..]: [u8; 32] = hasher.finalize().into();
             u32::from_be_bytes([a, b, c, d])
         };
-        let schema = resource::schemas().get(&*declaration.id.kind);
-        // Where a source lies differs from one checkout to the next; its content is the basis.
-        let is_source =
-            |name| schema.and_then(|it| it.attribute(name)).is_some_and(|it| matches!(it.ty, Type::SourcePath));
-        let given = declaration.attributes.iter().filter(|attribute| !is_source(attribute.name));
-        let given = given.map(|attribute| (attribute.name, digest(&|hasher| feed(hasher, &attribute.value))));
-        let basis = basis.map(|basis| ("content", digest(&|hasher| hasher.update(basis.0))));
-        let absent = (declaration.ensure == Ensure::Absent).then_some((ENSURE, 0));
+        let given =
+            statement.attributes().map(|attribute| (attribute.name, digest(&|hasher| feed(hasher, &attribute.value))));
+        let basis = statement.basis.map(|basis| ("content", digest(&|hasher| hasher.update(basis.0))));
+        let absent = statement.is_absent().then_some((ENSURE, 0));
         Self(given.chain(basis).chain(absent).map(|(name, digest)| (name.to_owned(), digest)).collect())
     }
 
@@ -96,23 +114,23 @@ fn feed(hasher: &mut Sha256, value: &Value) {
 }
 
 /// Of all that the contents of a ledger follow from. It only saves time, so it may differ between releases.
-pub(super) fn of_states(graph: &Graph, host: &HostGraph, met: &HashMap<NodeId, Fingerprint>) -> String {
-    let mut hasher = Sha256::new_with_prefix(env!("CARGO_PKG_VERSION"));
+pub(super) fn of_states(salt: &str, graph: &Graph, host: &HostGraph, met: &HashMap<NodeId, Statement>) -> String {
+    let mut hasher = Sha256::new();
+    feed_text(&mut hasher, env!("CARGO_PKG_VERSION"), salt);
     for node in &host.order {
-        let id = graph[*node].id();
-        feed_text(&mut hasher, &id.kind, &id.name);
-        match met.get(node) {
-            Some(Fingerprint(attributes)) => attributes.iter().for_each(|(name, digest)| {
-                hasher.update(name);
-                hasher.update(digest.to_be_bytes());
-            }),
-            None => {
-                let links = &graph[*node].links;
-                let things =
-                    links.things.iter().map(|link| &link.thing).chain(links.holdings.iter().map(|it| &it.thing));
-                things.for_each(|thing| feed_text(&mut hasher, "?", &thing.to_string()));
-            }
+        let Node { declaration, links, .. } = &graph[*node];
+        feed_text(&mut hasher, &declaration.id.kind, &declaration.id.name);
+        let Some(statement) = met.get(node) else {
+            let things = links.things.iter().map(|link| &link.thing).chain(links.holdings.iter().map(|it| &it.thing));
+            things.for_each(|thing| feed_text(&mut hasher, "?", &thing.to_string()));
+            continue;
+        };
+        for attribute in statement.attributes() {
+            hasher.update(attribute.name);
+            feed(&mut hasher, &attribute.value);
         }
+        statement.basis.iter().for_each(|basis| hasher.update(basis.0));
+        hasher.update(if statement.is_absent() { "-" } else { "+" });
     }
     hex::encode(hasher.finalize())
 }

@@ -18,11 +18,15 @@ pub(super) fn all_of(thing: &str) -> String {
     format!("all of {thing}")
 }
 
+/// As in [`Held::by`].
+fn kind_and_name(node: &Node) -> (String, String) {
+    (node.id().kind.to_string(), node.id().name.to_string())
+}
+
 fn held(node: &Node, thing: &Thing) -> Held {
-    let by = (node.id().kind.to_string(), node.id().name.to_string());
     Held {
         thing: thing.to_string(),
-        by,
+        by: kind_and_name(node),
         part_of: Vec::new(),
         removal: None,
         stays: None,
@@ -87,12 +91,8 @@ pub(super) fn claims(graph: &Graph, host: &HostGraph) -> BTreeSet<String> {
 
 /// The resources that may hold more than their links tell: some attribute is secret, or known only later.
 pub(super) fn uncertain(graph: &Graph, host: &HostGraph) -> HashSet<(String, String)> {
-    let nodes = host
-        .order
-        .iter()
-        .map(|node| &graph[*node])
-        .filter(|node| !node.awaited.is_empty() || node.declaration.holds_secret());
-    nodes.map(|node| (node.id().kind.to_string(), node.id().name.to_string())).collect()
+    let nodes = host.order.iter().map(|node| &graph[*node]);
+    nodes.filter(|node| !node.awaited.is_empty() || node.declaration.holds_secret()).map(kind_and_name).collect()
 }
 
 impl Held {
@@ -114,9 +114,9 @@ pub(super) fn carry_over(
     (graph, host): (&Graph, &HostGraph),
     claimed: &BTreeSet<String>,
     met: impl Fn(NodeId) -> bool,
-    known: Vec<Held>,
+    known: impl Iterator<Item = Held>,
 ) -> Vec<Held> {
-    let mut known: IndexMap<_, _> = known.into_iter().map(|held| (held.identity(), Some(held))).collect();
+    let mut known: IndexMap<_, _> = known.map(|held| (held.identity(), Some(held))).collect();
     let mut declared = IndexMap::new();
     for &node in &host.order {
         let is_present = graph[node].declaration.ensure == Ensure::Present;

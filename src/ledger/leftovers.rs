@@ -69,7 +69,7 @@ impl Resource for Discard {
         let mut decision = Decision::default();
         let Some(stat) = view.entry(&self.0)?.stat else { return Ok(decision) };
         if stat.kind == FileKind::Directory && !view.walk(&self.0, Reach::Children)?.is_empty() {
-            return Ok(Decision { passed_over: Some("other things are in it"), ..decision });
+            return Ok(Decision::spare_occupied_directory());
         }
         decision.change(Change::removed());
         decision.op(Op::Remove { path: self.0.clone() });

@@ -9,6 +9,7 @@ mod holdings;
 mod leftovers;
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use crate::base::AbsPath;
 use crate::catalog::Declaration;
@@ -16,7 +17,7 @@ use crate::graph::{Graph, HostGraph, NodeId};
 use crate::host::{Digest, Op, Reach};
 use crate::resource::Decision;
 use crate::world::{Failure, Record, Site, Stored, random_salt};
-use fingerprint::Fingerprint;
+use fingerprint::{Fingerprint, Statement};
 pub use format::Held;
 use format::{Contents, Intent, Summary};
 pub use holdings::made_by;
@@ -27,6 +28,7 @@ const INTENT: &str = "made-";
 pub struct Ledger {
     folder: Folder,
     project: Option<String>,
+    /// Empty until the summary or the contents have given one.
     salt: String,
     /// The digest in the summary.
     settled: Option<String>,
@@ -37,7 +39,7 @@ pub struct Ledger {
     /// Created since the contents were written, by this run or by one that was killed.
     made: Vec<Held>,
     intents: Vec<AbsPath>,
-    fingerprints: HashMap<NodeId, Fingerprint>,
+    statements: HashMap<NodeId, Statement>,
 }
 
 /// The directory of one project's ledger.
@@ -80,51 +82,59 @@ impl Ledger {
             Some(Stored::Sound(Summary { salt, digest })) => (salt, Some(digest)),
             _ => (String::new(), None),
         };
-        let (stored, has_past, made, intents, fingerprints) = Default::default();
-        let project = project.map(String::from);
-        Ok(Self { folder, project, salt, settled, stored, has_past, made, intents, fingerprints })
+        Ok(Self {
+            folder,
+            project: project.map(String::from),
+            salt,
+            settled,
+            stored: None,
+            has_past: false,
+            made: Vec::new(),
+            intents: Vec::new(),
+            statements: HashMap::new(),
+        })
     }
 
-    async fn contents(&mut self, site: &Site) -> Result<&Contents, Failure> {
-        if self.stored.is_none() {
-            let (contents, intents) = self.folder.read(site).await?;
-            self.has_past = contents.is_some();
-            let mut contents = contents.unwrap_or_default();
-            if self.salt.is_empty() {
-                self.salt = Some(contents.salt.clone()).filter(|salt| !salt.is_empty()).map_or_else(random_salt, Ok)?;
-            }
-            if contents.salt != self.salt {
-                contents.declared.clear();
-            }
-            for (path, intent) in intents {
-                self.intents.push(path);
-                self.made.extend(intent.made);
-            }
-            self.stored = Some(contents);
+    /// Reads the contents, once.
+    async fn load(&mut self, site: &Site) -> Result<(), Failure> {
+        if self.stored.is_some() {
+            return Ok(());
         }
-        Ok(self.stored.get_or_insert_default())
+        let (contents, intents) = self.folder.read(site).await?;
+        self.has_past = contents.is_some();
+        let mut contents = contents.unwrap_or_default();
+        if self.salt.is_empty() {
+            self.salt = if contents.salt.is_empty() { random_salt()? } else { contents.salt.clone() };
+        }
+        if contents.salt != self.salt {
+            contents.declared.clear();
+        }
+        for (path, intent) in intents {
+            self.intents.push(path);
+            self.made.extend(intent.made);
+        }
+        self.stored = Some(contents);
+        Ok(())
     }
 
     /// Notes what a resource declares now, and gives each of its changes a cause where the past tells one.
     pub async fn explain(
         &mut self,
         site: &Site,
-        (node, declaration): (NodeId, &Declaration),
+        (node, declaration): (NodeId, &Arc<Declaration>),
         decision: &mut Decision,
     ) -> Result<(), Failure> {
-        if self.salt.is_empty() || !decision.changes.is_empty() {
-            self.contents(site).await?;
-        }
-        let now = Fingerprint::of(&self.salt, declaration, decision.basis);
-        if let Some(contents) = self.stored.as_ref().filter(|_| !decision.changes.is_empty()) {
-            match contents.declared.get(&declaration.id.to_string()) {
-                Some(then) => now.explain(then, declaration, decision),
+        let statement = Statement { declaration: declaration.clone(), basis: decision.basis };
+        if !decision.changes.is_empty() {
+            self.load(site).await?;
+            match self.stored.as_ref().and_then(|stored| stored.declared.get(&declaration.id.to_string())) {
+                Some(then) => Fingerprint::of(&self.salt, &statement).explain(then, declaration, decision),
                 // Other states without a project may have run in between.
                 None if self.has_past && self.project.is_some() => fingerprint::blame_states(decision),
                 None => {}
             }
         }
-        self.fingerprints.insert(node, now);
+        self.statements.insert(node, statement);
         Ok(())
     }
 
@@ -153,24 +163,29 @@ impl Ledger {
         met: impl Fn(NodeId) -> bool,
         thoroughness: Thoroughness,
     ) -> Result<Option<Balance>, Failure> {
-        self.fingerprints.retain(|node, _| met(*node));
-        let digest = fingerprint::of_states(graph, host, &self.fingerprints);
+        self.statements.retain(|node, _| met(*node));
+        if self.salt.is_empty() {
+            self.load(site).await?;
+        }
+        let digest = fingerprint::of_states(&self.salt, graph, host, &self.statements);
         if thoroughness == Thoroughness::TrustSummary && self.settled.as_ref() == Some(&digest) {
             return Ok(None);
         }
-        let stored = self.contents(site).await?.clone();
+        self.load(site).await?;
+        let Self { folder, project, salt, settled, stored, made, intents, statements, .. } = self;
+        let stored = stored.unwrap_or_default();
         let declared = host.order.iter().filter_map(|node| {
             let id = graph[*node].id().to_string();
-            let fingerprint = self.fingerprints.get(node).or_else(|| stored.declared.get(&id))?.clone();
+            let now = statements.get(node).map(|statement| Fingerprint::of(&salt, statement));
+            let fingerprint = now.or_else(|| stored.declared.get(&id).cloned())?;
             Some((id, fingerprint))
         });
-        let claimed = holdings::claims(graph, host);
-        let known = [stored.held, std::mem::take(&mut self.made)].concat();
-        let held = holdings::carry_over((graph, host), &claimed, &met, known);
-        let (project, salt) = (self.project.clone(), self.salt.clone());
-        let contents = Contents { project, salt, declared: declared.collect(), claimed, held };
-        let leftovers = leftovers::find(site, &self.folder, &contents, holdings::uncertain(graph, host)).await?;
-        Ok(Some(Balance { ledger: self, digest, contents, leftovers }))
+        let (declared, claimed) = (declared.collect(), holdings::claims(graph, host));
+        let held = holdings::carry_over((graph, host), &claimed, &met, stored.held.iter().cloned().chain(made));
+        let contents = Contents { project, salt, declared, claimed, held };
+        let leftovers = leftovers::find(site, &folder, &contents, holdings::uncertain(graph, host)).await?;
+        let is_on_host = contents == stored && intents.is_empty();
+        Ok(Some(Balance { folder, contents, is_on_host, intents, digest, settled, leftovers }))
     }
 }
 
@@ -183,9 +198,15 @@ pub enum Thoroughness {
 
 /// The ledger as it stands after a run, not yet written.
 pub struct Balance {
-    ledger: Ledger,
-    digest: String,
+    folder: Folder,
     contents: Contents,
+    /// Whether the host has just these contents, and no intent beside them.
+    is_on_host: bool,
+    intents: Vec<AbsPath>,
+    /// Of the states of this run.
+    digest: String,
+    /// The digest in the host's summary.
+    settled: Option<String>,
     /// In the order in which to remove them.
     pub leftovers: Vec<Leftover>,
 }
@@ -193,20 +214,22 @@ pub struct Balance {
 impl Balance {
     /// What puts it on the host, without the leftovers that are `gone`. While some are `pending`, it has no summary.
     pub fn write(self, gone: &[&Leftover], pending: usize) -> Vec<Op> {
-        let Self { ledger, digest, mut contents, .. } = self;
-        let gone: HashSet<_> = gone.iter().map(|leftover| leftover.place).collect();
-        let kept = contents.held.into_iter().enumerate().filter(|(place, _)| !gone.contains(place));
-        contents.held = kept.map(|(_, held)| held).collect();
-        let summary = (pending == 0).then_some(digest);
+        let Self { folder, mut contents, is_on_host, intents, digest, settled, .. } = self;
+        let digest = (pending == 0).then_some(digest);
         let mut ops = Vec::new();
-        if ledger.stored.as_ref() != Some(&contents) || !ledger.intents.is_empty() {
-            ops.extend([ledger.folder.summary().remove(), ledger.folder.contents().write(&contents), Op::Barrier]);
-            ops.extend(ledger.intents.into_iter().map(|path| Op::Remove { path }));
-        } else if summary == ledger.settled {
+        if !is_on_host || !gone.is_empty() {
+            let gone: HashSet<_> = gone.iter().map(|leftover| leftover.place).collect();
+            let kept = contents.held.into_iter().enumerate().filter(|(place, _)| !gone.contains(place));
+            contents.held = kept.map(|(_, held)| held).collect();
+            ops.extend([folder.summary().remove(), folder.contents().write(&contents), Op::Barrier]);
+            ops.extend(intents.into_iter().map(|path| Op::Remove { path }));
+        } else if digest == settled {
             return ops;
         }
-        let record = ledger.folder.summary();
-        ops.push(summary.map_or(record.remove(), |digest| record.write(&Summary { salt: ledger.salt, digest })));
+        ops.push(match digest {
+            Some(digest) => folder.summary().write(&Summary { salt: contents.salt, digest }),
+            None => folder.summary().remove(),
+        });
         ops
     }
 }

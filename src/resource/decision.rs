@@ -40,6 +40,11 @@ pub enum Turn {
 }
 
 impl Decision {
+    /// For a directory that kst made and would take away by itself.
+    pub fn spare_occupied_directory() -> Self {
+        Self { passed_over: Some("other things are in it"), ..Self::default() }
+    }
+
     pub fn change(&mut self, change: Change) {
         self.changes.push(change);
     }

@@ -29,7 +29,8 @@ impl fmt::Display for Thing {
     }
 }
 
-/// How a resource stands to a thing. Of two resources with a claim on one thing, the lower variant comes later.
+/// How a resource stands to a thing. On one thing, `Uses` comes after all other claims, `Contributes` after the
+/// rest, and `Holds` after `Makes`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Claim {
     /// It decides everything about the thing; any other claim but `Uses` is a conflict.

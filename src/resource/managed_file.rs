@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::ownership::Ownership;
 use super::{Change, Decision, Diff};
 use crate::base::{AbsPath, ModeTarget};
-use crate::host::{Command, Content, Digest, Expect, FileKind, Op, Stat};
+use crate::host::{Command, Content, Digest, Entry, Expect, FileKind, Op, Stat};
 use crate::value::{Type, Value};
 use crate::world::{Halt, View};
 
@@ -31,9 +31,8 @@ pub fn follow(view: &View, path: &AbsPath) -> Result<Target, Halt> {
     let resolved = view.resolve(path)?;
     // Whoever owns a link chooses the file that kst would overwrite.
     let trusted = [0, view.account().uid];
-    if let Some(link) =
-        resolved.links.iter().find(|link| link.stat.as_ref().is_some_and(|stat| !trusted.contains(&stat.uid)))
-    {
+    let is_foreign = |link: &&Entry| link.stat.as_ref().is_some_and(|stat| !trusted.contains(&stat.uid));
+    if let Some(link) = resolved.links.iter().find(is_foreign) {
         let (link, target) = (&link.path, &resolved.target.path);
         return Err(Halt::failed(format!(
             "{link} is a symlink that belongs to another user; remove it, or manage {target} directly"
@@ -80,7 +79,7 @@ impl ManagedFile {
         let (current, target) = (view.digest(&self.path), self.target(view));
         let (target, current, wanted) = (target?, current?, content.digest());
         if current.is_some() && current == wanted {
-            return self.keep(view, decision);
+            return self.permit(view, target, decision);
         }
         if current.is_none() {
             decision.change(Change::created());
@@ -104,7 +103,11 @@ impl ManagedFile {
 
     /// Leaves the content alone and corrects the permissions, if the file exists.
     pub fn keep(&self, view: &View, decision: &mut Decision) -> Result<(), Halt> {
-        let Target { path, stat: Some(stat) } = self.target(view)? else { return Ok(()) };
+        self.permit(view, self.target(view)?, decision)
+    }
+
+    fn permit(&self, view: &View, target: Target, decision: &mut Decision) -> Result<(), Halt> {
+        let Target { path, stat: Some(stat) } = target else { return Ok(()) };
         let permissions = self.ownership.wanted(view, Some(&stat), ModeTarget::File)?;
         let changes = self.ownership.changes(view, Some(&stat), permissions)?;
         if !changes.is_empty() {

@@ -32,16 +32,8 @@ use crate::value::{Type, Value};
 use crate::world::{Halt, View};
 
 /// Every family of kinds. A family lists its kinds in its own `mod.rs`.
-const FAMILIES: &[&[Kind]] = &[
-    // One to a line.
-    files::KINDS,
-    identity::KINDS,
-    software::KINDS,
-    accounts::KINDS,
-    kubernetes::KINDS,
-    service::KINDS,
-    wait::KINDS,
-];
+const FAMILIES: &[&[Kind]] =
+    &[files::KINDS, identity::KINDS, software::KINDS, accounts::KINDS, kubernetes::KINDS, service::KINDS, wait::KINDS];
 
 /// What the rest of kst knows of a kind before it has a resource of it.
 pub struct Kind {
@@ -82,12 +74,21 @@ pub trait Resource: Send + Sync {
 }
 
 static REGISTRY: LazyLock<(Schemas, HashMap<&'static str, &'static Kind>)> = LazyLock::new(|| {
-    let described = FAMILIES.iter().copied().flatten().map(|kind| ((kind.schema)(), kind));
-    described.map(|(schema, kind)| ((schema.kind, schema.clone()), (schema.kind, kind))).unzip()
+    let (mut schemas, mut kinds) = (Schemas::default(), HashMap::new());
+    for kind in FAMILIES.iter().copied().flatten() {
+        let schema = (kind.schema)();
+        kinds.insert(schema.kind, kind);
+        schemas.insert(schema.kind, schema);
+    }
+    (schemas, kinds)
 });
 
 pub fn schemas() -> &'static Schemas {
     &REGISTRY.0
+}
+
+pub fn kind(name: &str) -> Option<&'static Kind> {
+    REGISTRY.1.get(name).copied()
 }
 
 /// Whether a secret says which thing a resource is about, and not only what that thing holds.
@@ -99,8 +100,4 @@ pub fn has_secret_names(declaration: &Declaration) -> bool {
     };
     let mut secret = declaration.attributes.iter().filter(|attribute| attribute.value.holds_secret());
     secret.any(|attribute| NAMING.contains(&attribute.name) || is_path(attribute.name))
-}
-
-pub fn kind(name: &str) -> Option<&'static Kind> {
-    REGISTRY.1.get(name).copied()
 }

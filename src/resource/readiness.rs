@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::{Attributes, Claim, Decision, Invalid, Links};
+use super::{Attributes, Claim, Invalid, Links};
 use crate::base::{AbsPath, ResourceRef};
 use crate::schema::Schema;
 use crate::system::readiness::{Await, Condition, Endpoint, Pem};
@@ -99,12 +99,7 @@ impl Readiness {
         Ok(Self { target, timeout: attributes.get("timeout")?.or(attributes.timeout()).unwrap_or(USUAL_TIMEOUT) })
     }
 
-    /// Adds the wait as the next action. It is no change, and no reason for a plan to be unsure.
-    pub fn wait(&self, view: &View, decision: &mut Decision) -> Result<(), Halt> {
-        decision.task(self.task(view)?);
-        Ok(())
-    }
-
+    /// The wait. It is no change, and no reason for a plan to be unsure.
     pub fn task(&self, view: &View) -> Result<Await, Halt> {
         let condition = match &self.target {
             Target::Other(condition) => condition.clone(),
@@ -145,10 +140,8 @@ impl Source {
 /// The schema cannot say this of the entries of a map.
 fn check_combination(attributes: &Attributes) -> Result<(), Invalid> {
     if !TARGETS.iter().any(|name| attributes.has(name)) {
-        return Err(attributes
-            .invalid("url", "there is nothing to wait for")
-            .help("give `url`, `port` or `path`")
-            .into());
+        let error = attributes.invalid("url", "there is nothing to wait for");
+        return Err(error.help("give `url`, `port` or `path`").into());
     }
     for names in EXCLUSIVE {
         let mut given = names.iter().filter(|name| attributes.has(name));
@@ -191,10 +184,8 @@ fn statuses(attributes: &Attributes) -> Result<Vec<RangeInclusive<u16>>, Invalid
         Some(_) => vec![attributes.require("status")?],
     };
     if listed.is_empty() {
-        return Err(attributes
-            .invalid("status", "`status` is empty")
-            .help("list one, such as 200, or remove it")
-            .into());
+        let error = attributes.invalid("status", "`status` is empty");
+        return Err(error.help("list one, such as 200, or remove it").into());
     }
     Ok(listed.into_iter().map(|status| status..=status).collect())
 }

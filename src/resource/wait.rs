@@ -37,7 +37,7 @@ impl Resource for Wait {
         if let Some(readiness) = &self.0
             && !readiness.path().map_or(Ok(false), |path| view.exists(path))?
         {
-            readiness.wait(view, &mut decision)?;
+            decision.task(readiness.task(view)?);
         }
         Ok(decision)
     }

@@ -85,17 +85,3 @@ impl Task for RunCommand {
         (timeout + self.retry_delay).saturating_mul(self.retries + 1)
     }
 }
-
-/// A system tool that must succeed, and that changes nothing which a plan goes on to look at.
-pub struct RunTool(pub Command);
-
-#[async_trait]
-impl Task for RunTool {
-    async fn perform(&self, site: &Site, _live: OutputSink<'_>) -> Result<(), Failure> {
-        site.run(self.0.clone(), None).await.map(drop)
-    }
-
-    fn effects(&self, effects: &mut Effects) {
-        effects.refresh(Subject::Everything);
-    }
-}

@@ -12,7 +12,7 @@ use crate::world::{Effects, Failure, Fetched, Observation, Site, Subject, Task, 
 /// In a plan, the modules that an earlier change loads or unloads.
 pub const MODULES: &str = "kernel modules";
 
-const SETTINGS: &str = "/proc/sys";
+pub const SETTINGS: &str = "/proc/sys";
 const LOADED: &str = "/sys/module";
 
 pub fn module_directory(name: &str) -> AbsPath {

@@ -15,4 +15,5 @@ pub mod kubernetes;
 pub mod packages;
 pub mod readiness;
 pub mod systemd;
+pub mod tool;
 pub mod trust_store;

@@ -43,10 +43,17 @@ fn a_change_to_sshd_stands_if_a_login_confirms_it_and_is_undone_if_none_can() {
 fn a_firewall_rule_that_shuts_the_controller_out_is_undone() {
     let lab = Lab::new();
     let (host, project) = (lab.host(HOST), Project::in_lab(&lab));
-    project.states(r#"firewall "ssh" { port = 22, from = "10.77.0.250" }"#);
+    host.sh("sysctl -w net.ipv4.ip_local_port_range='20000 31337'");
+    project.states(
+        r#"sysctl "net.ipv4.ip_local_port_range" { value = secret("20000 30000") }
+           firewall "ssh" { port = 22, from = "10.77.0.250" }"#,
+    );
     assert_eq!(project.report(&["converge", HOST, "--confirm-within", "2s"]).code, 1);
     await_undoing(&host, "/var/lib/kst");
     assert_eq!(lab.ssh(HOST, "nft list ruleset; find /etc -name '*kst*'").unwrap(), "");
+    assert_eq!(host.read("/proc/sys/net/ipv4/ip_local_port_range"), "20000\t31337\n");
+    let arguments = host.sh(r#"grep -oh '"argv":[^}]*,"env"' /var/lib/kst/journal/*/batch-*"#);
+    assert!(arguments.contains("ip_local_port_range") && !arguments.contains("31337"), "{arguments}");
 }
 
 #[test]

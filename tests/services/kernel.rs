@@ -10,7 +10,9 @@ case "$*" in
 '-- demo')
     mkdir -p /sys/module/demo/parameters; cd /sys/module/demo
     echo live >initstate; echo 0 >/proc/sys/vm/demo
-    for option in $(/srv/modprobe -c | sed -n 's/^options demo //p'); do echo "${option#*=}" >"parameters/${option%=*}"; done
+    for option in $(/srv/modprobe -c | sed -n 's/^options demo //p'); do
+        echo "${option#*=}" >"parameters/${option%=*}"
+    done
     sed -i 's/^1$/Y/' parameters/fast; chmod 444 parameters/fast;;
 '-r -- demo') rm -r /sys/module/demo /proc/sys/vm/demo;;
 *) exec /srv/modprobe "$@";;
@@ -54,7 +56,8 @@ fn sysctl_keeps_the_contract() {
         .holds(|| {
             assert_eq!(live(), "77\n20000\t30000\n2\n");
             // What a boot would make of the saved files.
-            host.sh("sysctl -w net.ipv4.ip_default_ttl=1 net.ipv4.conf.lan/7.rp_filter=0; /lib/systemd/systemd-sysctl --prefix=/net/ipv4");
+            host.sh("sysctl -w net.ipv4.ip_default_ttl=1 net.ipv4.conf.lan/7.rp_filter=0");
+            host.sh("/lib/systemd/systemd-sysctl --prefix=/net/ipv4");
             assert_eq!(live(), "77\n20000\t30000\n2\n");
         })
         .drift("ttl", || drop(host.sh("sysctl -w net.ipv4.ip_default_ttl=5")))
@@ -107,7 +110,8 @@ fn kernel_module_keeps_the_contract_and_brings_its_setting() {
 #[ignore = "needs the lab: run tests/run"]
 fn built_in_missing_and_read_only_are_told_apart() {
     let server = with_stand_ins();
-    server.settle(r#"kernel_module "demo" { value = "fast=1" }"#);
+    server.settle(r#"kernel_module "demo" { value = secret("fast=1") }"#);
+    assert_eq!(server.host.sh("stat -c %a /etc/modprobe.d/kst-demo.conf"), "600\n");
     let report = server.settle("kernel_module \"inside\" { }\nkernel_module \"demo\" { value = \"fast=N\" }");
     assert_eq!(report.attributes("inside"), ["ensure", "saved"]);
     assert!(report.resource("demo").to_string().contains("until demo is loaded again"), "{}", report.stdout);

@@ -67,7 +67,10 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         })
     });
     let (ensure, timeout) = (attributes.ensure(), attributes.timeout());
-    Ok(Box::new(KernelModule { name, ensure, parameters: parameters.transpose()?, timeout }))
+    let [listing, options] = paths(&name);
+    let listing = OwnFile::new("saved", listing);
+    let options = OwnFile::new("value", options).private_if(attributes.is_secret("value"));
+    Ok(Box::new(KernelModule { name, ensure, parameters: parameters.transpose()?, listing, options, timeout }))
 }
 
 struct Parameter {
@@ -115,6 +118,8 @@ struct KernelModule {
     name: String,
     ensure: Ensure,
     parameters: Option<Vec<Parameter>>,
+    listing: OwnFile,
+    options: OwnFile,
     timeout: Option<Duration>,
 }
 
@@ -128,11 +133,9 @@ enum Presence {
 
 impl Resource for KernelModule {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
-        let [listing, options] = paths(&self.name);
-        let (listing, options) = (OwnFile::new("saved", listing), OwnFile::new("value", options));
         match self.ensure {
-            Ensure::Present => self.load(view, &listing, &options),
-            Ensure::Absent => self.unload(view, &listing, &options),
+            Ensure::Present => self.load(view),
+            Ensure::Absent => self.unload(view),
         }
     }
 }
@@ -159,8 +162,9 @@ impl KernelModule {
         })
     }
 
-    fn load(&self, view: &View, listing: &OwnFile, options: &OwnFile) -> Result<Decision, Halt> {
-        let (mut decision, mut saving, name) = (Decision::default(), Decision::default(), &self.name);
+    fn load(&self, view: &View) -> Result<Decision, Halt> {
+        let Self { name, listing, options, .. } = self;
+        let (mut decision, mut saving) = (Decision::default(), Decision::default());
         let listed = listing.set(view, Some(&format!("{name}\n")), &mut saving);
         let configured = self.parameters.as_ref().map(|parameters| {
             let words: Vec<_> = parameters.iter().map(Parameter::option).collect();
@@ -222,9 +226,9 @@ impl KernelModule {
         Ok(())
     }
 
-    fn unload(&self, view: &View, listing: &OwnFile, options: &OwnFile) -> Result<Decision, Halt> {
+    fn unload(&self, view: &View) -> Result<Decision, Halt> {
         let mut decision = Decision::default();
-        let removed = [listing, options].map(|own| own.file.remove(view, &mut decision));
+        let removed = [&self.listing, &self.options].map(|own| own.file.remove(view, &mut decision));
         let presence = self.presence(view);
         let mut was_there = removed.into_iter().collect::<Result<Vec<_>, _>>()?.contains(&true);
         match presence? {

@@ -18,6 +18,14 @@ impl OwnFile {
         Self { attribute, file: ManagedFile::new(path, Ownership::default()) }
     }
 
+    /// Only its owner may read a file that holds a secret.
+    pub fn private_if(mut self, holds_secret: bool) -> Self {
+        if holds_secret {
+            self.file.ownership = self.file.ownership.with_mode(0o600);
+        }
+        self
+    }
+
     /// Makes it hold `text`, or removes it. Returns whether the content changes.
     pub fn set(&self, view: &View, text: Option<&str>, decision: &mut Decision) -> Result<bool, Halt> {
         let Some(text) = text else {

@@ -50,7 +50,7 @@ impl Key {
     }
 
     fn live_path(&self) -> AbsPath {
-        AbsPath::fixed("/proc/sys").join(&self.0)
+        AbsPath::fixed(kernel::SETTINGS).join(&self.0)
     }
 
     /// Sorts after the numbered files of packages, so that it wins.
@@ -75,7 +75,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         let error = attributes.invalid_name(format!("{:?} is not the key of a kernel setting", attributes.name()));
         error.help("give one whole key, such as `net.ipv4.ip_forward`, without wildcards")
     })?;
-    let mut saved = OwnFile::new("saved", key.saved_path());
+    let saved = OwnFile::new("saved", key.saved_path()).private_if(attributes.is_secret("value"));
     if attributes.ensure() == Ensure::Absent {
         return Ok(Box::new(Sysctl { key, value: None, saved }));
     }
@@ -84,13 +84,8 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         _ => attributes.require::<String>("value")?.trim().to_owned(),
     };
     if value.contains(['\n', '\r', '\0']) {
-        return Err(attributes
-            .invalid("value", "`value` has several lines")
-            .help("separate its fields by spaces")
-            .into());
-    }
-    if attributes.is_secret("value") {
-        saved.file.ownership = saved.file.ownership.with_mode(0o600);
+        let error = attributes.invalid("value", "`value` has several lines");
+        return Err(error.help("separate its fields by spaces").into());
     }
     Ok(Box::new(Sysctl { key, value: Some(value), saved }))
 }
@@ -129,8 +124,7 @@ impl Resource for Sysctl {
         let live = kernel::spaced(&String::from_utf8_lossy(&live));
         // The kernel has its say first, so that a value which it refuses is never saved.
         if live != kernel::spaced(value) {
-            let write_back = Command::tool(["sh", "-c", r#"printf '%s\n' "$1" >"$2""#, "sh", &live, &path.to_string()]);
-            decision.undo.push(Undo::command(format!("set {key} back"), write_back));
+            decision.undo.push(Undo::command(format!("set {key} back"), write_back(&path, &live)));
             decision.change(Change::new("value", live, value.as_str()));
             decision.task(SetValue { path, value: value.clone() });
         }
@@ -141,6 +135,12 @@ impl Resource for Sysctl {
         }
         Ok(decision)
     }
+}
+
+/// The value may be a key, so it is in no argument.
+fn write_back(path: &AbsPath, value: &str) -> Command {
+    let script = r#"printf '%s\n' "$KST_VALUE" >"$1""#;
+    Command::tool(["sh", "-c", script, "sh", &path.to_string()]).env("KST_VALUE", value)
 }
 
 impl Sysctl {

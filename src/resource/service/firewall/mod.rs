@@ -63,10 +63,8 @@ fn links(attributes: &Attributes, links: &mut Links) {
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     let openings = openings(attributes)?;
     let provider = attributes.get::<String>("provider")?.map(|name| {
-        Frontend::ALL
-            .into_iter()
-            .find(|frontend| frontend.name() == name)
-            .map_or(Provider::OwnTable, Provider::Frontend)
+        let frontend = Frontend::ALL.into_iter().find(|frontend| frontend.name() == name);
+        frontend.map_or(Provider::OwnTable, Provider::Frontend)
     });
     Ok(Box::new(Firewall { name: attributes.name().to_owned(), ensure: attributes.ensure(), provider, openings }))
 }

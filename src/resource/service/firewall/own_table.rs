@@ -154,9 +154,8 @@ impl Boot {
 /// A rollback puts the saved rules back, and then loads them as a boot would.
 fn load(command: Command, decision: &mut Decision) {
     let script = r#"if [ -e "$1" ]; then nft -f "$1"; else printf %s "$2" | nft -f -; fi"#;
-    decision
-        .undo
-        .push(Undo::command("load the saved firewall rules", Command::tool(["sh", "-c", script, "sh", LOADER, RESET])));
+    let reload = Command::tool(["sh", "-c", script, "sh", LOADER, RESET]);
+    decision.undo.push(Undo::command("load the saved firewall rules", reload));
     decision.task(Reconfigure::by(vec![command]));
 }
 
