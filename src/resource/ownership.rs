@@ -8,6 +8,14 @@ use crate::system::accounts::{GroupOf, UserOf};
 use crate::value::{Type, Value};
 use crate::world::{Halt, View};
 
+/// To chown, the one above it means "leave as it is".
+const HIGHEST_ID: u32 = u32::MAX - 1;
+
+/// The number of a user or a group.
+pub fn id_type() -> Type {
+    Type::Int { min: 0, max: HIGHEST_ID.into() }
+}
+
 /// A user or a group.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Principal {
@@ -28,8 +36,7 @@ impl FromValue for Principal {
     fn from_value(value: &Value) -> Result<Self, String> {
         let text = value.as_int().map_or_else(|| String::from_value(value), |id| Ok(id.to_string()))?;
         match text.parse::<u32>() {
-            // To chown, the highest id means "leave as it is".
-            Ok(id) if id < u32::MAX => Ok(Self::Id(id)),
+            Ok(id) if id <= HIGHEST_ID => Ok(Self::Id(id)),
             Err(_) if !text.is_empty() && !text.starts_with('-') && !text.contains([':', '\n', '\0']) => {
                 Ok(Self::Name(text))
             }
@@ -106,12 +113,9 @@ pub struct Ownership {
 impl Ownership {
     /// Adds `owner` and `group`. A kind that takes `mode` documents that itself.
     pub fn attributes(schema: Schema) -> Schema {
-        let principal = || Type::union([Type::String, Type::Int { min: 0, max: i64::from(u32::MAX - 1) }]);
-        schema.optional("owner", principal(), "The owning user, by name or number.").optional(
-            "group",
-            principal(),
-            "The owning group, by name or number.",
-        )
+        let principal = || Type::union([Type::String, id_type()]);
+        let schema = schema.optional("owner", principal(), "The owning user, by name or number.");
+        schema.optional("group", principal(), "The owning group, by name or number.")
     }
 
     pub fn links(attributes: &Attributes, links: &mut Links) {

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 use percent_encoding::percent_decode_str;
 
+use super::tool::printed_by;
 use crate::base::AbsPath;
 use crate::host::{Command, ErrorKind, Output, OutputSink};
 use crate::world::{Effects, Failure, Fetched, Observation, Site, Subject, Task, Touched};
@@ -93,12 +94,7 @@ async fn run(site: &Site, command: Command, live: Option<OutputSink<'_>>) -> Res
 }
 
 async fn output(site: &Site, command: Command, live: Option<OutputSink<'_>>) -> Result<String, Failure> {
-    let output = run(site, command, live).await?;
-    if output.code == 0 {
-        Ok(String::from_utf8_lossy(&output.stdout).into())
-    } else {
-        Err(Failure::exited("git", &output))
-    }
+    printed_by("git", &run(site, command, live).await?)
 }
 
 impl Worktree {
@@ -155,9 +151,8 @@ impl Observation for Resolution {
                 format!("refs/heads/{revision}"),
                 revision.clone(),
             ];
-            let listing =
-                output(site, with_remote(git(user.as_ref()), url).args(["ls-remote", "kst"]).args(&names), None)
-                    .await?;
+            let list = with_remote(git(user.as_ref()), url).args(["ls-remote", "kst"]).args(&names);
+            let listing = output(site, list, None).await?;
             let commit_of =
                 |name: &String| listing.lines().find_map(|line| line.strip_suffix(name.as_str())?.strip_suffix('\t'));
             Ok(names.iter().find_map(commit_of).map(String::from))

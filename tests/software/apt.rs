@@ -1,40 +1,45 @@
 //! apt, against a signed repository that the test builds and serves.
 
-use kst_testkit::Project;
 use kst_testkit::contract::Contract;
-use kst_testkit::lab::{Host, Lab};
+use kst_testkit::lab::Host;
+use kst_testkit::{Project, eventually};
 
 use crate::signing_key;
 
 const REPOSITORY: &str = r#"repository "own" { url = "http://127.0.0.1:8000", key = read("key.asc") }"#;
 
-fn host() -> (Lab, Host, Project) {
-    let (lab, host, project) = crate::host();
+fn host() -> (Host, Project) {
+    let (host, project) = crate::host();
     project.file("key.asc", signing_key(&host));
     host.sh(r#"
         mkdir -p /srv/repo; cd /srv/repo
         deb() {
             mkdir -p /tmp/p/DEBIAN
-            printf 'Package: %s\nVersion: %s\nArchitecture: all\nMaintainer: lab\nDescription: test\n%b' "$1" "$2" "${3:-}" > /tmp/p/DEBIAN/control
+            printf 'Package: %s\nVersion: %s\nArchitecture: all\nMaintainer: lab\nDescription: test\n%b' \
+                "$1" "$2" "${3:-}" > /tmp/p/DEBIAN/control
             dpkg-deb -Znone --build /tmp/p "$1_$2.deb" >/dev/null
         }
         deb one 1.0-1; deb one 2.0-1; deb two 1.0-1 'Provides: virtual-two (= 1), other-name\n'; deb g++.x 1.0
-        apt-ftparchive packages . > Packages; apt-ftparchive release . > /tmp/Release; gpg --clearsign < /tmp/Release > InRelease
+        apt-ftparchive packages . > Packages; apt-ftparchive release . > /tmp/Release
+        gpg --clearsign < /tmp/Release > InRelease
         for tool in apt-get dpkg-query; do
-            printf '#!/bin/sh\nprintf "%%s\\n" "$*" >> /tmp/%s.log\nexec /usr/bin/%s "$@"\n' $tool $tool > /usr/local/bin/$tool; chmod +x /usr/local/bin/$tool
+            printf '#!/bin/sh\nprintf "%%s\\n" "$*" >> /tmp/%s.log\nexec /usr/bin/%s "$@"\n' $tool $tool \
+                > /usr/local/bin/$tool
+            chmod +x /usr/local/bin/$tool
         done"#);
     host.serve_repository();
-    (lab, host, project)
+    (host, project)
 }
 
-fn states(host: &Host) -> String {
-    host.sh("/usr/bin/dpkg-query -W -f '${Package} ${Version} ${db:Status-Abbrev}\\n' one two g++.x 2>/dev/null | grep ' .i' || true")
+fn installed(host: &Host) -> String {
+    host.sh("/usr/bin/dpkg-query -W -f '${Package} ${Version} ${db:Status-Abbrev}\\n' one two g++.x 2>/dev/null |
+         grep ' .i' || true")
 }
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]
 fn apt_keeps_the_contract_in_one_transaction() {
-    let (_lab, host, project) = host();
+    let (host, project) = host();
     let declared = |ensure: &str| {
         format!(
             r#"
@@ -45,57 +50,59 @@ fn apt_keeps_the_contract_in_one_transaction() {
             "#
         )
     };
-    let snapshot = || states(&host) + &host.sh("stat -c '%n %i' /var/lib/dpkg/status /etc/apt/*/own.* 2>&1 || true");
+    let snapshot = || installed(&host) + &host.sh("stat -c '%n %i' /var/lib/dpkg/status /etc/apt/*/own.* 2>&1 || true");
     Contract::new(&project, "h", declared("present"), snapshot)
         .holds(|| {
-            assert_eq!(states(&host), "g++.x 1.0 ii \none 1.0-1 hi \ntwo 1.0-1 ii \n");
+            assert_eq!(installed(&host), "g++.x 1.0 ii \none 1.0-1 hi \ntwo 1.0-1 ii \n");
             let installs = host.sh("grep -c ' install ' /tmp/apt-get.log || true; : > /tmp/apt-get.log");
             assert!(installs == "1\n" || installs == "0\n", "{installs}");
         })
         .drift("package[one]", || _ = host.sh("/usr/bin/apt-get -y --allow-change-held-packages install one=2.0-1"))
         .drift("repository[own]", || _ = host.sh("echo damaged > /etc/apt/keyrings/own.asc"))
-        .absent(declared("absent"), || assert_eq!(states(&host) + &host.sh("find /etc/apt -name 'own.*'"), ""))
+        .absent(declared("absent"), || assert_eq!(installed(&host) + &host.sh("find /etc/apt -name 'own.*'"), ""))
         .run();
 }
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]
 fn a_virtual_package_is_met_by_its_provider_and_a_bad_name_fails_alone() {
-    let (_lab, host, project) = host();
+    let (host, project) = host();
     project.states(format!("{REPOSITORY}\npackage \"on.\" {{ }}\npackage \"virtual-two\" {{ }}"));
     let report = project.converge("h");
     assert!(report.error("package[on.]").contains("Unable to locate"), "{report}");
-    assert_eq!(states(&host), "two 1.0-1 ii \n");
+    assert_eq!(installed(&host), "two 1.0-1 ii \n");
     project.states("package \"virtual-two\" { }\npackage \"other-name\" { }").converge("h").idle();
 }
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]
 fn a_busy_lock_is_waited_for_and_named_past_the_timeout() {
-    let (_lab, host, project) = host();
-    let holder = "import fcntl, os, time\nlock = open('/var/lib/dpkg/lock-frontend', 'w'); fcntl.lockf(lock, fcntl.LOCK_EX); open('/locked', 'w')\nwhile not os.path.exists('/go'): time.sleep(0.05)";
+    let (host, project) = host();
+    let holder = "import fcntl, os, time\n\
+                  lock = open('/var/lib/dpkg/lock-frontend', 'w')\n\
+                  fcntl.lockf(lock, fcntl.LOCK_EX)\n\
+                  open('/locked', 'w')\n\
+                  while not os.path.exists('/go'): time.sleep(0.05)";
     host.write("/holder.py", holder);
     host.sh("setsid -f python3 /holder.py </dev/null >/dev/null 2>&1");
-    kst_testkit::eventually("the lock is held", || host.exists("/locked"));
+    eventually("the lock is held", || host.exists("/locked"));
     let report = project.states(format!("{REPOSITORY}\npackage \"two\" {{ timeout = 1s }}")).converge("h");
     assert!(report.error("package[two]").contains("/var/lib/dpkg/lock-frontend"), "{report}");
     host.sh(": > /tmp/apt-get.log");
     project.states(format!("{REPOSITORY}\npackage \"two\" {{ timeout = 5m }}"));
     std::thread::scope(|scope| {
         let run = scope.spawn(|| project.converge("h"));
-        kst_testkit::eventually("kst has tried twice", || {
-            host.read("/tmp/apt-get.log").matches(" install ").count() > 1
-        });
+        eventually("kst has tried twice", || host.read("/tmp/apt-get.log").matches(" install ").count() > 1);
         host.sh("touch /go");
         run.join().unwrap().ok();
     });
-    assert_eq!(states(&host), "two 1.0-1 ii \n");
+    assert_eq!(installed(&host), "two 1.0-1 ii \n");
 }
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]
 fn two_hundred_installed_packages_cost_one_query() {
-    let (_lab, host, project) = host();
+    let (host, project) = host();
     let names = host.sh("/usr/bin/dpkg-query -W -f '${Package}\\n' | head -200");
     project.states(names.lines().map(|name| format!("package \"{name}\" {{ }}\n")).collect::<String>());
     assert_eq!(project.converge("h").idle().resources().len(), 200);

@@ -59,8 +59,7 @@ fn a_commit_may_be_short_and_its_field_is_whole() {
     let first = project.sh("git -C origin rev-parse main~1").trim().to_owned();
     let record = format!(r#"file "${{vars.root}}/commit" {{ content = git["${{vars.root}}/{WORK}"].commit }}"#);
     project.states(format!("{}\n{record}", states(&format!("revision = \"{}\"", &first[..9]))));
-    project.plan("local").ok().was_true_of(&project.converge("local").ok());
-    project.converge("local").idle();
+    project.settle("local");
     assert_eq!(project.sh("cat commit"), first);
     assert!(project.states(states(r#"revision = "nowhere""#)).plan("local").error("git[").contains("no branch or tag"));
 }
@@ -73,4 +72,18 @@ fn a_directory_with_other_files_is_left_alone() {
     assert!(project.states(states("")).converge("local").error("git[").contains("is no checkout"));
     project.states(states(r#"ensure = "absent""#)).converge("local").idle();
     assert_eq!(content(&project), "mine\n");
+}
+
+#[test]
+fn a_repository_without_a_commit_keeps_its_files_unless_it_is_a_checkout_that_was_cut_off() {
+    let project = project();
+    std::fs::create_dir(project.root().join(WORK)).unwrap();
+    project.sh("cd ./-a*; git init -q; echo mine > file");
+    for attributes in ["", r#"ensure = "absent""#] {
+        assert!(project.states(states(attributes)).converge("local").error("git[").contains("force = true"));
+        assert_eq!(content(&project), "mine\n");
+    }
+    project.sh("cd ./-a*; git fetch -q ../origin");
+    project.states(states("")).converge("local").ok();
+    assert_eq!(content(&project), "2\n");
 }

@@ -7,7 +7,7 @@ use crate::host;
 #[test]
 #[ignore = "needs the lab: run tests/run"]
 fn an_image_is_built_tagged_pushed_and_pulled_only_when_it_differs() {
-    let (_lab, host, project) = host();
+    let (host, project) = host();
     host.configure_podman();
     host.write("/src dir/Dockerfile", "FROM scratch\nCOPY text /\n");
     host.write("/src dir/text", "1");

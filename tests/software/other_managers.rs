@@ -1,4 +1,5 @@
-//! dnf, zypper, pacman and pip: Debian's builds of the real programs, each with a database of its own. apk only by its format.
+//! dnf, zypper, pacman and pip: Debian's builds of the real programs, each with a database of its own.
+//! apk only by its format.
 
 use kst::system::packages::{Database, Manager};
 use kst_testkit::Project;
@@ -6,6 +7,21 @@ use kst_testkit::contract::Contract;
 use kst_testkit::lab::Host;
 
 use crate::host;
+
+const SPEC: &str = "\
+Name: NAME
+Version: VERSION
+Release: 1
+Summary: test
+License: MIT
+BuildArch: noarch
+AutoReq: no
+%description
+%install
+mkdir -p %{buildroot}/opt; echo VERSION > %{buildroot}/opt/NAME
+%files
+/opt/NAME
+";
 
 /// Each package installs `/opt/NAME`, which holds its version.
 fn contract(project: &Project, host: &Host, settings: &str, more: impl Fn(&str) -> String, drift: &str) {
@@ -21,19 +37,20 @@ fn contract(project: &Project, host: &Host, settings: &str, more: impl Fn(&str) 
 }
 
 fn rpm_contract(system: &str, settings: &str, drift: &str) {
-    let (_lab, host, project) = host();
-    host.sh(&format!(r#"
-        rm /etc/os-release; echo 'ID={system}' > /usr/lib/os-release
+    let (host, project) = host();
+    host.sh(&format!("rm /etc/os-release; echo 'ID={system}' > /usr/lib/os-release"));
+    host.write("/tmp/package.spec", SPEC);
+    host.sh(r#"
         mkdir -p /srv/repo /etc/dnf/vars; echo 1 > /etc/dnf/vars/releasever; cd /tmp
-        for version in 1.0 2.0; do
-            printf 'Name: one\nVersion: %s\nRelease: 1\nSummary: test\nLicense: MIT\nBuildArch: noarch\nAutoReq: no\n%%description\n%%install\nmkdir -p %%{{buildroot}}/opt; echo %s > %%{{buildroot}}/opt/one\n%%files\n/opt/one\n' $version $version > one.spec
-            rpmbuild --quiet -bb --define '_rpmdir /srv/repo' --define '__os_install_post %{{nil}}' one.spec
-        done
+        build() {
+            sed "s/NAME/$1/; s/VERSION/$2/" package.spec > $1.spec
+            rpmbuild --quiet -bb --define "_rpmdir $3" --define '__os_install_post %{nil}' $1.spec
+        }
+        build one 1.0 /srv/repo; build one 2.0 /srv/repo
         mkdir -p /etc/rpm; echo '%_dbpath /var/lib/rpm' > /etc/rpm/macros; rpm --initdb
         # zypper cannot read a database that has become empty.
-        sed 's/one/base/g' one.spec > base.spec; rpmbuild --quiet -bb --define '_rpmdir /tmp' --define '__os_install_post %{{nil}}' base.spec
-        rpm -i /tmp/noarch/base*
-        createrepo_c --quiet /srv/repo"#));
+        build base 2.0 /tmp; rpm -i /tmp/noarch/base*
+        createrepo_c --quiet /srv/repo"#);
     host.serve_repository();
     let repository = |ensure: &str| {
         format!("repository \"own\" {{ url = \"http://127.0.0.1:8000\", trusted = true, ensure = \"{ensure}\" }}")
@@ -60,11 +77,13 @@ fn zypper_keeps_the_contract() {
 #[test]
 #[ignore = "needs the lab: run tests/run"]
 fn pacman_keeps_the_contract() {
-    let (_lab, host, project) = host();
+    let (host, project) = host();
     host.sh(r#"
         mkdir -p /srv/repo /var/lib/pacman /tmp/p/opt /tmp/db/one-1.0-1; cd /tmp/p; echo 1.0 > opt/one
-        printf 'pkgname = one\npkgver = 1.0-1\narch = any\nsize = 4\n' > .PKGINFO; tar -czf /srv/repo/one.pkg.tar.gz .PKGINFO opt
-        printf '%%FILENAME%%\none.pkg.tar.gz\n\n%%NAME%%\none\n\n%%VERSION%%\n1.0-1\n\n%%ARCH%%\nany\n' > /tmp/db/one-1.0-1/desc
+        printf 'pkgname = one\npkgver = 1.0-1\narch = any\nsize = 4\n' > .PKGINFO
+        tar -czf /srv/repo/one.pkg.tar.gz .PKGINFO opt
+        printf '%%FILENAME%%\none.pkg.tar.gz\n\n%%NAME%%\none\n\n%%VERSION%%\n1.0-1\n\n%%ARCH%%\nany\n' \
+            > /tmp/db/one-1.0-1/desc
         tar -C /tmp/db -czf /srv/repo/own.db one-1.0-1
         printf '[options]\nSigLevel = Never\n[own]\nServer = http://127.0.0.1:8000\n' > /etc/pacman.conf"#);
     host.serve_repository();
@@ -74,12 +93,15 @@ fn pacman_keeps_the_contract() {
 #[test]
 #[ignore = "needs the lab: run tests/run"]
 fn pip_keeps_the_contract_in_a_venv_that_it_makes() {
-    let (_lab, host, project) = host();
+    let (host, project) = host();
     host.publish_wheel("My_Tool", "1.0.0");
     host.serve_repository();
     let states = |ensure: &str| {
         format!(
-            r#"package "my.tool" {{ provider = "pip", venv = "/srv/-a b é", version = "1.0", index_url = "http://127.0.0.1:8000", ensure = "{ensure}" }}"#
+            r#"package "my.tool" {{
+                 provider = "pip", venv = "/srv/-a b é", index_url = "http://127.0.0.1:8000"
+                 version = "1.0", ensure = "{ensure}"
+               }}"#
         )
     };
     let imports = || host.try_sh("'/srv/-a b é/bin/python' -B -c 'import my_tool'").success();
@@ -91,6 +113,13 @@ fn pip_keeps_the_contract_in_a_venv_that_it_makes() {
 }
 
 #[test]
+fn the_version_that_a_manager_installs_for_a_wildcard_fits_it() {
+    let pip = Manager::Pip { venv: None };
+    assert_eq!(["25.0", "25.0.1", "25.01"].map(|found| pip.fits(found, "25.0.*")), [true, true, false]);
+    assert!(Manager::Apk.fits("1.2-r0", "1.2.*") && !Manager::Apt.fits("1.2", "1.2.*"));
+}
+
+#[test]
 fn databases_that_no_lab_host_has_are_read() {
     let apk = Database::parse(
         Manager::Apk,
@@ -99,7 +128,8 @@ fn databases_that_no_lab_host_has_are_read() {
     assert_eq!(apk.versions("busybox")[0].version, "1.36.1-r29");
     assert!(apk.provides("cmd:sh") && apk.provides("awk") && apk.versions("awk").is_empty());
     assert!(Manager::Apk.fits("1.36.1-r29", "1.36.1") && !Manager::Apk.fits("1.36.10-r0", "1.36.1"));
-    let rpm = "a-b\t2:1.0-1.el9\t\tnoarch\nc\t1-1\t\tnoarch\nd\t1-1\t\tnoarch\n-- holds\n# added by hand\na-b-2:1.0-1.el9.*\n0:c-1-1.*\n";
+    let rpm = "a-b\t2:1.0-1.el9\t\tnoarch\nc\t1-1\t\tnoarch\nd\t1-1\t\tnoarch\n\
+               -- holds\n# added by hand\na-b-2:1.0-1.el9.*\n0:c-1-1.*\n";
     let rpm = Database::parse(Manager::Dnf, rpm);
     assert_eq!(["a-b", "c", "d"].map(|name| rpm.versions(name)[0].held), [true, true, false]);
 }

@@ -1,6 +1,7 @@
 //! `group`: a local group.
 
 use crate::catalog::Ensure;
+use crate::resource::ownership::id_type;
 use crate::resource::{
     Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing,
 };
@@ -14,7 +15,7 @@ pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounde
 fn schema() -> Schema {
     Schema::new("group", "A local group. Its members are set on each `user`.")
         .named(Type::String, "The group's name.")
-        .optional("gid", super::id_type(), "Its number. Changing it leaves files with the old one.")
+        .optional("gid", id_type(), "Its number. Changing it leaves files with the old one.")
         .optional("system", Type::Bool, "True gives a new group a number from the system's range.")
 }
 
@@ -54,8 +55,8 @@ impl Resource for LocalGroup {
                 decision.changes.extend(gid.map(|gid| Change::new("gid", Value::Null, i64::from(gid))));
                 let group =
                     Group { name: name.clone(), gid: gid.unwrap_or_else(|| unassigned_id(name)), members: Vec::new() };
-                let task = AccountChange::new("groupadd", name).option("--gid", gid).leaving_group(name, Some(group));
-                if self.system { task.flag("--system") } else { task }
+                let task = AccountChange::new("groupadd", name).option("--gid", gid).flag_if(self.system, "--system");
+                task.leaving_group(name, Some(group))
             }
             (Ensure::Present, Some(group), Some(gid)) if group.gid != gid => {
                 decision.change(Change::new("gid", i64::from(group.gid), i64::from(gid)));

@@ -5,15 +5,10 @@ mod user;
 
 use super::{Attributes, Invalid, Kind};
 use crate::base::Diagnostic;
-use crate::value::Type;
 
 pub const KINDS: &[Kind] = &[group::KIND, user::KIND];
 
 const LONGEST_NAME: usize = 32;
-
-fn id_type() -> Type {
-    Type::Int { min: 0, max: i64::from(u32::MAX - 1) }
-}
 
 /// The names that every distribution's tools accept, and that none reads as a flag or a number.
 fn check_name(name: &str, error: impl FnOnce(String) -> Diagnostic) -> Result<(), Invalid> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::base::AbsPath;
 use crate::catalog::Ensure;
-use crate::resource::ownership::Principal;
+use crate::resource::ownership::{Principal, id_type};
 use crate::resource::{
     Attributes, Change, Claim, Decision, Diff, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing,
 };
@@ -15,13 +15,16 @@ use crate::world::{Halt, View};
 
 pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
 
+/// Below the home.
+const KEY_FILE: &str = ".ssh/authorized_keys";
+
 fn schema() -> Schema {
     Schema::new("user", "A local account, without a password.")
         .named(Type::String, "The login name.")
-        .optional("uid", super::id_type(), "Its number.")
+        .optional("uid", id_type(), "Its number.")
         .optional(
             "gid",
-            Type::union([Type::String, super::id_type()]),
+            Type::union([Type::String, id_type()]),
             "Its primary group, by name or number. A new user gets the group of its own name.",
         )
         .optional(
@@ -65,28 +68,27 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     for group in groups.iter().flatten() {
         super::check_name(group, |message| attributes.invalid("groups", message))?;
     }
-    let field = |attribute: &str| match attributes.get::<AbsPath>(attribute)? {
-        Some(path) if path.to_string().contains([':', '\n']) => {
-            let error = attributes.invalid(
-                attribute,
-                format!("`{attribute}` has a colon or a line break, which /etc/passwd cannot hold"),
-            );
-            Err(Invalid::from(error.help("choose another path")))
-        }
-        path => Ok(path),
-    };
     Ok(Box::new(LocalUser {
         name,
         ensure: attributes.ensure(),
         uid: attributes.get("uid")?,
         gid: attributes.get("gid")?,
         system: attributes.get("system")?.unwrap_or(false),
-        home: field("home")?,
-        shell: field("shell")?,
+        home: passwd_path(attributes, "home")?,
+        shell: passwd_path(attributes, "shell")?,
         groups: groups.map(BTreeSet::from_iter),
         keys: keys(attributes)?,
         remove_home: attributes.get("remove_home")?.unwrap_or(false),
     }))
+}
+
+fn passwd_path(attributes: &Attributes, name: &str) -> Result<Option<AbsPath>, Invalid> {
+    let path = attributes.get::<AbsPath>(name)?;
+    if path.as_ref().is_some_and(|path| path.to_string().contains([':', '\n'])) {
+        let message = format!("`{name}` has a colon or a line break, which /etc/passwd cannot hold");
+        return Err(attributes.invalid(name, message).help("choose another path").into());
+    }
+    Ok(path)
 }
 
 /// Each entry may be a whole `.pub` file.
@@ -95,9 +97,8 @@ fn keys(attributes: &Attributes) -> Result<Option<Vec<String>>, Invalid> {
     let keys: Vec<_> = entries.iter().flat_map(|entry| key_lines(entry)).map(String::from).collect();
     if keys.iter().any(|key| !key.split_whitespace().skip(1).any(|word| word.starts_with("AAAA"))) {
         let error = attributes.invalid("authorized_keys", "`authorized_keys` has a line that is no public key");
-        return Err(error
-            .help("give each key as in its `.pub` file, or read that file: `read(\"keys/ann.pub\")`")
-            .into());
+        let help = "give each key as in its `.pub` file, or read that file: `read(\"keys/ann.pub\")`";
+        return Err(error.help(help).into());
     }
     Ok(Some(keys))
 }
@@ -125,6 +126,11 @@ fn existing_group<'a>(view: &View<'a>, key: String) -> Result<&'a Group, Halt> {
 }
 
 impl LocalUser {
+    /// The home that it gets if it is new.
+    fn first_home(&self) -> AbsPath {
+        self.home.clone().unwrap_or_else(|| AbsPath::fixed("/home").join(&self.name))
+    }
+
     /// Checks that all its groups exist, and gives the primary one if that is declared.
     fn primary_group<'a>(&self, view: &View<'a>) -> Result<Option<&'a Group>, Halt> {
         let others: Vec<_> = self.groups.iter().flatten().map(|name| existing_group(view, name.clone())).collect();
@@ -139,50 +145,54 @@ impl LocalUser {
         let text = String::from_utf8_lossy(&file);
         let groups = text.lines().filter_map(Group::parse).filter(|group| group.members.contains(&self.name));
         // A group that is removed earlier in the run takes its memberships with it.
-        let remains = |group: &Group| {
-            Ok::<_, Halt>(
-                !view.expects(|planned| planned.anything()) || view.observe(GroupOf(group.name.clone()))?.is_some(),
-            )
+        let may_be_gone = view.expects(|planned| planned.anything());
+        let if_it_remains = |Group { name, .. }| -> Result<Option<String>, Halt> {
+            let is_gone = may_be_gone && view.observe(GroupOf(name.clone()))?.is_none();
+            Ok((!is_gone).then_some(name))
         };
-        let groups: Vec<Result<_, Halt>> = groups.map(|group| Ok(remains(&group)?.then_some(group.name))).collect();
-        groups.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>().map(Some)
+        // All are asked for before the first `?`, to share a round trip.
+        let names: Vec<_> = groups.map(if_it_remains).collect();
+        names.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>().map(Some)
     }
 
-    fn create(&self, view: &View, primary: Option<&Group>, decision: &mut Decision) -> Result<AbsPath, Halt> {
-        let name = &self.name;
-        let home = self.home.clone().unwrap_or_else(|| AbsPath::fixed("/home").join(name));
-        let primary = primary.or(view.observe(GroupOf(name.clone()))?.as_ref());
+    fn create(&self, view: &View, declared: Option<&Group>, decision: &mut Decision) -> Result<AbsPath, Halt> {
+        let (name, home) = (&self.name, self.first_home());
+        let namesake = view.observe(GroupOf(name.clone()))?.as_ref();
         let user = User {
             name: name.clone(),
             uid: self.uid.unwrap_or_else(|| unassigned_id(name)),
-            gid: primary.map_or_else(|| unassigned_id(name), |group| group.gid),
+            gid: declared.or(namesake).map_or_else(|| unassigned_id(name), |group| group.gid),
             home: home.to_string(),
             shell: self.shell.as_ref().map(AbsPath::to_string).unwrap_or_default(),
         };
         decision.change(Change::created());
-        let mut task = self.differences(
-            None,
-            primary.filter(|_| self.gid.is_some()),
-            None,
-            AccountChange::new("useradd", name),
-            decision,
-        );
-        task = match primary {
-            Some(_) if self.gid.is_some() => task,
-            Some(own) => task.option("--gid", Some(&own.name)),
-            None => task
-                .flag("--user-group")
-                .leaving_group(name, Some(Group { name: name.clone(), gid: user.gid, members: Vec::new() })),
+        let task = self.differences(None, declared, None, AccountChange::new("useradd", name), decision);
+        let task = match (declared, namesake) {
+            (Some(_), _) => task,
+            (None, Some(namesake)) => task.option("--gid", Some(&namesake.name)),
+            (None, None) => {
+                let group = Group { name: name.clone(), gid: user.gid, members: Vec::new() };
+                task.flag("--user-group").leaving_group(name, Some(group))
+            }
         };
         // Where a resource makes the home, the plan can be sure of it.
         let wants_home = (!self.system || self.home.is_some()) && !view.management(&home).is_claimed();
-        task = if wants_home || self.keys.is_some() {
+        let task = if wants_home || self.keys.is_some() {
             task.flag("--create-home").reaching(home.clone())
         } else {
             task.flag("--no-create-home")
         };
-        decision.task(if self.system { task.flag("--system") } else { task }.leaving_user(name, Some(user)));
+        decision.task(task.flag_if(self.system, "--system").leaving_user(name, Some(user)));
         Ok(home)
+    }
+
+    fn remove(&self, user: &User, decision: &mut Decision) {
+        let mut task = AccountChange::new("userdel", &self.name).leaving_user(&self.name, None).reaching_own_group();
+        if self.remove_home {
+            task = task.flag("--remove").reaching(AbsPath::root().join(&user.home));
+        }
+        decision.change(Change::removed());
+        decision.task(task);
     }
 
     /// Reports each declared attribute that differs, and adds its option to the command.
@@ -245,7 +255,7 @@ impl LocalUser {
     }
 
     fn authorize(&self, view: &View, home: &AbsPath, keys: &[String], decision: &mut Decision) -> Result<(), Halt> {
-        let path = home.join(".ssh/authorized_keys");
+        let path = home.join(KEY_FILE);
         let old = view.read(&path)?.unwrap_or_default();
         let text = String::from_utf8_lossy(&old);
         let current: BTreeSet<_> = key_lines(&text).collect();
@@ -271,27 +281,14 @@ impl Resource for LocalUser {
         let current = view.observe(UserOf(self.name.clone()));
         if self.ensure == Ensure::Absent {
             if let Some(user) = current? {
-                decision.change(Change::removed());
-                let task =
-                    AccountChange::new("userdel", &self.name).leaving_user(&self.name, None).reaching_own_group();
-                decision.task(if self.remove_home {
-                    task.flag("--remove").reaching(AbsPath::root().join(&user.home))
-                } else {
-                    task
-                });
+                self.remove(user, &mut decision);
             }
             return Ok(decision);
         }
         let (primary, memberships) = (self.primary_group(view), self.memberships(view));
         if self.keys.is_some() && matches!(current, Err(Halt::Need)) {
             // A guess at the home saves a round trip when it is right.
-            _ = view.read(
-                &self
-                    .home
-                    .clone()
-                    .unwrap_or_else(|| AbsPath::fixed("/home").join(&self.name))
-                    .join(".ssh/authorized_keys"),
-            );
+            _ = view.read(&self.first_home().join(KEY_FILE));
         }
         let home = match current? {
             Some(user) => self.update(user, primary?, memberships?.as_ref(), &mut decision),

@@ -22,8 +22,9 @@ const GUARDS: [&str; 5] = ["creates", "unless", "only_if", "run_on", "inputs"];
 const GUARD_TIMEOUT: Duration = Duration::from_secs(60);
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 
-/// Takes a script from the environment, which other users cannot read as they can the arguments.
-const SECRET_SCRIPT: (&str, &str) = ("KST_SCRIPT", r#"kst_script=$KST_SCRIPT; unset KST_SCRIPT; eval "$kst_script""#);
+/// Holds a secret script: other users cannot read the environment as they can the arguments.
+const SCRIPT_VARIABLE: &str = "KST_SCRIPT";
+const RUN_FROM_VARIABLE: &str = r#"kst_script=$KST_SCRIPT; unset KST_SCRIPT; eval "$kst_script""#;
 
 fn schema() -> Schema {
     let argv = || Type::list(Type::String);
@@ -82,22 +83,9 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         return Err(error.help("add `command = [\"program\", \"argument\"]` or `shell = '…'`").into());
     };
     check_guards(attributes)?;
-    for name in ["command", "unless", "only_if"] {
-        if attributes.is_secret(name) && attributes.raw(name).is_some_and(|value| value.as_list().is_some()) {
-            let error = attributes.invalid(
-                name,
-                format!("`{name}` holds a secret, which every user of the host could see in the process list"),
-            );
-            return Err(error.help("pass it in `env` or `stdin`").into());
-        }
-    }
+    check_no_secret_argument(attributes)?;
     let setting = setting(attributes)?;
-    let guard = |name| {
-        Ok::<_, Invalid>(
-            command(attributes, name, &setting)?
-                .map(|guard| Command { timeout: guard.timeout.or(Some(GUARD_TIMEOUT)), ..guard }),
-        )
-    };
+    let guard_setting = Command { timeout: setting.timeout.or(Some(GUARD_TIMEOUT)), ..setting.clone() };
     let inputs = attributes.get::<Value>("inputs")?.map(|inputs| data::to_json(&inputs));
     let unfit = |error| {
         attributes
@@ -110,8 +98,8 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         given: (given, attributes.require(given)?),
         command: Command { stdin, ..command(attributes, given, &setting)?.unwrap_or_default() },
         creates: attributes.get("creates")?,
-        unless: guard("unless")?,
-        only_if: guard("only_if")?,
+        unless: command(attributes, "unless", &guard_setting)?,
+        only_if: command(attributes, "only_if", &guard_setting)?,
         reacts: attributes.has("run_on"),
         inputs: inputs.transpose().map_err(unfit)?,
         retries: attributes.get("retries")?.unwrap_or(0),
@@ -129,10 +117,20 @@ fn check_guards(attributes: &Attributes) -> Result<(), Invalid> {
         None if !always && !attributes.runs_before() => {
             let error =
                 attributes.invalid_name(format!("{} has no guard, so it would run on every converge", attributes.id()));
-            Err(error.help("add `creates`, `unless`, `only_if`, `run_on` or `inputs`; or `always = true` if that is what you want").into())
+            let help = "add `creates`, `unless`, `only_if`, `run_on` or `inputs`; or `always = true` if that is what \
+                        you want";
+            Err(error.help(help).into())
         }
         _ => Ok(()),
     }
+}
+
+fn check_no_secret_argument(attributes: &Attributes) -> Result<(), Invalid> {
+    let is_list = |name: &str| attributes.raw(name).is_some_and(|value| value.as_list().is_some());
+    let exposed = ["command", "unless", "only_if"].into_iter().find(|name| attributes.is_secret(name) && is_list(name));
+    let Some(name) = exposed else { return Ok(()) };
+    let message = format!("`{name}` holds a secret, which every user of the host could see in the process list");
+    Err(attributes.invalid(name, message).help("pass it in `env` or `stdin`").into())
 }
 
 /// What the command and its guards have in common.
@@ -159,19 +157,17 @@ fn setting(attributes: &Attributes) -> Result<Command, Invalid> {
 /// From a script or a list of arguments.
 fn command(attributes: &Attributes, name: &str, setting: &Command) -> Result<Option<Command>, Invalid> {
     let Some(value) = attributes.get::<Value>(name)? else { return Ok(None) };
-    let words: Vec<String> =
-        if value.as_list().is_some() { attributes.require(name)? } else { vec![attributes.require(name)?] };
+    let is_script = value.as_list().is_none();
+    let words: Vec<String> = if is_script { vec![attributes.require(name)?] } else { attributes.require(name)? };
     if words.first().is_none_or(|first| first.trim().is_empty()) || words.iter().any(|word| word.contains('\0')) {
-        return Err(attributes
-            .invalid(name, format!("`{name}` is empty or has a NUL character"))
-            .help("give something to run")
-            .into());
+        let error = attributes.invalid(name, format!("`{name}` is empty or has a NUL character"));
+        return Err(error.help("give something to run").into());
     }
     let command = setting.clone();
     Ok(Some(match words.as_slice() {
-        _ if value.as_list().is_some() => command.args(words),
+        _ if !is_script => command.args(words),
         [script] if attributes.is_secret(name) => {
-            command.args(["sh", "-c", SECRET_SCRIPT.1]).env(SECRET_SCRIPT.0, script)
+            command.args(["sh", "-c", RUN_FROM_VARIABLE]).env(SCRIPT_VARIABLE, script)
         }
         _ => command.args(["sh", "-c", "--"]).args(words),
     }))

@@ -19,8 +19,17 @@ fn schema() -> Schema {
     Schema::new("git", "A checkout. Only its commit is compared, so edited files are no drift.")
         .named(Type::Path, "The directory.")
         .needed("url", Type::String, "The repository, as the host's git takes it. A password in it is not stored.")
-        .optional("revision", Type::String, "A branch, which is followed, a tag or a commit. The default is the repository's `HEAD`.")
-        .optional("force", Type::Bool, "True gives up edits to move to another commit or to remove it, and checks out into a directory that has files.")
+        .optional(
+            "revision",
+            Type::String,
+            "A branch, which is followed, a tag or a commit. The default is the repository's `HEAD`.",
+        )
+        .optional(
+            "force",
+            Type::Bool,
+            "True gives up edits to move to another commit or to remove it, and checks out into a directory that has \
+             files.",
+        )
         .optional("user", Type::String, "Who runs git, and so owns the files.")
         .field("commit", Type::String, FieldOrigin::Host, "The commit that is checked out, in full.")
 }
@@ -36,16 +45,12 @@ fn links(attributes: &Attributes, links: &mut Links) {
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     let url = attributes.get::<String>("url")?.unwrap_or_default();
     if attributes.has("url") && (url.is_empty() || url.starts_with('-') || url.contains(char::is_control)) {
-        return Err(attributes
-            .invalid("url", "`url` names no repository")
-            .help("give a URL, `host:path`, or an absolute path")
-            .into());
+        let error = attributes.invalid("url", "`url` names no repository");
+        return Err(error.help("give a URL, `host:path`, or an absolute path").into());
     }
     let revision = attributes.get::<String>("revision")?.unwrap_or_else(|| "HEAD".into());
-    if revision.is_empty()
-        || revision.starts_with('-')
-        || revision.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
-    {
+    let is_forbidden = |c: char| c.is_control() || " ~^:?*[\\".contains(c);
+    if revision.is_empty() || revision.starts_with('-') || revision.contains(is_forbidden) {
         let error = attributes.invalid("revision", format!("{revision:?} cannot be a branch, a tag or a commit"));
         return Err(error.help("give a plain name, such as \"main\" or \"v1.2.0\"").into());
     }
@@ -65,7 +70,7 @@ struct Git {
 
 enum Found<'a> {
     NoCheckout,
-    /// Begun, and cut off before its first commit.
+    /// A repository with no commit: a checkout that was cut off, or somebody's `git init`.
     Unfinished,
     At(&'a str),
 }
@@ -92,6 +97,19 @@ impl Git {
         }
     }
 
+    /// With no commit checked out, files are git's own only if something has been fetched.
+    fn spare_other_files(&self, view: &View, deed: &str) -> Result<(), Halt> {
+        if self.edits == Edits::Discard {
+            return Ok(());
+        }
+        let (path, repository) = (&self.tree.path, self.tree.path.join(".git"));
+        let (listing, has_fetched) = (view.walk(path, Reach::Children), view.exists(&repository.join("FETCH_HEAD")));
+        if listing?.iter().all(|listed| listed.path == repository) || has_fetched? {
+            return Ok(());
+        }
+        Err(Halt::failed(format!("{path} has files and is no checkout; set `force = true` to {deed}")))
+    }
+
     fn spare_edits(&self, view: &View, deed: &str) -> Result<(), Halt> {
         if self.edits == Edits::Discard {
             return Ok(());
@@ -113,7 +131,7 @@ impl Resource for Git {
         if self.ensure == Ensure::Absent {
             match found? {
                 Found::NoCheckout => return Ok(decision),
-                Found::Unfinished => {}
+                Found::Unfinished => self.spare_other_files(view, "remove it")?,
                 Found::At(_) => self.spare_edits(view, "remove it")?,
             }
             decision.change(Change::removed());
@@ -123,13 +141,14 @@ impl Resource for Git {
         let commit = self.wanted_commit(view)?;
         let (from, edits) = match found? {
             Found::At(head) if head.starts_with(&commit) => return Ok(decision),
-            Found::At(head) => (self.spare_edits(view, "move it").map(|()| head.into())?, self.edits),
-            Found::NoCheckout if self.edits == Edits::Keep && !view.walk(path, Reach::Children)?.is_empty() => {
-                return Err(Halt::failed(format!(
-                    "{path} has files and is no checkout; set `force = true` to check out over them"
-                )));
+            Found::At(head) => {
+                self.spare_edits(view, "move it")?;
+                (head.into(), self.edits)
             }
-            Found::NoCheckout | Found::Unfinished => (Value::Null, Edits::Discard),
+            Found::NoCheckout | Found::Unfinished => {
+                self.spare_other_files(view, "check out over them")?;
+                (Value::Null, Edits::Discard)
+            }
         };
         decision.changes.extend((from == Value::Null).then(Change::created));
         decision.change(Change::new("revision", from, commit.as_str()).because(&self.revision));

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::base::AbsPath;
+use super::is_word;
+use crate::base::{AbsPath, Diagnostic};
 use crate::catalog::Ensure;
 use crate::host::{Digest, FileKind, Reach};
 use crate::resource::{
@@ -58,36 +59,31 @@ fn links(attributes: &Attributes, links: &mut Links) {
     let image = Some(Thing::Named("image", attributes.name().into()));
     links.by_name(Claim::Owns, image.clone());
     links.holds(image, Restatement::removal(attributes, &["provider"]));
-    links.by_attribute(
-        "from",
-        Claim::Uses,
-        source(attributes).ok().flatten().map(|source| Thing::Named("image", source)),
-    );
+    let source = source(attributes).ok().flatten();
+    links.by_attribute("from", Claim::Uses, source.map(|source| Thing::Named("image", source)));
     for attribute in ["build", "dockerfile"] {
         links.by_attribute(attribute, Claim::Uses, attributes.known::<AbsPath>(attribute));
     }
 }
 
+fn check_reference(reference: &str, error: impl FnOnce(String) -> Diagnostic) -> Result<(), Invalid> {
+    if is_word(reference, "._-:/@") && !reference.contains("://") {
+        return Ok(());
+    }
+    Err(error(format!("{reference:?} is not the reference of an image")).help("write it as `registry/name:tag`").into())
+}
+
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     let (engine, from) = (attributes.get::<String>("provider")?, source(attributes)?);
-    for (attribute, reference) in
-        [("", attributes.name())].into_iter().chain(from.as_deref().map(|from| ("from", from)))
-    {
-        if !reference.starts_with(|c: char| c.is_ascii_alphanumeric())
-            || !reference.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-:/@".contains(&byte))
-            || reference.contains("://")
-        {
-            let error = attributes.invalid(attribute, format!("{reference:?} is not the reference of an image"));
-            return Err(error.help("write it as `registry/name:tag`").into());
-        }
+    check_reference(attributes.name(), |message| attributes.invalid_name(message))?;
+    if let Some(from) = &from {
+        check_reference(from, |message| attributes.invalid("from", message))?;
     }
     let origin = match (attributes.get("pull")?, attributes.get("build")?, from) {
         (_, Some(context), _) => Origin::Built { context, dockerfile: attributes.get("dockerfile")? },
         _ if attributes.has("dockerfile") => {
-            return Err(attributes
-                .invalid("dockerfile", "`dockerfile` needs `build`")
-                .help("add `build = \"/the/directory\"`")
-                .into());
+            let error = attributes.invalid("dockerfile", "`dockerfile` needs `build`");
+            return Err(error.help("add `build = \"/the/directory\"`").into());
         }
         (_, _, Some(reference)) => Origin::Tagged(LocalImage { engine: engine.clone(), reference }),
         (Some(true), ..) => Origin::Followed,
@@ -139,10 +135,16 @@ fn digest_of_context(view: &View, context: &AbsPath, dockerfile: Option<&AbsPath
             (FileKind::Symlink { target }, _) => format!("-> {target}"),
             _ => String::new(),
         };
-        description +=
-            &format!("\0{}\0{content}", listed.path.below(context).unwrap_or(listed.path.as_path()).display());
+        let name = listed.path.below(context).unwrap_or(listed.path.as_path());
+        description += &format!("\0{}\0{content}", name.display());
     }
     Ok(Digest::of(description).to_string())
+}
+
+/// Of an image that the host must have.
+fn id_of<'a>(view: &View<'a>, image: &LocalImage) -> Result<&'a str, Halt> {
+    let missing = || Halt::failed(format!("the host has no image {}", image.reference));
+    Ok(&view.observe(image.clone())?.as_ref().ok_or_else(missing)?.id)
 }
 
 impl Image {
@@ -153,19 +155,16 @@ impl Image {
     fn is_published(&self, view: &View, stored: Option<&Stored>) -> Result<bool, Halt> {
         let published =
             view.observe(PublishedImage { reference: self.image.reference.clone(), transport: self.transport })?;
-        Ok(published
-            .iter()
-            .flatten()
-            .any(|digest| stored.is_some_and(|stored| stored.id == *digest || stored.digests.contains(digest))))
+        let is_stored =
+            |digest: &String| stored.is_some_and(|stored| stored.id == *digest || stored.digests.contains(digest));
+        Ok(published.iter().flatten().any(is_stored))
     }
 
     /// The change that makes the host's image the right one, if it is not.
     fn obtain(&self, view: &View, stored: Option<&Stored>) -> Result<Option<(Change, ImageStep)>, Halt> {
         let pull = || {
-            (
-                Change::new("pull", Value::Null, self.image.reference.as_str()),
-                self.step("pull", self.transport, Vec::new()),
-            )
+            let change = Change::new("pull", Value::Null, self.image.reference.as_str());
+            (change, self.step("pull", self.transport, Vec::new()))
         };
         Ok(match &self.origin {
             Origin::Elsewhere if stored.is_none() => {
@@ -175,12 +174,10 @@ impl Image {
             Origin::PulledOnce => stored.is_none().then(pull),
             Origin::Followed => (stored.is_none() || !self.is_published(view, stored)?).then(pull),
             Origin::Tagged(source) => {
-                let missing = || Halt::failed(format!("the host has no image {}", source.reference));
-                let id = &view.observe(source.clone())?.as_ref().ok_or_else(missing)?.id;
-                let change =
-                    Change::new("from", stored.map_or(Value::Null, |stored| stored.id.as_str().into()), id.as_str());
-                (stored.map(|stored| &stored.id) != Some(id))
-                    .then(|| (change, self.step("tag", Transport::Verified, vec![source.reference.clone()])))
+                let id = id_of(view, source)?;
+                let change = Change::new("from", stored.map_or(Value::Null, |stored| stored.id.as_str().into()), id);
+                let step = self.step("tag", Transport::Verified, vec![source.reference.clone()]);
+                stored.is_none_or(|stored| stored.id != id).then_some((change, step))
             }
             Origin::Built { context, dockerfile } => {
                 let digest = digest_of_context(view, context, dockerfile.as_ref())?;
@@ -217,9 +214,6 @@ impl Resource for Image {
     }
 
     fn field(&self, _id: &str, view: &View) -> Result<Value, Halt> {
-        let stored = view.observe(self.image.clone())?.as_ref();
-        stored
-            .map(|stored| stored.id.as_str().into())
-            .ok_or_else(|| Halt::failed(format!("the host has no image {}", self.image.reference)))
+        id_of(view, &self.image).map(Value::from)
     }
 }

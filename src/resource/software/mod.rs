@@ -14,3 +14,9 @@ pub const KINDS: &[Kind] = &[package::KIND, repository::KIND, git::KIND, image::
 fn repositories() -> Thing {
     Thing::Named("the", "list of repositories".into())
 }
+
+/// Whether a text has only ASCII letters, digits and this punctuation, and cannot be taken for a flag.
+fn is_word(text: &str, punctuation: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
+}

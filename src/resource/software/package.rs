@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::is_word;
 use crate::base::AbsPath;
 use crate::catalog::Ensure;
 use crate::resource::{
@@ -57,53 +58,45 @@ fn links(attributes: &Attributes, links: &mut Links) {
         _ => Thing::Named("package", name),
     };
     // Two states may each need a package, as long as they ask the same of it.
-    let terms = format!(
-        "{:?} {:?} {:?}",
-        attributes.ensure(),
-        attributes.known::<String>("version"),
-        attributes.known::<bool>("hold")
-    );
+    let (version, hold) = (attributes.known::<String>("version"), attributes.known::<bool>("hold"));
+    let terms = format!("{:?} {version:?} {hold:?}", attributes.ensure());
     links.holds(Some(thing.clone()), Restatement::removal(attributes, &["package", "provider", "venv"]));
     links.by_name(Claim::Shares(terms), Some(thing));
     links.by_name(Claim::Uses, Some(super::repositories()));
     links.by_attribute("venv", Claim::Contributes, venv.filter(|_| attributes.ensure() == Ensure::Present));
 }
 
+/// apt reads a dash at the end as "remove".
+fn is_package_word(text: &str, punctuation: &str) -> bool {
+    is_word(text, punctuation) && !text.ends_with('-')
+}
+
+fn is_version(text: &str) -> bool {
+    let start = text.strip_suffix('*').map_or(text, |start| start.trim_end_matches('-'));
+    text != "latest" && is_package_word(start, "+._:~^!-")
+}
+
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     let (name, manager) = (package_name(attributes)?, manager(attributes)?);
-    let is_word = |text: &str, more: &str| {
-        text.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && text.chars().all(|c| c.is_ascii_alphanumeric() || more.contains(c))
-            && !text.ends_with('-')
-    };
-    if !is_word(&name, "+._:@-") {
+    if !is_package_word(&name, "+._:@-") {
         let error = attributes.invalid("package", format!("{name:?} is not the name of a package"));
         return Err(error.help("name one package in each resource, and give its version in `version`").into());
     }
     let version = attributes.get::<String>("version")?;
-    if let Some(version) = version.as_ref().filter(|version| {
-        *version == "latest"
-            || !is_word(
-                version.strip_suffix('*').map_or(version.as_str(), |start| start.trim_end_matches('-')),
-                "+._:~^!-",
-            )
-    }) {
-        let error = attributes.invalid("version", format!("{version:?} is not a version"));
-        return Err(error.help("give an exact one, or its start as in \"1.24.*\"; kst does not follow the newest, so that a plan stays true").into());
+    if let Some(version) = version.as_ref().filter(|version| !is_version(version)) {
+        let help = "give an exact one, or its start as in \"1.24.*\"; kst does not follow the newest, so that a plan \
+                    stays true";
+        return Err(attributes.invalid("version", format!("{version:?} is not a version")).help(help).into());
     }
     let is_pip = matches!(manager, Some(Manager::Pip { .. }));
     if let Some(attribute) = ["venv", "index_url"].into_iter().find(|attribute| !is_pip && attributes.has(attribute)) {
-        return Err(attributes
-            .invalid(attribute, format!("`{attribute}` is only for pip"))
-            .help("add `provider = \"pip\"`")
-            .into());
+        let error = attributes.invalid(attribute, format!("`{attribute}` is only for pip"));
+        return Err(error.help("add `provider = \"pip\"`").into());
     }
     let hold = attributes.get("hold")?;
     if let Some(manager) = manager.as_ref().filter(|manager| hold == Some(true) && !manager.can_hold()) {
-        return Err(attributes
-            .invalid("hold", format!("{} cannot hold a package", manager.name()))
-            .help("give a `version`")
-            .into());
+        let error = attributes.invalid("hold", format!("{} cannot hold a package", manager.name()));
+        return Err(error.help("give a `version`").into());
     }
     let (ensure, index_url, timeout) = (attributes.ensure(), attributes.get("index_url")?, attributes.timeout());
     let cascade = attributes.get("cascade")?.unwrap_or(true);
@@ -151,9 +144,9 @@ impl Resource for Package {
         }
         let moves = !decision.changes.is_empty();
         let holds = self.ensure == Ensure::Present && self.hold.unwrap_or(held);
-        decision
-            .changes
-            .extend((self.ensure == Ensure::Present && holds != held).then(|| Change::new("hold", held, holds)));
+        if self.ensure == Ensure::Present && holds != held {
+            decision.change(Change::new("hold", held, holds));
+        }
         transaction.release.extend((held && (moves || !holds)).then(|| name.clone()));
         transaction.hold.extend((holds && (moves || !held)).then(|| name.clone()));
         if !decision.changes.is_empty() {

@@ -1,5 +1,6 @@
 //! `repository`: a source of packages, with its signing key.
 
+use super::is_word;
 use crate::base::AbsPath;
 use crate::catalog::Ensure;
 use crate::host::Content;
@@ -10,12 +11,13 @@ use crate::resource::{
 };
 use crate::schema::Schema;
 use crate::system::packages::{Manager, SystemManager};
-use crate::value::Type;
+use crate::value::{Type, Value};
 use crate::world::{Halt, View};
 
 pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
 
 const ARMOUR: &str = "-----BEGIN PGP PUBLIC KEY BLOCK-----";
+const LONGEST_NAME: usize = 100;
 
 fn schema() -> Schema {
     let words = || Type::list(Type::String);
@@ -82,45 +84,17 @@ fn paths(manager: &Manager, name: &str) -> Option<(AbsPath, AbsPath)> {
 
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     let name = attributes.name();
-    if !name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        || name.len() > 100
-        || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
-    {
+    if !is_word(name, "._-") || name.len() > LONGEST_NAME {
         let error = attributes.invalid_name(format!("{name:?} cannot be the name of a repository"));
         return Err(error.help("use ASCII letters, digits, `_`, `.` and `-`: the managers skip other files").into());
     }
-    let words = |attribute: &str| {
-        let words = match attributes.raw(attribute).and_then(|value| value.as_list()) {
-            Some(_) => attributes.require(attribute)?,
-            None => Vec::from_iter(attributes.get::<String>(attribute)?),
-        };
-        if words
-            .iter()
-            .any(|word: &String| word.is_empty() || word.contains(|c: char| c.is_whitespace() || c.is_control()))
-        {
-            let error = attributes.invalid(attribute, format!("`{attribute}` is empty or has a space or a line break"));
-            return Err(Invalid::from(
-                error.help("give `url`, `suite` and `components` each by itself; in a URL a space is `%20`"),
-            ));
-        }
-        Ok((!words.is_empty()).then(|| words.join(" ")))
-    };
+    let words = |attribute| words(attributes, attribute);
     let (url, metalink) = (words("url")?, words("metalink")?);
     if attributes.ensure() == Ensure::Present && !url.iter().chain(&metalink).any(|url| url.contains(":/")) {
-        return Err(attributes
-            .invalid("url", format!("{} needs a `url`", attributes.id()))
-            .help("add `url = \"https://…\"`")
-            .into());
+        let error = attributes.invalid("url", format!("{} needs a `url`", attributes.id()));
+        return Err(error.help("add `url = \"https://…\"`").into());
     }
-    let key = attributes
-        .get::<String>("key")?
-        .map(|key| key.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim().to_owned() + "\n");
-    if key.as_ref().is_some_and(|key| !key.contains(ARMOUR)) {
-        let error = attributes.invalid("key", "`key` is not an armoured public key");
-        return Err(error
-            .help("give the key itself, as in `read(\"files/vendor.asc\")`; for a file on the host, use `key_file`")
-            .into());
-    }
+    let key = key(attributes)?;
     Ok(Box::new(Repository {
         name: name.into(),
         ensure: attributes.ensure(),
@@ -136,6 +110,32 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         metalink,
         key,
     }))
+}
+
+/// An attribute of one word or a list of them, as the managers' files have it.
+fn words(attributes: &Attributes, name: &str) -> Result<Option<String>, Invalid> {
+    let words: Vec<String> = match attributes.raw(name).and_then(Value::as_list) {
+        Some(_) => attributes.require(name)?,
+        None => Vec::from_iter(attributes.get::<String>(name)?),
+    };
+    let is_gap = |c: char| c.is_whitespace() || c.is_control();
+    if words.iter().any(|word| word.is_empty() || word.contains(is_gap)) {
+        let error = attributes.invalid(name, format!("`{name}` is empty or has a space or a line break"));
+        return Err(error
+            .help("give `url`, `suite` and `components` each by itself; in a URL a space is `%20`")
+            .into());
+    }
+    Ok((!words.is_empty()).then(|| words.join(" ")))
+}
+
+/// In one form, however its file was saved.
+fn key(attributes: &Attributes) -> Result<Option<String>, Invalid> {
+    let Some(key) = attributes.get::<String>("key")? else { return Ok(None) };
+    if !key.contains(ARMOUR) {
+        let help = "give the key itself, as in `read(\"files/vendor.asc\")`; for a file on the host, use `key_file`";
+        return Err(attributes.invalid("key", "`key` is not an armoured public key").help(help).into());
+    }
+    Ok(Some(key.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim().to_owned() + "\n"))
 }
 
 struct Repository {
@@ -209,17 +209,13 @@ impl Resource for Repository {
         };
         let (source, key) = paths(manager, &self.name).ok_or_else(unsupported)?;
         let key_path = self.key.as_ref().map(|_| key.to_string()).or(self.key_file.clone());
-        let (source, key) = (
-            ManagedFile::new(source, Ownership::default().with_mode(self.mode)),
-            ManagedFile::new(key, Ownership::default().with_mode(0o644)),
-        );
+        let file = |path, mode| ManagedFile::new(path, Ownership::default().with_mode(mode));
+        let (source, key) = (file(source, self.mode), file(key, 0o644));
         let (mut decision, mut for_key) = (Decision::default(), Decision::default());
         if self.ensure == Ensure::Absent {
-            let removed = (
-                source.remove(view, &mut decision),
-                if self.key_file.is_none() { key.remove(view, &mut decision) } else { Ok(false) },
-            );
-            decision.changes.extend((removed.0? | removed.1?).then(Change::removed));
+            let had_source = source.remove(view, &mut decision);
+            let had_key = if self.key_file.is_none() { key.remove(view, &mut decision) } else { Ok(false) };
+            decision.changes.extend((had_source? | had_key?).then(Change::removed));
             return Ok(decision);
         }
         let text = if *manager == Manager::Apt {
@@ -231,9 +227,7 @@ impl Resource for Repository {
         source.fill(view, Content::bytes(text), &mut decision)?;
         wrote_key?;
         if !for_key.changes.is_empty() {
-            decision.change(
-                Change::new("key", crate::value::Value::Null, key.path.to_string()).because("it is missing or differs"),
-            );
+            decision.change(Change::new("key", Value::Null, key.path.to_string()).because("it is missing or differs"));
             // The source must never name a key that is not there yet.
             decision.actions.splice(..0, for_key.actions);
         }

@@ -2,9 +2,10 @@
 
 use async_trait::async_trait;
 
-use super::{Group, GroupOf, TOPIC, User, UserOf};
+use super::lookup::{Group, GroupOf, TOPIC, User, UserOf};
 use crate::base::AbsPath;
-use crate::host::{Command, Digest, ErrorKind, OutputSink};
+use crate::host::{Command, Digest, OutputSink};
+use crate::system::tool::{printed_by, run_if_installed};
 use crate::world::{Effects, Failure, Site, Subject, Task};
 
 /// Stands in a plan for the number that the host is going to choose. It is far above those that hosts give out.
@@ -35,6 +36,10 @@ impl AccountChange {
 
     pub fn flag(self, flag: &str) -> Self {
         Self { command: self.command.args([flag]), ..self }
+    }
+
+    pub fn flag_if(self, is_wanted: bool, flag: &str) -> Self {
+        if is_wanted { self.flag(flag) } else { self }
     }
 
     pub fn option(self, option: &str, value: Option<impl ToString>) -> Self {
@@ -77,14 +82,9 @@ impl AccountChange {
 impl Task for AccountChange {
     async fn perform(&self, site: &Site, _: OutputSink<'_>) -> Result<(), Failure> {
         let program = format!("`{}`", self.command.argv.first().map_or("", String::as_str));
-        match site.host.run(self.command.clone().args(["--", &self.name]), None).await? {
-            Ok(output) if output.code == 0 => Ok(()),
-            Ok(output) => Err(Failure::exited(&program, &output)),
-            Err(error) if error.kind == ErrorKind::NotFound => {
-                Err(Failure::new(format!("{program} is missing; install the package `shadow` or `passwd` first")))
-            }
-            Err(error) => Err(error.into()),
-        }
+        let missing = || Failure::new(format!("{program} is missing; install the package `shadow` or `passwd` first"));
+        let output = run_if_installed(site, self.command.clone().args(["--", &self.name])).await?;
+        printed_by(&program, &output.ok_or_else(missing)?).map(drop)
     }
 
     fn effects(&self, effects: &mut Effects) {
@@ -127,8 +127,7 @@ impl Task for WriteKeys {
             stdin: self.content.clone().into(),
             ..Command::tool(argv)
         };
-        let output = site.host.run(command, None).await??;
-        if output.code == 0 { Ok(()) } else { Err(Failure::exited(&format!("writing {}", self.path), &output)) }
+        printed_by(&format!("writing {}", self.path), &site.host.run(command, None).await??).map(drop)
     }
 
     fn effects(&self, effects: &mut Effects) {

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use crate::base::AbsPath;
-use crate::host::{Answer, Command, ErrorKind, Probe};
+use crate::host::{Answer, Command, Probe};
+use crate::system::tool::run_if_installed;
 use crate::world::{Failure, Fetched, Observation, Site, Touched};
 
 /// What a task that changes users or groups touches.
-pub const TOPIC: &str = "accounts";
+pub(super) const TOPIC: &str = "accounts";
 
 /// A user, by name or by number.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -88,11 +89,10 @@ impl Observation for GroupOf {
 async fn look_up<T>(site: &Site, database: &str, keys: Vec<&str>, parse: fn(&str) -> Option<T>) -> Fetched<Option<T>> {
     const SOME_KEY_MISSING: i32 = 2;
     let command = Command::tool(["getent", database]).args(keys.iter().copied().filter(|key| !key.starts_with('-')));
-    let bytes = match site.host.run(command, None).await? {
-        Ok(output) if matches!(output.code, 0 | SOME_KEY_MISSING) => output.stdout,
-        Ok(output) => return Err(Failure::exited("`getent`", &output)),
-        Err(error) if error.kind == ErrorKind::NotFound => read_database(site, database).await?,
-        Err(error) => return Err(error.into()),
+    let bytes = match run_if_installed(site, command).await? {
+        Some(output) if matches!(output.code, 0 | SOME_KEY_MISSING) => output.stdout,
+        Some(output) => return Err(Failure::exited("`getent`", &output)),
+        None => read_database(site, database).await?,
     };
     let text = String::from_utf8_lossy(&bytes);
     let mut records = HashMap::new();

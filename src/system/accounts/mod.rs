@@ -4,4 +4,4 @@ mod changes;
 mod lookup;
 
 pub use changes::{AccountChange, WriteKeys, unassigned_id};
-pub use lookup::{Group, GroupOf, TOPIC, User, UserOf};
+pub use lookup::{Group, GroupOf, User, UserOf};

@@ -55,14 +55,9 @@ impl<R: BufRead> Read for Zstd<R> {
             } else if self.frame.can_collect() > 0 {
                 return self.frame.read(buffer);
             } else if !self.frame.is_finished() {
-                self.frame
-                    .decode_blocks(&mut self.source, BlockDecodingStrategy::UptoBlocks(1))
-                    .map_err(io::Error::other)?;
-            } else if self
-                .frame
-                .get_checksum_from_data()
-                .is_some_and(|sum| Some(sum) != self.frame.get_calculated_checksum())
-            {
+                let one_block = BlockDecodingStrategy::UptoBlocks(1);
+                self.frame.decode_blocks(&mut self.source, one_block).map_err(io::Error::other)?;
+            } else if self.is_damaged() {
                 return Err(io::Error::other("the zstd stream does not match its own checksum"));
             } else {
                 self.open = false;
@@ -72,6 +67,11 @@ impl<R: BufRead> Read for Zstd<R> {
 }
 
 impl<R: BufRead> Zstd<R> {
+    /// Of a frame that has been read to its end. Not every frame has a checksum.
+    fn is_damaged(&self) -> bool {
+        self.frame.get_checksum_from_data().is_some_and(|sum| Some(sum) != self.frame.get_calculated_checksum())
+    }
+
     fn open_frame(&mut self) -> io::Result<()> {
         match self.frame.reset(&mut self.source) {
             Ok(()) => self.open = true,

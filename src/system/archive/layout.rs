@@ -81,8 +81,8 @@ fn place(tree: &mut BTreeMap<PathBuf, Member>, member: Member) -> Result<(), &'s
             Some(Body::Symlink(_)) => return Err("lies behind a symlink, and so could land outside the directory"),
             Some(Body::File(_)) => return Err("lies below a file"),
             None => {
-                _ = tree
-                    .insert(parent.to_owned(), Member { path: parent.to_owned(), mode: 0o755, body: Body::Directory })
+                let implied = Member { path: parent.to_owned(), mode: 0o755, body: Body::Directory };
+                tree.insert(parent.to_owned(), implied);
             }
         }
     }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use super::controller::cache::{Cache, unwritable};
 use super::controller::{Member, answer_for, blocking};
-use crate::host::{Content, Digest};
+use crate::host::Content;
 use crate::world::{Failure, Fetched, Observation, Site, Touched};
 use store::{Store, Stored};
 
@@ -82,19 +82,18 @@ impl Observation for Unpacked {
 
 impl Unpacked {
     fn members(&self, cache: &Cache) -> Result<Arc<[Member]>, Failure> {
-        let digest: Digest = self.archive.digest().ok_or(Refusal::UnknownFormat)?;
+        let digest = self.archive.digest().ok_or(Refusal::UnknownFormat)?;
         let shelf = cache.shelf(digest)?;
         let directory = shelf.path.join("unpacked");
-        let members = match store::load(&directory) {
-            Some(entries) => layout::arrange(&entries, self.strip, &directory),
+        let entries = match store::load(&directory) {
+            Some(entries) => entries,
             None => {
                 _ = fs::remove_dir_all(&directory);
                 fs::create_dir(&directory).map_err(unwritable(&directory))?;
-                let entries = self.store_in(&directory).inspect_err(|_| _ = fs::remove_dir_all(&directory))?;
-                layout::arrange(&entries, self.strip, &directory)
+                self.store_in(&directory).inspect_err(|_| _ = fs::remove_dir_all(&directory))?
             }
         };
-        Ok(members?.into())
+        Ok(layout::arrange(&entries, self.strip, &directory)?.into())
     }
 
     fn store_in(&self, directory: &Path) -> Result<Vec<Stored>, Refusal> {

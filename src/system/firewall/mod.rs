@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 
 pub use opening::{Opening, Ports, Protocol};
 
-use crate::host::{Command, ErrorKind, Output, OutputSink};
+use crate::host::{Command, Output, OutputSink};
 use crate::system::systemd::STARTED;
+use crate::system::tool::{printed_by, run_if_installed};
 use crate::world::{Effects, Failure, Fetched, Observation, Site, Subject, Task, Touched};
 
 const TOPIC: &str = "firewall";
@@ -103,18 +104,12 @@ impl Observation for Frontend {
 
 /// Runs a query; none if the program is not installed.
 async fn query(site: &Site, argv: &[&str]) -> Result<Option<Output>, Failure> {
-    match site.host.run(Command::tool(argv.iter().copied()), None).await? {
-        Err(error) if error.kind == ErrorKind::NotFound => Ok(None),
-        output => Ok(Some(output?)),
-    }
+    run_if_installed(site, Command::tool(argv.iter().copied())).await
 }
 
 /// The output of a query that must succeed.
 fn text(program: &str, output: &Output) -> Result<String, Failure> {
-    match output.code {
-        0 => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-        _ => Err(Failure::exited(&format!("`{program}`"), output)),
-    }
+    printed_by(&format!("`{program}`"), output)
 }
 
 /// Commands that change the firewall, run in order.

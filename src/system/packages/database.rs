@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use futures_util::future::join_all;
 
 use super::Manager;
-use crate::host::{Command, ErrorKind};
+use crate::host::Command;
+use crate::system::tool::{printed_by, run_if_installed};
 use crate::world::{Failure, Fetched, Observation, Site, Touched};
 
 /// Sets `manager` by the distribution's family, on the host, so that asking for it costs no round trip of its own.
@@ -70,9 +71,8 @@ impl Database {
             let field = |place: usize| record.get(place).copied().unwrap_or_default();
             let (name, version, provides, architecture, status) = (field(0), field(1), field(2), field(3), field(4));
             // What dpkg has only unpacked, or has removed but for its configuration, is not installed.
-            if version.is_empty()
-                || !(status.is_empty() || status.ends_with(" installed") || status.contains(" triggers-"))
-            {
+            let is_installed = status.is_empty() || status.ends_with(" installed") || status.contains(" triggers-");
+            if version.is_empty() || !is_installed {
                 continue;
             }
             let installed =
@@ -82,15 +82,16 @@ impl Database {
             for name in qualified.into_iter().chain([database.manager.canonical(name)]) {
                 database.packages.entry(name).or_default().push(installed.clone());
             }
-            let names = provides.split([' ', ',']).filter_map(|word| word.split('=').next());
-            database.provided.extend(
-                names
-                    .filter(|name| !name.is_empty() && !name.starts_with('(') && !name.ends_with(')'))
-                    .map(String::from),
-            );
+            database.provided.extend(provided_names(provides).map(String::from));
         }
         database
     }
+}
+
+/// Without their versions, which are written `name=1` or `name (= 1)`.
+fn provided_names(provides: &str) -> impl Iterator<Item = &str> {
+    let names = provides.split([' ', ',']).filter_map(|word| word.split('=').next());
+    names.filter(|name| !name.is_empty() && !name.starts_with('(') && !name.ends_with(')'))
 }
 
 /// The values of some keys in each block of lines.
@@ -133,9 +134,8 @@ fn query(manager: &Manager) -> String {
 async fn ask(site: &Site, script: &str) -> Result<(Manager, String), Failure> {
     let output = site.host.run(Command::tool(["sh", "-ec", script]), None).await??;
     if output.code != 0 || output.truncated {
-        return Err(
-            Failure::new("cannot list the installed packages").quoting(&String::from_utf8_lossy(&output.stderr))
-        );
+        let said = String::from_utf8_lossy(&output.stderr);
+        return Err(Failure::new("cannot list the installed packages").quoting(&said));
     }
     let text = String::from_utf8_lossy(&output.stdout);
     let (name, rest) = text.split_once('\n').unwrap_or_default();
@@ -148,17 +148,9 @@ impl DatabaseOf {
     async fn read(&self, site: &Site) -> Result<Database, Failure> {
         let choose = match &self.0 {
             Some(pip @ Manager::Pip { venv }) => {
-                let listing = match site
-                    .host
-                    .run(Command::new([&Manager::python(venv.as_ref()), "-I", "-B", "-c", PIP_QUERY]), None)
-                    .await?
-                {
-                    Ok(output) if output.code == 0 => output.stdout,
-                    Ok(output) => return Err(Failure::exited("python", &output)),
-                    Err(error) if error.kind == ErrorKind::NotFound => Vec::new(),
-                    Err(error) => return Err(error.into()),
-                };
-                return Ok(Database::parse(pip.clone(), &String::from_utf8_lossy(&listing)));
+                let list = Command::new([&Manager::python(venv.as_ref()), "-I", "-B", "-c", PIP_QUERY]);
+                let listing = run_if_installed(site, list).await?.map(|output| printed_by("python", &output));
+                return Ok(Database::parse(pip.clone(), &listing.transpose()?.unwrap_or_default()));
             }
             Some(manager) => format!("manager={}", manager.name()),
             None => DETECT.into(),

@@ -64,7 +64,10 @@ impl Manager {
         // To pip, 1.0 is 1.0.0.
         let padded =
             matches!(self, Self::Pip { .. }) && installed.trim_end_matches(".0") == wanted.trim_end_matches(".0");
+        // Asked for `1.2.*`, these two may well install 1.2.
+        let takes_stem = matches!(self, Self::Pip { .. } | Self::Apk);
         match wanted.strip_suffix('*') {
+            Some(start) if takes_stem && start.strip_suffix('.') == Some(upstream) => true,
             Some(start) => installed.starts_with(start) || bare.starts_with(start),
             None => padded || [installed, bare, upstream].contains(&wanted),
         }

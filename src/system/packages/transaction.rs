@@ -14,6 +14,8 @@ use crate::world::{Effects, Failure, Site, Subject, Task};
 /// How long a busy lock is waited for when there is no `timeout`.
 const LOCK_PATIENCE: Duration = Duration::from_secs(300);
 const LOCK_PAUSE: Duration = Duration::from_millis(500);
+/// Left over for the work, however long the wait for a lock was: ending dpkg halfway helps nobody.
+const LEAST_TIME_TO_WORK: Duration = Duration::from_secs(10);
 
 /// What the managers say when another process has their lock.
 const LOCKED: [&str; 7] = [
@@ -55,9 +57,8 @@ impl Runner<'_> {
         let patience = self.timeout.unwrap_or(LOCK_PATIENCE);
         let mut live = Some(self.live);
         loop {
-            // Some time is left over for the work, however long the wait was: ending dpkg halfway helps nobody.
-            let timeout =
-                self.timeout.map(|timeout| timeout.saturating_sub(self.started.elapsed()).max(Duration::from_secs(10)));
+            let left = self.timeout.map(|timeout| timeout.saturating_sub(self.started.elapsed()));
+            let timeout = left.map(|left| left.max(LEAST_TIME_TO_WORK));
             let failure = match self.site.run(Command { timeout, ..command.clone() }, live).await {
                 Ok(_) => return Ok(()),
                 Err(failure) => failure,
@@ -92,9 +93,8 @@ impl Transaction {
         command.env.extend(self.index_url.clone().map(|url| ("PIP_INDEX_URL".into(), url)));
         match runner.run(command.clone()).await {
             Err(failure) if failure.output.contains(INTERRUPTED) => {
-                runner
-                    .run(unattended(Command::tool(["dpkg", "--force-confdef", "--force-confold", "--configure", "-a"])))
-                    .await?;
+                let repair = Command::tool(["dpkg", "--force-confdef", "--force-confold", "--configure", "-a"]);
+                runner.run(unattended(repair)).await?;
                 runner.run(command).await
             }
             result => result,
@@ -104,15 +104,8 @@ impl Transaction {
     async fn install(&self, runner: &Runner<'_>) -> Result<(), Failure> {
         if let Manager::Pip { venv: Some(venv) } = &self.manager {
             // pip comes last into a new environment, so one that was left half made is made again.
-            runner
-                .run(Command::new([
-                    "sh",
-                    "-c",
-                    r#"[ -e "$1/bin/pip" ] || exec python3 -m venv "$1""#,
-                    "sh",
-                    &venv.to_string(),
-                ]))
-                .await?;
+            let script = r#"[ -e "$1/bin/pip" ] || exec python3 -m venv "$1""#;
+            runner.run(Command::new(["sh", "-c", script, "sh", &venv.to_string()])).await?;
         }
         // One broken repository need not stop packages from the others.
         let refreshed = match self.manager.refresh() {

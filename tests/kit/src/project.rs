@@ -147,6 +147,16 @@ impl Project {
         self.report(&["converge", target])
     }
 
+    /// Converges, and asserts that the plan was true and that a second run has nothing to do. Gives the plan and the
+    /// first converge.
+    #[track_caller]
+    pub fn settle(&self, target: &str) -> (Report, Report) {
+        let (plan, converge) = (self.plan(target).ok(), self.converge(target).ok());
+        plan.was_true_of(&converge);
+        self.converge(target).idle();
+        (plan, converge)
+    }
+
     /// The errors of `kst check`, which must exit with 2.
     #[track_caller]
     pub fn refused(&self) -> String {
