@@ -4,18 +4,17 @@ use kst_testkit::Project;
 use kst_testkit::contract::{Contract, tree_listing};
 use kst_testkit::lab::{Host, Lab};
 
-fn host() -> (Lab, Host, Project) {
+fn host() -> (Host, Project) {
     let lab = Lab::new();
-    let (host, project) = (lab.light_host("h"), Project::in_lab(&lab));
-    (lab, host, project)
+    (lab.light_host("h"), Project::in_lab(&lab))
 }
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]
 fn users_and_groups_keep_the_contract() {
-    let (lab, host, project) = host();
+    let (host, project) = host();
     let home = "/srv/-a 'b' $c %d é";
-    let key = std::fs::read_to_string(lab.ssh_key().with_extension("pub")).unwrap();
+    let key = std::fs::read_to_string(host.lab().ssh_key().with_extension("pub")).unwrap();
     project.file("key.pub", key.replace('\n', "\r\n"));
     let states = |ensure: &str| {
         format!(
@@ -52,7 +51,7 @@ fn users_and_groups_keep_the_contract() {
 #[test]
 #[ignore = "needs the lab: run tests/run"]
 fn an_owner_that_the_run_creates_plans_cleanly_and_one_that_nothing_creates_fails() {
-    let (_lab, host, project) = host();
+    let (host, project) = host();
     project.states(
         "dir \"/srv/app\" { owner = \"app\", group = \"app\" }\nuser \"app\" { system = true, home = \"/srv/app\" }",
     );
@@ -67,7 +66,7 @@ fn an_owner_that_the_run_creates_plans_cleanly_and_one_that_nothing_creates_fail
 #[test]
 #[ignore = "needs the lab: run tests/run"]
 fn an_omitted_list_of_groups_is_not_an_empty_one() {
-    let (_lab, host, project) = host();
+    let (host, project) = host();
     host.sh("useradd -G adm ann");
     assert_eq!(project.states(r#"user "ann" { shell = "/bin/bash" }"#).converge("h").ok().attributes("ann"), ["shell"]);
     assert_eq!(host.sh("id -Gn ann"), "ann adm\n");
@@ -78,7 +77,7 @@ fn an_omitted_list_of_groups_is_not_an_empty_one() {
 #[test]
 #[ignore = "needs the lab: run tests/run"]
 fn a_link_in_the_home_leads_to_no_file_of_another() {
-    let (_lab, host, project) = host();
+    let (host, project) = host();
     host.sh(
         "useradd -m ann; mkdir /precious; echo kept > /precious/authorized_keys; su ann -c 'ln -s /precious ~/.ssh'",
     );

@@ -11,7 +11,8 @@ use crate::{project, restate};
 #[test]
 fn exec_keeps_the_contract() {
     let project = Project::new();
-    let states = r#"exec "make" { command = ["touch", "--", "-a 'b' $c %d\né"], cwd = vars.root, creates = "${vars.root}/-a 'b' $c %d\né" }"#;
+    let states = r#"let name = "-a 'b' $c %d\né"
+        exec "make" { command = ["touch", "--", name], cwd = vars.root, creates = "${vars.root}/${name}" }"#;
     Contract::new(&project, "local", states, || project.sh(&tree_listing(".")))
         .holds(|| assert!(project.root().join("-a 'b' $c %d\né").exists()))
         .drift("exec[make]", || _ = project.sh("rm ./-a*"))
@@ -68,7 +69,10 @@ fn an_absent_one_is_skipped_and_runs_anew_when_it_returns() {
 fn retries_and_timeouts_are_kept() {
     let project = project(
         r#"
-        exec "third time" { shell = "cd ${root}; echo >> tries; test $(wc -l < tries) = 3", retries = 5, retry_delay = 1ms, always = true }
+        exec "third time" {
+          shell = "cd ${root}; echo >> tries; test $(wc -l < tries) = 3"
+          retries = 5, retry_delay = 1ms, always = true
+        }
         exec "slow" { shell = "sleep 600", timeout = 100ms, always = true }
         "#,
     );
@@ -80,7 +84,10 @@ fn retries_and_timeouts_are_kept() {
 #[test]
 fn output_shows_while_it_runs_and_cannot_steer_the_terminal() {
     let project = project(
-        r#"exec "x" { shell = 'printf "\033[31mred\033[0m \033]0;title\007\n"; until [ -e go ]; do sleep 0.05; done', cwd = root, always = true }"#,
+        r#"exec "x" {
+             shell = 'printf "\033[31mred\033[0m \033]0;title\007\n"; until [ -e go ]; do sleep 0.05; done'
+             cwd = root, always = true
+           }"#,
     );
     let mut run = project.command(&["converge", "local"]).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let line = BufReader::new(run.stderr.take().unwrap()).lines().next();
@@ -94,7 +101,7 @@ fn an_interrupt_ends_the_command_and_says_what_was_done() {
     let project = project(
         r#"
         file "${root}/done" { }
-        exec "long" { shell = "echo $$ > ${root}/pid.new; mv ${root}/pid.new ${root}/pid; exec sleep 600", always = true }
+        exec "long" { shell = "echo $$ > pid.new; mv pid.new pid; exec sleep 600", cwd = root, always = true }
         file "${root}/never" { }
         "#,
     );

@@ -78,7 +78,8 @@ fn states_that_the_facts_prove_invalid_touch_nothing() {
 #[test]
 fn a_late_value_of_the_wrong_shape_fails_at_its_line() {
     let project = project(
-        "exec \"mode\" { shell = 'printf nonsense', always = true }\nfile \"${root}/f\" { mode = exec[\"mode\"].stdout }",
+        r#"exec "mode" { shell = 'printf nonsense', always = true }
+           file "${root}/f" { mode = exec["mode"].stdout }"#,
     );
     let report = project.converge("local");
     assert!(report.error("/f]").contains("site.kst:3"), "{report}");
@@ -100,7 +101,10 @@ fn resources_that_undo_each_other_fail_rather_than_change_on_every_run() {
 #[test]
 fn a_second_converge_is_refused_and_told_who_holds_the_lock() {
     let project = project(
-        r#"exec "hold" { shell = "cd ${root}; touch held; until [ -e go ]; do sleep 0.05; done", creates = "${root}/held" }"#,
+        r#"exec "hold" {
+             shell = "touch held; until [ -e go ]; do sleep 0.05; done"
+             cwd = root, creates = "${root}/held"
+           }"#,
     );
     let mut first = project.command(&["converge", "local"]).stdout(Stdio::null()).spawn().unwrap();
     eventually("the first run holds the lock", || project.root().join("held").exists());

@@ -80,7 +80,10 @@ fn run_before_acts_only_ahead_of_a_change() {
         format!(
             r#"
             file "${{root}}/conf" {{ content = "{content}" }}
-            exec "drain" {{ shell = "cat ${{root}}/conf >> ${{root}}/log || echo none >> ${{root}}/log", run_before = [file["${{root}}/conf"]] }}
+            exec "drain" {{
+              shell = "cat conf >> log || echo none >> log"
+              cwd = root, run_before = [file["${{root}}/conf"]]
+            }}
             "#
         )
     };

@@ -1,3 +1,5 @@
+//! `archive`.
+
 use tar::{EntryType, Header};
 
 use crate::scene::Scene;
@@ -21,7 +23,8 @@ fn header(sort: EntryType, name: &str, target: &str, size: u64) -> Vec<u8> {
 fn every_format_is_read_whatever_its_name() {
     let scene = Scene::local();
     scene.prepare(
-        r#"mkdir -p app/bin; echo 1 >app/bin/run; chmod 4777 app/bin/run; ln app/bin/run app/hard; ln -s bin/run app/soft
+        r#"mkdir -p app/bin; echo 1 >app/bin/run; chmod 4777 app/bin/run; ln app/bin/run app/hard
+           ln -s bin/run app/soft
            echo 2 >"app/$(printf 'é%.0s' $(seq 100))"
            tar -cf plain app; tar --format=pax -cf pax app; zip -qry zip.zip app; mv zip.zip zip
            for c in gzip xz zstd; do (head -c 2000 plain | $c; tail -c +2001 plain | $c) >$c; done"#,

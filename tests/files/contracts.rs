@@ -88,7 +88,10 @@ fn read(scene: &Scene) {
 
 /// What `tree` and `archive` both bring.
 fn copy_of_a_directory(scene: &Scene, kind: &str, source: &str) {
-    scene.prepare(r#"mkdir -p "t/$N" t/empty; echo 1 >"t/$N/$N"; echo 2 >t/run; chmod +x t/run; ln -sfn -- "$N" t/l; tar -czf t.tgz -C t ."#);
+    scene.prepare(
+        r#"mkdir -p "t/$N" t/empty; echo 1 >"t/$N/$N"; echo 2 >t/run; chmod +x t/run; ln -sfn -- "$N" t/l
+           tar -czf t.tgz -C t ."#,
+    );
     let holds = r#"cd "./$N"; test $(cat "l/$N") = 1; test $(mode run) = 755; test -d empty; test -L l"#;
     let key = format!("{kind}[");
     (scene.contract(&format!(r#"{kind} "${{r}}/${{n}}" {{ source = "{source}" }}"#)))

@@ -1,3 +1,5 @@
+//! `dir`.
+
 use crate::scene::Scene;
 
 #[test]

@@ -1,3 +1,5 @@
+//! `download`.
+
 use crate::scene::Scene;
 use crate::server::Fault::{CutOff, IgnoreRange, Redirect, Stall, Status};
 use crate::server::Server;

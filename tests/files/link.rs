@@ -1,3 +1,5 @@
+//! `link`.
+
 use crate::scene::Scene;
 
 #[test]

@@ -78,10 +78,7 @@ impl Scene {
     /// Converges as planned, and for good.
     #[track_caller]
     pub fn settle(&self, states: &str) -> Report {
-        let plan = self.states(states).project.plan(self.target()).ok();
-        let converge = self.project.converge(self.target()).ok();
-        plan.was_true_of(&converge);
-        self.project.converge(self.target()).idle();
+        let (_plan, converge) = self.states(states).project.settle(self.target());
         converge
     }
 

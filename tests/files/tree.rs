@@ -1,3 +1,5 @@
+//! `tree`.
+
 use crate::scene::Scene;
 
 #[test]

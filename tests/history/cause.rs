@@ -47,9 +47,8 @@ fn a_source_counts_as_the_states_wherever_the_checkout_is() {
 fn a_change_that_failed_is_still_the_states_next_time() {
     let project = Project::new();
     let states = |content: &str| {
-        format!(
-            r#"file "${{root}}/a" {{ content = "{content}", validate = ["test", "!", "-e", "${{root}}/no", "-a", "%s"] }}"#
-        )
+        let validate = r#"["test", "!", "-e", "${root}/no", "-a", "%s"]"#;
+        format!(r#"file "${{root}}/a" {{ content = "{content}", validate = {validate} }}"#)
     };
     converge(&project, &states("1"));
     project.sh("touch no");

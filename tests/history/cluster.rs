@@ -18,7 +18,8 @@ fn marks_go_back_and_only_what_was_created_is_pruned() {
     cluster.kubectl(&["create", "configmap", "theirs"]);
     let restate = |states: &str| project.states(format!("project \"shop\"\n{states}"));
     let marks = || {
-        let path = "jsonpath={.metadata.labels.zone}/{.metadata.labels.old}/{.metadata.labels.new}/{.spec.taints[?(@.key=='gpu')].effect}";
+        let path = "jsonpath={.metadata.labels.zone}/{.metadata.labels.old}/{.metadata.labels.new}/\
+                    {.spec.taints[?(@.key=='gpu')].effect}";
         cluster.kubectl(&["get", "node", HOST, "-o", path])
     };
     let states = r#"label "zone" { value = "b" }
@@ -35,9 +36,8 @@ fn marks_go_back_and_only_what_was_created_is_pruned() {
     assert_eq!(marks(), "a/yes//");
 
     let objects = |name: &str, maps: &str| {
-        format!(
-            r#"object "{name}" {{ manifest = [{{ apiVersion = "v1", kind = "ConfigMap", metadata = {{ name = name }} }} for name in {maps}] }}"#
-        )
+        let map = r#"{ apiVersion = "v1", kind = "ConfigMap", metadata = { name = name } }"#;
+        format!(r#"object "{name}" {{ manifest = [{map} for name in {maps}] }}"#)
     };
     let namespace =
         r#"object "space" { manifest = { apiVersion = "v1", kind = "Namespace", metadata = { name = "space" } } }"#;

@@ -193,7 +193,8 @@ fn nothing_is_pruned_after_a_failure_without_a_project_or_from_a_part() {
 fn a_host_cannot_have_the_controller_send_it_a_file() {
     let project = Project::new();
     converge(&project, r#"file "${root}/a" {}"#);
-    let theft = json!({ "kind": "file", "name": project.root().join("loot"), "attributes": { "source": project.path("site.kst") } });
+    let (loot, source) = (project.root().join("loot"), project.path("site.kst"));
+    let theft = json!({ "kind": "file", "name": loot, "attributes": { "source": source } });
     let ledger = project.sh("ls -d $PWD/../state/ledger/*/things.json");
     let mut contents: serde_json::Value = serde_json::from_slice(&std::fs::read(ledger.trim()).unwrap()).unwrap();
     contents["held"][0]["removal"] = theft;

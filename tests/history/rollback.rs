@@ -5,9 +5,10 @@ use kst_testkit::Project;
 use crate::{converge, history, names, restate, roll_back, run_of, tree};
 
 fn everything_is_put_back(project: &Project) {
-    project.sh("printf 'a = 1\\n' >conf; echo old >secret; chmod 640 secret; echo doomed >doomed; echo x >was-file
-         mkdir -p cache/deep purged private was-dir; echo kept >cache/deep/it; chmod 750 cache/deep; ln -s it cache/deep/link
-         echo stray >\"purged/it's -a \\$(b)\"; echo stray >\"purged/$(printf '\\377')\"; ln -s conf current; echo x >moded");
+    project.sh(r#"printf 'a = 1\n' >conf; echo old >secret; chmod 640 secret; echo doomed >doomed; echo x >was-file
+         mkdir -p cache/deep purged private was-dir; ln -s conf current; echo x >moded
+         echo kept >cache/deep/it; chmod 750 cache/deep; ln -s it cache/deep/link
+         echo stray >"purged/it's -a \$(b)"; echo stray >"purged/$(printf '\377')""#);
     project.file("site/index.html", "hello").file("site/css/main.css", "body {}");
     let start = tree(project);
     converge(

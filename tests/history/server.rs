@@ -14,13 +14,15 @@ fn server() -> (Host, Project) {
 
 /// A service that notes the configuration which it starts with, and is ready only with a good one.
 fn app(configuration: &str) -> String {
+    let script = "cat /etc/app.conf >>/srv/starts; \
+                  grep good /etc/app.conf >/run/app/next && mv /run/app/next /run/app/up; exec sleep infinity";
     format!(
         r#"file "/etc/app.conf" {{ content = "{configuration}\n", owner = "deploy" }}
            service "app" {{
                unit = {{
                    Service = {{
                        RuntimeDirectory = "app"
-                       ExecStart = "/bin/sh -c 'cat /etc/app.conf >>/srv/starts; grep good /etc/app.conf >/run/app/next && mv /run/app/next /run/app/up; exec sleep infinity'"
+                       ExecStart = "/bin/sh -c '{script}'"
                    }}
                    Install = {{ WantedBy = "multi-user.target" }}
                }}
@@ -111,7 +113,8 @@ fn a_whole_server_is_pruned_but_for_what_is_needed() {
     restate(&[SYSTEM, accounts, &app("good")].join("\n")).converge(HOST).ok();
 
     host.sh("mkdir -p /tmp/p/DEBIAN; cd /tmp
-        printf 'Package: mine\nVersion: 1\nArchitecture: all\nMaintainer: lab\nDescription: x\nDepends: hello\n' >p/DEBIAN/control
+        printf 'Package: mine\nVersion: 1\nArchitecture: all\n\
+                Maintainer: lab\nDescription: x\nDepends: hello\n' >p/DEBIAN/control
         dpkg-deb -Znone --build p mine.deb; dpkg -i mine.deb");
     let partly = restate(r#"file "/srv/hers" { owner = "ann" }"#).report(&["converge", HOST, "--prune"]);
     assert_eq!(partly.having("failed"), ["package[hello]"], "{partly}");

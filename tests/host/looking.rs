@@ -85,8 +85,8 @@ async fn a_failed_probe_spoils_no_other(s: &Subject) {
 }
 
 async fn walk_is_sorted_and_follows_no_link(s: &Subject) {
-    s.sh(r#"mkdir -p top/b outside; : >outside/x; printf 1 >top/b/c; : >top/.a; ln -s ../outside top/link; ln -s top alias
-            printf 2 >"top/$(printf 'z\377\\\n*')""#);
+    s.sh(r#"mkdir -p top/b outside; : >outside/x; printf 1 >top/b/c; : >top/.a; ln -s ../outside top/link
+            ln -s top alias; printf 2 >"top/$(printf 'z\377\\\n*')""#);
     let odd = s.at("alias").join(OsStr::from_bytes(b"z\xff\\\n*"));
     let paths = |listing: &[Listed]| listing.iter().map(|listed| listed.path.clone()).collect::<Vec<_>>();
     let tree = walk(s, "alias", Reach::HashedTree).await;

@@ -1,5 +1,7 @@
 //! Frames, as bytes.
 
+use std::cell::Cell;
+
 use kst::host::wire::{self, Frame, Malformed, Request, Response};
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, TestRng, TestRunner};
@@ -29,9 +31,11 @@ fn what_decodes_encodes_to_a_frame_that_decodes_the_same() {
     let config = ProptestConfig { cases: 3000, failure_persistence: None, ..ProptestConfig::default() };
     let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let bodies = prop::collection::vec(prop_oneof![3 => 0..12u8, 1 => any::<u8>()], 0..8);
+    let decoded = Cell::new(0);
     let result = runner.run(&bodies, |body| {
         let bytes = [&(body.len() as u32 + 1).to_le_bytes()[..], &[1], &body].concat();
         if let Ok(Some((frame, _))) = wire::decode::<Response>(&bytes) {
+            decoded.set(decoded.get() + 1);
             let encoded = wire::encode(&frame).unwrap();
             let (again, _) = wire::decode::<Response>(&encoded).unwrap().unwrap();
             prop_assert_eq!(wire::encode(&again).unwrap(), encoded);
@@ -39,4 +43,5 @@ fn what_decodes_encodes_to_a_frame_that_decodes_the_same() {
         Ok(())
     });
     result.unwrap();
+    assert!(decoded.get() > 0, "no random frame was sound");
 }

@@ -31,8 +31,10 @@ fn each_failed_login_has_its_reason() {
     let lab = Lab::new();
     let [_web1, web2] = ["web1", "web2"].map(|name| lab.light_host(name));
     web2.sh("useradd -m -s /usr/sbin/nologin closed");
-    lab.configure_ssh("Host impostor\n HostName 10.77.0.12\n HostKeyAlias web1\nHost quiet\n HostName 10.77.0.11\n Port 1\n LogLevel QUIET");
-    lab.configure_ssh("Host stranger\n HostName 10.77.0.11\n HostKeyAlias stranger\nHost far\n HostName 10.77.0.12\n Port 1\n ProxyJump web1");
+    lab.configure_ssh("Host impostor\n HostName 10.77.0.12\n HostKeyAlias web1");
+    lab.configure_ssh("Host quiet\n HostName 10.77.0.11\n Port 1\n LogLevel QUIET");
+    lab.configure_ssh("Host stranger\n HostName 10.77.0.11\n HostKeyAlias stranger");
+    lab.configure_ssh("Host far\n HostName 10.77.0.12\n Port 1\n ProxyJump web1");
     let cases = [
         ("ssh://10.77.0.11:1", "ssh: connect to host 10.77.0.11 port 1: Connection refused"),
         ("quiet", "ssh: connect to host 10.77.0.11 port 1: Connection refused"),
@@ -88,8 +90,9 @@ fn settings_for_logins_do_no_harm() {
     std::fs::create_dir(&included).unwrap();
     lab.configure_ssh(&format!("Include {}/*.conf", included.display()));
     let settings = format!(
-        "Host {long_name}\n HostName 10.77.0.11\n ControlMaster auto\n ControlPersist yes\n ControlPath {}\n RemoteCommand tmux
-         RequestTTY force\n ForkAfterAuthentication yes\n SessionType none\n StdinNull yes\n LogLevel DEBUG1
+        "Host {long_name}\n HostName 10.77.0.11\n ControlMaster auto\n ControlPersist yes\n ControlPath {}
+         RemoteCommand tmux\n RequestTTY force\n ForkAfterAuthentication yes\n SessionType none\n StdinNull yes
+         LogLevel DEBUG1
          PermitLocalCommand yes\n LocalCommand printf hello\n ExitOnForwardFailure yes\n RemoteForward 22 localhost:1",
         socket.display()
     );
@@ -107,9 +110,11 @@ fn settings_for_logins_do_no_harm() {
 fn any_login_shell_and_any_noise_will_do() {
     let lab = Lab::new();
     let web1 = lab.light_host("web1");
-    web1.sh(r#"home=/home/$(printf 'a home%.0s' $(seq 40))/"it's"; mkdir -p "$home"; useradd -d "$home" -s /bin/dash far; chown far "$home"
+    web1.sh(r#"home=/home/$(printf 'a home%.0s' $(seq 40))/"it's"; mkdir -p "$home"
+        useradd -d "$home" -s /bin/dash far; chown far "$home"
         useradd -m -s /bin/bash line; printf 'echo welcome; echo oops >&2\n' >/home/line/.bashrc
-        useradd -m -s /bin/bash word; printf '%s\n' 'umask 777; printf "\377wel\0come"; printf oops >&2' >/home/word/.bashrc"#);
+        useradd -m -s /bin/bash word
+        printf '%s\n' 'umask 777; printf "\377wel\0come"; printf oops >&2' >/home/word/.bashrc"#);
     in_lab(&lab, async || {
         for user in ["far", "line", "word"] {
             for back_end in [BackEnd::Agent, BackEnd::Agent, BackEnd::Shell] {

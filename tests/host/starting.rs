@@ -44,9 +44,13 @@ fn the_agent_is_uploaded_once_and_replaced_when_it_is_not_to_be_trusted() {
 fn the_shell_takes_over_where_the_agent_cannot_run() {
     let lab = Lab::new();
     let web1 = lab.light_host("web1");
-    web1.sh(r#"account() { useradd -M -s /bin/bash $1; mkdir /home/$1; mount -t tmpfs -o uid=$(id -u $1),mode=700,$2 none /home/$1; }
+    web1.sh(r#"account() {
+            useradd -M -s /bin/bash $1; mkdir /home/$1
+            mount -t tmpfs -o uid=$(id -u $1),mode=700,$2 none /home/$1
+        }
         account noexec noexec; account readonly ro; account full size=64k; account foreign rw; useradd -M homeless
-        mkdir /fake; printf '#!/bin/sh\necho Linux m68k\n' >/fake/uname; chmod +x /fake/uname; echo 'PATH=/fake:$PATH' >/home/foreign/.bashrc"#);
+        mkdir /fake; printf '#!/bin/sh\necho Linux m68k\n' >/fake/uname; chmod +x /fake/uname
+        echo 'PATH=/fake:$PATH' >/home/foreign/.bashrc"#);
     let cases = [
         ("noexec", "does not allow programs"),
         ("readonly", "cannot be created"),

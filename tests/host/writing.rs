@@ -124,7 +124,8 @@ async fn a_batch_stops_at_its_first_failure(s: &Subject) {
 }
 
 async fn nothing_follows_a_link_at_its_own_path(s: &Subject) {
-    s.sh("mkdir dir; echo kept >dir/file; for n in 1 2; do ln -s dir/file f$n; done; for n in 1 2 3 4 5; do ln -s dir d$n; done");
+    s.sh("mkdir dir; echo kept >dir/file; for n in 1 2; do ln -s dir/file f$n; done
+          for n in 1 2 3 4 5; do ln -s dir d$n; done");
     let ops = [
         Op::SetPermissions { path: s.at("f1"), permissions: mode(0o600) },
         Write::new(s.at("f2"), "new\n").op(),
@@ -208,8 +209,8 @@ async fn a_read_only_disk_leaves_the_old_file(s: &Subject) {
 }
 
 async fn a_bind_mounted_file_is_rewritten_in_place(s: &Subject) {
-    s.sh("mkdir small etc; mount -t tmpfs -o size=64k none small; mount -t tmpfs none etc; echo 'long and old' >small/real
-          : >etc/hosts; mount -o remount,ro etc; mount --bind small/real etc/hosts");
+    s.sh("mkdir small etc; mount -t tmpfs -o size=64k none small; mount -t tmpfs none etc
+          echo 'long and old' >small/real; : >etc/hosts; mount -o remount,ro etc; mount --bind small/real etc/hosts");
     s.host.lock(&s.at("state"), "test").await.unwrap().unwrap();
     let error = s.write(Write::new(s.at("etc/hosts"), vec![b'x'; 100_000])).await.unwrap_err();
     assert!(error.message.contains("No space left"), "{error}");
@@ -219,15 +220,16 @@ async fn a_bind_mounted_file_is_rewritten_in_place(s: &Subject) {
 }
 
 async fn a_torn_rewrite_is_undone_by_the_next_lock(s: &Subject) {
-    s.sh(r#"mkdir -p state/in-place-1; printf torn >file; record=state/in-place-1/$(printf %s "$PWD/file" | sha256sum | cut -c-16)
+    s.sh(r#"mkdir -p state/in-place-1; printf torn >file
+            record=state/in-place-1/$(printf %s "$PWD/file" | sha256sum | cut -c-16)
             echo old >$record.old; printf %s "$PWD/file" >$record.path"#);
     s.host.lock(&s.at("state"), "test").await.unwrap().unwrap();
     assert_eq!(s.sh("cat file; ls -A state/in-place-1"), "old\n");
 }
 
 async fn acls_and_extended_attributes_survive(s: &Subject) {
-    s.sh("for f in file plain; do echo old >$f; chmod 640 $f; done; setfacl -m g:12:r file; setfattr -n user.note -v kept file
-          setfacl -d -m u:13:rw .");
+    s.sh("for f in file plain; do echo old >$f; chmod 640 $f; done
+          setfacl -m g:12:r file; setfattr -n user.note -v kept file; setfacl -d -m u:13:rw .");
     let attributes = || s.sh("getfacl -cnE file plain | xargs; getfattr --only-values -n user.note file");
     let before = attributes();
     if s.kind == Kind::BusyBox {

@@ -1,3 +1,5 @@
+//! However a lab ends, nothing of it stays.
+
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

@@ -1,3 +1,5 @@
+//! The lab's Kubernetes API.
+
 use kst_testkit::lab::{Authority, Cluster, Lab, eventually};
 
 #[test]

@@ -1,3 +1,5 @@
+//! The lab's hosts and their network.
+
 use std::io::{Read, Write};
 
 use kst_testkit::lab::{Lab, Outcome};

@@ -17,7 +17,6 @@ pub enum Action {
     /// Opening a file in a way that can create or empty it.
     Create,
     Write,
-    Sync,
     Rename,
     /// Any other change to a file system.
     Alter,
@@ -27,7 +26,6 @@ pub enum Action {
 const ACTIONS: &[(Action, &[c_long])] = &[
     (Action::Create, &[libc::SYS_openat]),
     (Action::Write, &[libc::SYS_write]),
-    (Action::Sync, &[libc::SYS_fsync]),
     (Action::Rename, &[libc::SYS_renameat2]),
     (Action::Alter, &[libc::SYS_mkdirat, libc::SYS_unlinkat, libc::SYS_symlinkat, libc::SYS_linkat]),
     (Action::Alter, &[libc::SYS_fchmod, libc::SYS_fchmodat, libc::SYS_fchown, libc::SYS_fchownat]),
@@ -155,7 +153,7 @@ impl Call {
         fs::read_link(self.about("ns/pid")).ok() == fs::read_link("/proc/self/ns/pid").ok()
     }
 
-    /// The regular file of a write or a sync.
+    /// The regular file of a write.
     pub fn file(&self) -> Option<PathBuf> {
         let descriptor = self.about(&format!("fd/{}", self.arguments[0]));
         descriptor.is_file().then(|| fs::read_link(descriptor).ok())?

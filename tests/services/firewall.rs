@@ -28,7 +28,9 @@ impl Network {
 
     /// The ports that the friend and the stranger can reach, by their last digits.
     fn open(&self) -> [String; 2] {
-        let try_all = "for n in 1 2 3; do (socat /dev/null TCP:web1:800$n,connect-timeout=0.5 2>/dev/null && echo $n) & done | sort";
+        let try_all = "for n in 1 2 3; do
+                (socat /dev/null TCP:web1:800$n,connect-timeout=0.5 2>/dev/null && echo $n) &
+            done | sort";
         std::thread::scope(|scope| {
             let tries = [&self.friend, &self.stranger].map(|host| scope.spawn(|| host.sh(try_all).replace('\n', "")));
             tries.map(|reached| reached.join().unwrap())

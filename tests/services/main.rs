@@ -54,11 +54,8 @@ impl Server {
     /// Converges, and asserts that the plan was certain and true and that a second run has nothing to do.
     #[track_caller]
     fn settle(&self, states: impl AsRef<str>) -> Report {
-        let plan = self.project.states(states).plan(HOST).ok();
+        let (plan, converge) = self.project.states(states).settle(HOST);
         assert!(plan.uncertain().is_empty(), "{plan}");
-        let converge = self.project.converge(HOST).ok();
-        plan.was_true_of(&converge);
-        self.project.converge(HOST).idle();
         converge
     }
 

@@ -63,7 +63,10 @@ fn a_failure_before_the_restart_leaves_it_owed() {
 
 /// Kills a converge when it first runs systemctl for anything but a question, which is after its writes.
 fn kill_at_the_first_command(server: &Server, states: &str) {
-    let stall = "#!/bin/sh\ncase \" $* \" in *' show '*) exec /srv/systemctl \"$@\";; esac\necho $PPID >/srv/stalled\nexec sleep 600\n";
+    let stall = r#"#!/bin/sh
+        case " $* " in *' show '*) exec /srv/systemctl "$@";; esac
+        echo $PPID >/srv/stalled
+        exec sleep 600"#;
     server.host.sh("mv /usr/bin/systemctl /srv/systemctl");
     server.host.write("/usr/bin/systemctl", stall);
     server.host.sh("chmod +x /usr/bin/systemctl");

@@ -1,3 +1,5 @@
+//! Settings in INI files.
+
 use kst::edit::Format::Ini;
 
 use super::{assert_refused, assert_settings, setting};

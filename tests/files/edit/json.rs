@@ -1,3 +1,5 @@
+//! Settings in JSON files.
+
 use kst::edit::Format::Json;
 
 use super::{assert_refused, assert_settings, setting};

@@ -7,9 +7,8 @@ mod text;
 mod toml;
 mod yaml;
 
+use kst::data::json::from_serde;
 use kst::edit::{Datum, Edit, Format, KeyPath, Segment, SettingEdit};
-use kst::value::Value;
-use serde_json::Value as Json;
 
 /// The file after the edit, which must be all that the edit ever does.
 #[track_caller]
@@ -32,23 +31,10 @@ fn assert_refused(edit: &Edit, file: &str, reason: &str) {
     assert!(error.contains(reason), "{error}");
 }
 
-fn value(json: &Json) -> Value {
-    match json {
-        Json::Null => Value::Null,
-        Json::Bool(flag) => (*flag).into(),
-        Json::Number(number) => number.as_i64().map_or_else(|| Value::Decimal(number.to_string().into()), Value::Int),
-        Json::String(text) => text.as_str().into(),
-        Json::Array(items) => items.iter().map(value).collect(),
-        Json::Object(map) => {
-            Value::Map(kst::value::Map::from_iter(map.iter().map(|(k, v)| (k.as_str().into(), value(v)))).into())
-        }
-    }
-}
-
 /// `key` has dots between its segments; `wanted` is JSON, or empty to remove the key.
 fn setting(format: Format, key: &str, wanted: &str) -> Edit {
     let segment = |text: &str| text.parse().map_or_else(|_| Segment::Key(text.into()), Segment::Index);
-    let wanted = (!wanted.is_empty()).then(|| Datum::of(&value(&serde_json::from_str(wanted).unwrap())).unwrap());
+    let wanted = (!wanted.is_empty()).then(|| Datum::of(&from_serde(&wanted.parse().unwrap())).unwrap());
     Edit::Setting(SettingEdit { format, key: KeyPath(key.split('.').map(segment).collect()), value: wanted })
 }
 

@@ -18,11 +18,22 @@ fn any_data() -> impl Strategy<Value = Json> {
     })
 }
 
+fn seeded() -> Config {
+    Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+fn any_lines() -> impl Strategy<Value = Vec<u8>> {
+    prop::collection::vec(prop_oneof![1..=255u8, Just(b'\n'), Just(b'\r')], 0..40)
+}
+
+/// Pieces of all the formats, in any order.
+const JUMBLE: &str = r#"(a|b|é|: |:|\n|\n  |\r\n|- |, | = |\{|\}|\[|\]|"|'| #|\||&x |\*x|\? |\\){0,14}"#;
+
 proptest! {
-    #![proptest_config(Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(seeded())]
 
     #[test]
-    fn adding_and_removing_restores_every_byte(mut file in prop::collection::vec(prop_oneof![1..=255u8, Just(10), Just(13)], 0..40)) {
+    fn adding_and_removing_restores_every_byte(mut file in any_lines()) {
         file.insert(0, b'a');
         file.push(b'\n');
         prop_assert_eq!(&edited(&no_line("the line", ""), &edited(&line("the line", "", "", ""), &file)), &file);
@@ -40,13 +51,14 @@ proptest! {
             }
             prop_assert_eq!(setting(format, "t", &format!("{{\"b\": {neighbour}}}")).apply(file.as_bytes()), Ok(None));
             if format == Format::Json {
-                prop_assert_eq!(serde_json::from_str::<Json>(&file).unwrap(), json!({"t": {"b": neighbour.parse::<Json>().unwrap()}}));
+                let expected = json!({"t": {"b": neighbour.parse::<Json>().unwrap()}});
+                prop_assert_eq!(file.parse::<Json>().unwrap(), expected);
             }
         }
     }
 
     #[test]
-    fn any_text_is_edited_once_or_refused(file in r#"(a|b|é|: |:|\n|\n  |\r\n|- |, | = |\{|\}|\[|\]|"|'| #|\||&x |\*x|\? |\\){0,14}"#) {
+    fn any_text_is_edited_once_or_refused(file in JUMBLE) {
         for format in [Format::Json, Format::Yaml, Format::Toml, Format::Ini] {
             for edit in [setting(format, "a", "1"), setting(format, "a.b", "1"), setting(format, "a", "")] {
                 if edit.apply(file.as_bytes()).is_ok() {

@@ -1,3 +1,5 @@
+//! Settings in TOML files.
+
 use kst::edit::Format::Toml;
 
 use super::{assert_refused, assert_settings, edited_text, setting};

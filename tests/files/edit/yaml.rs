@@ -1,3 +1,5 @@
+//! Settings in YAML files.
+
 use kst::edit::Format::Yaml;
 
 use super::{assert_refused, assert_settings, setting};

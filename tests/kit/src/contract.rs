@@ -46,7 +46,7 @@ impl<'a> Contract<'a> {
         self
     }
 
-    /// The states that take it all away, and the assertion that it is gone. Leave it out only where that has no meaning.
+    /// The states that take it all away, and the assertion that it is gone. Only a kind with no removal omits it.
     pub fn absent(self, states: impl Into<String>, gone: impl Fn() + 'a) -> Self {
         Self { absent: Some((states.into(), Box::new(gone))), ..self }
     }

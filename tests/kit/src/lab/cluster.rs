@@ -17,7 +17,7 @@ use super::{Authority, Credentials, Host, Lab, Outcome, eventually, program};
 #[must_use]
 pub struct ClusterBuilder {
     authority: Option<Authority>,
-    controllers: Vec<String>,
+    signs: bool,
     flags: Vec<String>,
 }
 
@@ -30,13 +30,7 @@ impl ClusterBuilder {
 
     /// Also runs kube-controller-manager, to sign approved certificate requests with the CA.
     pub fn signer(self) -> Self {
-        self.controllers(&["csrsigning"])
-    }
-
-    /// Also runs kube-controller-manager with these controllers, such as `namespace`; `*` is the usual set.
-    pub fn controllers(mut self, names: &[&str]) -> Self {
-        self.controllers.extend(names.iter().map(|name| (*name).to_owned()));
-        self
+        Self { signs: true, ..self }
     }
 
     /// One more flag for kube-apiserver.
@@ -60,8 +54,8 @@ impl ClusterBuilder {
         cluster.write_credentials();
         cluster.daemons.push(cluster.start_etcd());
         cluster.start();
-        if !self.controllers.is_empty() {
-            cluster.daemons.push(cluster.start_controllers(&self.controllers));
+        if self.signs {
+            cluster.daemons.push(cluster.start_signer());
         }
         cluster
     }
@@ -216,13 +210,8 @@ current-context: lab
         });
     }
 
-    pub fn restart(&self) {
-        self.stop();
-        self.start();
-    }
-
     /// What `etcd`, `kube-apiserver` or `kube-controller-manager` has printed since it last started.
-    pub fn log(&self, name: &str) -> String {
+    fn log(&self, name: &str) -> String {
         fs::read_to_string(self.path.join(format!("{name}.log"))).unwrap()
     }
 
@@ -278,9 +267,9 @@ current-context: lab
         etcd
     }
 
-    fn start_controllers(&self, names: &[String]) -> Daemon {
+    fn start_signer(&self) -> Daemon {
         let flags = [
-            &format!("--controllers={}", names.join(",")),
+            "--controllers=csrsigning",
             "--kubeconfig=admin.conf",
             "--cluster-signing-cert-file=ca.crt",
             "--cluster-signing-key-file=ca.key",

@@ -38,9 +38,6 @@ use directory::Directory;
 use host::Init;
 use keeper::Keeper;
 
-/// The unprivileged account of every host. It may use sudo without a password.
-pub const USER: &str = "deploy";
-
 /// Where every host has etcd, helm and the Kubernetes programs. It is not on the host's `PATH`.
 pub const HOST_PROGRAMS: &str = "/opt/lab/bin";
 
