@@ -1,5 +1,6 @@
 //! The certificates of one file: a holder's own, then its chain or whatever else is trusted with it.
 
+use super::memo::Memo;
 use super::{Certificate, Error, Role, Timestamp, armor, certificate};
 
 /// No verifier follows a longer chain, and a host's file must not keep the controller busy.
@@ -23,19 +24,20 @@ impl From<Certificate> for Bundle {
 
 impl Bundle {
     pub fn from_pem(text: impl AsRef<[u8]>) -> Result<Self, Error> {
-        let blocks = armor::blocks(text.as_ref(), "certificate", |label| label == certificate::LABEL)?;
+        static BUNDLES: Memo<Bundle> = Memo::new();
+        BUNDLES.get_or_read(text.as_ref(), Self::read)
+    }
+
+    fn read(text: &[u8]) -> Result<Self, Error> {
+        let blocks = armor::blocks(text, "certificate", |label| label == certificate::LABEL)?;
         if blocks.len() > MOST_CERTIFICATES {
             return Err(Error::TooMany(MOST_CERTIFICATES));
         }
         let certificates: Result<Vec<_>, _> =
             blocks.iter().map(|block| Certificate::from_der(block.contents())).collect();
-        Self::of(certificates?).ok_or(Error::Missing("certificate"))
-    }
-
-    /// None if there is no certificate.
-    pub fn of(certificates: impl IntoIterator<Item = Certificate>) -> Option<Self> {
-        let mut certificates = certificates.into_iter();
-        Some(Self::from(certificates.next()?).with(certificates))
+        let mut certificates = certificates?.into_iter();
+        let first = certificates.next().ok_or(Error::Missing("certificate"))?;
+        Ok(Self::from(first).with(certificates))
     }
 
     /// Appends those that it lacks.

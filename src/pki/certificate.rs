@@ -1,7 +1,7 @@
 //! One X.509 certificate, and what it says.
 
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use aws_lc_rs::signature::{self, UnparsedPublicKey, VerificationAlgorithm};
 use sha2::{Digest, Sha256};
@@ -34,6 +34,8 @@ pub struct Contents {
     pub(super) key_id: Option<Vec<u8>>,
     issuer_key_id: Option<Vec<u8>>,
     issuer_serial: Option<Vec<u8>>,
+    /// The DER of the key that its signature has been verified with.
+    signed_with: OnceLock<Vec<u8>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -78,6 +80,7 @@ impl Certificate {
             key_id: None,
             issuer_key_id: None,
             issuer_serial: None,
+            signed_with: OnceLock::new(),
         };
         for extension in extensions() {
             match extension {
@@ -127,6 +130,18 @@ impl Certificate {
     }
 
     fn is_signed_by(&self, authority: &Self) -> bool {
+        let key = authority.public_key.der();
+        if self.signed_with.get().is_some_and(|known| known == key) {
+            return true;
+        }
+        let is_signed = self.verify_signature(authority);
+        if is_signed {
+            self.signed_with.get_or_init(|| key.to_vec());
+        }
+        is_signed
+    }
+
+    fn verify_signature(&self, authority: &Self) -> bool {
         let (Ok((_, own)), Ok((_, signer))) =
             (X509Certificate::from_der(&self.der), X509Certificate::from_der(&authority.der))
         else {

@@ -11,6 +11,7 @@ mod identity;
 mod issue;
 mod judge;
 mod key;
+mod memo;
 mod request;
 mod subject;
 mod timestamp;

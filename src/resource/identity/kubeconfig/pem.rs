@@ -53,14 +53,12 @@ impl Slot {
     }
 
     fn means_the_same(self, one: &[u8], other: &[u8]) -> bool {
-        match (self, Bundle::from_pem(one), Bundle::from_pem(other)) {
-            (Self::Ca, Ok(one), Ok(other)) => one.has_same_members(&other),
-            (Self::Certificate, Ok(one), Ok(other)) => one == other,
-            (Self::Key, ..) => {
-                let keys = (PrivateKey::from_pem(one), PrivateKey::from_pem(other));
-                matches!(keys, (Ok(one), Ok(other)) if one.public() == other.public())
-            }
-            _ => false,
+        let bundles = || Bundle::from_pem(one).ok().zip(Bundle::from_pem(other).ok());
+        let keys = || PrivateKey::from_pem(one).ok().zip(PrivateKey::from_pem(other).ok());
+        match self {
+            Self::Ca => bundles().is_some_and(|(one, other)| one.has_same_members(&other)),
+            Self::Certificate => bundles().is_some_and(|(one, other)| one == other),
+            Self::Key => keys().is_some_and(|(one, other)| one.public() == other.public()),
         }
     }
 }
