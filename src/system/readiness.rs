@@ -115,14 +115,20 @@ impl Condition {
 }
 
 impl Endpoint<Pem> {
+    async fn trust(&self, site: &Site) -> Result<Trust, Failure> {
+        let Some(ca) = &self.ca else { return Ok(Trust::System) };
+        ca.load(site).await.map(Trust::Bundle)
+    }
+
+    async fn identity(&self, site: &Site) -> Result<Option<ClientIdentity>, Failure> {
+        let Some([cert, key]) = &self.client else { return Ok(None) };
+        let (chain, key) = futures_util::try_join!(cert.load(site), key.load(site))?;
+        Ok(Some(ClientIdentity { chain, key }))
+    }
+
     async fn check(&self, site: &Site, patience: Duration) -> Result<(), Failure> {
-        let mut tls = Tls { server_name: self.server_name.clone(), ..Tls::default() };
-        if let Some(ca) = &self.ca {
-            tls.trust = Trust::Bundle(ca.load(site).await?);
-        }
-        if let Some([cert, key]) = &self.client {
-            tls.identity = Some(ClientIdentity { chain: cert.load(site).await?, key: key.load(site).await? });
-        }
+        let (trust, identity) = futures_util::try_join!(self.trust(site), self.identity(site))?;
+        let tls = Tls { trust, identity, server_name: self.server_name.clone() };
         let request = Request::get(self.url.clone());
         let status = match Client::new(tls, patience).open(Route::Host(&*site.host), &request).await {
             Ok(answer) => answer.status,

@@ -60,6 +60,8 @@ fn only_what_a_listed_kubelet_should_ask_for_is_approved() {
         &json!({ "status": { "addresses": [{ "type": "InternalIP", "address": "10.0.0.9" }] } }),
     );
     bench.plan(states).idle();
+    let requests = bench.requests(|| drop(bench.plan(&states.replace("nodes =", "wait = false, nodes =")).idle()));
+    assert_eq!(requests, [format!("list {REQUESTS}?limit=500")]);
     bench.converge(r#"csr_approval "nodes" { nodes = ["kubelet"] }"#).ok();
     assert!(is_approved("foreign-address") && !is_approved("foreign-name"));
 }

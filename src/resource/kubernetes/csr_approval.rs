@@ -1,12 +1,14 @@
 //! `csr_approval`: approves the certificate requests of known nodes.
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexMap;
 
 use super::cluster::{Cluster, check};
 use crate::catalog::Ensure;
 use crate::resource::{Attributes, Change, Decision, Footprint, Invalid, Kind, Resource};
 use crate::schema::Schema;
-use crate::system::kubernetes::approval::{Approve, Policy, sources};
+use crate::system::kubernetes::approval::{Approve, Policy};
 use crate::system::kubernetes::names;
 use crate::value::{Type, Value};
 use crate::world::{Halt, View};
@@ -30,29 +32,27 @@ fn schema() -> Schema {
 }
 
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
-    let nodes: Vec<(String, Option<Vec<String>>)> = match attributes.raw("nodes").and_then(Value::as_map) {
-        Some(_) => attributes
-            .require::<IndexMap<_, _>>("nodes")?
-            .into_iter()
-            .map(|(node, names)| (node, Some(names)))
-            .collect(),
-        None => attributes.get::<Vec<_>>("nodes")?.into_iter().flatten().map(|node| (node, None)).collect(),
-    };
-    // A kubelet registers in lower case, whatever its host is called.
-    let policy = Policy(nodes.into_iter().map(|(node, names)| (node.to_lowercase(), names)).collect());
-    policy.0.keys().try_for_each(|node| check(attributes, "nodes", "node name", node, names::subdomain))?;
-    Ok(Box::new(Approval {
-        policy: Some(policy).filter(|policy| attributes.ensure() == Ensure::Present && !policy.0.is_empty()),
-        wait: attributes.get("wait")?.unwrap_or(true),
-        cluster: Cluster::read(attributes)?,
-    }))
+    let nodes = nodes(attributes)?;
+    nodes.keys().try_for_each(|node| check(attributes, "nodes", "node name", node, names::subdomain))?;
+    let policy = Policy { nodes, wait: attributes.get("wait")?.unwrap_or(true) };
+    let policy = Some(policy).filter(|policy| attributes.ensure() == Ensure::Present && !policy.nodes.is_empty());
+    Ok(Box::new(Approval { policy, cluster: Cluster::read(attributes)? }))
+}
+
+/// A kubelet registers in lower case, whatever its host is called.
+fn nodes(attributes: &Attributes) -> Result<BTreeMap<String, Option<Vec<String>>>, Invalid> {
+    if attributes.raw("nodes").and_then(Value::as_map).is_some() {
+        let named: IndexMap<String, _> = attributes.require("nodes")?;
+        return Ok(named.into_iter().map(|(node, names)| (node.to_lowercase(), Some(names))).collect());
+    }
+    let listed: Vec<String> = attributes.get("nodes")?.unwrap_or_default();
+    Ok(listed.iter().map(|node| (node.to_lowercase(), None)).collect())
 }
 
 struct Approval {
     cluster: Cluster,
     /// None if there is nobody to approve.
     policy: Option<Policy>,
-    wait: bool,
 }
 
 impl Resource for Approval {
@@ -61,20 +61,21 @@ impl Resource for Approval {
         let mut decision = Decision { unverifiable: true, ..Decision::default() };
         let Some(policy) = &self.policy else { return Ok(decision) };
         let session = self.cluster.connect(view)?;
-        let [requests, nodes] = sources(&session.access).map(|source| session.observe(source));
-        let review = policy.review(requests?, nodes?);
+        let (requests, nodes) = policy.sources(&session.access);
+        let (requests, nodes) = (session.observe(requests), nodes.map(|nodes| session.observe(nodes)));
+        let review = policy.review(requests?, nodes.transpose()?.map_or(&[], Vec::as_slice));
         for (filed, node) in &review.acceptable {
             let reason = format!("request {} of {node} to {}", filed.name(), filed.text("signerName"));
             decision.change(Change::new("request", "pending", "approved").because(reason));
         }
-        for node in review.awaited.iter().filter(|_| self.wait) {
+        for node in &review.awaited {
             view.doubt();
             decision.change(Change::new("request", Value::Null, "approved").because(format!("once {node} makes it")));
         }
         decision.warnings = review.objections;
         if !decision.changes.is_empty() {
             let (policy, timeout) = (policy.clone(), self.cluster.timeout());
-            decision.task(Approve { access: session.access, policy, wait: self.wait, timeout });
+            decision.task(Approve { access: session.access, policy, timeout });
         }
         Ok(decision)
     }

@@ -21,9 +21,13 @@ const NODE_PREFIX: &str = "system:node:";
 const NODES_GROUP: &str = "system:nodes";
 const BOOTSTRAP_GROUP: &str = "system:bootstrappers";
 
-/// Each node, with the other names and addresses that it may serve under. None: those that its Node reports.
 #[derive(Clone)]
-pub struct Policy(pub BTreeMap<String, Option<Vec<String>>>);
+pub struct Policy {
+    /// Each node, with the other names and addresses that it may serve under. None: those that its Node reports.
+    pub nodes: BTreeMap<String, Option<Vec<String>>>,
+    /// Whether a node is awaited until it has registered or made an acceptable request.
+    pub wait: bool,
+}
 
 #[derive(Default)]
 pub struct Review<'a> {
@@ -31,36 +35,34 @@ pub struct Review<'a> {
     pub acceptable: Vec<(Filed<'a>, String)>,
     /// Why each other pending request for a listed node is left alone.
     pub objections: Vec<String>,
-    /// The nodes that have neither registered nor made an acceptable request.
     pub awaited: BTreeSet<String>,
 }
 
-/// The requests, and the nodes.
-pub fn sources(access: &Arc<Access>) -> [Selection; 2] {
-    [ObjectType::signing_request(), ObjectType::node()].map(|ty| Selection {
-        access: access.clone(),
-        ty,
-        namespace: None,
-        labels: None,
-        fields: None,
-    })
-}
-
 impl Policy {
+    /// The requests, and the Nodes if a review needs them.
+    pub fn sources(&self, access: &Arc<Access>) -> (Selection, Option<Selection>) {
+        let all = |ty| Selection { access: access.clone(), ty, namespace: None, labels: None, fields: None };
+        let needs_nodes = self.wait || self.nodes.values().any(Option::is_none);
+        (all(ObjectType::signing_request()), needs_nodes.then(|| all(ObjectType::node())))
+    }
+
     pub fn review<'a>(&self, requests: &'a [Json], nodes: &[Json]) -> Review<'a> {
         let nodes: BTreeMap<_, _> =
             nodes.iter().filter_map(|node| Some((node["metadata"]["name"].as_str()?, node))).collect();
-        let awaited = self.0.keys().filter(|name| !nodes.contains_key(name.as_str())).cloned().collect();
+        let awaited =
+            self.nodes.keys().filter(|name| self.wait && !nodes.contains_key(name.as_str())).cloned().collect();
         let mut review = Review { awaited, ..Review::default() };
         for filed in requests.iter().map(Filed) {
-            if ![KUBELET_CLIENT_SIGNER, KUBELET_SERVING_SIGNER].contains(&filed.text("signerName"))
-                || filed.rejection().is_some()
-            {
+            let is_for_kubelet = [KUBELET_CLIENT_SIGNER, KUBELET_SERVING_SIGNER].contains(&filed.text("signerName"));
+            // An approved request only tells that its node has come, so its signature is seldom worth verifying.
+            let is_settled = filed.rejection().is_some() || filed.is_approved() && review.awaited.is_empty();
+            if !is_for_kubelet || is_settled {
                 continue;
             }
             let Some(request) = filed.request() else { continue };
             let subject = request.identity.subject.common_name().unwrap_or_default();
-            let Some((node, listed)) = subject.strip_prefix(NODE_PREFIX).and_then(|node| self.0.get_key_value(node))
+            let Some((node, listed)) =
+                subject.strip_prefix(NODE_PREFIX).and_then(|node| self.nodes.get_key_value(node))
             else {
                 continue;
             };
@@ -73,9 +75,8 @@ impl Policy {
                 _ if filed.is_approved() => {}
                 None => review.acceptable.push((filed, node.clone())),
                 Some(objection) => {
-                    review
-                        .objections
-                        .push(format!("the request {} for {node} is not approved: {objection}", filed.name()));
+                    let name = filed.name();
+                    review.objections.push(format!("the request {name} for {node} is not approved: {objection}"));
                     continue;
                 }
             }
@@ -124,20 +125,19 @@ fn objection(filed: Filed, request: &SigningRequest, user: &str, allowed: &[&str
 pub struct Approve {
     pub access: Arc<Access>,
     pub policy: Policy,
-    /// Whether to go on until no node is awaited.
-    pub wait: bool,
     pub timeout: Duration,
 }
 
 impl Approve {
     async fn round(&self, site: &Site) -> Result<(), Failure> {
-        let [requests, nodes] = sources(&self.access);
-        let (requests, nodes) = futures_util::try_join!(requests.read(site), nodes.read(site))?;
+        let (requests, nodes) = self.policy.sources(&self.access);
+        let nodes = async { if let Some(nodes) = &nodes { nodes.read(site).await } else { Ok(Vec::new()) } };
+        let (requests, nodes) = futures_util::try_join!(requests.read(site), nodes)?;
         let review = self.policy.review(&requests, &nodes);
         for (filed, _) in review.acceptable {
             filed.approve(Api::new(site, &self.access)).await?;
         }
-        if !self.wait || review.awaited.is_empty() {
+        if review.awaited.is_empty() {
             return Ok(());
         }
         let awaited = Vec::from_iter(review.awaited).join(", ");
@@ -153,8 +153,8 @@ impl Task for Approve {
     }
 
     fn effects(&self, effects: &mut Effects) {
-        for source in sources(&self.access) {
-            effects.unsettle(Subject::Thing(LISTS, source.ty.kind));
+        for ty in [ObjectType::signing_request(), ObjectType::node()] {
+            effects.unsettle(Subject::Thing(LISTS, ty.kind));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Which kinds a cluster serves, and where their objects are.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::api::{Api, Call};
 use super::{Access, DISCOVERY};
-use crate::world::{Failure, FailureKind, Fetched, Observation, Site, Touched};
+use crate::world::{Failure, Fetched, Observation, Site, Touched};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct ObjectType {
@@ -150,10 +150,17 @@ impl Observation for TypeOf {
     type Output = Option<ObjectType>;
 
     async fn fetch(batch: &[Self], site: &Site) -> Fetched<Self::Output> {
+        let mut versions = HashMap::<_, Vec<_>>::new();
+        for Self(access, name) in batch {
+            if let TypeName::Exact { api_version, .. } = name {
+                versions.entry(access).or_default().push(api_version.clone());
+            }
+        }
         let mut directories = HashMap::new();
         let mut answers = Vec::new();
         for Self(access, name) in batch {
             let directory = directories.entry(access).or_insert_with(|| Directory::new(Api::new(site, access)));
+            directory.load(&versions.remove(access).unwrap_or_default()).await;
             answers.push(directory.find(name).await);
         }
         Ok(answers)
@@ -188,6 +195,12 @@ struct Groups {
     groups: Vec<Group>,
 }
 
+impl Groups {
+    fn versions(self) -> Vec<String> {
+        self.groups.into_iter().flat_map(|group| group.versions).map(|version| version.group_version).collect()
+    }
+}
+
 #[derive(Deserialize)]
 struct Group {
     versions: Vec<Version>,
@@ -202,12 +215,14 @@ struct Version {
 /// Asks for each part of the API at most once.
 pub(super) struct Directory<'a> {
     api: Api<'a>,
+    /// Of every group but the core.
+    versions: Option<Result<Vec<String>, Failure>>,
     served: HashMap<String, Result<Vec<Entry>, Failure>>,
 }
 
 impl<'a> Directory<'a> {
     pub fn new(api: Api<'a>) -> Self {
-        Self { api, served: HashMap::new() }
+        Self { api, versions: None, served: HashMap::new() }
     }
 
     pub async fn find(&mut self, name: &TypeName) -> Result<Option<ObjectType>, Failure> {
@@ -227,12 +242,31 @@ impl<'a> Directory<'a> {
         {
             return Ok(Some(core));
         }
-        // The server lists groups and their versions in order of preference.
-        let groups: Groups = self.api.call(&Call::new("list the API groups", Method::GET, ["apis"])).await?;
-        let versions = groups.groups.into_iter().flat_map(|group| group.versions).map(|version| version.group_version);
-        let versions: Vec<_> =
-            versions.filter(|version| wanted.is_none_or(|wanted| group(version) == wanted)).collect();
+        let mut versions = self.versions().await?;
+        versions.retain(|version| wanted.is_none_or(|wanted| group(version) == wanted));
         self.search(&versions, fits).await
+    }
+
+    /// In the server's order of preference.
+    async fn versions(&mut self) -> Result<Vec<String>, Failure> {
+        if let Some(versions) = &self.versions {
+            return versions.clone();
+        }
+        let listed = self.api.call(&Call::new("list the API groups", Method::GET, ["apis"])).await;
+        let versions = listed.map(Groups::versions).map_err(Failure::from);
+        self.versions.insert(versions).clone()
+    }
+
+    /// Asks for the kinds of these versions side by side.
+    async fn load(&mut self, versions: &[String]) {
+        let api = self.api;
+        let missing: BTreeSet<_> = versions.iter().filter(|version| !self.served.contains_key(*version)).collect();
+        let fetches = missing.into_iter().map(|version| async move {
+            let call = Call::new(format!("list the kinds of {version}"), Method::GET, root(version));
+            let served = api.find::<Served>(&call).await.map_err(Failure::from);
+            (version.clone(), served.map(|served| served.map(|served| served.resources).unwrap_or_default()))
+        });
+        self.served.extend(join_all(fetches.collect::<Vec<_>>()).await);
     }
 
     /// A part of the API that is down matters only if no other has the kind.
@@ -241,14 +275,7 @@ impl<'a> Directory<'a> {
         versions: &[String],
         fits: impl Fn(&Entry) -> bool,
     ) -> Result<Option<ObjectType>, Failure> {
-        let api = self.api;
-        let fetches = versions.iter().filter(|version| !self.served.contains_key(*version)).map(|version| async move {
-            let call = Call::new(format!("list the kinds of {version}"), Method::GET, root(version));
-            let served = api.find::<Served>(&call).await.map_err(Failure::from);
-            (version.clone(), served.map(|served| served.map(|served| served.resources).unwrap_or_default()))
-        });
-        let fetched = join_all(fetches.collect::<Vec<_>>()).await;
-        self.served.extend(fetched);
+        self.load(versions).await;
         let mut outcome = Ok(None);
         for (version, served) in versions.iter().filter_map(|version| self.served.get_key_value(version)) {
             match served.as_ref().map(|entries| entries.iter().find(|entry| !entry.name.contains('/') && fits(entry))) {
@@ -258,7 +285,7 @@ impl<'a> Directory<'a> {
                     return Ok(Some(ObjectType { api_version, kind, plural, scope }));
                 }
                 Ok(None) => {}
-                Err(failure) if failure.kind == FailureKind::LinkLost => return Err(failure.clone()),
+                Err(failure) if failure.is_link_lost() => return Err(failure.clone()),
                 Err(failure) => outcome = Err(failure.clone()),
             }
         }
