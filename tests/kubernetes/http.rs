@@ -8,6 +8,7 @@ use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
 use kst::system::http::{Client, ClientIdentity, HttpError, Request, Route, Tls, Trust};
+use kst_testkit::Project;
 use kst_testkit::lab::{Authority, Outcome};
 use tempfile::TempDir;
 use url::Url;
@@ -138,6 +139,10 @@ fn ok(body: &str) -> String {
     format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{body}", body.len())
 }
 
+fn redirect(location: &str) -> String {
+    format!("HTTP/1.1 307 Temporary Redirect\r\nlocation: {location}\r\n\r\n")
+}
+
 #[tokio::test]
 async fn a_connection_is_kept_and_replaced_once_the_server_closes_it() {
     let (url, _heads) = scripted("[::1]:0", vec![vec![ok("1"), ok("2")], vec![ok("3")]]);
@@ -162,8 +167,7 @@ async fn bodies_that_are_cut_off_too_long_or_stalled_are_errors() {
 #[tokio::test]
 async fn a_redirect_to_another_server_drops_the_password() {
     let (target, second) = scripted("127.0.0.1:0", vec![vec![ok("there")]]);
-    let (mut url, first) =
-        scripted("127.0.0.1:0", vec![vec![format!("HTTP/1.1 302 Found\r\nlocation: {target}\r\n\r\n")]]);
+    let (mut url, first) = scripted("127.0.0.1:0", vec![vec![redirect(target.as_str())]]);
     url.set_username("a").unwrap();
     url.set_password(Some("b c")).unwrap();
     let mut answer = Client::new(Tls::default(), PATIENCE).follow(Route::Controller, Request::get(url)).await.unwrap();
@@ -176,10 +180,32 @@ async fn a_redirect_to_another_server_drops_the_password() {
 async fn a_proxy_gets_whole_urls_or_is_asked_for_a_tunnel() {
     let refusal = "HTTP/1.1 403 Forbidden\r\n\r\n".to_owned();
     let (proxy, heads) = scripted("127.0.0.1:0", vec![vec![ok("relayed")], vec![refusal]]);
-    let client = Client::new(Tls::default(), PATIENCE).through(Some(proxy));
+    let client = Client::new(Tls::default(), PATIENCE).through(move |_| Ok(Some(proxy.clone())));
     assert_eq!(get(&client, &"http://web.test/a?b".parse().unwrap()).await.unwrap(), "relayed");
     assert!(heads.recv().unwrap().starts_with("GET http://web.test/a?b HTTP/1.1"));
     let refused = get(&client, &"https://web.test/".parse().unwrap()).await.unwrap_err();
     assert!(refused.to_string().contains("403 Forbidden"), "{refused}");
     assert!(heads.recv().unwrap().starts_with("CONNECT web.test:443 HTTP/1.1"));
+}
+
+#[test]
+fn a_download_chooses_its_proxy_anew_after_a_redirect() {
+    let (proxy, heads) = scripted("127.0.0.1:0", vec![vec![ok("relayed")]]);
+    let (direct, _heads) = scripted("127.0.0.1:0", vec![vec![redirect("http://files.invalid/f")]]);
+    let project = Project::new().with_env("http_proxy", proxy.as_str()).with_env("no_proxy", "other.invalid");
+    project.states(format!(r#"download "${{vars.root}}/f" {{ url = "{direct}" }}"#)).converge("local").ok();
+    assert_eq!(project.sh("cat f"), "relayed");
+    assert!(heads.recv().unwrap().starts_with("GET http://files.invalid/f "));
+}
+
+#[test]
+fn a_registry_may_redirect_to_a_mirror() {
+    let (mirror, _heads) = scripted("127.0.0.1:0", vec![vec![ok(r#"{"config": {"digest": "sha256:0a1b"}}"#)]]);
+    // The first connection is the attempt at TLS.
+    let (registry, _heads) = scripted("127.0.0.1:0", vec![vec![], vec![redirect(mirror.as_str())]]);
+    let project = Project::new();
+    project.sh(r#"printf '#!/bin/sh\necho %s\n' "'[{\"Id\": \"0a1b\"}]'" > podman; chmod +x podman"#);
+    let path = format!("{}:/usr/bin:/bin", project.root().display());
+    let states = format!(r#"image "{}/app:1" {{ pull = true, insecure = true }}"#, registry.authority());
+    project.with_env("PATH", &path).states(states).plan("local").idle();
 }

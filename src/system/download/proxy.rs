@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use url::Url;
 
-use crate::world::Failure;
+use crate::system::http::HttpError;
 
 fn variable(name: &str) -> Option<String> {
     [name.to_owned(), name.to_uppercase()]
@@ -13,7 +13,7 @@ fn variable(name: &str) -> Option<String> {
         .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
 }
 
-pub fn proxy_for(url: &Url) -> Result<Option<Url>, Failure> {
+pub fn proxy_for(url: &Url) -> Result<Option<Url>, HttpError> {
     let name = format!("{}_proxy", url.scheme());
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     let Some(proxy) = variable(&name).filter(|_| !is_exempt(host, &variable("no_proxy").unwrap_or_default())) else {
@@ -21,7 +21,7 @@ pub fn proxy_for(url: &Url) -> Result<Option<Url>, Failure> {
     };
     let proxy = if proxy.contains("://") { proxy } else { format!("http://{proxy}") };
     let proxy = Url::parse(&proxy).ok().filter(|proxy| proxy.scheme() == "http");
-    proxy.map(Some).ok_or_else(|| Failure::new(format!("${name} on the controller is not an http:// URL")))
+    proxy.map(Some).ok_or_else(|| HttpError::Invalid(format!("${name} on the controller is not an http:// URL")))
 }
 
 fn is_exempt(host: &str, no_proxy: &str) -> bool {

@@ -13,7 +13,7 @@ use super::Download;
 use super::proxy::proxy_for;
 use crate::base::duration;
 use crate::system::controller::cache::unwritable;
-use crate::system::http::{Client, HttpError, Request, Route, Streaming, Tls};
+use crate::system::http::{Client, HttpError, Request, Route, Streaming, Tls, is_passing};
 use crate::world::Failure;
 
 /// How long a server may be silent.
@@ -56,7 +56,7 @@ struct Transfer<'a> {
 pub async fn transfer(download: &Download, path: &Path) -> Result<(), Failure> {
     // A stall must be noticed in time to go on with another connection.
     let patience = download.timeout.map_or(PATIENCE, |timeout| PATIENCE.min(timeout / 3));
-    let client = Client::new(Tls::default(), patience).through(proxy_for(&download.url)?);
+    let client = Client::new(Tls::default(), patience).through(proxy_for);
     let file = File::options().create(true).append(true).open(path).await.map_err(unwritable(path))?;
     let length = file.metadata().await.map_err(unwritable(path))?.len();
     let mut transfer = Transfer { download, client, path, file, length, version: None };
@@ -105,9 +105,7 @@ impl Transfer<'_> {
                 self.restart(None).await?;
                 return Err(Setback::Passing(refusal));
             }
-            status if status.is_server_error() || matches!(status.as_u16(), 408 | 429) => {
-                return Err(Setback::Passing(refusal));
-            }
+            status if is_passing(status) => return Err(Setback::Passing(refusal)),
             _ => return Err(Setback::Final(refusal)),
         }
         while let Some(chunk) = answer.chunk().await? {

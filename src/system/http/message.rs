@@ -101,4 +101,16 @@ impl Streaming {
         }
         Ok(None)
     }
+
+    /// Reads to the end, refusing a body of more than `limit` bytes.
+    pub async fn whole(mut self, limit: usize) -> Result<Response, HttpError> {
+        let mut body = Vec::new();
+        while let Some(chunk) = self.chunk().await? {
+            if chunk.len() > limit - body.len() {
+                return Err(HttpError::TooLarge { server: self.origin.to_string(), limit });
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(Response { status: self.status, headers: self.headers, body })
+    }
 }

@@ -12,6 +12,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use ::http::StatusCode;
 use ::http::header::{AUTHORIZATION, LOCATION};
 use tokio::sync::OnceCell;
 use url::Url;
@@ -34,11 +35,13 @@ pub enum Route<'a> {
     Controller,
 }
 
+type ProxyChoice = dyn Fn(&Url) -> Result<Option<Url>, HttpError> + Send + Sync;
+
 /// Keeps connections open between requests, so use each client with one [`Route`] only.
 pub struct Client {
     tls: Tls,
     tls_config: OnceCell<Arc<rustls::ClientConfig>>,
-    proxy: Option<Url>,
+    proxy_for: Box<ProxyChoice>,
     patience: Duration,
     idle: Mutex<HashMap<Origin, Vec<Sender>>>,
 }
@@ -46,26 +49,21 @@ pub struct Client {
 impl Client {
     /// `patience` bounds each wait: for a connection, for the head of an answer, and for each piece of its body.
     pub fn new(tls: Tls, patience: Duration) -> Self {
-        Self { tls, tls_config: OnceCell::new(), proxy: None, patience, idle: Mutex::default() }
+        Self { tls, tls_config: OnceCell::new(), proxy_for: Box::new(|_| Ok(None)), patience, idle: Mutex::default() }
     }
 
-    /// Sends everything through this `http://` proxy.
-    pub fn through(self, proxy: Option<Url>) -> Self {
-        Self { proxy, ..self }
+    /// `proxy_for` names the `http://` proxy of each URL, including those that a redirect leads to.
+    pub fn through(self, proxy_for: impl Fn(&Url) -> Result<Option<Url>, HttpError> + Send + Sync + 'static) -> Self {
+        Self { proxy_for: Box::new(proxy_for), ..self }
     }
 
     /// Reads the whole answer, whatever its status, refusing a body of more than `limit` bytes.
     pub async fn send(&self, route: Route<'_>, request: &Request, limit: usize) -> Result<Response, HttpError> {
-        let (mut answer, sender) = self.exchange(route, request).await?;
-        let mut body = Vec::new();
-        while let Some(chunk) = answer.chunk().await? {
-            if chunk.len() > limit - body.len() {
-                return Err(HttpError::TooLarge { server: answer.origin.to_string(), limit });
-            }
-            body.extend_from_slice(&chunk);
-        }
-        self.idle().entry(answer.origin).or_default().push(sender);
-        Ok(Response { status: answer.status, headers: answer.headers, body })
+        let (answer, sender) = self.exchange(route, request).await?;
+        let origin = answer.origin.clone();
+        let response = answer.whole(limit).await?;
+        self.idle().entry(origin).or_default().push(sender);
+        Ok(response)
     }
 
     /// Returns once the head of the answer is here, whatever its status. The body may have any size.
@@ -92,25 +90,27 @@ impl Client {
     }
 
     async fn exchange(&self, route: Route<'_>, request: &Request) -> Result<(Streaming, Sender), HttpError> {
-        let origin = Origin::of(&request.url)?;
+        let (origin, proxy) = (Origin::of(&request.url)?, (self.proxy_for)(&request.url)?);
+        let proxy = proxy.as_ref();
         if let Some(sender) = self.reusable(&origin).await {
-            match self.exchange_on(sender, &origin, request).await {
+            match self.exchange_on(sender, &origin, proxy, request).await {
                 // The server may have closed an idle connection just as it was taken.
                 Err(HttpError::Broken { .. }) if request.method.is_idempotent() => {}
                 outcome => return outcome,
             }
         }
-        let sender = within(self.patience.min(LONGEST_CONNECT), &origin, self.connect(route, &origin)).await??;
-        self.exchange_on(sender, &origin, request).await
+        let sender = within(self.patience.min(LONGEST_CONNECT), &origin, self.connect(route, &origin, proxy)).await??;
+        self.exchange_on(sender, &origin, proxy, request).await
     }
 
     async fn exchange_on(
         &self,
         mut sender: Sender,
         origin: &Origin,
+        proxy: Option<&Url>,
         request: &Request,
     ) -> Result<(Streaming, Sender), HttpError> {
-        let message = request.message(origin, self.proxy.as_ref().filter(|_| !origin.is_secure()))?;
+        let message = request.message(origin, proxy.filter(|_| !origin.is_secure()))?;
         let answer = within(self.patience, origin, sender.send_request(message)).await?;
         let (head, body) = answer.map_err(|error| HttpError::interrupted(origin, &error))?.into_parts();
         let (origin, patience) = (origin.clone(), self.patience);
@@ -126,8 +126,8 @@ impl Client {
         }
     }
 
-    async fn connect(&self, route: Route<'_>, origin: &Origin) -> Result<Sender, HttpError> {
-        let mut stream = match &self.proxy {
+    async fn connect(&self, route: Route<'_>, origin: &Origin, proxy: Option<&Url>) -> Result<Sender, HttpError> {
+        let mut stream = match proxy {
             Some(proxy) => connection::through_proxy(route, proxy, origin).await?,
             None => connection::dial(route, origin).await?,
         };
@@ -141,6 +141,11 @@ impl Client {
     fn idle(&self) -> MutexGuard<'_, HashMap<Origin, Vec<Sender>>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Whether a server that answers so may do better in a moment.
+pub fn is_passing(status: StatusCode) -> bool {
+    status.is_server_error() || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS)
 }
 
 async fn within<T>(patience: Duration, origin: &Origin, work: impl Future<Output = T>) -> Result<T, HttpError> {

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::Transport;
 use crate::host::{Command, Digest};
-use crate::system::http::{Client, Request, Response, Route, Tls, Trust};
+use crate::system::http::{Client, Request, Response, Route, Tls, Trust, is_passing};
 use crate::world::{Failure, Fetched, Observation, Site, Touched};
 
 pub(super) const TOPIC: &str = "registries";
@@ -48,10 +48,11 @@ impl PublishedImage {
         let trust = if self.transport == Transport::Insecure { Trust::Anyone } else { Trust::System };
         let client = Client::new(Tls { trust, ..Tls::default() }, PATIENCE);
         let get = async |url: &Url, authorization: Option<&str>| -> Result<Response, Failure> {
-            let request = Request::get(url.clone()).header(ACCEPT, MANIFESTS);
-            let request =
-                authorization.into_iter().fold(request, |request, value| request.header(AUTHORIZATION, value));
-            Ok(client.send(Route::Host(site.host.as_ref()), &request, LARGEST_ANSWER).await?)
+            let mut request = Request::get(url.clone()).header(ACCEPT, MANIFESTS);
+            if let Some(authorization) = authorization {
+                request = request.header(AUTHORIZATION, authorization);
+            }
+            Ok(client.follow(Route::Host(site.host.as_ref()), request).await?.whole(LARGEST_ANSWER).await?)
         };
         let server = if registry == HUB { "registry-1.docker.io" } else { registry };
         let mut url = Url::parse(&format!("https://{server}/v2/{path}/manifests/{version}"))
@@ -64,13 +65,9 @@ impl PublishedImage {
         };
         if answer.status == StatusCode::UNAUTHORIZED {
             let mut authorization = login(site, registry).await?;
-            if let Some(issuer) = token_issuer(&answer, &path)
-                .filter(|issuer| issuer.scheme() == "https" || self.transport == Transport::Insecure)
-            {
-                let issued: Value =
-                    serde_json::from_slice(&get(&issuer, authorization.as_deref()).await?.body).unwrap_or_default();
-                authorization =
-                    issued["token"].as_str().or(issued["access_token"].as_str()).map(|token| format!("Bearer {token}"));
+            let is_safe = |issuer: &Url| issuer.scheme() == "https" || self.transport == Transport::Insecure;
+            if let Some(issuer) = token_issuer(&answer, &path).filter(is_safe) {
+                authorization = bearer(&get(&issuer, authorization.as_deref()).await?);
             }
             answer = get(&url, authorization.as_deref()).await?;
         }
@@ -84,7 +81,8 @@ impl PublishedImage {
             status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
                 Err(Failure::new(format!("{registry} answers {status}; log in to it on the host")))
             }
-            status => Err(Failure::transient(format!("{registry} answers {status}"))),
+            status if is_passing(status) => Err(Failure::transient(format!("{registry} answers {status}"))),
+            status => Err(Failure::new(format!("{registry} answers {status}"))),
         }
     }
 }
@@ -107,6 +105,12 @@ fn token_issuer(answer: &Response, repository: &str) -> Option<Url> {
     let service = parameter("service").map(|service| ("service", service));
     issuer.query_pairs_mut().append_pair("scope", &format!("repository:{repository}:pull")).extend_pairs(service);
     Some(issuer)
+}
+
+/// The value for an `Authorization` header, from the answer of a token's issuer.
+fn bearer(answer: &Response) -> Option<String> {
+    let issued: Value = serde_json::from_slice(&answer.body).ok()?;
+    issued["token"].as_str().or(issued["access_token"].as_str()).map(|token| format!("Bearer {token}"))
 }
 
 impl Observation for PublishedImage {

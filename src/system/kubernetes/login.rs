@@ -45,7 +45,8 @@ impl Login {
                 granted.token.map(|token| format!("Bearer {token}"))
             }
         };
-        let client = Client::new(tls, PATIENCE).through(access.proxy.clone());
+        let proxy = access.proxy.clone();
+        let client = Client::new(tls, PATIENCE).through(move |_| Ok(proxy.clone()));
         let login = Arc::new(Self { client, authorization, turns: Semaphore::new(MOST_IN_FLIGHT) });
         logins.insert(access.clone(), login.clone());
         Ok(login)
