@@ -106,7 +106,7 @@ impl Profile {
         };
         let leaf = found.as_ref().map(Bundle::first);
         let held = match key.map(PrivateKey::from_pem) {
-            Some(Err(error @ (Error::EncryptedKey | Error::UnsupportedKey))) => return Err(error),
+            Some(Err(error)) if error.is_opaque_key() => return Err(error),
             held => held,
         };
         let is_holder = matches!((&held, leaf), (Some(Ok(key)), Some(leaf)) if *key.public() == leaf.public_key);
@@ -219,17 +219,18 @@ fn identity_differences(found: &Identity, wanted: &Identity) -> Vec<Difference> 
     let lower = |name: &String| name.to_ascii_lowercase();
     differences.extend(name_difference("dns", &old.dns, &new.dns, lower));
     differences.extend(name_difference("ips", &old.ips, &new.ips, |address| address.to_canonical().to_string()));
-    // Only the scheme and the host of a URI are free of case.
-    let uri = |uri: &String| {
-        let host_end = uri.match_indices('/').nth(2).map(|(at, _)| at).or(uri.contains("//").then_some(uri.len()));
-        let (head, tail) = uri.split_at(host_end.or(uri.find(':')).unwrap_or(0));
-        head.to_ascii_lowercase() + tail
-    };
-    differences.extend(name_difference("uris", &old.uris, &new.uris, uri));
+    differences.extend(name_difference("uris", &old.uris, &new.uris, |uri| folded_uri(uri)));
     if found.usage != wanted.usage {
         differences.push(Difference::new("usage", "the usage differs").between(found.usage, wanted.usage));
     }
     differences
+}
+
+/// Only the scheme and the host of a URI are free of case.
+fn folded_uri(uri: &str) -> String {
+    let host_end = uri.match_indices('/').nth(2).map(|(at, _)| at).or(uri.contains("//").then_some(uri.len()));
+    let (head, tail) = uri.split_at(host_end.or(uri.find(':')).unwrap_or(0));
+    head.to_ascii_lowercase() + tail
 }
 
 fn name_difference<T>(

@@ -53,3 +53,10 @@ pub enum Error {
     #[error("the cryptographic library could not {0}")]
     Library(&'static str),
 }
+
+impl Error {
+    /// Whether there is a key that kst cannot use, and that may yet be of value to its owner.
+    pub fn is_opaque_key(&self) -> bool {
+        matches!(self, Self::EncryptedKey | Self::UnsupportedKey)
+    }
+}

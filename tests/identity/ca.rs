@@ -69,6 +69,16 @@ fn removing_needs_force_and_adopting_needs_files() {
 }
 
 #[test]
+fn a_copy_does_not_overwrite_another_ca_whose_key_has_a_passphrase() {
+    let project = settled(ca("ca", ""));
+    project.sh("openssl req -x509 -newkey ed25519 -passout pass:abcd -subj /CN=own -keyout own.key -out own.crt");
+    let copy = |more: &str| ca("ca", "") + &ca("own", &format!(r#"from = ca["ca"], {more}"#));
+    assert_says(&refusal(project.states(copy("")), "ca[own]"), &["another CA", "force = true"]);
+    settle(project.states(copy("force = true")), "local");
+    assert_eq!(project.sh("cat own.crt own.key"), project.sh("cat ca.crt ca.key"));
+}
+
+#[test]
 fn a_run_stopped_after_the_key_is_completed_with_that_key() {
     let project = Project::new();
     let key = project.sh("umask 077; openssl genpkey -algorithm ed25519 | tee ca.key");

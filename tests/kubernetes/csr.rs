@@ -65,6 +65,19 @@ fn a_certificate_in_a_secret_keeps_the_contract() {
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]
+fn certificates_of_two_owners_share_the_file_of_their_ca() {
+    let bench = Bench::new("csr-shared");
+    let states = r#"
+        for user in ["root", "deploy"] {
+          csr "${user}" { owner = user, cert = "/pki/${user}.crt", key = "/pki/${user}.key", ca_cert = "/pki/ca.crt" }
+        }
+    "#;
+    bench.converge(states).ok();
+    bench.converge(states).idle();
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
 fn a_failed_signing_leaves_the_old_files_alone() {
     let bench = Bench::new("csr-failure");
     bench.converge(STATES).ok();

@@ -1,14 +1,14 @@
 //! `cert`: a leaf certificate with its key, judged by what it says.
 
 use super::exchange::{self, Coming, Foreseen, HAS_NEW_KEY};
-use super::material::{Material, PemFile, new_key, not_made, replacement};
+use super::material::{Material, PemFile, not_made, replacement};
+use super::mirror::Mirror;
 use super::watch::Watch;
 use super::{ca, profile};
 use crate::base::{AbsPath, ResourceRef};
 use crate::catalog::Ensure;
 use crate::host::Content;
 use crate::pki::{self, Bundle, KeyChoice, PrivateKey, Profile, Role, Signer, Template, Verdict};
-use crate::resource::managed_file::ManagedFile;
 use crate::resource::ownership::Ownership;
 use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
 use crate::schema::{FieldOrigin, Schema};
@@ -45,8 +45,7 @@ fn links(attributes: &Attributes, links: &mut Links) {
 
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     let files = Material::read(attributes, "cert")?;
-    let ca_cert = attributes.get("ca_cert")?;
-    let ca_cert = ca_cert.map(|path| PemFile(ManagedFile::new(path, files.public.0.ownership.clone())));
+    let ca_cert = files.bundle_file(attributes)?;
     let source = match attributes.get("from")? {
         Some(original) => Source::Copy(original),
         None => Source::Issued { ca: attributes.get("ca")?, profile: profile::read(attributes)? },
@@ -70,12 +69,12 @@ impl Resource for Cert {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
         let mut decision = Decision::default();
         if self.ensure == Ensure::Absent {
-            self.remove(view, &mut decision)?;
+            self.files.remove(view, self.ca_cert.as_ref(), &mut decision)?;
             return Ok(decision);
         }
         let held_key = self.files.key.as_ref().map_or(Ok(None), |file| file.read(view));
         let held_bundle = self.ca_cert.as_ref().map(|file| file.read(view));
-        let shared = self.ca_cert.as_ref().filter(|file| view.management(file.path()).is_claimed());
+        let shared = self.ca_cert.as_ref().filter(|file| file.is_shared(view));
         let watch = shared.map(|_| Watch::recall(view, self.files.public.path()));
         let held = self.files.public.read(view);
         let trusted = self.vouched_by().map(|other| exchange::bundle(view, other, "ca_pem"));
@@ -102,7 +101,7 @@ impl Resource for Cert {
         if let Some(file) = &self.ca_cert {
             let trusted = trusted.unwrap_or(own);
             match watch {
-                Some(watch) => put_shared_bundle(view, file.path(), &trusted, &watch, &mut decision)?,
+                Some(watch) => put_shared_bundle(view, &file.as_shared(), &trusted, &watch, &mut decision)?,
                 None => put_bundle(view, file, &trusted, &mut decision)?,
             }
         }
@@ -199,37 +198,13 @@ impl Cert {
         held: Option<&[u8]>,
         decision: &mut Decision,
     ) -> Result<Foreseen<Bundle>, Halt> {
-        let wanted = exchange::bundle(view, original, "pem")?;
-        let found = held.and_then(|bytes| Bundle::from_pem(bytes).ok());
-        let differs = found.is_none() || wanted.comparable()? != found.as_ref();
-        let has_key = match (&self.files.key, &wanted, &found) {
-            (Some(file), Foreseen::Known(bundle), _)
-            | (Some(file), Foreseen::Coming(Coming::Revised), Some(bundle)) => {
-                file.is_key_of(view, &bundle.first().public_key)?
-            }
+        let mirror = Mirror::new(original, exchange::bundle(view, original, "pem")?, held)?;
+        let has_key = match (&self.files.key, mirror.public_key()) {
+            (Some(file), Some(public)) => file.is_key_of(view, public)?,
             _ => false,
         };
-        let reason = format!("it is a copy of {original}");
-        if held.is_none() {
-            decision.change(Change::created().because(reason));
-        } else {
-            decision
-                .changes
-                .extend(differs.then(|| replacement("cert", found.as_ref(), wanted.known()).because(&reason)));
-            decision.changes.extend((!has_key).then(|| new_key(reason)));
-        }
-        let key = (!has_key).then(|| exchange::key_to_copy(view, original)).transpose()?;
-        self.files.put(view, key, differs.then(|| wanted.content(Bundle::to_pem)), decision)?;
-        Ok(wanted)
-    }
-
-    fn remove(&self, view: &View, decision: &mut Decision) -> Result<(), Halt> {
-        let unshared = self.ca_cert.as_ref().filter(|file| !view.management(file.path()).is_claimed());
-        let had_bundle = unshared.map_or(Ok(false), |file| file.0.remove(view, decision));
-        if !self.files.remove(view, decision)? & had_bundle? {
-            decision.change(Change::removed());
-        }
-        Ok(())
+        mirror.put(view, &self.files, !has_key, decision)?;
+        Ok(mirror.wanted)
     }
 }
 
@@ -249,21 +224,20 @@ fn put_bundle(view: &View, file: &PemFile, wanted: &Foreseen<Bundle>, decision: 
 /// Whichever of its sharers writes the bundle, it is a change of each: their services must all read it anew.
 fn put_shared_bundle(
     view: &View,
-    path: &AbsPath,
+    file: &PemFile,
     wanted: &Foreseen<Bundle>,
     watch: &Watch,
     decision: &mut Decision,
 ) -> Result<(), Halt> {
-    // The sharers could each want another owner.
-    let file = PemFile(ManagedFile::new(path.clone(), Ownership::default()));
     // Unknown content is what another of them has planned to write.
     if !matches!(file.read(view), Err(Halt::Unknown(_))) {
-        put_bundle(view, &file, wanted, decision)?;
+        put_bundle(view, file, wanted, decision)?;
     }
-    if watch.note(wanted.known().map(Bundle::to_pem).as_deref(), decision) == Some(true) && decision.changes.is_empty()
-    {
+    let is_renewed = watch.note(wanted.known().map(Bundle::to_pem).as_deref(), decision) == Some(true);
+    if is_renewed && decision.changes.is_empty() {
         wanted.comparable()?;
-        decision.change(Change::new("ca_cert", "old", "renewed").because(format!("the bundle in {path} has changed")));
+        let reason = format!("the bundle in {} has changed", file.path());
+        decision.change(Change::new("ca_cert", "old", "renewed").because(reason));
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! `keypair`: a private key and its public key, such as those that sign and check service-account tokens.
 
 use super::exchange::{self, HAS_NEW_KEY, Holdings};
-use super::material::{Material, PemFile, new_key, not_made};
+use super::material::{Material, PemFile, new_key, not_made, short};
 use super::profile;
 use crate::base::{AbsPath, ResourceRef};
 use crate::catalog::Ensure;
@@ -78,7 +78,7 @@ impl Resource for Keypair {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
         let mut decision = Decision::default();
         if self.ensure == Ensure::Absent {
-            self.files.remove(view, &mut decision)?;
+            self.files.remove(view, None, &mut decision)?;
             return Ok(decision);
         }
         let held_key = self.files.key.as_ref().map(|file| file.read(view));
@@ -93,8 +93,8 @@ impl Resource for Keypair {
         if held.is_none() {
             decision.change(Change::created().because(reason));
         } else {
-            let short = |key: &PublicKey| Value::from(format!("sha256:{:.12}", key.fingerprint()));
-            let (from, to) = (found.as_ref().map(short), public.as_ref().map(short));
+            let named = |key: &PublicKey| Value::from(short(key.fingerprint()));
+            let (from, to) = (found.as_ref().map(named), public.as_ref().map(named));
             let change = Change::new("public", from.unwrap_or(Value::Null), to.unwrap_or(Value::unknown(Type::String)));
             decision.changes.extend(differs.then(|| change.because(&reason)));
             decision.changes.extend(key.is_some().then(|| new_key(reason)));
@@ -174,11 +174,8 @@ impl Keypair {
             )));
         }
         holdings.check_empty("key pair")?;
-        let key = view
-            .entropy()
-            .map(|_| PrivateKey::generate(algorithm.unwrap_or_default()))
-            .transpose()
-            .map_err(not_made)?;
+        let generate = |_| PrivateKey::generate(algorithm.unwrap_or_default()).map_err(not_made);
+        let key = view.entropy().map(generate).transpose()?;
         let content = key.as_ref().map_or(Content::Unknown, |key| Content::bytes(key.to_pem()));
         Ok(Wanted { public: key.map(|key| key.public().clone()), key: Some(content), reason: "there is no key".into() })
     }

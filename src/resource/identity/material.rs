@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::exchange::{HAS_NEW_KEY, HELD_KEY, HELD_PUBLIC};
-use crate::base::{AbsPath, ModeSpec};
+use crate::base::{AbsPath, ModeSpec, ModeTarget};
 use crate::host::Content;
 use crate::pki::{self, Bundle, PrivateKey, PublicKey};
 use crate::resource::managed_file::ManagedFile;
@@ -58,6 +58,20 @@ impl PemFile {
         Ok(self.read(view)?.is_some_and(|bytes| PrivateKey::from_pem(bytes).is_ok_and(|key| key.public() == public)))
     }
 
+    /// Whether it holds a key that kst cannot look into, such as one with a passphrase.
+    pub fn holds_opaque_key(&self, view: &View) -> Result<bool, Halt> {
+        Ok(self.read(view)?.is_some_and(|bytes| PrivateKey::from_pem(bytes).is_err_and(|error| error.is_opaque_key())))
+    }
+
+    pub fn is_shared(&self, view: &View) -> bool {
+        view.management(self.path()).is_claimed()
+    }
+
+    /// The same file with its owner left open, since those who share it could each want another.
+    pub fn as_shared(&self) -> Self {
+        Self(ManagedFile::new(self.path().clone(), Ownership::default()))
+    }
+
     /// Null if it is not there.
     fn text(&self, view: &View) -> Result<Value, Halt> {
         Ok(view.read(self.path())?.map_or(Value::Null, |bytes| String::from_utf8_lossy(&bytes).into_owned().into()))
@@ -108,13 +122,18 @@ impl Material {
     pub fn read(attributes: &Attributes, public: &str) -> Result<Self, Invalid> {
         let ownership = Ownership::read(attributes)?;
         let mode = attributes.get::<ModeSpec>("key_mode")?;
-        let mode = mode.map_or(0o600, |mode| mode.apply(0o600, crate::base::ModeTarget::File));
+        let mode = mode.map_or(0o600, |mode| mode.apply(0o600, ModeTarget::File));
         if mode & 0o007 != 0 {
             let error = attributes.invalid("key_mode", "`key_mode` would open a private key to every user");
             return Err(error.help("give its readers a `group`, and use `\"0640\"`").into());
         }
         let key = attributes.get("key")?.map(|path| PemFile(ManagedFile::new(path, ownership.clone().with_mode(mode))));
         Ok(Self { public: PemFile(ManagedFile::new(attributes.require(public)?, ownership)), key })
+    }
+
+    /// The file in `ca_cert`, which has the owner of the certificate.
+    pub fn bundle_file(&self, attributes: &Attributes) -> Result<Option<PemFile>, Invalid> {
+        Ok(attributes.get("ca_cert")?.map(|path| PemFile(ManagedFile::new(path, self.public.0.ownership.clone()))))
     }
 
     /// Writes the key, then the public file; each only where there is content. Corrects the permissions of both.
@@ -129,9 +148,9 @@ impl Material {
         key.and(self.public.put(view, public, decision))
     }
 
-    /// Returns whether anything was there.
-    pub fn remove(&self, view: &View, decision: &mut Decision) -> Result<bool, Halt> {
-        let files = std::iter::once(&self.public).chain(&self.key);
+    /// Also removes the CA's `bundle`, unless another resource needs it. Returns whether anything was there.
+    pub fn remove(&self, view: &View, bundle: Option<&PemFile>, decision: &mut Decision) -> Result<bool, Halt> {
+        let files = bundle.filter(|file| !file.is_shared(view)).into_iter().chain([&self.public]).chain(&self.key);
         let found: Vec<_> = files.map(|file| file.0.remove(view, decision)).collect();
         let found = found.into_iter().try_fold(false, |any, found| found.map(|found| any || found))?;
         decision.changes.extend(found.then(Change::removed));
@@ -175,16 +194,18 @@ pub fn not_made(error: pki::Error) -> Halt {
     Halt::failed(format!("nothing was written: {error}"))
 }
 
-/// How a change names a certificate.
-fn short_fingerprint(bundle: Option<&Bundle>) -> Option<String> {
-    let short = |certificate: &pki::Certificate| format!("sha256:{:.12}", certificate.fingerprint());
-    Some(bundle?.iter().map(short).collect::<Vec<_>>().join(", "))
+/// How a change names a certificate or a public key.
+pub fn short(fingerprint: String) -> String {
+    format!("sha256:{fingerprint:.12}")
 }
 
 /// From the certificates that are there, if any, to those that are coming, if they are known.
 pub fn replacement(attribute: &str, from: Option<&Bundle>, to: Option<&Bundle>) -> Change {
-    let from = short_fingerprint(from).map_or(Value::Null, Value::from);
-    Change::new(attribute, from, short_fingerprint(to).map_or_else(|| Value::unknown(Type::String), Value::from))
+    let named = |bundle: &Bundle| {
+        let fingerprints: Vec<_> = bundle.iter().map(|one| short(one.fingerprint())).collect();
+        Value::from(fingerprints.join(", "))
+    };
+    Change::new(attribute, from.map_or(Value::Null, named), to.map_or_else(|| Value::unknown(Type::String), named))
 }
 
 /// A new private key, for this reason. Neither side is shown.

@@ -8,6 +8,7 @@ mod exchange;
 mod keypair;
 mod kubeconfig;
 pub mod material;
+mod mirror;
 pub mod profile;
 mod trust;
 mod watch;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::AbsPath;
 use crate::host::Digest;
-use crate::pki::Bundle;
+use crate::pki::{Bundle, PublicKey};
 use crate::resource::Decision;
 use crate::resource::identity::material::PemFile;
 use crate::world::{Halt, Record, View};
@@ -42,8 +42,8 @@ impl Memory {
         Bundle::from_pem(&seen.certificates).ok()
     }
 
-    pub fn vouches_for(&self, bundle: &Bundle) -> bool {
-        self.bundle().is_some_and(|seen| seen.first().public_key == bundle.first().public_key)
+    pub fn vouches_for(&self, key: &PublicKey) -> bool {
+        self.bundle().is_some_and(|seen| seen.first().public_key == *key)
     }
 
     /// Nothing is noted where a plan does not know the key.

@@ -140,7 +140,7 @@ impl Resource for Ca {
 
 impl Ca {
     fn remove(&self, view: &View, decision: &mut Decision) -> Result<(), Halt> {
-        if !self.files.remove(view, decision)? {
+        if !self.files.remove(view, None, decision)? {
             return Ok(());
         }
         if self.files.key.is_some() && self.consent == Consent::Withheld {

@@ -90,7 +90,8 @@ impl Original {
     }
 
     pub fn check_key(&self, view: &View, bundle: &Bundle, memory: &Memory) -> Result<(), Halt> {
-        if memory.vouches_for(bundle) || *self.key.key(view)?.public() == bundle.first().public_key {
+        let public = &bundle.first().public_key;
+        if memory.vouches_for(public) || self.key.key(view)?.public() == public {
             return Ok(());
         }
         Err(Halt::failed(format!(

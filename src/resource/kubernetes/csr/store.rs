@@ -10,7 +10,6 @@ use crate::host::Content;
 use crate::pki::Bundle;
 use crate::resource::identity::material::{Material, PemFile, certificate_field, replacement};
 use crate::resource::kubernetes::cluster::{Cluster, all_of, check, namespace, one_of};
-use crate::resource::managed_file::ManagedFile;
 use crate::resource::ownership::Ownership;
 use crate::resource::{Attributes, Change, Claim, Decision, Invalid, Links};
 use crate::schema::Schema;
@@ -20,7 +19,7 @@ use crate::system::kubernetes::manifest::Manifest;
 use crate::system::kubernetes::objects::ObjectAt;
 use crate::system::kubernetes::{Address, OBJECTS, ObjectType, Quoting, names};
 use crate::value::{Type, Value};
-use crate::world::{Action, Halt, Management, View};
+use crate::world::{Action, Halt, View};
 
 const FILE_ATTRIBUTES: [&str; 6] = ["cert", "key", "ca_cert", "owner", "group", "key_mode"];
 
@@ -84,8 +83,7 @@ impl Store {
                 return Err(error.help("give `cert` and `key`, or `secret`").into());
             }
             let files = Material::read(attributes, "cert")?;
-            let beside = |path| Box::new(PemFile(ManagedFile::new(path, files.public.0.ownership.clone())));
-            return Ok(Self::Files { ca_cert: attributes.get("ca_cert")?.map(beside), files: Box::new(files) });
+            return Ok(Self::Files { ca_cert: files.bundle_file(attributes)?.map(Box::new), files: Box::new(files) });
         };
         if let Some(attribute) = FILE_ATTRIBUTES.into_iter().find(|attribute| attributes.has(attribute)) {
             let error = attributes.invalid(attribute, format!("`{attribute}` is about files, and `secret` keeps none"));
@@ -184,7 +182,8 @@ impl Store {
                 return Err(Halt::failed("the kubeconfig names no CA to put in `ca_cert`; give `ca` or `signer_ca`"));
             }
             Self::Files { ca_cert: Some(file), .. } => {
-                file.put(view, wanted.map(|ca| Content::bytes(ca.to_pem())), decision)?
+                let file = if file.is_shared(view) { &file.as_shared() } else { &**file };
+                file.put(view, wanted.map(|ca| Content::bytes(ca.to_pem())), decision)?;
             }
             Self::Secret(_) => {}
         }
@@ -194,13 +193,7 @@ impl Store {
 
     pub fn remove(&self, view: &View, cluster: &Cluster, decision: &mut Decision) -> Result<(), Halt> {
         match self {
-            Self::Files { files, ca_cert } => {
-                let unshared = ca_cert.as_ref().filter(|file| view.management(file.path()) == Management::None);
-                let had_ca = unshared.map_or(Ok(false), |file| file.0.remove(view, decision));
-                if !files.remove(view, decision)? & had_ca? {
-                    decision.change(Change::removed());
-                }
-            }
+            Self::Files { files, ca_cert } => _ = files.remove(view, ca_cert.as_deref(), decision)?,
             Self::Secret(address) => {
                 if let Some(secret) = self.held(view, cluster)?.secret {
                     let object = ObjectAt(cluster.connect(view)?.access, address.clone());
@@ -248,10 +241,11 @@ fn declared(
     let sort = held.secret.and_then(|secret| secret["type"].as_str()).unwrap_or("kubernetes.io/tls");
     let mut body = json!({ "apiVersion": ty.api_version, "kind": ty.kind, "metadata": { "name": name }, "type": sort });
     let ca = trusted.map(Bundle::to_pem);
-    for (key, value) in
-        [(CERT, held.cert.as_deref()), (KEY, new_key.or(held.key.as_deref())), (CA, ca.as_ref().map(String::as_bytes))]
-    {
-        value.into_iter().for_each(|value| set_entry(&mut body, key, value));
+    let (cert, key) = (held.cert.as_deref(), new_key.or(held.key.as_deref()));
+    for (name, value) in [(CERT, cert), (KEY, key), (CA, ca.as_ref().map(String::as_bytes))] {
+        if let Some(value) = value {
+            set_entry(&mut body, name, value);
+        }
     }
     let (api_version, kind) = (ty.api_version.clone(), ty.kind.clone());
     let manifest = Manifest { api_version, kind, namespace, name, body: Arc::new(body), quoting: Quoting::Never };
