@@ -108,6 +108,18 @@ impl Wanted {
         Ok(Self { chart, version, values, shown })
     }
 
+    fn deployment(&self, release: Option<&Release>, origin: &str) -> Deployment {
+        let deployed = release.map(|release| &release.chart.metadata);
+        let same_chart = deployed.filter(|chart| self.chart.name() == Some(&chart.name));
+        Deployment {
+            chart: self.chart.reference(),
+            repository: if let Chart::Named { repository, .. } = &self.chart { repository.clone() } else { None },
+            version: self.version.clone().or(same_chart.map(|chart| chart.version.clone())),
+            values: self.values.clone(),
+            description: format!("{SIGNATURE}{origin}"),
+        }
+    }
+
     fn differences(&self, release: &Release, origin: &str) -> Vec<Change> {
         let (mut changes, deployed) = (Vec::new(), &release.chart.metadata);
         if release.info.status != "deployed" {
@@ -223,28 +235,14 @@ impl Resource for HelmRelease {
                 Order::Uninstall
             }
             Some((wanted, origin)) => {
-                if let Some(status) =
-                    release.map(|release| &release.info.status).filter(|status| status.starts_with("pending"))
-                {
+                let status = release.map(|release| &release.info.status);
+                if let Some(status) = status.filter(|status| status.starts_with("pending")) {
                     let way_out = "if no helm is at work on it, run `helm rollback` or `helm uninstall`";
                     return Err(Halt::Waiting(format!("the release is {status}; {way_out}")));
                 }
                 decision.changes =
                     release.map_or_else(|| vec![Change::created()], |release| wanted.differences(release, &origin));
-                let same_chart = release
-                    .map(|release| &release.chart.metadata)
-                    .filter(|chart| wanted.chart.name() == Some(&chart.name));
-                Order::Deploy(Deployment {
-                    chart: wanted.chart.reference(),
-                    repository: if let Chart::Named { repository, .. } = &wanted.chart {
-                        repository.clone()
-                    } else {
-                        None
-                    },
-                    version: wanted.version.clone().or(same_chart.map(|chart| chart.version.clone())),
-                    values: wanted.values.clone(),
-                    description: format!("{SIGNATURE}{origin}"),
-                })
+                Order::Deploy(wanted.deployment(release, &origin))
             }
         };
         if !decision.changes.is_empty() {

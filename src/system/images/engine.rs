@@ -44,7 +44,12 @@ impl LocalImage {
     fn command(&self, verb: &str) -> Command {
         let script = format!(
             r#"for engine in {} ""; do ! command -v "$engine" >/dev/null || break; done
-            case $engine in "") exit {NO_ENGINE} ;; podman) insecure=--tls-verify=false ;; nerdctl) insecure=--insecure-registry ;; *) insecure= ;; esac
+            case $engine in
+            "") exit {NO_ENGINE} ;;
+            podman) insecure=--tls-verify=false ;;
+            nerdctl) insecure=--insecure-registry ;;
+            *) insecure= ;;
+            esac
             exec "$engine" {verb} "$@""#,
             self.engine.clone().unwrap_or_else(|| ENGINES.join(" "))
         );

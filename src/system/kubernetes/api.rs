@@ -17,8 +17,8 @@ use crate::system::http::{Request, Response, Route};
 use crate::system::readiness::Deadline;
 use crate::world::{Failure, FailureKind, Site};
 
-const PAGE_ITEMS: &str = "500";
-const MOST_PAGES: usize = limits::RESOURCES / 500;
+const PAGE_ITEMS: usize = 500;
+const MOST_PAGES: usize = limits::RESOURCES / PAGE_ITEMS;
 /// How long one request gives way to a server that asks it to slow down.
 const LONGEST_THROTTLE: Duration = Duration::from_secs(30);
 
@@ -106,7 +106,7 @@ impl<'a> Api<'a> {
 
     /// Every page of a list.
     pub async fn list<T: DeserializeOwned>(self, call: Call) -> Result<Vec<T>, ApiError> {
-        let call = call.query("limit", PAGE_ITEMS);
+        let call = call.query("limit", PAGE_ITEMS.to_string());
         let (mut items, mut request) = (Vec::new(), call.clone());
         for _ in 0..MOST_PAGES {
             request = match self.call::<Page<T>>(&request).await {

@@ -3,8 +3,7 @@
 use http::StatusCode;
 use serde::Deserialize;
 
-use crate::system::http::HttpError;
-use crate::world::{Failure, FailureKind};
+use crate::world::Failure;
 
 #[derive(Debug, Clone)]
 pub enum ApiError {
@@ -89,13 +88,6 @@ impl ApiError {
     pub fn is(&self, code: StatusCode) -> bool {
         matches!(self, Self::Refused(refusal) if refusal.code == code)
     }
-
-    pub fn is_transient(&self) -> bool {
-        match self {
-            Self::Refused(refusal) => refusal.is_transient(),
-            Self::Failed(failure) => failure.kind == FailureKind::Transient,
-        }
-    }
 }
 
 impl From<Refusal> for Failure {
@@ -121,11 +113,5 @@ impl From<ApiError> for Failure {
 impl From<Failure> for ApiError {
     fn from(failure: Failure) -> Self {
         Self::Failed(failure)
-    }
-}
-
-impl From<HttpError> for ApiError {
-    fn from(error: HttpError) -> Self {
-        Self::Failed(error.into())
     }
 }

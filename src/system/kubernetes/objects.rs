@@ -66,9 +66,9 @@ impl Selection {
         for item in items.iter_mut().filter_map(Json::as_object_mut) {
             item.insert("apiVersion".into(), self.ty.api_version.as_str().into());
             item.insert("kind".into(), self.ty.kind.as_str().into());
-            item.get_mut("metadata")
-                .and_then(Json::as_object_mut)
-                .map(|metadata| metadata.shift_remove("managedFields"));
+            if let Some(metadata) = item.get_mut("metadata").and_then(Json::as_object_mut) {
+                metadata.shift_remove("managedFields");
+            }
         }
         Ok(items)
     }
@@ -105,6 +105,11 @@ pub(super) fn apply(address: &Address, manifest: &Manifest) -> Call {
         .quoting(manifest.quoting)
 }
 
+/// As opposed to a role or a namespace that is missing, or a server that is busy.
+fn is_about_manifest(refusal: &Refusal) -> bool {
+    !refusal.is_transient() && !matches!(refusal.code, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND)
+}
+
 impl Preview {
     async fn read(&self, site: &Site) -> Result<Previewed, ApiError> {
         let Self(object @ ObjectAt(access, address), manifest) = self;
@@ -113,17 +118,12 @@ impl Preview {
             let live = object.read(site).await?;
             let applied = match Api::new(site, access).call::<Json>(&dry_run).await {
                 Ok(applied) => Ok(applied),
-                Err(error)
-                    if error.is_transient() || error.is(StatusCode::FORBIDDEN) || error.is(StatusCode::NOT_FOUND) =>
-                {
-                    return Err(error);
-                }
-                Err(ApiError::Refused(refusal)) => Err(*refusal),
+                Err(ApiError::Refused(refusal)) if is_about_manifest(&refusal) => Err(*refusal),
                 Err(error) => return Err(error),
             };
             let version = |object: &Json| object["metadata"]["resourceVersion"].clone();
-            if live.as_ref().zip(applied.as_ref().ok()).is_none_or(|(live, applied)| version(live) == version(applied))
-            {
+            let both = live.as_ref().zip(applied.as_ref().ok());
+            if both.is_none_or(|(live, applied)| version(live) == version(applied)) {
                 return Ok(Previewed { live, applied });
             }
         }

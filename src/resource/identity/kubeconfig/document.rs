@@ -48,12 +48,7 @@ fn name_of(entry: &Value) -> &str {
 
 impl Default for Document {
     fn default() -> Self {
-        Self(
-            [("apiVersion", "v1"), ("kind", "Config")]
-                .into_iter()
-                .map(|(key, value)| (key.into(), value.into()))
-                .collect(),
-        )
+        Self(Map::from_iter([("apiVersion".into(), "v1".into()), ("kind".into(), "Config".into())]))
     }
 }
 

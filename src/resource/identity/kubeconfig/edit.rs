@@ -107,13 +107,12 @@ impl Kubeconfig {
             (Sort::User, None) if has_pem => entry.remove_logins(LOGINS),
             (Sort::Context, _) => {
                 // A new context is reported as a whole.
-                let reported = entry.body.is_empty().then_some(entry.changes.len());
+                let is_new = entry.body.is_empty() && entry.changes.iter().any(|change| change.attribute == "context");
+                let reported = entry.changes.len();
                 entry.set("context.cluster", "cluster", names.of(Sort::Cluster));
                 entry.set("context.user", "user", Some(&names.user));
-                if let Some(length) =
-                    reported.filter(|_| entry.changes.iter().any(|change| change.attribute == "context"))
-                {
-                    entry.changes.truncate(length);
+                if is_new {
+                    entry.changes.truncate(reported);
                 }
                 entry.set("namespace", "namespace", self.namespace.as_deref());
             }
@@ -178,10 +177,10 @@ impl Entry<'_> {
 
     fn remove_logins<'k>(&mut self, keys: impl IntoIterator<Item = &'k str>) {
         for key in keys {
-            if let Some(old) = self.body.shift_remove(key).filter(|old| *old != Value::Null && old.as_str() != Some(""))
-            {
-                self.changes
-                    .push(Change::new(key, old.into_secret(), Value::Null).because("the user logs in another way"));
+            let is_set = |old: &Value| *old != Value::Null && old.as_str() != Some("");
+            if let Some(old) = self.body.shift_remove(key).filter(is_set) {
+                let removal = Change::new(key, old.into_secret(), Value::Null);
+                self.changes.push(removal.because("the user logs in another way"));
             }
         }
     }

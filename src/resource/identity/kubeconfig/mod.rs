@@ -96,25 +96,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         ownership = ownership.with_mode(0o600);
     }
     let client = attributes.get::<ResourceRef>("client")?;
-    let style = if attributes.get("embed")? == Some(false) { Style::Refer } else { Style::Embed };
-    let mut sources = Vec::new();
-    for slot in SLOTS {
-        let ca = if slot == Slot::Ca { attributes.get::<ResourceRef>("ca")? } else { None };
-        let (source, style) = match (attributes.get(slot.attribute())?, ca.or(client.clone())) {
-            (Some(path), _) => (Source::File(path), style),
-            (None, Some(resource)) if style == Style::Embed || resource.host == *attributes.host() => {
-                (Source::Resource(resource), style)
-            }
-            // Another host's files cannot be named here.
-            (None, Some(resource)) if slot == Slot::Ca => (Source::Resource(resource), Style::Embed),
-            (None, Some(resource)) => {
-                let error = attributes.invalid("client", format!("the files of {resource} are not on this host"));
-                return Err(error.help("leave `embed` out, or declare the certificate on this host").into());
-            }
-            (None, None) => continue,
-        };
-        sources.push((slot, source, style));
-    }
+    let sources = sources(attributes, client.as_ref())?;
     let about_cluster = ["server", "tls_server_name", "ca", "ca_cert", "cluster", "context", "namespace"];
     Ok(Box::new(Kubeconfig {
         ensure: attributes.ensure(),
@@ -133,6 +115,30 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         // One that was read from a file ends in a newline, which no header can hold.
         token: name("token")?.map(|token| token.trim().to_owned()),
     }))
+}
+
+/// Where each certificate and key comes from, and how the file has it.
+fn sources(attributes: &Attributes, client: Option<&ResourceRef>) -> Result<Vec<(Slot, Source, Style)>, Invalid> {
+    let style = if attributes.get("embed")? == Some(false) { Style::Refer } else { Style::Embed };
+    let mut sources = Vec::new();
+    for slot in SLOTS {
+        let ca = if slot == Slot::Ca { attributes.get::<ResourceRef>("ca")? } else { None };
+        let (source, style) = match (attributes.get(slot.attribute())?, ca.or(client.cloned())) {
+            (Some(path), _) => (Source::File(path), style),
+            (None, Some(resource)) if style == Style::Embed || resource.host == *attributes.host() => {
+                (Source::Resource(resource), style)
+            }
+            // Another host's files cannot be named here.
+            (None, Some(resource)) if slot == Slot::Ca => (Source::Resource(resource), Style::Embed),
+            (None, Some(resource)) => {
+                let error = attributes.invalid("client", format!("the files of {resource} are not on this host"));
+                return Err(error.help("leave `embed` out, or declare the certificate on this host").into());
+            }
+            (None, None) => continue,
+        };
+        sources.push((slot, source, style));
+    }
+    Ok(sources)
 }
 
 struct Kubeconfig {
@@ -199,13 +205,7 @@ impl Resource for Kubeconfig {
         decision.changes.extend((held.is_none() && !changes.is_empty()).then(Change::created));
         decision.changes.extend(changes);
         if !decision.changes.is_empty() {
-            let content = match pems.iter().any(|pem| pem.path.is_none() && pem.text.known().is_none()) {
-                true => Content::Unknown,
-                false => Content::bytes(
-                    document.to_yaml().map_err(|_| Halt::failed("the kubeconfig cannot be written as YAML"))?,
-                ),
-            };
-            self.file.write(view, held.as_deref(), content, &mut decision)?;
+            self.file.write(view, held.as_deref(), content(&document, &pems)?, &mut decision)?;
         } else if self.ensure == Ensure::Present {
             self.file.keep(view, &mut decision)?;
         }
@@ -221,6 +221,13 @@ impl Resource for Kubeconfig {
             _ => Err(Halt::failed(format!("a kubeconfig has no field `{name}`"))),
         }
     }
+}
+
+fn content(document: &Document, pems: &[Pem]) -> Result<Content, Halt> {
+    if pems.iter().any(|pem| pem.path.is_none() && pem.text.known().is_none()) {
+        return Ok(Content::Unknown);
+    }
+    document.to_yaml().map(Content::bytes).map_err(|_| Halt::failed("the kubeconfig cannot be written as YAML"))
 }
 
 fn check_pair(pems: &[Pem]) -> Result<(), Halt> {

@@ -75,7 +75,7 @@ impl Document {
 
     /// The same in every version of the API.
     pub fn identity(&self) -> String {
-        key(&qualified(&self.kind, group(&self.api_version)), self.namespace.as_deref(), &self.name)
+        key(&self.sort(), self.namespace.as_deref(), &self.name)
     }
 
     /// Its kind and group: `Deployment.apps`.

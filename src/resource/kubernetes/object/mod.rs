@@ -19,7 +19,7 @@ use crate::system::kubernetes::manifest::{DEFINITION, Manifest};
 use crate::system::kubernetes::objects::{NamespaceExists, ObjectAt, Preview, Previewed};
 use crate::system::kubernetes::{DEFINITIONS, OBJECTS, ObjectType, Quoting};
 use crate::value::{Type, Value};
-use crate::world::{FailureKind, Halt, View};
+use crate::world::{Halt, View};
 use documents::Document;
 
 pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
@@ -126,11 +126,8 @@ impl Resource for Objects {
 
 impl Objects {
     fn apply(&self, session: &Session, objects: Vec<Declared>) -> Result<Decision, Halt> {
-        objects
-            .iter()
-            .filter(|object| !object.manifest.body.is_null())
-            .filter_map(preview)
-            .for_each(|preview| session.view.prefetch(preview));
+        let known = objects.iter().filter(|object| !object.manifest.body.is_null());
+        known.filter_map(preview).for_each(|preview| session.view.prefetch(preview));
         let mut decision = Decision::default();
         let (mut pending, mut awaited) = (Vec::new(), Vec::new());
         let mut made = Vec::new();
@@ -205,7 +202,7 @@ fn standing<'a>(session: &Session<'_, 'a>, object: &Declared, pending: &[&Manife
         Ok(Previewed { applied: Err(refusal), .. }) => {
             Err(session.unless_pending(Halt::Failed(refusal.clone().into())))
         }
-        Err(Halt::Failed(failure)) if failure.kind != FailureKind::LinkLost => {
+        Err(Halt::Failed(failure)) if !failure.is_link_lost() => {
             if pending.is_empty() && !view.expects(|planned| planned.topic(OBJECTS)) {
                 return Err(session.unless_pending(Halt::Failed(failure)));
             }
@@ -241,9 +238,10 @@ fn remove(session: &Session, objects: &[Declared]) -> Result<Decision, Halt> {
 }
 
 fn creation(manifest: &Manifest) -> Option<Diff> {
-    let text = data::to_yaml(&data::json::from_serde(&manifest.body))
-        .ok()
-        .filter(|_| manifest.quoting == Quoting::Openly && !manifest.body.is_null())?;
+    if manifest.quoting == Quoting::Never || manifest.body.is_null() {
+        return None;
+    }
+    let text = data::to_yaml(&data::json::from_serde(&manifest.body)).ok()?;
     Some(Diff { path: None, old: [].into(), new: text.as_bytes().into() })
 }
 
