@@ -13,9 +13,9 @@ pub mod why;
 pub use picture::{Picture, around};
 
 use crate::base::SourceMap;
-use crate::graph::{Edge, Graph, Node, NodeId, Origin};
+use crate::graph::{Edge, Graph, NodeId, Origin};
 use crate::report::printable;
-use crate::resource::{Link, Thing};
+use crate::resource::Thing;
 use crate::value::Value;
 
 /// Graphviz and Mermaid refuse very long labels.
@@ -34,19 +34,11 @@ impl Reason {
         let crosses = ends[0].host != ends[1].host;
         let [from, to] = ends.map(|end| if crosses { end.reference().to_string() } else { end.id().to_string() });
         let mut edge = edge.clone();
-        if matches!(&edge.origin, Origin::Evident(thing) if ends.iter().any(|end| names_in_secret(end, thing))) {
+        if matches!(&edge.origin, Origin::Evident(thing) if ends.iter().any(|end| end.names_in_secret(thing))) {
             edge.origin = Origin::Evident(Thing::Named("something", Value::HIDDEN.into()));
         }
         Self { place: sources.locate(edge.span), text: edge.describe(&from, &to) }
     }
-}
-
-fn names_in_secret(node: &Node, thing: &Thing) -> bool {
-    let is_secret = |link: &Link| {
-        let attribute = link.attribute.and_then(|name| node.declaration.attribute(name));
-        attribute.is_some_and(|attribute| attribute.value.holds_secret())
-    };
-    node.links.things.iter().any(|link| link.thing == *thing && is_secret(link))
 }
 
 /// One line of bounded length.
