@@ -12,11 +12,12 @@ use std::{env, io};
 const MAIN: &str = "src/host/agent/main.rs";
 
 /// All that `MAIN` includes.
-const SOURCES: [&str; 10] = [
+const SOURCES: [&str; 11] = [
     "src/base/facts.rs",
     "src/base/path.rs",
     "src/host/agent",
     "src/host/convention.rs",
+    "src/host/fingerprint.rs",
     "src/host/janitor.rs",
     "src/host/janitor.sh",
     "src/host/native",
@@ -34,6 +35,7 @@ edition = "2024"
 [workspace]
 
 [dependencies]
+highway = "1"
 libc = "0.2"
 postcard = { version = "1", default-features = false, features = ["use-std"] }
 rustix = { version = "1", features = ["event", "fs", "process", "system"] }
@@ -42,10 +44,9 @@ serde_bytes = "0.11"
 sha2 = { version = "0.11", default-features = false }
 
 [profile.release]
-opt-level = "s"
+opt-level = 3
 panic = "abort"
 strip = true
-package.sha2.opt-level = 3
 
 [[bin]]
 name = "kst-agent"

@@ -217,10 +217,7 @@ impl Walk<'_, '_> {
                     self.run_task(task.as_ref(), &sequences[*step].members).await?.map_err(|failure| (0, failure))
                 }
                 _ => {
-                    let ops =
-                        run.iter().filter_map(
-                            |(_, _, action)| if let Action::File(op) = action { Some(op.clone()) } else { None },
-                        );
+                    let ops = run.iter().filter_map(|(_, _, action)| action.as_file_op()).cloned();
                     let applied = self.site.host.apply(ops.collect()).await.map_err(|lost| Stop::Broken(lost.0))?;
                     applied.map_err(|stopped| (stopped.index, stopped.error.into()))
                 }

@@ -238,13 +238,9 @@ impl<'w, 'a> Walk<'w, 'a> {
             doubt: (!certain).then(|| EARLIER_CHANGE.into()),
             ..self.tally.blank(node, status)
         };
-        for op in records.debts.iter().chain(&records.before).chain(&records.after) {
+        let own_ops = decision.actions.iter().filter_map(Action::as_file_op);
+        for op in records.debts.iter().chain(&records.before).chain(&records.after).chain(own_ops) {
             self.world.foresee_op(op);
-        }
-        for action in &decision.actions {
-            if let Action::File(op) = action {
-                self.world.foresee_op(op);
-            }
         }
         self.board.advance(node, Progress::Queued(Ending::Met { changed, certain }));
         let (verify, undo, irrevocable) = (changed && !decision.unverifiable, decision.undo, decision.irrevocable);

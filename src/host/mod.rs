@@ -4,6 +4,7 @@ mod capture;
 mod client;
 mod content;
 mod convention;
+mod fingerprint;
 #[cfg(target_os = "linux")]
 mod in_process;
 mod janitor;
@@ -20,6 +21,8 @@ pub mod wire;
 use async_trait::async_trait;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+pub use convention::MOST_LINKS;
+pub use fingerprint::{Fingerprint, Impression};
 pub use open::connect;
 pub use primitive::*;
 pub use route::{Access, BackEnd, Password, Route, SshRoute, Sudo};

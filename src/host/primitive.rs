@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use sha2::Digest as _;
 
+use super::Fingerprint;
 use crate::base::AbsPath;
 
 /// Who kst is on the host.
@@ -52,10 +53,24 @@ pub enum Probe {
     Stat(AbsPath),
     /// Of a regular file, through symlinks. Answered by [`Answer::Digest`].
     Hash(AbsPath),
+    /// The same answer as [`Probe::Hash`], found sooner if the file has the likely content.
+    Recognise { path: AbsPath, likely: Box<Fingerprint> },
     /// A regular file, through symlinks; [`ErrorKind::TooLarge`] past the limit. Answered by [`Answer::Bytes`].
     Read { path: AbsPath, limit: u64 },
     /// Answered by [`Answer::Listing`]: what is below a directory, sorted by path. Follows no symlink below it.
     Walk { path: AbsPath, reach: Reach },
+}
+
+impl Probe {
+    pub fn path(&self) -> &AbsPath {
+        match self {
+            Self::Stat(path)
+            | Self::Hash(path)
+            | Self::Recognise { path, .. }
+            | Self::Read { path, .. }
+            | Self::Walk { path, .. } => path,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -99,6 +114,13 @@ pub struct Stat {
     pub uid: u32,
     pub gid: u32,
     pub size: u64,
+}
+
+impl Stat {
+    /// What it points to, if it is a symlink.
+    pub fn link_target(&self) -> Option<&str> {
+        if let FileKind::Symlink { target } = &self.kind { Some(target) } else { None }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -76,8 +76,18 @@ impl ManagedFile {
 
     /// Makes the file hold `content` with the right permissions, and reports each difference, with a diff.
     pub fn fill(&self, view: &View, content: Content, decision: &mut Decision) -> Result<(), Halt> {
-        let (current, target) = (view.digest(&self.path), self.target(view));
-        let (target, current, wanted) = (target?, current?, content.digest());
+        self.fill_over(view, view.digest(&self.path), content, decision)
+    }
+
+    /// As [`Self::fill`], for one who has asked for the file's digest already.
+    pub fn fill_over(
+        &self,
+        view: &View,
+        current: Result<Option<Digest>, Halt>,
+        content: Content,
+        decision: &mut Decision,
+    ) -> Result<(), Halt> {
+        let (target, current, wanted) = (self.target(view)?, current?, content.digest());
         if current.is_some() && current == wanted {
             return self.permit(view, target, decision);
         }

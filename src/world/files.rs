@@ -5,11 +5,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::overlay::Planned;
-use super::{Action, Failure, Fetched, Halt, Observation, Site, Touched, View};
+use super::{Action, Fetched, Halt, Observation, Site, Touched, View};
 use crate::base::{AbsPath, limits};
-use crate::host::{Answer, Content, Digest, Entry, Expect, FileKind, Listed, Op, Probe, Reach};
-
-const MOST_LINKS: usize = 40;
+use crate::host::{Answer, Content, Digest, Entry, Expect, FileKind, Listed, MOST_LINKS, Op, Probe, Reach};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct StatOf(pub AbsPath);
@@ -23,18 +21,12 @@ struct BytesOf(AbsPath);
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct ListingOf(AbsPath, Reach);
 
-async fn probe<T>(site: &Site, probes: Vec<Probe>, unpack: fn(Answer) -> Option<T>) -> Fetched<T> {
-    let unfit = || Failure::new("the host's answer does not fit the question");
-    let answers = site.host.probe(probes).await?;
-    Ok(answers.into_iter().map(|answer| unpack(answer?).ok_or_else(unfit)).collect())
-}
-
 impl Observation for StatOf {
     type Output = Vec<Entry>;
 
     async fn fetch(batch: &[Self], site: &Site) -> Fetched<Vec<Entry>> {
         let probes = batch.iter().map(|Self(path)| Probe::Stat(path.clone())).collect();
-        probe(site, probes, |answer| if let Answer::Entries(entries) = answer { Some(entries) } else { None }).await
+        site.probe(probes, |answer| if let Answer::Entries(entries) = answer { Some(entries) } else { None }).await
     }
 
     fn is_stale(&self, touched: &Touched) -> bool {
@@ -47,7 +39,7 @@ impl Observation for DigestOf {
 
     async fn fetch(batch: &[Self], site: &Site) -> Fetched<Digest> {
         let probes = batch.iter().map(|Self(path)| Probe::Hash(path.clone())).collect();
-        probe(site, probes, |answer| if let Answer::Digest(digest) = answer { Some(digest) } else { None }).await
+        site.digests(probes).await
     }
 
     fn is_stale(&self, touched: &Touched) -> bool {
@@ -61,7 +53,7 @@ impl Observation for BytesOf {
     async fn fetch(batch: &[Self], site: &Site) -> Fetched<Arc<[u8]>> {
         let limit = limits::STRING_BYTES as u64;
         let probes = batch.iter().map(|Self(path)| Probe::Read { path: path.clone(), limit }).collect();
-        probe(site, probes, |answer| if let Answer::Bytes(bytes) = answer { Some(bytes.into()) } else { None }).await
+        site.probe(probes, |answer| if let Answer::Bytes(bytes) = answer { Some(bytes.into()) } else { None }).await
     }
 
     fn is_stale(&self, touched: &Touched) -> bool {
@@ -74,7 +66,7 @@ impl Observation for ListingOf {
 
     async fn fetch(batch: &[Self], site: &Site) -> Fetched<Vec<Listed>> {
         let probes = batch.iter().map(|Self(path, reach)| Probe::Walk { path: path.clone(), reach: *reach }).collect();
-        probe(site, probes, |answer| if let Answer::Listing(listing) = answer { Some(listing) } else { None }).await
+        site.probe(probes, |answer| if let Answer::Listing(listing) = answer { Some(listing) } else { None }).await
     }
 
     fn is_stale(&self, touched: &Touched) -> bool {
@@ -147,7 +139,7 @@ impl<'a> View<'a> {
     /// Fails if these actions make something below what is no directory, so that a plan says so too.
     pub fn check_parents(&self, actions: &[Action]) -> Result<(), Halt> {
         let (mut dealt_with, mut parents) = (BTreeSet::new(), BTreeSet::new());
-        for op in actions.iter().filter_map(|action| if let Action::File(op) = action { Some(op) } else { None }) {
+        for op in actions.iter().filter_map(Action::as_file_op) {
             if let Op::Write { path, expect: Expect::Nothing, .. }
             | Op::MakeDir { path, .. }
             | Op::Symlink { path, .. } = op
@@ -175,9 +167,18 @@ impl<'a> View<'a> {
 
     /// The digest of a regular file, through symlinks; none if nothing is there.
     pub fn digest(&self, path: &AbsPath) -> Result<Option<Digest>, Halt> {
-        match self.origin(path, |path| self.prefetch(DigestOf(path)))? {
+        self.digest_by(path, DigestOf)
+    }
+
+    /// As [`Self::digest`], with another question for the file on the host.
+    pub fn digest_by<O: Observation<Output = Digest>>(
+        &self,
+        path: &AbsPath,
+        question: impl Fn(AbsPath) -> O,
+    ) -> Result<Option<Digest>, Halt> {
+        match self.origin(path, |path| self.prefetch(question(path)))? {
             Origin::Nothing => Ok(None),
-            Origin::Host(path) => Ok(Some(*self.look(DigestOf(path))?)),
+            Origin::Host(path) => Ok(Some(*self.look(question(path))?)),
             Origin::Planned(content) => content.digest().map(Some).ok_or_else(|| not_yet_written(path)),
         }
     }

@@ -4,9 +4,9 @@ use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::Failure;
+use super::{Failure, Fetched};
 use crate::base::AbsPath;
-use crate::host::{Answer, Command, ErrorKind, Host, Listed, Op, Output, OutputSink, Probe, Reach};
+use crate::host::{Answer, Command, Digest, ErrorKind, Host, Listed, Op, Output, OutputSink, Probe, Reach};
 
 /// A connected host.
 pub struct Site {
@@ -27,13 +27,24 @@ impl Site {
         if output.code == 0 { Ok(output) } else { Err(Failure::exited(&program, &output)) }
     }
 
+    /// `unpack` takes the sort of answer that these probes get.
+    pub(super) async fn probe<T>(&self, probes: Vec<Probe>, unpack: fn(Answer) -> Option<T>) -> Fetched<T> {
+        let answers = self.host.probe(probes).await?;
+        Ok(answers.into_iter().map(|answer| unpack(answer?).ok_or_else(unfit)).collect())
+    }
+
+    /// The answers to probes that each ask for a digest.
+    pub async fn digests(&self, probes: Vec<Probe>) -> Fetched<Digest> {
+        self.probe(probes, |answer| if let Answer::Digest(digest) = answer { Some(digest) } else { None }).await
+    }
+
     /// What is below a directory; nothing if it is not there.
     pub async fn list(&self, path: &AbsPath, reach: Reach) -> Result<Vec<Listed>, Failure> {
         match self.host.probe(vec![Probe::Walk { path: path.clone(), reach }]).await?.pop() {
             Some(Ok(Answer::Listing(listing))) => Ok(listing),
             Some(Err(error)) if error.kind == ErrorKind::NotFound => Ok(Vec::new()),
             Some(Err(error)) => Err(error.into()),
-            _ => Err(Failure::new("the host's answer does not fit the question")),
+            _ => Err(unfit()),
         }
     }
 
@@ -41,6 +52,10 @@ impl Site {
     pub async fn apply(&self, ops: Vec<Op>) -> Result<(), Failure> {
         self.host.apply(ops).await?.map_err(|stopped| stopped.error.into())
     }
+}
+
+fn unfit() -> Failure {
+    Failure::new("the host's answer does not fit the question")
 }
 
 /// One value of each type, made on first use.

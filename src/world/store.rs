@@ -9,12 +9,10 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::files::StatOf;
 use super::overlay::Overlay;
+use super::touched::TASKS;
 use super::{Action, Effects, Failure, FailureKind, Observation, Site, Subject, Task, Touched};
 use crate::base::AbsPath;
 use crate::host::{Account, Op};
-
-/// Touched by every task, so that one with no other effects still counts as a change.
-const TASKS: &str = "tasks";
 
 pub(super) enum Slot<T> {
     Known(Arc<T>),

@@ -17,6 +17,10 @@ pub enum Action {
 }
 
 impl Action {
+    pub fn as_file_op(&self) -> Option<&Op> {
+        if let Self::File(op) = self { Some(op) } else { None }
+    }
+
     /// The file operations that it is, or that it says it amounts to.
     pub fn file_ops(&self) -> Cow<'_, [Op]> {
         match self {

@@ -4,6 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::base::AbsPath;
 
+/// Touched by every task, so that one with no other effects still counts as a change.
+pub(super) const TASKS: &str = "tasks";
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Subject {
     Everything,
@@ -44,6 +47,11 @@ impl Touched {
 
     pub fn anything(&self) -> bool {
         self.everything || !(self.topics.is_empty() && self.things.is_empty() && self.paths.is_empty())
+    }
+
+    /// Whether any change is other than a file operation.
+    pub fn by_task(&self) -> bool {
+        self.topic(TASKS)
     }
 
     /// The topic, or any thing in it.

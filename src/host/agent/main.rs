@@ -18,12 +18,14 @@ mod base {
 #[path = ".."]
 mod host {
     pub mod convention;
+    mod fingerprint;
     mod janitor;
     pub mod native;
     mod primitive;
     mod survey;
     mod wire;
 
+    pub use fingerprint::Fingerprint;
     pub use primitive::*;
 }
 

@@ -6,7 +6,7 @@ use super::link::{Call, Link};
 use crate::base::limits;
 use crate::host::convention::MOST_LINKS;
 use crate::host::wire::{Response, Task};
-use crate::host::{Answer, ErrorKind, FileKind, HostError, LinkError, Listed, Probe, Reply};
+use crate::host::{Answer, ErrorKind, HostError, LinkError, Listed, Probe, Reply};
 
 pub async fn ask(link: &Arc<Link>, probes: &[Probe]) -> Result<Vec<Result<Answer, HostError>>, LinkError> {
     let mut call = match link.open(Task::Probe(probes.to_vec()))? {
@@ -30,7 +30,7 @@ async fn answer(call: &mut Call, probe: &Probe) -> Reply<Answer> {
             {
                 Answer::Entries(entries)
             }
-            (Probe::Hash(_), Response::Answer(digest @ Answer::Digest(_))) => digest,
+            (Probe::Hash(_) | Probe::Recognise { .. }, Response::Answer(digest @ Answer::Digest(_))) => digest,
             (Probe::Read { limit, .. }, Response::Data(chunk)) if (bytes.len() + chunk.len()) as u64 <= *limit => {
                 bytes.extend(chunk);
                 continue;
@@ -57,6 +57,5 @@ async fn answer(call: &mut Call, probe: &Probe) -> Reply<Answer> {
 }
 
 fn weight(listed: &Listed) -> usize {
-    let target = if let FileKind::Symlink { target } = &listed.stat.kind { target.len() } else { 0 };
-    size_of::<Listed>() + listed.path.as_bytes().len() + target
+    size_of::<Listed>() + listed.path.as_bytes().len() + listed.stat.link_target().map_or(0, str::len)
 }

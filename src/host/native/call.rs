@@ -45,6 +45,11 @@ impl Call {
         locked(&self.state).cancelled
     }
 
+    /// For long work to ask as it goes.
+    pub fn is_wanted(&self) -> Outcome {
+        if self.is_cancelled() { Err(cancelled()) } else { Ok(()) }
+    }
+
     pub fn receive(&self) -> Outcome<Request> {
         let mut state = self.wait_until(|state| !state.inbox.is_empty())?;
         let (request, cost) = state.inbox.pop_front().ok_or_else(cancelled)?;

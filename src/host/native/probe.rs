@@ -11,11 +11,11 @@ use std::path::Path;
 use sha2::{Digest as _, Sha256};
 
 use super::call::Call;
-use super::failure::{Attempt, Outcome, cancelled, if_present};
+use super::failure::{Attempt, Outcome, if_present};
 use crate::base::AbsPath;
 use crate::host::convention::MOST_LINKS;
 use crate::host::wire::{CHUNK_BYTES, Response};
-use crate::host::{Answer, Digest, Entry, FileKind, HostError, Listed, Probe, Reach, Stat};
+use crate::host::{Answer, Digest, Entry, FileKind, Fingerprint, HostError, Listed, Probe, Reach, Stat};
 
 pub fn answer(probes: Vec<Probe>, call: &Call) -> Outcome {
     let mut prober = Prober { call, reader: Reader::new(), directories: HashMap::new() };
@@ -23,6 +23,7 @@ pub fn answer(probes: Vec<Probe>, call: &Call) -> Outcome {
         let answer = match probe {
             Probe::Stat(path) => prober.entries(&path).trying("look at", &path).map(Answer::Entries),
             Probe::Hash(path) => prober.hash(&path).map(Answer::Digest),
+            Probe::Recognise { path, likely } => prober.recognise(&path, &likely).map(Answer::Digest),
             Probe::Read { path, limit } => prober.read(&path, limit).map(|()| Answer::Bytes(Vec::new())),
             Probe::Walk { path, reach } => prober.walk(path, reach).map(|()| Answer::Listing(Vec::new())),
         };
@@ -92,7 +93,15 @@ struct Prober<'a> {
 
 impl Prober<'_> {
     fn hash(&mut self, path: &AbsPath) -> Outcome<Digest> {
-        self.reader.digest(path, |_| if self.call.is_cancelled() { Err(cancelled()) } else { Ok(()) })
+        self.reader.digest(path, |_| self.call.is_wanted())
+    }
+
+    fn recognise(&mut self, path: &AbsPath, likely: &Fingerprint) -> Outcome<Digest> {
+        let fits = fs::metadata(path).is_ok_and(|found| found.len() == likely.size)
+            && likely.fits(|impression| {
+                self.reader.chunks(path, |chunk| self.call.is_wanted().map(|()| impression.update(chunk)))
+            })?;
+        if fits { Ok(likely.digest) } else { self.hash(path) }
     }
 
     fn read(&mut self, path: &AbsPath, limit: u64) -> Outcome {
@@ -131,7 +140,7 @@ impl Prober<'_> {
         let mut entries = Vec::with_capacity(1);
         loop {
             let stat = stat(&path)?;
-            let is_link = matches!(stat, Some(Stat { kind: FileKind::Symlink { .. }, .. }));
+            let is_link = stat.as_ref().and_then(Stat::link_target).is_some();
             entries.push(Entry { path: path.clone(), stat });
             if !is_link || entries.len() == MOST_LINKS {
                 return Ok(entries);

@@ -160,7 +160,7 @@ pub fn naming(function: &'static str, paths: &[AbsPath]) -> Line {
 }
 
 pub fn is_link(stat: Option<&Stat>) -> bool {
-    matches!(stat, Some(Stat { kind: FileKind::Symlink { .. }, .. }))
+    stat.and_then(Stat::link_target).is_some()
 }
 
 fn tells_of_absence(line: &str) -> bool {

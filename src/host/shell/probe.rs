@@ -19,7 +19,7 @@ pub async fn answer(shell: &Shell, probes: &[Probe]) -> Result<Vec<Outcome<Answe
     let mut loan = shell.borrow().await?;
     let worker = &mut loan.worker;
     let mut paths = Paths::default();
-    let found = paths.entries(worker, &probes.iter().map(subject).collect::<Vec<_>>()).await?;
+    let found = paths.entries(worker, &probes.iter().map(Probe::path).collect::<Vec<_>>()).await?;
     let mut answers: Vec<_> = probes.iter().zip(found).map(|(probe, entries)| admit(probe, entries?)).collect();
     list(worker, &mut paths, probes, &mut answers).await?;
     hash(worker, probes, &mut answers).await?;
@@ -28,19 +28,16 @@ pub async fn answer(shell: &Shell, probes: &[Probe]) -> Result<Vec<Outcome<Answe
     Ok(answers)
 }
 
-fn subject(probe: &Probe) -> &AbsPath {
-    let (Probe::Stat(path) | Probe::Hash(path) | Probe::Read { path, .. } | Probe::Walk { path, .. }) = probe;
-    path
-}
-
 /// Refuses what is of the wrong kind. The entries stand in for the answer until a later stage has it.
 fn admit(probe: &Probe, entries: Vec<Entry>) -> Outcome<Answer> {
-    let refuse = |kind, action, reason| Err(HostError::cannot(kind, action, subject(probe), reason));
+    let refuse = |kind, action, reason| Err(HostError::cannot(kind, action, probe.path(), reason));
     let found = entries.last().and_then(|entry| entry.stat.as_ref()).map(|stat| &stat.kind);
     match (probe, found) {
         (Probe::Stat(_), _)
         | (Probe::Walk { .. }, Some(FileKind::Directory))
-        | (Probe::Hash(_) | Probe::Read { .. }, Some(FileKind::File)) => Ok(Answer::Entries(entries)),
+        | (Probe::Hash(_) | Probe::Recognise { .. } | Probe::Read { .. }, Some(FileKind::File)) => {
+            Ok(Answer::Entries(entries))
+        }
         (Probe::Walk { .. }, None) => refuse(ErrorKind::NotFound, "list", "No such file or directory"),
         (Probe::Walk { .. }, Some(_)) => refuse(ErrorKind::NotFound, "list", "Not a directory"),
         (_, None) => refuse(ErrorKind::NotFound, "read", "No such file or directory"),
@@ -98,7 +95,7 @@ async fn hash(worker: &mut Worker, probes: &[Probe], answers: &mut [Outcome<Answ
     let mut files = Vec::new();
     for (probe, answer) in open(probes, answers) {
         match (probe, answer) {
-            (Probe::Hash(path), _) => files.push(path.clone()),
+            (Probe::Hash(path) | Probe::Recognise { path, .. }, _) => files.push(path.clone()),
             (Probe::Walk { reach: Reach::HashedTree, .. }, Ok(Answer::Listing(listing))) => {
                 files.extend(listing.iter().filter(|listed| is_file(listed)).map(|listed| listed.path.clone()));
             }
@@ -109,7 +106,7 @@ async fn hash(worker: &mut Worker, probes: &[Probe], answers: &mut [Outcome<Answ
     let digest = |path: &AbsPath| digests.get(path).cloned().ok_or(Ended);
     for (probe, answer) in open(probes, answers) {
         match (probe, &mut *answer) {
-            (Probe::Hash(path), _) => *answer = digest(path)?.map(Answer::Digest),
+            (Probe::Hash(path) | Probe::Recognise { path, .. }, _) => *answer = digest(path)?.map(Answer::Digest),
             (Probe::Walk { reach: Reach::HashedTree, .. }, Ok(Answer::Listing(listing))) => {
                 let mut failure = None;
                 for listed in listing.iter_mut().filter(|listed| is_file(listed)) {

@@ -7,6 +7,7 @@ use crate::resource::managed_file::ManagedFile;
 use crate::resource::ownership::Ownership;
 use crate::resource::{Attributes, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
 use crate::schema::Schema;
+use crate::system::controller::{DigestOfCopy, Original};
 use crate::system::download::Download;
 use crate::value::Type;
 use crate::world::{Halt, View};
@@ -44,7 +45,12 @@ struct DownloadedFile {
 
 impl Resource for DownloadedFile {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
-        let (found, ids) = (view.digest(&self.file.path), self.file.ownership.ids(view));
+        let path = &self.file.path;
+        let found = match self.download.sha256 {
+            Some(sha256) => view.digest_by(path, |path| DigestOfCopy { path, original: Original::Checksum(sha256) }),
+            None => view.digest(path),
+        };
+        let ids = self.file.ownership.ids(view);
         let (found, _) = (found?, ids?);
         let mut decision = Decision::default();
         if found.is_some() && found == self.download.sha256 {
@@ -52,7 +58,7 @@ impl Resource for DownloadedFile {
         } else {
             let content = origin::fetch(view, &self.download)?;
             decision.basis = content.digest().filter(|_| self.download.sha256.is_none());
-            self.file.fill(view, content.clone(), &mut decision)?;
+            self.file.fill_over(view, Ok(found), content.clone(), &mut decision)?;
         }
         Ok(decision)
     }

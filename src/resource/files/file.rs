@@ -1,16 +1,15 @@
 //! `file`: a regular file with its content and permissions.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::validate;
 use crate::catalog::Ensure;
-use crate::host::Content;
+use crate::host::{Content, Digest};
 use crate::resource::managed_file::ManagedFile;
 use crate::resource::ownership::Ownership;
 use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Later, Links, Resource};
 use crate::schema::Schema;
-use crate::system::controller::SourceFile;
+use crate::system::controller::{DigestOfCopy, Original, SourceFile};
 use crate::value::Type;
 use crate::world::{Halt, View};
 
@@ -51,7 +50,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     let body = match (attributes.later::<Arc<str>>("content")?, attributes.get("source")?) {
         (Some(Later::Known(text)), _) => Some(Body::Given(Content::Bytes(text.into()))),
         (Some(Later::Unknown), _) => Some(Body::Given(Content::Unknown)),
-        (None, source) => source.map(Body::Source),
+        (None, source) => source.map(SourceFile).map(Body::Source),
     };
     Ok(Box::new(File {
         file,
@@ -68,7 +67,19 @@ struct File {
 
 enum Body {
     Given(Content),
-    Source(PathBuf),
+    Source(SourceFile),
+}
+
+impl File {
+    fn current_digest(&self, view: &View) -> Result<Option<Digest>, Halt> {
+        let path = &self.file.path;
+        match &self.body {
+            Body::Given(_) => view.digest(path),
+            Body::Source(source) => {
+                view.digest_by(path, |path| DigestOfCopy { path, original: Original::Source(source.clone()) })
+            }
+        }
+    }
 }
 
 impl Resource for File {
@@ -76,28 +87,26 @@ impl Resource for File {
         let mut decision = Decision::default();
         let content = match &self.body {
             Body::Given(content) => Ok(content),
-            Body::Source(path) => view.observe(SourceFile(path.clone())),
+            Body::Source(source) => view.observe(source.clone()),
         };
         let ids = self.file.ownership.ids(view);
-        let exists = if self.replace {
-            view.digest(&self.file.path).map(|digest| digest.is_some())
-        } else {
-            view.exists(&self.file.path)
-        };
+        let current = if self.replace { self.current_digest(view) } else { Ok(None) };
+        let stays = if self.replace { Ok(false) } else { view.exists(&self.file.path) };
         ids?;
         if let (Body::Source(_), Ok(content)) = (&self.body, &content) {
             decision.basis = content.digest();
         }
-        if exists? && !self.replace {
+        let current = current?;
+        if stays? {
             self.file.keep(view, &mut decision)?;
-        } else {
-            let content = content?;
-            if *content == Content::Unknown && view.exists(&self.file.path)? {
-                // It may turn out to be what the file holds already.
-                view.doubt();
-            }
-            self.file.fill(view, content.clone(), &mut decision)?;
+            return Ok(decision);
         }
+        let content = content?;
+        if *content == Content::Unknown && current.is_some() {
+            // It may turn out to be what the file holds already.
+            view.doubt();
+        }
+        self.file.fill_over(view, Ok(current), content.clone(), &mut decision)?;
         Ok(decision)
     }
 }

@@ -8,7 +8,7 @@ use super::removal::Removal;
 use super::survey::Survey;
 use super::tally::{Tally, entry_created};
 use crate::base::{AbsPath, ModeSpec, ModeTarget};
-use crate::host::{Content, Digest, Expect, FileKind, Listed, Op, Permissions, Reach};
+use crate::host::{Content, Digest, Expect, FileKind, Listed, Op, Permissions, Reach, Stat};
 use crate::resource::managed_file::{LARGEST_DIFFED, short};
 use crate::resource::ownership::Ownership;
 use crate::resource::{Change, Decision, Diff};
@@ -176,6 +176,7 @@ impl Pass<'_> {
         let ownership = Ownership { mode: mode.map(ModeSpec::exact), ..self.mirror.owners.clone() };
         let permissions = Permissions { mode, ..self.ids };
         let stat = found.map(|found| &found.stat);
+        let old_target = stat.and_then(Stat::link_target);
         let op = match (&member.body, found) {
             (Body::Directory, None) => Op::MakeDir { path: path.clone(), permissions },
             (Body::File(content), _) if found.and_then(|found| found.digest) != content.digest() => {
@@ -183,7 +184,7 @@ impl Pass<'_> {
                 let expect = found.and_then(|found| found.digest).map_or(unhashed, Expect::Digest);
                 Op::Write { path: path.clone(), content: content.clone(), permissions, expect, validate: None }
             }
-            (Body::Symlink(target), _) if link_target(found) != Some(target) => {
+            (Body::Symlink(target), _) if old_target != Some(target) => {
                 Op::Symlink { path: path.clone(), target: target.clone() }
             }
             _ => {
@@ -203,7 +204,7 @@ impl Pass<'_> {
                 Ok([vec![change], ownership.changes(view, stat, permissions)?].concat())
             }
             (Some(_), Body::Symlink(target)) => {
-                Ok(vec![Change::new("target", link_target(found).map_or("", String::as_str), target.as_str())])
+                Ok(vec![Change::new("target", old_target.unwrap_or_default(), target.as_str())])
             }
             _ => entry_created(),
         });
@@ -281,10 +282,6 @@ impl Pass<'_> {
         }
         Ok(self.decision)
     }
-}
-
-fn link_target(found: Option<&Listed>) -> Option<&String> {
-    if let FileKind::Symlink { target } = &found?.stat.kind { Some(target) } else { None }
 }
 
 fn diff(view: &View, found: &Listed, content: &Content) -> Result<Option<Diff>, Halt> {

@@ -6,7 +6,7 @@ use crate::host::{Content, Digest};
 use crate::resource::{Attributes, FromValue, Invalid};
 use crate::system::download::Download;
 use crate::value::Value;
-use crate::world::{FailureKind, Halt, View};
+use crate::world::{FailureKind, Halt, Touched, View};
 
 impl FromValue for Digest {
     fn from_value(value: &Value) -> Result<Self, String> {
@@ -30,7 +30,7 @@ pub fn fetch<'a>(view: &View<'a>, download: &Download) -> Result<&'a Content, Ha
     match view.observe(download.clone()) {
         // The transfer has been retried already, so only a change planned before it is worth waiting for.
         Err(Halt::Failed(failure)) if failure.kind == FailureKind::Transient => {
-            Err(if view.expects(|planned| planned.topic("tasks")) {
+            Err(if view.expects(Touched::by_task) {
                 Halt::Unknown(failure.message)
             } else {
                 Halt::failed(failure.message)

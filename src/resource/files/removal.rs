@@ -79,11 +79,8 @@ impl Mirror {
                 let survey = Survey::of(view, &self.root, &paths)?;
                 Removal { view, survey: &survey, placed }.remove(&paths, (&mut tally, &mut decision))?;
             }
-            let gone: HashSet<_> = decision
-                .actions
-                .iter()
-                .filter_map(|action| if let Action::File(op) = action { op.path() } else { None })
-                .collect();
+            let gone: HashSet<_> =
+                decision.actions.iter().filter_map(Action::as_file_op).filter_map(Op::path).collect();
             let emptied = children?.iter().all(|child| gone.contains(&child.path));
             let ours = placed.directories.contains(&self.root) || self.owns_root();
             if emptied && ours && root.path == self.root && !view.management(&self.root).is_claimed() {

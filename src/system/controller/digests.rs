@@ -1,41 +1,34 @@
 //! The digests of large source files, remembered between runs. Nothing about a host is ever remembered.
 //!
-//! An entry counts only while the file's inode, size, modification time and change time are what they were. No program
+//! A note counts only while the file's inode, size, modification time and change time are what they were. No program
 //! can set a change time back.
 
-use std::fs::{self, File, Metadata};
-use std::io::{self, Write};
+use std::fs::{File, Metadata};
+use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::{cache, copy_hashed};
+use super::fingerprints;
+use super::notes::{Notes, SMALLEST_NOTED};
 use crate::host::{Content, Digest};
 
-/// Smaller files are hashed in under a millisecond. Keys and passwords are among them, and so leave no digest behind.
-const SMALLEST: u64 = 1 << 20;
 /// A file that changed more recently could change again within one tick of a coarse clock, and keep its times.
 const SETTLED: Duration = Duration::from_secs(2);
 
-/// The number is the version of the layout.
-static DIRECTORY: LazyLock<Option<PathBuf>> = LazyLock::new(|| cache::private_directory("kst/digests-1"));
+static NOTES: Notes = Notes::new("kst/digests-1");
 
 /// A file as content that is streamed when it is written.
 pub fn upload_source(path: &Path) -> io::Result<Content> {
     let (file, began) = (File::open(path)?, SystemTime::now());
     let found = file.metadata()?;
-    let entry = Entry::of(&found);
-    let (digest, size) = match entry.as_ref().and_then(Entry::recall) {
+    let (digest, size) = match is_noted(&found).then(|| recall(&found)).flatten() {
         Some(digest) => (digest, found.len()),
         None => {
-            let (digest, size) = copy_hashed(&file, io::sink())?;
-            if let Some(entry) = entry
-                && changed_before(&found, began - SETTLED)
-                && entry.stamp == stamp(&file.metadata()?)
+            let (digest, size) = fingerprints::hash_and_note(&file)?;
+            if is_noted(&found) && changed_before(&found, began - SETTLED) && stamp(&found) == stamp(&file.metadata()?)
             {
-                // Without it the next run only hashes again.
-                _ = entry.remember(digest);
+                NOTES.write(&subject(&found), format!("{}{digest}", stamp(&found)).as_bytes());
             }
             (digest, size)
         }
@@ -43,39 +36,20 @@ pub fn upload_source(path: &Path) -> io::Result<Content> {
     Ok(Content::Upload { file: path.to_owned(), digest, size })
 }
 
-struct Entry {
-    directory: &'static Path,
-    name: String,
-    stamp: String,
+/// A file system that keeps no change times reports zero.
+fn is_noted(file: &Metadata) -> bool {
+    file.len() >= SMALLEST_NOTED && file.ctime() > 0
 }
 
-impl Entry {
-    fn of(file: &Metadata) -> Option<Self> {
-        // A file system that keeps no change times reports zero.
-        if file.len() < SMALLEST || file.ctime() <= 0 {
-            return None;
-        }
-        Some(Self {
-            directory: DIRECTORY.as_ref()?,
-            name: format!("{}-{}", file.dev(), file.ino()),
-            stamp: stamp(file),
-        })
-    }
+/// None without a fingerprint too, so that the file is read and gets one.
+fn recall(file: &Metadata) -> Option<Digest> {
+    let (note, mut digest) = (NOTES.read(&subject(file))?, [0; 32]);
+    hex::decode_to_slice(note.strip_prefix(stamp(file).as_bytes())?, &mut digest).ok()?;
+    fingerprints::recall(Digest(digest)).map(|fingerprint| fingerprint.digest)
+}
 
-    fn recall(&self) -> Option<Digest> {
-        let (text, mut digest) = (fs::read_to_string(self.directory.join(&self.name)).ok()?, [0; 32]);
-        hex::decode_to_slice(text.strip_prefix(&self.stamp)?, &mut digest).ok()?;
-        Some(Digest(digest))
-    }
-
-    fn remember(&self, digest: Digest) -> io::Result<()> {
-        static TIDIED: std::sync::Once = std::sync::Once::new();
-        TIDIED.call_once(|| _ = forget_old(self.directory));
-        let mut draft = tempfile::NamedTempFile::new_in(self.directory)?;
-        draft.write_all(format!("{}{digest}", self.stamp).as_bytes())?;
-        draft.persist(self.directory.join(&self.name))?;
-        Ok(())
-    }
+fn subject(file: &Metadata) -> String {
+    format!("{}-{}", file.dev(), file.ino())
 }
 
 fn stamp(file: &Metadata) -> String {
@@ -85,14 +59,4 @@ fn stamp(file: &Metadata) -> String {
 fn changed_before(file: &Metadata, moment: SystemTime) -> bool {
     let changed = Duration::new(file.ctime().unsigned_abs(), file.ctime_nsec().try_into().unwrap_or(0));
     moment.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|moment| changed < moment)
-}
-
-fn forget_old(directory: &Path) -> io::Result<()> {
-    for entry in fs::read_dir(directory)? {
-        let entry = entry?;
-        if entry.metadata()?.modified()?.elapsed().is_ok_and(|age| age > cache::KEPT_UNUSED) {
-            fs::remove_file(entry.path())?;
-        }
-    }
-    Ok(())
 }

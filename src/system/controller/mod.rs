@@ -2,6 +2,9 @@
 
 pub mod cache;
 mod digests;
+mod fingerprints;
+mod likeness;
+mod notes;
 mod source_file;
 mod source_tree;
 
@@ -14,6 +17,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use sha2::{Digest as _, Sha256};
 use tokio::sync::OnceCell;
 
+pub use likeness::{DigestOfCopy, Original};
 pub use source_file::SourceFile;
 pub use source_tree::SourceTree;
 
@@ -87,6 +91,6 @@ pub fn copy_hashed(mut from: impl Read, to: impl Write) -> io::Result<(Digest, u
 
 /// A file as content that is streamed when it is written.
 pub fn upload(file: &Path) -> io::Result<Content> {
-    let (digest, size) = copy_hashed(std::fs::File::open(file)?, io::sink())?;
+    let (digest, size) = fingerprints::hash_and_note(&std::fs::File::open(file)?)?;
     Ok(Content::Upload { file: file.to_owned(), digest, size })
 }

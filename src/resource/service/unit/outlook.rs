@@ -70,7 +70,7 @@ impl<'a> Evidence<'a> {
     }
 
     fn own_link(&self) -> Option<&str> {
-        link_target(self.own_entry()?)
+        self.own_entry()?.stat.link_target()
     }
 
     pub fn has_own_file(&self) -> bool {
@@ -123,7 +123,7 @@ impl<'a> Evidence<'a> {
         let (own, unit) = (self.own_path(), self.unit.as_str());
         let names_it = move |listed: &Listed| {
             let is_named = listed.path.as_path().file_name().is_some_and(|name| name == unit);
-            link_target(listed).is_some_and(|target| is_named || file_name(target) == unit)
+            listed.stat.link_target().is_some_and(|target| is_named || file_name(target) == unit)
         };
         self.listing.iter().filter(move |listed| names_it(listed) && listed.path != own).map(|listed| &listed.path)
     }
@@ -220,10 +220,6 @@ fn read(view: &View, path: &AbsPath) -> Result<Option<String>, Halt> {
         return Ok(None);
     }
     Ok(bytes?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
-}
-
-fn link_target(listed: &Listed) -> Option<&str> {
-    if let FileKind::Symlink { target } = &listed.stat.kind { Some(target) } else { None }
 }
 
 fn file_name(path: &str) -> &str {
