@@ -23,7 +23,11 @@ pub async fn connect(route: &Route, access: &Access) -> Result<Arc<dyn Host>, Li
     let heartbeat = heartbeat()?;
     let (session, mut pipes) = Session::open(route, access, heartbeat).await?;
     let session = Arc::new(session);
-    match session.start(&mut pipes, access.back_end).await? {
+    let started = tokio::select! {
+        started = session.start(&mut pipes, access.back_end) => started?,
+        never = session.hasten_login() => match never {},
+    };
+    match started {
         Started::Agent => {
             let farewell = if *route == Route::Local { Farewell::Always } else { Farewell::IfInterrupted };
             Ok(Arc::new(Client::start(Box::new(pipes.output), pipes.input, Some(heartbeat), session, farewell).await?))

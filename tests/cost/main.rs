@@ -2,4 +2,5 @@
 
 mod counting;
 mod drift;
+mod login;
 mod meter;

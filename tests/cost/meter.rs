@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use kst_testkit::lab::{Host, Lockstep};
+use kst_testkit::lab::{Host, Lab, Lockstep};
 use kst_testkit::{Outcome, Project, binary};
 
 /// Two more ways to one host: the alias `slow` counts round trips, and `traced` starts sshd as a child of ssh.
@@ -50,17 +50,20 @@ impl<'a> Meter<'a> {
     }
 
     fn trace(&self, command: &Command) -> (Outcome, Vec<String>) {
-        let log = tempfile::NamedTempFile::new().unwrap();
-        let mut strace = self.host.lab().command("strace");
-        strace
-            .args(["--follow-forks", "--seccomp-bpf", "--successful-only", "--trace=execve", "--output"])
-            .arg(log.path());
-        strace.arg(command.get_program()).args(command.get_args());
-        strace.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        strace.current_dir(command.get_current_dir().unwrap_or("/".as_ref()));
-        let outcome = Outcome::of(&mut strace, b"");
-        (outcome, fs::read_to_string(log.path()).unwrap().lines().filter_map(program).collect())
+        let (outcome, calls) = under_strace(self.host.lab(), "execve", command);
+        (outcome, calls.lines().filter_map(program).collect())
     }
+}
+
+/// The successful calls of one system call, by a command and all that it starts.
+pub fn under_strace(lab: &Lab, call: &str, command: &Command) -> (Outcome, String) {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let mut strace = lab.command("strace");
+    strace.args(["--follow-forks", "--seccomp-bpf", "--successful-only", "--trace", call, "--output"]).arg(log.path());
+    strace.arg(command.get_program()).args(command.get_args());
+    strace.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    strace.current_dir(command.get_current_dir().unwrap_or("/".as_ref()));
+    (Outcome::of(&mut strace, b""), fs::read_to_string(log.path()).unwrap())
 }
 
 fn program(line: &str) -> Option<String> {

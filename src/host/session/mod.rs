@@ -2,11 +2,14 @@
 //! Knows nothing of what the back ends then say.
 
 mod forward;
+#[cfg(target_os = "linux")]
+mod haste;
 mod remarks;
 mod settings;
 mod ssh;
 mod start;
 
+use std::convert::Infallible;
 use std::io;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -61,6 +64,18 @@ impl Session {
         let (process, pipes) = Process::spawn(command, &janitor, apart)?;
         let (remarks, sudo) = (pipes.remarks.clone(), access.sudo.clone());
         Ok((Self { process: Mutex::new(process), remarks, master, janitor, sudo, heartbeat }, pipes))
+    }
+
+    /// Never ends. It is for as long as the first `sh` is awaited.
+    pub async fn hasten_login(&self) -> Infallible {
+        #[cfg(target_os = "linux")]
+        {
+            let ssh = self.process.lock().await.pid().filter(|_| self.master.is_some());
+            if let Some(ssh) = ssh {
+                haste::hasten(ssh).await;
+            }
+        }
+        std::future::pending().await
     }
 
     /// One more `sh` like the first, which ends with its input.
@@ -121,8 +136,13 @@ impl Process {
         Ok((Self { child, apart, duty }, pipes))
     }
 
+    /// None once it has been reaped.
+    fn pid(&self) -> Option<Pid> {
+        Pid::from_raw(self.child.id()?.try_into().ok()?)
+    }
+
     fn signal(&self, signal: Signal) {
-        let Some(pid) = self.child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) else { return };
+        let Some(pid) = self.pid() else { return };
         let _ = match self.apart {
             Apart::Session => rustix::process::kill_process_group(pid, signal),
             Apart::Prompting => rustix::process::kill_process(pid, signal),
