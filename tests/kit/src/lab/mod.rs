@@ -63,11 +63,16 @@ impl Lab {
     }
 
     /// A lab for comparing tools. Its hosts also have those of `packages/peers*.txt`, which the first call installs,
-    /// and keep their files on the disk of `/tmp`, so that a sync costs what it really does.
+    /// and keep their files on disk.
     pub fn with_peers() -> Lab {
-        let lab = Lab::booting(cache::peers_root());
-        Outcome::of(lab.command("umount").arg(lab.path().join("memory")), b"").unwrap();
-        lab
+        Lab::booting(cache::peers_root()).on_disk()
+    }
+
+    /// Has the hosts that are yet to boot keep their files on the disk of `/tmp`, so that a read and a sync cost what
+    /// they really do.
+    pub fn on_disk(self) -> Lab {
+        Outcome::of(self.command("umount").arg(self.path().join("memory")), b"").unwrap();
+        self
     }
 
     fn booting(root: PathBuf) -> Lab {

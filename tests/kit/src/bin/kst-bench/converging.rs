@@ -87,7 +87,7 @@ pub fn hundred_hosts(table: &mut Table) {
 }
 
 pub fn unchanged_cluster(table: &mut Table) {
-    let lab = Lab::new();
+    let lab = Lab::new().on_disk();
     let _hosts = lab.hosts(["m1", "m2", "m3"]);
     let project = Project::in_lab(&lab).with_args(&["--set", "cluster.stopped=[kubelet, kube-proxy]"]);
     project.copy("states/cluster");

@@ -71,6 +71,9 @@ pub struct Case {
     pub cap: u64,
 }
 
+/// Without it the slowest peers would take hours.
+const CAP: u64 = 30;
+
 const OVER_SSH: &[Tool] = &[Tool::Ansible, Tool::Mitogen, Tool::Pyinfra, Tool::Salt];
 const AND_RSYNC: &[Tool] = &[Tool::Rsync, Tool::Ansible, Tool::Mitogen, Tool::Pyinfra, Tool::Salt];
 const ON_THE_HOST: &[Tool] = &[Tool::Cfengine, Tool::Puppet];
@@ -84,7 +87,8 @@ pub const SERVER: Case = Case {
     peers: OVER_SSH,
     cap: 120,
 };
-pub const LINK: Case = Case { name: "link", title: "typical server, 50 ms link", place: Place::Far, cap: 15, ..SERVER };
+pub const LINK: Case =
+    Case { name: "link", title: "typical server, 50 ms link", place: Place::Far, cap: CAP, ..SERVER };
 pub const FILES: Case = Case {
     name: "1000",
     title: "1,000 files",
@@ -92,24 +96,18 @@ pub const FILES: Case = Case {
     size: 1000,
     place: Place::Near,
     peers: AND_RSYNC,
-    cap: 15,
+    cap: CAP,
 };
 pub const MORE_FILES: Case = Case { name: "10000", title: "10,000 files", size: 10_000, ..FILES };
 pub const LOCAL: Case =
-    Case { name: "local", title: "1,000 files on local", place: Place::Local, peers: ON_THE_HOST, cap: 20, ..FILES };
+    Case { name: "local", title: "1,000 files on local", place: Place::Local, peers: ON_THE_HOST, ..FILES };
 pub const MORE_LOCAL: Case = Case { name: "local-10000", title: "10,000 files on local", size: 10_000, ..LOCAL };
 pub const CERTIFICATES: Case =
-    Case { name: "pki", title: "100 certificates", workload: Workload::Certificates, size: 100, cap: 15, ..SERVER };
+    Case { name: "pki", title: "100 certificates", workload: Workload::Certificates, size: 100, cap: CAP, ..SERVER };
 pub const FEW_HOSTS: Case =
     Case { name: "10-hosts", title: "10 files on 10 hosts", size: 10, place: Place::Fleet(10), peers: &[], ..FILES };
-pub const HOSTS: Case = Case {
-    name: "100-hosts",
-    title: "10 files on 100 hosts",
-    place: Place::Fleet(100),
-    peers: OVER_SSH,
-    cap: 15,
-    ..FEW_HOSTS
-};
+pub const HOSTS: Case =
+    Case { name: "100-hosts", title: "10 files on 100 hosts", place: Place::Fleet(100), peers: OVER_SSH, ..FEW_HOSTS };
 
 pub const ALL: [Case; 9] = [SERVER, LINK, FILES, MORE_FILES, LOCAL, MORE_LOCAL, CERTIFICATES, FEW_HOSTS, HOSTS];
 

@@ -19,9 +19,6 @@ use tool::Tool;
 use crate::measure::Table;
 use crate::options::Options;
 
-/// A peer whose run takes longer is spared the later phases, unless the cap is lifted.
-const TEDIOUS_MILLISECONDS: f64 = 45_000.0;
-
 pub fn names() -> [&'static str; case::ALL.len()] {
     case::ALL.map(|case| case.name)
 }
@@ -92,9 +89,8 @@ impl Contest {
         }
         for &phase in case.phases(tool) {
             let timing = self.measure(case, tool, phase);
-            let is_tedious = self.capped && tool != Tool::Kst && timing.milliseconds() > TEDIOUS_MILLISECONDS;
             self.results.set(case, tool, phase, timing);
-            if is_tedious || self.results.was_ended(case, tool) {
+            if self.results.was_ended(case, tool) {
                 break;
             }
         }
