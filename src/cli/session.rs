@@ -60,9 +60,12 @@ impl Session {
             connections: link.connections.clone(),
             copies: OnceLock::new(),
         });
+        let graph = Arc::new(compiled.graph);
+        // The process ends with the session, and taking a large graph apart costs as much as building it.
+        std::mem::forget(graph.clone());
         Ok(Self {
             link,
-            graph: Arc::new(compiled.graph),
+            graph,
             targets,
             held_back,
             sources: context.sources.clone(),

@@ -1,10 +1,10 @@
 //! What the hosts of a run share: how far each resource has come, and answers from one host to another.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use foldhash::{HashMap, HashSet};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use time::OffsetDateTime;

@@ -1,7 +1,8 @@
 //! The outcomes of one host's resources, as they come in.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::board::{Board, Ending, Progress};
 use super::secrecy::{Exposure, Scrubber, WITHHELD_OUTPUT};

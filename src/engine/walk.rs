@@ -1,8 +1,8 @@
 //! One host's way through its resources.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashMapExt, HashSet};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::act::Queue;

@@ -1,9 +1,10 @@
 //! The answers observed so far, and the questions still open.
 
 use std::any::{Any, TypeId};
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashMapExt};
 use futures_util::future::{BoxFuture, join_all};
 use indexmap::{IndexMap, IndexSet};
 
@@ -190,6 +191,7 @@ impl World {
     }
 }
 
+type Questions<O> = IndexSet<O, RandomState>;
 type Answers = Box<dyn FnOnce(&mut World) + Send>;
 
 trait Batch: Any + Send {
@@ -197,7 +199,7 @@ trait Batch: Any + Send {
     fn forget(self: Box<Self>, world: &mut World);
 }
 
-impl<O: Observation> Batch for IndexSet<O> {
+impl<O: Observation> Batch for Questions<O> {
     fn fetch(self: Box<Self>, site: &Site) -> BoxFuture<'_, Result<Answers, Failure>> {
         Box::pin(async move {
             let questions: Vec<O> = self.into_iter().collect();
@@ -213,11 +215,8 @@ impl<O: Observation> Batch for IndexSet<O> {
             let slots = answers
                 .into_iter()
                 .map(|answer| answer.map_or_else(Slot::Failed, |answer| Slot::Known(Arc::new(answer))));
-            Ok(
-                Box::new(|world: &mut World| {
-                    world.edit(|table| table.observed.extend(questions.into_iter().zip(slots)))
-                }) as Answers,
-            )
+            let answered = questions.into_iter().zip(slots);
+            Ok(Box::new(|world: &mut World| world.edit(|table| table.observed.extend(answered))) as Answers)
         })
     }
 
@@ -228,7 +227,7 @@ impl<O: Observation> Batch for IndexSet<O> {
 
 /// A set of questions, grouped by type.
 #[derive(Default)]
-pub struct Needs(IndexMap<TypeId, Box<dyn Batch>>);
+pub struct Needs(IndexMap<TypeId, Box<dyn Batch>, RandomState>);
 
 impl Needs {
     pub fn is_empty(&self) -> bool {
@@ -236,8 +235,8 @@ impl Needs {
     }
 
     pub(super) fn add<O: Observation>(&mut self, question: O) {
-        let batch = self.0.entry(TypeId::of::<O>()).or_insert_with(|| Box::new(IndexSet::<O>::new()));
-        if let Some(batch) = (batch.as_mut() as &mut dyn Any).downcast_mut::<IndexSet<O>>() {
+        let batch = self.0.entry(TypeId::of::<O>()).or_insert_with(|| Box::new(Questions::<O>::default()));
+        if let Some(batch) = (batch.as_mut() as &mut dyn Any).downcast_mut::<Questions<O>>() {
             batch.insert(question);
         }
     }

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use kst::host::{Answer, Digest, Entry, ErrorKind, FileKind, Listed, Probe, Reach};
+use kst::host::{Answer, Digest, Entry, ErrorKind, FileKind, Impression, Listed, Probe, Reach};
 
 use crate::subject::{Subject, path};
 
@@ -11,6 +11,7 @@ conformance!(
     stat_describes_each_kind,
     stat_follows_links_one_by_one,
     hash_and_read_take_any_bytes,
+    a_fingerprint_never_changes_the_answer,
     a_failed_probe_spoils_no_other,
     walk_is_sorted_and_follows_no_link,
     thousands_of_probes_keep_their_order,
@@ -63,6 +64,17 @@ async fn hash_and_read_take_any_bytes(s: &Subject) {
     }
     let sizeless = s.probe(Probe::Read { path: path("/proc/sys/kernel/ostype"), limit: 100 }).await;
     assert!(sizeless == Ok(Answer::Bytes(b"Linux\n".into())));
+}
+
+async fn a_fingerprint_never_changes_the_answer(s: &Subject) {
+    s.sh("head -c 300000 /dev/zero >same; head -c 299999 /dev/zero >shorter; cp shorter last; printf x >>last");
+    let (original, mut impression) = (vec![0; 300_000], Impression::new([1, 2, 3, 4]));
+    impression.update(&original);
+    let likely = Box::new(impression.finish(Digest::of(&original)));
+    for name in ["same", "shorter", "last", "missing", "."] {
+        let recognised = s.probe(Probe::Recognise { path: s.at(name), likely: likely.clone() }).await;
+        assert!(recognised == s.probe(Probe::Hash(s.at(name))).await, "{name}");
+    }
 }
 
 async fn a_failed_probe_spoils_no_other(s: &Subject) {

@@ -23,6 +23,9 @@ use crate::base::{AbsPath, Facts};
 
 /// Each call is a thread on the host.
 const PROBE_CALLS_AT_ONCE: usize = 48;
+/// A batch is spread over this many calls, if each then has enough probes to be worth a thread.
+const PROBE_SHARES: usize = 4;
+const FEWEST_PROBES_PER_SHARE: usize = 256;
 
 pub struct Client {
     link: Arc<Link>,
@@ -87,7 +90,8 @@ impl Host for Client {
     }
 
     async fn probe(&self, probes: Vec<Probe>) -> Result<Vec<Result<Answer, HostError>>, LinkError> {
-        let calls: Vec<_> = probes.chunks(wire::PROBES_PER_CALL).map(|some| probe::ask(&self.link, some)).collect();
+        let share = probes.len().div_ceil(PROBE_SHARES).clamp(FEWEST_PROBES_PER_SHARE, wire::PROBES_PER_CALL);
+        let calls: Vec<_> = probes.chunks(share).map(|some| probe::ask(&self.link, some)).collect();
         futures_util::stream::iter(calls).buffered(PROBE_CALLS_AT_ONCE).try_concat().await
     }
 
