@@ -113,6 +113,7 @@ fn read_gives_text_and_keeps_private_keys_secret() {
     assert_eq!(*plain, "${x} {{ y }}\r\n".into());
     assert!(key.is_secret());
     assert!(probed(&probe("read('pgp')").file("pgp", "-----BEGIN PGP PRIVATE KEY BLOCK-----")).is_secret());
+    assert!(!probed(&probe("read('script')").file("script", "grep client-key-data: admin.conf")).is_secret());
     assert_has(&probe("read('b')").file("b", [0x80, 0xff]).error(), &["not UTF-8", "`source`"]);
 }
 

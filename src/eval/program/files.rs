@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{Context, Place};
 use crate::base::{LoadError, Source, decode, limits};
-use crate::data::holds_private_key;
+use crate::data::holds_key_armor;
 use crate::eval::compute::{Fault, Outcome};
 use crate::eval::template::Template;
 use crate::value::Value;
@@ -59,7 +59,8 @@ impl Files {
             let was_encrypted = plain.is_some();
             let text = decode(plain.unwrap_or(bytes))
                 .map_err(|error| unreadable(place, &error).help("send a file that is not text with `source`"))?;
-            let is_secret = was_encrypted || holds_private_key(text.as_bytes());
+            // No guessing here: a file with secret content is closed to its readers.
+            let is_secret = was_encrypted || holds_key_armor(text.as_bytes());
             Ok(if is_secret { Value::from(text).into_secret() } else { text.into() })
         })
     }
