@@ -12,8 +12,9 @@ use std::{env, io};
 const MAIN: &str = "src/host/agent/main.rs";
 
 /// All that `MAIN` includes.
-const SOURCES: [&str; 11] = [
+const SOURCES: [&str; 12] = [
     "src/base/facts.rs",
+    "src/base/mutex.rs",
     "src/base/path.rs",
     "src/host/agent",
     "src/host/convention.rs",

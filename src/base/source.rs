@@ -6,6 +6,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
+use super::locked;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FileId(u32);
 
@@ -53,8 +55,8 @@ impl Source {
 
     /// Marks text as secret: errors show stars in its place.
     pub fn conceal(&self, range: Range<usize>) {
-        self.concealed.lock().unwrap_or_else(PoisonError::into_inner).push(range);
-        self.masked.lock().unwrap_or_else(PoisonError::into_inner).take();
+        locked(&self.concealed).push(range);
+        locked(&self.masked).take();
     }
 
     /// The offset at which each line starts.
@@ -69,7 +71,7 @@ impl Source {
     }
 
     pub fn is_concealed(&self, offset: usize) -> bool {
-        self.concealed.lock().unwrap_or_else(PoisonError::into_inner).iter().any(|part| part.contains(&offset))
+        locked(&self.concealed).iter().any(|part| part.contains(&offset))
     }
 
     /// [`Self::masked`] as it was at the first call, for a parser to borrow.
@@ -80,7 +82,7 @@ impl Source {
     /// The text without control characters and the secrets known so far, at the same offsets.
     pub fn masked(&self) -> Arc<str> {
         let mask = || {
-            let mut concealed = self.concealed.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut concealed = locked(&self.concealed);
             concealed.extend(super::credentials::in_urls(&self.text));
             concealed.sort_by_key(|part| part.start);
             let mut ahead = concealed.iter().peekable();
@@ -99,7 +101,7 @@ impl Source {
             }
             printable.into()
         };
-        let mut masked = self.masked.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut masked = locked(&self.masked);
         masked.get_or_insert_with(mask).clone()
     }
 }

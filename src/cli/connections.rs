@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::IsTerminal;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use futures_util::StreamExt;
 use futures_util::future::join_all;
@@ -13,7 +13,7 @@ use tokio::sync::OnceCell;
 
 use super::flags::Globals;
 use super::origin::operator;
-use crate::base::{AbsPath, Diagnostic, Facts, HostName};
+use crate::base::{AbsPath, Diagnostic, Facts, HostName, locked};
 use crate::host::{self, Access, Password, Route, SshRoute, Sudo};
 use crate::inventory::{Inventory, Transport};
 use crate::world::{Failure, Shared, Site};
@@ -78,7 +78,7 @@ impl Connections {
     }
 
     fn line(&self, host: &HostName) -> Arc<Line> {
-        self.lines.lock().unwrap_or_else(PoisonError::into_inner).entry(host.clone()).or_default().clone()
+        locked(&self.lines).entry(host.clone()).or_default().clone()
     }
 
     /// A host that could not be reached is not tried again.
@@ -122,13 +122,13 @@ impl Connections {
     pub async fn close(&self, host: &HostName) {
         let site = self.line(host).site.get().cloned();
         if let Some(Ok(site)) = site {
-            self.lines.lock().unwrap_or_else(PoisonError::into_inner).remove(host);
+            locked(&self.lines).remove(host);
             site.host.close().await;
         }
     }
 
     pub async fn close_all(&self) {
-        let hosts: Vec<_> = self.lines.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect();
+        let hosts: Vec<_> = locked(&self.lines).keys().cloned().collect();
         join_all(hosts.iter().map(|host| self.close(host))).await;
     }
 }

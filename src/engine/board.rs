@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use foldhash::{HashMap, HashSet};
 use futures_util::FutureExt;
@@ -14,7 +14,7 @@ use super::inquiry::{Inquiry, Strangers, Wants};
 use super::tally::Stop;
 use super::turns::Turns;
 use super::{Afterwards, Mode, Run};
-use crate::base::{HostName, ResourceRef};
+use crate::base::{HostName, ResourceRef, locked};
 use crate::catalog::Declaration;
 use crate::graph::{Choice, Graph, NodeId};
 use crate::resource::Resource;
@@ -102,10 +102,6 @@ pub(super) struct Board {
     replies: Mutex<HashMap<Question, Arc<OnceCell<Reply>>>>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 pub(super) fn new_world(site: &Site) -> World {
     World::new(site.host.account().clone(), site.state_dir.clone())
 }
@@ -175,11 +171,11 @@ impl Board {
     }
 
     pub fn progress(&self, node: NodeId) -> Progress {
-        lock(&self.progress[node.index()]).clone()
+        locked(&self.progress[node.index()]).clone()
     }
 
     pub fn advance(&self, node: NodeId, progress: Progress) {
-        *lock(&self.progress[node.index()]) = progress;
+        *locked(&self.progress[node.index()]) = progress;
     }
 
     /// Whether this run will come to the resource at all.
@@ -202,25 +198,25 @@ impl Board {
     }
 
     pub fn built(&self, node: NodeId) -> Option<Built> {
-        lock(&self.built).get(&node).cloned()
+        locked(&self.built).get(&node).cloned()
     }
 
     pub fn keep_built(&self, node: NodeId, built: Built) {
-        lock(&self.built).insert(node, built);
+        locked(&self.built).insert(node, built);
     }
 
     pub fn show(&self, host: &HostName, world: World) {
-        lock(&self.snapshots).insert(host.clone(), Arc::new(world.into()));
+        locked(&self.snapshots).insert(host.clone(), Arc::new(world.into()));
     }
 
     pub fn reply(&self, question: &Question) -> Option<Reply> {
-        lock(&self.replies).get(question)?.get().cloned()
+        locked(&self.replies).get(question)?.get().cloned()
     }
 
     /// Has each question answered, once in a run however many ask.
     pub fn answer(&self, questions: Vec<Question>) -> BoxFuture<'_, ()> {
         let one = async |question: Question| {
-            let cell = lock(&self.replies).entry(question.clone()).or_default().clone();
+            let cell = locked(&self.replies).entry(question.clone()).or_default().clone();
             cell.get_or_init(|| self.find_out(question)).await;
         };
         join_all(questions.into_iter().map(one)).map(drop).boxed()
@@ -257,7 +253,7 @@ impl Board {
         let host = &self.graph()[node].host;
         let site = self.run.surroundings.site(host).await?;
         let snapshot =
-            lock(&self.snapshots).entry(host.clone()).or_insert_with(|| Arc::new(new_world(&site).into())).clone();
+            locked(&self.snapshots).entry(host.clone()).or_insert_with(|| Arc::new(new_world(&site).into())).clone();
         loop {
             let mut world = snapshot.lock().await;
             let (needs, questions) = {

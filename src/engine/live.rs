@@ -1,8 +1,9 @@
 //! A running command's output, cut into lines that are safe to show.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::secrecy::Scrubber;
+use crate::base::locked;
 use crate::data;
 use crate::host::Channel;
 
@@ -27,8 +28,7 @@ impl<'a> Lines<'a> {
     }
 
     pub fn feed(&self, channel: Channel, bytes: &[u8]) {
-        let mut unfinished =
-            self.channels[usize::from(channel == Channel::Stderr)].lock().unwrap_or_else(PoisonError::into_inner);
+        let mut unfinished = locked(&self.channels[usize::from(channel == Channel::Stderr)]);
         for &byte in bytes {
             if matches!(byte, b'\n' | b'\r') || unfinished.line.len() == LONGEST_LINE {
                 self.end_line(&mut unfinished);

@@ -9,7 +9,9 @@ use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
+
+use crate::base::locked;
 
 pub const SCRIPT: &str = include_str!("janitor.sh");
 
@@ -39,7 +41,7 @@ pub enum Apart {
 impl Janitor {
     /// The janitor of this process, which runs for as long as anyone holds it.
     pub fn shared() -> io::Result<Arc<Self>> {
-        let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut shared = locked(&SHARED);
         if let Some(janitor) = shared.upgrade() {
             return Ok(janitor);
         }

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
 use indexmap::IndexSet;
 use regex::Regex;
 
-use crate::base::{Diagnostic, Source, SourceMap, Span, decode};
+use crate::base::{Diagnostic, Source, SourceMap, Span, decode, locked};
 use crate::data::{Dialect, Keyring, Reader, Secrecy, program};
 
 /// The variables in which Ansible keeps passwords, often in plain text.
@@ -99,7 +99,7 @@ impl Files {
     }
 
     fn doubts(&self) -> MutexGuard<'_, Doubts> {
-        self.doubts.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.doubts)
     }
 }
 

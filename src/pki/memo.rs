@@ -1,9 +1,10 @@
 //! Reading each text once. A resource decides several times in a run, and many resources share one CA.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::Error;
+use crate::base::locked;
 
 const MOST_TEXTS: usize = 2_048;
 /// Room for any key, and for a chain.
@@ -18,7 +19,7 @@ impl<T: Clone> Memo<T> {
 
     /// `read` must depend on nothing but the text. It runs outside the lock, so that no host waits for another.
     pub fn get_or_read(&self, text: &[u8], read: fn(&[u8]) -> Result<T, Error>) -> Result<T, Error> {
-        let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let lock = || locked(&self.0);
         if let Some(known) = lock().get(text) {
             return Ok(known.clone());
         }

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 use std::io::IsTerminal;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::{printable, printable_line, to_stderr};
-use crate::base::HostName;
+use crate::base::{HostName, locked};
 use crate::engine::{Event, Listener};
 
 pub struct Progress {
@@ -33,7 +33,7 @@ impl Listener for Progress {
             };
         }
         let Some(display) = &self.display else { return };
-        let mut bars = self.bars.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut bars = locked(&self.bars);
         match event {
             Event::Started { host, resources } => {
                 let style = ProgressStyle::with_template("{spinner} {prefix} {pos}/{len} {wide_msg}")

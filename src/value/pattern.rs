@@ -1,9 +1,11 @@
 //! Regular expressions that users wrote, compiled once for all hosts.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use regex::{Regex, RegexBuilder};
+
+use crate::base::locked;
 
 const REMEMBERED: usize = 64;
 const COMPILED_BYTES: usize = 2 << 20;
@@ -11,7 +13,7 @@ const COMPILED_BYTES: usize = 2 << 20;
 /// The error is one line that says what is wrong with the pattern.
 pub fn regex(pattern: &str) -> Result<Arc<Regex>, String> {
     static COMPILED: LazyLock<Mutex<HashMap<String, Arc<Regex>>>> = LazyLock::new(Mutex::default);
-    let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut compiled = locked(&COMPILED);
     if let Some(regex) = compiled.get(pattern) {
         return Ok(regex.clone());
     }

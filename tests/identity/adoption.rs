@@ -1,7 +1,7 @@
 //! What other tools have made is adopted without a write, and can be built on.
 
-use kst_testkit::Project;
 use kst_testkit::lab::Lab;
+use kst_testkit::{Project, assert_has};
 
 use crate::openssl::show;
 use crate::states::*;
@@ -91,5 +91,5 @@ fn from_kubeadm() {
         options="--kubernetes-version $(kubeadm version -o short | cut -d- -f1) --apiserver-advertise-address 10.77.0.11"
         kubeadm init phase certs apiserver $options; kubeadm init phase kubeconfig admin $options"#,
     );
-    assert_says(&verdict, &["Using existing apiserver certificate", "Using existing kubeconfig"]);
+    assert_has(&verdict, &["Using existing apiserver certificate", "Using existing kubeconfig"]);
 }

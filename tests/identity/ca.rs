@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kst::pki::{self, Subject, Template};
-use kst_testkit::Project;
+use kst_testkit::{Project, assert_has};
 
 use crate::openssl::{handshake, show, verify};
 use crate::pki::{DAY, key, now};
@@ -33,7 +33,7 @@ fn a_differing_attribute_points_to_rotation_and_an_omitted_one_adopts() {
     let project = settled(ca("ca", r#"algorithm = "rsa-2048", common_name = "First""#));
     for attribute in [r#"algorithm = "rsa-4096""#, r#"common_name = "Second""#, r#"organizations = ["x"]"#] {
         let name = attribute.split(' ').next().unwrap();
-        assert_says(&refusal(project.states(ca("ca", attribute)), "ca[ca]"), &[name, "kst certs rotate-ca ca"]);
+        assert_has(&refusal(project.states(ca("ca", attribute)), "ca[ca]"), &[name, "kst certs rotate-ca ca"]);
     }
     project.states(ca("ca", "lifetime = 1d")).converge("local").idle();
 }
@@ -49,23 +49,23 @@ fn damage_is_an_error_that_names_the_way_out() {
     ] {
         let project = settled(pair("", ""));
         project.sh(damage);
-        assert_says(&refusal(&project, "ca[ca]"), &[words, "backup"]);
+        assert_has(&refusal(&project, "ca[ca]"), &[words, "backup"]);
     }
 }
 
 #[test]
 fn a_leaf_is_no_ca() {
     let project = settled(self_signed("ca", ""));
-    assert_says(&refusal(project.states(ca("ca", "")), "ca[ca]"), &["does not allow it to sign"]);
+    assert_has(&refusal(project.states(ca("ca", "")), "ca[ca]"), &["does not allow it to sign"]);
 }
 
 #[test]
 fn removing_needs_force_and_adopting_needs_files() {
     let project = Project::new();
-    assert_says(&refusal(project.states(ca("ca", "generate = false")), "ca[ca]"), &["`generate` is false"]);
+    assert_has(&refusal(project.states(ca("ca", "generate = false")), "ca[ca]"), &["`generate` is false"]);
     project.states(ca("ca", ABSENT)).converge("local").idle();
     settle(project.states(ca("ca", "")), "local");
-    assert_says(&refusal(project.states(ca("ca", ABSENT)), "ca[ca]"), &["force = true"]);
+    assert_has(&refusal(project.states(ca("ca", ABSENT)), "ca[ca]"), &["force = true"]);
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_copy_does_not_overwrite_another_ca_whose_key_has_a_passphrase() {
     let project = settled(ca("ca", ""));
     project.sh("openssl req -x509 -newkey ed25519 -passout pass:abcd -subj /CN=own -keyout own.key -out own.crt");
     let copy = |more: &str| ca("ca", "") + &ca("own", &format!(r#"from = ca["ca"], {more}"#));
-    assert_says(&refusal(project.states(copy("")), "ca[own]"), &["another CA", "force = true"]);
+    assert_has(&refusal(project.states(copy("")), "ca[own]"), &["another CA", "force = true"]);
     settle(project.states(copy("force = true")), "local");
     assert_eq!(project.sh("cat own.crt own.key"), project.sh("cat ca.crt ca.key"));
 }
@@ -99,7 +99,7 @@ pub fn write_expired(project: &Project) {
 fn an_expired_ca_is_an_error() {
     let project = Project::new();
     write_expired(&project);
-    assert_says(&refusal(project.states(pair("", "")), "ca[ca]"), &["expired on", "rotate-ca"]);
+    assert_has(&refusal(project.states(pair("", "")), "ca[ca]"), &["expired on", "rotate-ca"]);
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn a_record_from_a_newer_kst_is_refused() {
     let records = project.state_dir().join("ca");
     assert_eq!(project.sh(&format!("stat -c %a {}/*", records.display())), "600\n");
     project.sh(&format!("sed -i 's/\"version\":1/\"version\":2/' {}/*", records.display()));
-    assert_says(&refusal(&project, "ca[ca]"), &["newer kst"]);
+    assert_has(&refusal(&project, "ca[ca]"), &["newer kst"]);
 }
 
 /// `root` signs `upper`, which signs `ca`, which signs `web`.
@@ -133,7 +133,7 @@ fn a_leaf_below_intermediates_carries_its_chain() {
 fn an_intermediate_does_not_change_parents() {
     let project = settled(hierarchy());
     project.states(hierarchy().replace(r#"parent = ca["upper"]"#, r#"parent = ca["root"]"#));
-    assert_says(&refusal(&project, "ca[ca]"), &["`parent`", "CN=upper"]);
+    assert_has(&refusal(&project, "ca[ca]"), &["`parent`", "CN=upper"]);
 }
 
 #[test]

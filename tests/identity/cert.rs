@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use kst_testkit::{Outcome, Project};
+use kst_testkit::{Outcome, Project, assert_has};
 
 use crate::openssl::{handshake, show, verify};
 use crate::states::*;
@@ -17,7 +17,7 @@ fn keeps_the_contract() {
     let mut contract = contract(&project, pair("", &declared)).holds(|| {
         verify(&root, "bundle.crt", "web.crt");
         handshake(&root, "ca.crt", "web");
-        assert_says(&show(&root, "web.crt", "-text"), &["URI:spiffe://a/b", "IP Address:0:0:0:0:0:0:0:1"]);
+        assert_has(&show(&root, "web.crt", "-text"), &["URI:spiffe://a/b", "IP Address:0:0:0:0:0:0:0:1"]);
         assert_eq!(project.sh("stat -c %a web.key"), "600\n");
     });
     for damage in [
@@ -42,7 +42,7 @@ fn a_new_address_reissues_with_the_same_key_and_reordering_does_not() {
     let key = project.sh("cat web.key");
     let plan = settle(project.states(pair("", r#"ips = ["10.0.0.1", "10.0.0.2"]"#)), "local");
     assert_eq!(plan.resource("cert[web]")["changes"][0]["reason"], "adds 10.0.0.2");
-    assert_says(&show(&project.root(), "web.crt", "-ext subjectAltName"), &["10.0.0.1, IP Address:10.0.0.2"]);
+    assert_has(&show(&project.root(), "web.crt", "-ext subjectAltName"), &["10.0.0.1, IP Address:10.0.0.2"]);
     assert_eq!(project.sh("cat web.key"), key);
     project.states(pair("", r#"ips = ["10.0.0.2", "10.0.0.1"]"#)).converge("local").idle();
 }
@@ -63,7 +63,7 @@ fn a_ca_remade_by_hand_reissues_its_leaves() {
 fn a_leaf_ends_with_its_ca_and_is_not_renewed_for_nothing() {
     let project = settled(pair("lifetime = 30d", "lifetime = 365d"));
     assert_eq!(show(&project.root(), "web.crt", "-enddate"), show(&project.root(), "ca.crt", "-enddate"));
-    assert_says(&project.converge("local").idle().stdout, &["a renewal would gain no time"]);
+    assert_has(&project.converge("local").idle().stdout, &["a renewal would gain no time"]);
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn usage_and_algorithm_are_followed() {
     let plan = settle(project.states(pair("", r#"usage = ["server"], algorithm = "ed25519""#)), "local");
     assert_eq!(plan.attributes("cert[web]"), ["algorithm", "usage"]);
     assert_eq!(purposes(), "SSL client : No\nSSL server : Yes\n");
-    assert_says(&project.sh("openssl pkey -in web.key -noout -text"), &["ED25519"]);
+    assert_has(&project.sh("openssl pkey -in web.key -noout -text"), &["ED25519"]);
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn a_failure_to_sign_leaves_the_old_certificate() {
 fn a_key_with_a_passphrase_is_not_overwritten() {
     let project = settled(pair("", ""));
     project.sh("openssl pkey -in web.key -aes128 -passout pass:abcd -out k; mv k web.key");
-    assert_says(&refusal(&project, "cert[web]"), &["web.key", "passphrase"]);
+    assert_has(&refusal(&project, "cert[web]"), &["web.key", "passphrase"]);
 }
 
 #[test]
@@ -167,6 +167,6 @@ fn mistakes_are_refused_before_a_host_is_touched() {
         (pair("", BUNDLE) + &other, "both manage"),
         (r#"ca "ca" { cert = "/ca.crt" }"#.to_owned(), "`key` is missing"),
     ] {
-        assert_says(&Project::new().states(&states).refused(), &[words, "site.kst:"]);
+        assert_has(&Project::new().states(&states).refused(), &[words, "site.kst:"]);
     }
 }

@@ -1,7 +1,7 @@
 //! One CA for several hosts, and the loss of the host that made it.
 
-use kst_testkit::Project;
 use kst_testkit::lab::{Host, Lab};
+use kst_testkit::{Project, assert_has};
 
 use crate::states::*;
 
@@ -44,7 +44,7 @@ fn fleet(lab: &Lab) -> (Project, [Host; 3]) {
 fn copies_follow_their_original_and_keys_stay_where_they_are_declared() {
     let lab = Lab::new();
     let (project, [m1, m2, w1]) = fleet(&lab);
-    assert_says(project.converge("w1").error("ca[ca]"), &["kst converge m1"]);
+    assert_has(project.converge("w1").error("ca[ca]"), &["kst converge m1"]);
     settle(&project, "all");
     let shared = "cd /pki; cat ca.* sa.* api.*; stat -c %a *.key";
     assert_eq!(m1.sh(shared), m2.sh(shared));
@@ -62,7 +62,7 @@ fn copies_follow_their_original_and_keys_stay_where_they_are_declared() {
     w1.sh("openssl verify -x509_strict -CAfile /pki/ca.crt /pki/node.crt");
 
     m2.sh("openssl req -x509 -newkey ed25519 -nodes -subj /CN=own -keyout /pki/ca.key -out /pki/ca.crt");
-    assert_says(project.converge("m2").error("ca[ca]"), &["another CA", "force = true"]);
+    assert_has(project.converge("m2").error("ca[ca]"), &["another CA", "force = true"]);
 }
 
 #[test]
@@ -75,17 +75,17 @@ fn a_rebuilt_first_master_gets_the_old_ca_back() {
     let before = m1.sh(lasting);
     for loss in ["rm -r /pki /var/lib/kst", "rm /pki/ca.key /pki/sa.key", "rm -r /pki/ca.crt /var/lib/kst"] {
         m1.sh(loss);
-        assert_says(&settle(&project, "m1").stdout, &["restored from ca[ca] at"]);
+        assert_has(&settle(&project, "m1").stdout, &["restored from ca[ca] at"]);
         assert_eq!(m1.sh(lasting), before);
     }
     project.converge("w1").idle();
 
     m1.sh("rm -r /pki /var/lib/kst");
     m2.sh("rm -r /pki");
-    assert_says(project.converge("m1").error("ca[ca]"), &["ca[ca] at w1 holds one", "backup"]);
+    assert_has(project.converge("m1").error("ca[ca]"), &["ca[ca] at w1 holds one", "backup"]);
     w1.sh("rm -r /pki");
     m2.power_off();
     lab.configure_ssh("Host m2\n  ConnectTimeout 2\n");
-    assert_says(project.converge("m1").error("ca[ca]"), &["at m2 may hold one"]);
+    assert_has(project.converge("m1").error("ca[ca]"), &["at m2 may hold one"]);
     assert!(!m1.exists("/pki/ca.key") && !m1.exists("/pki/sa.key"));
 }

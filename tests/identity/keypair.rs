@@ -1,6 +1,6 @@
 //! `keypair`.
 
-use kst_testkit::Project;
+use kst_testkit::{Project, assert_has};
 
 use crate::states::*;
 
@@ -23,8 +23,8 @@ fn keeps_the_contract() {
 #[test]
 fn its_key_is_never_replaced() {
     let project = settled(keypair(r#"algorithm = "rsa-2048""#));
-    assert_says(&refusal(project.states(keypair(r#"algorithm = "rsa-4096""#)), "sa"), &["is rsa-2048", "rotate"]);
+    assert_has(&refusal(project.states(keypair(r#"algorithm = "rsa-4096""#)), "sa"), &["is rsa-2048", "rotate"]);
     project.states(keypair("")).converge("local").idle();
     project.sh("rm sa.key");
-    assert_says(&refusal(&project, "sa"), &["sa.key is missing", "backup"]);
+    assert_has(&refusal(&project, "sa"), &["sa.key is missing", "backup"]);
 }

@@ -1,7 +1,7 @@
 //! `kubeconfig`, on the files. What kubectl makes of them is in `cluster`.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use kst_testkit::Project;
+use kst_testkit::{Project, assert_has};
 use serde_json::{Value, json};
 
 use crate::states::*;
@@ -152,9 +152,9 @@ fn files_are_embedded_if_they_belong_together() {
     let project = settled(kubeconfig(paths));
     assert_embeds(&project);
     project.states(kubeconfig(&paths.replace("web.key", "ca.key")));
-    assert_says(&refusal(&project, "conf"), &["does not belong"]);
+    assert_has(&refusal(&project, "conf"), &["does not belong"]);
     project.states(kubeconfig(&paths.replace("web.key", "none")));
-    assert_says(&refusal(&project, "conf"), &["none does not exist", "client_key"]);
+    assert_has(&refusal(&project, "conf"), &["none does not exist", "client_key"]);
 }
 
 #[test]
@@ -172,6 +172,6 @@ fn mistakes_are_refused_before_a_host_is_touched() {
         (r#"user = """#, "empty"),
         (r#"client = ca["ca"]"#, "client"),
     ] {
-        assert_says(&Project::new().states(kubeconfig(attributes)).refused(), &[words, "site.kst:"]);
+        assert_has(&Project::new().states(kubeconfig(attributes)).refused(), &[words, "site.kst:"]);
     }
 }

@@ -3,7 +3,7 @@
 use std::process::Stdio;
 
 use kst_testkit::lab::{Host, Lab};
-use kst_testkit::{Outcome, Project, eventually};
+use kst_testkit::{Outcome, Project, assert_has, eventually};
 
 use crate::ca::{hierarchy, write_expired};
 use crate::openssl::{handshake, show, verify};
@@ -39,7 +39,7 @@ fn each_stage_holds_through_ordinary_runs() {
         assert_eq!(facts().replace('\n', " "), format!("{expected} web.crt: OK "), "{stage}");
         project.sh("rm unrelated");
     }
-    assert_says(&show(&project.root(), "ca.crt", "-text"), &["ED25519"]);
+    assert_has(&show(&project.root(), "ca.crt", "-text"), &["ED25519"]);
     assert_eq!(
         project.sh(&format!("find {} -type f | grep -c 'successor\\|rotation' || true", project.state_dir().display())),
         "0\n"
@@ -97,15 +97,15 @@ fn an_expired_ca_can_be_rotated() {
 #[test]
 fn a_rotation_that_cannot_begin_leaves_no_trace() {
     let project = Project::new();
-    assert_says(&rotate(project.states(pair("", "")), "ca local").stderr, &["no CA to rotate"]);
+    assert_has(&rotate(project.states(pair("", "")), "ca local").stderr, &["no CA to rotate"]);
     settle(&project, "local");
     let wrong = rotate(&project, "cb local");
     assert_eq!(wrong.code, Some(2));
-    assert_says(&wrong.stderr, &["did you mean `ca[ca]`"]);
+    assert_has(&wrong.stderr, &["did you mean `ca[ca]`"]);
 
     let refused = rotate(project.states(pair("generate = false", "")), "ca local --format json");
     assert_eq!(refused.code, Some(1));
-    assert_says(&refused.stdout, &["generate = false", r#""finished": false"#]);
+    assert_has(&refused.stdout, &["generate = false", r#""finished": false"#]);
     project.converge("local").idle();
 }
 
@@ -180,8 +180,8 @@ fn three_hosts_rotate_under_traffic_though_killed_at_each_stage() {
         project.report(&["converge", "h3", "--only", "exec[gate]"]).ok();
         let refused = rotate(&project, "ca h1 h2");
         assert_eq!(refused.code, Some(1), "{}{}", refused.stdout, refused.stderr);
-        assert_says(&refused.stderr, &[&format!("stage `{stage}` is not complete on h3")]);
-        assert_says(&refused.stdout, &["service[web]"]);
+        assert_has(&refused.stderr, &[&format!("stage `{stage}` is not complete on h3")]);
+        assert_has(&refused.stdout, &["service[web]"]);
         await_requests(&hosts);
         rotate(&project, &format!("ca all --until {stage}")).unwrap();
     }

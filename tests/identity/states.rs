@@ -65,10 +65,3 @@ pub fn refusal(project: &Project, key: &str) -> String {
     assert_eq!(snapshot(project), before, "{error}");
     error
 }
-
-#[track_caller]
-pub fn assert_says(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "no {part:?} in\n{text}");
-    }
-}

@@ -1,8 +1,8 @@
 //! `trust`, with Debian's own tools; and the choice of store on other systems.
 
-use kst_testkit::Project;
 use kst_testkit::contract::{Contract, tree_listing};
 use kst_testkit::lab::Lab;
+use kst_testkit::{Project, assert_has};
 
 use crate::states::*;
 
@@ -34,7 +34,7 @@ fn keeps_the_contract() {
         .drift("trust", || _ = host.sh("rm /pki/ca.*"))
         .drift("trust", || {
             host.sh("rm /pki/ca.*; mv /usr/sbin/update-ca-certificates /root");
-            assert_says(project.converge("web1").error("trust"), &["install the package `ca-certificates`"]);
+            assert_has(project.converge("web1").error("trust"), &["install the package `ca-certificates`"]);
             host.sh("mv /root/update-ca-certificates /usr/sbin");
         })
         .absent(states(ABSENT), || {
@@ -74,12 +74,12 @@ fn each_system_gets_its_directory_and_its_program() {
         assert_eq!(host.sh(&format!("ls {files} | wc -l; cat /tmp/calls; rm /tmp/calls")), format!("2\n{call}\n"));
     }
     host.write("/etc/os-release", "ID=nixos");
-    assert_says(project.plan("web1").error("trust"), &["names none of them"]);
+    assert_has(project.plan("web1").error("trust"), &["names none of them"]);
 }
 
 #[test]
 fn mistakes_are_refused_before_a_host_is_touched() {
     for (attributes, words) in [("", "nothing to trust"), (r#"pem = "/etc/ca.crt""#, "holds no certificate")] {
-        assert_says(&Project::new().states(format!("trust \"x\" {{ {attributes} }}")).refused(), &[words]);
+        assert_has(&Project::new().states(format!("trust \"x\" {{ {attributes} }}")).refused(), &[words]);
     }
 }

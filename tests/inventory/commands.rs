@@ -4,10 +4,8 @@ use std::fs;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use kst_testkit::{Outcome, Project};
+use kst_testkit::{Outcome, Project, assert_has};
 use serde_json::{Value, json};
-
-use crate::site::assert_says;
 
 fn project() -> Project {
     let project = Project::new().with_env("ANSIBLE_VAULT_PASSWORD_FILE", "password");
@@ -44,7 +42,7 @@ fn hosts_lists_names_and_in_json_their_addresses_and_groups() {
     assert_eq!(project.kst(&["hosts"]).unwrap(), "w1\nw2\nd1\n");
     let expected = json!([{"name": "w1", "address": "10.0.0.1", "groups": ["web"]}]);
     assert_eq!(document(&project, &["hosts", "web:!w2"])["hosts"], expected);
-    assert_says(&refused(project.kst(&["hosts", ""])), &["empty"]);
+    assert_has(&refused(project.kst(&["hosts", ""])), &["empty"]);
     let shards = ["1/2", "2/2"].map(|shard| project.kst(&["hosts", "--shard", shard]).unwrap()).concat();
     let mut names: Vec<_> = shards.lines().collect();
     names.sort();
@@ -56,7 +54,7 @@ fn output_that_is_lost_is_a_failure_unless_its_reader_has_left() {
     let project = project();
     let full = project.command(&["hosts"]).stdout(fs::File::create("/dev/full").unwrap()).output().unwrap();
     assert_eq!(full.status.code(), Some(1));
-    assert_says(&String::from_utf8_lossy(&full.stderr), &["cannot write to standard output"]);
+    assert_has(&String::from_utf8_lossy(&full.stderr), &["cannot write to standard output"]);
     let (_, unread) = std::io::pipe().unwrap();
     assert!(project.command(&["hosts"]).stdout(unread).status().unwrap().success());
 }
@@ -93,12 +91,12 @@ fn encrypt_replaces_a_file_once_and_keeps_its_mode_and_link() {
     project.file("real", "canary").file("other", "x");
     fs::set_permissions(project.path("real"), PermissionsExt::from_mode(0o640)).unwrap();
     std::os::unix::fs::symlink("real", project.path("link")).unwrap();
-    assert_says(&refused(project.kst(&["secret", "view", "link"])), &["not encrypted"]);
-    assert_says(&refused(project.kst(&["secret", "encrypt", "link"])), &["no key", "--vault"]);
+    assert_has(&refused(project.kst(&["secret", "view", "link"])), &["not encrypted"]);
+    assert_has(&refused(project.kst(&["secret", "encrypt", "link"])), &["no key", "--vault"]);
     project.kst(&["secret", "encrypt", "--vault", "link"]).unwrap();
     assert!(project.path("link").is_symlink() && content(&project, "real").starts_with("$ANSIBLE_VAULT;1.1;"));
     assert_eq!(project.path("real").metadata().unwrap().permissions().mode() & 0o777, 0o640);
-    assert_says(&refused(project.kst(&["secret", "encrypt", "--vault", "other", "real"])), &["encrypted already"]);
+    assert_has(&refused(project.kst(&["secret", "encrypt", "--vault", "other", "real"])), &["encrypted already"]);
     assert_eq!(content(&project, "other"), "x");
     assert_eq!(project.kst(&["secret", "view", "link"]).unwrap(), "canary");
 }
@@ -117,8 +115,8 @@ fn a_file_that_root_encrypts_keeps_its_owner() {
 fn what_is_no_regular_file_is_not_replaced() {
     let project = project();
     project.file("other", "x").sh("mkfifo ../project/pipe");
-    assert_says(&refused(project.kst(&["secret", "encrypt", "--vault", "other", "pipe"])), &["not a regular file"]);
-    assert_says(&refused(edit(&project, "true", &["--vault", "pipe"])), &["not a regular file"]);
+    assert_has(&refused(project.kst(&["secret", "encrypt", "--vault", "other", "pipe"])), &["not a regular file"]);
+    assert_has(&refused(edit(&project, "true", &["--vault", "pipe"])), &["not a regular file"]);
     assert!(project.path("pipe").metadata().unwrap().file_type().is_fifo());
     assert_eq!(content(&project, "other"), "x");
 }
@@ -131,7 +129,7 @@ fn an_inline_value_reads_back_without_its_line_ending() {
         let yaml = Outcome::of(&mut encrypt, line.as_bytes()).unwrap();
         let envelope = yaml.strip_prefix("token: !vault |\n").unwrap();
         assert_eq!(project.file("envelope", envelope).kst(&["secret", "view", "envelope"]).unwrap(), "canary");
-        assert_says(&project.file("group_vars/all", &yaml).kst(&["vars", "w2"]).unwrap(), &["token = (secret)"]);
+        assert_has(&project.file("group_vars/all", &yaml).kst(&["vars", "w2"]).unwrap(), &["token = (secret)"]);
     }
 }
 
@@ -158,7 +156,7 @@ fn an_edit_that_is_idle_failed_or_ended_leaves_the_file_alone() {
         assert_eq!(content(&project, "file"), before);
         assert_copy_is_gone(&project);
     }
-    assert_says(&refused(edit(&project, "echo b > \"$1\"; echo theirs > file", &["file"])), &["file.edited"]);
+    assert_has(&refused(edit(&project, "echo b > \"$1\"; echo theirs > file", &["file"])), &["file.edited"]);
     assert_eq!(content(&project, "file"), "theirs\n");
     assert_eq!(project.kst(&["secret", "view", "file.edited"]).unwrap(), "b\n");
 }
@@ -183,7 +181,7 @@ fn editing_an_age_file_locks_nobody_out() {
     assert_eq!(project.sh("age -d -i mine ../project/own"), "b\n");
 
     project.sh("echo a | age -e -i mine -i theirs -o ../project/shared");
-    assert_says(&refused(edit(&project, "echo b > \"$1\"", &["shared"])), &["others can read it", ".age-recipients"]);
+    assert_has(&refused(edit(&project, "echo b > \"$1\"", &["shared"])), &["others can read it", ".age-recipients"]);
     project.file(".age-recipients", format!("# the team\r\n{keys}"));
     edit(&project, "echo c > \"$1\"", &["shared"]).unwrap();
     assert_eq!(project.sh("age -d -i theirs ../project/shared"), "c\n");
@@ -208,6 +206,6 @@ fn states_fail_only_on_the_data_that_they_use() {
         states(content).kst(&["check"]).unwrap();
     }
     for content in ["host.address", "groups.web[1].vars.ansible_host", "template(\"addresses.tera\")"] {
-        assert_says(&states(content).refused(), &["Jinja", "host_vars/w2.yml:1:"]);
+        assert_has(&states(content).refused(), &["Jinja", "host_vars/w2.yml:1:"]);
     }
 }

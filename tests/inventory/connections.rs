@@ -3,8 +3,9 @@
 use kst::base::HostName;
 use kst::eval::Fleet;
 use kst::inventory::{Connection, Transport};
+use kst_testkit::assert_has;
 
-use crate::site::{Site, assert_says};
+use crate::site::Site;
 
 fn connect(site: &Site, target: &str) -> Result<Connection, String> {
     let mut inventory = site.load();
@@ -80,7 +81,7 @@ fn a_wrong_setting_is_reported_where_it_was_set() {
         ("ansible_user='{{ lookup(1) }}'", "Jinja"),
     ] {
         let error = connect(&Site::ini(&format!("\nh {settings}")), "h").unwrap_err();
-        assert_says(&error, &[expected, "inventory.ini:2:"]);
+        assert_has(&error, &[expected, "inventory.ini:2:"]);
     }
 }
 
@@ -90,5 +91,5 @@ fn an_address_is_never_a_guess() {
         Site::new(&[("inventory.ini", "a\nb ansible_host='{{ ip }}'"), ("host_vars/a", "ansible_host: 10.0.0.1")]);
     let inventory = site.load();
     assert_eq!(inventory.address(&HostName::new("a")).unwrap(), "10.0.0.1".into());
-    assert_says(&inventory.address(&HostName::new("b")).unwrap_err().message, &["Jinja"]);
+    assert_has(&inventory.address(&HostName::new("b")).unwrap_err().message, &["Jinja"]);
 }

@@ -3,11 +3,12 @@
 use kst::base::HostName;
 use kst::eval::Fleet;
 use kst::value::Value;
+use kst_testkit::assert_has;
 use proptest::prelude::*;
 use serde_json::json;
 
 use crate::formats::seeded;
-use crate::site::{FLEET_INI, FLEET_YAML, Site, assert_says, joined};
+use crate::site::{FLEET_INI, FLEET_YAML, Site, joined};
 
 #[test]
 fn ranges_expand_and_groups_hold_their_children() {
@@ -39,13 +40,13 @@ fn jinja_is_an_error_only_where_it_is_used() {
     let site = Site::ini("h a=\"{{ x }}\" b=1\n[all:vars]\nc=http://{{ host }}/\nd={% if x %}\n");
     assert_eq!(site.var("h", "b"), Value::Int(1));
     for (name, line) in [("a", 1), ("c", 3), ("d", 4)] {
-        assert_says(&site.unusable("h", name), &["Jinja", &format!("inventory.ini:{line}:")]);
+        assert_has(&site.unusable("h", name), &["Jinja", &format!("inventory.ini:{line}:")]);
     }
 }
 
 #[test]
 fn a_comment_that_cuts_a_word_is_pointed_out() {
-    assert_says(&Site::ini("h colour=a#b\n").warnings("h"), &["starts a comment", "inventory.ini:1:11"]);
+    assert_has(&Site::ini("h colour=a#b\n").warnings("h"), &["starts a comment", "inventory.ini:1:11"]);
 }
 
 #[test]
@@ -90,7 +91,7 @@ fn a_scripts_output_cannot_reach_the_teams_data() {
     site.program("cloud", &format!(r#"echo '{{"g": ["h"], "_meta": {{"hostvars": {{"h": {vars}}}}}}}'"#));
     assert_eq!([site.var("h", "tag"), site.var("h", "raw")], ["${db:password}".into(), "{{ x }}".into()]);
     site.program("cloud", "exit 3");
-    assert_says(&site.try_load().unwrap_err(), &["cannot run `cloud --list`", "3"]);
+    assert_has(&site.try_load().unwrap_err(), &["cannot run `cloud --list`", "3"]);
 }
 
 #[test]
@@ -116,22 +117,22 @@ fn mistakes_name_their_line_and_a_fix() {
         ("yaml", "plugin: aws_ec2\n", &["inventory plugin", "ansible-inventory"]),
     ];
     for (extension, text, parts) in cases {
-        assert_says(&Site::new(&[(&format!("inventory.{extension}"), text)]).try_load().unwrap_err(), parts);
+        assert_has(&Site::new(&[(&format!("inventory.{extension}"), text)]).try_load().unwrap_err(), parts);
     }
 }
 
 #[test]
 fn a_misspelt_section_is_pointed_out() {
     let site = Site::new(&[("inventory.yml", "web:\n  hosts: h\n  var:\n    a: 1\n")]);
-    assert_says(&site.warnings("h"), &["inventory.yml:3:3", "did you mean `vars`"]);
+    assert_has(&site.warnings("h"), &["inventory.yml:3:3", "did you mean `vars`"]);
 }
 
 #[test]
 fn the_default_inventory_is_optional_but_never_guessed() {
     assert!(Site::new(&[]).load().groups()["all"].is_empty());
-    assert_says(&Site::new(&[]).with_inventories(&["gone"]).try_load().unwrap_err(), &["cannot read gone"]);
+    assert_has(&Site::new(&[]).with_inventories(&["gone"]).try_load().unwrap_err(), &["cannot read gone"]);
     let both = Site::new(&[("inventory.ini", "a"), ("inventory.yml", "")]);
-    assert_says(&both.try_load().unwrap_err(), &["inventory.ini and inventory.yml", "-i"]);
+    assert_has(&both.try_load().unwrap_err(), &["inventory.ini and inventory.yml", "-i"]);
 }
 
 proptest! {

@@ -1,9 +1,10 @@
 //! Merging data, references between values, and `--set`.
 
 use kst::value::Value;
+use kst_testkit::assert_has;
 use serde_json::json;
 
-use crate::site::{Site, assert_says, strings};
+use crate::site::{Site, strings};
 
 #[test]
 fn layers_merge_from_all_to_the_command_line() {
@@ -25,7 +26,7 @@ fn layers_merge_from_all_to_the_command_line() {
 fn a_value_that_ansible_would_choose_differently_is_pointed_out() {
     let site = Site::new(&[("inventory.ini", "[g]\nh\n[g:vars]\nx=1"), ("group_vars/all", "x: 2")]);
     assert_eq!(site.var("h", "x"), Value::Int(1));
-    assert_says(&site.warnings("h"), &["`x`", "inventory.ini:4:1", "group_vars/all:1:1"]);
+    assert_has(&site.warnings("h"), &["`x`", "inventory.ini:4:1", "group_vars/all:1:1"]);
 }
 
 #[test]
@@ -38,7 +39,7 @@ fn an_extension_counts_in_either_case() {
 fn a_broken_file_matters_only_to_its_hosts() {
     let site = Site::new(&[("inventory.ini", "a\nb"), ("host_vars/a.yml", "x=1")]);
     assert_eq!(site.vars("b"), json!({}));
-    assert_says(&site.try_vars("a").unwrap_err(), &["host_vars/a.yml:1:1", "`name: value`"]);
+    assert_has(&site.try_vars("a").unwrap_err(), &["host_vars/a.yml:1:1", "`name: value`"]);
 }
 
 #[test]
@@ -80,16 +81,16 @@ fn what_is_no_reference_stays_text() {
 #[test]
 fn a_wrong_reference_spoils_only_what_uses_it() {
     let site = Site::data("a: {name: 1}\ntypo: ${a:nmae}\nuser: x${:typo}\nmap: x${:a}\nj: '{{ x }}'\nvia: ${j:k}");
-    assert_says(&site.unusable("h", "user"), &["`nmae`", "all.yml:2:7", "did you mean `name`"]);
-    assert_says(&site.unusable("h", "map"), &["cannot be part of a string"]);
-    assert_says(&site.unusable("h", "via"), &["Jinja"]);
+    assert_has(&site.unusable("h", "user"), &["`nmae`", "all.yml:2:7", "did you mean `name`"]);
+    assert_has(&site.unusable("h", "map"), &["cannot be part of a string"]);
+    assert_has(&site.unusable("h", "via"), &["Jinja"]);
 }
 
 #[test]
 fn a_cycle_shows_each_of_its_steps() {
     let error = Site::data("p:\n  a: ${p:b}\n  b: x${p:a}\n").try_vars("h").unwrap_err();
     assert_eq!(error.matches("part of the cycle").count(), 2, "{error}");
-    assert_says(&Site::data("p:\n  a: ${:p}\n").try_vars("h").unwrap_err(), &["cycle", "all.yml:2:6"]);
+    assert_has(&Site::data("p:\n  a: ${:p}\n").try_vars("h").unwrap_err(), &["cycle", "all.yml:2:6"]);
 }
 
 #[test]
@@ -117,6 +118,6 @@ fn set_gives_a_type_only_where_nothing_is_lost() {
     assert_eq!(site.var("h", "v"), Value::Decimal("1.10".into()));
     for wrong in ["a", "=1", "a..b=1", "a=[1"] {
         site.options.sets = strings(&[wrong]);
-        assert_says(&site.try_load().unwrap_err(), &["--set"]);
+        assert_has(&site.try_load().unwrap_err(), &["--set"]);
     }
 }

@@ -4,9 +4,9 @@ use std::fs;
 
 use kst::data::{Cipher, CryptError, KeyFiles, Keyring};
 use kst::value::Value;
-use kst_testkit::Project;
+use kst_testkit::{Project, assert_has};
 
-use crate::site::{Site, assert_says};
+use crate::site::Site;
 
 const VAULT: Cipher = Cipher::Vault { label: None };
 
@@ -68,8 +68,8 @@ fn a_missing_key_matters_only_where_it_must() {
     site.keys = KeyFiles::default();
     assert_eq!(site.select(&["all"]).unwrap(), "a b");
     assert_eq!(site.var("b", "plain"), Value::Int(1));
-    assert_says(&site.unusable("b", "token"), &["host_vars/b.yml:", "--vault-password-file"]);
-    assert_says(&site.try_vars("a").unwrap_err(), &["cannot decrypt host_vars/a.yml", "--vault-password-file"]);
+    assert_has(&site.unusable("b", "token"), &["host_vars/b.yml:", "--vault-password-file"]);
+    assert_has(&site.try_vars("a").unwrap_err(), &["cannot decrypt host_vars/a.yml", "--vault-password-file"]);
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn every_password_is_tried_and_may_come_from_a_program() {
     site.write("host_vars/a.yml", format!("\u{feff}{}", sealed(&site, "x: 1").replace('\n', "\r\n")));
     site.write("wrong", "other");
     site.keys.vault_passwords = vec![site.path("wrong")];
-    assert_says(&site.try_vars("a").unwrap_err(), &["password is wrong"]);
+    assert_has(&site.try_vars("a").unwrap_err(), &["password is wrong"]);
     site.program("helper", "echo correct horse");
     site.keys.vault_passwords.push(site.path("helper"));
     assert_eq!(site.var("a", "x"), secret(1));
@@ -94,7 +94,7 @@ fn damage_is_never_read_as_data() {
     assert_eq!(keyring.open(whole.replace("1.1", "1.3").as_bytes()), Err(CryptError::UnknownVaultFormat));
     assert_eq!(keyring.open(b"x: 1"), Ok(None));
     site.write("host_vars/a.yml.age", "x: 1");
-    assert_says(&site.try_vars("a").unwrap_err(), &["not encrypted"]);
+    assert_has(&site.try_vars("a").unwrap_err(), &["not encrypted"]);
 }
 
 #[test]
@@ -132,9 +132,9 @@ fn age_and_kst_read_each_other() {
     site.run("age", &["-e", "-i", "key", "-o", "host_vars/a.toml.age", "plain"]);
     let armored = site.run("age", &["-e", "-a", "-i", "key", "plain"]);
     site.write("host_vars/b.toml", armored.replace('\n', "\r\n"));
-    assert_says(&site.try_vars("a").unwrap_err(), &["no identity", "KST_AGE_IDENTITY"]);
+    assert_has(&site.try_vars("a").unwrap_err(), &["no identity", "KST_AGE_IDENTITY"]);
     site.keys.age_identities = vec![site.path("stranger")];
-    assert_says(&site.try_vars("a").unwrap_err(), &["among its recipients"]);
+    assert_has(&site.try_vars("a").unwrap_err(), &["among its recipients"]);
     site.keys.age_identities = vec![site.path("key")];
     assert_eq!([site.var("a", "x"), site.var("b", "x")], [secret(1), secret(1)]);
 
@@ -161,5 +161,5 @@ fn a_plan_shows_no_key_that_a_file_has_already() {
         let plan = plan_over(key);
         assert!(plan.contains("the diff is not shown") && !plan.contains("canary"), "{plan}");
     }
-    assert_says(&plan_over("private_key = /etc/ssl/canary.key"), &["canary"]);
+    assert_has(&plan_over("private_key = /etc/ssl/canary.key"), &["canary"]);
 }

@@ -122,10 +122,3 @@ pub fn strings(words: &[&str]) -> Vec<String> {
 pub fn joined(hosts: &[HostName]) -> String {
     hosts.iter().map(HostName::as_str).collect::<Vec<_>>().join(" ")
 }
-
-#[track_caller]
-pub fn assert_says(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "`{part}` is not in:\n{text}");
-    }
-}

@@ -3,9 +3,10 @@
 use kst::base::HostName;
 use kst::eval::Fleet;
 use kst::inventory::Shard;
+use kst_testkit::assert_has;
 use serde_json::json;
 
-use crate::site::{Site, assert_says, joined, strings};
+use crate::site::{Site, joined, strings};
 
 const INVENTORY: &str = "[web]\nw[1:3]\n[db]\nd1\n[prod]\nw1\nd1\n[none]\n";
 
@@ -32,28 +33,28 @@ fn patterns_unite_intersect_and_exclude() {
 fn an_empty_target_never_means_all() {
     let site = Site::ini(INVENTORY);
     for target in ["", " ", ",", ":", "!", "all:!", "all:&", ":!w1", ",!w1"] {
-        assert_says(&site.select(&[target]).unwrap_err(), &["empty"]);
-        assert_says(&site.select(&["w1", target]).unwrap_err(), &["empty"]);
+        assert_has(&site.select(&[target]).unwrap_err(), &["empty"]);
+        assert_has(&site.select(&["w1", target]).unwrap_err(), &["empty"]);
     }
-    assert_says(&site.select(&[]).unwrap_err(), &["no target"]);
+    assert_has(&site.select(&[]).unwrap_err(), &["no target"]);
 }
 
 #[test]
 fn what_matches_nothing_is_an_error() {
     let site = Site::ini(INVENTORY);
     for target in ["none", "x*", "web:&db", "web[7]", "web[-9]", "~^z", "all:!all"] {
-        assert_says(&site.select(&["d1", target]).unwrap_err(), &["matches no host"]);
+        assert_has(&site.select(&["d1", target]).unwrap_err(), &["matches no host"]);
     }
-    assert_says(&site.select(&["all:!wbe"]).unwrap_err(), &["no host or group `wbe`", "did you mean `web`"]);
-    assert_says(&site.select(&["~("]).unwrap_err(), &["no valid pattern"]);
-    assert_says(&Site::new(&[]).select(&["all"]).unwrap_err(), &["no inventory"]);
+    assert_has(&site.select(&["all:!wbe"]).unwrap_err(), &["no host or group `wbe`", "did you mean `web`"]);
+    assert_has(&site.select(&["~("]).unwrap_err(), &["no valid pattern"]);
+    assert_has(&Site::new(&[]).select(&["all"]).unwrap_err(), &["no inventory"]);
 }
 
 #[test]
 fn a_name_of_both_a_host_and_a_group_is_not_guessed() {
     assert_eq!(Site::ini("[db]\ndb\n").select(&["db"]).unwrap(), "db");
     let site = Site::ini("[db]\ndb\nother\n");
-    assert_says(&site.select(&["db"]).unwrap_err(), &["both a host and a group"]);
+    assert_has(&site.select(&["db"]).unwrap_err(), &["both a host and a group"]);
     assert_eq!(site.select(&["db[0:]"]).unwrap(), "db other");
 }
 
@@ -76,7 +77,7 @@ fn two_ports_of_one_address_are_two_hosts() {
     let hosts = inventory.select(&strings(&["ssh://box:2201", "ssh://box:2202"])).unwrap();
     assert_eq!(joined(&hosts), "ssh://box:2201 ssh://box:2202");
     assert_eq!(inventory.address(&hosts[1]).unwrap(), "box".into());
-    assert_says(&Site::ini(INVENTORY).select(&["a@w1", "b@w1"]).unwrap_err(), &["named twice"]);
+    assert_has(&Site::ini(INVENTORY).select(&["a@w1", "b@w1"]).unwrap_err(), &["named twice"]);
 }
 
 #[test]
@@ -94,7 +95,7 @@ fn a_slip_in_a_name_is_pointed_out() {
     let site = Site::ini(INVENTORY);
     let mut inventory = site.load();
     inventory.select(&strings(&["prdo"])).unwrap();
-    assert_says(&site.show(&inventory.warnings()[0]), &["not in the inventory", "did you mean `prod`"]);
+    assert_has(&site.show(&inventory.warnings()[0]), &["not in the inventory", "did you mean `prod`"]);
 }
 
 #[test]

@@ -3,9 +3,10 @@
 use kst::data::json::to_serde;
 use kst::data::{Dialect, from_yaml, from_yaml_documents};
 use kst::value::Value;
+use kst_testkit::assert_has;
 use serde_json::json;
 
-use crate::site::{Site, assert_says};
+use crate::site::Site;
 
 #[test]
 fn each_dialect_reads_plain_scalars_as_its_users_expect() {
@@ -46,9 +47,9 @@ fn numbers_and_keys_keep_their_spelling() {
 #[test]
 fn a_word_for_a_bool_is_never_taken_silently() {
     let site = Site::data("a: yes\ncountry: NO\ncodes: [se, no]\nflags: [yes, no]");
-    assert_says(&site.warnings("h"), &["read as a bool", "all.yml:1:4"]);
-    assert_says(&site.unusable("h", "country"), &["ambiguous", "quotes"]);
-    assert_says(&site.unusable("h", "codes"), &["ambiguous", "all.yml:3:13"]);
+    assert_has(&site.warnings("h"), &["read as a bool", "all.yml:1:4"]);
+    assert_has(&site.unusable("h", "country"), &["ambiguous", "quotes"]);
+    assert_has(&site.unusable("h", "codes"), &["ambiguous", "all.yml:3:13"]);
     assert_eq!(site.var("h", "flags"), [true, false].into_iter().collect());
 }
 
@@ -63,7 +64,7 @@ fn lines_inside_brackets_and_quotes_need_no_indentation() {
     let text = "a: [\n  \"é\"\n]\nb:\n  c: {\nd: 1,\n}\n  e: 'it''s\nlong\n\nindeed'\n";
     let expected = json!({"a": ["é"], "b": {"c": {"d": 1}, "e": "it's long\nindeed"}});
     assert_eq!(to_serde(&from_yaml(text).unwrap()).unwrap(), expected);
-    assert_says(&Site::data(&format!("{text}f: '{{{{ x }}}}'")).unusable("h", "f"), &["all.yml:12:4"]);
+    assert_has(&Site::data(&format!("{text}f: '{{{{ x }}}}'")).unusable("h", "f"), &["all.yml:12:4"]);
     assert_eq!(from_yaml(&format!("{text}f: g: h")).unwrap_err().line, Some(12));
     assert_eq!(from_yaml("a: [1,\nb: 2\nc: 3\nd: 4").unwrap_err().line, Some(2));
 }
@@ -94,7 +95,7 @@ fn mistakes_name_their_cause_and_place() {
         ("a: 1\0b: 2", &["NUL"]),
     ];
     for (text, parts) in cases {
-        assert_says(&Site::data(text).try_vars("h").unwrap_err(), parts);
+        assert_has(&Site::data(text).try_vars("h").unwrap_err(), parts);
     }
-    assert_says(&Site::data("a: !Ref b").unusable("h", "a"), &["tag"]);
+    assert_has(&Site::data("a: !Ref b").unusable("h", "a"), &["tag"]);
 }

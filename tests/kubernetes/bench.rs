@@ -197,10 +197,3 @@ pub fn absent(states: &str) -> String {
         .map(|line| if opens(line) { line.replacen("\" {", "\" { ensure = \"absent\",", 1) } else { line.to_owned() });
     lines.collect::<Vec<_>>().join("\n")
 }
-
-#[track_caller]
-pub fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "{part:?} is not in:\n{text}");
-    }
-}

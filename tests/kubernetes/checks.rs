@@ -2,10 +2,8 @@
 
 use kst::system::kubernetes::health::{Goal, Health};
 use kst::system::kubernetes::names;
-use kst_testkit::Project;
+use kst_testkit::{Project, assert_has};
 use serde_json::json;
-
-use crate::bench::assert_has;
 
 #[test]
 fn mistakes_are_refused_with_their_place() {

@@ -1,10 +1,11 @@
 //! `csr`, with kube-controller-manager as the signer.
 
+use kst_testkit::assert_has;
 use kst_testkit::contract::{Contract, tree_listing};
 use kst_testkit::lab::Authority;
 use serde_json::json;
 
-use crate::bench::{Bench, CLUSTER, absent, assert_has, delete, get, patch, versions};
+use crate::bench::{Bench, CLUSTER, absent, delete, get, patch, versions};
 
 const STATES: &str = r#"
     csr "robot" { organizations = ["zzz", "a"], cert = "/pki/robot.crt", key = "/pki/robot.key", ca_cert = "/pki/ca.crt" }

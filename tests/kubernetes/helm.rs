@@ -1,9 +1,10 @@
 //! `helm`, with the real program.
 
+use kst_testkit::assert_has;
 use kst_testkit::contract::Contract;
 use kst_testkit::lab::HOST_PROGRAMS;
 
-use crate::bench::{ADMIN_CONF, Bench, absent, assert_has, get};
+use crate::bench::{ADMIN_CONF, Bench, absent, get};
 
 const CHART: &str = "apiVersion: v2\nname: shop\nversion: 1.0.0\n";
 const TEMPLATE: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: shop\ndata:\n  \

@@ -1,8 +1,9 @@
 //! Kubeconfigs, read as kubectl reads them.
 
+use kst_testkit::assert_has;
 use serde_json::json;
 
-use crate::bench::{ADMIN_CONF, Bench, CLUSTER, assert_has, create, get};
+use crate::bench::{ADMIN_CONF, Bench, CLUSTER, create, get};
 
 const STATES: &str = r#"label "zone" { value = "a", kubeconfig = "/kube/config" }"#;
 

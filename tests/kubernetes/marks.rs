@@ -1,9 +1,10 @@
 //! `label`, `annotation` and `taint`.
 
+use kst_testkit::assert_has;
 use kst_testkit::contract::Contract;
 use serde_json::json;
 
-use crate::bench::{Bench, absent, assert_has, create, create_all, get, patch, versions};
+use crate::bench::{Bench, absent, create, create_all, get, patch, versions};
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]

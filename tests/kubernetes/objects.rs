@@ -1,9 +1,10 @@
 //! `object`.
 
+use kst_testkit::assert_has;
 use kst_testkit::contract::Contract;
 use serde_json::json;
 
-use crate::bench::{Bench, CLUSTER, absent, assert_has, delete, get, patch, versions};
+use crate::bench::{Bench, CLUSTER, absent, delete, get, patch, versions};
 
 const DEPLOYMENT: &str = r#"
     object "web" {

@@ -1,8 +1,9 @@
 //! `query`.
 
+use kst_testkit::assert_has;
 use serde_json::json;
 
-use crate::bench::{Bench, assert_has, create, get};
+use crate::bench::{Bench, create, get};
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]

@@ -3,9 +3,10 @@
 use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
+use kst_testkit::assert_has;
 use serde_json::json;
 
-use crate::bench::{Bench, CLUSTER, assert_has, create_all, get, patch};
+use crate::bench::{Bench, CLUSTER, create_all, get, patch};
 use crate::front::{Reaction, interpose};
 
 #[test]

@@ -3,10 +3,10 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
-use kst_testkit::Project;
 use kst_testkit::lab::{Lab, eventually};
+use kst_testkit::{Project, assert_has};
 
-use crate::bench::{Bench, CLUSTER, assert_has};
+use crate::bench::{Bench, CLUSTER};
 
 /// Answers each request with the status and body that `answer` gives for its path.
 fn answer_all(listener: TcpListener, mut answer: impl FnMut(&str) -> (u16, Vec<u8>) + Send + 'static) -> String {

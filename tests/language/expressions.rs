@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::site::{Site, assert_has, json, probe, probed, value};
+use kst_testkit::assert_has;
+
+use crate::site::{Site, json, probe, probed, value};
 
 /// Each expression with its value in JSON.
 const CASES: &[(&str, &str)] = &[

@@ -8,8 +8,9 @@ use kst::base::{Diagnostic, HostName};
 use kst::catalog::Footing;
 use kst::eval::{Fleet, Member};
 use kst::value::Value;
+use kst_testkit::assert_has;
 
-use crate::site::{Site, assert_has, json, probe, probed, value};
+use crate::site::{Site, json, probe, probed, value};
 
 #[test]
 fn on_takes_hosts_lists_and_names() {

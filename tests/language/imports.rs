@@ -1,8 +1,9 @@
 //! Files that import each other, and the standard library.
 
 use kst::eval::{Program, Unsaved, standard_modules};
+use kst_testkit::assert_has;
 
-use crate::site::{Site, assert_has};
+use crate::site::Site;
 
 const WEB: &str = "let port = 80\ntype Name = Pattern('[a-z]+')\n## A site.\nstate site(title: Name = 'x') { dir \"/srv/${name}\" {} }";
 

@@ -2,8 +2,9 @@
 
 use kst::base::Diagnostic;
 use kst::value::{FieldRef, Type, Value};
+use kst_testkit::assert_has;
 
-use crate::site::{Site, assert_has, json, probe, probed, value};
+use crate::site::{Site, json, probe, probed, value};
 
 /// Settles a value as the engine does, with a cluster of two nodes. A field that was not announced is a failure.
 fn settle(value: &Value) -> Result<Value, Diagnostic> {

@@ -1,6 +1,8 @@
 //! Input past a limit is refused with one error; input just below it works.
 
-use crate::site::{Site, assert_has, probe, value};
+use kst_testkit::assert_has;
+
+use crate::site::{Site, probe, value};
 
 /// `first`, then `count` statements in which `@` stands for their number and `^` for the one before.
 fn chain(first: &str, next: &str, count: usize) -> String {

@@ -1,6 +1,8 @@
 //! Every example of `docs/language.md` runs, and its table of functions is the real one.
 
-use crate::site::{Site, assert_has};
+use kst_testkit::assert_has;
+
+use crate::site::Site;
 
 const MANUAL: &str = include_str!("../../docs/language.md");
 

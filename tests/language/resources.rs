@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use kst::catalog::Ensure;
 use kst::value::Value;
+use kst_testkit::assert_has;
 
-use crate::site::{Site, assert_has};
+use crate::site::Site;
 
 #[test]
 fn a_declaration_holds_what_was_given() {

@@ -1,8 +1,9 @@
 //! A secret stays one, and no error shows it.
 
 use kst::data::{Cipher, KeyFiles, Keyring};
+use kst_testkit::assert_has;
 
-use crate::site::{Site, assert_has, probe, probed, value};
+use crate::site::{Site, probe, probed, value};
 
 #[test]
 fn whatever_is_computed_from_a_secret_is_secret() {

@@ -194,10 +194,3 @@ pub fn value(expression: &str) -> Value {
 pub fn json(text: &str) -> Value {
     kst::data::from_json(text).unwrap()
 }
-
-#[track_caller]
-pub fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "no {part:?} in:\n{text}");
-    }
-}

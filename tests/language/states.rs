@@ -3,8 +3,9 @@
 use kst::base::ResourceId;
 use kst::catalog::Ensure;
 use kst::value::Value;
+use kst_testkit::assert_has;
 
-use crate::site::{Site, assert_has, json};
+use crate::site::{Site, json};
 
 fn argument(ty: &str, given: &str) -> Site {
     Site::new(format!("state s(p: {ty}) {{\n  output p = p\n}}\ns 'x' {{ p = {given} }}"))

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::{Context, Place};
-use crate::base::{LoadError, Source, decode, limits};
+use crate::base::{LoadError, Source, decode, limits, locked};
 use crate::data::holds_key_armor;
 use crate::eval::compute::{Fault, Outcome};
 use crate::eval::template::Template;
@@ -67,7 +67,7 @@ impl Files {
 }
 
 fn cached<T: Clone>(cache: &Cache<T>, place: &Place, make: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
-    cache.lock().unwrap_or_else(PoisonError::into_inner).entry(place.clone()).or_insert_with(make).clone()
+    locked(cache).entry(place.clone()).or_insert_with(make).clone()
 }
 
 fn unreadable(place: &Place, error: &LoadError) -> Box<Fault> {

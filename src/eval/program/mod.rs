@@ -7,7 +7,7 @@ mod place;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use indexmap::IndexMap;
 
@@ -21,7 +21,7 @@ pub use place::{standard_alias, standard_modules, standard_text};
 
 use super::surroundings::{Roster, Surroundings};
 use super::{Fleet, walk};
-use crate::base::{Diagnostic, Facts, HostName, SourceMap, Span};
+use crate::base::{Diagnostic, Facts, HostName, SourceMap, Span, locked};
 use crate::catalog::Catalog;
 use crate::data::Keyring;
 use crate::schema::{Schema, Schemas};
@@ -132,7 +132,7 @@ impl Program {
     }
 
     fn roster(&self, fleet: &Arc<dyn Fleet>) -> Arc<Roster> {
-        let mut kept = self.roster.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = locked(&self.roster);
         kept.take_if(|roster| !Arc::ptr_eq(&roster.fleet, fleet));
         kept.get_or_insert_with(|| Arc::new(Roster::new(fleet.clone()))).clone()
     }

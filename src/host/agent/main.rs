@@ -9,9 +9,11 @@ mod cache;
 #[path = "../../base"]
 mod base {
     mod facts;
+    mod mutex;
     mod path;
 
     pub use facts::{Facts, OsFacts};
+    pub use mutex::locked;
     pub use path::AbsPath;
 }
 

@@ -1,7 +1,7 @@
 //! Many calls over one pair of byte streams, with a heartbeat. Nothing that arrives is trusted.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -10,6 +10,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::time::timeout;
 
+use crate::base::locked;
 use crate::host::wire::{self, CallId, Frame, Owed, Request, Response, Task};
 use crate::host::{Account, ErrorKind, HostError, LinkError, Reply};
 
@@ -181,7 +182,7 @@ impl Link {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.state)
     }
 }
 

@@ -5,7 +5,7 @@ mod link;
 mod probe;
 mod stream;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -19,7 +19,7 @@ use super::wire::{self, Request, Response, Task};
 use super::{
     Account, Answer, Command, Host, HostError, LinkError, Op, Output, OutputSink, Probe, Reply, Stopped, Stream,
 };
-use crate::base::{AbsPath, Facts};
+use crate::base::{AbsPath, Facts, locked};
 
 /// Each call is a thread on the host.
 const PROBE_CALLS_AT_ONCE: usize = 48;
@@ -73,7 +73,7 @@ impl Host for Client {
             Response::Facts(facts) => call.finish(Ok(*facts)),
             other => call.failed(other),
         };
-        let first_call = self.first_call.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let first_call = locked(&self.first_call).take();
         match first_call {
             Some(call) => hear(call).await,
             None => self.call(Task::Facts, hear).await,

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::failure::{Outcome, cancelled};
-use super::outbox::{Outbox, locked};
+use super::outbox::Outbox;
+use crate::base::locked;
 use crate::host::wire::{self, CallId, Frame, Owed, Request, Response};
 use crate::host::{ErrorKind, HostError};
 

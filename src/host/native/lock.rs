@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::failure::{Attempt, Outcome};
 use super::in_place;
-use super::outbox::locked;
-use crate::base::AbsPath;
+use crate::base::{AbsPath, locked};
 use crate::host::HostError;
 use crate::host::convention::{LOCK_FILE, LOCK_HEADER};
 

@@ -1,9 +1,10 @@
 //! Frames on their way to the controller.
 
 use std::io::Write;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
+use crate::base::locked;
 use crate::host::wire::{self, Frame, Response};
 
 /// Senders wait while this much is unwritten.
@@ -21,11 +22,6 @@ struct State {
     bytes: Vec<u8>,
     due: bool,
     closed: bool,
-}
-
-/// No state here is left half-changed by a panic.
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Outbox {

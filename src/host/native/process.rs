@@ -16,8 +16,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, geteuid, kill_process_
 use super::call::Call;
 use super::failure::{Attempt, Outcome, cancelled};
 use super::names::{Names, User};
-use super::outbox::locked;
-use crate::base::AbsPath;
+use crate::base::{AbsPath, locked};
 use crate::host::janitor::{Apart, Duty, Janitor};
 use crate::host::wire::CHUNK_BYTES;
 use crate::host::{Channel, Command, ErrorKind, HostError, convention};

@@ -12,9 +12,10 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use super::call::Call;
 use super::failure::{Attempt, Outcome};
 use super::lock::Locks;
-use super::outbox::{Outbox, locked};
+use super::outbox::Outbox;
 use super::process::Launcher;
 use super::{apply, probe, system, tcp};
+use crate::base::locked;
 use crate::host::wire::{self, CallId, Frame, Request, Response, Task};
 
 /// How long cancelled calls get to clear up when the connection ends.

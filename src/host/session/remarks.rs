@@ -1,12 +1,13 @@
 //! What ssh, sudo and the login shell write to standard error, and the one line of it that explains a failure.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use tokio::io::{AsyncReadExt, DuplexStream};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::PATIENCE;
+use crate::base::locked;
 use crate::host::client::Reader;
 
 /// What sudo is told to prompt with.
@@ -56,7 +57,7 @@ impl Remarks {
                     read = errors.read(&mut chunk) => read.unwrap_or(0),
                     () = heard.closed() => 0,
                 };
-                let diverted = diversion.lock().unwrap_or_else(PoisonError::into_inner).take();
+                let diverted = locked(&diversion).take();
                 match (length, diverted) {
                     (_, Some(mut diverted)) => {
                         let _ = tokio::io::copy(&mut chunk[..length].chain(errors), &mut diverted).await;
@@ -75,7 +76,7 @@ impl Remarks {
 
     pub fn divert(&self) -> Reader {
         let (near, far) = tokio::io::duplex(KEPT_BYTES);
-        *self.diversion.lock().unwrap_or_else(PoisonError::into_inner) = Some(far);
+        *locked(&self.diversion) = Some(far);
         Box::new(near)
     }
 

@@ -9,7 +9,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::process::Command;
-use std::sync::{Arc, Mutex, Once, PoisonError};
+use std::sync::{Arc, Mutex, Once};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -18,6 +18,7 @@ use tokio::io::{AsyncRead, ReadBuf};
 
 use super::Pipes;
 use super::settings::{Settings, add_user_options};
+use crate::base::locked;
 use crate::host::janitor::{Apart, Duty, Janitor};
 use crate::host::wire::MISSED_HEARTBEATS;
 use crate::host::{Access, LinkError, SshRoute};
@@ -61,7 +62,7 @@ impl Master {
     }
 
     pub fn remove_socket(&self) {
-        if let Some(_duty) = self.duty.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        if let Some(_duty) = locked(&self.duty).take() {
             let _ = fs::remove_dir_all(&self.directory);
         }
     }

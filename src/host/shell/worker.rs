@@ -1,6 +1,6 @@
 //! The other shells: a few that are kept for files, and one for each command.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -9,6 +9,7 @@ use super::keeper::{Keeper, preamble};
 use super::record::{Ended, Record, Records};
 use super::script::Line;
 use super::{Broken, Shell};
+use crate::base::locked;
 use crate::host::client::{Reader, Writer};
 use crate::host::session::{Pipes, without_comments};
 
@@ -32,7 +33,7 @@ impl Pool {
     }
 
     fn idle(&self) -> std::sync::MutexGuard<'_, Vec<Worker>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.idle)
     }
 }
 

@@ -6,14 +6,14 @@ mod set;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use indexmap::IndexMap;
 
 use super::Options;
 use super::files::{Files, is_password};
 use super::roster::{GroupId, Host, Roster};
-use crate::base::{Diagnostic, Span};
+use crate::base::{Diagnostic, Span, locked};
 use crate::data::{Entries, Entry, Node};
 use crate::value::Value;
 use directory::Directories;
@@ -44,10 +44,7 @@ impl Layers {
     }
 
     pub fn of(&self, host: &Host, roster: &Roster, files: &Files) -> Result<Node, Diagnostic> {
-        let groups = self
-            .merged_groups
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        let groups = locked(&self.merged_groups)
             .entry(roster.groups_of(host))
             .or_insert_with_key(|groups| self.merge_groups(groups, roster, files))
             .clone()?;

@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use sha2::{Digest as _, Sha256};
 use tokio::sync::OnceCell;
@@ -21,6 +21,7 @@ pub use likeness::{DigestOfCopy, Original};
 pub use source_file::SourceFile;
 pub use source_tree::SourceTree;
 
+use crate::base::locked;
 use crate::host::{Content, Digest};
 use crate::world::{Failure, Site};
 
@@ -55,7 +56,7 @@ where
     V: Send + Sync + 'static,
 {
     let answers = site.per_run.get::<Answers<K, V>>();
-    answers.0.lock().unwrap_or_else(PoisonError::into_inner).entry(question).or_default().clone()
+    locked(&answers.0).entry(question).or_default().clone()
 }
 
 /// Keeps work on the controller's disk off the threads that serve connections.

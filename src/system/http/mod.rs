@@ -9,7 +9,7 @@ mod message;
 mod tls;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use ::http::StatusCode;
@@ -21,6 +21,7 @@ pub use error::HttpError;
 pub use message::{Request, Response, Streaming};
 pub use tls::{ClientIdentity, Tls, Trust};
 
+use crate::base::locked;
 use crate::host::Host;
 use connection::{Origin, Sender};
 
@@ -139,7 +140,7 @@ impl Client {
     }
 
     fn idle(&self) -> MutexGuard<'_, HashMap<Origin, Vec<Sender>>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.idle)
     }
 }
 

@@ -8,3 +8,10 @@ mod report;
 pub use lab::{Outcome, eventually};
 pub use project::{Project, binary, repository};
 pub use report::Report;
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in:\n{text}");
+    }
+}

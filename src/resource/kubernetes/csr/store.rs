@@ -154,10 +154,7 @@ impl Store {
                 let mut writes = Decision::default();
                 files.put(view, key, Some(Content::Unknown), &mut writes)?;
                 decision.changes.extend(writes.changes);
-                let ops = writes
-                    .actions
-                    .into_iter()
-                    .filter_map(|action| if let Action::File(op) = action { Some(op) } else { None });
+                let ops = writes.actions.iter().filter_map(Action::as_file_op).cloned();
                 Ok(Destination::Files(ops.collect()))
             }
             Self::Secret(address) => {

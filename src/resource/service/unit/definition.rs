@@ -18,7 +18,7 @@ pub struct Definition {
 
 pub struct Text {
     pub text: String,
-    mode: Option<u32>,
+    is_secret: bool,
 }
 
 /// What systemd has yet to be told about rewritten files. It is on record from before they change until it is done.
@@ -39,8 +39,8 @@ pub fn drop_in_path(manager: &Manager, unit: &UnitName) -> AbsPath {
 impl Definition {
     pub fn read(attributes: &Attributes) -> Result<Self, Invalid> {
         let read = |attribute| -> Result<_, Invalid> {
-            let mode = attributes.is_secret(attribute).then_some(0o600);
-            Ok(render::unit_file(attributes, attribute)?.map(|text| Text { text, mode }))
+            let is_secret = attributes.is_secret(attribute);
+            Ok(render::unit_file(attributes, attribute)?.map(|text| Text { text, is_secret }))
         };
         let (unit, overrides) = (read("unit"), read("overrides"));
         if matches!(&unit, Ok(Some(unit)) if unit.text.trim().is_empty()) {
@@ -79,11 +79,9 @@ impl Definition {
 }
 
 impl Text {
-    fn write(&self, view: &View, mut own: OwnFile, decision: &mut Decision) -> Result<Option<Redefinition>, Halt> {
+    fn write(&self, view: &View, own: OwnFile, decision: &mut Decision) -> Result<Option<Redefinition>, Halt> {
+        let own = own.private_if(self.is_secret);
         let path = own.file.path.clone();
-        if let Some(mode) = self.mode {
-            own.file.ownership = own.file.ownership.with_mode(mode);
-        }
         let (old, digest, entry) = (view.read(&path), view.digest(&path), view.entry(&path)?);
         let text = Some(self.text.as_str()).filter(|text| !text.trim().is_empty());
         // A link here is a mask, an alias or a package's unit: what it leads to must stay as it is.
@@ -92,7 +90,7 @@ impl Text {
             let change = Change::new(own.attribute, Value::from(format!("a link to {target}")), "a file");
             decision.change(change.with_diff(Some(diff)));
             decision.op(Op::Remove { path: path.clone() });
-            let permissions = Permissions { mode: self.mode, ..Default::default() };
+            let permissions = Permissions { mode: self.is_secret.then_some(0o600), ..Default::default() };
             decision.op(Op::Write {
                 path,
                 content: Content::bytes(text),
