@@ -74,6 +74,10 @@ fn a_number_of_a_data_file_can_be_a_setting() {
         assert_eq!(edit.apply(b""), Ok(Some(expected.into())), "{number}");
         assert_eq!(edit.apply(expected.as_bytes()), Ok(None), "{number}");
     }
+    let infinite = Datum::of(&from_yaml("{a: [.inf]}").unwrap()).unwrap();
+    for format in [Format::Json, Format::Yaml, Format::Toml] {
+        assert!(format.check_value(&infinite).unwrap_err().contains("infinity"), "{format}");
+    }
 }
 
 fn text() -> impl Strategy<Value = String> {

@@ -57,6 +57,16 @@ impl Datum {
         })
     }
 
+    /// Whether it holds no infinity and no not-a-number.
+    pub(super) fn is_finite(&self) -> bool {
+        match self {
+            Self::Decimal(Decimal(text)) => portable_decimal(text).is_some(),
+            Self::List(items) => items.iter().all(Self::is_finite),
+            Self::Map(entries) => entries.values().all(Self::is_finite),
+            _ => true,
+        }
+    }
+
     pub(super) fn empty_map() -> Self {
         Self::Map(IndexMap::new())
     }

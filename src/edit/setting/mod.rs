@@ -54,6 +54,7 @@ impl Format {
     pub fn check_value(self, value: &Datum) -> Result<(), &'static str> {
         match self {
             Self::Ini => ini::text_of(value).map(drop),
+            _ if !value.is_finite() => Err("infinity and not-a-number cannot be set; write the key with a `line`"),
             Self::Toml => toml::value_of(value).map(drop).ok_or("TOML has no null"),
             Self::Json | Self::Yaml => Ok(()),
         }
