@@ -17,6 +17,9 @@ use crate::host::convention::MOST_LINKS;
 use crate::host::wire::{CHUNK_BYTES, Response};
 use crate::host::{Answer, Digest, Entry, FileKind, Fingerprint, HostError, Listed, Probe, Reach, Stat};
 
+/// Fewer system calls for a large file, and still within the processor's cache.
+const LARGE_STEP_BYTES: usize = 256 << 10;
+
 pub fn answer(probes: Vec<Probe>, call: &Call) -> Outcome {
     let mut prober = Prober { call, reader: Reader::new(), directories: HashMap::new() };
     for probe in probes {
@@ -99,7 +102,8 @@ impl Prober<'_> {
     fn recognise(&mut self, path: &AbsPath, likely: &Fingerprint) -> Outcome<Digest> {
         let fits = fs::metadata(path).is_ok_and(|found| found.len() == likely.size)
             && likely.fits(|impression| {
-                self.reader.chunks(path, |chunk| self.call.is_wanted().map(|()| impression.update(chunk)))
+                let mut reader = Reader(vec![0; LARGE_STEP_BYTES]);
+                reader.chunks(path, |chunk| self.call.is_wanted().map(|()| impression.update(chunk)))
             })?;
         if fits { Ok(likely.digest) } else { self.hash(path) }
     }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::time::Duration;
 
 use kst_testkit::Project;
 use kst_testkit::lab::{self, Host, Lab};
@@ -87,13 +88,22 @@ pub fn hundred_hosts(table: &mut Table) {
 }
 
 pub fn unchanged_cluster(table: &mut Table) {
+    const MASTERS: [&str; 3] = ["m1", "m2", "m3"];
     let lab = Lab::new().on_disk();
-    let _hosts = lab.hosts(["m1", "m2", "m3"]);
+    let hosts = lab.hosts(MASTERS);
     let project = Project::in_lab(&lab).with_args(&["--set", "cluster.stopped=[kubelet, kube-proxy]"]);
     project.copy("states/cluster");
     std::os::unix::fs::symlink(lab::programs(), project.path("programs")).unwrap();
     converge(&project, "masters", "m3: ");
+    // Writing the programs out and starting the controllers belong to the first run.
+    hosts.iter().for_each(|host| _ = host.sh("sync -f /usr/local/bin"));
+    std::thread::sleep(Duration::from_secs(20));
     let unchanged = || converge(&project, "masters", "m3: 0 changed");
-    let [floor, kst] = in_turn(7, [&|| floor(&lab, "m1"), &unchanged]);
-    table.ratio("an unchanged control plane on three hosts, against `ssh HOST true`", kst, floor, 3.0);
+    let all_floors = || {
+        let script = r#"for host; do ssh -F "$0" "$host" true && echo "reached $host" & done; wait"#;
+        once(lab.command("sh").args(["-c", script]).arg(lab.ssh_config()).args(MASTERS), 0, "reached m3")
+    };
+    let [one, all, kst] = in_turn(21, [&|| floor(&lab, "m1"), &all_floors, &unchanged]);
+    table.ratio("an unchanged control plane on three hosts, against `ssh HOST true`", kst, one, 3.0);
+    table.ratio("the same, against `ssh HOST true` to all three at once", kst, all, 3.0);
 }
