@@ -6,11 +6,8 @@ use indexmap::IndexSet;
 
 use super::format::{PathChange, Sha256, Shape, Snapshot};
 use crate::base::AbsPath;
-use crate::host::{Answer, Digest, Expect, Op, Permissions, Probe, Reach};
+use crate::host::{Answer, Digest, Expect, MOST_LINKS, Op, Permissions, Probe, Reach};
 use crate::world::{Failure, Site};
-
-/// As many as the kernel follows.
-const MOST_LINKS: usize = 40;
 
 /// A file of the host whose content is about to be lost.
 pub(super) struct Doomed {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{self, Child, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -98,6 +98,9 @@ impl Launcher {
     }
 
     fn spawn(&self, prepared: &mut process::Command) -> io::Result<Running> {
+        if is_surely_missing(prepared) {
+            return Err(rustix::io::Errno::NOENT.into());
+        }
         let janitor = Janitor::shared()?;
         let duty = locked(&self.janitor).insert(janitor).watch(prepared, Apart::Session);
         let started = Instant::now();
@@ -111,6 +114,16 @@ impl Launcher {
             }
         }
     }
+}
+
+/// Many queries are for a program that may not be installed, and looking costs far less than a fork.
+fn is_surely_missing(prepared: &process::Command) -> bool {
+    let program = prepared.get_program();
+    let search_path = prepared.get_envs().find_map(|(name, value)| value.filter(|_| name == "PATH"));
+    let lacks_it =
+        |directory: PathBuf| directory.is_absolute() && matches!(directory.join(program).try_exists(), Ok(false));
+    !program.as_encoded_bytes().contains(&b'/')
+        && search_path.is_some_and(|path| std::env::split_paths(path).all(lacks_it))
 }
 
 fn become_user(prepared: &mut process::Command, user: User) {
