@@ -11,6 +11,7 @@ mod names;
 mod outbox;
 mod probe;
 mod process;
+mod reader;
 mod server;
 mod system;
 mod tcp;

@@ -2,23 +2,19 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::fs::{self, File, Metadata};
-use std::io::{self, Read};
+use std::fs::{self, Metadata};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-
-use sha2::{Digest as _, Sha256};
 
 use super::call::Call;
 use super::failure::{Attempt, Outcome, if_present};
+use super::reader::Reader;
 use crate::base::AbsPath;
 use crate::host::convention::MOST_LINKS;
-use crate::host::wire::{CHUNK_BYTES, Response};
+use crate::host::wire::Response;
 use crate::host::{Answer, Digest, Entry, FileKind, Fingerprint, HostError, Listed, Probe, Reach, Stat};
-
-/// Fewer system calls for a large file, and still within the processor's cache.
-const LARGE_STEP_BYTES: usize = 256 << 10;
 
 pub fn answer(probes: Vec<Probe>, call: &Call) -> Outcome {
     let mut prober = Prober { call, reader: Reader::new(), directories: HashMap::new() };
@@ -33,44 +29,6 @@ pub fn answer(probes: Vec<Probe>, call: &Call) -> Outcome {
         call.queue(answer.map_or_else(Response::Failed, Response::Answer))?;
     }
     Ok(())
-}
-
-/// Reads regular files through one buffer.
-pub struct Reader(Vec<u8>);
-
-impl Reader {
-    pub fn new() -> Self {
-        Self(vec![0; CHUNK_BYTES])
-    }
-
-    pub fn chunks(&mut self, path: &AbsPath, mut each: impl FnMut(&[u8]) -> Outcome) -> Outcome {
-        let (mut file, size) = open_regular(path).trying("read", path)?;
-        let mut is_first = true;
-        loop {
-            match file.read(&mut self.0).trying("read", path)? {
-                0 => return Ok(()),
-                // A short read of the whole size has met the end, which saves small files a second one.
-                length if length as u64 == size && length < self.0.len() && is_first => return each(&self.0[..length]),
-                length => each(&self.0[..length])?,
-            }
-            is_first = false;
-        }
-    }
-
-    pub fn digest(&mut self, path: &AbsPath, mut each: impl FnMut(&[u8]) -> Outcome) -> Outcome<Digest> {
-        let mut hasher = Sha256::new();
-        self.chunks(path, |chunk| each(chunk).map(|()| hasher.update(chunk)))?;
-        Ok(Digest(hasher.finalize().into()))
-    }
-}
-
-/// The file and its size. Looks first, because opening a device can act on it.
-fn open_regular(path: &AbsPath) -> io::Result<(File, u64)> {
-    let found = fs::metadata(path)?;
-    if !found.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    Ok((File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?, found.len()))
 }
 
 pub fn stat(path: &AbsPath) -> io::Result<Option<Stat>> {
@@ -102,7 +60,7 @@ impl Prober<'_> {
     fn recognise(&mut self, path: &AbsPath, likely: &Fingerprint) -> Outcome<Digest> {
         let fits = fs::metadata(path).is_ok_and(|found| found.len() == likely.size)
             && likely.fits(|impression| {
-                let mut reader = Reader(vec![0; LARGE_STEP_BYTES]);
+                let mut reader = Reader::for_large_files();
                 reader.chunks(path, |chunk| self.call.is_wanted().map(|()| impression.update(chunk)))
             })?;
         if fits { Ok(likely.digest) } else { self.hash(path) }

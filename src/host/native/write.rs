@@ -8,10 +8,10 @@ use sha2::{Digest as _, Sha256};
 
 use super::call::Call;
 use super::failure::{Attempt, Outcome};
-use super::probe::{self, Reader};
+use super::reader::Reader;
 use super::server::Server;
 use super::temporary::Temporary;
-use super::{attributes, in_place};
+use super::{attributes, in_place, probe};
 use crate::base::AbsPath;
 use crate::host::convention::{VALIDATION_OUTPUT_BYTES, with_candidate};
 use crate::host::wire::Source;

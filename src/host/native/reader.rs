@@ -1,0 +1,64 @@
+//! Reading regular files through one buffer.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
+
+use sha2::{Digest as _, Sha256};
+
+use super::failure::{Attempt, Outcome};
+use crate::base::AbsPath;
+use crate::host::Digest;
+use crate::host::wire::CHUNK_BYTES;
+
+/// Fewer system calls for a large file, and still within the processor's cache.
+const LARGE_CHUNK_BYTES: usize = 256 << 10;
+/// Some AMD processors copy several times slower to a place just past the start of a page, as `malloc` gives.
+const ALIGNMENT: usize = 4096;
+
+pub struct Reader(Vec<u8>);
+
+impl Reader {
+    /// Its chunks fit a frame.
+    pub fn new() -> Self {
+        Self(vec![0; CHUNK_BYTES + ALIGNMENT])
+    }
+
+    pub fn for_large_files() -> Self {
+        Self(vec![0; LARGE_CHUNK_BYTES + ALIGNMENT])
+    }
+
+    fn buffer(&mut self) -> &mut [u8] {
+        let (start, length) = (self.0.as_ptr().addr().wrapping_neg() % ALIGNMENT, self.0.len() - ALIGNMENT);
+        &mut self.0[start..start + length]
+    }
+
+    pub fn chunks(&mut self, path: &AbsPath, mut each: impl FnMut(&[u8]) -> Outcome) -> Outcome {
+        let (mut file, size) = open_regular(path).trying("read", path)?;
+        let (buffer, mut is_first) = (self.buffer(), true);
+        loop {
+            match file.read(buffer).trying("read", path)? {
+                0 => return Ok(()),
+                // A short read of the whole size has met the end, which saves small files a second one.
+                length if length as u64 == size && length < buffer.len() && is_first => return each(&buffer[..length]),
+                length => each(&buffer[..length])?,
+            }
+            is_first = false;
+        }
+    }
+
+    pub fn digest(&mut self, path: &AbsPath, mut each: impl FnMut(&[u8]) -> Outcome) -> Outcome<Digest> {
+        let mut hasher = Sha256::new();
+        self.chunks(path, |chunk| each(chunk).map(|()| hasher.update(chunk)))?;
+        Ok(Digest(hasher.finalize().into()))
+    }
+}
+
+/// The file and its size. Looks first, because opening a device can act on it.
+fn open_regular(path: &AbsPath) -> io::Result<(File, u64)> {
+    let found = fs::metadata(path)?;
+    if !found.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    Ok((File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?, found.len()))
+}
