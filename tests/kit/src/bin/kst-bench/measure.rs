@@ -16,6 +16,7 @@ pub struct Cost {
 pub fn once(command: &mut Command, code: i32, sign: &str) -> Cost {
     let mut output = tempfile::tempfile().unwrap();
     command.stdin(Stdio::null()).stdout(output.try_clone().unwrap()).stderr(output.try_clone().unwrap());
+    forget_own_peak();
     let start = Instant::now();
     let child = command.spawn().unwrap();
     // SAFETY: rusage is plain data, and both pointers are to live values.
@@ -33,6 +34,13 @@ pub fn once(command: &mut Command, code: i32, sign: &str) -> Cost {
         "{command:?}: status {status}\n{tail}"
     );
     Cost { milliseconds, mebibytes: usage.ru_maxrss as f64 / 1024.0 }
+}
+
+/// A child's peak memory starts at that of its parent.
+fn forget_own_peak() {
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::malloc_trim(0) };
+    std::fs::write("/proc/self/clear_refs", "5").unwrap();
 }
 
 /// The median time and the highest memory of each. They take turns, so that a busy moment hits all alike.

@@ -64,7 +64,10 @@ impl Tool {
             Tool::Ansible => format!("cd {STATES}/ansible; exec {playbook}"),
             Tool::Mitogen => format!("cd {STATES}/ansible; ANSIBLE_STRATEGY=mitogen_linear exec {playbook}"),
             Tool::Pyinfra => {
-                format!("cd {STATES}/pyinfra; exec /opt/pyinfra/bin/pyinfra -y --data size={size} {listed} {name}.py")
+                // It first takes a list of hosts for the name of a file, and fails if that is too long.
+                let inventory = format!("echo 'hosts = {targets:?}' >inventory.py");
+                let pyinfra = format!("/opt/pyinfra/bin/pyinfra -y --data size={size} inventory.py {name}.py");
+                format!("cd {STATES}/pyinfra; {inventory}; exec {pyinfra}")
             }
             Tool::Salt => {
                 let pattern = if targets.len() == 1 { &listed } else { "'node*'" };
