@@ -117,6 +117,10 @@ pub struct Stat {
 }
 
 impl Stat {
+    pub fn is_link(&self) -> bool {
+        self.link_target().is_some()
+    }
+
     /// What it points to, if it is a symlink.
     pub fn link_target(&self) -> Option<&str> {
         if let FileKind::Symlink { target } = &self.kind { Some(target) } else { None }

@@ -76,18 +76,30 @@ impl ManagedFile {
 
     /// Makes the file hold `content` with the right permissions, and reports each difference, with a diff.
     pub fn fill(&self, view: &View, content: Content, decision: &mut Decision) -> Result<(), Halt> {
-        self.fill_over(view, view.digest(&self.path), content, decision)
+        let (current, target) = (view.digest(&self.path), self.target(view));
+        self.fill_target(view, target?, current?, content, decision)
     }
 
     /// As [`Self::fill`], for one who has asked for the file's digest already.
     pub fn fill_over(
         &self,
         view: &View,
-        current: Result<Option<Digest>, Halt>,
+        current: Option<Digest>,
         content: Content,
         decision: &mut Decision,
     ) -> Result<(), Halt> {
-        let (target, current, wanted) = (self.target(view)?, current?, content.digest());
+        self.fill_target(view, self.target(view)?, current, content, decision)
+    }
+
+    fn fill_target(
+        &self,
+        view: &View,
+        target: Target,
+        current: Option<Digest>,
+        content: Content,
+        decision: &mut Decision,
+    ) -> Result<(), Halt> {
+        let wanted = content.digest();
         if current.is_some() && current == wanted {
             return self.permit(view, target, decision);
         }

@@ -102,7 +102,7 @@ impl Prober<'_> {
         let mut entries = Vec::with_capacity(1);
         loop {
             let stat = stat(&path)?;
-            let is_link = stat.as_ref().and_then(Stat::link_target).is_some();
+            let is_link = stat.as_ref().is_some_and(Stat::is_link);
             entries.push(Entry { path: path.clone(), stat });
             if !is_link || entries.len() == MOST_LINKS {
                 return Ok(entries);

@@ -118,7 +118,7 @@ impl Paths {
         let mut path = self.locate(AbsPath::root(), asked.as_path(), &mut 0)?;
         loop {
             let stat = self.stat(&path, Path::new(""))?.cloned();
-            let is_link = is_link(stat.as_ref());
+            let is_link = stat.as_ref().is_some_and(Stat::is_link);
             entries.push(Entry { path: path.clone(), stat });
             if !is_link || entries.len() == MOST_LINKS {
                 return Ok(entries);
@@ -132,7 +132,7 @@ impl Paths {
         let mut names = path.iter();
         while let Some(name) = names.next() {
             here = here.join(name);
-            while names.as_path() != "" && is_link(self.stat(&here, names.as_path())?) {
+            while names.as_path() != "" && self.stat(&here, names.as_path())?.is_some_and(Stat::is_link) {
                 *links += 1;
                 if *links > MOST_LINKS {
                     let reason = "Too many levels of symbolic links";
@@ -157,10 +157,6 @@ impl Paths {
 
 pub fn naming(function: &'static str, paths: &[AbsPath]) -> Line {
     Line::new(function).words(paths.iter().map(AbsPath::as_bytes))
-}
-
-pub fn is_link(stat: Option<&Stat>) -> bool {
-    stat.and_then(Stat::link_target).is_some()
 }
 
 fn tells_of_absence(line: &str) -> bool {

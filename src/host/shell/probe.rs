@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::paths::{Paths, is_link, naming};
+use super::paths::{Paths, naming};
 use super::record::Ended;
 use super::script::{Line, batches};
 use super::worker::Worker;
@@ -69,7 +69,7 @@ async fn list(
     }
     let records = worker.ask(lines).await?;
     let stats = records.iter().filter_map(|record| paths.stats(&record.printed)).flatten();
-    let links: Vec<AbsPath> = stats.filter_map(|(path, stat)| is_link(Some(&stat)).then_some(path)).collect();
+    let links: Vec<AbsPath> = stats.filter_map(|(path, stat)| stat.is_link().then_some(path)).collect();
     for record in worker.ask(batches(&links).map(|some| naming("targets", some)).collect::<Vec<_>>()).await? {
         paths.note_targets(&record);
     }

@@ -58,7 +58,7 @@ impl Resource for DownloadedFile {
         } else {
             let content = origin::fetch(view, &self.download)?;
             decision.basis = content.digest().filter(|_| self.download.sha256.is_none());
-            self.file.fill_over(view, Ok(found), content.clone(), &mut decision)?;
+            self.file.fill_over(view, found, content.clone(), &mut decision)?;
         }
         Ok(decision)
     }

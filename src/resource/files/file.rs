@@ -70,15 +70,26 @@ enum Body {
     Source(SourceFile),
 }
 
+enum Found {
+    /// A file whose content is not kst's to change.
+    Staying,
+    /// With its digest, if it exists.
+    Replaceable(Option<Digest>),
+}
+
 impl File {
-    fn current_digest(&self, view: &View) -> Result<Option<Digest>, Halt> {
+    fn look(&self, view: &View) -> Result<Found, Halt> {
         let path = &self.file.path;
-        match &self.body {
+        if !self.replace {
+            return Ok(if view.exists(path)? { Found::Staying } else { Found::Replaceable(None) });
+        }
+        let digest = match &self.body {
             Body::Given(_) => view.digest(path),
             Body::Source(source) => {
                 view.digest_by(path, |path| DigestOfCopy { path, original: Original::Source(source.clone()) })
             }
-        }
+        };
+        digest.map(Found::Replaceable)
     }
 }
 
@@ -90,23 +101,21 @@ impl Resource for File {
             Body::Source(source) => view.observe(source.clone()),
         };
         let ids = self.file.ownership.ids(view);
-        let current = if self.replace { self.current_digest(view) } else { Ok(None) };
-        let stays = if self.replace { Ok(false) } else { view.exists(&self.file.path) };
+        let found = self.look(view);
         ids?;
         if let (Body::Source(_), Ok(content)) = (&self.body, &content) {
             decision.basis = content.digest();
         }
-        let current = current?;
-        if stays? {
+        let Found::Replaceable(current) = found? else {
             self.file.keep(view, &mut decision)?;
             return Ok(decision);
-        }
+        };
         let content = content?;
         if *content == Content::Unknown && current.is_some() {
             // It may turn out to be what the file holds already.
             view.doubt();
         }
-        self.file.fill_over(view, Ok(current), content.clone(), &mut decision)?;
+        self.file.fill_over(view, current, content.clone(), &mut decision)?;
         Ok(decision)
     }
 }

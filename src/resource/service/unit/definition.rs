@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::render;
-use crate::base::AbsPath;
-use crate::host::{Content, Expect, FileKind, Op, Permissions, Reach};
+use crate::base::{AbsPath, ModeTarget};
+use crate::host::{Content, Expect, FileKind, Op, Reach};
 use crate::resource::service::own_file::OwnFile;
 use crate::resource::{Attributes, Change, Decision, Diff, Invalid};
 use crate::system::systemd::{Manager, UnitName, UnitText};
@@ -90,7 +90,7 @@ impl Text {
             let change = Change::new(own.attribute, Value::from(format!("a link to {target}")), "a file");
             decision.change(change.with_diff(Some(diff)));
             decision.op(Op::Remove { path: path.clone() });
-            let permissions = Permissions { mode: self.is_secret.then_some(0o600), ..Default::default() };
+            let permissions = own.file.ownership.wanted(view, None, ModeTarget::File)?;
             decision.op(Op::Write {
                 path,
                 content: Content::bytes(text),
