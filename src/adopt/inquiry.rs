@@ -2,8 +2,6 @@
 
 use std::cell::RefCell;
 
-use time::OffsetDateTime;
-
 use crate::world::{Failure, Halt, Needs, Neighbours, Purpose, Site, View, World};
 
 pub struct Inquiry<'a> {
@@ -27,7 +25,7 @@ impl<'a> Inquiry<'a> {
         let is_open = |answer: &Result<A, Halt>| matches!(answer, Err(Halt::Need));
         loop {
             let needs = RefCell::<Needs>::default();
-            let view = View::new(&self.world, &needs, neighbours, OffsetDateTime::now_utc(), Purpose::Look);
+            let view = View::new(&self.world, &needs, neighbours, None, Purpose::Look);
             for (slot, question) in answers.iter_mut().zip(questions).filter(|(slot, _)| is_open(slot)) {
                 *slot = answer(&view, question);
             }

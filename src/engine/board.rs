@@ -88,7 +88,7 @@ pub(super) struct Built {
 pub(super) struct Board {
     pub run: Run,
     /// One clock reading for the whole run would age during a long one, so this is only for plans.
-    started: OffsetDateTime,
+    pub fixed_time: Option<OffsetDateTime>,
     pub jobs: Arc<Semaphore>,
     pub turns: Turns,
     /// Ticks whenever something is announced.
@@ -109,7 +109,7 @@ pub(super) fn new_world(site: &Site) -> World {
 impl Board {
     pub fn new(run: Run) -> Self {
         Self {
-            started: OffsetDateTime::now_utc(),
+            fixed_time: (run.mode == Mode::Plan).then(OffsetDateTime::now_utc),
             jobs: Arc::new(Semaphore::new(run.pace.jobs.get().min(Semaphore::MAX_PERMITS))),
             turns: Turns::default(),
             news: watch::Sender::new(()),
@@ -125,10 +125,6 @@ impl Board {
 
     pub fn graph(&self) -> &Graph {
         &self.run.graph
-    }
-
-    pub fn now(&self) -> OffsetDateTime {
-        if self.run.mode == Mode::Plan { self.started } else { OffsetDateTime::now_utc() }
     }
 
     pub async fn interrupted(&self) {
@@ -285,7 +281,7 @@ impl Board {
         let mut world = new_world(&site);
         loop {
             let needs = RefCell::<Needs>::default();
-            let value = resource.field(field, &View::new(&world, &needs, &Strangers, self.now(), Purpose::Look));
+            let value = resource.field(field, &View::new(&world, &needs, &Strangers, self.fixed_time, Purpose::Look));
             let needs = needs.into_inner();
             match value {
                 Ok(value) => return Ok(value),

@@ -71,7 +71,7 @@ impl<'a> Inquiry<'a> {
     }
 
     pub fn view(&self, purpose: Purpose) -> View<'_> {
-        View::new(self.world, &self.wants.needs, self, self.board.now(), purpose)
+        View::new(self.world, &self.wants.needs, self, self.board.fixed_time, purpose)
     }
 
     /// The resource with the values that it waited for.

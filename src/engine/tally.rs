@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use super::board::{Board, Ending, Progress};
 use super::secrecy::{Exposure, Scrubber, WITHHELD_OUTPUT};
@@ -53,7 +53,8 @@ impl<'a> Tally<'a> {
     pub fn new(board: &'a Board, name: &'a HostName) -> Self {
         let part = &board.graph().hosts[name];
         let scrubber = Scrubber::of_host(part);
-        let (outcomes, unannounced, in_flight, held_up, more, run, leftovers, rollback, warnings) = Default::default();
+        let outcomes = HashMap::with_capacity(part.order.len());
+        let (unannounced, in_flight, held_up, more, run, leftovers, rollback, warnings) = Default::default();
         Self {
             board,
             name,

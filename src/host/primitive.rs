@@ -53,6 +53,8 @@ pub enum Probe {
     Stat(AbsPath),
     /// Of a regular file, through symlinks. Answered by [`Answer::Digest`].
     Hash(AbsPath),
+    /// [`Probe::Stat`] and [`Probe::Hash`] in one look. Answered by [`Answer::Examined`].
+    Examine(AbsPath),
     /// The same answer as [`Probe::Hash`], found sooner if the file has the likely content.
     Recognise { path: AbsPath, likely: Box<Fingerprint> },
     /// A regular file, through symlinks; [`ErrorKind::TooLarge`] past the limit. Answered by [`Answer::Bytes`].
@@ -66,6 +68,7 @@ impl Probe {
         match self {
             Self::Stat(path)
             | Self::Hash(path)
+            | Self::Examine(path)
             | Self::Recognise { path, .. }
             | Self::Read { path, .. }
             | Self::Walk { path, .. } => path,
@@ -85,6 +88,8 @@ pub enum Reach {
 pub enum Answer {
     Entries(Vec<Entry>),
     Digest(Digest),
+    /// With no digest wherever [`Probe::Hash`] would fail.
+    Examined(Vec<Entry>, Option<Digest>),
     Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
     Listing(Vec<Listed>),
 }

@@ -12,6 +12,8 @@ use crate::base::{AbsPath, Facts};
 
 /// The longest frame: room for a full batch of probes, or for the longest command line that Linux takes.
 pub const FRAME_BYTES: usize = 5 << 20;
+/// Room for the answer about one file.
+const USUAL_FRAME_BYTES: usize = 160;
 /// The most data that one frame carries.
 pub const CHUNK_BYTES: usize = 64 << 10;
 /// The most probes in one call.
@@ -119,7 +121,9 @@ impl Owed {
 }
 
 pub fn encode<M: Serialize>(frame: &Frame<M>) -> Result<Vec<u8>, Malformed> {
-    let mut bytes = postcard::to_extend(frame, vec![0; 4]).map_err(|_| Malformed::Garbled)?;
+    let mut bytes = Vec::with_capacity(USUAL_FRAME_BYTES);
+    bytes.extend([0; 4]);
+    let mut bytes = postcard::to_extend(frame, bytes).map_err(|_| Malformed::Garbled)?;
     match bytes.split_first_chunk_mut() {
         Some((header, body)) if body.len() <= FRAME_BYTES => *header = (body.len() as u32).to_le_bytes(),
         _ => return Err(Malformed::TooLong),

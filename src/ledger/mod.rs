@@ -8,8 +8,9 @@ mod format;
 mod holdings;
 mod leftovers;
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
 
 use crate::base::AbsPath;
 use crate::catalog::Declaration;
@@ -91,7 +92,7 @@ impl Ledger {
             has_past: false,
             made: Vec::new(),
             intents: Vec::new(),
-            statements: HashMap::new(),
+            statements: HashMap::default(),
         })
     }
 

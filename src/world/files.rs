@@ -13,7 +13,7 @@ use crate::host::{Answer, Content, Digest, Entry, Expect, FileKind, Listed, MOST
 pub(super) struct StatOf(pub AbsPath);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct DigestOf(AbsPath);
+pub(super) struct DigestOf(pub AbsPath);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct BytesOf(AbsPath);

@@ -5,6 +5,7 @@
 //! resource should ask for everything it can *before* its first `?`: each further step costs a round trip.
 
 mod effects;
+mod examination;
 mod failure;
 mod files;
 mod observation;

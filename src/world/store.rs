@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashMapExt};
+use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use indexmap::{IndexMap, IndexSet};
 
+use super::examination::Examination;
 use super::files::StatOf;
 use super::overlay::Overlay;
 use super::touched::TASKS;
@@ -28,6 +30,12 @@ impl<T> Clone for Slot<T> {
             Self::Failed(failure) => Self::Failed(failure.clone()),
             Self::Unknown(reason) => Self::Unknown(reason.clone()),
         }
+    }
+}
+
+impl<T> From<Result<T, Failure>> for Slot<T> {
+    fn from(answer: Result<T, Failure>) -> Self {
+        answer.map_or_else(Self::Failed, |answer| Self::Known(Arc::new(answer)))
     }
 }
 
@@ -95,10 +103,15 @@ impl World {
         self.edit(|table| _ = table.assumed.insert(question, answer));
     }
 
+    pub(super) fn learn<O: Observation>(&mut self, answers: impl IntoIterator<Item = (O, Slot<O::Output>)>) {
+        self.edit(|table| table.observed.extend(answers));
+    }
+
     /// Fetches all open questions at once. The only failure that is not kept as an answer is a lost link.
-    pub async fn observe(&mut self, needs: Needs, site: &Site) -> Result<(), Failure> {
+    pub async fn observe(&mut self, mut needs: Needs, site: &Site) -> Result<(), Failure> {
+        let examination = Examination::take_from(&mut needs).fetch(site).boxed();
         let fetches = needs.0.into_values().map(|batch| batch.fetch(site));
-        for answers in join_all(fetches).await {
+        for answers in join_all(fetches.chain([examination])).await {
             answers?(self);
         }
         Ok(())
@@ -192,7 +205,7 @@ impl World {
 }
 
 type Questions<O> = IndexSet<O, RandomState>;
-type Answers = Box<dyn FnOnce(&mut World) + Send>;
+pub(super) type Answers = Box<dyn FnOnce(&mut World) + Send>;
 
 trait Batch: Any + Send {
     fn fetch(self: Box<Self>, site: &Site) -> BoxFuture<'_, Result<Answers, Failure>>;
@@ -212,11 +225,8 @@ impl<O: Observation> Batch for Questions<O> {
             if let Some(lost) = failures.find(|failure| failure.kind == FailureKind::LinkLost) {
                 return Err(lost.clone());
             }
-            let slots = answers
-                .into_iter()
-                .map(|answer| answer.map_or_else(Slot::Failed, |answer| Slot::Known(Arc::new(answer))));
-            let answered = questions.into_iter().zip(slots);
-            Ok(Box::new(|world: &mut World| world.edit(|table| table.observed.extend(answered))) as Answers)
+            let answered = questions.into_iter().zip(answers.into_iter().map(Slot::from));
+            Ok(Box::new(|world: &mut World| world.learn(answered)) as Answers)
         })
     }
 
@@ -232,6 +242,10 @@ pub struct Needs(IndexMap<TypeId, Box<dyn Batch>, RandomState>);
 impl Needs {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub(super) fn of<O: Observation>(&mut self) -> Option<&mut Questions<O>> {
+        (self.0.get_mut(&TypeId::of::<O>())?.as_mut() as &mut dyn Any).downcast_mut()
     }
 
     pub(super) fn add<O: Observation>(&mut self, question: O) {

@@ -1,6 +1,6 @@
 //! What a resource sees while it decides.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -91,20 +91,22 @@ pub struct View<'a> {
     pub(super) world: &'a World,
     needs: &'a RefCell<Needs>,
     neighbours: &'a dyn Neighbours,
-    now: OffsetDateTime,
+    now: OnceCell<OffsetDateTime>,
     purpose: Purpose,
     uncertain: Cell<bool>,
     wanted_entropy: Cell<bool>,
 }
 
 impl<'a> View<'a> {
+    /// Without a `fixed_time`, the clock is read when a resource first asks.
     pub fn new(
         world: &'a World,
         needs: &'a RefCell<Needs>,
         neighbours: &'a dyn Neighbours,
-        now: OffsetDateTime,
+        fixed_time: Option<OffsetDateTime>,
         purpose: Purpose,
     ) -> Self {
+        let now = fixed_time.map_or_else(OnceCell::new, OnceCell::from);
         Self { world, needs, neighbours, now, purpose, uncertain: Cell::new(false), wanted_entropy: Cell::new(false) }
     }
 
@@ -189,7 +191,7 @@ impl<'a> View<'a> {
     }
 
     pub fn now(&self) -> OffsetDateTime {
-        self.now
+        *self.now.get_or_init(OffsetDateTime::now_utc)
     }
 
     pub fn account(&self) -> &'a Account {

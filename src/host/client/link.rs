@@ -1,11 +1,11 @@
 //! Many calls over one pair of byte streams, with a heartbeat. Nothing that arrives is trusted.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::{Buf, BytesMut};
+use foldhash::HashMap;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::time::timeout;
@@ -78,8 +78,12 @@ impl Link {
         };
         let (outgoing, queue) = mpsc::unbounded_channel();
         let (alive, listening) = watch::channel(());
-        let state =
-            State { calls: HashMap::new(), last_call: wire::FIRST_CALL, outgoing: Ok(outgoing), interrupted: false };
+        let state = State {
+            calls: HashMap::default(),
+            last_call: wire::FIRST_CALL,
+            outgoing: Ok(outgoing),
+            interrupted: false,
+        };
         let link = Arc::new(Self { state: Mutex::new(state), carrier, listening });
         let facts = link.expect(&mut link.state(), wire::FIRST_CALL, false);
         let speaker = tokio::spawn(speak(writer, queue, heartbeat));

@@ -6,7 +6,7 @@ use super::link::{Call, Link};
 use crate::base::limits;
 use crate::host::convention::MOST_LINKS;
 use crate::host::wire::{Response, Task};
-use crate::host::{Answer, ErrorKind, HostError, LinkError, Listed, Probe, Reply};
+use crate::host::{Answer, Entry, ErrorKind, HostError, LinkError, Listed, Probe, Reply};
 
 pub async fn ask(link: &Arc<Link>, probes: &[Probe]) -> Result<Vec<Result<Answer, HostError>>, LinkError> {
     let mut call = match link.open(Task::Probe(probes.to_vec()))? {
@@ -25,10 +25,11 @@ async fn answer(call: &mut Call, probe: &Probe) -> Reply<Answer> {
     loop {
         let answer = match (probe, call.receive().await?) {
             (_, Response::Failed(error)) => return Ok(Err(error)),
-            (Probe::Stat(_), Response::Answer(Answer::Entries(entries)))
-                if (1..=MOST_LINKS).contains(&entries.len()) =>
-            {
+            (Probe::Stat(_), Response::Answer(Answer::Entries(entries))) if is_chain(&entries) => {
                 Answer::Entries(entries)
+            }
+            (Probe::Examine(_), Response::Answer(Answer::Examined(entries, digest))) if is_chain(&entries) => {
+                Answer::Examined(entries, digest)
             }
             (Probe::Hash(_) | Probe::Recognise { .. }, Response::Answer(digest @ Answer::Digest(_))) => digest,
             (Probe::Read { limit, .. }, Response::Data(chunk)) if (bytes.len() + chunk.len()) as u64 <= *limit => {
@@ -54,6 +55,10 @@ async fn answer(call: &mut Call, probe: &Probe) -> Reply<Answer> {
         };
         return Ok(Ok(answer));
     }
+}
+
+fn is_chain(entries: &[Entry]) -> bool {
+    (1..=MOST_LINKS).contains(&entries.len())
 }
 
 fn weight(listed: &Listed) -> usize {

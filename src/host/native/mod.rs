@@ -4,6 +4,7 @@
 mod apply;
 mod attributes;
 mod call;
+mod directory;
 mod failure;
 mod in_place;
 mod lock;

@@ -9,6 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::call::Call;
+use super::directory::Directory;
 use super::failure::{Attempt, Outcome, if_present};
 use super::reader::Reader;
 use crate::base::AbsPath;
@@ -17,11 +18,12 @@ use crate::host::wire::Response;
 use crate::host::{Answer, Digest, Entry, FileKind, Fingerprint, HostError, Listed, Probe, Reach, Stat};
 
 pub fn answer(probes: Vec<Probe>, call: &Call) -> Outcome {
-    let mut prober = Prober { call, reader: Reader::new(), directories: HashMap::new() };
+    let mut prober = Prober { call, reader: Reader::new(), directories: HashMap::new(), latest: None };
     for probe in probes {
         let answer = match probe {
             Probe::Stat(path) => prober.entries(&path).trying("look at", &path).map(Answer::Entries),
             Probe::Hash(path) => prober.hash(&path).map(Answer::Digest),
+            Probe::Examine(path) => prober.examine(&path),
             Probe::Recognise { path, likely } => prober.recognise(&path, &likely).map(Answer::Digest),
             Probe::Read { path, limit } => prober.read(&path, limit).map(|()| Answer::Bytes(Vec::new())),
             Probe::Walk { path, reach } => prober.walk(path, reach).map(|()| Answer::Listing(Vec::new())),
@@ -50,11 +52,31 @@ struct Prober<'a> {
     reader: Reader,
     /// Resolved parents, which the probes of a batch mostly share.
     directories: HashMap<AbsPath, AbsPath>,
+    /// Of the file that was last hashed the quick way.
+    latest: Option<Directory>,
 }
 
 impl Prober<'_> {
     fn hash(&mut self, path: &AbsPath) -> Outcome<Digest> {
         self.reader.digest(path, |_| self.call.is_wanted())
+    }
+
+    /// None for all but a regular file that can be read.
+    fn hash_quickly(&mut self, path: &AbsPath) -> Option<(Stat, Digest)> {
+        self.latest.take_if(|latest| Some(latest.path.as_bytes()) != path.ancestor_keys().next());
+        let directory = self.latest.get_or_insert_with(|| Directory::open(path.join("..")));
+        let (stat, file) = directory.regular_file(path.as_path().file_name()?)?;
+        Some((stat, self.reader.digest_opened(file, path, |_| self.call.is_wanted()).ok()?))
+    }
+
+    fn examine(&mut self, asked: &AbsPath) -> Outcome<Answer> {
+        let path = self.in_real_parent(asked).trying("look at", asked)?;
+        if let Some((stat, digest)) = self.hash_quickly(&path) {
+            return Ok(Answer::Examined(vec![Entry { path, stat: Some(stat) }], Some(digest)));
+        }
+        let entries = self.entries(asked).trying("look at", asked)?;
+        let exists = entries.first().is_some_and(|entry| entry.stat.is_some());
+        Ok(Answer::Examined(entries, exists.then(|| self.hash(asked).ok()).flatten()))
     }
 
     fn recognise(&mut self, path: &AbsPath, likely: &Fingerprint) -> Outcome<Digest> {
@@ -85,16 +107,25 @@ impl Prober<'_> {
         while let Some(directory) = waiting.pop() {
             for entry in fs::read_dir(&directory).trying("list", &directory)? {
                 let path = directory.join(entry.trying("list", &directory)?.file_name());
-                let Some(stat) = stat(&path).trying("look at", &path)? else { continue };
-                let hashed = reach == Reach::HashedTree && stat.kind == FileKind::File;
-                let digest = hashed.then(|| self.hash(&path)).transpose()?;
-                if reach != Reach::Children && stat.kind == FileKind::Directory {
-                    waiting.push(path.clone());
+                let Some(listed) = self.list(path, reach)? else { continue };
+                if reach != Reach::Children && listed.stat.kind == FileKind::Directory {
+                    waiting.push(listed.path.clone());
                 }
-                self.call.queue(Response::Listed(Listed { path, stat, digest }))?;
+                self.call.queue(Response::Listed(listed))?;
             }
         }
         Ok(())
+    }
+
+    /// None if it has vanished.
+    fn list(&mut self, path: AbsPath, reach: Reach) -> Outcome<Option<Listed>> {
+        let is_hashed = reach == Reach::HashedTree;
+        if is_hashed && let Some((stat, digest)) = self.hash_quickly(&path) {
+            return Ok(Some(Listed { path, stat, digest: Some(digest) }));
+        }
+        let Some(stat) = stat(&path).trying("look at", &path)? else { return Ok(None) };
+        let digest = (is_hashed && stat.kind == FileKind::File).then(|| self.hash(&path)).transpose()?;
+        Ok(Some(Listed { path, stat, digest }))
     }
 
     fn entries(&mut self, asked: &AbsPath) -> io::Result<Vec<Entry>> {
@@ -117,14 +148,20 @@ impl Prober<'_> {
     }
 
     fn in_real_parent(&mut self, path: &AbsPath) -> io::Result<AbsPath> {
-        let (Some(parent), Some(name)) = (path.parent(), path.as_path().file_name()) else { return Ok(path.clone()) };
-        let real = match self.directories.get(&parent) {
-            Some(real) => real.clone(),
-            None => resolve(AbsPath::root(), parent.as_path(), &mut 0)?,
+        let Some((parent, name)) = path.ancestor_keys().next().zip(path.as_path().file_name()) else {
+            return Ok(path.clone());
         };
-        let found = if real == parent { Ok(path.clone()) } else { AbsPath::new(real.join(name).as_path()) };
-        self.directories.insert(parent, real);
-        found.map_err(io::Error::other)
+        let real = match self.directories.get(parent) {
+            Some(real) => real,
+            None => {
+                let real = resolve(AbsPath::root(), Path::new(OsStr::from_bytes(parent)), &mut 0)?;
+                self.directories.entry(path.join("..")).or_insert(real)
+            }
+        };
+        if real.as_bytes() == parent {
+            return Ok(path.clone());
+        }
+        AbsPath::new(real.join(name).as_path()).map_err(io::Error::other)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
 
+use rustix::fs::{Mode, OFlags};
 use sha2::{Digest as _, Sha256};
 
 use super::failure::{Attempt, Outcome};
@@ -15,6 +15,9 @@ use crate::host::wire::CHUNK_BYTES;
 const LARGE_CHUNK_BYTES: usize = 256 << 10;
 /// Some AMD processors copy several times slower to a place just past the start of a page, as `malloc` gives.
 const ALIGNMENT: usize = 4096;
+
+/// Harmless even if a pipe or a terminal has taken the file's place.
+pub const READING: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
 
 pub struct Reader(Vec<u8>);
 
@@ -33,8 +36,28 @@ impl Reader {
         &mut self.0[start..start + length]
     }
 
-    pub fn chunks(&mut self, path: &AbsPath, mut each: impl FnMut(&[u8]) -> Outcome) -> Outcome {
-        let (mut file, size) = open_regular(path).trying("read", path)?;
+    pub fn chunks(&mut self, path: &AbsPath, each: impl FnMut(&[u8]) -> Outcome) -> Outcome {
+        self.read(Opened::at(path)?, path, each)
+    }
+
+    pub fn digest(&mut self, path: &AbsPath, each: impl FnMut(&[u8]) -> Outcome) -> Outcome<Digest> {
+        self.digest_opened(Opened::at(path)?, path, each)
+    }
+
+    /// `path` only names the file in an error.
+    pub fn digest_opened(
+        &mut self,
+        file: Opened,
+        path: &AbsPath,
+        mut each: impl FnMut(&[u8]) -> Outcome,
+    ) -> Outcome<Digest> {
+        let mut hasher = Sha256::new();
+        self.read(file, path, |chunk| each(chunk).map(|()| hasher.update(chunk)))?;
+        Ok(Digest(hasher.finalize().into()))
+    }
+
+    fn read(&mut self, opened: Opened, path: &AbsPath, mut each: impl FnMut(&[u8]) -> Outcome) -> Outcome {
+        let Opened { mut file, size } = opened;
         let (buffer, mut is_first) = (self.buffer(), true);
         loop {
             match file.read(buffer).trying("read", path)? {
@@ -46,19 +69,21 @@ impl Reader {
             is_first = false;
         }
     }
-
-    pub fn digest(&mut self, path: &AbsPath, mut each: impl FnMut(&[u8]) -> Outcome) -> Outcome<Digest> {
-        let mut hasher = Sha256::new();
-        self.chunks(path, |chunk| each(chunk).map(|()| hasher.update(chunk)))?;
-        Ok(Digest(hasher.finalize().into()))
-    }
 }
 
-/// The file and its size. Looks first, because opening a device can act on it.
-fn open_regular(path: &AbsPath) -> io::Result<(File, u64)> {
-    let found = fs::metadata(path)?;
-    if !found.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
+/// A regular file. It was looked at first, because opening a device can act on it.
+pub struct Opened {
+    pub file: File,
+    pub size: u64,
+}
+
+impl Opened {
+    fn at(path: &AbsPath) -> Outcome<Self> {
+        let found = fs::metadata(path).trying("read", path)?;
+        if !found.is_file() {
+            return Err(io::Error::other("it is not a regular file")).trying("read", path);
+        }
+        let file = rustix::fs::open(path.as_path(), READING, Mode::empty()).trying("read", path)?.into();
+        Ok(Self { file, size: found.len() })
     }
-    Ok((File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?, found.len()))
 }

@@ -31,8 +31,8 @@ pub async fn answer(shell: &Shell, probes: &[Probe]) -> Result<Vec<Outcome<Answe
 /// Refuses what is of the wrong kind. The entries stand in for the answer until a later stage has it.
 fn admit(probe: &Probe, entries: Vec<Entry>) -> Outcome<Answer> {
     let refuse = |kind, action, reason| Err(HostError::cannot(kind, action, probe.path(), reason));
-    let found = entries.last().and_then(|entry| entry.stat.as_ref()).map(|stat| &stat.kind);
-    match (probe, found) {
+    match (probe, leads_to(&entries)) {
+        (Probe::Examine(_), _) => Ok(Answer::Examined(entries, None)),
         (Probe::Stat(_), _)
         | (Probe::Walk { .. }, Some(FileKind::Directory))
         | (Probe::Hash(_) | Probe::Recognise { .. } | Probe::Read { .. }, Some(FileKind::File)) => {
@@ -43,6 +43,10 @@ fn admit(probe: &Probe, entries: Vec<Entry>) -> Outcome<Answer> {
         (_, None) => refuse(ErrorKind::NotFound, "read", "No such file or directory"),
         (_, Some(_)) => refuse(ErrorKind::Other, "read", "it is not a regular file"),
     }
+}
+
+fn leads_to(entries: &[Entry]) -> Option<&FileKind> {
+    Some(&entries.last()?.stat.as_ref()?.kind)
 }
 
 /// The probes that have not failed.
@@ -96,6 +100,9 @@ async fn hash(worker: &mut Worker, probes: &[Probe], answers: &mut [Outcome<Answ
     for (probe, answer) in open(probes, answers) {
         match (probe, answer) {
             (Probe::Hash(path) | Probe::Recognise { path, .. }, _) => files.push(path.clone()),
+            (Probe::Examine(path), Ok(Answer::Examined(entries, _))) if leads_to(entries) == Some(&FileKind::File) => {
+                files.push(path.clone());
+            }
             (Probe::Walk { reach: Reach::HashedTree, .. }, Ok(Answer::Listing(listing))) => {
                 files.extend(listing.iter().filter(|listed| is_file(listed)).map(|listed| listed.path.clone()));
             }
@@ -107,6 +114,7 @@ async fn hash(worker: &mut Worker, probes: &[Probe], answers: &mut [Outcome<Answ
     for (probe, answer) in open(probes, answers) {
         match (probe, &mut *answer) {
             (Probe::Hash(path) | Probe::Recognise { path, .. }, _) => *answer = digest(path)?.map(Answer::Digest),
+            (Probe::Examine(path), Ok(Answer::Examined(_, found))) => *found = digest(path).ok().and_then(Result::ok),
             (Probe::Walk { reach: Reach::HashedTree, .. }, Ok(Answer::Listing(listing))) => {
                 let mut failure = None;
                 for listed in listing.iter_mut().filter(|listed| is_file(listed)) {
