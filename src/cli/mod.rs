@@ -12,6 +12,8 @@ mod facts;
 mod flags;
 mod fmt;
 mod graph;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod heap;
 mod history;
 mod hosts;
 mod init;
@@ -134,8 +136,12 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    heap::grow_in_large_steps();
     let Arguments { command, globals } = Arguments::parse();
     let work = move || {
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        heap::begin_on_huge_pages();
         let context = Context { globals, sources: Arc::default() };
         command.run(&context).unwrap_or_else(|refusal| refusal.report(&context.sources))
     };

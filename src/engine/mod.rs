@@ -118,15 +118,14 @@ impl Run {
         for batch in batches {
             // A batch that has begun is finished, whatever becomes of its other hosts.
             let admitted = board.run.pace.batch.is_some() && !board.too_many_failed();
-            let mut walks = JoinSet::new();
-            for host in batch {
-                walks.spawn(visit::host(
-                    board.clone(),
-                    host,
-                    if admitted { visit::Start::Always } else { visit::Start::UnlessTooManyFailed },
-                ));
-            }
-            outcomes.extend(walks.join_all().await.into_iter().map(|outcome| (outcome.name.clone(), outcome)));
+            let start = if admitted { visit::Start::Always } else { visit::Start::UnlessTooManyFailed };
+            let visit = |host| visit::host(board.clone(), host, start);
+            let ended = match <[_; 1]>::try_from(batch) {
+                // This thread has the graph in its caches, and the heap that is quickest to grow.
+                Ok([only]) => vec![Box::pin(visit(only)).await],
+                Err(batch) => batch.into_iter().map(visit).collect::<JoinSet<_>>().join_all().await,
+            };
+            outcomes.extend(ended.into_iter().map(|outcome| (outcome.name.clone(), outcome)));
         }
         Ok(board.run.targets.iter().filter_map(|host| outcomes.remove(host)).collect())
     }

@@ -83,17 +83,14 @@ impl Site {
         let context = self.context();
         let options = Options { project_dir: self.project.path(""), ..Options::default() };
         let fleet = Arc::new(Inventory::load(&options, &context.sources, &context.keyring).unwrap());
-        let (program, diagnostics) = Program::load(&self.project.path("site.kst"), context.clone());
+        let (program, diagnostics) = on_large_stack(|| Program::load(&self.project.path("site.kst"), context.clone()));
         Loaded { program, fleet, diagnostics, sources: context.sources }
     }
 
     pub fn on(&self, host: &str) -> Run {
         let Loaded { program, fleet, mut diagnostics, sources } = self.load();
         let known: HashMap<_, _> = self.gathered.iter().map(|host| (HostName::new(*host), facts(host))).collect();
-        let evaluate = || program.evaluate(&HostName::new(host), &fleet, &Arc::new(known));
-        let evaluation = std::thread::scope(|scope| {
-            std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, evaluate).unwrap().join().unwrap()
-        });
+        let evaluation = on_large_stack(|| program.evaluate(&HostName::new(host), &fleet, &Arc::new(known)));
         diagnostics.extend(evaluation.diagnostics);
         let output: String =
             diagnostics.iter().map(|diagnostic| render(diagnostic, &sources, Palette::Plain)).collect();
@@ -193,4 +190,10 @@ pub fn value(expression: &str) -> Value {
 
 pub fn json(text: &str) -> Value {
     kst::data::from_json(text).unwrap()
+}
+
+fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    std::thread::scope(|scope| {
+        std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, work).unwrap().join().unwrap()
+    })
 }

@@ -26,9 +26,6 @@ use crate::catalog::Catalog;
 use crate::data::Keyring;
 use crate::schema::{Schema, Schemas};
 
-/// Enough for the deepest nesting that the limits allow, in a debug build too.
-const STACK_BYTES: usize = 64 << 20;
-
 #[derive(Clone)]
 pub struct Context {
     pub sources: Arc<SourceMap>,
@@ -36,6 +33,7 @@ pub struct Context {
     pub keyring: Arc<Keyring>,
 }
 
+/// Loading and evaluating need a stack of 64 MiB for the deepest input that the limits allow, in a debug build.
 pub struct Program {
     pub(super) files: Files,
     pub(super) modules: Vec<Module>,
@@ -68,18 +66,9 @@ impl Program {
     }
 
     pub fn load_with(entry: &Path, context: Context, unsaved: &Unsaved) -> (Self, Vec<Diagnostic>) {
-        let load = || Self::load_here(&Place::Disk(entry.to_owned()), Files::new(context.clone(), unsaved));
-        std::thread::scope(|scope| {
-            match std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, load) {
-                Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                Err(_) => load(),
-            }
-        })
-    }
-
-    fn load_here(entry: &Place, files: Files) -> (Self, Vec<Diagnostic>) {
+        let files = Files::new(context, unsaved);
         let mut loader = loader::Loader::new(&files);
-        if let Err(fault) = loader.load(entry, None) {
+        if let Err(fault) = loader.load(&Place::Disk(entry.to_owned()), None) {
             loader.diagnostics.push(fault.unplaced());
         }
         let loader::Loader { modules, states, mut diagnostics, .. } = loader;
@@ -121,7 +110,6 @@ impl Program {
         self.states.get(kind).map(|state| &**state)
     }
 
-    /// Needs a stack of 64 MiB for the deepest input that the limits allow.
     pub fn evaluate(
         &self,
         host: &HostName,

@@ -1,15 +1,15 @@
-//! Many calls over one pair of byte streams, with a heartbeat. Nothing that arrives is trusted.
+//! Many calls over one pair of byte streams. Nothing that arrives is trusted.
 
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use bytes::{Buf, BytesMut};
 use foldhash::HashMap;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::time::timeout;
 
+use super::frames::{Frames, speak};
 use crate::base::locked;
 use crate::host::wire::{self, CallId, Frame, Owed, Request, Response, Task};
 use crate::host::{Account, ErrorKind, HostError, LinkError, Reply};
@@ -52,8 +52,13 @@ struct State {
     interrupted: bool,
 }
 
+/// A response and its [`wire::cost`].
+type Received = (Response, u32);
+
 struct Slot {
-    inbox: mpsc::UnboundedSender<(Response, u32)>,
+    inbox: mpsc::UnboundedSender<Vec<Received>>,
+    /// What one read brought goes into the inbox together: a caller on another thread would wake for each frame.
+    arriving: Vec<Received>,
     window: Arc<Semaphore>,
     /// Received, and not yet credited.
     received: u32,
@@ -71,10 +76,13 @@ impl Link {
         heartbeat: Option<Duration>,
         carrier: Arc<dyn Carrier>,
     ) -> Result<(Arc<Self>, Account, Call), LinkError> {
-        let mut frames = Frames { reader, pending: BytesMut::new(), heartbeat };
-        let account = match frames.next(&*carrier).await? {
-            (Frame::Message(_, Response::Greeting(account)), _) => account,
-            _ => return Err(nonsense()),
+        let mut frames = Frames::new(reader, heartbeat);
+        let account = loop {
+            match frames.take()? {
+                Some((Frame::Message(_, Response::Greeting(account)), _)) => break account,
+                Some(_) => return Err(nonsense()),
+                None => frames.read(&*carrier).await?,
+            }
         };
         let (outgoing, queue) = mpsc::unbounded_channel();
         let (alive, listening) = watch::channel(());
@@ -100,10 +108,23 @@ impl Link {
 
     async fn listen(&self, mut frames: Frames) -> LinkError {
         loop {
-            if let Err(error) = frames.next(&*self.carrier).await.and_then(|(frame, cost)| self.route(frame, cost)) {
+            if let Err(error) = self.route_all(&mut frames) {
+                return error;
+            }
+            if let Err(error) = frames.read(&*self.carrier).await {
                 return error;
             }
         }
+    }
+
+    fn route_all(&self, frames: &mut Frames) -> Result<(), LinkError> {
+        while let Some((frame, cost)) = frames.take()? {
+            self.route(frame, cost)?;
+        }
+        for slot in self.state().calls.values_mut().filter(|slot| !slot.arriving.is_empty()) {
+            let _ = slot.inbox.send(std::mem::take(&mut slot.arriving));
+        }
+        Ok(())
     }
 
     /// Frames may still arrive for a call that was dropped.
@@ -117,7 +138,7 @@ impl Link {
                 if slot.received > wire::WINDOW {
                     return Err(nonsense());
                 }
-                let _ = slot.inbox.send((response, cost));
+                slot.arriving.push((response, cost));
             }
             Frame::Credit(id, credit) => {
                 let Some(slot) = calls.get(&id) else { return Ok(()) };
@@ -171,9 +192,9 @@ impl Link {
     fn expect(self: &Arc<Self>, state: &mut State, id: CallId, works: bool) -> Call {
         let (inbox, responses) = mpsc::unbounded_channel();
         let window = Arc::new(Semaphore::new(wire::WINDOW as usize));
-        state.calls.insert(id, Slot { inbox, window: Arc::clone(&window), received: 0 });
+        state.calls.insert(id, Slot { inbox, arriving: Vec::new(), window: Arc::clone(&window), received: 0 });
         let sender = Sender { link: Arc::clone(self), id, window };
-        Call { sender, responses, owed: Owed::default(), works, finished: false }
+        Call { sender, responses, unread: Default::default(), owed: Owed::default(), works, finished: false }
     }
 
     fn post(&self, frame: Vec<u8>) -> Result<(), LinkError> {
@@ -193,7 +214,8 @@ impl Link {
 /// Cancelled on the host when dropped unfinished.
 pub struct Call {
     pub sender: Sender,
-    responses: mpsc::UnboundedReceiver<(Response, u32)>,
+    responses: mpsc::UnboundedReceiver<Vec<Received>>,
+    unread: std::vec::IntoIter<Received>,
     owed: Owed,
     /// Whether it can leave something to clear up.
     works: bool,
@@ -232,7 +254,12 @@ impl Sender {
 impl Call {
     pub async fn receive(&mut self) -> Result<Response, LinkError> {
         let Sender { link, id, .. } = &self.sender;
-        let (response, cost) = self.responses.recv().await.ok_or_else(|| link.hang_up())?;
+        let (response, cost) = loop {
+            match self.unread.next() {
+                Some(received) => break received,
+                None => self.unread = self.responses.recv().await.ok_or_else(|| link.hang_up())?.into_iter(),
+            }
+        };
         if let Some(credit) = self.owed.add(cost) {
             link.state().calls.entry(*id).and_modify(|slot| slot.received -= credit);
             link.signal(&Frame::Credit(*id, credit));
@@ -268,51 +295,4 @@ impl Drop for Call {
             link.signal(&Frame::Cancel(*id));
         }
     }
-}
-
-struct Frames {
-    reader: Reader,
-    pending: BytesMut,
-    heartbeat: Option<Duration>,
-}
-
-impl Frames {
-    async fn next(&mut self, carrier: &dyn Carrier) -> Result<(Frame<Response>, u32), LinkError> {
-        // Counted, not timed: a controller that was itself held up must not blame the host.
-        let mut missed = 0;
-        loop {
-            if let Some((frame, length)) = wire::decode(&self.pending).map_err(|_| nonsense())? {
-                self.pending.advance(length);
-                return Ok((frame, wire::cost(length)));
-            }
-            self.pending.reserve(wire::CHUNK_BYTES / 2);
-            let interval = self.heartbeat.unwrap_or(Duration::MAX);
-            match timeout(interval, self.reader.read_buf(&mut self.pending)).await {
-                Ok(Ok(1..)) => missed = 0,
-                Ok(_) => return Err(carrier.last_words().await),
-                Err(_) if missed + 1 < wire::MISSED_HEARTBEATS => missed += 1,
-                Err(_) => return Err(LinkError::silent(interval)),
-            }
-        }
-    }
-}
-
-/// Writes what is queued in as few writes as it can, and a heartbeat when nothing is.
-async fn speak(mut writer: Writer, mut queue: mpsc::UnboundedReceiver<Vec<u8>>, heartbeat: Option<Duration>) {
-    loop {
-        let mut bytes = match timeout(heartbeat.unwrap_or(Duration::MAX), queue.recv()).await {
-            Ok(Some(frame)) => frame,
-            Ok(None) => break,
-            Err(_) => wire::encode(&Frame::<Request>::Heartbeat).unwrap_or_default(),
-        };
-        while bytes.len() < wire::CHUNK_BYTES
-            && let Ok(frame) = queue.try_recv()
-        {
-            bytes.extend(frame);
-        }
-        if writer.write_all(&bytes).await.is_err() {
-            break;
-        }
-    }
-    let _ = writer.shutdown().await;
 }

@@ -1,6 +1,7 @@
 //! The controller's end of the agent's protocol. Knows nothing of what carries it.
 
 mod apply;
+mod frames;
 mod link;
 mod probe;
 mod stream;

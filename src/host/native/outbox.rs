@@ -32,7 +32,7 @@ impl Outbox {
         if !state.closed {
             state.bytes.extend_from_slice(frame);
         }
-        if state.bytes.len() >= wire::CHUNK_BYTES / 2 {
+        if state.bytes.len() >= wire::CHUNK_BYTES / 2 && !state.due {
             state.due = true;
             self.due.notify_one();
         }
