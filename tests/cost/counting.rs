@@ -1,9 +1,9 @@
-//! Round trips and processes do not grow with the number of resources. The states are those of the benchmarks.
+//! Round trips and processes do not grow with the number of resources, and a file is looked at once.
 
 use kst_testkit::Project;
 use kst_testkit::lab::Lab;
 
-use crate::meter::Meter;
+use crate::meter::{Meter, under_strace};
 
 /// One starts the agent, and one takes the lock and looks at everything.
 const ROUND_TRIPS: u32 = 2;
@@ -38,4 +38,22 @@ fn a_server_of_a_hundred_mixed_resources_costs_what_one_of_twenty_does() {
         assert_eq!(meter.round_trips(&project, &["--set", size]), ROUND_TRIPS, "{size}");
         assert_eq!(meter.programs(&project, &["--set", size]), programs, "{size}");
     }
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn an_unchanged_file_costs_one_stat_and_one_open_by_its_bare_name() {
+    let lab = Lab::new();
+    let (host, project) = (lab.light_host("web1"), Project::in_lab(&lab));
+    project.file("tree/in-a-tree", "text").states(
+        r#"file "/srv/declared" { content = "text" }
+        tree "/srv/tree" { source = "tree" }"#,
+    );
+    project.converge("web1").ok();
+    let _meter = Meter::of(&host);
+    let (outcome, calls) = under_strace(&lab, "%file", &project.command(&["converge", "traced"]));
+    outcome.unwrap();
+    let count = |text: &str| calls.matches(text).count();
+    assert_eq!([count("\"declared\""), count("\"/srv/declared\"")], [2, 0], "{calls}");
+    assert_eq!([count("\"/srv/tree/in-a-tree\""), count("\"in-a-tree\", O_RDONLY")], [0, 1], "{calls}");
 }

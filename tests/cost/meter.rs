@@ -55,7 +55,7 @@ impl<'a> Meter<'a> {
     }
 }
 
-/// The successful calls of one system call, by a command and all that it starts.
+/// The successful calls of a system call or a class of them, by a command and all that it starts.
 pub fn under_strace(lab: &Lab, call: &str, command: &Command) -> (Outcome, String) {
     let log = tempfile::NamedTempFile::new().unwrap();
     let mut strace = lab.command("strace");

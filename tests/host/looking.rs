@@ -11,6 +11,7 @@ conformance!(
     stat_describes_each_kind,
     stat_follows_links_one_by_one,
     hash_and_read_take_any_bytes,
+    examining_answers_as_stat_and_hash_do,
     a_fingerprint_never_changes_the_answer,
     a_failed_probe_spoils_no_other,
     walk_is_sorted_and_follows_no_link,
@@ -64,6 +65,23 @@ async fn hash_and_read_take_any_bytes(s: &Subject) {
     }
     let sizeless = s.probe(Probe::Read { path: path("/proc/sys/kernel/ostype"), limit: 100 }).await;
     assert!(sizeless == Ok(Answer::Bytes(b"Linux\n".into())));
+}
+
+async fn examining_answers_as_stat_and_hash_do(s: &Subject) {
+    s.sh("mkdir a b; printf 1 >a/file; printf 22 >b/file; chmod 4750 b/file; head -c 200000 /dev/zero >large; : >empty
+          mkfifo pipe; ln -s a via; ln -s b/file link; ln -s nothing dangling; ln -s loop loop");
+    let regular = ["a/file", "b/file", "via/file", "link", "large", "empty", "/proc/sys/kernel/ostype"];
+    let others = ["a", "via", "/", "pipe", "/dev/null", "dangling", "loop", "a/nothing", "no/file", "empty/file"];
+    let names: Vec<_> = regular.into_iter().chain(others).collect();
+    let answers = s.host.probe(names.iter().map(|name| Probe::Examine(s.at(name))).collect()).await.unwrap();
+    assert_eq!(answers.len(), names.len());
+    for (name, answer) in names.into_iter().zip(answers) {
+        let Ok(Answer::Examined(found, digest)) = answer else { panic!("{name} was not examined") };
+        assert_eq!(found, entries(s, name).await, "{name}");
+        assert_eq!(digest.is_some(), regular.contains(&name), "{name}");
+        assert!(digest.map(Answer::Digest) == s.probe(Probe::Hash(s.at(name))).await.ok(), "{name}");
+    }
+    assert!(s.probe(Probe::Examine(s.at("loop/below"))).await.is_err());
 }
 
 async fn a_fingerprint_never_changes_the_answer(s: &Subject) {

@@ -2,6 +2,7 @@
 
 use kst::host::{self, Access, BackEnd, ErrorKind, Probe, Sudo};
 use kst_testkit::lab::Lab;
+use kst_testkit::{Project, assert_has};
 
 use crate::ssh::{refusal, visit};
 use crate::subject::{Write, access, in_lab, path, route};
@@ -54,6 +55,7 @@ fn what_a_user_may_not_see_is_not_absent() {
             assert_eq!(host.account().state_dir, path("/home/deploy/.local/state/kst"));
             let probes = vec![
                 Probe::Stat(path("/srv/closed/file")),
+                Probe::Examine(path("/srv/closed/file")),
                 Probe::Hash(path("/srv/secret")),
                 Probe::Read { path: path("/srv/secret"), limit: 1 },
                 Probe::Walk { path: path("/srv"), reach: host::Reach::Tree },
@@ -63,8 +65,21 @@ fn what_a_user_may_not_see_is_not_absent() {
             errors.push(host.apply(vec![Write::new(path("/srv/new"), "").op()]).await.unwrap().unwrap_err().error);
             errors.push(host.lock(&path("/srv/closed"), "me").await.unwrap().unwrap_err());
             let kinds: Vec<_> = errors.iter().map(|error| error.kind).collect();
-            assert_eq!(kinds, [ErrorKind::PermissionDenied; 6], "{back_end:?}: {errors:?}");
+            assert_eq!(kinds, [ErrorKind::PermissionDenied; 7], "{back_end:?}: {errors:?}");
             host.close().await;
         }
     });
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn a_file_that_a_user_may_not_read_fails_the_plan() {
+    let lab = Lab::new();
+    let (web1, project) = (lab.light_host("web1"), Project::in_lab(&lab));
+    web1.sh("printf text >/srv/secret; chmod 600 /srv/secret");
+    project.states(r#"file "/srv/secret" { content = "text" }"#);
+    for back_end in ["agent", "shell"] {
+        let report = project.report(&["plan", "deploy@web1", "--back-end", back_end]);
+        assert_has(report.error("file[/srv/secret]"), &["cannot read /srv/secret: Permission denied"]);
+    }
 }
