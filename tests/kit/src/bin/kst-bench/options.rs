@@ -9,7 +9,8 @@ pub const PEERS: &str = "peers";
 pub struct Options {
     /// Empty for all.
     names: Vec<String>,
-    pub no_cap: bool,
+    /// In seconds, for the cases whose own cap is lower.
+    pub cap: u64,
     pub no_peers: bool,
     pub plot: Option<PathBuf>,
 }
@@ -19,12 +20,16 @@ impl Options {
         let (mut options, mut arguments) = (Options::default(), arguments.iter());
         while let Some(argument) = arguments.next() {
             match argument.as_str() {
-                "--no-cap" => options.no_cap = true,
+                "--cap" => {
+                    let seconds = arguments.next().and_then(|seconds| seconds.parse().ok());
+                    options.cap = seconds.ok_or("--cap needs a number of seconds")?;
+                }
+                "--no-cap" => options.cap = u64::MAX,
                 "--no-peers" => options.no_peers = true,
                 "--plot" => options.plot = Some(arguments.next().ok_or("--plot needs a file")?.into()),
                 name if known.contains(&name) => options.names.push(name.into()),
                 other => {
-                    let usage = "usage: tests/run bench [--no-cap] [--no-peers] [--plot FILE] [NAME…]";
+                    let usage = "usage: tests/run bench [--cap SECONDS | --no-cap] [--no-peers] [--plot FILE] [NAME…]";
                     return Err(format!("there is no benchmark {other}; there are {}\n{usage}", known.join(", ")));
                 }
             }

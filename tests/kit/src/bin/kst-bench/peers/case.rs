@@ -122,6 +122,16 @@ impl Case {
         }
     }
 
+    /// What runs before each unchanged run of a tool, and how many times.
+    pub fn yardstick(&self, tool: Tool) -> Option<(Tool, usize)> {
+        match (tool, self.place) {
+            (Tool::Kst, Place::Local) => None,
+            (Tool::Kst, _) => Some((Tool::Floor, 1)),
+            (_, Place::Local) => Some((Tool::Kst, 5)),
+            _ => None,
+        }
+    }
+
     /// Whether `other` is the same work, but less of it.
     pub fn outgrows(&self, other: &Case) -> bool {
         (self.workload, self.place) == (other.workload, other.place) && self.size > other.size

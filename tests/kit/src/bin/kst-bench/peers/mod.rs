@@ -29,7 +29,7 @@ pub fn compare(options: &Options, table: &mut Table) {
         return;
     }
     let (results, rehearsed, failures) = Default::default();
-    let mut contest = Contest { stage: Stage::new(), results, capped: !options.no_cap, rehearsed, failures };
+    let mut contest = Contest { stage: Stage::new(), results, least_cap: options.cap, rehearsed, failures };
     println!("{}\n\n{}", contest.stage.control.sh(tool::VERSIONS).trim(), Results::HEADING);
     for case in &cases {
         contest.hold(case, if options.no_peers { &[] } else { case.peers });
@@ -53,7 +53,7 @@ pub fn compare(options: &Options, table: &mut Table) {
 struct Contest {
     stage: Stage,
     results: Results,
-    capped: bool,
+    least_cap: u64,
     rehearsed: HashSet<(Tool, Workload)>,
     /// Peers that failed, or left a host in another state than was declared.
     failures: usize,
@@ -108,24 +108,27 @@ impl Contest {
         }
     }
 
-    /// Repeats a run while it is quick. The floor takes turns with kst's unchanged runs.
+    /// Repeats a run while it is quick. Unchanged runs take turns with their yardstick, so that a busy moment hits both.
     fn measure(&mut self, case: &Case, tool: Tool, phase: Phase) -> Timing {
         let stage = &self.stage;
         let judge = |verb| stage.judge(verb, tool, case.workload, case.size, case.place);
         let script = |tool: Tool| tool.script(case.workload, case.size, case.place);
-        let cap = (self.capped && tool != Tool::Kst).then(|| Duration::from_secs(case.cap));
-        let with_floor = tool == Tool::Kst && phase == Phase::Unchanged && case.place != Place::Local;
+        let seconds = case.cap.max(self.least_cap);
+        let cap = (tool != Tool::Kst).then(|| Duration::from_secs(seconds));
+        let yardstick = case.yardstick(tool).filter(|_| phase == Phase::Unchanged);
         let (most, patience) = repetitions(tool, phase);
         let before = (phase == Phase::Unchanged).then(|| judge("check"));
-        let (mut runs, mut floors, started) = (Vec::new(), Vec::new(), Instant::now());
+        let (mut runs, mut between, started) = (Vec::new(), Vec::new(), Instant::now());
         while runs.len() < most && (runs.is_empty() || started.elapsed() < patience) {
             match phase {
                 Phase::First => _ = judge("bare"),
                 Phase::OneChange => _ = judge("drift"),
-                Phase::Unchanged if with_floor => floors.extend(stage.time(&script(Tool::Floor), None)),
                 Phase::Unchanged => {}
             }
-            let Some(cost) = stage.time(&script(tool), cap) else { return Timing::Over(case.cap) };
+            if let Some((other, times)) = yardstick {
+                between.extend((0..times).filter_map(|_| stage.time(&script(other), None)));
+            }
+            let Some(cost) = stage.time(&script(tool), cap) else { return Timing::Over(seconds) };
             runs.push(cost);
             if phase != Phase::Unchanged {
                 judge("check");
@@ -134,8 +137,10 @@ impl Contest {
         if let Some(before) = before {
             assert!(judge("check") == before, "{} wrote to an unchanged host: {}", tool.name(), case.title);
         }
-        if with_floor {
-            self.results.set(case, Tool::Floor, phase, Timing::Runs(floors));
+        match yardstick {
+            Some((Tool::Floor, _)) => self.results.set(case, Tool::Floor, phase, Timing::Runs(between)),
+            Some(_) => self.results.set_kst_beside(case, tool, Timing::Runs(between)),
+            None => {}
         }
         Timing::Runs(runs)
     }
@@ -146,6 +151,7 @@ fn repetitions(tool: Tool, phase: Phase) -> (usize, Duration) {
     let (most, seconds) = match (tool, phase) {
         (Tool::Kst, Phase::Unchanged) => (21, 15),
         (Tool::Kst | Tool::Rsync, _) => (5, 6),
+        (Tool::Puppet, Phase::Unchanged) => (5, 30),
         (_, Phase::Unchanged) => (5, 8),
         _ => (3, 2),
     };

@@ -65,18 +65,31 @@ fn sorted(runs: &[Cost]) -> Vec<f64> {
 }
 
 #[derive(Default)]
-pub struct Results(HashMap<(&'static str, Tool, Phase), Timing>);
+pub struct Results {
+    timings: HashMap<(&'static str, Tool, Phase), Timing>,
+    /// The unchanged runs of kst that took turns with a peer's.
+    kst_beside: HashMap<(&'static str, Tool), Timing>,
+}
 
 impl Results {
     pub const HEADING: &str = "| workload | tool | first run | unchanged | one change | unchanged ÷ floor | memory |\n\
         |---|---|--:|--:|--:|--:|--:|";
 
     pub fn set(&mut self, case: &Case, tool: Tool, phase: Phase, timing: Timing) {
-        self.0.insert((case.name, tool, phase), timing);
+        self.timings.insert((case.name, tool, phase), timing);
     }
 
     pub fn get(&self, case: &Case, tool: Tool, phase: Phase) -> Option<&Timing> {
-        self.0.get(&(case.name, tool, phase))
+        self.timings.get(&(case.name, tool, phase))
+    }
+
+    pub fn set_kst_beside(&mut self, case: &Case, peer: Tool, timing: Timing) {
+        self.kst_beside.insert((case.name, peer), timing);
+    }
+
+    /// The unchanged runs of kst that are closest in time to a peer's.
+    pub fn kst_beside(&self, case: &Case, peer: Tool) -> Option<&Timing> {
+        self.kst_beside.get(&(case.name, peer)).or_else(|| self.get(case, Tool::Kst, Phase::Unchanged))
     }
 
     pub fn was_ended(&self, case: &Case, tool: Tool) -> bool {

@@ -48,9 +48,10 @@ impl Judge<'_> {
         let timed = peers.iter().filter_map(|peer| Some((peer, unchanged(*peer)?)));
         let (peer, timing) = timed.min_by(|one, other| one.1.milliseconds().total_cmp(&other.1.milliseconds()))?;
         let role = if peers.len() > 1 { ", the fastest other SSH peer," } else { "" };
-        let bound = if matches!(timing, Timing::Over(_)) { " (a lower bound)" } else { "" };
-        let title = format!("{}, unchanged: {}{role} ÷ kst{bound}", case.title, peer.name());
-        self.table.at_least(&title, timing.milliseconds() / unchanged(Tool::Kst)?.milliseconds(), "×", least);
+        let own = self.results.kst_beside(case, *peer)?;
+        let times = format!("{} against {}", timing.brief(), own.brief());
+        let title = format!("{}, unchanged: {}{role} ÷ kst ({times})", case.title, peer.name());
+        self.table.at_least(&title, timing.milliseconds() / own.milliseconds(), "×", least);
         Some(())
     }
 
