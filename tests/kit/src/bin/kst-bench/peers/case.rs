@@ -85,7 +85,7 @@ pub const SERVER: Case = Case {
     size: 10,
     place: Place::Near,
     peers: OVER_SSH,
-    cap: 120,
+    cap: 300,
 };
 pub const LINK: Case =
     Case { name: "link", title: "typical server, 50 ms link", place: Place::Far, cap: CAP, ..SERVER };
