@@ -90,7 +90,12 @@ class Workload:
 
 
 WORKLOADS = {
-    "files": Workload("rm -rf /srv/files; mkdir /srv/files", Path("/srv/files/0"), check_files),
+    # Moved aside: for each new file, ext4 without a journal steps over all the inodes that were deleted lately.
+    "files": Workload(
+        "mkdir -p /srv/files; mv /srv/files $(mktemp -d /srv/old.XXXXXX); mkdir /srv/files",
+        Path("/srv/files/0"),
+        check_files,
+    ),
     "server": Workload(
         """for app in $(getent group | grep -o '^app[0-9]*'); do
             [ ! -e /etc/systemd/system/$app.service ] || systemctl disable --quiet --now $app

@@ -149,8 +149,8 @@ impl Contest {
 /// The most runs, and the time after which no more are begun.
 fn repetitions(tool: Tool, phase: Phase) -> (usize, Duration) {
     let (most, seconds) = match (tool, phase) {
-        (Tool::Kst, Phase::Unchanged) => (21, 15),
-        (Tool::Kst | Tool::Rsync, _) => (5, 6),
+        (Tool::Kst, Phase::Unchanged) => (21, 20),
+        (Tool::Kst | Tool::Rsync, _) => (5, 28),
         (Tool::Puppet, Phase::Unchanged) => (5, 30),
         (_, Phase::Unchanged) => (5, 8),
         _ => (3, 2),
