@@ -14,6 +14,12 @@ const SMALL: u64 = 256 * 1024;
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct SourceFile(pub PathBuf);
 
+impl SourceFile {
+    pub fn new(path: PathBuf) -> Self {
+        Self(path)
+    }
+}
+
 impl Observation for SourceFile {
     type Output = Content;
 

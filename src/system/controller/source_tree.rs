@@ -13,6 +13,12 @@ use crate::world::{Failure, Fetched, Observation, Site, Touched};
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct SourceTree(pub PathBuf);
 
+impl SourceTree {
+    pub fn new(path: PathBuf) -> Self {
+        Self(path)
+    }
+}
+
 impl Observation for SourceTree {
     type Output = Arc<[Member]>;
 
