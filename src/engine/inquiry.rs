@@ -324,6 +324,24 @@ impl Neighbours for Inquiry<'_> {
         self.graph().hosts[&self.subject().host].management(path, self.node)
     }
 
+    fn declared(&self, sort: &'static str, name: &str) -> Option<Ensure> {
+        let mut found = None;
+        for node in self.graph().hosts[&self.subject().host].claimants(&Thing::Named(sort, name.into())) {
+            let declaration = &self.graph()[node].declaration;
+            if node != self.node && declaration.when != Value::Bool(false) && found != Some(Ensure::Present) {
+                found = Some(declaration.ensure);
+            }
+        }
+        found
+    }
+
+    fn is_written_later(&self, path: &AbsPath) -> bool {
+        let mut writers = self.graph().hosts[&self.subject().host].writers(path);
+        writers.any(|node| {
+            node != self.node && self.board.progress(node) == Progress::Pending && self.board.will_run(node)
+        })
+    }
+
     fn project(&self) -> Option<&str> {
         self.graph().hosts[&self.subject().host].catalog.project.as_deref()
     }

@@ -82,6 +82,11 @@ impl HostGraph {
         self.claims.wanted_below(directory)
     }
 
+    /// The resources that do more with a thing than use it.
+    pub fn claimants(&self, thing: &Thing) -> impl Iterator<Item = NodeId> {
+        self.claims.on(thing).iter().map(|claimant| self.node(claimant.position))
+    }
+
     /// The resources that manage or edit a path.
     pub fn writers(&self, path: &AbsPath) -> impl Iterator<Item = NodeId> {
         self.claims.on_path(path).iter().map(|claimant| self.node(claimant.position))

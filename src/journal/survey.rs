@@ -149,6 +149,6 @@ fn outcome(op: &Op, before: &Snapshot) -> Snapshot {
         Op::MakeDir { permissions, .. } => with(Shape::Directory, permissions),
         Op::SetPermissions { permissions, .. } => with(before.shape.clone(), permissions),
         Op::Symlink { target, .. } => Snapshot { shape: Shape::Link { target: target.clone() }, ..Snapshot::default() },
-        Op::Remove { .. } | Op::RemoveTree { .. } | Op::Barrier => Snapshot::default(),
+        _ => Snapshot::default(),
     }
 }

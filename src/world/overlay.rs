@@ -151,7 +151,7 @@ pub(super) fn foresee(world: &mut World, op: &Op) {
             Planned::New { stat: fresh(FileKind::Symlink { target: target.clone() }, 0o777), content: None }
         }
         (Op::Remove { .. } | Op::RemoveTree { .. }, _) => Planned::Gone,
-        (Op::SetPermissions { .. } | Op::Barrier, _) => return,
+        _ => return,
     };
     if matches!(planned, Planned::New { .. }) {
         let missing: Vec<_> =

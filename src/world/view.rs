@@ -9,6 +9,7 @@ use time::OffsetDateTime;
 use super::store::Slot;
 use super::{Failure, Halt, Needs, Observation, Record, Touched, World};
 use crate::base::{AbsPath, ResourceId, ResourceRef};
+use crate::catalog::Ensure;
 use crate::host::Account;
 use crate::value::Value;
 
@@ -30,6 +31,14 @@ pub trait Neighbours {
 
     fn management(&self, _path: &AbsPath) -> Management {
         Management::None
+    }
+
+    fn declared(&self, _sort: &'static str, _name: &str) -> Option<Ensure> {
+        None
+    }
+
+    fn is_written_later(&self, _path: &AbsPath) -> bool {
+        false
     }
 
     fn project(&self) -> Option<&str> {
@@ -171,6 +180,16 @@ impl<'a> View<'a> {
             Management::None if self.state_dir().starts_with(path) => Management::Below,
             management => management,
         }
+    }
+
+    /// What the other resources of the host declare of a named thing. It is present if any of them wants it.
+    pub fn declared(&self, (sort, name): (&'static str, &str)) -> Option<Ensure> {
+        self.neighbours.declared(sort, name)
+    }
+
+    /// Whether another resource that writes this path has yet to have its turn.
+    pub fn is_written_later(&self, path: &AbsPath) -> bool {
+        self.neighbours.is_written_later(path)
     }
 
     /// Whether a change that is planned, but not made, fits `test`. Never so in a converge that is about to run a task.

@@ -71,7 +71,7 @@ impl Archive {
         let archive = match origin {
             Origin::Url(download) => origin::fetch(view, download)?,
             Origin::Source { file, sha256 } => {
-                let content = view.observe(SourceFile(file.clone()))?;
+                let content = view.observe(SourceFile::new(file.clone()))?;
                 sha256.iter().try_for_each(|sha256| verify(content, *sha256, &file.to_string_lossy()))?;
                 content
             }

@@ -289,7 +289,7 @@ fn diff(view: &View, found: &Listed, content: &Content) -> Result<Option<Diff>, 
     if found.stat.size.max(*size) > LARGEST_DIFFED {
         return Ok(None);
     }
-    match (view.read(&found.path), view.observe(SourceFile(file.clone()))) {
+    match (view.read(&found.path), view.observe(SourceFile::new(file.clone()))) {
         (Ok(Some(old)), Ok(Content::Bytes(new))) => {
             Ok(Some(Diff { path: Some(found.path.clone()), old, new: new.clone() }))
         }

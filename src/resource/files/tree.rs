@@ -32,7 +32,8 @@ fn links(attributes: &Attributes, links: &mut Links) {
 }
 
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
-    let (source, mut owners) = (attributes.get::<PathBuf>("source")?.map(SourceTree), Ownership::read(attributes)?);
+    let (source, mut owners) =
+        (attributes.get::<PathBuf>("source")?.map(SourceTree::new), Ownership::read(attributes)?);
     let flavour = Flavour::Tree {
         mode: owners.mode.take(),
         dir_mode: attributes.get("dir_mode")?,
