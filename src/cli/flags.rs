@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use clap::{Args, ValueEnum};
 
@@ -61,6 +61,10 @@ pub struct Globals {
     /// How many hosts to work on at a time
     #[arg(short, long, global = true, default_value = "64", value_name = "N", help_heading = ACCESS)]
     pub jobs: NonZeroUsize,
+
+    /// Made once, so that a program that asks for a password is run once.
+    #[arg(skip)]
+    keyring: OnceLock<Arc<Keyring>>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -97,10 +101,9 @@ impl Globals {
     }
 
     pub fn keyring(&self) -> Arc<Keyring> {
-        Arc::new(Keyring::from_env(KeyFiles {
-            age_identities: self.age_identity.clone(),
-            vault_passwords: self.vault_password_file.clone(),
-        }))
+        let files =
+            KeyFiles { age_identities: self.age_identity.clone(), vault_passwords: self.vault_password_file.clone() };
+        self.keyring.get_or_init(|| Arc::new(Keyring::from_env(files))).clone()
     }
 }
 
