@@ -71,7 +71,16 @@ pub trait Resource: Send + Sync {
     fn batch_key(&self) -> Option<String> {
         None
     }
+
+    /// Of an absent resource, the form that `--prune` uses if that must remove less: only what kst made, and only
+    /// while it is as it was declared. Without `was_declared`, the ledger does not know what that was.
+    fn for_pruning(&self, _was_declared: Option<WasDeclared>) -> Option<Box<dyn Resource>> {
+        None
+    }
 }
+
+/// Tells whether an attribute had this value when its resource last converged.
+pub type WasDeclared = Box<dyn Fn(&str, &Value) -> bool + Send + Sync>;
 
 static REGISTRY: LazyLock<(Schemas, HashMap<&'static str, &'static Kind>)> = LazyLock::new(|| {
     let (mut schemas, mut kinds) = (Schemas::default(), HashMap::new());

@@ -12,9 +12,10 @@ use crate::data::json;
 use crate::value::Value;
 
 /// What a host may hand back. Nothing here makes the controller read a file or fetch a URL.
-const ACCEPTED: [&str; 21] = [
+const ACCEPTED: [&str; 22] = [
     "comment",
     "context",
+    "dialect",
     "effect",
     "enabled",
     "format",
