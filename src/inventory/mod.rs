@@ -40,6 +40,8 @@ pub struct Options {
 /// Data files are read, and decrypted, only when a host that uses them is asked about.
 #[derive(Debug)]
 pub struct Inventory {
+    /// The paths that it was read from, as seen from the project's directory.
+    name: String,
     files: Files,
     roster: Roster,
     layers: Layers,
@@ -51,9 +53,13 @@ impl Inventory {
     pub fn load(options: &Options, sources: &Arc<SourceMap>, keyring: &Arc<Keyring>) -> Result<Self, Vec<Diagnostic>> {
         let files = Files::new(sources.clone(), keyring.clone());
         let paths = formats::locate(options).map_err(|error| vec![error])?;
+        let project_dir = std::path::absolute(options.project_dir.join(".")).unwrap_or_default();
+        let absolute = paths.iter().filter_map(|path| std::path::absolute(path).ok());
+        let names = absolute.map(|path| path.strip_prefix(&project_dir).unwrap_or(&path).display().to_string());
+        let name = names.collect::<Vec<_>>().join(",");
         match (formats::read(&paths, &files), Layers::new(&paths, options, &files)) {
             (Ok(roster), Ok(layers)) => {
-                Ok(Self { files, roster, layers, members: OnceLock::new(), groups: OnceLock::new() })
+                Ok(Self { name, files, roster, layers, members: OnceLock::new(), groups: OnceLock::new() })
             }
             (roster, layers) => Err(roster.err().into_iter().chain(layers.err()).flatten().collect()),
         }
@@ -62,6 +68,12 @@ impl Inventory {
     /// What was doubtful in the files read so far, so it is complete only after the hosts' variables were asked for.
     pub fn warnings(&self) -> Vec<Diagnostic> {
         self.files.warnings()
+    }
+
+    /// What tells this inventory from the project's others. None for a host that only the command line names.
+    pub fn name_for(&self, host: &HostName) -> Option<&str> {
+        let is_listed = self.roster.hosts.get(host)?.is_listed;
+        is_listed.then_some(&self.name)
     }
 
     /// The host's variables with the place where each was set.
