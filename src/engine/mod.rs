@@ -11,6 +11,7 @@ mod batches;
 mod board;
 mod books;
 mod debt;
+mod edits;
 mod event;
 mod inquiry;
 mod live;
