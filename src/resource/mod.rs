@@ -6,7 +6,7 @@ mod attributes;
 mod decision;
 mod files;
 pub mod identity;
-mod kubernetes;
+pub mod kubernetes;
 mod links;
 pub mod managed_file;
 pub mod ownership;
