@@ -1,6 +1,6 @@
 //! The edges that go without saying. Each gives way where it would close a cycle.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
@@ -22,6 +22,8 @@ fn from_claims(graph: &Graph, host: &HostGraph) -> Vec<Candidate> {
     let mut candidates = Vec::new();
     // Files of one directory tend to be declared together, and share one look-up.
     let (mut last_parent, mut above) = (None, None);
+    // A file may have thousands of edits, which must not each search through all the others.
+    let mut not_contributing: HashMap<&Thing, Vec<&Claimant>> = HashMap::new();
     for node in host.indices.clone().map(NodeId::new) {
         for link in &graph[node].links.things {
             let mut wait_for = |claimant: &Claimant, thing: Thing| {
@@ -30,9 +32,19 @@ fn from_claims(graph: &Graph, host: &HostGraph) -> Vec<Candidate> {
                     candidates.push(graph.oriented(earlier, node, Origin::Evident(thing), graph[node].span_of(link)));
                 }
             };
-            if let Some(is_awaited) = awaited_by(&link.claim) {
-                let awaited = host.claims.on(&link.thing).iter().filter(|claimant| is_awaited(claim_of(claimant)));
-                awaited.for_each(|claimant| wait_for(claimant, link.thing.clone()));
+            let claimants = host.claims.on(&link.thing).iter();
+            match link.claim {
+                Claim::Uses => claimants.for_each(|claimant| wait_for(claimant, link.thing.clone())),
+                Claim::Contributes => {
+                    let others = || claimants.filter(|other| *claim_of(other) != Claim::Contributes).collect();
+                    let others = not_contributing.entry(&link.thing).or_insert_with(others);
+                    others.iter().for_each(|claimant| wait_for(claimant, link.thing.clone()));
+                }
+                Claim::Holds => {
+                    let makers = claimants.filter(|other| *claim_of(other) == Claim::Makes);
+                    makers.for_each(|claimant| wait_for(claimant, link.thing.clone()));
+                }
+                Claim::Owns | Claim::Shares(_) | Claim::Makes => {}
             }
             let Thing::Path(path) = &link.thing else { continue };
             let parent = path.ancestor_keys().next();
@@ -45,16 +57,6 @@ fn from_claims(graph: &Graph, host: &HostGraph) -> Vec<Candidate> {
         }
     }
     candidates
-}
-
-/// Which other claims on the same thing come first, if any do.
-fn awaited_by(claim: &Claim) -> Option<fn(&Claim) -> bool> {
-    match claim {
-        Claim::Uses => Some(|_| true),
-        Claim::Contributes => Some(|other| *other != Claim::Contributes),
-        Claim::Holds => Some(|other| *other == Claim::Makes),
-        Claim::Owns | Claim::Shares(_) | Claim::Makes => None,
-    }
 }
 
 /// Whether a resource is about to change is known only when all that it waits for is done.

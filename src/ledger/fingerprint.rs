@@ -42,17 +42,16 @@ pub(super) struct Fingerprint(BTreeMap<String, u32>);
 
 impl Fingerprint {
     pub fn of(salt: &str, statement: &Statement) -> Self {
-        let digest = |feed: &dyn Fn(&mut Sha256)| {
-            let mut hasher = Sha256::new_with_prefix(salt);
-            feed(&mut hasher);
-            let [a, b, c, d, ..]: [u8; 32] = hasher.finalize().into();
-            u32::from_be_bytes([a, b, c, d])
-        };
+        let digest = |feed: &dyn Fn(&mut Sha256)| short_digest(salt, feed);
         let given =
             statement.attributes().map(|attribute| (attribute.name, digest(&|hasher| feed(hasher, &attribute.value))));
         let basis = statement.basis.map(|basis| ("content", digest(&|hasher| hasher.update(basis.0))));
         let absent = statement.is_absent().then_some((ENSURE, 0));
         Self(given.chain(basis).chain(absent).map(|(name, digest)| (name.to_owned(), digest)).collect())
+    }
+
+    pub fn had(&self, salt: &str, attribute: &str, value: &Value) -> bool {
+        self.0.get(attribute) == Some(&short_digest(salt, &|hasher| feed(hasher, value)))
     }
 
     /// `then` is the resource as it was when it last converged.
@@ -76,6 +75,13 @@ impl Fingerprint {
             };
         }
     }
+}
+
+fn short_digest(salt: &str, feed: &dyn Fn(&mut Sha256)) -> u32 {
+    let mut hasher = Sha256::new_with_prefix(salt);
+    feed(&mut hasher);
+    let [a, b, c, d, ..]: [u8; 32] = hasher.finalize().into();
+    u32::from_be_bytes([a, b, c, d])
 }
 
 pub(super) fn blame_states(decision: &mut Decision) {

@@ -37,6 +37,9 @@ pub struct Held {
     /// Whether it was given a secret, which its removal must not show.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) secret: bool,
+    /// How its resource was declared last. Set once it is no longer declared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) stated: Option<Fingerprint>,
 }
 
 /// Says that states with this digest have nothing to add to the contents, and leave nothing to prune.

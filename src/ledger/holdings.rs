@@ -31,6 +31,7 @@ fn held(node: &Node, thing: &Thing) -> Held {
         removal: None,
         stays: None,
         secret: node.declaration.holds_secret(),
+        stated: None,
     }
 }
 

@@ -11,7 +11,8 @@ use crate::base::{AbsPath, ResourceId};
 use crate::catalog::{Declaration, Ensure};
 use crate::graph::{Node, Workshop};
 use crate::host::{Answer, Entry, FileKind, Op, Probe, Reach};
-use crate::resource::{Change, Decision, Resource};
+use crate::resource::{Change, Decision, Resource, WasDeclared};
+use crate::value::Value;
 use crate::world::{Failure, Halt, Site, View};
 
 #[derive(Clone)]
@@ -21,6 +22,7 @@ pub struct Leftover {
     held: Held,
     /// Whether it is a path with nothing there.
     is_gone: bool,
+    salt: String,
 }
 
 impl Leftover {
@@ -44,12 +46,18 @@ impl Leftover {
         self.held.stays.as_deref().filter(|_| !self.is_gone)
     }
 
+    fn was_declared(&self) -> Option<WasDeclared> {
+        let (stated, salt) = (self.held.stated.clone()?, self.salt.clone());
+        Some(Box::new(move |attribute: &str, value: &Value| stated.had(&salt, attribute, value)))
+    }
+
     /// The resource that removes it.
     pub fn node(&self, shop: &Workshop) -> Result<Node, Failure> {
         match (&self.held.removal, self.held.path()) {
             (Some(removal), _) => {
                 let mut declaration = shop.restate(removal)?;
                 let resource = shop.build(&declaration)?;
+                let resource = resource.for_pruning(self.was_declared()).unwrap_or(resource);
                 declaration.attributes.extend(self.held.secret.then(|| shop.secret("value", "")));
                 shop.node(declaration, resource)
             }
@@ -116,7 +124,7 @@ pub(super) async fn find(
             holds_any(&claimed, path) || held.stays.is_none() && holds_any(&guarded, path)
         });
         let is_gone = entry.is_some_and(|entry| entry.stat.is_none());
-        (!is_needed).then(|| Leftover { place, held: held.clone(), is_gone })
+        (!is_needed).then(|| Leftover { place, held: held.clone(), is_gone, salt: contents.salt.clone() })
     };
     Ok(undeclared.into_iter().filter_map(leftover).collect())
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::base::AbsPath;
+use crate::base::{AbsPath, ResourceId};
 use crate::catalog::Declaration;
 use crate::graph::{Graph, HostGraph, NodeId};
 use crate::host::{Digest, Op, Reach};
@@ -182,7 +182,12 @@ impl Ledger {
             Some((id, fingerprint))
         });
         let (declared, claimed) = (declared.collect(), holdings::claims(graph, host));
-        let held = holdings::carry_over((graph, host), &claimed, &met, stored.held.iter().cloned().chain(made));
+        let mut held = holdings::carry_over((graph, host), &claimed, &met, stored.held.iter().cloned().chain(made));
+        for held in &mut held {
+            if held.removal.is_some() && held.stated.is_none() && !claimed.contains(&held.thing) {
+                held.stated = stored.declared.get(&ResourceId::new(&*held.by.0, &*held.by.1).to_string()).cloned();
+            }
+        }
         let contents = Contents { project, salt, declared, claimed, held };
         let leftovers = leftovers::find(site, &folder, &contents, holdings::uncertain(graph, host)).await?;
         let is_on_host = contents == stored && intents.is_empty();

@@ -4,6 +4,7 @@
 //! need and halts the resource; the engine fetches the needs of all resources in one batch and asks again. So a
 //! resource should ask for everything it can *before* its first `?`: each further step costs a round trip.
 
+mod documents;
 mod effects;
 mod examination;
 mod failure;
@@ -17,6 +18,7 @@ mod task;
 mod touched;
 mod view;
 
+pub use documents::Documents;
 pub use effects::Effects;
 pub use failure::{Failure, FailureKind, Halt};
 pub use files::Resolved;

@@ -13,7 +13,7 @@ use super::examination::Examination;
 use super::files::StatOf;
 use super::overlay::Overlay;
 use super::touched::TASKS;
-use super::{Action, Effects, Failure, FailureKind, Observation, Site, Subject, Task, Touched};
+use super::{Action, Documents, Effects, Failure, FailureKind, Observation, Site, Subject, Task, Touched};
 use crate::base::AbsPath;
 use crate::host::{Account, Op};
 
@@ -79,12 +79,13 @@ pub struct World {
     pub(super) unsettled: Touched,
     /// The same, and the files that are planned to change: the overlay foretells those only for file questions.
     pub(super) planned: Touched,
+    pub documents: Arc<Documents>,
 }
 
 impl World {
     pub fn new(account: Account, state_dir: AbsPath) -> Self {
-        let (unsettled, planned) = Default::default();
-        Self { account, state_dir, tables: HashMap::new(), overlay: Overlay::default(), unsettled, planned }
+        let (unsettled, planned, documents) = Default::default();
+        Self { account, state_dir, tables: HashMap::new(), overlay: Overlay::default(), unsettled, planned, documents }
     }
 
     pub(super) fn table<O: Observation>(&self) -> Option<&Table<O>> {
