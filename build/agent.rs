@@ -12,7 +12,7 @@ use std::{env, io};
 const MAIN: &str = "src/host/agent/main.rs";
 
 /// All that `MAIN` includes.
-const SOURCES: [&str; 12] = [
+const SOURCES: [&str; 13] = [
     "src/base/facts.rs",
     "src/base/mutex.rs",
     "src/base/path.rs",
@@ -21,6 +21,7 @@ const SOURCES: [&str; 12] = [
     "src/host/fingerprint.rs",
     "src/host/janitor.rs",
     "src/host/janitor.sh",
+    "src/host/mounts.rs",
     "src/host/native",
     "src/host/primitive.rs",
     "src/host/survey.rs",

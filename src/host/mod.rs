@@ -8,6 +8,7 @@ mod fingerprint;
 #[cfg(target_os = "linux")]
 mod in_process;
 mod janitor;
+mod mounts;
 #[cfg(target_os = "linux")]
 mod native;
 mod open;
@@ -23,6 +24,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 pub use convention::MOST_LINKS;
 pub use fingerprint::{Fingerprint, Impression};
+pub use mounts::{MOUNT_TABLE, Mounts};
 pub use open::connect;
 pub use primitive::*;
 pub use route::{Access, BackEnd, Password, Route, SshRoute, Sudo};

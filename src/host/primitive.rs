@@ -59,7 +59,8 @@ pub enum Probe {
     Recognise { path: AbsPath, likely: Box<Fingerprint> },
     /// A regular file, through symlinks; [`ErrorKind::TooLarge`] past the limit. Answered by [`Answer::Bytes`].
     Read { path: AbsPath, limit: u64 },
-    /// Answered by [`Answer::Listing`]: what is below a directory, sorted by path. Follows no symlink below it.
+    /// Answered by [`Answer::Listing`]: what is below a directory, sorted by path. Follows no symlink below it,
+    /// and enters no mount point.
     Walk { path: AbsPath, reach: Reach },
 }
 
@@ -109,6 +110,8 @@ pub struct Listed {
     pub path: AbsPath,
     pub stat: Stat,
     pub digest: Option<Digest>,
+    /// Whether something is mounted here. [`Reach::Children`] does not tell.
+    pub is_mount: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

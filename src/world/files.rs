@@ -144,7 +144,11 @@ impl<'a> View<'a> {
             | Op::MakeDir { path, .. }
             | Op::Symlink { path, .. } = op
             {
-                parents.extend(path.ancestors().take_while(|parent| !dealt_with.contains(parent)));
+                for parent in path.ancestors().take_while(|parent| !dealt_with.contains(parent)) {
+                    if !parents.insert(parent) {
+                        break;
+                    }
+                }
             }
             dealt_with.extend(op.path());
         }
@@ -193,7 +197,26 @@ impl<'a> View<'a> {
         }
     }
 
-    /// What is below a directory, sorted by path; nothing if no directory is there.
+    /// As [`Self::walk`], and also what is below those mount points that `enters` accepts.
+    pub fn walk_across_mounts(
+        &self,
+        path: &AbsPath,
+        reach: Reach,
+        enters: &dyn Fn(&AbsPath) -> bool,
+    ) -> Result<Cow<'a, [Listed]>, Halt> {
+        let mut listing = self.walk(path, reach)?;
+        let points = listing.iter().filter(|listed| listed.is_mount && enters(&listed.path));
+        let inner: Vec<_> = points.map(|point| self.walk_across_mounts(&point.path, reach, enters)).collect();
+        if !inner.is_empty() {
+            for inner in inner {
+                listing.to_mut().extend_from_slice(&inner?);
+            }
+            listing.to_mut().sort_by(|one, other| one.path.cmp(&other.path));
+        }
+        Ok(listing)
+    }
+
+    /// What is below a directory, sorted by path, but not below a mount point in it. Nothing if no directory is there.
     pub fn walk(&self, path: &AbsPath, reach: Reach) -> Result<Cow<'a, [Listed]>, Halt> {
         let target = self.resolve_asking(path, |path| self.prefetch(ListingOf(path, reach)))?;
         if !target.stat.is_some_and(|stat| stat.kind == FileKind::Directory) {

@@ -23,30 +23,33 @@ pub(super) enum Planned {
 
 /// Keyed by paths whose parents are resolved.
 #[derive(Clone, Default)]
-pub(super) struct Overlay(BTreeMap<AbsPath, Planned>);
+pub(super) struct Overlay {
+    planned: BTreeMap<AbsPath, Planned>,
+    /// The planned symlinks once more, with their targets: most runs have none, and need not search for them.
+    links: BTreeMap<AbsPath, String>,
+}
 
 impl Overlay {
     pub fn get(&self, path: &AbsPath) -> Option<&Planned> {
-        self.0.get(path)
+        self.planned.get(path)
     }
 
     fn above<'a>(&'a self, path: &'a AbsPath) -> impl Iterator<Item = (&'a AbsPath, &'a Planned)> {
-        let depth = if self.0.is_empty() { 0 } else { usize::MAX };
-        path.ancestor_keys().take(depth).filter_map(|key| self.0.get_key_value(key))
+        let depth = if self.planned.is_empty() { 0 } else { usize::MAX };
+        path.ancestor_keys().take(depth).filter_map(|key| self.planned.get_key_value(key))
     }
 
     /// The path's other spelling, if one of its parents is a planned symlink.
     pub fn redirect(&self, path: &AbsPath) -> Option<AbsPath> {
-        self.above(path).find_map(|(link, planned)| match planned {
-            Planned::New { stat: Stat { kind: FileKind::Symlink { target }, .. }, .. } => {
-                Some(link.join("..").join(target).join(path.below(link)?))
-            }
-            _ => None,
-        })
+        if self.links.is_empty() {
+            return None;
+        }
+        let (link, target) = path.ancestor_keys().find_map(|key| self.links.get_key_value(key))?;
+        Some(link.join("..").join(target).join(path.below(link)?))
     }
 
     fn stat(&self, path: &AbsPath, observed: Option<&Stat>) -> Option<Stat> {
-        match self.0.get(path) {
+        match self.planned.get(path) {
             Some(Planned::New { stat, .. } | Planned::Adjusted(stat)) => Some(stat.clone()),
             Some(Planned::Gone) => None,
             None => observed
@@ -68,7 +71,7 @@ impl Overlay {
         reach: Reach,
     ) -> Cow<'a, [Listed]> {
         let below = real.descendants();
-        let mut planned = self.0.range::<[u8], _>(below.bounds()).peekable();
+        let mut planned = self.planned.range::<[u8], _>(below.bounds()).peekable();
         if planned.peek().is_none() {
             return Cow::Borrowed(observed);
         }
@@ -77,11 +80,18 @@ impl Overlay {
             let stat = listed.path.below(spelt).and_then(|rest| self.stat(&real.join(rest), Some(&listed.stat)));
             listing.extend(stat.map(|stat| (listed.path.clone(), Listed { stat, ..listed.clone() })));
         }
+        let mount_points: Vec<_> =
+            observed.iter().filter(|listed| listed.is_mount).map(|listed| &listed.path).collect();
         for (path, planned) in planned {
             let (Planned::New { stat, content }, Some(rest)) = (planned, path.below(real)) else { continue };
+            let path = spelt.join(rest);
+            if mount_points.iter().any(|point| path != **point && path.starts_with(point)) {
+                continue;
+            }
             if reach != Reach::Children || rest.components().count() == 1 {
                 let digest = content.as_ref().filter(|_| reach == Reach::HashedTree).and_then(Content::digest);
-                listing.insert(spelt.join(rest), Listed { path: spelt.join(rest), stat: stat.clone(), digest });
+                let is_mount = mount_points.contains(&&path);
+                listing.insert(path.clone(), Listed { path, stat: stat.clone(), digest, is_mount });
             }
         }
         Cow::Owned(listing.into_values().collect())
@@ -89,9 +99,15 @@ impl Overlay {
 
     fn replace(&mut self, path: AbsPath, planned: Planned) {
         let below: Vec<_> =
-            self.0.range::<[u8], _>(path.descendants().bounds()).map(|(path, _)| path.clone()).collect();
-        below.iter().for_each(|path| _ = self.0.remove(path));
-        self.0.insert(path, planned);
+            self.planned.range::<[u8], _>(path.descendants().bounds()).map(|(path, _)| path.clone()).collect();
+        for path in below.iter().chain([&path]) {
+            self.planned.remove(path);
+            self.links.remove(path);
+        }
+        if let Planned::New { stat: Stat { kind: FileKind::Symlink { target }, .. }, .. } = &planned {
+            self.links.insert(path.clone(), target.clone());
+        }
+        self.planned.insert(path, planned);
     }
 }
 
@@ -132,9 +148,9 @@ pub(super) fn foresee(world: &mut World, op: &Op) {
         }
         (Op::MakeDir { permissions, .. } | Op::SetPermissions { permissions, .. }, Some(current)) => {
             let stat = permitted(current, permissions);
-            match world.overlay.0.get_mut(&path) {
+            match world.overlay.planned.get_mut(&path) {
                 Some(Planned::New { stat: planned, .. }) => *planned = stat,
-                _ => _ = world.overlay.0.insert(path, Planned::Adjusted(stat)),
+                _ => _ = world.overlay.planned.insert(path, Planned::Adjusted(stat)),
             }
             return;
         }
@@ -142,7 +158,7 @@ pub(super) fn foresee(world: &mut World, op: &Op) {
             let stat = permitted(fresh(FileKind::Directory, 0o755), permissions);
             if !was_seen {
                 // It may be there already, with things in it.
-                world.overlay.0.insert(path, Planned::Adjusted(stat));
+                world.overlay.planned.insert(path, Planned::Adjusted(stat));
                 return;
             }
             Planned::New { stat, content: None }
@@ -154,10 +170,15 @@ pub(super) fn foresee(world: &mut World, op: &Op) {
         _ => return,
     };
     if matches!(planned, Planned::New { .. }) {
-        let missing: Vec<_> =
-            path.ancestors().filter(|parent| known(world, parent).is_some_and(|entry| entry.stat.is_none())).collect();
+        let missing: Vec<_> = path
+            .ancestors()
+            .take_while(|parent| known(world, parent).is_some_and(|entry| entry.stat.is_none()))
+            .collect();
         for parent in missing {
-            world.overlay.0.insert(parent, Planned::New { stat: fresh(FileKind::Directory, 0o755), content: None });
+            world
+                .overlay
+                .planned
+                .insert(parent, Planned::New { stat: fresh(FileKind::Directory, 0o755), content: None });
         }
     }
     world.overlay.replace(path, planned);

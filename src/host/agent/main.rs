@@ -22,12 +22,14 @@ mod host {
     pub mod convention;
     mod fingerprint;
     mod janitor;
+    mod mounts;
     pub mod native;
     mod primitive;
     mod survey;
     mod wire;
 
     pub use fingerprint::Fingerprint;
+    pub use mounts::{MOUNT_TABLE, Mounts};
     pub use primitive::*;
 }
 

@@ -1,6 +1,6 @@
 //! Looking at files.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::io;
@@ -15,10 +15,12 @@ use super::reader::Reader;
 use crate::base::AbsPath;
 use crate::host::convention::MOST_LINKS;
 use crate::host::wire::Response;
-use crate::host::{Answer, Digest, Entry, FileKind, Fingerprint, HostError, Listed, Probe, Reach, Stat};
+use crate::host::{
+    Answer, Digest, Entry, FileKind, Fingerprint, HostError, Listed, MOUNT_TABLE, Mounts, Probe, Reach, Stat,
+};
 
 pub fn answer(probes: Vec<Probe>, call: &Call) -> Outcome {
-    let mut prober = Prober { call, reader: Reader::new(), directories: HashMap::new(), latest: None };
+    let mut prober = Prober { call, reader: Reader::new(), directories: HashMap::new(), latest: None, mounts: None };
     for probe in probes {
         let answer = match probe {
             Probe::Stat(path) => prober.entries(&path).trying("look at", &path).map(Answer::Entries),
@@ -54,6 +56,7 @@ struct Prober<'a> {
     directories: HashMap<AbsPath, AbsPath>,
     /// Of the file that was last hashed the quick way.
     latest: Option<Directory>,
+    mounts: Option<Mounts>,
 }
 
 impl Prober<'_> {
@@ -103,12 +106,14 @@ impl Prober<'_> {
 
     /// Sends entries as it meets them; the controller sorts.
     fn walk(&mut self, top: AbsPath, reach: Reach) -> Outcome {
+        let mount_points = if reach == Reach::Children { HashSet::new() } else { self.mount_points(&top)? };
         let mut waiting = vec![top];
         while let Some(directory) = waiting.pop() {
             for entry in fs::read_dir(&directory).trying("list", &directory)? {
                 let path = directory.join(entry.trying("list", &directory)?.file_name());
-                let Some(listed) = self.list(path, reach)? else { continue };
-                if reach != Reach::Children && listed.stat.kind == FileKind::Directory {
+                let Some(mut listed) = self.list(path, reach)? else { continue };
+                listed.is_mount = mount_points.contains(&listed.path);
+                if reach != Reach::Children && listed.stat.kind == FileKind::Directory && !listed.is_mount {
                     waiting.push(listed.path.clone());
                 }
                 self.call.queue(Response::Listed(listed))?;
@@ -117,15 +122,26 @@ impl Prober<'_> {
         Ok(())
     }
 
+    /// Those below `top`, spelt as it is. A host without `/proc` tells of none.
+    fn mount_points(&mut self, top: &AbsPath) -> Outcome<HashSet<AbsPath>> {
+        if self.mounts.is_none() {
+            let table = if_present(fs::read(MOUNT_TABLE)).trying("read", MOUNT_TABLE)?;
+            self.mounts = Some(Mounts::parse(&table.unwrap_or_default()));
+        }
+        let real = resolve(AbsPath::root(), top.as_path(), &mut 0).trying("list", top)?;
+        let points = self.mounts.iter().flat_map(|mounts| mounts.points_below(&real));
+        Ok(points.filter_map(|point| Some(top.join(point.below(&real)?))).collect())
+    }
+
     /// None if it has vanished.
     fn list(&mut self, path: AbsPath, reach: Reach) -> Outcome<Option<Listed>> {
         let is_hashed = reach == Reach::HashedTree;
         if is_hashed && let Some((stat, digest)) = self.hash_quickly(&path) {
-            return Ok(Some(Listed { path, stat, digest: Some(digest) }));
+            return Ok(Some(Listed { path, stat, digest: Some(digest), is_mount: false }));
         }
         let Some(stat) = stat(&path).trying("look at", &path)? else { return Ok(None) };
         let digest = (is_hashed && stat.kind == FileKind::File).then(|| self.hash(&path)).transpose()?;
-        Ok(Some(Listed { path, stat, digest }))
+        Ok(Some(Listed { path, stat, digest, is_mount: false }))
     }
 
     fn entries(&mut self, asked: &AbsPath) -> io::Result<Vec<Entry>> {

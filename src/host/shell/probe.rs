@@ -1,6 +1,6 @@
 //! Probes in stages: what is there, then listings, then all digests together, then contents.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::paths::{Paths, naming};
 use super::record::Ended;
@@ -8,7 +8,7 @@ use super::script::{Line, batches};
 use super::worker::Worker;
 use super::{Broken, Shell};
 use crate::base::{AbsPath, limits};
-use crate::host::{Answer, Digest, Entry, ErrorKind, FileKind, HostError, Listed, Probe, Reach};
+use crate::host::{Answer, Digest, Entry, ErrorKind, FileKind, HostError, Listed, MOUNT_TABLE, Mounts, Probe, Reach};
 
 type Outcome<T> = Result<T, HostError>;
 
@@ -63,13 +63,20 @@ async fn list(
     probes: &[Probe],
     answers: &mut [Outcome<Answer>],
 ) -> Result<(), Ended> {
+    let mounts = mounts(worker, probes).await?;
     let (mut lines, mut waiting) = (Vec::new(), Vec::new());
     for (probe, answer) in open(probes, answers) {
-        if let Probe::Walk { path, reach } = probe {
-            let depth = if *reach == Reach::Children { &["-maxdepth", "1"][..] } else { &[] };
-            lines.push(Line::new("walk").path(path).words(depth));
-            waiting.push((path, answer));
+        let (Probe::Walk { path, reach }, Ok(Answer::Entries(entries))) = (probe, &*answer) else { continue };
+        let mut points = BTreeSet::new();
+        if *reach == Reach::Children {
+            lines.push(Line::new("children").path(path));
+        } else {
+            let real = entries.last().map_or(path, |entry| &entry.path);
+            points.extend(mounts.points_below(real).filter_map(|point| Some(path.join(point.below(real)?))));
+            let stop_at = |line: Line, point| line.words(["-o", "-path"]).word(literal_pattern(point));
+            lines.push(points.iter().fold(Line::new("walk").path(path), stop_at));
         }
+        waiting.push((path, points, answer));
     }
     let records = worker.ask(lines).await?;
     let stats = records.iter().filter_map(|record| paths.stats(&record.printed)).flatten();
@@ -77,12 +84,13 @@ async fn list(
     for record in worker.ask(batches(&links).map(|some| naming("targets", some)).collect::<Vec<_>>()).await? {
         paths.note_targets(&record);
     }
-    for ((top, answer), record) in waiting.into_iter().zip(records) {
+    for ((top, points, answer), record) in waiting.into_iter().zip(records) {
         *answer = match record.trying("list", top) {
             Ok(printed) => {
                 let stats = paths.stats(&printed).filter(|stats| stats.iter().all(|(path, _)| path.starts_with(top)));
                 let stats = stats.ok_or(Ended)?.into_iter();
-                let mut listing: Vec<_> = stats.map(|(path, stat)| Listed { path, stat, digest: None }).collect();
+                let listed = |(path, stat)| Listed { is_mount: points.contains(&path), path, stat, digest: None };
+                let mut listing: Vec<_> = stats.map(listed).collect();
                 listing.sort_unstable_by(|one, other| one.path.cmp(&other.path));
                 Ok(Answer::Listing(listing))
             }
@@ -92,6 +100,27 @@ async fn list(
         };
     }
     Ok(())
+}
+
+/// Read only if some probe walks a tree.
+async fn mounts(worker: &mut Worker, probes: &[Probe]) -> Result<Mounts, Ended> {
+    if !probes.iter().any(|probe| matches!(probe, Probe::Walk { reach: Reach::Tree | Reach::HashedTree, .. })) {
+        return Ok(Mounts::default());
+    }
+    let table = worker.ask(vec![Line::new("text").word(MOUNT_TABLE)]).await?.pop().ok_or(Ended)?;
+    Ok(Mounts::parse(&table.printed))
+}
+
+/// A pattern of `find` that fits only this path.
+fn literal_pattern(path: &AbsPath) -> Vec<u8> {
+    let mut pattern = Vec::new();
+    for byte in path.as_bytes() {
+        if b"\\*?[".contains(byte) {
+            pattern.push(b'\\');
+        }
+        pattern.push(*byte);
+    }
+    pattern
 }
 
 async fn hash(worker: &mut Worker, probes: &[Probe], answers: &mut [Outcome<Answer>]) -> Result<(), Ended> {

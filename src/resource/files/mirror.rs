@@ -61,7 +61,7 @@ impl Mirror {
             Some(_) if !self.purges() => {
                 Survey::of(view, &self.root, &paths.iter().chain(left.clone()).collect::<Vec<_>>())?
             }
-            _ => Survey::whole(view, &self.root, Reach::HashedTree)?,
+            _ => Survey::whole(view, &self.root, &paths.iter().collect::<Vec<_>>())?,
         };
 
         let (decision, tally, after) = Default::default();

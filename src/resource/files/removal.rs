@@ -72,8 +72,7 @@ impl Mirror {
             };
             let children = view.walk(&self.root, Reach::Children);
             if self.purges() {
-                let survey = Survey::whole(view, &self.root, Reach::Tree)?;
-                directory::purge(view, &survey.0, |_| false, (&mut tally, &mut decision));
+                directory::purge(view, &view.walk(&self.root, Reach::Tree)?, |_| false, (&mut tally, &mut decision));
             } else {
                 let paths: Vec<_> = placed.files.iter().chain(&placed.directories).collect();
                 let survey = Survey::of(view, &self.root, &paths)?;

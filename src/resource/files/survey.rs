@@ -13,14 +13,16 @@ const MOST_ASKED_SINGLY: usize = 1000;
 pub struct Survey<'a>(pub Cow<'a, [Listed]>);
 
 impl<'a> Survey<'a> {
-    pub fn whole(view: &View<'a>, root: &AbsPath, reach: Reach) -> Result<Self, Halt> {
-        view.walk(root, reach).map(Self)
+    /// All that is below `root`, with the digests of files. It enters only the mount points that are among `paths`.
+    pub fn whole(view: &View<'a>, root: &AbsPath, paths: &[&AbsPath]) -> Result<Self, Halt> {
+        let enters = |point: &AbsPath| paths.iter().any(|path| path.starts_with(point));
+        view.walk_across_mounts(root, Reach::HashedTree, &enters).map(Self)
     }
 
     /// Covers at least these paths, with the digests of files.
     pub fn of(view: &View<'a>, root: &AbsPath, paths: &[&AbsPath]) -> Result<Self, Halt> {
         if paths.len() > MOST_ASKED_SINGLY {
-            return Self::whole(view, root, Reach::HashedTree);
+            return Self::whole(view, root, paths);
         }
         let with_parents = paths.iter().flat_map(|path| path.ancestors().chain([(*path).clone()]));
         let mut paths: Vec<_> = with_parents.filter(|path| path != root && path.starts_with(root)).collect();
@@ -34,7 +36,7 @@ impl<'a> Survey<'a> {
             }
             if let Some(stat) = entry?.stat {
                 let digest = if stat.kind == FileKind::File { digest? } else { None };
-                survey.0.to_mut().push(Listed { path, stat, digest });
+                survey.0.to_mut().push(Listed { path, stat, digest, is_mount: false });
             }
         }
         Ok(survey)

@@ -211,7 +211,11 @@ impl Chart {
 /// Of the names and contents of the files below `root`. Like helm, it reads through links to files.
 fn tree_digest(view: &View, root: &AbsPath) -> Result<Digest, Halt> {
     let mut summary = String::new();
-    for listed in view.walk(root, Reach::HashedTree)?.iter().filter(|listed| listed.stat.kind != FileKind::Directory) {
+    for listed in view
+        .walk_across_mounts(root, Reach::HashedTree, &|_| true)?
+        .iter()
+        .filter(|listed| listed.stat.kind != FileKind::Directory)
+    {
         let Some(relative) = listed.path.below(root).filter(|relative| !relative.starts_with(".git")) else { continue };
         let is_file =
             || Ok::<_, Halt>(view.resolve(&listed.path)?.target.stat.is_some_and(|stat| stat.kind == FileKind::File));

@@ -119,8 +119,10 @@ struct Image {
 
 /// Of the names, contents and execute bits of all files but git's own.
 fn digest_of_context(view: &View, context: &AbsPath, dockerfile: Option<&AbsPath>) -> Result<String, Halt> {
-    let (listing, recipe) =
-        (view.walk(context, Reach::HashedTree), dockerfile.map(|path| view.digest(path)).transpose());
+    let (listing, recipe) = (
+        view.walk_across_mounts(context, Reach::HashedTree, &|_| true),
+        dockerfile.map(|path| view.digest(path)).transpose(),
+    );
     let (listing, git) = (listing?, context.join(".git"));
     if listing.is_empty() {
         return Err(Halt::failed(format!("there is nothing to build in {context}")));

@@ -11,11 +11,15 @@ targets() {
     done
 }
 
-# walk DIRECTORY [OPTION…]
+children() {
+    find "${1%/}/" -mindepth 1 -maxdepth 1 -exec stat -c "$format" {} +
+}
+
+# walk DIRECTORY [-o -path PATTERN]...: lists what fits a pattern, but does not enter it. No path fits the first.
 walk() {
     top=${1%/}/
     shift
-    find "$top" -mindepth 1 "$@" -exec stat -c "$format" {} +
+    find "$top" -mindepth 1 '(' -path none "$@" ')' -prune -exec stat -c "$format" {} + -o -exec stat -c "$format" {} +
 }
 
 digest() {
