@@ -101,21 +101,32 @@ impl Readiness {
 
     /// The wait. It is no change, and no reason for a plan to be unsure.
     pub fn task(&self, view: &View) -> Result<Await, Halt> {
-        let condition = match &self.target {
-            Target::Other(condition) => condition.clone(),
-            Target::Url(endpoint) => {
-                let ca = endpoint.ca.as_ref().map(|ca| ca.pem(view));
-                let client = endpoint.client.as_ref().map(|pair| pair.each_ref().map(|source| source.pem(view)));
-                Condition::Answers(Box::new(Endpoint {
-                    url: endpoint.url.clone(),
-                    statuses: endpoint.statuses.clone(),
-                    server_name: endpoint.server_name.clone(),
-                    ca: ca.transpose()?,
-                    client: client.map(|[cert, key]| Ok::<_, Halt>([cert?, key?])).transpose()?,
-                }))
-            }
+        Ok(Await { condition: self.condition(|source| source.pem(view))?, timeout: self.timeout })
+    }
+
+    fn condition<E>(&self, pem: impl Fn(&Source) -> Result<Pem, E>) -> Result<Condition, E> {
+        let endpoint = match &self.target {
+            Target::Other(condition) => return Ok(condition.clone()),
+            Target::Url(endpoint) => endpoint,
         };
-        Ok(Await { condition, timeout: self.timeout })
+        let ca = endpoint.ca.as_ref().map(&pem);
+        let client = endpoint.client.as_ref().map(|pair| pair.each_ref().map(&pem));
+        Ok(Condition::Answers(Box::new(Endpoint {
+            url: endpoint.url.clone(),
+            statuses: endpoint.statuses.clone(),
+            server_name: endpoint.server_name.clone(),
+            ca: ca.transpose()?,
+            client: client.map(|[cert, key]| Ok::<_, E>([cert?, key?])).transpose()?,
+        })))
+    }
+
+    /// What to check outside any run. None if that takes another resource's field.
+    pub fn condition_from_files(&self) -> Option<Condition> {
+        let file = |source: &Source| match source {
+            Source::File(path) => Ok(Pem::File(path.clone())),
+            Source::Field(..) => Err(()),
+        };
+        self.condition(file).ok()
     }
 
     /// The path that is awaited, if it is one.

@@ -98,7 +98,8 @@ impl Task for Await {
 }
 
 impl Condition {
-    async fn check(&self, site: &Site, patience: Duration) -> Result<(), Failure> {
+    /// One attempt.
+    pub async fn check(&self, site: &Site, patience: Duration) -> Result<(), Failure> {
         match self {
             Self::Answers(endpoint) => endpoint.check(site, patience).await,
             Self::Accepts { address, port } => {

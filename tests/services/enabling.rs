@@ -96,3 +96,22 @@ fn an_absent_service_keeps_the_file_of_its_package() {
         ("disabled".into(), "inactive".into())
     );
 }
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn a_unit_with_only_also_stands_for_the_units_that_it_names() {
+    let server = Server::new();
+    server.install("app.service", "[Service]\nExecStart=sleep infinity\n[Install]\nAlso=one.service two.service\n");
+    server.install("one.service", DAEMON);
+    server.install("two.service", DAEMON);
+    for (by_hand, wanted, word) in [("enable", true, "enabled"), ("disable", false, "disabled")] {
+        server.host.sh(&format!("systemctl {by_hand} one"));
+        let report = server.settle(format!(r#"service "app" {{ enabled = {wanted} }}"#));
+        assert_eq!(report.attributes("app"), ["enabled"]);
+        assert_eq!(["one", "two"].map(|unit| server.enablement(unit)), [word; 2]);
+    }
+    server.settle(
+        r#"service "new" { enabled = true, unit = { Service = { ExecStart = "true" }, Install = { Also = "one.service" } } }"#,
+    );
+    assert_eq!(server.enablement("one"), "enabled");
+}

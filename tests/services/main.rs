@@ -3,6 +3,7 @@
 mod checking;
 mod enabling;
 mod firewall;
+mod generators;
 mod kernel;
 mod restarting;
 mod starting;

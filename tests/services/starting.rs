@@ -15,13 +15,18 @@ fn a_daemon_that_does_not_stay_up_fails_with_its_journal() {
            service "notifying" { running = true, unit = { Service = { ExecStart = dies, Type = "notify" } } }
            service "looping" { running = true, unit = { Service = { ExecStart = dies, Restart = "always" } } }
            service "awaited" { running = true, unit = { Service = { ExecStart = dies } }, ready = { port = 9 } }
+           service "hopeless" {
+             running = true, ready = { port = 9, timeout = 5m }, crash_timeout = 2s
+             unit = { Unit = { StartLimitIntervalSec = 0 }, Service = { ExecStart = dies, Restart = "always" } }
+           }
            file "/srv/after" { requires = [service["plain"]] }"#,
     );
-    for name in ["plain", "notifying", "looping", "awaited"] {
+    for name in ["plain", "notifying", "looping", "awaited", "hopeless"] {
         assert_eq!(report.status(name), "failed");
         assert!(report.resource(name).to_string().contains("no such option"), "{report}");
     }
     assert!(!report.error("awaited").contains("gave up"), "{report}");
+    assert!(report.error("hopeless").contains("kept ending"), "{report}");
     assert_eq!(report.status("/srv/after"), "skipped");
 }
 

@@ -2,6 +2,7 @@
 
 mod manager;
 mod name;
+mod sockets;
 mod state;
 mod transition;
 mod unit_text;

@@ -10,7 +10,7 @@ use crate::world::{Failure, Fetched, Observation, Site, Touched};
 
 const PROPERTIES: &str = "--property=Id,LoadState,LoadError,ActiveState,SubState,UnitFileState,FragmentPath,\
     DropInPaths,NeedDaemonReload,CanReload,Type,RemainAfterExit,Result,ConditionResult,NRestarts,Triggers,Wants,\
-    Requires,BindsTo,RequiredBy,BoundBy,ConsistsOf";
+    TriggeredBy,Listen,Requires,BindsTo,RequiredBy,BoundBy,ConsistsOf";
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct UnitOf {
@@ -36,6 +36,8 @@ pub struct UnitState {
     pub activity: Activity,
     /// As of the last reload of the manager.
     pub enablement: Enablement,
+    /// Whether it may have units in `Also=` that are enabled in its place.
+    pub is_indirect: bool,
     pub fragment: String,
     pub drop_ins: Vec<String>,
     /// Whether systemd has noticed that a file of the unit is newer than what it holds.
@@ -50,6 +52,10 @@ pub struct UnitState {
     pub restarts: u64,
     /// What a socket, timer or path activates.
     pub triggers: Vec<UnitName>,
+    /// The sockets that activate it.
+    pub sockets: Vec<UnitName>,
+    /// Of a socket, such as `[::]:22 (Stream)`.
+    pub listens: Vec<String>,
     /// What starts with it.
     pub pulls_in: Vec<UnitName>,
     /// What stops with it.
@@ -107,6 +113,11 @@ impl Enablement {
 }
 
 impl UnitState {
+    pub async fn fetch(site: &Site, manager: &Manager, unit: &UnitName) -> Result<Self, Failure> {
+        let state = show(site, manager, &[unit]).await?.pop();
+        state.ok_or_else(|| Failure::new(format!("systemd said nothing about {unit}")))
+    }
+
     pub fn has_failed(&self) -> bool {
         self.activity == Activity::Stopped && !matches!(self.result.as_str(), "success" | "")
     }
@@ -134,6 +145,7 @@ impl UnitState {
                 _ => Activity::Stopped,
             },
             enablement: Enablement::from_word(text("UnitFileState")),
+            is_indirect: text("UnitFileState") == "indirect",
             fragment: text("FragmentPath").to_owned(),
             drop_ins: words(text("DropInPaths")),
             outdated: text("NeedDaemonReload") == "yes",
@@ -144,6 +156,8 @@ impl UnitState {
             conditions_met: text("ConditionResult") == "yes",
             restarts: text("NRestarts").parse().unwrap_or_default(),
             triggers: units(&["Triggers"]),
+            sockets: units(&["TriggeredBy"]).into_iter().filter(|unit| unit.suffix() == "socket").collect(),
+            listens: block.lines().filter_map(|line| line.strip_prefix("Listen=")).map(String::from).collect(),
             pulls_in: units(&["Wants", "Requires", "BindsTo"]),
             takes_down: units(&["RequiredBy", "BoundBy", "ConsistsOf"]),
         }

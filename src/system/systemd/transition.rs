@@ -5,8 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::time::{Instant, sleep};
 
-use super::state::show;
-use super::{Activity, Manager, STARTED, STOPPED, TOPIC, UnitName, UnitState};
+use super::{Activity, Manager, STARTED, STOPPED, TOPIC, UnitName, UnitState, sockets};
 use crate::base::duration;
 use crate::host::{Command, ErrorKind, OutputSink};
 use crate::system::readiness::Await;
@@ -15,6 +14,9 @@ use crate::world::{Effects, Failure, FailureKind, Site, Subject, Task};
 /// systemd calls most services started before their program has done anything, so they are watched for this long.
 const PROBATION: Duration = Duration::from_secs(1);
 const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
+/// A process that ends sooner than this has not come up at all.
+const SHORT_LIFE: Duration = Duration::from_secs(5);
+const USUAL_CRASH_TIMEOUT: Duration = Duration::from_secs(10);
 const USUAL_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -45,7 +47,11 @@ pub struct Transition {
     pub steps: Vec<Step>,
     /// The units that start or stop along with this one.
     pub companions: Vec<UnitName>,
+    /// Those that activate it. Each restarts with it if it is to listen elsewhere.
+    pub sockets: Vec<UnitName>,
     pub ready: Option<Await>,
+    /// How long it may keep ending at once, before it is ready.
+    pub crash_timeout: Option<Duration>,
     /// For each step.
     pub timeout: Option<Duration>,
 }
@@ -81,11 +87,23 @@ impl Step {
 
 impl Transition {
     pub fn new(manager: Manager, unit: UnitName, steps: Vec<Step>) -> Self {
-        Self { manager, unit, steps, companions: Vec::new(), ready: None, timeout: None }
+        let (companions, sockets, ready, crash_timeout, timeout) = Default::default();
+        Self { manager, unit, steps, companions, sockets, ready, crash_timeout, timeout }
     }
 
     fn revives(&self) -> bool {
         self.steps.iter().any(|step| step.launches() || *step == Step::Reload)
+    }
+
+    /// Returns whether that has stopped the service, without which systemd restarts no socket.
+    async fn restart_outdated_sockets(&self, site: &Site, before: &[UnitState]) -> Result<bool, Failure> {
+        let outdated = sockets::outdated(site, &self.manager, before).await?;
+        if outdated.is_empty() {
+            return Ok(false);
+        }
+        let restart = ["restart", "--"].into_iter().chain(outdated.iter().map(UnitName::as_str)).collect();
+        self.run(site, vec![vec!["stop", "--", self.unit.as_str()], restart]).await?;
+        Ok(true)
     }
 
     async fn take(&self, site: &Site, step: &Step) -> Result<(), Failure> {
@@ -93,8 +111,12 @@ impl Transition {
             // Earlier failures count against the unit's start limit. This fails, harmlessly, if it is not loaded.
             self.manager.ask(site, self.manager.systemctl(&["reset-failed", "--", self.unit.as_str()])).await?;
         }
+        self.run(site, step.commands(self.unit.as_str())).await
+    }
+
+    async fn run(&self, site: &Site, commands: Vec<Vec<&str>>) -> Result<(), Failure> {
         let timeout = self.timeout.unwrap_or(USUAL_TIMEOUT);
-        for words in step.commands(self.unit.as_str()) {
+        for words in commands {
             let shown: Vec<_> = words.iter().copied().filter(|word| !word.starts_with("--")).collect();
             let shown = format!("`systemctl {}`", shown.join(" "));
             let command = Command { timeout: Some(timeout), ..self.manager.systemctl(&words) };
@@ -112,8 +134,7 @@ impl Transition {
     }
 
     async fn state(&self, site: &Site) -> Result<UnitState, Failure> {
-        let state = show(site, &self.manager, &[&self.unit]).await?.pop();
-        state.ok_or_else(|| Failure::new(format!("systemd said nothing about {}", self.unit)))
+        UnitState::fetch(site, &self.manager, &self.unit).await
     }
 
     fn death(&self, state: &UnitState) -> Failure {
@@ -127,21 +148,39 @@ impl Transition {
         })
     }
 
-    /// Returns only when systemd has given the unit up.
+    /// Returns only when systemd has given the unit up, or when it has done nothing but end at once for too long.
     async fn given_up(&self, site: &Site) -> Failure {
+        let allowed = self.crash_timeout.unwrap_or(USUAL_CRASH_TIMEOUT);
+        let (mut up_since, mut crashing_since, mut restarts) = (Some(Instant::now()), None, None);
         loop {
             sleep(BETWEEN_LOOKS).await;
-            match self.state(site).await {
+            let state = match self.state(site).await {
                 Ok(state) if state.activity == Activity::Stopped => return self.death(&state),
-                Ok(_) => {}
+                Ok(state) => state,
                 Err(failure) => return failure,
+            };
+            let was_restarted = restarts.replace(state.restarts).is_some_and(|earlier| earlier != state.restarts);
+            if state.activity != Activity::Looping && !was_restarted {
+                if up_since.get_or_insert_with(Instant::now).elapsed() >= SHORT_LIFE {
+                    crashing_since = None;
+                }
+                continue;
+            }
+            if let Some(start) = up_since.take().filter(|start| start.elapsed() < SHORT_LIFE) {
+                crashing_since.get_or_insert(start);
+            }
+            if crashing_since.is_some_and(|since| since.elapsed() >= allowed) {
+                let (unit, allowed) = (&self.unit, duration::format(allowed));
+                return Failure::new(format!(
+                    "{unit} has kept ending just after it starts for {allowed}; `crash_timeout` allows more"
+                ));
             }
         }
     }
 
     async fn watch(&self, site: &Site, live: OutputSink<'_>) -> Result<(), Failure> {
         let started = Instant::now();
-        // Until it is ready, a service may end and be restarted as often as it likes: its peers may not be up yet.
+        // Until it is ready, a service may end and be restarted for a while: its peers may not be up yet.
         if let Some(ready) = &self.ready {
             let unready = |failure: Failure| Failure {
                 message: format!("{} is not ready: {}", self.unit, failure.message),
@@ -193,8 +232,14 @@ impl Transition {
 #[async_trait]
 impl Task for Transition {
     async fn perform(&self, site: &Site, live: OutputSink<'_>) -> Result<(), Failure> {
+        let (sockets, mut is_stopped) = (sockets::active(site, &self.manager, &self.sockets).await?, false);
         for step in &self.steps {
-            match self.take(site, step).await {
+            let taken = match step {
+                Step::Reload if is_stopped => self.take(site, &Step::Start).await,
+                step => self.take(site, step).await,
+            };
+            match taken {
+                Ok(()) if *step == Step::Reread => is_stopped = self.restart_outdated_sockets(site, &sockets).await?,
                 Ok(()) => {}
                 Err(failure) if step.launches() || matches!(step, Step::Reload | Step::Stop) => {
                     return Err(self.with_journal(site, failure).await);

@@ -1,5 +1,7 @@
 //! Reading the text of a unit, to foretell what systemd will make of it.
 
+use super::UnitName;
+
 /// The assignments of a unit file and its drop-ins, in order.
 #[derive(Debug, Clone, Default)]
 pub struct UnitText(Vec<Assignment>);
@@ -61,6 +63,11 @@ impl UnitText {
     /// The links that enabling it makes, one list for each sort.
     pub fn installation(&self) -> [Vec<&str>; 4] {
         ["WantedBy", "RequiredBy", "UpheldBy", "Alias"].map(|key| self.words("Install", &[key]))
+    }
+
+    /// The units that are enabled and disabled along with it.
+    pub fn also(&self) -> Vec<UnitName> {
+        self.words("Install", &["Also"]).into_iter().filter_map(|name| name.parse().ok()).collect()
     }
 
     pub fn is_oneshot(&self) -> bool {

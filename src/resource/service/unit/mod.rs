@@ -36,6 +36,7 @@ struct Service {
     triggers: Vec<&'static str>,
     definition: Definition,
     ready: Option<Readiness>,
+    crash_timeout: Option<Duration>,
     timeout: Option<Duration>,
 }
 
@@ -73,6 +74,11 @@ fn schema() -> Schema {
     .optional("overrides", unit_file(), "A drop-in, written like `unit`; `{}` removes it. A change restarts the unit.")
     .optional("scope", Type::one_of(["system", "user"]), "`\"user\"` is the manager of the account that kst runs as.")
     .optional("ready", Readiness::record(), "What to wait for while it runs, in the attributes of `wait`.")
+    .optional(
+        "crash_timeout",
+        Type::Duration,
+        "How long it may keep ending at once before it is `ready`. The default is 10s.",
+    )
 }
 
 fn links(attributes: &Attributes, links: &mut Links) {
@@ -118,10 +124,13 @@ fn file_links(attributes: &Attributes, unit: &UnitName, links: &mut Links) {
     }
 }
 
-/// The accounts and paths that a service cannot start without.
+/// The accounts and paths that a service cannot start without, and the units that are enabled in its place.
 fn needs(text: &UnitText, mut found: impl FnMut(Thing)) {
     for (key, sort) in [("User", "user"), ("Group", "group")] {
         text.value("Service", key).into_iter().for_each(|name| found(Thing::Named(sort, name.to_owned())));
+    }
+    if text.installation().iter().all(Vec::is_empty) {
+        text.also().iter().for_each(|unit| found(Thing::Named("unit", unit.to_string())));
     }
     let lines =
         ["ExecStart", "ExecStartPre", "EnvironmentFile", "WorkingDirectory"].map(|key| text.values("Service", key));
@@ -154,6 +163,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         triggers: [RESTART_ON, RELOAD_ON].into_iter().filter(|trigger| attributes.has(trigger)).collect(),
         definition,
         ready,
+        crash_timeout: attributes.get("crash_timeout")?,
         timeout: attributes.timeout(),
     }))
 }

@@ -29,6 +29,8 @@ pub struct Outlook {
     /// Never masked: that is [`Evidence::mask`].
     pub load: Load,
     pub enablement: Enablement,
+    /// Whether it may have units in `Also=` that are enabled in its place.
+    pub is_indirect: bool,
     /// Whether it is a oneshot that systemd never shows as running.
     pub ends_by_design: bool,
     pub can_reload: bool,
@@ -155,6 +157,7 @@ impl<'a> Evidence<'a> {
         Ok(Outlook {
             load: if state.load == Load::Masked { Load::Loaded } else { state.load.clone() },
             enablement,
+            is_indirect: state.is_indirect,
             ends_by_design: state.is_oneshot && !state.remains_after_exit,
             can_reload: state.can_reload,
             pulls_in: state.pulls_in.clone(),
@@ -184,11 +187,37 @@ impl<'a> Evidence<'a> {
         Ok(Outlook {
             load: Load::Loaded,
             enablement,
+            is_indirect: enablement == Enablement::Static && !text.also().is_empty(),
             ends_by_design: text.is_oneshot() && !text.remains_after_exit(),
             can_reload: text.value("Service", "ExecReload").is_some()
                 || text.value("Service", "Type") == Some("notify-reload"),
             pulls_in: pulled.into_iter().filter_map(|name| name.parse().ok()).collect(),
         })
+    }
+
+    /// How the units in its `Also=` stand, of those that can be enabled.
+    pub fn also(&self, view: &View, definition: &Definition) -> Result<Vec<Enablement>, Halt> {
+        let also = self.text(view, definition)?.map(|text| text.also()).unwrap_or_default();
+        let asked: Vec<_> =
+            also.into_iter().map(|unit| view.observe(EnablementOf(self.manager.clone(), unit)).copied()).collect();
+        let mut also = asked.into_iter().collect::<Result<Vec<_>, _>>()?;
+        also.retain(|it| matches!(it, Enablement::Enabled | Enablement::Runtime | Enablement::Disabled));
+        Ok(also)
+    }
+
+    /// Whether Podman's generator has a file to make this unit from.
+    pub fn has_quadlet(&self, view: &View) -> Result<bool, Halt> {
+        let directory = match self.manager {
+            Manager::System => AbsPath::fixed("/etc/containers/systemd"),
+            Manager::User { home, .. } => home.join(".config/containers/systemd"),
+        };
+        let makes_it = |listed: &Listed| {
+            let name = listed.path.as_path().file_name().and_then(|name| name.to_str()?.rsplit_once('.'));
+            name.is_some_and(|(stem, sort)| {
+                [format!("{stem}.service"), format!("{stem}-{sort}.service")].contains(&self.unit.to_string())
+            })
+        };
+        Ok(view.walk(&directory, Reach::Tree)?.iter().any(makes_it))
     }
 
     /// The unit file and the administrator's drop-ins; none if there is no unit file.

@@ -6,14 +6,27 @@ use super::{RELOAD_ON, RESTART_ON, Scope, Service};
 use crate::catalog::Ensure;
 use crate::host::Op;
 use crate::resource::{Change, Decision, Resource, Turn};
-use crate::system::systemd::{Activity, Enablement, Load, Manager, STARTED, STOPPED, Step, Transition, UnitOf, Upkeep};
+use crate::system::systemd::{
+    Activity, Enablement, Load, Manager, STARTED, STOPPED, Step, Transition, UnitName, UnitOf, Upkeep,
+};
 use crate::value::Value;
-use crate::world::{Halt, Record, View};
+use crate::world::{Failure, Halt, Record, View};
 
 /// The changes that the unit has yet to react to, in words.
 struct Owed {
     restart: Vec<String>,
     reload: Vec<String>,
+}
+
+impl Owed {
+    fn is_any(&self) -> bool {
+        !(self.restart.is_empty() && self.reload.is_empty())
+    }
+
+    fn causes(&self) -> String {
+        let causes: indexmap::IndexSet<_> = self.restart.iter().chain(&self.reload).map(String::as_str).collect();
+        Vec::from_iter(causes).join(", ")
+    }
 }
 
 impl Resource for Service {
@@ -59,40 +72,86 @@ impl Service {
             true => evidence.as_written(view, &self.definition)?,
             false => evidence.as_loaded(view)?,
         };
-        self.check_usable(&evidence, &outlook)?;
+        self.check_usable(view, &evidence, &outlook)?;
+        if outlook.load == Load::Missing && self.running != Some(false) && !view.is_uncertain() {
+            for trigger in &self.triggers {
+                decision.warn(format!("`{trigger}` has no effect: there is no unit {} on this host", evidence.unit));
+            }
+        }
         let stays_masked = self.masked.unwrap_or(evidence.mask() != Mask::None);
         let links = if stays_masked && mask.is_none() {
             Vec::new()
         } else {
-            self.enabling(&evidence, &outlook, redefinition, &mut decision)
+            self.enabling(view, &evidence, &outlook, redefinition, &mut decision)?
         };
         let process = self.process(view, &evidence, &outlook, (!stays_masked).then_some(&owed), &mut decision)?;
 
         // A masked unit has no stop command any more, and cannot be disabled.
-        let (stop, launch) = if process == Some(Step::Stop) { (process, None) } else { (None, process) };
+        let (stop, launch) =
+            if process == Some(Step::Stop) { (process.clone(), None) } else { (None, process.clone()) };
         let (unmask, mask) = if mask == Some(Step::Unmask) { (mask, None) } else { (None, mask) };
         let edits: Vec<_> = unmask.into_iter().chain(links).chain(mask).collect();
-        let reread =
-            (is_behind || !edits.is_empty() || outlook.enablement != evidence.state.enablement).then_some(Step::Reread);
+        let sockets = self.sockets(view, &evidence, process.as_ref(), &owed, &mut decision)?;
+        // What it reacts to may also be read by a generator, which runs when systemd reads its units.
+        let reacts = owed.is_any() && (launch.is_some() || !sockets.is_empty());
+        let is_outdated = is_behind || !edits.is_empty() || outlook.enablement != evidence.state.enablement;
+        let reread = (is_outdated || reacts).then_some(Step::Reread);
         let will_run = launch.is_some() || stop.is_none() && evidence.state.activity != Activity::Stopped;
         let ready = self.ready.as_ref().filter(|_| will_run).map(|ready| ready.task(view)).transpose()?;
         let companions = if stop.is_some() { evidence.state.takes_down.clone() } else { outlook.pulls_in };
         let steps: Vec<_> = stop.into_iter().chain(edits).chain(reread).chain(launch).collect();
-        decision.undo = self.reversal(&evidence, &steps, redefinition.is_some().then_some(RESTART_ON));
+        // A reaction that is taken back rereads by itself.
+        let undone: Vec<_> = steps.iter().filter(|step| is_outdated || **step != Step::Reread).cloned().collect();
+        decision.undo = self.reversal(&evidence, &undone, redefinition.is_some().then_some(RESTART_ON));
         if !steps.is_empty() || ready.is_some() {
-            decision.task(Transition { companions, ready, ..self.transition(&evidence, steps) });
+            decision.task(Transition { companions, sockets, ready, ..self.transition(&evidence, steps) });
         }
         if redefinition.is_some() {
             decision.op(record.remove());
         }
-        if decision.changes.is_empty() {
+        if process.is_none() {
             decision.turn = Turn::Exempt;
         }
         Ok(decision)
     }
 
     fn transition(&self, evidence: &Evidence, steps: Vec<Step>) -> Transition {
-        Transition { timeout: self.timeout, ..Transition::new(evidence.manager.clone(), evidence.unit.clone(), steps) }
+        let transition = Transition::new(evidence.manager.clone(), evidence.unit.clone(), steps);
+        Transition { timeout: self.timeout, crash_timeout: self.crash_timeout, ..transition }
+    }
+
+    /// The listening sockets that activate the unit, if they have to follow what it reacts to.
+    fn sockets(
+        &self,
+        view: &View,
+        evidence: &Evidence,
+        process: Option<&Step>,
+        owed: &Owed,
+        decision: &mut Decision,
+    ) -> Result<Vec<UnitName>, Halt> {
+        let follows = owed.is_any() && self.running != Some(false) && evidence.mask() == Mask::None;
+        let is_idle = evidence.state.activity == Activity::Stopped;
+        if !follows || process.is_none() && !is_idle {
+            return Ok(Vec::new());
+        }
+        let question = |unit: &UnitName| UnitOf {
+            manager: evidence.manager.clone(),
+            unit: unit.clone(),
+            upkeep: Upkeep::WithoutFiles,
+        };
+        let states: Vec<_> = evidence.state.sockets.iter().map(|socket| view.observe(question(socket))).collect();
+        let mut listening = Vec::new();
+        for state in states {
+            let state = state?;
+            if state.activity == Activity::Running {
+                listening.push(state.id.clone());
+            }
+        }
+        if process.is_none() && !listening.is_empty() {
+            decision
+                .change(Change::new("sockets", "listening", "reread").because(format!("{} changed", owed.causes())));
+        }
+        Ok(listening)
     }
 
     fn owed(&self, view: &View, trigger: &str) -> Result<Vec<String>, Halt> {
@@ -124,11 +183,21 @@ impl Service {
         Ok(Some(step))
     }
 
-    fn check_usable(&self, evidence: &Evidence, outlook: &Outlook) -> Result<(), Halt> {
+    fn check_usable(&self, view: &View, evidence: &Evidence, outlook: &Outlook) -> Result<(), Halt> {
         let unit = &evidence.unit;
         Err(Halt::failed(match &outlook.load {
+            Load::Missing if self.wants_use() && evidence.has_quadlet(view)? => {
+                // A plan then says "may change".
+                view.doubt();
+                return Err(Failure::transient(format!(
+                    "Quadlet has not made {unit}; `journalctl -t quadlet-generator` may say why"
+                ))
+                .into());
+            }
             Load::Missing if self.wants_use() => {
-                format!("there is no unit {unit} on this host; give `unit`, or require what installs it")
+                // A converge has systemd run its generators, and looks again.
+                let message = format!("there is no unit {unit} on this host; give `unit`, or require what installs it");
+                return Err(Failure::transient(message).into());
             }
             Load::Broken(reason) if self.wants_use() || self.definition.is_given() => {
                 format!("systemd cannot load {unit}: {reason} `systemd-analyze verify {unit}` says more")
@@ -142,29 +211,39 @@ impl Service {
 
     fn enabling(
         &self,
+        view: &View,
         evidence: &Evidence,
         outlook: &Outlook,
         redefinition: Option<Redefinition>,
         decision: &mut Decision,
-    ) -> Vec<Step> {
-        let Some(wanted) = self.enabled else { return Vec::new() };
-        let (from, step) = match (wanted, outlook.enablement) {
+    ) -> Result<Vec<Step>, Halt> {
+        let (Some(wanted), unit) = (self.enabled, &evidence.unit) else { return Ok(Vec::new()) };
+        let also = if outlook.is_indirect { evidence.also(view, &self.definition)? } else { Vec::new() };
+        let goal = if wanted { Enablement::Enabled } else { Enablement::Disabled };
+        let enablement = *also.iter().find(|other| **other != goal).or(also.first()).unwrap_or(&outlook.enablement);
+        let (from, step) = match (wanted, enablement) {
             (true, Enablement::Enabled) if redefinition.is_some_and(|redefinition| redefinition.installation) => {
-                return vec![Step::Reenable];
+                return Ok(vec![Step::Reenable]);
             }
             (true, Enablement::Static) => {
-                decision.warn(format!("`enabled` has no effect: {} has nothing in [Install] to enable", evidence.unit));
-                return Vec::new();
+                decision.warn(format!("`enabled` has no effect: {unit} has nothing in [Install] to enable"));
+                return Ok(Vec::new());
+            }
+            (_, Enablement::Generated) => {
+                decision.warn(format!(
+                    "`enabled` has no effect: a generator makes {unit}, and the file that it reads says whether it starts at boot"
+                ));
+                return Ok(Vec::new());
             }
             (true, Enablement::Disabled) => (Value::from(false), Step::Enable),
-            (true, Enablement::Runtime) => ("until the next boot".into(), Step::Enable),
             (false, Enablement::Enabled) => (true.into(), Step::Disable),
+            (true, Enablement::Runtime) => ("until the next boot".into(), Step::Enable),
             (false, Enablement::Runtime) => ("until the next boot".into(), Step::Disable),
-            _ => return Vec::new(),
+            _ => return Ok(Vec::new()),
         };
         decision.change(Change::new("enabled", from, wanted));
         let relink = evidence.linked_file().filter(|_| !wanted && self.definition.unit.is_none());
-        [step].into_iter().chain(relink.map(|file| Step::Link(file.to_owned()))).collect()
+        Ok([step].into_iter().chain(relink.map(|file| Step::Link(file.to_owned()))).collect())
     }
 
     /// `owed` is none for a unit that cannot be restarted.
@@ -181,8 +260,7 @@ impl Service {
         if view.expects(|planned| planned.thing(swayed_by, evidence.unit.as_str())) {
             view.doubt();
         }
-        let (restart, reload) = owed.map_or((&[][..], &[][..]), |owed| (&owed.restart, &owed.reload));
-        let is_owed = !(restart.is_empty() && reload.is_empty());
+        let is_owed = owed.is_some_and(Owed::is_any);
         match (self.running, activity) {
             // It may be the last run's restart that failed. Only `running` says that it should be up, though.
             (None, Activity::Stopped) if is_owed && !outlook.ends_by_design && evidence.state.has_failed() => {
@@ -203,13 +281,12 @@ impl Service {
                 let afresh = activity == Activity::Looping || activity == Activity::Starting && is_owed;
                 Ok(Some(if afresh { Step::Restart } else { Step::Start }))
             }
-            _ if !is_owed => Ok(None),
             _ => {
+                let Some(owed @ Owed { restart, .. }) = owed.filter(|owed| owed.is_any()) else { return Ok(None) };
                 let reloads = restart.is_empty() && outlook.can_reload && activity == Activity::Running;
-                let causes: indexmap::IndexSet<_> = restart.iter().chain(reload).map(String::as_str).collect();
                 let aside = if restart.is_empty() && !reloads { ", and it cannot reload" } else { "" };
                 let change = Change::new("state", "running", if reloads { "reloaded" } else { "restarted" });
-                decision.change(change.because(format!("{} changed{aside}", Vec::from_iter(causes).join(", "))));
+                decision.change(change.because(format!("{} changed{aside}", owed.causes())));
                 if reloads { Ok(Some(Step::Reload)) } else { restart_step(view, evidence).map(Some) }
             }
         }
@@ -234,6 +311,9 @@ impl Service {
         let steps: Vec<_> = runs.then_some(Step::Stop).into_iter().chain(is_linked.then_some(Step::Disable)).collect();
         if has_files || !files.actions.is_empty() || !steps.is_empty() {
             decision.change(Change::removed());
+            if !runs {
+                decision.turn = Turn::Exempt;
+            }
             decision.undo = self.reversal(&evidence, &[&steps[..], &[Step::Reread]].concat(), None);
             decision.task(Transition {
                 companions: evidence.state.takes_down.clone(),
