@@ -25,6 +25,10 @@ pub struct Converge {
     #[arg(long, value_name = "DIGEST")]
     expect: Option<String>,
 
+    /// Let `at_once` overlook hosts that are unreachable or were down already
+    #[arg(long)]
+    ignore_down: bool,
+
     /// Take back the run's changes on each host where a resource fails
     #[arg(long)]
     rollback_on_failure: bool,
@@ -95,6 +99,7 @@ impl Converge {
         scope.format.reporting_refusal(context, || {
             let session = scope.open(context)?;
             let mut run = scope.run(&session, Mode::Converge)?;
+            run.pace.ignore_down = self.ignore_down;
             self.safeguard(context, &session, &mut run.safety)?;
             if let Some(expected) = &self.expect {
                 scope.confirm(&session, expected)?;

@@ -39,7 +39,8 @@ impl Format {
             }
         }
         let fell_short = |host: &HostOutcome| {
-            host.status.is_failure() || matches!(host.status, HostStatus::Skipped(_)) && host.resources.is_empty()
+            let never_started = matches!(host.status, HostStatus::Skipped(_)) && host.resources.is_empty();
+            host.status.is_failure() || never_started || host.is_postponed()
         };
         match hosts.iter().any(fell_short) {
             _ if link.is_interrupted() => Exit::Interrupted,

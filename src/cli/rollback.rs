@@ -1,14 +1,17 @@
 //! `kst rollback`.
 
+use std::collections::HashSet;
+
 use clap::Args;
 use futures_util::StreamExt;
 
+use super::converge::batch_size;
 use super::flags::Format;
 use super::session::Session;
 use super::{Context, Exit, Refusal};
 use crate::base::{Diagnostic, HostName};
-use crate::engine::{self, Mode};
-use crate::journal::{LaterChanges, Place, Recorded, RunId};
+use crate::engine::{self, Mode, Share};
+use crate::journal::{Ending, LaterChanges, Place, Recorded, RunId};
 use crate::report::{history, printable_line, to_stderr, to_stdout};
 use crate::world::Failure;
 
@@ -30,6 +33,14 @@ pub struct Rollback {
     #[arg(long)]
     force: bool,
 
+    /// Roll back this many hosts at a time, those where the run failed first
+    #[arg(long, value_name = "N|P%", value_parser = batch_size)]
+    batch: Option<Share>,
+
+    /// Let `at_once` overlook hosts that are unreachable or were down already
+    #[arg(long)]
+    ignore_down: bool,
+
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
@@ -47,11 +58,11 @@ impl Rollback {
             let (mut candidates, mut unread) = (Vec::new(), Vec::new());
             for (host, run) in session.link.wait(found.collect::<Vec<_>>())? {
                 match run {
-                    Ok(run) => candidates.extend(run),
+                    Ok(run) => candidates.extend(run.map(|run| (host, run))),
                     Err(failure) => unread.push(format!("{host}: {}", failure.message)),
                 }
             }
-            let latest = candidates.into_iter().max_by_key(|run| run.begin.started);
+            let latest = candidates.iter().map(|(_, run)| run).max_by_key(|run| run.begin.started);
             let id = match (self.run, &latest) {
                 (Some(run), None) if unread.is_empty() => return Err(no_such_run(run).into()),
                 (Some(run), _) => run,
@@ -64,13 +75,19 @@ impl Rollback {
                 }
             };
             if let Some(run) = latest.filter(|_| self.format == Format::Text) {
-                to_stdout(&format!("undoing {}\n\n", history::headline(&run)));
+                to_stdout(&format!("undoing {}\n\n", history::headline(run)));
             }
             let mode = if self.plan { Mode::Plan } else { Mode::Converge };
             let later = if self.force { LaterChanges::Overwrite } else { LaterChanges::Refuse };
             let mut run = session.run(mode, self.format.listener());
             run.safety.history = Some(super::origin::origin(context, "rollback"));
             run.safety.rollback = Some(engine::Rollback { run: id, later });
+            (run.pace.batch, run.pace.ignore_down) = (self.batch, self.ignore_down);
+            if self.batch.is_some() {
+                let failed = candidates.iter().filter(|(_, run)| run.place.id == id && run.ending != Ending::Done);
+                let failed: HashSet<_> = failed.map(|(host, _)| *host).collect();
+                run.targets.sort_by_key(|host| !failed.contains(host));
+            }
             let hosts = session.link.runtime.block_on(run.execute())?;
             Ok(self.format.report(&session.link, &hosts, mode, None))
         })

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::board::{Ending, Progress};
+use super::board::Progress;
 use super::books::changing;
 use super::debt::Debt;
 use super::live::Lines;
@@ -10,14 +10,15 @@ use super::look::Stage;
 use super::secrecy::Exposure;
 use super::step::{Member, Sequence, Step};
 use super::tally::Stop;
+use super::turns::Declared;
 use super::verdict::Verdict;
 use super::walk::Walk;
-use super::{Event, Status};
+use super::{Event, Mode, Status};
 use crate::base::duration;
-use crate::graph::Trigger;
+use crate::graph::{NodeId, Trigger};
 use crate::host::Channel;
-use crate::resource::Turn;
-use crate::world::{Action, Failure, FailureKind, Task, Touched};
+use crate::system::systemd::{self, Transition};
+use crate::world::{Action, Failure, FailureKind, Halt, Task, Touched};
 
 const MOST_QUEUED_STEPS: usize = 4096;
 const MOST_QUEUED_BYTES: usize = 32 << 20;
@@ -57,7 +58,8 @@ struct Mishap {
 }
 
 impl Walk<'_, '_> {
-    pub async fn enqueue(&mut self, step: Step) -> Result<(), Stop> {
+    pub async fn enqueue(&mut self, mut step: Step) -> Result<(), Stop> {
+        self.keep_turn_record(&mut step);
         let verifies = step.members.iter().any(|member| member.verify);
         if step.is_idle() && !verifies && self.queue.is_empty() {
             step.members.into_iter().for_each(|member| self.conclude(member));
@@ -84,55 +86,72 @@ impl Walk<'_, '_> {
 
     /// Carries out one step at once. The queue is empty.
     pub async fn perform(&mut self, mut step: Step) -> Result<(), Stop> {
-        let (board, name) = (self.board, self.tally.name);
         let Some(&Member { node, .. }) = step.members.first() else { return Ok(()) };
-        let subject = &board.graph()[node];
-        let changes = step.members.iter().any(|member| member.outcome.status == Status::Changed);
-        let mut turn = None;
         // The world holds this step's foreseen files from here on, which other hosts must not see.
         self.world.drop_foresight();
-        if let Some(at_once) = subject.declaration.at_once.filter(|_| changes && step.turn == Turn::Counted) {
-            board.run.listener.hear(Event::Working {
-                host: name,
-                resource: subject.id(),
-                doing: "waiting for its turn",
-            });
-            match self.idle(board.turns.take(subject.id(), at_once)).await? {
-                Ok(held) => turn = Some(held),
-                Err(reason) => {
-                    let ending = Ending::Unmet(format!("{} was skipped", subject.id()).into(), name.clone());
-                    self.tally.settle(node, self.tally.blank(node, Status::Skipped(reason)), ending);
-                    return Ok(());
-                }
-            }
+        if step.members.iter().any(|member| member.outcome.status == Status::Changed) {
+            self.change_in_turn(node, step).await?;
+        } else {
+            self.keep_turn_record(&mut step);
+            self.carry_out_alone(step, true).await?;
         }
         self.announce();
-        for trigger in board.graph().subscribers(node).iter().filter(|_| changes) {
+        Ok(())
+    }
+
+    pub async fn change(&mut self, node: NodeId, mut step: Step, may_wait_for_others: bool) -> Result<(), Stop> {
+        let graph = self.board.graph();
+        self.announce();
+        for trigger in graph.subscribers(node) {
             if let (Err(failure), Some(member)) = (self.record_afar(trigger).await, step.members.first_mut()) {
-                let subscriber = board.graph()[trigger.subscriber].reference();
+                let subscriber = graph[trigger.subscriber].reference();
                 member
                     .outcome
                     .warnings
                     .push(format!("{subscriber} will not learn of this change: {}", failure.message));
             }
         }
-        // A first start, or a wait, may be waiting for a host that has not been given a job yet.
-        let yields = step.turn == Turn::Exempt || !changes;
-        if yields {
+        self.carry_out_alone(step, may_wait_for_others).await
+    }
+
+    /// A first start, or a wait, may be waiting for a host that has not been given a job yet.
+    async fn carry_out_alone(&mut self, step: Step, may_wait_for_others: bool) -> Result<(), Stop> {
+        self.announce();
+        if may_wait_for_others {
             *self.job = None;
         }
-        let ended = self.carry_out(vec![step]).await;
-        if let Some(turn) =
-            turn.filter(|_| ended.is_err() || matches!(board.progress(node).ending(), Some(Ending::Unmet(..))))
-        {
-            turn.forfeit(name);
-        }
-        ended?;
-        if yields {
+        self.carry_out(vec![step]).await?;
+        if may_wait_for_others {
             self.idle(async {}).await?;
         }
-        self.announce();
         Ok(())
+    }
+
+    /// A unit that is missing may be one that a generator makes, which only a converge may have systemd run.
+    pub async fn rerun_generators(&mut self, node: NodeId, verdict: Verdict) -> Result<Verdict, Stop> {
+        let is_missing = |verdict: &Verdict| matches!(verdict, Verdict::Halted { halt: Halt::Failed(failure), .. } if failure.kind == FailureKind::Transient);
+        // Until it is built, what fails is one of the values that it waits for.
+        let is_built = || self.board.graph()[node].awaited.is_empty() || self.board.built(node).is_some();
+        if self.board.run.mode == Mode::Plan || !is_missing(&verdict) || !is_built() {
+            return Ok(verdict);
+        }
+        let service = Declared::new(&self.board.graph()[node].declaration, &self.tally.part.catalog);
+        let (manager, Some(unit)) = (service.manager(&self.site), service.unit) else { return Ok(verdict) };
+        let reread = Transition::new(manager, unit, vec![systemd::Step::Reread]);
+        if let Err(failure) = self.board.unless_interrupted(reread.perform(&self.site, &|_, _| {})).await? {
+            return Ok(Verdict::Halted { halt: failure.into(), certain: true });
+        }
+        let mut touched = Touched::default();
+        self.world.note(&Action::Task(Box::new(reread)), &mut touched);
+        self.world.changed(touched);
+        self.scouted.clear();
+        Ok(match self.verdict(node, Stage::Before).await? {
+            still if is_missing(&still) => {
+                let failure = Failure { kind: FailureKind::Definite, ..still.into_failure() };
+                Verdict::Halted { halt: failure.into(), certain: true }
+            }
+            verdict => verdict,
+        })
     }
 
     /// Records a reaction that a resource on another target is about to owe.

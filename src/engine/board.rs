@@ -90,7 +90,9 @@ pub(super) struct Board {
     /// One clock reading for the whole run would age during a long one, so this is only for plans.
     pub fixed_time: Option<OffsetDateTime>,
     pub jobs: Arc<Semaphore>,
-    pub turns: Turns,
+    pub turns: Arc<Turns>,
+    /// Whether its resources come from a host's records, for a rollback or a prune.
+    pub is_sequel: bool,
     /// Ticks whenever something is announced.
     pub news: watch::Sender<()>,
     targets: HashSet<HostName>,
@@ -111,7 +113,8 @@ impl Board {
         Self {
             fixed_time: (run.mode == Mode::Plan).then(OffsetDateTime::now_utc),
             jobs: Arc::new(Semaphore::new(run.pace.jobs.get().min(Semaphore::MAX_PERMITS))),
-            turns: Turns::default(),
+            turns: Arc::new(Turns::new(&run)),
+            is_sequel: false,
             news: watch::Sender::new(()),
             targets: run.targets.iter().cloned().collect(),
             failed_hosts: AtomicUsize::new(0),
@@ -121,6 +124,11 @@ impl Board {
             replies: Mutex::default(),
             run,
         }
+    }
+
+    /// For a further walk over one host, which takes its turns among all the hosts of this run.
+    pub fn sequel(&self, run: Run) -> Self {
+        Self { turns: self.turns.clone(), is_sequel: true, ..Self::new(run) }
     }
 
     pub fn graph(&self) -> &Graph {
@@ -150,7 +158,8 @@ impl Board {
         let graph = self.graph();
         let is_asked =
             |node: &NodeId| graph.later(*node).chain(graph.earlier(*node)).any(|(other, _)| graph[other].host != *host);
-        if self.run.afterwards == Afterwards::Disconnect && !graph.hosts[host].order.iter().any(is_asked) {
+        let is_needed = self.turns.is_in_use() || graph.hosts[host].order.iter().any(is_asked);
+        if self.run.afterwards == Afterwards::Disconnect && !is_needed {
             self.run.surroundings.release(host).await;
         }
     }

@@ -17,6 +17,7 @@ mod inquiry;
 mod live;
 mod look;
 mod outcome;
+mod outsiders;
 mod prune;
 mod reading;
 mod rollback;
@@ -42,8 +43,9 @@ pub use batches::Share;
 pub use event::{Event, Listener};
 pub use outcome::{HostOutcome, HostStatus, Outcome, ShownChange, Status};
 pub use safety::{Leftovers, OnFailure, Rollback, Safety};
+pub use turns::Peer;
 
-use crate::base::{Diagnostic, HostName, ResourceRef, SourceMap};
+use crate::base::{Diagnostic, HostName, ResourceId, ResourceRef, SourceMap};
 use crate::graph::{Graph, Selection};
 use crate::resource::Resource;
 use crate::world::{Failure, Site};
@@ -72,6 +74,15 @@ pub trait Surroundings: Send + Sync {
 
     /// The resources of the whole inventory whose `from` names this one.
     async fn copies_of(&self, original: &ResourceRef) -> Vec<(ResourceRef, Arc<dyn Resource>)>;
+
+    /// The hosts of the whole inventory that declare this resource with `at_once`.
+    async fn peers_of(&self, resource: &ResourceId) -> Vec<Peer>;
+
+    /// Each resource of another host that is to `run_before` something on this one, with what that is.
+    async fn runners_before(&self, host: &HostName) -> Vec<(ResourceRef, ResourceRef)>;
+
+    /// Whether the inventory or the command line names the host.
+    fn knows(&self, host: &HostName) -> bool;
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -81,6 +92,8 @@ pub struct Pace {
     pub batch: Option<Share>,
     /// How many hosts may fail before no more are started. With batches the default is none, else all.
     pub max_fail: Option<Share>,
+    /// Hosts that this run did not take out of service do not count against `at_once`.
+    pub ignore_down: bool,
 }
 
 /// What becomes of a host's connection, and with it its lock, when the host is done.
@@ -112,11 +125,22 @@ pub struct Run {
 impl Run {
     /// The outcome of each target, in the order given. An error means that nothing was touched.
     pub async fn execute(self) -> Result<Vec<HostOutcome>, Diagnostic> {
-        let batches = batches::arrange(&self.graph, &self.targets, self.pace.batch)?;
+        let mut batches = batches::arrange(&self.graph, &self.targets, self.pace.batch)?;
+        if self.mode == Mode::Converge && batches.len() > 1 {
+            let mut interrupt = self.interrupt.clone();
+            let is_interrupted = async { interrupt.wait_for(|interrupted| *interrupted).await.is_ok() };
+            let targets = tokio::select! {
+                targets = turns::down_first(&self) => targets,
+                true = is_interrupted => self.targets.clone(),
+            };
+            // Hosts that depend on each other may only fit into batches in the order given.
+            batches = batches::arrange(&self.graph, &targets, self.pace.batch).unwrap_or(batches);
+        }
         let batches = if self.mode == Mode::Plan { vec![batches.concat()] } else { batches };
         let board = Arc::new(Board::new(self));
         let mut outcomes = HashMap::new();
         for batch in batches {
+            board.turns.begin_batch(batch.len());
             // A batch that has begun is finished, whatever becomes of its other hosts.
             let admitted = board.run.pace.batch.is_some() && !board.too_many_failed();
             let start = if admitted { visit::Start::Always } else { visit::Start::UnlessTooManyFailed };

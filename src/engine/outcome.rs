@@ -19,6 +19,13 @@ pub struct HostOutcome {
     pub warnings: Vec<String>,
 }
 
+impl HostOutcome {
+    /// Whether it still owes a change for which it got no turn.
+    pub fn is_postponed(&self) -> bool {
+        self.resources.iter().any(|outcome| outcome.postponed)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum HostStatus {
     Unchanged,
@@ -43,6 +50,8 @@ pub struct Outcome {
     pub changes: Vec<ShownChange>,
     /// In a plan: why this is only the best guess.
     pub doubt: Option<String>,
+    /// It was skipped because `at_once` gave its host no turn.
+    pub postponed: bool,
     pub warnings: Vec<String>,
 }
 
@@ -74,7 +83,7 @@ pub struct ShownChange {
 
 impl Outcome {
     pub fn new(id: ResourceId, status: Status) -> Self {
-        Self { id, status, changes: Vec::new(), doubt: None, warnings: Vec::new() }
+        Self { id, status, changes: Vec::new(), doubt: None, postponed: false, warnings: Vec::new() }
     }
 
     pub fn has_failed(&self) -> bool {

@@ -10,7 +10,7 @@ use super::books::Books;
 use super::sequel::Sequel;
 use super::tally::{Stop, Tally};
 use super::{Mode, Outcome, Rollback, Status};
-use crate::base::duration;
+use crate::base::{HostName, duration};
 use crate::journal::{LaterChanges, Place, Recorded, Recorder, Undoing};
 use crate::world::{Failure, Site};
 
@@ -35,8 +35,22 @@ pub(super) async fn on_request(
     }
     let mut outcomes = Vec::new();
     let undone = undo(board, site, tally, (&run, asked.later), &mut outcomes).await;
+    if undone.is_ok() && outcomes.iter().all(|it| matches!(it.status, Status::Skipped(_) | Status::Unchanged)) {
+        tally.warnings.push(undid_nothing(site, tally.name, &place).await?);
+    }
     tally.more = outcomes;
     undone
+}
+
+async fn undid_nothing(site: &Site, host: &HostName, undone: &Place) -> Result<String, Failure> {
+    let said = format!("rolling back run {} undoes nothing", undone.id);
+    let places = Place::all(site).await?;
+    for place in places.iter().rev().skip_while(|place| place.id != undone.id).skip(1) {
+        if place.read(site).await?.is_some_and(|run| run.begin.undoes.is_none() && !run.ending.is_undone()) {
+            return Ok(format!("{said}; the run before it is {id}: `kst rollback {host} {id}`", id = place.id));
+        }
+    }
+    Ok(format!("{said}, and no earlier run is left to undo"))
 }
 
 /// Takes back the run that has just failed. Returns whether all went back that can.
@@ -63,7 +77,8 @@ async fn undo(
     outcomes: &mut Vec<Outcome>,
 ) -> Result<(), Stop> {
     let (undoing, project) = (Undoing::of(&run.entries), run.begin.project.as_deref());
-    let sequel = Sequel::new(board, site, tally.name, project, format!("run {}", run.place.id));
+    let mut sequel = Sequel::new(board, site, tally.name, project, format!("run {}", run.place.id));
+    sequel.undoes = Some(run);
     let nodes = || undoing.nodes(&sequel.shop, &run.place, later);
     let converges = board.run.mode == Mode::Converge;
     if converges && later == LaterChanges::Refuse {

@@ -9,7 +9,7 @@ use super::board::{Board, new_world};
 use super::books::Books;
 use super::tally::{Stop, Tally};
 use super::walk::Walk;
-use super::{Afterwards, Event, HostOutcome, Mode, OnFailure, prune, rollback};
+use super::{Afterwards, Event, HostOutcome, HostStatus, Mode, OnFailure, outsiders, prune, rollback};
 use crate::base::HostName;
 use crate::graph::Choice;
 use crate::journal::Recorder;
@@ -32,7 +32,12 @@ pub(super) async fn host(board: Arc<Board>, name: HostName, start: Start) -> Hos
         ended = visit(&board, &mut tally, &mut job, start) => ended,
         () = async { board.interrupted().await; tokio::time::sleep(GRACE).await } => Err(Stop::Interrupted),
     };
-    let outcome = tally.wind_up(ended.err());
+    let mut outcome = tally.wind_up(ended.err());
+    board.turns.finish_host();
+    if outcome.status == HostStatus::Unchanged && outcome.is_postponed() {
+        outcome.status = HostStatus::Skipped("`at_once` gave it no turn".into());
+    }
+    outcome.warnings.extend(outsiders::dropped_run_before(&board, &outcome).await);
     board.run.listener.hear(Event::Finished(&outcome));
     board.let_go(&name).await;
     outcome
@@ -69,11 +74,20 @@ async fn visit<'a>(
     let project = tally.part.catalog.project.as_deref();
     let origin = safety.history.clone().filter(|_| board.run.mode == Mode::Converge);
     let journal = origin.map(|origin| Recorder::new(origin, project, safety.confirm_within));
+    let order = &tally.part.order;
+    let turn_records = async {
+        if board.run.mode == Mode::Plan {
+            return Ok(());
+        }
+        let declarations: Vec<_> = order.iter().map(|node| &*board.graph()[*node].declaration).collect();
+        board.turns.load(&site, name, &declarations).await
+    };
     let mut books = Books { journal, ledger: None };
     let mut walk = Walk::new(board, site.clone(), new_world(&site), tally, job, &mut books);
     // A host takes the lock before it looks at anything that is asked after it, so these can share a round trip.
-    let opening = async { tokio::try_join!(biased; lock, Ledger::open(&site, project), walk.look_ahead()) };
-    let ((), ledger, ()) = board.unless_interrupted(opening).await??;
+    let opening =
+        async { tokio::try_join!(biased; lock, Ledger::open(&site, project), turn_records, walk.look_ahead()) };
+    let ((), ledger, (), ()) = board.unless_interrupted(opening).await??;
     walk.books.ledger = Some(ledger);
     let walked = match walk.go().await {
         Ok(world) => prune::balance(board, &site, world, tally, &mut books).await,

@@ -92,6 +92,14 @@ fn a_master_drains_a_worker_only_ahead_of_its_change() {
     project.plan("all").ok().was_true_of(&project.converge("all").ok());
     project.converge("all").idle();
     assert!(master.read("/drained").lines().count() == 1 && master.read("/drained") < worker.read("/upgraded"));
+
+    assert!(!project.plan("w1").stdout.contains("run_before"));
+    worker.sh("rm /upgraded");
+    assert!(project.converge("m1").stdout.contains("dropped for w1, which is not a target"));
+    for report in [project.plan("w1"), project.converge("w1")] {
+        assert!(report.host("w1")["warnings"].to_string().contains("without exec[drain] at m1"), "{report}");
+    }
+    assert_eq!(master.read("/drained").lines().count(), 1);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod node;
 mod rolling;
 mod scale;
 mod trouble;
+mod turns;
 
 use kst_testkit::Project;
 use kst_testkit::lab::{Host, Lab};

@@ -58,8 +58,9 @@ fn a_bad_configuration_stops_a_rolling_run_and_restarts_never_overlap() {
     assert_eq!((rolled.code, statuses(&rolled)), (1, vec!["failed", "skipped", "skipped"]), "{rolled}");
     assert_eq!((running(), hosts[1].read("/etc/app.conf").as_str()), (2, "3"));
 
+    project.states(daemon("3", "")).converge("a").ok();
     let turns = project.states(daemon("bad", "at_once = 1, timeout = 3s")).converge("b,c");
-    assert_eq!((turns.having("failed").len(), turns.having("skipped").len(), running()), (1, 1, 1), "{turns}");
+    assert_eq!((turns.having("failed").len(), turns.having("skipped").len(), running()), (1, 1, 2), "{turns}");
 }
 
 #[test]

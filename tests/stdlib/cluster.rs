@@ -4,7 +4,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use kst_testkit::lab::{self, HOST_PROGRAMS, Host, Lab};
-use kst_testkit::{Project, eventually, repository};
+use kst_testkit::{Project, assert_has, eventually, repository};
 
 const ADMIN: &str = "kubectl --kubeconfig /etc/kubernetes/admin.conf";
 const PKI: &str = "/etc/kubernetes/pki";
@@ -37,7 +37,8 @@ status:
 #[ignore = "needs the lab: run tests/run"]
 fn three_masters_are_built_repaired_renewed_and_removed() {
     let lab = Lab::new();
-    let [m1, m2, m3, w1] = &lab.hosts(["m1", "m2", "m3", "w1"]);
+    let mut hosts = lab.hosts(["m1", "m2", "m3", "w1"]);
+    let [m1, m2, m3, w1] = &hosts;
     let masters = [m1, m2, m3];
     let project = Project::in_lab(&lab)
         .with_args(&["--set", "cluster.stopped=[kubelet, kube-proxy]"])
@@ -59,7 +60,9 @@ fn three_masters_are_built_repaired_renewed_and_removed() {
 
     drift_is_repaired_and_a_request_is_signed(&project, masters, w1);
     certificates_are_renewed_while_the_api_answers(&project, masters, w1);
-    removal_keeps_what_is_not_named(&project, masters);
+    let [m1, m2, m3, _] = &mut hosts;
+    quorum_outlasts_wrong_flags_and_a_master_that_is_off(&project, m1, m2, m3);
+    removal_keeps_what_is_not_named(&project, [m1, m2, m3]);
 }
 
 /// Runs kubectl with the credentials of the host's kubelet.
@@ -153,6 +156,65 @@ fn certificates_are_renewed_while_the_api_answers(project: &Project, masters: [&
              done"
         ));
     }
+}
+
+fn quorum_outlasts_wrong_flags_and_a_master_that_is_off(project: &Project, m1: &Host, m2: &Host, m3: &mut Host) {
+    let site = std::fs::read_to_string(project.path("site.kst")).unwrap();
+    let converge = |attribute: &str| {
+        project.states(site.replace("manage_firewall = true", &format!("manage_firewall = true, {attribute}")));
+        project.report(&["converge", "masters", "--set", "cluster.certificate_days=1500"])
+    };
+    // It changes with every start.
+    let starts = |masters: &[&Host], unit: &str| -> Vec<String> {
+        masters.iter().map(|master| master.sh(&format!("systemctl show -p InvocationID {unit}"))).collect()
+    };
+    let restarted = |before: &[String], after: Vec<String>| before.iter().zip(after).filter(|(a, b)| *a != b).count();
+    // A write that meets an election is sent again.
+    let write = format!(
+        "for try in 1 2 3; do {HOST_PROGRAMS}/etcdctl --cacert {PKI}/etcd-ca.crt --cert {PKI}/apiserver-etcd-client.crt \
+         --key {PKI}/apiserver-etcd-client.key --endpoints 10.77.0.11:2379,10.77.0.12:2379,10.77.0.13:2379 \
+         --command-timeout 4s put /client $try && exit; done; exit 1"
+    );
+    let writes = std::thread::scope(|scope| {
+        let (running, ended) = mpsc::channel::<()>();
+        let client = scope.spawn(move || {
+            let mut writes = 0;
+            while ended.recv_timeout(Duration::from_millis(300)) == Err(RecvTimeoutError::Timeout) {
+                m1.sh(&write);
+                writes += 1;
+            }
+            writes
+        });
+        let masters = [m1, m2, &*m3];
+        for (unit, flags, runs) in [("etcd", "etcd_flags", 5), ("kube-apiserver", "api_flags", 3)] {
+            let before = starts(&masters, unit);
+            for run in 0..runs {
+                let report = converge(&format!("{flags} = {{ wrong{run} = 1 }}"));
+                let [failed] = &report.having("failed")[..] else { panic!("{report}") };
+                assert_has(&report.resource(failed).to_string(), &["kept ending", &format!("-wrong{run}")]);
+                assert_eq!(restarted(&before, starts(&masters, unit)), 1, "{report}");
+            }
+            for _ in 0..runs {
+                project.report(&["rollback", "masters"]).ok();
+            }
+            assert_eq!(restarted(&before, starts(&masters, unit)), 1);
+            converge("").idle();
+        }
+
+        let (change, before) = (r#"etcd_flags = { "snapshot-count" = 5000 }"#, starts(&[m1, m2], "etcd"));
+        m3.power_off();
+        let report = converge(change);
+        assert_has(&report.resource("service[etcd] at m1").to_string(), &["skipped", "m3 is unreachable"]);
+        assert_eq!(starts(&[m1, m2], "etcd"), before);
+        m3.power_on();
+        converge(change).ok();
+        assert_eq!(restarted(&before, starts(&[m1, m2], "etcd")), 2);
+        project.report(&["rollback", "masters"]).ok();
+        drop(running);
+        client.join().unwrap()
+    });
+    assert!(writes > 20, "only {writes} writes were made");
+    project.states(&site);
 }
 
 fn removal_keeps_what_is_not_named(project: &Project, masters: [&Host; 3]) {

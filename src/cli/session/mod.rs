@@ -1,21 +1,21 @@
 //! A project with its targets connected: what plan, converge and their like start from.
 
-use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+mod surroundings;
 
-use async_trait::async_trait;
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use indexmap::IndexSet;
 
+use surroundings::Inventoried;
+
 use super::compile::{Compiled, FactsByHost, Project};
-use super::connections::Connections;
 use super::link::Link;
 use super::{Context, Refusal, refusal};
-use crate::base::{HostName, ResourceRef, SourceMap};
-use crate::engine::{Afterwards, Listener, Mode, Pace, Run, Safety, Surroundings};
-use crate::eval::{Evaluation, Fleet};
+use crate::base::{HostName, SourceMap};
+use crate::engine::{Afterwards, Listener, Mode, Pace, Run, Safety};
 use crate::graph::{Graph, Prepared, Selection};
-use crate::resource::{self, Attributes, Resource};
-use crate::world::{Failure, Site};
+use crate::world::Failure;
 
 pub struct Session {
     pub link: Link,
@@ -55,11 +55,8 @@ impl Session {
         }
         refusal::show(&compiled.diagnostics, &context.sources);
         let held_back = hold_back(&compiled, &silent, &link)?;
-        let surroundings = Arc::new(Inventoried {
-            states: Some((project, facts)),
-            connections: link.connections.clone(),
-            copies: OnceLock::new(),
-        });
+        let (inventory, connections) = (project.inventory.clone(), link.connections.clone());
+        let surroundings = Arc::new(Inventoried::new(inventory, connections, Some((project, facts)), &targets));
         let graph = Arc::new(compiled.graph);
         // The process ends with the session, and taking a large graph apart costs as much as building it.
         std::mem::forget(graph.clone());
@@ -77,9 +74,10 @@ impl Session {
     /// For a command that works from the hosts' own records, and so must work while the states do not.
     pub fn without_states(context: &Context, patterns: &[String]) -> Result<Self, Refusal> {
         let (inventory, targets) = context.select(patterns)?;
-        let link = Link::new(Arc::new(inventory), &context.globals, &targets)?;
+        let inventory = Arc::new(inventory);
+        let link = Link::new(inventory.clone(), &context.globals, &targets)?;
         let empty = targets.iter().map(|host| Prepared::ready_made(host.clone(), None, Vec::new())).collect();
-        let surroundings = Inventoried { states: None, connections: link.connections.clone(), copies: OnceLock::new() };
+        let surroundings = Inventoried::new(inventory, link.connections.clone(), None, &targets);
         Ok(Self {
             link,
             graph: Arc::new(Graph::build(empty, &mut Vec::new())),
@@ -100,7 +98,7 @@ impl Session {
             targets: self.targets.clone(),
             held_back: self.held_back.clone(),
             selection: Arc::new(Selection::all(&self.graph)),
-            pace: Pace { jobs: self.jobs, batch: None, max_fail: None },
+            pace: Pace { jobs: self.jobs, batch: None, max_fail: None, ignore_down: false },
             safety: Safety::default(),
             afterwards: Afterwards::Disconnect,
             surroundings: self.surroundings.clone(),
@@ -132,62 +130,4 @@ fn hold_back(
         }
     }
     Ok(held_back)
-}
-
-type Copies = Vec<(ResourceRef, Arc<dyn Resource>)>;
-
-struct Inventoried {
-    states: Option<(Project, Arc<FactsByHost>)>,
-    connections: Arc<Connections>,
-    /// By original. Finding them means evaluating every host of the inventory, so it waits until one is asked for.
-    copies: OnceLock<HashMap<ResourceRef, Copies>>,
-}
-
-impl Inventoried {
-    fn find_copies(&self) -> HashMap<ResourceRef, Copies> {
-        let Some((project, facts)) = &self.states else { return HashMap::new() };
-        let hosts: Vec<_> = project.inventory.members().keys().cloned().collect();
-        let copies_on = |Evaluation { catalog, .. }| {
-            let copies = catalog.declarations.iter().filter_map(|declaration| {
-                let original = declaration.attribute("from")?.value.as_reference()?.clone();
-                let resource =
-                    (resource::kind(&declaration.id.kind)?.build)(&Attributes::new(declaration, &catalog.host)).ok()?;
-                Some((
-                    original,
-                    (ResourceRef { id: declaration.id.clone(), host: catalog.host.clone() }, resource.into()),
-                ))
-            });
-            copies.collect::<Vec<_>>()
-        };
-        let mut copies: HashMap<_, Copies> = HashMap::new();
-        for (original, copy) in project.evaluate(&hosts, facts, copies_on).into_iter().flatten() {
-            copies.entry(original).or_default().push(copy);
-        }
-        copies
-    }
-}
-
-#[async_trait]
-impl Surroundings for Inventoried {
-    async fn site(&self, host: &HostName) -> Result<Arc<Site>, Failure> {
-        self.connections.site(host).await
-    }
-
-    async fn lock(&self, host: &HostName) -> Result<(), Failure> {
-        self.connections.lock(host).await
-    }
-
-    async fn fresh_site(&self, host: &HostName) -> Result<Arc<Site>, Failure> {
-        self.connections.connect(host).await
-    }
-
-    async fn release(&self, host: &HostName) {
-        self.connections.close(host).await;
-    }
-
-    async fn copies_of(&self, original: &ResourceRef) -> Copies {
-        tokio::task::block_in_place(|| {
-            self.copies.get_or_init(|| self.find_copies()).get(original).cloned().unwrap_or_default()
-        })
-    }
 }
