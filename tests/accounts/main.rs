@@ -1,5 +1,8 @@
 //! `user` and `group`, with the real shadow utilities and sshd.
 
+mod logins;
+mod musl;
+
 use kst_testkit::Project;
 use kst_testkit::contract::{Contract, tree_listing};
 use kst_testkit::lab::{Host, Lab};

@@ -26,7 +26,7 @@ pub struct Names<'a> {
 impl Names<'_> {
     /// By name or by number.
     pub fn user(&self, wanted: &str) -> Option<User> {
-        let table = self.ask(["getent", "passwd", "--", wanted]).or_else(|| text("/etc/passwd"))?;
+        let table = self.getent("passwd", wanted).or_else(|| text("/etc/passwd"))?;
         let mut user = table.lines().find_map(|line| match line.split(':').collect::<Vec<_>>()[..] {
             [name, _, uid, gid, _, home, ..] if name == wanted || uid == wanted => Some(User {
                 name: name.to_owned(),
@@ -47,7 +47,7 @@ impl Names<'_> {
             return vec![address];
         }
         let address = |line: &str| line.split_whitespace().next()?.parse().ok();
-        let mut found: Vec<IpAddr> = match self.ask(["getent", "ahosts", "--", name]) {
+        let mut found: Vec<IpAddr> = match self.getent("ahosts", name) {
             Some(table) => table.lines().filter_map(address).collect(),
             None => (text("/etc/hosts").unwrap_or_default().lines())
                 .filter_map(|line| line.split('#').next())
@@ -57,6 +57,11 @@ impl Names<'_> {
         };
         found.dedup();
         found
+    }
+
+    /// musl's `getent` takes `--` for a key, so a key that looks like an option cannot be asked for.
+    fn getent(&self, database: &str, key: &str) -> Option<String> {
+        if key.starts_with('-') { None } else { self.ask(["getent", database, key]) }
     }
 
     fn ask<const N: usize>(&self, argv: [&str; N]) -> Option<String> {

@@ -9,7 +9,9 @@ use crate::resource::{
     Attributes, Change, Claim, Decision, Diff, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing,
 };
 use crate::schema::Schema;
-use crate::system::accounts::{AccountChange, Group, GroupOf, User, UserOf, WriteKeys, unassigned_id};
+use crate::system::accounts::{
+    AccountChange, Group, GroupOf, Lock, ProcessesOf, RemoveUser, Unlock, User, UserOf, WriteKeys, unassigned_id,
+};
 use crate::value::{Type, Value};
 use crate::world::{Halt, View};
 
@@ -41,6 +43,12 @@ fn schema() -> Schema {
             "All the lines of its `~/.ssh/authorized_keys`: other keys are removed.",
         )
         .optional("remove_home", Type::Bool, "True removes the home and the mail of an absent user.")
+        .optional(
+            "force",
+            Type::Bool,
+            "True ends the sessions and other processes of an absent user. Without it, a user that has any is locked, \
+             and its removal fails.",
+        )
 }
 
 fn links(attributes: &Attributes, links: &mut Links) {
@@ -79,6 +87,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         groups: groups.map(BTreeSet::from_iter),
         keys: keys(attributes)?,
         remove_home: attributes.get("remove_home")?.unwrap_or(false),
+        force: attributes.get("force")?.unwrap_or(false),
     }))
 }
 
@@ -118,6 +127,7 @@ struct LocalUser {
     groups: Option<BTreeSet<String>>,
     keys: Option<Vec<String>>,
     remove_home: bool,
+    force: bool,
 }
 
 fn existing_group<'a>(view: &View<'a>, key: String) -> Result<&'a Group, Halt> {
@@ -166,7 +176,9 @@ impl LocalUser {
             shell: self.shell.as_ref().map(AbsPath::to_string).unwrap_or_default(),
         };
         decision.change(Change::created());
-        let task = self.differences(None, declared, None, AccountChange::new("useradd", name), decision);
+        // No password fits `*`. The default, `!`, is a lock to an sshd without PAM, which then refuses keys too.
+        let task = AccountChange::new("useradd", name).option("--password", Some("*"));
+        let task = self.differences(None, declared, None, task, decision);
         let task = match (declared, namesake) {
             (Some(_), _) => task,
             (None, Some(namesake)) => task.option("--gid", Some(&namesake.name)),
@@ -186,13 +198,39 @@ impl LocalUser {
         Ok(home)
     }
 
-    fn remove(&self, user: &User, decision: &mut Decision) {
-        let mut task = AccountChange::new("userdel", &self.name).leaving_user(&self.name, None).reaching_own_group();
-        if self.remove_home {
-            task = task.flag("--remove").reaching(AbsPath::root().join(&user.home));
+    fn remove(&self, view: &View, user: &User, is_locked: bool, decision: &mut Decision) -> Result<(), Halt> {
+        let name = &self.name;
+        let (processes, passwd) = (view.observe(ProcessesOf(user.uid)), view.read(&AbsPath::fixed("/etc/passwd")));
+        let (processes, passwd) = (processes?, passwd?.unwrap_or_default());
+        if processes.include_own_login {
+            return Err(Halt::failed(format!("kst is logged in as `{name}`; connect as another user to remove it")));
         }
-        decision.change(Change::removed());
-        decision.task(task);
+        let is_alias = |other: User| other.uid == user.uid && other.name != *name;
+        let shares_uid = String::from_utf8_lossy(&passwd).lines().filter_map(User::parse).any(is_alias);
+        let mut change = Change::removed();
+        if processes.count > 0 && self.force && !shares_uid {
+            change = change.because("its processes are ended");
+        } else if processes.count > 0 {
+            let way_out = if shares_uid { "they may be another account's" } else { "`force = true` ends them" };
+            decision.warn(format!(
+                "`{name}` has processes; unless they end first, it is only locked and its removal fails ({way_out})"
+            ));
+        }
+        let mut userdel = AccountChange::new("userdel", name).leaving_user(name, None).reaching_own_group();
+        if self.remove_home {
+            userdel = userdel.flag("--remove").reaching(AbsPath::root().join(&user.home));
+        }
+        decision.change(change);
+        let record = Lock::record(view.state_dir(), name);
+        decision.task(RemoveUser {
+            user: user.clone(),
+            record,
+            is_locked,
+            shares_uid,
+            ends_processes: self.force,
+            userdel,
+        });
+        Ok(())
     }
 
     /// Reports each declared attribute that differs, and adds its option to the command.
@@ -236,6 +274,7 @@ impl LocalUser {
         memberships: Option<&BTreeSet<String>>,
         decision: &mut Decision,
     ) -> AbsPath {
+        let earlier_changes = decision.changes.len();
         let task =
             self.differences(Some(current), primary, memberships, AccountChange::new("usermod", &self.name), decision);
         let home = self.home.clone().unwrap_or_else(|| AbsPath::root().join(&current.home));
@@ -245,7 +284,7 @@ impl LocalUser {
             home: home.to_string(),
             ..current.clone()
         };
-        if !decision.changes.is_empty() {
+        if decision.changes.len() > earlier_changes {
             // usermod hands the files in the home over to the new numbers.
             let task =
                 if (user.uid, user.gid) == (current.uid, current.gid) { task } else { task.reaching(home.clone()) };
@@ -278,10 +317,15 @@ fn normal(path: &str) -> Value {
 impl Resource for LocalUser {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
         let mut decision = Decision::default();
-        let current = view.observe(UserOf(self.name.clone()));
+        let record = Lock::record(view.state_dir(), &self.name);
+        let (current, lock) = (view.observe(UserOf(self.name.clone())), record.read(view));
         if self.ensure == Ensure::Absent {
-            if let Some(user) = current? {
-                self.remove(user, &mut decision);
+            match (current?, lock?) {
+                (Some(user), lock) => {
+                    self.remove(view, user, lock.is_some_and(|lock| lock.uid == user.uid), &mut decision)?;
+                }
+                (None, Some(_)) => decision.op(record.remove()),
+                (None, None) => {}
             }
             return Ok(decision);
         }
@@ -290,7 +334,15 @@ impl Resource for LocalUser {
             // A guess at the home saves a round trip when it is right.
             _ = view.read(&self.first_home().join(KEY_FILE));
         }
-        let home = match current? {
+        let current = current?;
+        if let Some(before) = lock? {
+            if let Some(user) = current.as_ref().filter(|user| user.uid == before.uid) {
+                decision.change(Change::new("locked", true, false).because("kst locked it in order to remove it"));
+                decision.task(Unlock { user: user.clone(), before });
+            }
+            decision.op(record.remove());
+        }
+        let home = match current {
             Some(user) => self.update(user, primary?, memberships?.as_ref(), &mut decision),
             None => self.create(view, primary?, &mut decision)?,
         };

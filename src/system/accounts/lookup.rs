@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::base::AbsPath;
 use crate::host::{Answer, Command, Probe};
-use crate::system::tool::run_if_installed;
+use crate::system::tool::{printed_by, run_if_installed};
 use crate::world::{Failure, Fetched, Observation, Site, Touched};
 
 /// What a task that changes users or groups touches.
@@ -35,7 +35,8 @@ pub struct Group {
 }
 
 impl User {
-    fn parse(line: &str) -> Option<Self> {
+    /// Reads a line of /etc/passwd.
+    pub fn parse(line: &str) -> Option<Self> {
         let [name, _, uid, gid, _, home, shell] = line.split(':').collect::<Vec<_>>()[..] else { return None };
         Some(Self {
             name: name.into(),
@@ -50,7 +51,12 @@ impl User {
 impl Group {
     /// Reads a line of /etc/group.
     pub fn parse(line: &str) -> Option<Self> {
-        let [name, _, gid, members] = line.split(':').collect::<Vec<_>>()[..] else { return None };
+        let (name, gid, members) = match line.split(':').collect::<Vec<_>>()[..] {
+            [name, _, gid, members] => (name, gid, members),
+            // musl's `getent` leaves out an empty list of members.
+            [name, _, gid] => (name, gid, ""),
+            _ => return None,
+        };
         Some(Self {
             name: name.into(),
             gid: gid.parse().ok()?,
@@ -85,23 +91,45 @@ impl Observation for GroupOf {
     }
 }
 
-/// Both databases have the name first and the number third.
 async fn look_up<T>(site: &Site, database: &str, keys: Vec<&str>, parse: fn(&str) -> Option<T>) -> Fetched<Option<T>> {
-    const SOME_KEY_MISSING: i32 = 2;
-    let command = Command::tool(["getent", database]).args(keys.iter().copied().filter(|key| !key.starts_with('-')));
-    let bytes = match run_if_installed(site, command).await? {
-        Some(output) if matches!(output.code, 0 | SOME_KEY_MISSING) => output.stdout,
-        Some(output) => return Err(Failure::exited("`getent`", &output)),
-        None => read_database(site, database).await?,
+    let text = match getent(site, database, &keys).await? {
+        Some(text) => text,
+        None => String::from_utf8_lossy(&read_database(site, database).await?).into_owned(),
     };
-    let text = String::from_utf8_lossy(&bytes);
+    let records = by_key(&text);
+    Ok(keys.iter().map(|key| Ok(records.get(key).and_then(|line| parse(line)))).collect())
+}
+
+/// Both databases have the name first and the number third.
+fn by_key(text: &str) -> HashMap<&str, &str> {
     let mut records = HashMap::new();
     for line in text.lines() {
         for key in line.split(':').step_by(2).take(2) {
             records.entry(key).or_insert(line);
         }
     }
-    Ok(keys.iter().map(|key| Ok(records.get(key).and_then(|line| parse(line)))).collect())
+    records
+}
+
+/// The lines of those keys that exist; none if the host has no `getent`.
+async fn getent(site: &Site, database: &str, keys: &[&str]) -> Result<Option<String>, Failure> {
+    const SOME_KEY_MISSING: i32 = 2;
+    // musl's `getent` stops at the first unknown key. Root's number comes last to show whether this one went on.
+    let keys: Vec<_> = keys.iter().copied().filter(|key| !key.starts_with('-')).collect();
+    let command = Command::tool(["getent", database]).args(keys.iter().copied()).args(["0"]);
+    let Some(output) = run_if_installed(site, command).await? else { return Ok(None) };
+    if !matches!(output.code, 0 | SOME_KEY_MISSING) {
+        return Err(Failure::exited("`getent`", &output));
+    }
+    let mut text = String::from_utf8_lossy(&output.stdout).into_owned();
+    let (records, answered) = (by_key(&text), text.lines().count());
+    let has_stopped = keys.iter().position(|key| !records.contains_key(key)) == Some(answered);
+    if has_stopped && let Some(rest @ [_, ..]) = keys.get(answered + 1..) {
+        let script = format!(r#"for key; do getent {database} "$key" || [ $? = {SOME_KEY_MISSING} ] || exit; done"#);
+        let singly = Command::tool(["sh", "-c", &script, "sh"]).args(rest.iter().copied());
+        text += &printed_by("`getent`", &site.host.run(singly, None).await??)?;
+    }
+    Ok(Some(text))
 }
 
 /// A host without `getent` has no name service but its files.

@@ -2,6 +2,8 @@
 
 mod changes;
 mod lookup;
+mod removal;
 
 pub use changes::{AccountChange, WriteKeys, unassigned_id};
 pub use lookup::{Group, GroupOf, User, UserOf};
+pub use removal::{Lock, ProcessesOf, RemoveUser, Unlock};

@@ -25,7 +25,8 @@ refuse() {
 }
 
 become() {
-    entry=$(getent passwd -- "$1" 2>/dev/null || cat /etc/passwd)
+    # The getent of musl takes -- for a key.
+    entry=$([ "${1#-}" = "$1" ] && getent passwd "$1" 2>/dev/null || cat /etc/passwd)
     entry=$(printf '%s\n' "$entry" | while IFS=: read -r name _ uid gid _ home _; do
         if [ "$name" = "$1" ] || [ "$uid" = "$1" ]; then printf %s "$name:$uid:$gid:$home" && break; fi
     done)
