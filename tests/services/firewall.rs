@@ -72,7 +72,7 @@ fn firewall_keeps_the_contract_in_its_own_table() {
         .drift("outer", || drop(host.sh("nft delete table inet kst")))
         .drift("inner", || {
             drop(host.sh(
-                "nft delete rule inet kst input handle $(nft -a list table inet kst | sed -n 's/.*drop.*handle //p')",
+                "nft delete rule inet kst input handle $(nft -a list chain inet kst input | sed -n 's/.*drop.*handle //p')",
             ))
         })
         .drift("inner", || drop(host.sh("systemctl disable kst-firewall")))
@@ -100,8 +100,10 @@ fn own_rules_add_up_move_and_survive_a_boot() {
     network.server.host.reboot();
     network.listen();
     network.assert_open("123", "13");
-    network.server.host.sh("systemctl restart nftables");
-    eventually("the rules are back", || network.server.host.try_sh("nft list table inet kst").success());
+    for verb in ["reload", "restart", "stop", "start", "reload"] {
+        network.server.host.sh(&format!("systemctl {verb} nftables; nft list table inet kst"));
+    }
+    network.assert_open("123", "13");
     network.server.converge(states).idle();
 
     network.server.host.sh("nft add chain inet filter strict '{ type filter hook input priority 5; policy drop; }' \
@@ -171,4 +173,64 @@ fn firewalld_gets_each_rule_loaded_and_saved() {
     server.project.report(&["rollback", HOST, first.host(HOST)["run"].as_str().unwrap()]).ok();
     assert_eq!(server.property("firewalld", "ActiveState"), "inactive");
     assert!(!host.read("/etc/firewalld/zones/public.xml").contains("800"));
+
+    server.converge(r#"firewall "inner" { port = 8001, from = "10.77.0.12" }"#).ok();
+    network.assert_open("123", "23");
+    host.sh("systemctl start firewalld; firewall-cmd --state");
+    network.assert_open("1", "");
+}
+
+const ENABLE_UFW: &str = r#"exec "enable" {
+    shell = "ufw logging off && ufw --force enable", unless = "ufw status | grep -w active", requires = [firewall["ssh"]]
+}"#;
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn a_firewall_that_is_turned_on_later_has_its_rules_beforehand() {
+    let network = Network::new();
+    let (server, host) = (&network.server, &network.server.host);
+    let can_log_in = || host.lab().ssh(HOST, "true").success();
+    let ssh = r#"firewall "ssh" { port = 22 }"#;
+    server.project.states(format!("{ssh}\npackage \"ufw\" {{}}\n{ENABLE_UFW}")).settle(HOST);
+    assert!(can_log_in() && !host.sh("nft list tables").contains("kst"));
+    network.assert_open("", "");
+
+    // ufw is there, though not by the states, and stays off for now. The rules for one port still add up.
+    host.sh("ufw --force reset");
+    let states = format!(
+        r#"{ssh}
+           firewall "all" {{ port = 8002 }}
+           firewall "friend" {{ port = [8001, 8002], from = "10.77.0.12" }}"#
+    );
+    server.settle(&states);
+    network.assert_open("123", "23");
+    server.converge(format!("{states}\n{ENABLE_UFW}")).ok();
+    assert!(can_log_in());
+    network.assert_open("12", "2");
+    server.project.settle(HOST);
+    assert!(!host.sh("nft list tables").contains("kst"));
+    network.assert_open("12", "2");
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn a_port_that_docker_publishes_is_closed_like_any_other() {
+    let network = Network::new();
+    let (server, host) = (&network.server, &network.server.host);
+    host.write("/etc/docker/daemon.json", r#"{ "storage-driver": "vfs", "userland-proxy": false }"#);
+    host.sh("pkill busybox; apt-get install -y docker.io; mkdir /srv/image; cd /srv/image
+             cp --parents -L /bin/busybox $(ldd /bin/busybox | grep -o '/[^ ]*') .; tar -c . | docker import - image
+             docker run -d -p 8001:80 -p 8002:80 -p 8003:80 image /bin/busybox httpd -f");
+    network.assert_open("123", "123");
+    let friend = r#"firewall "friend" { port = [80, 8001, 8002], from = "10.77.0.12" }"#;
+    let all = r#"firewall "all" { port = 8002 }"#;
+    server.settle(format!("{friend}\n{all}"));
+    network.assert_open("123", "23");
+
+    // Rules as the first release saved them are not overruled by another project's.
+    host.sh("sed -i /prerouting/d /etc/kst/firewall.d/*; nft -f /etc/kst/firewall.nft");
+    assert!(server.settle(friend).stdout.contains("stay open to everyone"));
+    network.assert_open("123", "123");
+    server.settle(format!("{friend}\n{all}"));
+    network.assert_open("123", "23");
 }

@@ -7,14 +7,19 @@ use crate::host::Command;
 use crate::world::{Failure, Site};
 
 const PROGRAM: &str = "firewall-cmd";
+const OFFLINE_PROGRAM: &str = "firewall-offline-cmd";
 const NOT_RUNNING: i32 = 252;
 
 pub async fn rules(site: &Site) -> Result<Rules, Failure> {
-    let queries: [&[&str]; 2] = [&[PROGRAM, "--list-all"], &[PROGRAM, "--permanent", "--list-all"]];
+    // Only the daemon or only the offline program can list the saved rules; one script spares a round trip.
+    let script =
+        format!("{PROGRAM} --permanent --list-all || {{ [ $? = {NOT_RUNNING} ] && {OFFLINE_PROGRAM} --list-all; }}");
+    let queries: [&[&str]; 2] = [&[PROGRAM, "--list-all"], &["sh", "-c", &script]];
     let (loaded, saved) = tokio::try_join!(query(site, queries[0]), query(site, queries[1]))?;
     let Some((loaded, saved)) = loaded.zip(saved) else { return Ok(Rules::none(Status::Missing)) };
     if loaded.code == NOT_RUNNING {
-        return Ok(Rules::none(Status::Inactive));
+        let stores = vec![(Store::Offline, parse(&text(OFFLINE_PROGRAM, &saved)?))];
+        return Ok(Rules { status: Status::Inactive, stores });
     }
     let stores = vec![(Store::Loaded, parse(&text(PROGRAM, &loaded)?)), (Store::Saved, parse(&text(PROGRAM, &saved)?))];
     Ok(Rules { status: Status::Active, stores })
@@ -42,5 +47,9 @@ pub fn command(edit: Edit, store: Store, Opening { ports, protocol, source }: &O
             format!("--{verb}-rich-rule=rule family=\"{family}\" source address=\"{source}\" {target} accept")
         }
     };
-    Command::tool([PROGRAM]).args((store == Store::Saved).then_some("--permanent")).args([option])
+    match store {
+        Store::Loaded => Command::tool([PROGRAM, &option]),
+        Store::Saved => Command::tool([PROGRAM, "--permanent", &option]),
+        Store::Offline => Command::tool([OFFLINE_PROGRAM, &option]),
+    }
 }

@@ -40,6 +40,8 @@ pub enum Status {
 pub enum Store {
     Loaded,
     Saved,
+    /// Saved for a firewalld that is not running.
+    Offline,
 }
 
 impl Frontend {

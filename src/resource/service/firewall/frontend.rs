@@ -13,15 +13,15 @@ fn holds(frontend: Frontend, rules: &[Opening], opening: &Opening) -> bool {
 
 fn undo(frontend: Frontend, edit: Edit, store: Store, opening: &Opening) -> Undo {
     let verb = if edit == Edit::Add { "open" } else { "close" };
-    let which = if store == Store::Saved { "saved" } else { "loaded" };
+    let which = if store == Store::Loaded { "loaded" } else { "saved" };
     let purpose = format!("{verb} {opening} in the {which} rules of {}", frontend.name());
     Undo::Countermand(UndoCommand::new(purpose, frontend.command(edit, store, opening)))
 }
 
-/// Adds what a store lacks.
-pub fn open(view: &View, frontend: Frontend, openings: &[Opening], decision: &mut Decision) -> Result<(), Halt> {
-    let (rules, name) = (view.observe(frontend)?, frontend.name());
-    match (rules.status, frontend) {
+/// Checks that a frontend which `provider` names is there to take the rules.
+pub fn require(view: &View, frontend: Frontend, decision: &mut Decision) -> Result<(), Halt> {
+    let name = frontend.name();
+    match (view.observe(frontend)?.status, frontend) {
         (Status::Active, _) => {}
         (Status::Inactive, Frontend::Ufw) => decision.warn("ufw is not enabled, so its rules have no effect"),
         (Status::Inactive, _) => {
@@ -31,6 +31,12 @@ pub fn open(view: &View, frontend: Frontend, openings: &[Opening], decision: &mu
         }
         (Status::Missing, _) => return Err(Halt::failed(format!("{name} is not installed; require its `package`"))),
     }
+    Ok(())
+}
+
+/// Adds what a store lacks.
+pub fn open(view: &View, frontend: Frontend, openings: &[Opening], decision: &mut Decision) -> Result<(), Halt> {
+    let rules = view.observe(frontend)?;
     let mut commands = Vec::new();
     for opening in openings {
         if view.expects(|planned| planned.thing(CLOSED, &opening.to_string())) {
@@ -41,6 +47,9 @@ pub fn open(view: &View, frontend: Frontend, openings: &[Opening], decision: &mu
         let change = Change::new("rule", Value::Null, opening.to_string());
         decision.changes.extend(match *lacking {
             [] => None,
+            _ if rules.status == Status::Inactive => {
+                Some(change.because(format!("for when {} is turned on", frontend.name())))
+            }
             _ if lacking.len() == rules.stores.len() => Some(change),
             [Store::Saved] => Some(change.because("it would be gone after a boot")),
             _ => Some(change.because("it is saved, but not in force")),

@@ -2,16 +2,18 @@
 
 mod frontend;
 mod own_table;
+mod provider;
 
 use serde::{Deserialize, Serialize};
 
+use self::provider::{Provider, Providers, RESTRICTED_PORTS};
 use crate::catalog::Ensure;
 use crate::host::{Op, Reach};
 use crate::resource::{
     Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing,
 };
 use crate::schema::Schema;
-use crate::system::firewall::{Frontend, Opening, Ports, Protocol, Status};
+use crate::system::firewall::{Frontend, Opening, Ports, Protocol};
 use crate::value::{Type, Value};
 use crate::world::{Halt, Record, View};
 
@@ -41,7 +43,8 @@ fn schema() -> Schema {
         .optional(
             "provider",
             Type::one_of(["firewalld", "ufw", "nftables"]),
-            "The default is firewalld or ufw if one is active, else a table of kst's own in nftables.",
+            "By default the rules go to firewalld and ufw where those are installed, and until one of them is active to \
+             a table of kst's own in nftables.",
         )
 }
 
@@ -54,9 +57,17 @@ fn links(attributes: &Attributes, links: &mut Links) {
         for opening in openings(attributes).unwrap_or_default() {
             links.by_attribute("port", Claim::Owns, Some(Thing::Named("the firewall rule", opening.to_string())));
         }
+        if attributes.has("from") {
+            let (sort, name) = RESTRICTED_PORTS;
+            links.by_name(Claim::Contributes, Some(Thing::Named(sort, name.into())));
+        }
     }
-    for unit in Frontend::ALL.map(Frontend::unit).into_iter().chain(["nftables.service".into()]) {
-        links.by_name(Claim::Uses, Some(Thing::Named("unit", unit)));
+    for path in own_table::paths(attributes.name()) {
+        links.by_name(Claim::Makes, Some(path));
+    }
+    for program in Frontend::ALL.map(Frontend::name).into_iter().chain(["nftables"]) {
+        links.by_name(Claim::Uses, Some(Thing::Named("package", program.into())));
+        links.by_name(Claim::Uses, Some(Thing::Named("unit", format!("{program}.service"))));
     }
 }
 
@@ -106,12 +117,6 @@ fn openings(attributes: &Attributes) -> Result<Vec<Opening>, Invalid> {
     Ok(openings.into_iter().collect())
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Provider {
-    Frontend(Frontend),
-    OwnTable,
-}
-
 /// The rules that a resource has made through frontends, which keep no owners. Those it no longer declares are closed.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Made {
@@ -129,13 +134,11 @@ impl Resource for Firewall {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
         let record = Record::<Made>::new(view.state_dir(), RECORDS, &self.name);
         let own = own_table::Share::look(view, &self.name);
-        let (provider, made) = (self.provider(view), record.read(view));
-        let (provider, made, own) = (provider?, made?.unwrap_or_default(), own?);
+        let (providers, made) = (Providers::choose(view, self), record.read(view));
+        let (providers, made, own) = (providers?, made?.unwrap_or_default(), own?);
 
-        let declared = match provider {
-            Provider::Frontend(frontend) => self.openings.iter().map(|opening| (frontend, opening.clone())).collect(),
-            Provider::OwnTable => Vec::new(),
-        };
+        let rules_for = |&frontend| self.openings.iter().map(move |opening| (frontend, opening.clone()));
+        let declared: Vec<_> = providers.frontends.iter().flat_map(rules_for).collect();
         let is_present = self.ensure == Ensure::Present;
         let wanted = Made { rules: if is_present { declared.clone() } else { Vec::new() } };
         let known: indexmap::IndexSet<_> = made.rules.iter().cloned().chain(declared).collect();
@@ -154,13 +157,16 @@ impl Resource for Firewall {
             decision.op(Op::Barrier);
         }
         // New rules come first, so that a port which stays open is never closed in between.
-        match provider {
-            _ if !is_present => own.withdraw(view, &mut decision)?,
-            Provider::OwnTable => own.hold(view, &self.openings, &mut decision)?,
-            Provider::Frontend(frontend) => {
+        if is_present {
+            providers.check(view, self, &mut decision)?;
+            for &frontend in &providers.frontends {
                 frontend::open(view, frontend, &self.openings, &mut decision)?;
-                own.withdraw(view, &mut decision)?;
             }
+        }
+        if is_present && providers.own_table {
+            own.hold(view, &self.openings, &mut decision)?;
+        } else {
+            own.withdraw(view, &mut decision)?;
         }
         frontend::close(view, &unwanted, &wanted.rules, &mut decision)?;
         if recorded != wanted {
@@ -172,23 +178,6 @@ impl Resource for Firewall {
             _ => {}
         }
         Ok(decision)
-    }
-}
-
-impl Firewall {
-    fn provider(&self, view: &View) -> Result<Provider, Halt> {
-        if let Some(provider) = self.provider {
-            if let Provider::Frontend(frontend) = provider {
-                view.prefetch(frontend);
-            }
-            return Ok(provider);
-        }
-        for (frontend, rules) in Frontend::ALL.map(|frontend| (frontend, view.observe(frontend))) {
-            if rules?.status == Status::Active {
-                return Ok(Provider::Frontend(frontend));
-            }
-        }
-        Ok(Provider::OwnTable)
     }
 }
 

@@ -7,7 +7,7 @@ use crate::host::{Command, Op, Reach};
 use crate::resource::service::own_file::OwnFile;
 use crate::resource::service::unit::reversal;
 use crate::resource::{Change, Decision, Undo};
-use crate::system::firewall::nftables::{OwnTable, RESET, RuleSet};
+use crate::system::firewall::nftables::{self, Forwarded, OwnTable, RESET, RuleSet, Table};
 use crate::system::firewall::{Opening, Reconfigure};
 use crate::system::systemd::{Manager, Step, Transition};
 use crate::value::Value;
@@ -34,6 +34,51 @@ ExecStart=/usr/bin/env nft -f /etc/kst/firewall.nft
 WantedBy=sysinit.target nftables.service
 ";
 
+/// A reload or a stop of nftables.service empties every table too, and starts no other unit.
+const DROP_IN: &str = "/etc/systemd/system/nftables.service.d/kst-firewall.conf";
+const DROP_IN_TEXT: &str = "\
+[Service]
+ExecStartPost=-/usr/bin/env nft -f /etc/kst/firewall.nft
+ExecReload=/usr/bin/env nft -f /etc/kst/firewall.nft
+ExecStopPost=-/usr/bin/env nft -f /etc/kst/firewall.nft
+";
+
+fn saved_rules(owner: &str) -> AbsPath {
+    AbsPath::fixed(RULES).join(format!("{owner}.nft"))
+}
+
+/// Every path that the resource of this name may write.
+pub fn paths(name: &str) -> Vec<AbsPath> {
+    let mut paths = vec![saved_rules(&nftables::owner(name))];
+    paths.extend(Boot::new().paths().cloned());
+    paths
+}
+
+/// Whether any resource, of any project, has saved rules.
+pub fn is_in_use(view: &View) -> Result<bool, Halt> {
+    view.exists(&AbsPath::fixed(RULES))
+}
+
+/// Warns of tables whose drops no rule of kst's can overrule.
+pub fn warn_of_other_tables(view: &View, decision: &mut Decision) -> Result<(), Halt> {
+    for other in view.observe(OwnTable)?.iter().flat_map(|table| &table.stricter) {
+        decision.warn(format!("the nftables table `{other}` drops by default, so it must accept these ports too"));
+    }
+    Ok(())
+}
+
+/// Rules of one port add up only within a chain, so a drop in `prerouting` waits until all owners have theirs there.
+fn forwarded(view: &View, table: &Table, own: &AbsPath) -> Result<Forwarded, Halt> {
+    let paths = table.input_only_owners().into_iter().map(saved_rules);
+    let others = paths.filter(|path| path != own && !view.is_written_later(path));
+    for saved in others.map(|path| view.read(&path)).collect::<Vec<_>>() {
+        if saved?.is_some_and(|script| !nftables::covers_forwarding(&script)) {
+            return Ok(Forwarded::Accept);
+        }
+    }
+    Ok(Forwarded::Drop)
+}
+
 /// One resource's part of the table.
 pub struct Share<'a> {
     name: &'a str,
@@ -43,10 +88,10 @@ pub struct Share<'a> {
 
 impl<'a> Share<'a> {
     pub fn look(view: &View, name: &'a str) -> Result<Self, Halt> {
-        let path = AbsPath::fixed(RULES).join(format!("{}.nft", RuleSet::new(name, &[]).owner()));
+        let path = saved_rules(&nftables::owner(name));
         view.prefetch(OwnTable);
         // Asked now only so that they share the first round trip.
-        let _ = (view.digest(&path), Boot::new().install(view, &mut Decision::default()));
+        let _ = (view.digest(&path), is_in_use(view), Boot::new().install(view, &mut Decision::default()));
         Ok(Self { name, saved: view.read(&path)?, file: OwnFile::new("saved", path) })
     }
 
@@ -56,11 +101,16 @@ impl<'a> Share<'a> {
 
     pub fn hold(&self, view: &View, openings: &[Opening], decision: &mut Decision) -> Result<(), Halt> {
         let Some(table) = view.observe(OwnTable)? else {
-            return Err(Halt::failed(
-                "this host has no active firewalld or ufw, and no `nft`; require the package `nftables`",
-            ));
+            return Err(Halt::failed("this host has no `nft`; require the package `nftables`"));
         };
-        let rules = RuleSet::new(self.name, openings);
+        let forwarded = forwarded(view, table, &self.file.file.path)?;
+        if forwarded == Forwarded::Accept && openings.iter().any(|opening| opening.source.is_some()) {
+            decision.warn(
+                "ports that Docker publishes stay open to everyone until the host's other `firewall` resources have \
+                 been converged with this version of kst; converge those, and then this one again",
+            );
+        }
+        let rules = RuleSet::new(self.name, openings, forwarded);
         // Saved first: the file is what tells a later run that there may be rules to take back.
         self.file.set(view, Some(&format!("# firewall {:?}\n{}", self.name, rules.script())), decision)?;
         if !rules.is_loaded(table) {
@@ -68,14 +118,11 @@ impl<'a> Share<'a> {
             decision.changes.extend(openings.iter().map(change));
             load(rules.load(table), decision);
         }
-        for other in &table.stricter {
-            decision.warn(format!("the nftables table `{other}` drops by default, so it must accept these ports too"));
-        }
         Boot::new().install(view, decision)
     }
 
     pub fn withdraw(&self, view: &View, decision: &mut Decision) -> Result<(), Halt> {
-        let none = RuleSet::new(self.name, &[]);
+        let none = RuleSet::new(self.name, &[], Forwarded::Drop);
         let table = match view.observe(OwnTable) {
             // Rules are saved before they are loaded, so a host whose nft does not work need not be asked.
             Err(Halt::Failed(_)) if !self.is_saved() => return Ok(()),
@@ -104,6 +151,7 @@ impl<'a> Share<'a> {
 struct Boot {
     loader: OwnFile,
     unit: OwnFile,
+    drop_in: OwnFile,
     links: [AbsPath; 2],
 }
 
@@ -113,14 +161,20 @@ impl Boot {
         Self {
             loader: OwnFile::new("boot", AbsPath::fixed(LOADER)),
             unit: OwnFile::new("boot", units.join(UNIT)),
+            drop_in: OwnFile::new("boot", AbsPath::fixed(DROP_IN)),
             links: WANTED_BY.map(|wanting| units.join(format!("{wanting}.wants/{UNIT}"))),
         }
+    }
+
+    fn paths(&self) -> impl Iterator<Item = &AbsPath> {
+        self.links.iter().chain([&self.drop_in, &self.unit, &self.loader].map(|own| &own.file.path))
     }
 
     fn install(&self, view: &View, decision: &mut Decision) -> Result<(), Halt> {
         let mut unit = Decision::default();
         let loader = self.loader.set(view, Some(&format!("{RESET}include \"{RULES}/*.nft\"\n")), decision);
         let written = self.unit.set(view, Some(UNIT_TEXT), &mut unit);
+        let hooked = self.drop_in.set(view, Some(DROP_IN_TEXT), &mut unit);
         let (links, has_systemd) = (self.links.each_ref().map(|link| view.entry(link)), has_systemd(view));
         loader?;
         if !has_systemd? {
@@ -128,13 +182,17 @@ impl Boot {
             return Ok(());
         }
         written?;
+        hooked?;
         for (path, entry) in self.links.iter().zip(links) {
             if entry?.stat.is_none() {
                 unit.op(Op::Symlink { path: path.clone(), target: self.unit.file.path.to_string() });
             }
         }
         if !unit.actions.is_empty() {
-            decision.change(Change::new("boot", Value::Null, UNIT).because("it loads the rules at boot"));
+            decision.change(
+                Change::new("boot", Value::Null, UNIT)
+                    .because("it loads the rules at boot, and again whenever nftables.service drops them"),
+            );
             decision.actions.extend(unit.actions);
             reread(decision)?;
         }
@@ -142,10 +200,17 @@ impl Boot {
     }
 
     fn uninstall(&self, view: &View, decision: &mut Decision) -> Result<(), Halt> {
-        for path in self.links.iter().chain([&self.unit.file.path, &self.loader.file.path]) {
+        for path in self.paths() {
             if view.entry(path)?.stat.is_some() {
                 decision.op(Op::Remove { path: path.clone() });
             }
+        }
+        if let Some(directory) = self.drop_in.file.path.parent()
+            && let [only] = &*view.walk(&directory, Reach::Children)?
+            && only.path == self.drop_in.file.path
+            && !view.management(&directory).is_claimed()
+        {
+            decision.op(Op::Remove { path: directory });
         }
         if has_systemd(view)? { reread(decision) } else { Ok(()) }
     }
