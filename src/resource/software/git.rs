@@ -6,7 +6,10 @@ use crate::catalog::Ensure;
 use crate::host::{Op, Reach};
 use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Thing};
 use crate::schema::{FieldOrigin, Schema};
-use crate::system::git::{Checkout, Edits, EditsOf, HeadOf, Resolution, Worktree, without_credentials};
+use crate::system::git::{
+    Checkout, Deed, Edits, HeadOf, LossOf, OriginOf, RefsOf, Resolution, Resolved, Switch, Worktree,
+    without_credentials,
+};
 use crate::value::{Type, Value};
 use crate::world::{Halt, View};
 
@@ -14,9 +17,10 @@ pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Unboun
 
 const SHORTEST_COMMIT: usize = 7;
 const FULL_COMMIT: usize = 40;
+const MOST_NAMED: usize = 5;
 
 fn schema() -> Schema {
-    Schema::new("git", "A checkout. Only its commit is compared, so edited files are no drift.")
+    Schema::new("git", "A checkout. Only its commit and its origin are compared, so edited files are no drift.")
         .named(Type::Path, "The directory.")
         .needed("url", Type::String, "The repository, as the host's git takes it. A password in it is not stored.")
         .optional(
@@ -27,8 +31,8 @@ fn schema() -> Schema {
         .optional(
             "force",
             Type::Bool,
-            "True gives up edits to move to another commit or to remove it, and checks out into a directory that has \
-             files.",
+            "True gives up work that exists nowhere else, such as edits and unpushed commits, to move to another commit \
+             or to remove it. It also checks out into a directory that has files.",
         )
         .optional("user", Type::String, "Who runs git, and so owns the files.")
         .field("commit", Type::String, FieldOrigin::Host, "The commit that is checked out, in full.")
@@ -84,21 +88,23 @@ impl Git {
         Ok(head?.as_deref().map_or(Found::Unfinished, Found::At))
     }
 
-    fn wanted_commit(&self, view: &View) -> Result<String, Halt> {
+    fn wanted(&self, view: &View) -> Result<Resolved, Halt> {
         let Self { url, revision, .. } = self;
         let is_hex = revision.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let as_commit = || Resolved { commit: revision.to_lowercase(), fetched_as: None };
         if is_hex && revision.len() >= FULL_COMMIT {
-            return Ok(revision.to_lowercase());
+            return Ok(as_commit());
         }
+        view.prefetch(RefsOf(self.tree.clone(), revision.clone()));
         match view.observe(Resolution { url: url.clone(), revision: revision.clone(), user: self.tree.user.clone() })? {
-            Some(commit) => Ok(commit.clone()),
-            None if is_hex && revision.len() >= SHORTEST_COMMIT => Ok(revision.to_lowercase()),
+            Some(resolved) => Ok(resolved.clone()),
+            None if is_hex && revision.len() >= SHORTEST_COMMIT => Ok(as_commit()),
             None => Err(Halt::failed(format!("{} has no branch or tag `{revision}`", without_credentials(url)))),
         }
     }
 
     /// With no commit checked out, files are git's own only if something has been fetched.
-    fn spare_other_files(&self, view: &View, deed: &str) -> Result<(), Halt> {
+    fn spare_other_files(&self, view: &View) -> Result<(), Halt> {
         if self.edits == Edits::Discard {
             return Ok(());
         }
@@ -107,58 +113,91 @@ impl Git {
         if listing?.iter().all(|listed| listed.path == repository) || has_fetched? {
             return Ok(());
         }
-        Err(Halt::failed(format!("{path} has files and is no checkout; set `force = true` to {deed}")))
+        Err(Halt::failed(format!("{path} has files and is no checkout; set `force = true` to check out over them")))
     }
 
-    fn spare_edits(&self, view: &View, deed: &str) -> Result<(), Halt> {
+    fn spare_work(&self, view: &View, deed: Deed, decision: &mut Decision) -> Result<(), Halt> {
         if self.edits == Edits::Discard {
             return Ok(());
         }
-        match view.observe(EditsOf(self.tree.clone()))?.first() {
-            Some(file) => Err(Halt::failed(format!(
-                "{file} is edited in {}; set `force = true` to {deed} all the same",
-                self.tree.path
-            ))),
-            None => Ok(()),
+        let (path, loss) = (&self.tree.path, view.observe(LossOf(self.tree.clone(), deed))?);
+        if !loss.work.is_empty() {
+            let (work, verb) = (name_some(&loss.work), if deed == Deed::Move { "move" } else { "remove" });
+            return Err(Halt::failed(format!(
+                "{path} has work that exists nowhere else ({work}); set `force = true` to {verb} it all the same"
+            )));
         }
+        if !loss.ignored.is_empty() {
+            decision.warn(format!("files that git ignores go with {path}: {}", name_some(&loss.ignored)));
+        }
+        Ok(())
+    }
+
+    fn compare_origin(&self, view: &View, decision: &mut Decision) -> Result<(), Halt> {
+        let (current, wanted) = (view.observe(OriginOf(self.tree.clone()))?, without_credentials(&self.url));
+        if current.as_ref() != Some(&wanted) {
+            decision.change(Change::new("url", current.clone().map_or(Value::Null, Value::from), wanted));
+        }
+        Ok(())
+    }
+
+    /// A build may ask `git describe` for its version, so the name must be there as well as the commit.
+    fn compare_name(&self, view: &View, wanted: &Resolved, decision: &mut Decision) -> Result<(), Halt> {
+        if let Some(name) = &wanted.fetched_as
+            && !view.observe(RefsOf(self.tree.clone(), self.revision.clone()))?.contains(name)
+        {
+            let change = Change::new("revision", Value::Null, self.revision.as_str());
+            decision.change(change.because("the commit is checked out, but this name for it is not fetched"));
+        }
+        Ok(())
+    }
+}
+
+fn name_some(things: &[String]) -> String {
+    match things.split_at_checked(MOST_NAMED) {
+        Some((named, rest @ [_, ..])) => format!("{}, and {} more", named.join(", "), rest.len()),
+        _ => things.join(", "),
     }
 }
 
 impl Resource for Git {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
         let mut decision = Decision::default();
-        let (path, found) = (&self.tree.path, self.found(view));
+        let found = self.found(view);
         if self.ensure == Ensure::Absent {
-            match found? {
-                Found::NoCheckout => return Ok(decision),
-                Found::Unfinished => self.spare_other_files(view, "remove it")?,
-                Found::At(_) => self.spare_edits(view, "remove it")?,
+            if !matches!(found?, Found::NoCheckout) {
+                self.spare_work(view, Deed::Remove, &mut decision)?;
+                decision.change(Change::removed());
+                decision.op(Op::RemoveTree { path: self.tree.path.clone() });
             }
-            decision.change(Change::removed());
-            decision.op(Op::RemoveTree { path: path.clone() });
             return Ok(decision);
         }
-        let commit = self.wanted_commit(view)?;
-        let (from, edits) = match found? {
-            Found::At(head) if head.starts_with(&commit) => return Ok(decision),
+        view.prefetch(OriginOf(self.tree.clone()));
+        let wanted = self.wanted(view)?;
+        let revision = |from: Value| Change::new("revision", from, wanted.commit.as_str()).because(&self.revision);
+        let edits = match found? {
+            Found::At(head) if head.starts_with(&wanted.commit) => {
+                self.compare_origin(view, &mut decision)?;
+                self.compare_name(view, &wanted, &mut decision)?;
+                None
+            }
             Found::At(head) => {
-                self.spare_edits(view, "move it")?;
-                (head.into(), self.edits)
+                self.spare_work(view, Deed::Move, &mut decision)?;
+                self.compare_origin(view, &mut decision)?;
+                decision.change(revision(head.into()));
+                Some(self.edits)
             }
             Found::NoCheckout | Found::Unfinished => {
-                self.spare_other_files(view, "check out over them")?;
-                (Value::Null, Edits::Discard)
+                self.spare_other_files(view)?;
+                decision.change(Change::created());
+                decision.change(revision(Value::Null));
+                Some(Edits::Discard)
             }
         };
-        decision.changes.extend((from == Value::Null).then(Change::created));
-        decision.change(Change::new("revision", from, commit.as_str()).because(&self.revision));
-        decision.task(Checkout {
-            tree: self.tree.clone(),
-            url: self.url.clone(),
-            commit,
-            edits,
-            timeout: self.timeout,
-        });
+        if !decision.changes.is_empty() {
+            let switch = edits.map(|edits| Switch { commit: wanted.commit, edits });
+            decision.task(Checkout { tree: self.tree.clone(), url: self.url.clone(), switch, timeout: self.timeout });
+        }
         Ok(decision)
     }
 

@@ -1,10 +1,14 @@
 //! Checkouts, through the host's own git.
 
+mod work;
+
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use percent_encoding::percent_decode_str;
+
+pub use work::{Deed, LossOf};
 
 use super::tool::printed_by;
 use crate::base::AbsPath;
@@ -24,11 +28,30 @@ pub struct Worktree {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct HeadOf(pub Worktree);
 
-/// The tracked files that differ from the commit.
+/// The URL of a checkout's `origin`, without credentials.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct EditsOf(pub Worktree);
+pub struct OriginOf(pub Worktree);
 
-/// The commit that a branch or tag names in a repository.
+/// What a checkout has fetched of the tag, and of origin's branch, of this name.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct RefsOf(pub Worktree, pub String);
+
+/// A branch or tag, by its full name in a checkout.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Ref {
+    pub name: String,
+    /// For an annotated tag, this is not the commit.
+    pub object: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct Resolved {
+    pub commit: String,
+    /// What a fetch makes of it; none for `HEAD` and the like.
+    pub fetched_as: Option<Ref>,
+}
+
+/// What a branch or tag names in a repository.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Resolution {
     pub url: String,
@@ -123,39 +146,64 @@ impl Observation for HeadOf {
     }
 }
 
-impl Observation for EditsOf {
-    type Output = Vec<String>;
+impl Observation for OriginOf {
+    type Output = Option<String>;
 
-    async fn fetch(batch: &[Self], site: &Site) -> Fetched<Vec<String>> {
+    async fn fetch(batch: &[Self], site: &Site) -> Fetched<Option<String>> {
         let ask = async |Self(tree): &Self| {
-            let status = output(site, tree.git().args(["status", "--porcelain", "--untracked-files=no"]), None).await?;
-            Ok(status.lines().filter_map(|line| line.get(3..)).map(String::from).collect())
+            let output = run(site, tree.git().args(["config", "--get-all", "remote.origin.url"]), None).await?;
+            match output.code {
+                // git fetches from the first, if there are several.
+                0 | 1 => Ok(String::from_utf8_lossy(&output.stdout).lines().next().map(without_credentials)),
+                _ => Err(Failure::exited("git", &output)),
+            }
         };
         Ok(join_all(batch.iter().map(ask)).await)
     }
 
     fn is_stale(&self, touched: &Touched) -> bool {
-        touched.within(&self.0.path)
+        touched.within(&self.0.path.join(".git"))
+    }
+}
+
+impl Observation for RefsOf {
+    type Output = Vec<Ref>;
+
+    async fn fetch(batch: &[Self], site: &Site) -> Fetched<Vec<Ref>> {
+        let ask = async |Self(tree, revision): &Self| {
+            let list = tree.git().args(["for-each-ref", "--format=%(refname) %(objectname)"]);
+            let list = list.args([format!("refs/tags/{revision}"), format!("refs/remotes/origin/{revision}")]);
+            let listing = output(site, list, None).await?;
+            let pairs = listing.lines().filter_map(|line| line.split_once(' '));
+            Ok(pairs.map(|(name, object)| Ref { name: name.into(), object: object.into() }).collect())
+        };
+        Ok(join_all(batch.iter().map(ask)).await)
+    }
+
+    fn is_stale(&self, touched: &Touched) -> bool {
+        touched.within(&self.0.path.join(".git"))
     }
 }
 
 impl Observation for Resolution {
-    type Output = Option<String>;
+    type Output = Option<Resolved>;
 
-    async fn fetch(batch: &[Self], site: &Site) -> Fetched<Option<String>> {
+    async fn fetch(batch: &[Self], site: &Site) -> Fetched<Option<Resolved>> {
         let ask = async |Self { url, revision, user }: &Self| {
+            let (tag, branch) = (format!("refs/tags/{revision}"), format!("refs/heads/{revision}"));
             // An annotated tag is listed twice; the line that ends in `^{}` has its commit.
-            let names = [
-                format!("refs/tags/{revision}^{{}}"),
-                format!("refs/tags/{revision}"),
-                format!("refs/heads/{revision}"),
-                revision.clone(),
-            ];
-            let list = with_remote(git(user.as_ref()), url).args(["ls-remote", "kst"]).args(&names);
+            let names = [&format!("{tag}^{{}}"), &tag, &branch, revision];
+            let list = with_remote(git(user.as_ref()), url).args(["ls-remote", "kst"]).args(names);
             let listing = output(site, list, None).await?;
-            let commit_of =
-                |name: &String| listing.lines().find_map(|line| line.strip_suffix(name.as_str())?.strip_suffix('\t'));
-            Ok(names.iter().find_map(commit_of).map(String::from))
+            let object_of = |name: &String| {
+                listing.lines().find_map(|line| Some(line.strip_suffix(name.as_str())?.strip_suffix('\t')?.to_owned()))
+            };
+            let fetched_as = match (object_of(&tag), object_of(&branch)) {
+                (Some(object), _) => Some(Ref { name: tag.clone(), object }),
+                (None, Some(object)) => Some(Ref { name: format!("refs/remotes/origin/{revision}"), object }),
+                (None, None) => None,
+            };
+            Ok(names.into_iter().find_map(object_of).map(|commit| Resolved { commit, fetched_as }))
         };
         Ok(join_all(batch.iter().map(ask)).await)
     }
@@ -176,10 +224,15 @@ pub enum Edits {
 pub struct Checkout {
     pub tree: Worktree,
     pub url: String,
+    /// None only fetches.
+    pub switch: Option<Switch>,
+    pub timeout: Option<Duration>,
+}
+
+pub struct Switch {
     /// Perhaps abbreviated.
     pub commit: String,
     pub edits: Edits,
-    pub timeout: Option<Duration>,
 }
 
 #[async_trait]
@@ -187,28 +240,33 @@ impl Task for Checkout {
     async fn perform(&self, site: &Site, live: OutputSink<'_>) -> Result<(), Failure> {
         let step =
             async |command: Command| output(site, Command { timeout: self.timeout, ..command }, Some(live)).await;
-        let (tree, object) = (&self.tree, format!("{}^{{commit}}", self.commit));
+        let (tree, url) = (&self.tree, without_credentials(&self.url));
         step(git(tree.user.as_ref()).args(["init", "--quiet", &tree.path.to_string()])).await?;
-        step(tree.git().args(["config", "remote.origin.url", &without_credentials(&self.url)])).await?;
         let branches = "+refs/heads/*:refs/remotes/origin/*";
-        step(tree.git().args(["config", "--replace-all", "remote.origin.fetch", branches])).await?;
         let fetch =
             || with_remote(tree.git(), &self.url).args(["fetch", "--quiet", "--force", "--prune", "--tags", "kst"]);
         step(fetch().args([branches])).await?;
+        // Only now, so that a URL which does not work never counts as converged.
+        step(tree.git().args(["config", "--replace-all", "remote.origin.fetch", branches])).await?;
+        step(tree.git().args(["config", "--replace-all", "remote.origin.url", &url])).await?;
+        let Some(Switch { commit, edits }) = &self.switch else { return Ok(()) };
+        let object = format!("{commit}^{{commit}}");
         if run(site, tree.git().args(["cat-file", "-e", &object]), None).await?.code != 0 {
             // It may be on no branch, as the head of a pull request is.
-            let absent = |failure| Failure {
-                message: format!("{} has no commit {}", without_credentials(&self.url), self.commit),
-                ..failure
-            };
-            step(fetch().args([&self.commit])).await.map_err(absent)?;
+            let absent = |failure| Failure { message: format!("{url} has no commit {commit}"), ..failure };
+            step(fetch().args([commit])).await.map_err(absent)?;
         }
-        let force = (self.edits == Edits::Discard).then_some("--force");
-        step(tree.git().args(["checkout", "--quiet", "--detach"]).args(force).args([object])).await.map(drop)
+        let overwrite = if *edits == Edits::Discard { "--force" } else { "--no-overwrite-ignore" };
+        step(tree.git().args(["checkout", "--quiet", "--detach", overwrite, &object])).await?;
+        // Shows that the commit is nobody's work, even once a forced push has left it on no branch.
+        step(tree.git().args(["update-ref", "refs/kst/checkout", "HEAD"])).await.map(drop)
     }
 
     fn effects(&self, effects: &mut Effects) {
         effects.unsettle(Subject::Everything);
-        effects.obscure(HeadOf(self.tree.clone()), format!("{} is checked out earlier in this run", self.tree.path));
+        if self.switch.is_some() {
+            let reason = format!("{} is checked out earlier in this run", self.tree.path);
+            effects.obscure(HeadOf(self.tree.clone()), reason);
+        }
     }
 }
