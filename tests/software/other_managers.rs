@@ -2,9 +2,9 @@
 //! apk only by its format.
 
 use kst::system::packages::{Database, Manager};
-use kst_testkit::Project;
 use kst_testkit::contract::Contract;
 use kst_testkit::lab::Host;
+use kst_testkit::{Project, eventually};
 
 use crate::host;
 
@@ -60,6 +60,25 @@ fn rpm_contract(system: &str, settings: &str, drift: &str) {
     host.sh("rpm -i /srv/repo/noarch/one-1.0*");
     project.states(r#"package "one" { ensure = "absent", cascade = false }"#).converge("h").ok();
     assert!(!host.exists("/opt/one"));
+
+    // rpm's own lock, which neither manager waits for.
+    let holder = "import fcntl, os, time\n\
+                  lock = open('/var/lib/rpm/.rpm.lock', 'w')\n\
+                  fcntl.lockf(lock, fcntl.LOCK_EX)\n\
+                  open('/locked', 'w')\n\
+                  while not os.path.exists('/go'): time.sleep(0.05)";
+    host.write("/holder.py", holder);
+    host.sh("setsid -f python3 /holder.py </dev/null >/dev/null 2>&1");
+    eventually("the lock is held", || host.exists("/locked"));
+    let report = project.states(format!("{}\npackage \"one\" {{ timeout = 1s }}", repository("present"))).converge("h");
+    assert!(report.error("package[one]").contains("still held after"), "{report}");
+    host.sh("touch /go");
+
+    if system.contains("suse") {
+        project.states("repository \"down\" { url = \"http://127.0.0.1:1\", trusted = true }\npackage \"one\" {}");
+        project.settle("h");
+        assert_eq!(host.try_sh("zypper --non-interactive --no-refresh install one").code, Some(106));
+    }
 }
 
 #[test]
@@ -110,6 +129,14 @@ fn pip_keeps_the_contract_in_a_venv_that_it_makes() {
         .drift("package[", || _ = host.sh("rm -r /srv/-a*/lib/*/site-packages/[Mm]y_*"))
         .absent(states("absent"), || assert!(!imports()))
         .run();
+
+    // As before Python 3.8, which brought this module.
+    let hide =
+        "import os, sys; sys.modules['importlib.metadata'] = None; os.environ['_PIP_USE_IMPORTLIB_METADATA'] = '0'";
+    host.write("/srv/-a b é/lib/python3.11/site-packages/old.pth", hide);
+    assert!(!host.try_sh("'/srv/-a b é/bin/python' -I -c 'import importlib.metadata'").success());
+    project.states(states("present")).settle("h");
+    assert!(imports());
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::resource::{
     Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing,
 };
 use crate::schema::Schema;
-use crate::system::packages::{DatabaseOf, Installed, Manager, Transaction};
+use crate::system::packages::{DatabaseOf, Installed, Manager, RemovedBy, Transaction};
 use crate::value::{Type, Value};
 use crate::world::{Halt, View};
 
@@ -30,7 +30,11 @@ fn schema() -> Schema {
             "The exact version, or its start followed by `*`. Without it, any version will do.",
         )
         .optional("hold", Type::Bool, "Whether upgrades leave it alone. For apt, dnf, yum and zypper.")
-        .optional("cascade", Type::Bool, "False fails a removal that would take along the packages that need this one.")
+        .optional(
+            "cascade",
+            Type::Bool,
+            "False fails a change that would remove other packages: those that need this one, or conflict with it.",
+        )
         .optional("provider", Type::one_of(providers), "The package manager. The default is the distribution's.")
         .optional("venv", Type::Path, "For pip: the virtual environment, which is made if it is missing.")
         .optional("index_url", Type::Url, "For pip: the package index.")
@@ -114,6 +118,47 @@ struct Package {
     timeout: Option<Duration>,
 }
 
+impl Package {
+    /// Reports the other packages that apt would remove for a request, or fails if they must stay.
+    fn name_removals(
+        &self,
+        view: &View,
+        manager: &Manager,
+        request: String,
+        decision: &mut Decision,
+    ) -> Result<(), Halt> {
+        if *manager != Manager::Apt {
+            return Ok(());
+        }
+        let (name, mut removed) = (&self.name, Vec::new());
+        let deed = if self.ensure == Ensure::Present { "installing" } else { "removing" };
+        for other in view.observe(RemovedBy(request))? {
+            match view.declared(("package", other)) {
+                _ if name.split(':').next() == Some(other) => {}
+                Some(Ensure::Absent) => {}
+                Some(Ensure::Present) => {
+                    return Err(Halt::failed(format!(
+                        "{deed} {name} would remove {other}, which the states want installed; give up one of the two"
+                    )));
+                }
+                None => removed.push(other.as_str()),
+            }
+        }
+        if removed.is_empty() {
+            return Ok(());
+        }
+        if !self.cascade {
+            return Err(Halt::failed(format!(
+                "{deed} {name} would remove {}, and `cascade` is false; declare what may go as absent",
+                removed.join(", ")
+            )));
+        }
+        let change = Change::new("removes", Value::Null, removed.into_iter().collect::<Value>());
+        decision.change(change.because(format!("apt removes these in {deed} {name}; `cascade = false` forbids that")));
+        Ok(())
+    }
+}
+
 impl Resource for Package {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
         let database = view.observe(DatabaseOf(self.manager.clone()))?;
@@ -133,13 +178,31 @@ impl Resource for Package {
                 decision.change(Change::removed());
                 let list = if self.cascade { &mut transaction.remove } else { &mut transaction.remove_alone };
                 list.push(name.clone());
+                if self.cascade {
+                    self.name_removals(view, manager, format!("{name}-"), &mut decision)?;
+                }
             }
-            (Ensure::Present, _) if installed.iter().any(fits) || is_provided => {}
+            (Ensure::Present, _) if installed.iter().any(|it| it.unfinished.is_none() && fits(it)) || is_provided => {}
             (Ensure::Present, current) => {
                 decision.changes.extend(current.is_none().then(Change::created));
-                let from = current.map_or(Value::Null, |current| current.version.as_str().into());
-                decision.changes.extend(self.version.as_deref().map(|version| Change::new("version", from, version)));
-                transaction.install.push(manager.request(name, self.version.as_deref()));
+                if let Some(state) = installed.iter().find_map(|package| package.unfinished.as_deref()) {
+                    decision.change(Change::new("status", state, "installed"));
+                }
+                if let Some(version) = &self.version
+                    && !installed.iter().any(fits)
+                {
+                    let from = current.map_or(Value::Null, |current| current.version.as_str().into());
+                    decision.change(Change::new("version", from, version.as_str()));
+                }
+                let request = manager.request(name, self.version.as_deref());
+                self.name_removals(view, manager, request.clone(), &mut decision)?;
+                if installed.iter().any(|it| fits(it) && it.unfinished.as_deref() == Some("half-installed")) {
+                    transaction.reinstall.push(request);
+                } else if self.cascade {
+                    transaction.install.push(request);
+                } else {
+                    transaction.install_alone.push(request);
+                }
             }
         }
         let moves = !decision.changes.is_empty();

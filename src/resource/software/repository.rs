@@ -3,13 +3,14 @@
 use super::is_word;
 use crate::base::AbsPath;
 use crate::catalog::Ensure;
-use crate::host::Content;
+use crate::host::{Content, FileKind, Reach};
 use crate::resource::managed_file::ManagedFile;
 use crate::resource::ownership::Ownership;
 use crate::resource::{
     Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing,
 };
 use crate::schema::Schema;
+use crate::system::packages::apt_sources::{self, AllSources, Source};
 use crate::system::packages::{Manager, SystemManager};
 use crate::value::{Type, Value};
 use crate::world::{Halt, View};
@@ -192,9 +193,53 @@ impl Repository {
     }
 }
 
+/// Asks for what [`check_other_lists`] needs, so that an unchanged host is spared a round trip.
+fn prefetch_lists(view: &View, name: &str) {
+    let directory = AbsPath::fixed(apt_sources::DIRECTORY);
+    view.prefetch(AllSources);
+    _ = view.walk(&directory, Reach::Children);
+    let own = paths(&Manager::Apt, name).map(|(source, _)| source);
+    for path in view.wanted_below(&directory).into_iter().chain(own).chain([AbsPath::fixed(apt_sources::MAIN_LIST)]) {
+        _ = view.read(&path);
+    }
+}
+
+/// Fails if apt would reject all its sources, because another file names this repository with other options.
+fn check_other_lists(view: &View, own_path: &AbsPath, text: &str, decision: &mut Decision) -> Result<(), Halt> {
+    let own = apt_sources::parse(own_path, text);
+    let main_list = AbsPath::fixed(apt_sources::MAIN_LIST);
+    let conflict = |path: &AbsPath, others: &[Source]| {
+        let is_read_first = *path == main_list || path < own_path;
+        let mut pairs = own.iter().flat_map(|own| others.iter().map(move |other| (own, other)));
+        pairs.find_map(|(own, other)| if is_read_first { other.conflict(own) } else { own.conflict(other) })
+    };
+    let (found, listing) =
+        (view.observe(AllSources)?, view.walk(&AbsPath::fixed(apt_sources::DIRECTORY), Reach::Children)?);
+    let mut suspects = vec![&main_list];
+    for listed in listing.iter().filter(|listed| listed.path != *own_path && listed.stat.kind != FileKind::Directory) {
+        let is_suspect = found.get(&listed.path).is_some_and(|others| conflict(&listed.path, others).is_some());
+        if is_suspect || view.management(&listed.path).is_claimed() {
+            suspects.push(&listed.path);
+        }
+    }
+    for (path, bytes) in suspects.into_iter().map(|path| (path, view.read(path))).collect::<Vec<_>>() {
+        let others = apt_sources::parse(path, &String::from_utf8_lossy(&bytes?.unwrap_or_default()));
+        let Some(option) = conflict(path, &others) else { continue };
+        let problem = format!("{path} names this repository with another `{option}`, which stops all of apt");
+        if !view.is_written_later(path) {
+            return Err(Halt::failed(format!("{problem}; remove that entry, or make the two agree")));
+        }
+        decision.warn(format!("{problem} unless this run goes on to mend it"));
+    }
+    Ok(())
+}
+
 impl Resource for Repository {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
         let manager = self.manager.as_ref().map_or_else(|| view.observe(SystemManager), Ok);
+        if self.ensure == Ensure::Present && matches!(manager, Err(Halt::Need) | Ok(Manager::Apt)) {
+            prefetch_lists(view, &self.name);
+        }
         if matches!(manager, Err(Halt::Need)) {
             // Looking at the files of every manager is cheaper than another round trip.
             let candidates = Manager::SYSTEM.iter().filter_map(|manager| paths(manager, &self.name));
@@ -224,8 +269,11 @@ impl Resource for Repository {
             self.for_rpm(key_path.as_deref())
         };
         let wrote_key = self.key.as_ref().map(|text| key.fill(view, Content::bytes(text), &mut for_key)).transpose();
-        source.fill(view, Content::bytes(text), &mut decision)?;
+        source.fill(view, Content::bytes(&text), &mut decision)?;
         wrote_key?;
+        if *manager == Manager::Apt {
+            check_other_lists(view, &source.path, &text, &mut decision)?;
+        }
         if !for_key.changes.is_empty() {
             decision.change(Change::new("key", Value::Null, key.path.to_string()).because("it is missing or differs"));
             // The source must never name a key that is not there yet.

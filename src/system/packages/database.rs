@@ -23,13 +23,21 @@ esac"#;
 /// Where the list of held packages begins in a query's output.
 const HOLDS: &str = "-- holds";
 
-const PIP_QUERY: &str =
-    "import importlib.metadata as m\nfor d in m.distributions(): print(d.metadata['Name'], d.version, sep='\\t')";
+/// Prints `name==version`. The library answers at once and needs no pip, but came only with Python 3.8.
+const PIP_QUERY: &str = "
+try:
+    from importlib.metadata import distributions
+except ImportError:
+    import os, sys
+    os.execv(sys.executable, [sys.executable] + '-I -B -m pip --disable-pip-version-check list --format=freeze'.split())
+for d in distributions(): print(d.metadata['Name'], d.version, sep='==')";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Installed {
     pub version: String,
     pub held: bool,
+    /// The state in which dpkg has left it halfway, such as `unpacked` or `half-configured`.
+    pub unfinished: Option<String>,
 }
 
 #[derive(Debug)]
@@ -65,24 +73,28 @@ impl Database {
         let records = match database.manager {
             Manager::Apk => stanzas(listing, ["P:", "V:", "p:"]),
             Manager::Pacman => stanzas(listing, ["Name            : ", "Version         : ", "Provides        : "]),
+            Manager::Pip { .. } => listing.lines().map(|line| line.split("==").collect()).collect(),
             _ => listing.lines().map(|line| line.split('\t').collect()).collect(),
         };
         for record in records {
             let field = |place: usize| record.get(place).copied().unwrap_or_default();
             let (name, version, provides, architecture, status) = (field(0), field(1), field(2), field(3), field(4));
-            // What dpkg has only unpacked, or has removed but for its configuration, is not installed.
-            let is_installed = status.is_empty() || status.ends_with(" installed") || status.contains(" triggers-");
-            if version.is_empty() || !is_installed {
-                continue;
-            }
-            let installed =
-                Installed { version: version.into(), held: status.starts_with("hold") || holds.contains(name) };
+            let unfinished = match status.rsplit(' ').next().unwrap_or_default() {
+                _ if version.is_empty() => continue,
+                "not-installed" | "config-files" => continue,
+                "" | "installed" | "triggers-awaited" | "triggers-pending" => None,
+                state => Some(state.to_owned()),
+            };
+            let held = status.starts_with("hold") || holds.contains(name);
+            let installed = Installed { version: version.into(), held, unfinished };
             let separator = if database.manager == Manager::Apt { ':' } else { '.' };
             let qualified = (!architecture.is_empty()).then(|| format!("{name}{separator}{architecture}"));
             for name in qualified.into_iter().chain([database.manager.canonical(name)]) {
                 database.packages.entry(name).or_default().push(installed.clone());
             }
-            database.provided.extend(provided_names(provides).map(String::from));
+            if installed.unfinished.is_none() {
+                database.provided.extend(provided_names(provides).map(String::from));
+            }
         }
         database
     }

@@ -3,6 +3,16 @@
 use crate::base::AbsPath;
 use crate::host::Command;
 
+/// Without Pattern-Only, apt reads an unknown name with a dot in it as a regular expression.
+pub(super) const APT_OPTIONS: [&str; 6] = [
+    "-qy",
+    "--allow-change-held-packages",
+    "-oAPT::Cmd::Pattern-Only=true",
+    "-oDpkg::Use-Pty=0",
+    "-oDpkg::Options::=--force-confdef",
+    "-oDpkg::Options::=--force-confold",
+];
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Manager {
     Apt,
@@ -17,6 +27,10 @@ pub enum Manager {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Verb {
     Install,
+    /// Fails rather than remove the packages that conflict with these. Only apt would.
+    InstallAlone,
+    /// For a package that dpkg has left half installed, which apt otherwise takes to be there.
+    Reinstall,
     Remove,
     /// Fails rather than remove the packages that need these.
     RemoveAlone,
@@ -106,6 +120,9 @@ impl Manager {
     pub(super) fn command(&self, verb: Verb) -> Command {
         let words = match (self, verb) {
             (Self::Apt, Verb::Install) => "install --allow-downgrades",
+            (Self::Apt, Verb::InstallAlone) => "install --allow-downgrades --no-remove",
+            (Self::Apt, Verb::Reinstall) => "install --reinstall --no-remove",
+            (_, Verb::InstallAlone | Verb::Reinstall) => return self.command(Verb::Install),
             (Self::Apt, Verb::Hold) => return Command::tool(["apt-mark", "hold"]),
             (Self::Apt, Verb::Release) => return Command::tool(["apt-mark", "unhold"]),
             // A removal that dpkg refuses would still be noted as wanted, so it is tried out first.
@@ -131,19 +148,15 @@ impl Manager {
         self.program().args(words.split(' '))
     }
 
+    /// Whether an exit code leaves it to the database to say how a transaction went.
+    pub(super) fn accepts(&self, code: i32) -> bool {
+        // zypper asks for a reboot or for its own restart, or has skipped a repository that is down.
+        code == 0 || *self == Self::Zypper && matches!(code, 102 | 103 | 106)
+    }
+
     fn program(&self) -> Command {
         match self {
-            Self::Apt => {
-                // Without Pattern-Only, apt reads an unknown name with a dot in it as a regular expression.
-                let options = [
-                    "APT::Cmd::Pattern-Only=true",
-                    "Dpkg::Use-Pty=0",
-                    "Dpkg::Options::=--force-confdef",
-                    "Dpkg::Options::=--force-confold",
-                ];
-                let command = Command::tool(["apt-get", "-qy", "--allow-change-held-packages"]);
-                unattended(command.args(options.into_iter().flat_map(|option| ["-o", option])))
-            }
+            Self::Apt => unattended(Command::tool(["apt-get"]).args(APT_OPTIONS)),
             Self::Dnf | Self::Yum => Command::tool([self.name(), "-y", "--setopt=exit_on_lock=True"]),
             Self::Zypper => Command::tool(["zypper", "--non-interactive", "--no-refresh"]),
             Self::Apk => Command::tool(["apk", "--no-progress"]),

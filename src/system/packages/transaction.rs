@@ -18,7 +18,7 @@ const LOCK_PAUSE: Duration = Duration::from_millis(500);
 const LEAST_TIME_TO_WORK: Duration = Duration::from_secs(10);
 
 /// What the managers say when another process has their lock.
-const LOCKED: [&str; 7] = [
+const LOCKED: [&str; 9] = [
     "Could not get lock",
     "frontend lock was locked",
     "database lock was locked",
@@ -26,6 +26,8 @@ const LOCKED: [&str; 7] = [
     "Existing lock",
     "System management is locked",
     "nable to lock database",
+    "Failed to obtain rpm transaction lock",
+    ".rpm.lock (Resource temporarily unavailable)",
 ];
 const INTERRUPTED: &str = "dpkg was interrupted";
 
@@ -41,11 +43,15 @@ pub struct Transaction {
     pub remove_alone: Vec<String>,
     /// As [`Manager::request`] spells them.
     pub install: Vec<String>,
+    /// To be installed only if that removes no other package.
+    pub install_alone: Vec<String>,
+    pub reinstall: Vec<String>,
     pub hold: Vec<String>,
 }
 
 struct Runner<'a> {
     site: &'a Site,
+    manager: &'a Manager,
     live: OutputSink<'a>,
     started: Instant,
     timeout: Option<Duration>,
@@ -55,13 +61,15 @@ impl Runner<'_> {
     /// Waits out a busy lock.
     async fn run(&self, command: Command) -> Result<(), Failure> {
         let patience = self.timeout.unwrap_or(LOCK_PATIENCE);
+        let program = format!("`{}`", command.argv.first().map_or("", String::as_str));
         let mut live = Some(self.live);
         loop {
             let left = self.timeout.map(|timeout| timeout.saturating_sub(self.started.elapsed()));
             let timeout = left.map(|left| left.max(LEAST_TIME_TO_WORK));
-            let failure = match self.site.run(Command { timeout, ..command.clone() }, live).await {
-                Ok(_) => return Ok(()),
-                Err(failure) => failure,
+            let failure = match self.site.host.run(Command { timeout, ..command.clone() }, live).await? {
+                Ok(output) if self.manager.accepts(output.code) => return Ok(()),
+                Ok(output) => Failure::exited(&program, &output),
+                Err(error) => error.into(),
             };
             let Some(lock) = failure.output.lines().find(|line| LOCKED.iter().any(|sign| line.contains(sign))) else {
                 return Err(failure);
@@ -81,8 +89,8 @@ impl Runner<'_> {
 
 impl Transaction {
     pub fn new(manager: Manager, index_url: Option<String>, timeout: Option<Duration>) -> Self {
-        let (release, remove, remove_alone, install, hold) = Default::default();
-        Self { manager, index_url, timeout, release, remove, remove_alone, install, hold }
+        let (release, remove, remove_alone, install, install_alone, reinstall, hold) = Default::default();
+        Self { manager, index_url, timeout, release, remove, remove_alone, install, install_alone, reinstall, hold }
     }
 
     async fn apply(&self, runner: &Runner<'_>, verb: Verb, packages: &[String]) -> Result<(), Failure> {
@@ -112,7 +120,12 @@ impl Transaction {
             Some(refresh) => runner.run(refresh).await,
             None => Ok(()),
         };
-        self.apply(runner, Verb::Install, &self.install).await.map_err(|mut failure| {
+        let installed = async {
+            self.apply(runner, Verb::Reinstall, &self.reinstall).await?;
+            self.apply(runner, Verb::InstallAlone, &self.install_alone).await?;
+            self.apply(runner, Verb::Install, &self.install).await
+        };
+        installed.await.map_err(|mut failure| {
             if let Err(earlier) = refreshed {
                 failure.output = format!("{}\n{}", earlier.output, failure.output);
             }
@@ -124,12 +137,16 @@ impl Transaction {
 #[async_trait]
 impl Task for Transaction {
     async fn perform(&self, site: &Site, live: OutputSink<'_>) -> Result<(), Failure> {
-        let runner = Runner { site, live, started: Instant::now(), timeout: self.timeout };
+        let runner = Runner { site, manager: &self.manager, live, started: Instant::now(), timeout: self.timeout };
         self.apply(&runner, Verb::Release, &self.release).await?;
         let changed = async {
             self.apply(&runner, Verb::Remove, &self.remove).await?;
             self.apply(&runner, Verb::RemoveAlone, &self.remove_alone).await?;
-            if self.install.is_empty() { Ok(()) } else { self.install(&runner).await }
+            if [&self.install, &self.install_alone, &self.reinstall].iter().all(|list| list.is_empty()) {
+                Ok(())
+            } else {
+                self.install(&runner).await
+            }
         };
         match changed.await {
             Ok(()) => self.apply(&runner, Verb::Hold, &self.hold).await,
@@ -159,6 +176,8 @@ impl Task for Transaction {
         self.remove.extend_from_slice(&later.remove);
         self.remove_alone.extend_from_slice(&later.remove_alone);
         self.install.extend_from_slice(&later.install);
+        self.install_alone.extend_from_slice(&later.install_alone);
+        self.reinstall.extend_from_slice(&later.reinstall);
         self.hold.extend_from_slice(&later.hold);
         true
     }
