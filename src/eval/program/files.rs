@@ -48,6 +48,10 @@ impl Files {
         cached(&self.templates, place, || Template::load(place, self).map(Arc::new))
     }
 
+    pub fn loaded_templates(&self) -> Vec<Arc<Template>> {
+        locked(&self.templates).values().flatten().cloned().collect()
+    }
+
     /// What `read` returns.
     pub fn text(&self, place: &Place) -> Outcome {
         cached(&self.texts, place, || {
