@@ -244,5 +244,5 @@ impl Rotation<'_> {
 }
 
 fn has_failed(host: &HostOutcome) -> bool {
-    host.status.is_failure() || matches!(host.status, HostStatus::Skipped(_))
+    host.status.is_failure() || matches!(host.status, HostStatus::Skipped(_)) || host.is_postponed()
 }
