@@ -1,6 +1,7 @@
 //! What the API server says when it will not do something.
 
 use http::StatusCode;
+use regex::Regex;
 use serde::Deserialize;
 
 use crate::world::Failure;
@@ -78,9 +79,19 @@ impl Refusal {
         }
         let fields = self.status.details.causes.iter().map(|cause| cause.field.as_str());
         match fields.filter(|field| !field.is_empty()).collect::<Vec<_>>().join(", ") {
-            fields if fields.is_empty() => "its reason is withheld, since it may quote a secret".to_owned(),
+            fields if fields.is_empty() => (self.schema_fault())
+                .unwrap_or_else(|| "its reason is withheld, since it may quote a secret".to_owned()),
             fields => format!("check {fields}"),
         }
+    }
+
+    /// The first field that does not fit the kind's schema. The server names it only in its message, ahead of the value.
+    fn schema_fault(&self) -> Option<String> {
+        const FAULT: &str = r"(?s)\Afailed to create typed patch object \(.*?\): (?:errors:\s+)?\.(.+?): (expected \w+|field not declared in schema|duplicate entries)";
+        let found = Regex::new(FAULT).ok()?.captures(&self.status.message)?;
+        // An item of a list is named by some of its values.
+        let field = Regex::new(r"(?s)\[.*\]").ok()?.replace(&found[1], "[…]");
+        Some(format!("check {field}: {}", &found[2]))
     }
 }
 

@@ -20,9 +20,7 @@ pub enum Health {
 
 impl Goal {
     pub fn judge(&self, object: &Json) -> Health {
-        let status = &object["status"];
-        let generations = status["observedGeneration"].as_i64().zip(object["metadata"]["generation"].as_i64());
-        if generations.is_some_and(|(observed, current)| observed < current) {
+        if is_outdated(&object["status"], object) {
             return Health::Pending("its controller has not seen the latest change".into());
         }
         match self {
@@ -30,6 +28,12 @@ impl Goal {
             Self::Ready => ready(object),
         }
     }
+}
+
+/// Whether the status, or one of its conditions, is about an earlier version of the object.
+fn is_outdated(report: &Json, object: &Json) -> bool {
+    let generations = report["observedGeneration"].as_i64().zip(object["metadata"]["generation"].as_i64());
+    generations.is_some_and(|(observed, current)| observed < current)
 }
 
 fn ready(object: &Json) -> Health {
@@ -87,6 +91,9 @@ pub(super) fn condition<'a>(object: &'a Json, name: &str) -> Option<&'a Json> {
 
 fn holds(object: &Json, name: &str) -> Health {
     match condition(object, name) {
+        Some(condition) if is_outdated(condition, object) => {
+            Health::Pending(format!("its condition {name} is older than the latest change"))
+        }
         Some(condition) if condition["status"] == "True" => Health::Reached,
         Some(condition) => Health::Pending(format!("it is not {name}{}", reason(condition))),
         None => Health::Pending(format!("it has no condition {name}")),
