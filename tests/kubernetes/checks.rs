@@ -10,6 +10,11 @@ fn mistakes_are_refused_with_their_place() {
     let long = format!(r#"label "a" {{ value = "{}" }}"#, "x".repeat(64));
     let map = "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}";
     let twice = format!("object \"a\" {{ manifest = \"{map}\" }}\nobject \"b\" {{ manifest = \"{map}\" }}");
+    let holding = |kind: &str, entries: &str| {
+        format!(
+            r#"object "a" {{ manifest = {{ apiVersion = "v1", kind = "{kind}", metadata = {{ name = "a" }}, {entries} }} }}"#
+        )
+    };
     let project = Project::new();
     for (states, error) in [
         (r#"label "a b" { value = "v" }"#, "not a valid key"),
@@ -26,6 +31,9 @@ fn mistakes_are_refused_with_their_place() {
         (r#"object "a" { manifest = "app.yaml" }"#, "read("),
         (r#"object "a" { manifest = "a: [" }"#, "not YAML"),
         (r#"object "a" { manifest = { apiVersion = "v1", kind = "Pod" } }"#, "no `metadata.name`"),
+        (&holding("Secret", "stringData = { port = 5432 }"), "`stringData.port` must be a string"),
+        (&holding("Secret", r#"data = { word = "plain text" }"#), "`data.word` is not base64"),
+        (&holding("ConfigMap", "data = { debug = true }"), "`data.debug` must be a string"),
         (&twice, "ConfigMap c"),
         (r#"query "a" { kind = "nodes", selector = "a in b" }"#, "not a valid selector"),
         (r#"csr "a" { cert = "/a" }"#, "nowhere to go"),

@@ -4,7 +4,7 @@ use kst_testkit::assert_has;
 use kst_testkit::contract::Contract;
 use kst_testkit::lab::HOST_PROGRAMS;
 
-use crate::bench::{ADMIN_CONF, Bench, absent, get};
+use crate::bench::{ADMIN_CONF, Bench, absent, get, text};
 
 const CHART: &str = "apiVersion: v2\nname: shop\nversion: 1.0.0\n";
 const TEMPLATE: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: shop\ndata:\n  \
@@ -82,4 +82,38 @@ fn a_chart_from_a_repository_is_adopted_and_keeps_its_version() {
     assert!(output.contains("`helm` exited with 1") && !output.contains("canary"), "{output}");
     bench.host.sh("rm /usr/local/bin/helm");
     assert_has(bench.converge(&states("values = {}")).error("shop"), &["no `helm` on its PATH"]);
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn null_deletes_a_default_and_a_version_newer_than_the_cached_index_is_found() {
+    let bench = bench("helm-null").with_namespace();
+    bench.host.write("/shop/Chart.yaml", CHART);
+    bench.host.write("/shop/templates/map.yaml", TEMPLATE);
+    bench.host.write("/shop/values.yaml", "probe: {path: /, port: 80}\ntls: true\n");
+    bench.host.sh("helm package /shop -d /repo; helm repo index /repo; cp /repo/index.yaml /old-index.yaml");
+    bench.host.sh("helm package /shop -d /repo --version 2.0.0; helm repo index /repo");
+    let files = ["index.yaml", "shop-1.0.0.tgz", "shop-2.0.0.tgz"];
+    let url = crate::wait::serve(
+        bench.host.lab(),
+        files.map(|file| (file, bench.host.read_bytes(&format!("/repo/{file}")))).into(),
+    );
+    // helm's copy of the index is from before the second version.
+    bench.host.sh(&format!("export HOME=/root; helm repo add ours {url}"));
+    bench.host.sh("cp /old-index.yaml /root/.cache/helm/repository/ours-index.yaml");
+    let settle = |values: &str| {
+        let states = format!(
+            r#"helm "shop" {{ chart = "ours/shop", version = "2.0.0", namespace = "helm-null", values = {{ {values} }} }}"#
+        );
+        let (_, run) = bench.project.states(states).settle(bench.name);
+        let data = get("/api/v1/namespaces/helm-null/configmaps/shop")["data"].clone();
+        assert_eq!(data["version"], "2.0.0");
+        format!("{} {}", run.attributes("shop").join(","), text(&data["values"]))
+    };
+    assert_eq!(settle(""), r#"ensure {"probe":{"path":"/","port":80},"tls":true}"#);
+    assert_eq!(settle("tls = null, probe = { path = null }"), r#"values.tls,values.probe.path {"probe":{"port":80}}"#);
+    assert_eq!(
+        settle(r#"probe = { path = null }, ratio = from_json("1.10")"#),
+        r#"values.ratio,values.tls {"probe":{"port":80},"ratio":1.1,"tls":true}"#
+    );
 }

@@ -4,7 +4,7 @@ use kst_testkit::assert_has;
 use kst_testkit::contract::Contract;
 use serde_json::json;
 
-use crate::bench::{Bench, absent, create, create_all, get, patch, versions};
+use crate::bench::{Bench, CLUSTER, absent, create, create_all, get, patch, text, versions};
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]
@@ -117,4 +117,33 @@ fn a_thousand_unchanged_labels_among_two_thousand_nodes_cost_one_paged_list() {
     "#;
     bench.converge(count).ok();
     assert_eq!(bench.host.read("/count"), "2000");
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn a_new_effect_replaces_the_taint_of_its_own_resource_and_no_other() {
+    let bench = Bench::new("effects").with_node();
+    let node = "/api/v1/nodes/effects";
+    let effects = || {
+        let taints = get(node)["spec"]["taints"].as_array().unwrap().clone();
+        let own = taints.iter().filter(|taint| taint["key"] == "gpu");
+        let mut effects: Vec<_> = own.map(|taint| text(&taint["effect"])).collect();
+        effects.sort_unstable();
+        effects.join(" ")
+    };
+    let taint = |name: &str, effect: &str| format!("taint \"{name}\" {{ key = \"gpu\", effect = \"{effect}\" }}\n");
+    let settle = |states: &str| bench.project.states(states).settle(bench.name).0;
+    CLUSTER.kubectl(&["taint", "node", "effects", "gpu:PreferNoSchedule"]);
+
+    assert_has(&settle(&taint("gpu", "NoSchedule")).stdout, &["the node keeps its taint gpu:PreferNoSchedule"]);
+    settle(&taint("gpu", "NoExecute"));
+    assert_eq!(effects(), "NoExecute PreferNoSchedule");
+    bench.project.report(&["rollback", bench.name]).ok();
+    assert_eq!(effects(), "NoSchedule PreferNoSchedule");
+    settle(&taint("gpu", "NoExecute"));
+    assert_eq!(effects(), "NoExecute PreferNoSchedule");
+    settle(&(taint("gpu", "NoSchedule") + &taint("other", "NoExecute")));
+    assert_eq!(effects(), "NoExecute NoSchedule PreferNoSchedule");
+    bench.converge(&(taint("gpu", "NoExecute") + &taint("other", "NoSchedule"))).idle();
+    assert_eq!(effects(), "NoExecute NoSchedule PreferNoSchedule");
 }

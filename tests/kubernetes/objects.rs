@@ -118,7 +118,13 @@ fn a_secret_given_as_string_data_settles_and_is_never_shown() {
     assert_eq!(get("/api/v1/namespaces/secrets/secrets/s")["data"], json!({ "a": "Y2FuYXJ5LTM=" }));
     output += &bench.output(&states("a: [canary-4]"));
     output += &bench.output(&states("a: 987654321"));
-    assert_has(&output, &["data.a", "data.b", "cannot apply Secret secrets/s"]);
+    let pod = r#"object "p" { namespace = "secrets", manifest = {
+        apiVersion = "v1", kind = "Pod", metadata = { name = "p" },
+        spec = { containers = [{ name = secret("canary-5"), env = [{ name = "PORT", value = secret(987654321) }] }] },
+    } }"#;
+    output += &bench.output(pod);
+    assert_has(&output, &["data.a", "data.b", "cannot apply Secret secrets/s: `stringData.a` must be a string"]);
+    assert_has(&output, &["check spec.containers[…].value: expected string"]);
     assert!(!["canary", "Y2FuYXJ5", "987654321"].iter().any(|secret| output.contains(secret)), "{output}");
 }
 
@@ -153,4 +159,38 @@ fn a_finalizer_that_holds_up_a_removal_is_named() {
     delete(path);
     assert_has(bench.converge(&absent(states)).error("c"), &["example.com/hold"]);
     assert_has(bench.converge(states).error("c"), &["still being deleted"]);
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn a_condition_about_an_earlier_generation_is_not_enough() {
+    let bench = Bench::new("generation").with_namespace();
+    let with_status =
+        definition("generation.test").replace("storage: true,", "storage: true, subresources: {status: {}},");
+    bench.project.file("definition.yaml", with_status);
+    let states = |size: u32, wait: &str| {
+        format!(
+            r#"object "definition" {{ manifest = read("definition.yaml") }}
+               object "w" {{ {wait} namespace = "generation",
+                 manifest = "{{apiVersion: generation.test/v1, kind: Widget, metadata: {{name: w}}, size: {size}}}" }}"#
+        )
+    };
+    let report = |generation: u32| {
+        let condition = json!({ "type": "Ready", "status": "True", "observedGeneration": generation });
+        let status = "/apis/generation.test/v1/namespaces/generation/widgets/w/status";
+        patch(status, &json!({ "status": { "conditions": [condition] } }));
+    };
+    let kubectl_is_content = || {
+        let wait = ["wait", "-n", "generation", "widgets.generation.test/w", "--for=condition=Ready", "--timeout=0"];
+        CLUSTER.try_kubectl(&wait).success()
+    };
+    bench.converge(&states(1, "")).ok();
+    report(1);
+    for wait in ["wait = true, timeout = 1s,", r#"wait = "Ready", timeout = 1s,"#] {
+        assert_has(bench.converge(&states(2, wait)).error("object[w]"), &["older than the latest change"]);
+    }
+    assert!(!kubectl_is_content());
+    report(2);
+    bench.converge(&states(2, "wait = true,")).idle();
+    assert!(kubectl_is_content());
 }

@@ -3,19 +3,34 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::AbsPath;
 use crate::resource::{Attributes, Claim, Invalid, Links, Restatement, Thing};
 use crate::schema::Schema;
 use crate::system::kubernetes::discovery::{TypeName, TypeOf};
+use crate::system::kubernetes::marks::Slot;
 use crate::system::kubernetes::{Access, DEFINITIONS, LISTS, ObjectType, kubeconfig, names};
 use crate::value::{Type, Value};
 use crate::world::{Halt, Observation, View};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub struct Cluster {
+/// The way from a host to a cluster. A stored format.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ClusterRoute {
     kubeconfig: Option<AbsPath>,
     context: Option<String>,
+}
+
+impl ClusterRoute {
+    pub fn access(&self, view: &View) -> Result<Arc<Access>, Halt> {
+        kubeconfig::resolve(view, self.kubeconfig.as_ref(), self.context.as_deref()).map(Arc::new)
+    }
+}
+
+pub struct Cluster {
+    pub route: ClusterRoute,
     timeout: Option<Duration>,
 }
 
@@ -43,11 +58,8 @@ impl Cluster {
     }
 
     pub fn read(attributes: &Attributes) -> Result<Self, Invalid> {
-        Ok(Self {
-            kubeconfig: Self::path(attributes)?,
-            context: attributes.get("context")?,
-            timeout: attributes.timeout(),
-        })
+        let route = ClusterRoute { kubeconfig: Self::path(attributes)?, context: attributes.get("context")? };
+        Ok(Self { route, timeout: attributes.timeout() })
     }
 
     fn path(attributes: &Attributes) -> Result<Option<AbsPath>, Invalid> {
@@ -64,16 +76,16 @@ impl Cluster {
 
     /// Something in this cluster, as opposed to its namesake in another.
     pub fn thing(&self, sort: &'static str, name: &str) -> Thing {
-        let path = self.kubeconfig.iter().map(|path| format!(" through {path}"));
-        let context = self.context.iter().map(|context| format!(" in context {context}"));
+        let path = self.route.kubeconfig.iter().map(|path| format!(" through {path}"));
+        let context = self.route.context.iter().map(|context| format!(" in context {context}"));
         Thing::Named(sort, [name.to_owned()].into_iter().chain(path).chain(context).collect())
     }
 
     /// Points a resource at this cluster.
     pub fn restate(&self, resource: Restatement) -> Restatement {
         resource
-            .with("kubeconfig", self.kubeconfig.as_ref().map(AbsPath::to_string))
-            .with("context", self.context.clone())
+            .with("kubeconfig", self.route.kubeconfig.as_ref().map(AbsPath::to_string))
+            .with("context", self.route.context.clone())
     }
 
     /// How long a change may take.
@@ -82,8 +94,7 @@ impl Cluster {
     }
 
     pub fn connect<'v, 'a>(&self, view: &'v View<'a>) -> Result<Session<'v, 'a>, Halt> {
-        let access = kubeconfig::resolve(view, self.kubeconfig.as_ref(), self.context.as_deref())?;
-        Ok(Session { view, access: Arc::new(access), waits_for_kinds: self.timeout.is_some() })
+        Ok(Session { view, access: self.route.access(view)?, waits_for_kinds: self.timeout.is_some() })
     }
 }
 
@@ -95,6 +106,11 @@ pub fn all_of(kind: &str) -> Thing {
 /// One object, as far as that can be told without asking the cluster. Enough for an edge, not for a conflict.
 pub fn one_of(kind: &str, name: &str) -> Thing {
     Thing::Named("Kubernetes object", format!("{}/{name}", stem(kind)))
+}
+
+/// A label, annotation or taint. Neither the cluster nor the object's kind is part of it: each has many spellings.
+pub fn mark_of(object: &str, slot: &Slot) -> Thing {
+    Thing::Named("the", format!("{slot} of {object}"))
 }
 
 /// What `NetworkPolicy` and `networkpolicies.networking.k8s.io` have in common.

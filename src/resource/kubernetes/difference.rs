@@ -1,5 +1,6 @@
 //! The differences between two JSON documents, field by field.
 
+use indexmap::IndexSet;
 use serde_json::Value as Json;
 
 use crate::data;
@@ -20,6 +21,27 @@ pub fn differences(root: &str, old: &Json, new: &Json, shown: Shown) -> Vec<Chan
     changes
 }
 
+/// The keys that are null in one document and missing in the other, which [`differences`] takes for equal.
+pub fn null_differences(path: &str, old: Option<&Json>, new: Option<&Json>, changes: &mut Vec<Change>) {
+    match (old, new) {
+        (None, Some(Json::Null)) => changes.push(Change::new(path, "not given", "null")),
+        (Some(Json::Null), None) => changes.push(Change::new(path, "null", "not given")),
+        (Some(Json::Array(old)), Some(Json::Array(new))) if old.len() == new.len() => {
+            for (index, (old, new)) in old.iter().zip(new).enumerate() {
+                null_differences(&format!("{path}[{index}]"), Some(old), Some(new), changes);
+            }
+        }
+        _ => {
+            let [old, new] = [old, new].map(|side| side.and_then(Json::as_object));
+            let keys: IndexSet<_> = new.into_iter().chain(old).flat_map(|entries| entries.keys()).collect();
+            for key in keys {
+                let [old, new] = [old, new].map(|side| side.and_then(|entries| entries.get(key)));
+                null_differences(&below(path, key), old, new, changes);
+            }
+        }
+    }
+}
+
 fn compare(path: &str, old: &Json, new: &Json, shown: Shown, changes: &mut Vec<Change>) {
     let has_entries = |side: &Json| side.as_object().is_some_and(|entries| !entries.is_empty());
     match (old, new) {
@@ -35,8 +57,8 @@ fn compare(path: &str, old: &Json, new: &Json, shown: Shown, changes: &mut Vec<C
                 compare(&format!("{path}[{index}]"), old, new, shown, changes);
             }
         }
-        // Go writes 2.0 as 2.
-        (Json::Number(old), Json::Number(new)) if (old.is_f64() || new.is_f64()) && old.as_f64() == new.as_f64() => {}
+        // Go writes 2.0 as 2, and rounds what does not fit in 64 bits.
+        (Json::Number(old), Json::Number(new)) if !(old.is_i64() && new.is_i64()) && old.as_f64() == new.as_f64() => {}
         _ => changes.push(change(path, [old, new].map(data::json::from_serde), shown)),
     }
 }

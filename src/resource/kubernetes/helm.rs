@@ -5,8 +5,9 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 use url::Url;
 
-use super::cluster::{Cluster, checked, namespace};
-use super::difference::{Shown, differences};
+use super::cluster::{Cluster, Session, checked, namespace};
+use super::difference::{Shown, differences, null_differences};
+use super::things::{ClusterThing, unnamed};
 use crate::base::AbsPath;
 use crate::catalog::Ensure;
 use crate::data;
@@ -43,7 +44,11 @@ fn schema() -> Schema {
     .optional("repository", Type::Url, "The chart repository, which then need not be added to helm.")
     .optional("version", Type::String, "The exact version of the chart. Without it, a release keeps the one it has.")
     .optional("namespace", Type::String, "Created if it is missing. The default is that of the context.")
-    .optional("values", Type::map(Type::Any), "All the values that are given to the chart, on helm's standard input.")
+    .optional(
+        "values",
+        Type::map(Type::Any),
+        "All the values that are given to the chart, on helm's standard input. Null deletes one of its defaults.",
+    )
     .optional("wait", Type::Bool, "True has helm wait until the objects are ready, or gone.")
 }
 
@@ -68,6 +73,16 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         timeout: attributes.timeout().unwrap_or(USUAL_TIMEOUT),
         cluster: Cluster::read(attributes)?,
     }))
+}
+
+pub(super) fn things(attributes: &Attributes, session: &Session) -> Result<Vec<ClusterThing>, Halt> {
+    let namespace = attributes.get("namespace").map_err(unnamed)?;
+    Ok(vec![ClusterThing::release(release_at(session, namespace, attributes.name()))])
+}
+
+fn release_at(session: &Session, namespace: Option<String>, name: &str) -> ReleaseAt {
+    let namespace = namespace.unwrap_or_else(|| session.access.namespace.clone());
+    ReleaseAt { access: session.access.clone(), namespace, name: name.to_owned() }
 }
 
 struct HelmRelease {
@@ -114,6 +129,7 @@ impl Wanted {
         Deployment {
             chart: self.chart.reference(),
             repository: if let Chart::Named { repository, .. } = &self.chart { repository.clone() } else { None },
+            added_repository: self.chart.added_repository().map(str::to_owned),
             version: self.version.clone().or(same_chart.map(|chart| chart.version.clone())),
             values: self.values.clone(),
             description: format!("{SIGNATURE}{origin}"),
@@ -142,6 +158,8 @@ impl Wanted {
         if let Some(values) = &self.values {
             let given = if release.config.is_null() { &json!({}) } else { &release.config };
             changes.extend(differences("values", given, values, self.shown));
+            // To helm, null deletes one of the chart's defaults.
+            null_differences("values", Some(given), Some(values), &mut changes);
         }
         changes
     }
@@ -197,6 +215,14 @@ impl Chart {
         reference.rsplit('/').next().filter(|name| !name.contains([':', '@']))
     }
 
+    /// The first part of `repository/name`.
+    fn added_repository(&self) -> Option<&str> {
+        match self {
+            Self::Named { reference, .. } if !reference.contains("://") => Some(reference.split_once('/')?.0),
+            _ => None,
+        }
+    }
+
     fn origin(&self, view: &View) -> Result<String, Halt> {
         let Self::Local(path) = self else { return Ok(self.reference()) };
         let is_directory = view.resolve(path)?.target.stat.is_some_and(|stat| stat.kind == FileKind::Directory);
@@ -229,8 +255,7 @@ impl Resource for HelmRelease {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
         let origin = self.wanted.as_ref().map(|wanted| wanted.chart.origin(view).map(|origin| (wanted, origin)));
         let session = self.cluster.connect(view)?;
-        let namespace = self.namespace.as_ref().unwrap_or(&session.access.namespace).clone();
-        let place = ReleaseAt { access: session.access.clone(), namespace, name: self.name.clone() };
+        let place = release_at(&session, self.namespace.clone(), &self.name);
         let release = session.observe(place.clone())?.as_ref();
         let mut decision = Decision::default();
         let order = match origin.transpose()? {

@@ -40,6 +40,10 @@ impl ObjectType {
         Self::built_in("v1", "Namespace", Scope::Cluster)
     }
 
+    pub fn config_map() -> Self {
+        Self::built_in("v1", "ConfigMap", Scope::Namespace)
+    }
+
     pub fn secret() -> Self {
         Self::built_in("v1", "Secret", Scope::Namespace)
     }

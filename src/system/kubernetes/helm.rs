@@ -41,6 +41,8 @@ pub struct Release {
 pub struct Info {
     pub status: String,
     pub description: String,
+    /// The same in every revision.
+    pub first_deployed: String,
 }
 
 #[derive(Deserialize)]
@@ -121,6 +123,8 @@ pub enum Order {
 pub struct Deployment {
     pub chart: String,
     pub repository: Option<String>,
+    /// The repository that was added to helm and has the chart. helm never refreshes its copy of the index by itself.
+    pub added_repository: Option<String>,
     pub version: Option<String>,
     /// None keeps those of the release.
     pub values: Option<Json>,
@@ -136,21 +140,29 @@ impl Task for Helm {
 
     /// Nothing is shown live: helm prints the chart's notes, which often hold passwords.
     async fn perform(&self, site: &Site, _live: OutputSink<'_>) -> Result<(), Failure> {
-        match site.host.run(self.command(site).await, None).await? {
-            Ok(output) if output.code == 0 => Ok(()),
-            Ok(output) => {
-                let failure = Failure::new(format!("`helm` exited with {}", output.code));
-                Err(failure.quoting(&String::from_utf8_lossy(&output.stderr)))
-            }
-            Err(error) if error.kind == ErrorKind::NotFound => {
-                Err(Failure::new("the host has no `helm` on its PATH; install it first, and name that in `requires`"))
-            }
-            Err(error) => Err(error.into()),
+        if let Order::Deploy(Deployment { added_repository: Some(name), .. }) = &self.order {
+            let update = Command::new(["helm", "repo", "update", "--", name]);
+            run(site, Command { timeout: Some(self.timeout), ..update }).await?;
         }
+        run(site, self.command(site).await).await
     }
 
     fn effects(&self, effects: &mut Effects) {
         effects.unsettle(Subject::Everything);
+    }
+}
+
+async fn run(site: &Site, command: Command) -> Result<(), Failure> {
+    match site.host.run(command, None).await? {
+        Ok(output) if output.code == 0 => Ok(()),
+        Ok(output) => {
+            let failure = Failure::new(format!("`helm` exited with {}", output.code));
+            Err(failure.quoting(&String::from_utf8_lossy(&output.stderr)))
+        }
+        Err(error) if error.kind == ErrorKind::NotFound => {
+            Err(Failure::new("the host has no `helm` on its PATH; install it first, and name that in `requires`"))
+        }
+        Err(error) => Err(error.into()),
     }
 }
 

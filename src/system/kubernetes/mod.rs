@@ -5,6 +5,7 @@ mod access;
 mod api;
 pub mod approval;
 pub mod changes;
+pub mod claims;
 pub mod discovery;
 mod error;
 pub mod health;
@@ -17,6 +18,7 @@ pub mod marks;
 pub mod names;
 pub mod objects;
 pub mod signing;
+pub mod takeover;
 
 pub use access::Access;
 pub use discovery::{Address, ObjectType};

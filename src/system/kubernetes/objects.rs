@@ -9,6 +9,7 @@ use serde_json::Value as Json;
 use super::api::{Api, Call};
 use super::error::ApiError;
 use super::manifest::Manifest;
+use super::takeover::{self, Extent, Takeover};
 use super::{Access, Address, DISCOVERY, LISTS, OBJECTS, ObjectType, Refusal};
 use crate::world::{Failure, Fetched, Observation, Site, Touched};
 
@@ -88,12 +89,19 @@ impl Observation for Selection {
 
 /// A dry run. It fails where other objects may be the cause, so that it is repeated after any change.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Preview(pub ObjectAt, pub Manifest);
+pub struct Preview {
+    pub object: ObjectAt,
+    pub manifest: Manifest,
+    /// The most that may be taken over from kubectl.
+    pub extent: Extent,
+}
 
 pub struct Previewed {
     pub live: Option<Json>,
     /// What would be stored, or what is wrong with the manifest.
     pub applied: Result<Json, Refusal>,
+    /// What must come before the apply for `applied` to be true.
+    pub takeover: Option<Takeover>,
 }
 
 /// A server-side apply that takes the declared fields over from whoever set them last.
@@ -112,22 +120,50 @@ fn is_about_manifest(refusal: &Refusal) -> bool {
 
 impl Preview {
     async fn read(&self, site: &Site) -> Result<Previewed, ApiError> {
-        let Self(object @ ObjectAt(access, address), manifest) = self;
-        let dry_run = apply(address, manifest).query("dryRun", "All");
+        let ObjectAt(access, address) = &self.object;
+        let (api, dry_run) = (Api::new(site, access), apply(address, &self.manifest).query("dryRun", "All"));
         for _ in 0..MOST_PREVIEWS {
-            let live = object.read(site).await?;
-            let applied = match Api::new(site, access).call::<Json>(&dry_run).await {
+            let live = self.object.read(site).await?;
+            let applied = match api.call::<Json>(&dry_run).await {
                 Ok(applied) => Ok(applied),
                 Err(ApiError::Refused(refusal)) if is_about_manifest(&refusal) => Err(*refusal),
                 Err(error) => return Err(error),
             };
-            let version = |object: &Json| object["metadata"]["resourceVersion"].clone();
-            let both = live.as_ref().zip(applied.as_ref().ok());
-            if both.is_none_or(|(live, applied)| version(live) == version(applied)) {
-                return Ok(Previewed { live, applied });
+            let (Some(current), Ok(result)) = (&live, &applied) else {
+                return Ok(Previewed { live, applied, takeover: None });
+            };
+            if current["metadata"]["resourceVersion"] != result["metadata"]["resourceVersion"] {
+                continue;
+            }
+            match self.take_over(api, current, result).await {
+                Ok(Some((takeover, applied))) => {
+                    return Ok(Previewed { live, applied: Ok(applied), takeover: Some(takeover) });
+                }
+                Ok(None) => return Ok(Previewed { live, applied, takeover: None }),
+                Err(error) if error.is(StatusCode::CONFLICT) => {}
+                Err(error) => return Err(error),
             }
         }
         Err(Failure::transient(format!("{address} changes too often to be compared")).into())
+    }
+
+    /// The widest takeover that leaves a valid object, and that object.
+    async fn take_over(&self, api: Api<'_>, live: &Json, applied: &Json) -> Result<Option<(Takeover, Json)>, ApiError> {
+        let mut next = Takeover::of(live, applied, self.extent);
+        while let Some(takeover) = next {
+            let Some(wanted) = takeover.without_dropped(live, applied) else {
+                return Ok(Some((takeover, applied.clone())));
+            };
+            next = match api.call(&takeover::dry_run(&self.object.1, applied, &wanted, self.manifest.quoting)).await {
+                Ok(result) => return Ok(Some((takeover, result))),
+                Err(ApiError::Refused(refusal)) if !refusal.is_transient() => match takeover.extent {
+                    Extent::Whole => Takeover::of(live, applied, Extent::Declared),
+                    Extent::Declared => None,
+                },
+                Err(error) => return Err(error),
+            };
+        }
+        Ok(None)
     }
 }
 
@@ -139,7 +175,7 @@ impl Observation for Preview {
     }
 
     fn is_stale(&self, touched: &Touched) -> bool {
-        self.0.is_stale(touched) || touched.thing(DISCOVERY, &self.1.kind)
+        self.object.is_stale(touched) || touched.thing(DISCOVERY, &self.manifest.kind)
     }
 }
 

@@ -4,7 +4,8 @@ mod store;
 
 use std::time::Duration;
 
-use super::cluster::{Cluster, checked};
+use super::cluster::{Cluster, Session, checked};
+use super::things::{ClusterThing, unnamed};
 use crate::base::{AbsPath, ResourceRef};
 use crate::catalog::Ensure;
 use crate::pki::{Bundle, KeyChoice, PrivateKey, Profile, Signer, SigningRequest, Usage};
@@ -90,6 +91,13 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         signer,
         authority,
     }))
+}
+
+pub(super) fn things(attributes: &Attributes, session: &Session) -> Result<Vec<ClusterThing>, Halt> {
+    Ok(match Store::read(attributes).map_err(unnamed)? {
+        Store::Secret(address) => vec![ClusterThing::object(session, &address)],
+        Store::Files { .. } => Vec::new(),
+    })
 }
 
 struct Csr {

@@ -10,6 +10,7 @@ use crate::resource::kubernetes::cluster::{check, checked};
 use crate::resource::{Attributes, Invalid};
 use crate::system::kubernetes::discovery::{group, key};
 use crate::system::kubernetes::manifest::{DEFINITION, Manifest, encode_string_data};
+use crate::system::kubernetes::marks::Slot;
 use crate::system::kubernetes::{Quoting, names};
 use crate::value::Value;
 
@@ -87,6 +88,17 @@ impl Document {
     pub fn defined_sort(&self) -> Option<String> {
         let (kind, group) = (at(&self.value, &["spec", "names", "kind"]), at(&self.value, &["spec", "group"]));
         (self.kind == DEFINITION).then_some(qualified(kind.as_str()?, group.as_str()?))
+    }
+
+    /// The labels, annotations and taints that it sets.
+    pub fn marks(&self) -> impl Iterator<Item = Slot> {
+        let keys =
+            |map| at(&self.value, &["metadata", map]).as_map().into_iter().flatten().map(|(key, _)| key.to_string());
+        let taints = at(&self.value, &["spec", "taints"]).as_list().into_iter().flatten().filter_map(|taint| {
+            let [key, effect] = ["key", "effect"].map(|field| at(taint, &[field]).as_str().map(str::to_owned));
+            Some(Slot::Taint { key: key?, effect: effect? })
+        });
+        keys("labels").map(Slot::Label).chain(keys("annotations").map(Slot::Annotation)).chain(taints)
     }
 
     pub fn manifest(self, attributes: &Attributes) -> Result<Manifest, Invalid> {

@@ -6,6 +6,7 @@ use serde_json::{Value as Json, json};
 
 use super::cluster::{Cluster, Session, all_of, namespace, one_of};
 use super::difference::{Shown, differences};
+use super::things::{ClusterThing, unnamed};
 use crate::catalog::Ensure;
 use crate::data;
 use crate::resource::{
@@ -13,10 +14,12 @@ use crate::resource::{
 };
 use crate::schema::Schema;
 use crate::system::kubernetes::changes::{Apply, Declared, Delete, Reach};
-use crate::system::kubernetes::discovery::key;
+use crate::system::kubernetes::discovery::{TypeName, key};
 use crate::system::kubernetes::health::{Goal, Health};
 use crate::system::kubernetes::manifest::{DEFINITION, Manifest};
+use crate::system::kubernetes::marks::Slot;
 use crate::system::kubernetes::objects::{NamespaceExists, ObjectAt, Preview, Previewed};
+use crate::system::kubernetes::takeover::{Extent, TakeOver, Takeover};
 use crate::system::kubernetes::{DEFINITIONS, OBJECTS, ObjectType, Quoting};
 use crate::value::{Type, Value};
 use crate::world::{Halt, View};
@@ -30,7 +33,8 @@ fn schema() -> Schema {
     let one = [Type::map(Type::Any), Type::String];
     Schema::new(
         "object",
-        "Kubernetes objects, kept by server-side apply. Fields that are not declared stay as they are.",
+        "Kubernetes objects, kept by server-side apply. Fields that others have set stay, except those of a \
+         `kubectl apply` whose manifest this one replaces.",
     )
     .including(Cluster::attributes)
     .required(
@@ -39,6 +43,11 @@ fn schema() -> Schema {
         "A map, YAML of any number of documents, or a list of these.",
     )
     .optional("namespace", Type::String, "For objects that name none. The default is that of the context.")
+    .optional(
+        "partial",
+        Type::Bool,
+        "True says that the manifest has only some fields, so that the others of an earlier `kubectl apply` stay.",
+    )
     .optional(
         "wait",
         Type::union([Type::Bool, Type::String]),
@@ -82,12 +91,45 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         Some(Value::Bool(true)) => Some(Goal::Ready),
         wait => wait.as_ref().and_then(Value::as_str).map(|name| Goal::Condition(name.to_owned())),
     };
+    let manifests: Vec<_> =
+        documents.into_iter().map(|document| document.manifest(attributes)).collect::<Result<_, _>>()?;
+    // An error here would quote the source, and YAML in a string may hold a Secret's values in the clear.
+    let is_text = |value: &Value| value.as_str().is_some();
+    let given = attributes.raw("manifest").map_or(&Value::Null, Value::exposed);
+    let has_yaml = is_text(given) || given.as_list().is_some_and(|items| items.iter().map(Value::exposed).any(is_text));
+    if !has_yaml && attributes.ensure() == Ensure::Present {
+        let checked = manifests.iter().try_for_each(Manifest::check_entries);
+        checked.map_err(|misfit| attributes.invalid("manifest", misfit.message).help(misfit.fix))?;
+    }
     Ok(Box::new(Objects {
-        manifests: documents.into_iter().map(|document| document.manifest(attributes)).collect::<Result<_, _>>()?,
+        manifests,
+        extent: if attributes.get("partial")?.unwrap_or(false) { Extent::Declared } else { Extent::Whole },
         cluster: Cluster::read(attributes)?,
         ensure: attributes.ensure(),
         goal,
     }))
+}
+
+/// Each label, annotation and taint that a manifest sets, with the name of its object.
+pub(super) fn marks(attributes: &Attributes) -> Vec<(String, Slot)> {
+    let documents = Document::all(attributes).unwrap_or_default();
+    documents.iter().flat_map(|document| document.marks().map(|slot| (document.name.clone(), slot))).collect()
+}
+
+pub(super) fn things(attributes: &Attributes, session: &Session) -> Result<Vec<ClusterThing>, Halt> {
+    let documents = Document::all(attributes).map_err(unnamed)?;
+    let find_type = |Document { api_version, kind, .. }: &Document| {
+        session.find_type(&TypeName::Exact { api_version: api_version.clone(), kind: kind.clone() })
+    };
+    let types: Vec<_> = documents.iter().map(find_type).collect();
+    let mut things = Vec::new();
+    for (document, ty) in documents.iter().zip(types) {
+        let Some(ty) = ty? else { continue };
+        let address = ty.at(document.namespace.as_ref().unwrap_or(&session.access.namespace), &document.name);
+        things.push(ClusterThing::object(session, &address));
+        things.extend(document.marks().map(|slot| ClusterThing::mark(session, &address, &slot)));
+    }
+    Ok(things)
 }
 
 struct Objects {
@@ -95,6 +137,8 @@ struct Objects {
     manifests: Vec<Manifest>,
     ensure: Ensure,
     goal: Option<Goal>,
+    /// The most that may be taken over from kubectl.
+    extent: Extent,
 }
 
 /// How one object stands to its manifest.
@@ -105,6 +149,7 @@ enum Standing<'a> {
     Known {
         live: &'a Json,
         applied: &'a Json,
+        takeover: Option<&'a Takeover>,
     },
 }
 
@@ -126,8 +171,10 @@ impl Resource for Objects {
 
 impl Objects {
     fn apply(&self, session: &Session, objects: Vec<Declared>) -> Result<Decision, Halt> {
+        let checked = self.manifests.iter().try_for_each(Manifest::check_entries);
+        checked.map_err(|misfit| Halt::failed(format!("{}; {}", misfit.message, misfit.fix)))?;
         let known = objects.iter().filter(|object| !object.manifest.body.is_null());
-        known.filter_map(preview).for_each(|preview| session.view.prefetch(preview));
+        known.filter_map(|object| preview(object, self.extent)).for_each(|preview| session.view.prefetch(preview));
         let mut decision = Decision::default();
         let (mut pending, mut awaited) = (Vec::new(), Vec::new());
         let mut made = Vec::new();
@@ -137,12 +184,12 @@ impl Objects {
                 || key(&manifest.kind, manifest.namespace.as_deref(), &manifest.name),
                 |ObjectAt(_, address)| address.key(),
             );
-            let standing = standing(session, object, &pending)?;
+            let standing = standing(session, object, self.extent, &pending)?;
             made.extend(matches!(standing, Standing::Missing).then_some(place));
             let changes = match standing {
                 Standing::Missing => vec![Change::created().with_diff(creation(manifest))],
                 Standing::Unclear => vec![Change::new("manifest", Value::Null, Value::unknown(Type::Any))],
-                Standing::Known { live, applied } => {
+                Standing::Known { live, applied, .. } => {
                     let shown = if manifest.quoting == Quoting::Never { Shown::Hidden } else { Shown::Openly };
                     differences("", &comparable(live), &comparable(applied), shown)
                 }
@@ -151,6 +198,15 @@ impl Objects {
                 |goal: &Goal| matches!(standing, Standing::Known { live, .. } if goal.judge(live) == Health::Reached);
             if let Some(goal) = self.goal.as_ref().filter(|goal| !changes.is_empty() || !is_reached(goal)) {
                 awaited.push(Reach(object.clone(), goal.clone()));
+            }
+            if let (Standing::Known { takeover: Some(takeover), .. }, Some(place)) = (&standing, located(object)) {
+                if takeover.extent == Extent::Whole && changes.iter().any(|change| change.to == Value::Null) {
+                    decision.warn(format!(
+                        "{name} loses the fields of `kubectl apply` that the manifest lacks; `partial = true` keeps them"
+                    ));
+                }
+                let (takeover, quoting) = (Takeover::clone(takeover), manifest.quoting);
+                decision.task(TakeOver { object: place, takeover, quoting, timeout: object.timeout });
             }
             if !changes.is_empty() {
                 decision.changes.extend(changes.into_iter().map(|change| change.because(&name)));
@@ -168,22 +224,27 @@ fn located(object: &Declared) -> Option<ObjectAt> {
     Some(ObjectAt(object.access.clone(), object.manifest.address(object.ty.as_ref()?, &object.access)))
 }
 
-fn preview(object: &Declared) -> Option<Preview> {
-    Some(Preview(located(object)?, object.manifest.clone()))
+fn preview(object: &Declared, extent: Extent) -> Option<Preview> {
+    Some(Preview { object: located(object)?, manifest: object.manifest.clone(), extent })
 }
 
 /// `pending` holds the objects of this resource that are applied before this one.
-fn standing<'a>(session: &Session<'_, 'a>, object: &Declared, pending: &[&Manifest]) -> Result<Standing<'a>, Halt> {
+fn standing<'a>(
+    session: &Session<'_, 'a>,
+    object: &Declared,
+    extent: Extent,
+    pending: &[&Manifest],
+) -> Result<Standing<'a>, Halt> {
     let view = session.view;
     let name = object.manifest.type_name();
     let is_being_defined = || {
         view.expects(|planned| planned.thing(DEFINITIONS, &name.to_string()))
             || pending.iter().any(|earlier| earlier.defines().contains(&name))
     };
-    let Some(preview) = preview(object) else {
+    let Some(preview) = preview(object, extent) else {
         return if is_being_defined() { Ok(Standing::Missing) } else { Err(session.no_such_type(&name)) };
     };
-    let place = preview.0.clone();
+    let place = preview.object.clone();
     let unclear = |exists: bool| {
         view.doubt();
         Ok(if exists { Standing::Unclear } else { Standing::Missing })
@@ -195,8 +256,9 @@ fn standing<'a>(session: &Session<'_, 'a>, object: &Declared, pending: &[&Manife
         Ok(Previewed { live: Some(live), .. }) if !live["metadata"]["deletionTimestamp"].is_null() => {
             Err(Halt::Waiting(format!("{} is still being deleted", place.1)))
         }
-        Ok(Previewed { live, applied: Ok(applied) }) => {
-            Ok(live.as_ref().map_or(Standing::Missing, |live| Standing::Known { live, applied }))
+        Ok(Previewed { live, applied: Ok(applied), takeover }) => {
+            let takeover = takeover.as_ref();
+            Ok(live.as_ref().map_or(Standing::Missing, |live| Standing::Known { live, applied, takeover }))
         }
         Ok(Previewed { live, .. }) if is_being_defined() => unclear(live.is_some()),
         Ok(Previewed { applied: Err(refusal), .. }) => {
@@ -253,6 +315,9 @@ fn comparable(object: &Json) -> Json {
         // The server keeps this copy up to date for kubectl.
         if let Some(annotations) = metadata.get_mut("annotations").and_then(Json::as_object_mut) {
             annotations.shift_remove("kubectl.kubernetes.io/last-applied-configuration");
+            if annotations.is_empty() {
+                metadata.shift_remove("annotations");
+            }
         }
     }
     object

@@ -1,6 +1,10 @@
 //! `label`, `annotation` and `taint`: one key of a node or of another object.
 
-use super::cluster::{Cluster, Session, all_of, check, checked, one_of};
+mod effects;
+
+use super::cluster::{Cluster, Session, all_of, check, checked, mark_of, one_of};
+use super::things::{ClusterThing, unnamed};
+use crate::base::ResourceId;
 use crate::catalog::Ensure;
 use crate::resource::{
     Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Later, Links, Resource, Restatement, Thing, Undo,
@@ -11,6 +15,7 @@ use crate::system::kubernetes::marks::{Mark, Marks, MarksOf, Slot};
 use crate::system::kubernetes::{Address, OBJECTS, ObjectType, Quoting, names};
 use crate::value::{Type, Value};
 use crate::world::{Halt, View};
+use effects::PastEffects;
 
 pub const LABEL: Kind = Kind {
     schema: || {
@@ -36,7 +41,7 @@ pub const ANNOTATION: Kind = Kind {
 
 pub const TAINT: Kind = Kind {
     schema: || {
-        schema("taint", "One taint of a node, known by its key and effect. The node's other taints stay.")
+        schema("taint", "One taint of a node. A new effect replaces the one that it had; the node's other taints stay.")
             .optional("value", Type::String, "As for a label. The default is none.")
             .needed("effect", Type::one_of(EFFECTS), "An absent taint without it is removed with every effect.")
     },
@@ -77,10 +82,8 @@ impl Sort {
         links.by_name(Claim::Contributes, Some(all_of(target.kind())));
         links.by_name(Claim::Uses, Some(one_of(target.kind(), &target.name)));
         for slot in self.slots(attributes).unwrap_or_default() {
-            // Neither the cluster nor the kind is part of it: each has many spellings.
-            let mark = Thing::Named("the", format!("{slot} of {}", target.name));
-            links.holds(Some(mark), Some(restate(&cluster, &target, &slot, None)));
-            links.by_name(Claim::Owns, Some(cluster.thing("the", &format!("{slot} of {}", target.spelling()))));
+            links.holds(Some(mark_of(&target.name, &slot)), Some(restate(&cluster, &target, &slot, None)));
+            links.by_name(Claim::Owns, Some(target.owned(&cluster, &slot)));
         }
     }
 
@@ -106,7 +109,10 @@ impl Sort {
         if let Later::Known(value) = &value {
             check(attributes, "value", "value", value, rule)?;
         }
+        // The steps of a rollback or a prune stand in no file, and each is about exactly one taint.
+        let is_in_states = !attributes.span("effect").range().is_empty();
         Ok(Box::new(Marking {
+            taint: (self == Self::Taint && is_in_states).then(|| attributes.id().clone()),
             slots: self.slots(attributes)?,
             target: Target::read(attributes)?,
             cluster: Cluster::read(attributes)?,
@@ -114,6 +120,18 @@ impl Sort {
             quoting: if attributes.is_secret("value") { Quoting::Never } else { Quoting::Openly },
         }))
     }
+}
+
+pub(super) fn things(attributes: &Attributes, session: &Session) -> Result<Vec<ClusterThing>, Halt> {
+    let sort = match &*attributes.id().kind {
+        "label" => Sort::Label,
+        "annotation" => Sort::Annotation,
+        _ => Sort::Taint,
+    };
+    let Ok(address) = Target::read(attributes).map_err(unnamed)?.address(session)? else { return Ok(Vec::new()) };
+    let slots = sort.slots(attributes).map_err(unnamed)?;
+    let marks = slots.iter().map(|slot| ClusterThing::mark(session, &address, slot));
+    Ok(marks.chain([ClusterThing::object(session, &address)]).collect())
 }
 
 struct Target {
@@ -155,6 +173,11 @@ impl Target {
         parts.into_iter().flatten().collect::<Vec<_>>().join("/")
     }
 
+    /// What only one resource of a host may declare.
+    fn owned(&self, cluster: &Cluster, slot: &Slot) -> Thing {
+        cluster.thing("the", &format!("{slot} of {}", self.spelling()))
+    }
+
     /// The error is the kind that the cluster lacks.
     fn address(&self, session: &Session) -> Result<Result<Address, TypeName>, Halt> {
         let Some(name) = self.kind.clone().map(TypeName::Loose) else {
@@ -194,11 +217,47 @@ struct Marking {
     /// None if it is to be absent.
     value: Option<Later<String>>,
     quoting: Quoting,
+    /// Its id, if it is a taint that keeps track of its effects.
+    taint: Option<ResourceId>,
+}
+
+impl Marking {
+    /// The effect of a taint that is to be present.
+    fn effect(&self) -> Option<&str> {
+        match (&self.value, self.slots.first()) {
+            (Some(_), Some(Slot::Taint { effect, .. })) => Some(effect),
+            _ => None,
+        }
+    }
+
+    fn past_effects(&self, view: &View) -> Result<Option<PastEffects>, Halt> {
+        let (Some(id), Some(Slot::Taint { key, .. })) = (&self.taint, self.slots.first()) else { return Ok(None) };
+        PastEffects::read(view, id, &self.target.name, key).map(Some)
+    }
+
+    fn is_declared_by_another(&self, view: &View, slot: &Slot) -> bool {
+        matches!(self.target.owned(&self.cluster, slot), Thing::Named(sort, name) if view.declared((sort, &name)).is_some())
+    }
+
+    /// A taint that is new to kst may be meant to replace one with the same key, but nothing says so.
+    fn warn_of_other_effects(&self, view: &View, marks: &Marks, decision: &mut Decision) {
+        let Some(own @ Slot::Taint { key, .. }) = self.slots.first() else { return };
+        if marks.get(own).is_some() {
+            return;
+        }
+        for effect in EFFECTS {
+            let other = Slot::Taint { key: key.clone(), effect: effect.to_owned() };
+            if marks.get(&other).is_some() && !self.is_declared_by_another(view, &other) {
+                decision.warn(format!("the node keeps its {other}; to remove that, declare it absent"));
+            }
+        }
+    }
 }
 
 impl Resource for Marking {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
         let mut decision = Decision::default();
+        let past = self.past_effects(view);
         let session = self.cluster.connect(view)?;
         let target = match self.target.address(&session)? {
             Ok(address) => MarksOf(session.access.clone(), address),
@@ -220,20 +279,35 @@ impl Resource for Marking {
                 Value::unknown(Type::String)
             }
         };
+        let past = past?;
+        let mut goals: Vec<_> = self.slots.iter().map(|slot| (slot.clone(), wanted.clone())).collect();
+        if let (Some(past), Some(effect)) = (&past, self.effect()) {
+            let mut replaced = past.replaced_by(effect, marks);
+            replaced.retain(|slot| !self.is_declared_by_another(view, slot));
+            goals.extend(replaced.into_iter().map(|slot| (slot, Value::Null)));
+            if past.is_empty() {
+                self.warn_of_other_effects(view, marks, &mut decision);
+            }
+        }
         let mut edits = Vec::new();
-        for slot in &self.slots {
-            let current = marks.get(slot).map_or(Value::Null, Value::from);
+        for (slot, wanted) in goals {
+            let current = marks.get(&slot).map_or(Value::Null, Value::from);
             if current != wanted {
-                decision.change(Change::new("value", current, wanted.clone()).because(format!("{slot} of {address}")));
                 let left = wanted.as_str().map(str::to_owned);
-                let resource = restate(&self.cluster, &self.target, slot, marks.get(slot));
+                decision.change(Change::new("value", current, wanted).because(format!("{slot} of {address}")));
+                let resource = restate(&self.cluster, &self.target, &slot, marks.get(&slot));
                 decision.undo.push(Undo::Mark { resource, left: left.clone(), secret: self.quoting == Quoting::Never });
-                decision.made = marks.get(slot).is_none().then(|| vec![0]);
-                edits.push((slot.clone(), left));
+                if marks.get(&slot).is_none() {
+                    decision.made = Some(vec![0]);
+                }
+                edits.push((slot, left));
             }
         }
         if !edits.is_empty() {
             decision.task(Mark { target, edits, quoting: self.quoting, timeout: self.cluster.timeout() });
+        }
+        if let Some(past) = past {
+            past.update(self.effect(), &mut decision);
         }
         Ok(decision)
     }
