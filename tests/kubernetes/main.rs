@@ -10,6 +10,8 @@ mod http;
 mod kubeconfigs;
 mod marks;
 mod objects;
+mod pruning;
 mod queries;
 mod resilience;
+mod takeover;
 mod wait;
