@@ -48,6 +48,7 @@ pub use turns::Peer;
 use crate::base::{Diagnostic, HostName, ResourceId, ResourceRef, SourceMap};
 use crate::graph::{Graph, Selection};
 use crate::resource::Resource;
+use crate::resource::kubernetes::Declarers;
 use crate::world::{Failure, Site};
 use board::Board;
 
@@ -80,6 +81,12 @@ pub trait Surroundings: Send + Sync {
 
     /// Each resource of another host that is to `run_before` something on this one, with what that is.
     async fn runners_before(&self, host: &HostName) -> Vec<(ResourceRef, ResourceRef)>;
+
+    /// What the hosts of the whole inventory declare in clusters.
+    async fn declarers(&self, aim: Leftovers) -> &Declarers;
+
+    /// The name of the inventory, if that lists the host.
+    fn inventory_of(&self, host: &HostName) -> Option<String>;
 
     /// Whether the inventory or the command line names the host.
     fn knows(&self, host: &HostName) -> bool;

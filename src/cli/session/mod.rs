@@ -1,5 +1,6 @@
 //! A project with its targets connected: what plan, converge and their like start from.
 
+mod declarers;
 mod surroundings;
 
 use std::collections::HashMap;

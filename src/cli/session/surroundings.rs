@@ -4,14 +4,17 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
+use tokio::sync::OnceCell;
 
+use super::declarers;
 use crate::base::{HostName, ResourceId, ResourceRef};
 use crate::catalog::{Catalog, Relation};
 use crate::cli::compile::{FactsByHost, Project};
 use crate::cli::connections::Connections;
-use crate::engine::{Peer, Surroundings};
+use crate::engine::{Leftovers, Peer, Surroundings};
 use crate::eval::Fleet;
 use crate::inventory::Inventory;
+use crate::resource::kubernetes::Declarers;
 use crate::resource::{self, Attributes, Resource};
 use crate::world::{Failure, Site};
 
@@ -26,6 +29,7 @@ pub struct Inventoried {
     may_drop_run_before: bool,
     /// Making it means evaluating every host of the inventory, so it waits until it is asked for.
     index: OnceLock<Index>,
+    declarers: OnceCell<Declarers>,
 }
 
 /// What the hosts of the whole inventory have to do with each other.
@@ -78,7 +82,7 @@ impl Inventoried {
         let mut modules = states.iter().flat_map(|(project, _)| project.program.modules());
         let may_drop_run_before = targets.len() < inventory.members().len()
             && modules.any(|module| module.source.text.contains("run_before"));
-        Self { inventory, connections, states, may_drop_run_before, index: OnceLock::new() }
+        Self { inventory, connections, states, may_drop_run_before, index: OnceLock::new(), declarers: OnceCell::new() }
     }
 
     fn index(&self) -> &Index {
@@ -126,6 +130,18 @@ impl Surroundings for Inventoried {
             return Vec::new();
         }
         self.index().runners.get(host).cloned().unwrap_or_default()
+    }
+
+    async fn declarers(&self, aim: Leftovers) -> &Declarers {
+        let find = async || match &self.states {
+            Some((project, facts)) => declarers::find(project, facts, &self.connections, aim).await,
+            None => Declarers::default(),
+        };
+        self.declarers.get_or_init(find).await
+    }
+
+    fn inventory_of(&self, host: &HostName) -> Option<String> {
+        self.inventory.name_for(host).map(str::to_owned)
     }
 
     fn knows(&self, host: &HostName) -> bool {
