@@ -27,13 +27,17 @@ fn every_format_is_read_whatever_its_name() {
            ln -s bin/run app/soft
            echo 2 >"app/$(printf 'é%.0s' $(seq 100))"
            tar -cf plain app; tar --format=pax -cf pax app; zip -qry zip.zip app; mv zip.zip zip
-           for c in gzip xz zstd; do (head -c 2000 plain | $c; tail -c +2001 plain | $c) >$c; done"#,
+           for c in gzip bzip2 xz zstd; do (head -c 2000 plain | $c; tail -c +2001 plain | $c) >$c; done
+           (bzip2 -1 <plain; head -c 512 /dev/zero) >padded
+           mv app BZh9; tar -cf lookalike BZh9"#,
     );
     scene.settle(
-        r#"for f in ["plain", "pax", "gzip", "xz", "zstd", "zip"] { archive "${r}/${f}" { source = f, strip = 1 } }"#,
+        r#"for f in ["plain", "pax", "gzip", "bzip2", "padded", "lookalike", "xz", "zstd", "zip"] {
+             archive "${r}/${f}" { source = f, strip = 1 }
+           }"#,
     );
     let each = scene.sh("for d in *; do (cd $d; echo $(cat hard soft é*; mode bin/run; readlink soft)); done");
-    assert_eq!(each, "1 1 2 755 bin/run\n".repeat(6));
+    assert_eq!(each, "1 1 2 755 bin/run\n".repeat(9));
 }
 
 #[test]
@@ -84,11 +88,33 @@ fn bombs_and_damaged_archives_are_refused() {
     scene.fails(UNPACK, "cut off");
     scene.project.file("a", "<html>Not found</html>".repeat(50));
     scene.fails(UNPACK, "is not a tar");
-    scene.prepare("tar -cz site.kst | head -c -3 >a");
-    scene.fails(UNPACK, "cannot unpack");
+    for compression in ["--gzip", "--bzip2"] {
+        scene.prepare(&format!("tar -c {compression} site.kst | head -c -3 >a"));
+        scene.fails(UNPACK, "cannot unpack");
+    }
     scene.prepare("tar -cf a site.kst");
     scene.fails(r#"archive "${r}/d" { source = "a", strip = 1 }"#, "leaves nothing");
     scene.fails(&format!(r#"archive "${{r}}/d" {{ source = "a", sha256 = "{}" }}"#, "0".repeat(64)), "wrong checksum");
+    assert_eq!(scene.paths(), "");
+}
+
+#[test]
+fn the_limit_counts_what_would_be_written() {
+    let scene = Scene::local();
+    // 600 files, each below 120 directories of its own that the archive does not list, imply 281 MiB.
+    let deep = "deep=$(printf 'd/%.0s' $(seq 119))";
+    for pack in [
+        "head -c 1M /dev/urandom >f; for n in $(seq 400); do ln f $n; done; tar -cf ../a .".to_owned(),
+        "truncate -s 300M f; tar --sparse --format=gnu -cf ../a f".to_owned(),
+        format!(r#"{deep}; touch $(seq 600); tar --transform "s,$,/${{deep}}f," -czf ../a *"#),
+        format!(
+            r#"{deep}; mkdir -p 0/$deep; touch 0/${{deep}}f; for n in $(seq 600); do ln -s 0 $n; done
+               zip -qD ../a.zip */${{deep}}f; mv ../a.zip ../a"#
+        ),
+    ] {
+        scene.prepare(&format!("rm -rf s; mkdir s; cd s; {pack}"));
+        scene.fails(UNPACK, "unpacks to more than 268435456 bytes");
+    }
     assert_eq!(scene.paths(), "");
 }
 

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, Read};
 
+use bzip2::bufread::BzDecoder;
 use flate2::bufread::GzDecoder;
 use lzma_rust2::XzReader;
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
@@ -12,7 +13,11 @@ const XZ_MEMORY_KIB: u32 = 130 * 1024;
 
 pub fn decompressed<'a>(mut archive: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
     Ok(match archive.fill_buf()? {
-        [0x1f, 0x8b, ..] => Box::new(Gzip(Some(GzDecoder::new(archive)))),
+        [0x1f, 0x8b, ..] => Box::new(Streams(Some(GzDecoder::new(archive)))),
+        // With the mark of the first block, since a plain tar archive starts with any name.
+        [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, 0x59, 0x26, 0x53, 0x59, ..] => {
+            Box::new(Streams(Some(BzDecoder::new(archive))))
+        }
         [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Box::new(XzReader::new_mem_limit(archive, true, XZ_MEMORY_KIB)),
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
             Box::new(Zstd { source: archive, frame: FrameDecoder::new(), open: false })
@@ -21,18 +26,46 @@ pub fn decompressed<'a>(mut archive: impl BufRead + 'a) -> io::Result<Box<dyn Re
     })
 }
 
-/// Unlike flate2's own reader of several members, it accepts the zeros that bsdtar pads with.
-struct Gzip<R>(Option<GzDecoder<R>>);
+/// A decoder that stops at the end of one compressed stream.
+trait Stream: Read {
+    fn source(&mut self) -> &mut dyn BufRead;
+    fn following(self) -> Self;
+}
 
-impl<R: BufRead> Read for Gzip<R> {
+impl<R: BufRead> Stream for GzDecoder<R> {
+    fn source(&mut self) -> &mut dyn BufRead {
+        self.get_mut()
+    }
+
+    fn following(self) -> Self {
+        Self::new(self.into_inner())
+    }
+}
+
+impl<R: BufRead> Stream for BzDecoder<R> {
+    fn source(&mut self) -> &mut dyn BufRead {
+        self.get_mut()
+    }
+
+    fn following(self) -> Self {
+        Self::new(self.into_inner())
+    }
+}
+
+/// Unlike the crates' own readers of several streams, it accepts the zeros that bsdtar pads with.
+struct Streams<S>(Option<S>);
+
+impl<S: Stream> Read for Streams<S> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(member) = &mut self.0 {
-            let count = member.read(buffer)?;
+        while let Some(stream) = &mut self.0 {
+            let count = stream.read(buffer)?;
             if count > 0 || buffer.is_empty() {
                 return Ok(count);
             }
-            let another = member.get_mut().fill_buf()?.first().is_some_and(|byte| *byte != 0);
-            self.0 = self.0.take().filter(|_| another).map(|member| GzDecoder::new(member.into_inner()));
+            self.0 = match stream.source().fill_buf()? {
+                [] | [0, ..] => None,
+                _ => self.0.take().map(S::following),
+            };
         }
         Ok(0)
     }

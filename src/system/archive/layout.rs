@@ -6,7 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::Refusal;
-use super::store::{MOST_ENTRIES, Sort, Stored, content_path};
+use super::limit::{Allowance, MOST_ENTRIES};
+use super::store::{Sort, Stored, content_path};
 use crate::base::limits;
 use crate::host::Content;
 use crate::system::controller::{Body, Member};
@@ -15,8 +16,13 @@ const LONGEST_PATH: usize = 4095;
 const LONGEST_NAME: usize = 255;
 
 /// Of two entries with one name the later counts, as it does for tar. `directory` holds the contents.
-pub fn arrange(entries: &[Stored], strip: usize, directory: &Path) -> Result<Vec<Member>, Refusal> {
-    let mut tree = BTreeMap::new();
+pub fn arrange(
+    entries: &[Stored],
+    strip: usize,
+    directory: &Path,
+    allowance: Allowance,
+) -> Result<Vec<Member>, Refusal> {
+    let mut tree = Tree { members: BTreeMap::new(), allowance };
     // By their whole names, for hard links: these become copies.
     let mut earlier: HashMap<PathBuf, Body> = HashMap::new();
     for Stored { name, mode, sort } in entries {
@@ -42,16 +48,13 @@ pub fn arrange(entries: &[Stored], strip: usize, directory: &Path) -> Result<Vec
         }
         if !path.as_os_str().is_empty() {
             let mode = safe_mode(*mode, &body);
-            place(&mut tree, Member { path, mode, body }).map_err(refuse)?;
-        }
-        if tree.len() > MOST_ENTRIES {
-            return Err(Refusal::TooManyEntries);
+            tree.place(Member { path, mode, body }, name)?;
         }
     }
-    match (tree.is_empty(), strip) {
+    match (tree.members.is_empty(), strip) {
         (true, 0) => Err(Refusal::Empty),
         (true, _) => Err(Refusal::AllStripped(strip)),
-        (false, _) => Ok(tree.into_values().collect()),
+        (false, _) => Ok(tree.members.into_values().collect()),
     }
 }
 
@@ -74,23 +77,42 @@ fn safe_mode(mode: u32, body: &Body) -> u32 {
     mode & 0o755 | if *body == Body::Directory { 0o700 } else { 0o400 }
 }
 
-fn place(tree: &mut BTreeMap<PathBuf, Member>, member: Member) -> Result<(), &'static str> {
-    for parent in member.path.ancestors().skip(1).filter(|parent| !parent.as_os_str().is_empty()) {
-        match tree.get(parent).map(|parent| &parent.body) {
-            Some(Body::Directory) => break,
-            Some(Body::Symlink(_)) => return Err("lies behind a symlink, and so could land outside the directory"),
-            Some(Body::File(_)) => return Err("lies below a file"),
-            None => {
-                let implied = Member { path: parent.to_owned(), mode: 0o755, body: Body::Directory };
-                tree.insert(parent.to_owned(), implied);
+/// What the host will be given, so each member counts against the limits, whether the archive holds it or implies it.
+struct Tree {
+    members: BTreeMap<PathBuf, Member>,
+    allowance: Allowance,
+}
+
+impl Tree {
+    /// `name` is that of the entry.
+    fn place(&mut self, member: Member, name: &[u8]) -> Result<(), Refusal> {
+        let refuse = |problem| Err(Refusal::entry(name, problem));
+        for parent in member.path.ancestors().skip(1).filter(|parent| !parent.as_os_str().is_empty()) {
+            match self.members.get(parent).map(|parent| &parent.body) {
+                Some(Body::Directory) => break,
+                Some(Body::Symlink(_)) => {
+                    return refuse("lies behind a symlink, and so could land outside the directory");
+                }
+                Some(Body::File(_)) => return refuse("lies below a file"),
+                None => self.insert(Member { path: parent.to_owned(), mode: 0o755, body: Body::Directory })?,
             }
         }
-    }
-    let is_directory = member.body == Body::Directory;
-    match tree.insert(member.path.clone(), member) {
-        Some(replaced) if (replaced.body == Body::Directory) != is_directory => {
-            Err("is both a directory and something else")
+        match self.members.get(&member.path) {
+            Some(earlier) if (earlier.body == Body::Directory) != (member.body == Body::Directory) => {
+                refuse("is both a directory and something else")
+            }
+            _ => self.insert(member),
         }
-        _ => Ok(()),
+    }
+
+    fn insert(&mut self, member: Member) -> Result<(), Refusal> {
+        let size = match &member.body {
+            Body::File(content) => content.size(),
+            Body::Directory if self.members.contains_key(&member.path) => 0,
+            Body::Directory | Body::Symlink(_) => 1,
+        };
+        self.allowance.spend_blocks(size)?;
+        self.members.insert(member.path.clone(), member);
+        if self.members.len() > MOST_ENTRIES { Err(Refusal::TooManyEntries) } else { Ok(()) }
     }
 }

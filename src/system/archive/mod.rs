@@ -4,6 +4,7 @@
 
 mod compression;
 mod layout;
+mod limit;
 mod store;
 mod tar;
 mod zip;
@@ -17,19 +18,23 @@ use super::controller::cache::{Cache, unwritable};
 use super::controller::{Member, answer_for, blocking};
 use crate::host::Content;
 use crate::world::{Failure, Fetched, Observation, Site, Touched};
+use limit::Allowance;
 use store::{Store, Stored};
 
 #[derive(Debug, thiserror::Error)]
 enum Refusal {
-    #[error("it is not a tar (plain, gzip, xz or zstd) or zip archive")]
+    #[error("it is not a tar (plain, gzip, bzip2, xz or zstd) or zip archive")]
     UnknownFormat,
     #[error("{0}")]
     Unreadable(#[from] io::Error),
     #[error("its entry {name:?} {problem}")]
     Entry { name: String, problem: &'static str },
-    #[error("it has more than {} entries", store::MOST_ENTRIES)]
+    #[error("it has more than {} entries", limit::MOST_ENTRIES)]
     TooManyEntries,
-    #[error("it unpacks to more than {0} bytes, the limit for an archive of its size")]
+    #[error(
+        "it unpacks to more than {0} bytes, the limit for an archive of its size; a hard link counts as a copy, a \
+         sparse file in full, and a directory or a small file as 4 KiB"
+    )]
     TooLarge(u64),
     #[error("it holds nothing")]
     Empty,
@@ -93,7 +98,7 @@ impl Unpacked {
                 self.store_in(&directory).inspect_err(|_| _ = fs::remove_dir_all(&directory))?
             }
         };
-        Ok(layout::arrange(&entries, self.strip, &directory)?.into())
+        Ok(layout::arrange(&entries, self.strip, &directory, Allowance::new(self.archive.size()))?.into())
     }
 
     fn store_in(&self, directory: &Path) -> Result<Vec<Stored>, Refusal> {
@@ -101,7 +106,7 @@ impl Unpacked {
         match &self.archive {
             Content::Bytes(bytes) => read(io::Cursor::new(bytes), &mut store)?,
             Content::Upload { file, .. } => read(File::open(file)?, &mut store)?,
-            Content::Copy { .. } | Content::Unknown => return Err(Refusal::UnknownFormat),
+            _ => return Err(Refusal::UnknownFormat),
         }
         store.finish()
     }

@@ -1,4 +1,4 @@
-//! The entries of one archive in the cache, within the limits that stop a decompression bomb.
+//! The entries of one archive in the cache.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -7,13 +7,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Refusal;
+use super::limit::{Allowance, MOST_ENTRIES};
 use crate::host::Digest;
 use crate::system::controller::copy_hashed;
 
-pub const MOST_ENTRIES: usize = 500_000;
-/// An archive may unpack to this many times its size, and any archive to [`ALWAYS_ALLOWED`].
-const LARGEST_RATIO: u64 = 200;
-const ALWAYS_ALLOWED: u64 = 256 << 20;
 const INDEX: &str = "index";
 
 /// An entry as the archive has it, with its name unchecked.
@@ -56,20 +53,17 @@ pub fn load(directory: &Path) -> Option<Vec<Stored>> {
 pub struct Store<'a> {
     directory: &'a Path,
     entries: Vec<Stored>,
-    limit: u64,
-    spent: u64,
+    allowance: Allowance,
 }
 
 impl<'a> Store<'a> {
     pub fn new(directory: &'a Path, archive_size: u64) -> Self {
-        let limit = ALWAYS_ALLOWED.max(archive_size.saturating_mul(LARGEST_RATIO));
-        Self { directory, entries: Vec::new(), limit, spent: 0 }
+        Self { directory, entries: Vec::new(), allowance: Allowance::new(archive_size) }
     }
 
     /// Counts bytes against the limit, before they are read.
     pub fn spend(&mut self, bytes: u64) -> Result<(), Refusal> {
-        self.spent = self.spent.saturating_add(bytes);
-        if self.spent > self.limit { Err(Refusal::TooLarge(self.limit)) } else { Ok(()) }
+        self.allowance.spend(bytes)
     }
 
     pub fn add(&mut self, name: Vec<u8>, mode: u32, sort: Sort) -> Result<(), Refusal> {
@@ -81,7 +75,7 @@ impl<'a> Store<'a> {
     }
 
     pub fn add_file(&mut self, name: Vec<u8>, mode: u32, stated_size: u64, content: impl Read) -> Result<(), Refusal> {
-        self.spend(stated_size)?;
+        self.allowance.spend_blocks(stated_size)?;
         let number = self.entries.len();
         let file = File::create(content_path(self.directory, number))?;
         let (digest, size) = copy_hashed(content.take(stated_size + 1), file)?;
