@@ -21,12 +21,8 @@ pub async fn connect(route: &Route, access: &Access) -> Result<Arc<dyn Host>, Li
         return Ok(Arc::new(super::in_process::start().await?));
     }
     let heartbeat = heartbeat()?;
-    let (session, mut pipes) = Session::open(route, access, heartbeat).await?;
+    let (session, pipes, started) = Session::log_in(route, access, heartbeat).await?;
     let session = Arc::new(session);
-    let started = tokio::select! {
-        started = session.start(&mut pipes, access.back_end) => started?,
-        never = session.hasten_login() => match never {},
-    };
     match started {
         Started::Agent => {
             let farewell = if *route == Route::Local { Farewell::Always } else { Farewell::IfInterrupted };

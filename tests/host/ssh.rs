@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use kst::host::{self, Access, BackEnd, Host, Route, SshRoute};
-use kst_testkit::lab::Lab;
+use kst_testkit::lab::{self, Lab};
+use kst_testkit::{Outcome, Project, assert_has};
 
 use crate::subject::{access, block_on, in_lab, route, shell};
 
@@ -124,5 +125,76 @@ fn any_login_shell_and_any_noise_will_do() {
                 host.close().await;
             }
         }
+    });
+}
+
+/// Starts another sshd, and gives a way to count the lines of its log that have some words.
+fn second_sshd<'a>(host: &'a lab::Host, port: u16, setting: &str) -> impl Fn(&str) -> usize + use<'a> {
+    host.sh(&format!(
+        "(grep -v MaxStartups /etc/ssh/sshd_config.d/lab.conf; echo 'UsePAM yes'; echo '{setting}') >/etc/ssh/{port}
+         /usr/sbin/sshd -f /etc/ssh/{port} -p {port} -o PidFile=none -E /var/log/sshd-{port} >/dev/null 2>&1"
+    ));
+    move |words| host.read(&format!("/var/log/sshd-{port}")).lines().filter(|line| line.contains(words)).count()
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn a_fleet_gets_past_max_startups() {
+    let lab = Lab::new();
+    let [gate, _web1] = ["gate", "web1"].map(|name| lab.light_host(name));
+    let (usual, strict) = (second_sshd(&gate, 2001, "MaxStartups 10"), second_sshd(&gate, 2002, "MaxStartups 2"));
+    lab.configure_ssh("Host usual strict\n HostName 10.77.0.11\n HostKeyAlias gate");
+    lab.configure_ssh("Host far*\n HostName 10.77.0.12\n HostKeyAlias web1\n ProxyJump usual:2001");
+    lab.configure_ssh("Host near*\n HostName 10.77.0.12\n HostKeyAlias web1");
+    let inventory = "[far]\nfar[1:32]\n[near]\nnear[1:6] ansible_ssh_common_args='-J strict:2002'";
+    // Long, so that however slow the machine, no login gives up its turn early.
+    let patient = Project::in_lab(&lab).with_env("KST_HEARTBEAT", "60s");
+    patient.file("inventory.ini", inventory).kst(&["facts", "far"]).unwrap();
+    assert_eq!((usual("Accepted publickey"), usual("MaxStartups")), (32, 0));
+
+    Project::in_lab(&lab).file("inventory.ini", inventory).kst(&["facts", "near"]).unwrap();
+    assert_eq!(strict("Accepted publickey"), 6);
+    assert!(strict("past MaxStartups") > 0, "no login was dropped, so none was retried");
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn only_a_close_is_retried_and_not_for_ever() {
+    let lab = Lab::new();
+    let gate = lab.light_host("gate");
+    let logged = second_sshd(&gate, 2001, "LogLevel VERBOSE");
+    lab.configure_ssh("Host jump\n HostName 10.77.0.11\n HostKeyAlias gate\n Port 2001");
+    lab.configure_ssh("Host refused\n ProxyJump ghost@jump\nHost dead\n HostName 10.77.0.11\n Port 1\n ProxyJump jump");
+    let project = Project::in_lab(&lab);
+    assert_has(&project.kst(&["facts", "refused"]).stderr, &["Permission denied"]);
+    assert_has(&project.kst(&["facts", "dead"]).stderr, &["Connection refused"]);
+    assert_eq!(logged("Connection from"), 2);
+
+    let closing = lab.listen();
+    let target = format!("ssh://{}", closing.local_addr().unwrap());
+    std::thread::spawn(move || closing.incoming().take(11).for_each(drop));
+    let outcome = project.with_env("KST_HEARTBEAT", "500ms").kst(&["facts", &target]);
+    assert_has(&outcome.stderr, &["11 tries", "MaxStartups"]);
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn a_proxy_has_time_to_prompt_where_there_is_a_terminal() {
+    let lab = Lab::new();
+    let _hosts = ["gate", "web1"].map(|name| lab.light_host(name));
+    let config = lab.ssh_config().display().to_string();
+    // Five heartbeats: one more than the usual timeout.
+    lab.configure_ssh(&format!("Host web1\n ProxyCommand sh -c 'sleep 5; exec ssh -F {config} -W %h:%p gate'"));
+    let project = Project::in_lab(&lab);
+    let kst = format!("{} facts web1 --ssh-config {config}", kst_testkit::binary().display());
+    let through = |wrapper: &[&str]| {
+        let mut command = lab.command(wrapper[0]);
+        command.args(&wrapper[1..]).current_dir(project.path("")).env("KST_HEARTBEAT", "1s");
+        Outcome::of(command.env("SHELL", "/bin/sh"), b"")
+    };
+    std::thread::scope(|scope| {
+        let without = scope.spawn(|| through(&["setsid", "--wait", "sh", "-c", &kst]));
+        assert_has(&through(&["script", "--quiet", "--return", "--command", &kst, "/dev/null"]).unwrap(), &["debian"]);
+        assert_has(&without.join().unwrap().stderr, &["timed out"]);
     });
 }

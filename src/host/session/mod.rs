@@ -4,6 +4,7 @@
 mod forward;
 #[cfg(target_os = "linux")]
 mod haste;
+mod login;
 mod remarks;
 mod settings;
 mod ssh;
@@ -24,6 +25,7 @@ use tokio::time::timeout;
 
 use remarks::Remarks;
 pub use remarks::one_line;
+use settings::Settings;
 pub use start::{Started, without_comments};
 
 use super::client::{Carrier, Reader, Writer};
@@ -51,13 +53,18 @@ pub struct Pipes {
 }
 
 impl Session {
-    pub async fn open(route: &Route, access: &Access, heartbeat: Duration) -> Result<(Self, Pipes), LinkError> {
+    fn open(
+        route: &Route,
+        access: &Access,
+        settings: &Settings,
+        heartbeat: Duration,
+    ) -> Result<(Self, Pipes), LinkError> {
         let janitor = Janitor::shared().map_err(|error| cannot_start("/bin/sh", &error))?;
         let (master, command, apart) = match route {
             Route::Local => (None, Command::new("/bin/sh"), Apart::Session),
             Route::Ssh(route) => {
                 let master = ssh::Master::prepare(&janitor)?;
-                let command = master.command(route, access, heartbeat).await?;
+                let command = master.command(route, access, settings, heartbeat);
                 (Some(master), command, ssh::apart())
             }
         };
@@ -67,7 +74,7 @@ impl Session {
     }
 
     /// Never ends. It is for as long as the first `sh` is awaited.
-    pub async fn hasten_login(&self) -> Infallible {
+    async fn hasten_login(&self) -> Infallible {
         #[cfg(target_os = "linux")]
         {
             let ssh = self.process.lock().await.pid().filter(|_| self.master.is_some());

@@ -39,6 +39,17 @@ const CHATTER: [&str; 6] = [
     "Connection closed by UNKNOWN",
 ];
 
+/// How ssh starts its complaint about a connection that ends before the server's banner, before and since version 8.
+const NO_BANNER: [&str; 2] = ["ssh_exchange_identification: ", "kex_exchange_identification: "];
+const CLOSES: [&str; 3] = ["Connection closed by", "Connection reset by", "Broken pipe"];
+
+/// A login that ended with no other reason than that the server closed the connection.
+pub enum Closed {
+    BeforeBanner,
+    /// Newer versions of ssh do not always say how far the login had come.
+    Unexplained,
+}
+
 #[derive(Clone)]
 pub struct Remarks {
     tail: watch::Receiver<Vec<u8>>,
@@ -100,12 +111,27 @@ impl Remarks {
         let _ = timeout(PATIENCE, self.tail.clone().wait_for(|_| false)).await;
         reason(&self.tail.borrow())
     }
+
+    /// Judges what has been said so far. Any failure of a proxy also ends in a close, but says its own reason first.
+    pub fn closed(&self) -> Option<Closed> {
+        let said = String::from_utf8_lossy(&self.tail.borrow()).into_owned();
+        let is_close = |line: &str| CLOSES.iter().any(|words| line.contains(words));
+        let mut lines = said.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("debug"));
+        let first = lines.find(|line| is_close(line) || !starts(line, &CHATTER))?;
+        if !is_close(first) || !lines.all(is_close) {
+            return None;
+        }
+        Some(if starts(first, &NO_BANNER) { Closed::BeforeBanner } else { Closed::Unexplained })
+    }
+}
+
+fn starts(line: &str, starts: &[&str]) -> bool {
+    starts.iter().any(|start| line.starts_with(start))
 }
 
 fn reason(said: &[u8]) -> Option<String> {
     let said = String::from_utf8_lossy(said).replace(SUDO_PROMPT, "");
     let said = said.rsplit(LOGGED_IN).next().unwrap_or_default();
-    let starts = |line: &str, starts: &[&str]| starts.iter().any(|start| line.starts_with(start));
     let is_chatter = |line: &str| starts(line, &CHATTER) || line.ends_with("bad configuration options");
     let lines: Vec<&str> = said.lines().map(str::trim).filter(|line| !line.is_empty() && !is_chatter(line)).collect();
     let cause = lines.iter().rposition(|line| !starts(line, &CONSEQUENCES)).unwrap_or(0);

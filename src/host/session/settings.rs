@@ -13,7 +13,7 @@ use super::{cannot_start, one_line};
 use crate::host::{Access, LinkError, SshRoute};
 
 /// The starts of their names.
-const OF_INTEREST: [&str; 8] = [
+const OF_INTEREST: [&str; 10] = [
     "connecttimeout",
     "serveralive",
     "loglevel",
@@ -21,6 +21,8 @@ const OF_INTEREST: [&str; 8] = [
     "forkafterauthentication",
     "sessiontype",
     "stdinnull",
+    "proxyjump",
+    "proxycommand",
     "include",
 ];
 
@@ -28,6 +30,7 @@ const SYSTEM_DIRECTORIES: [&str; 2] = ["/etc/ssh", "/usr/etc/ssh"];
 const DEEPEST_INCLUDE: usize = 3;
 
 /// As `ssh -G` prints them; empty if none is set.
+#[derive(Default)]
 pub struct Settings(String);
 
 impl Settings {
@@ -54,6 +57,12 @@ impl Settings {
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '))
     }
+
+    /// What logins through one proxy have in common: the first jump host, or the command before its `%h` is filled in.
+    pub fn proxy(&self) -> Option<&str> {
+        let first_jump = self.get("proxyjump").and_then(|jumps| jumps.split(',').next()?.rsplit('@').next());
+        first_jump.or(self.get("proxycommand")).filter(|proxy| *proxy != "none")
+    }
 }
 
 pub fn add_user_options(ssh: &mut Command, route: &SshRoute, access: &Access) {
@@ -69,7 +78,7 @@ fn is_of_interest(line: &str) -> bool {
 }
 
 fn is_plain_option(pair: &[String]) -> bool {
-    matches!(pair, [flag, value] if ["-p", "-l", "-i", "-J", "-o"].contains(&flag.as_str()) && !is_of_interest(value))
+    matches!(pair, [flag, value] if ["-p", "-l", "-i", "-o"].contains(&flag.as_str()) && !is_of_interest(value))
 }
 
 /// `None` at the least doubt.

@@ -28,6 +28,8 @@ const REMOTE_SHELL: &str = "exec /bin/sh";
 
 /// In heartbeats.
 const CONNECT_TIMEOUT: u32 = 4;
+/// The timeout runs on while a proxy asks the user for a password. This is as long as sshd waits for one.
+const PROMPTED_CONNECT_TIMEOUT: u32 = 24;
 /// A socket's path has about a hundred bytes, and ssh adds to it.
 const LONGEST_TEMPORARY_DIRECTORY: usize = 50;
 
@@ -94,8 +96,7 @@ impl Master {
         ssh
     }
 
-    pub async fn command(&self, route: &SshRoute, access: &Access, heartbeat: Duration) -> Result<Command, LinkError> {
-        let settings = Settings::of(route, access).await?;
+    pub fn command(&self, route: &SshRoute, access: &Access, settings: &Settings, heartbeat: Duration) -> Command {
         let mut ssh = Command::new("ssh");
         let mut set = |name: &str, value: &str| _ = ssh.arg("-o").arg(format!("{name}={value}"));
         set("controlmaster", "yes");
@@ -104,7 +105,9 @@ impl Master {
         // An older ssh refuses settings that it does not know, and does not list them.
         NEUTRAL.iter().filter(|(name, _)| settings.get(name).is_some()).for_each(|(name, value)| set(name, value));
         if matches!(settings.get("connecttimeout"), None | Some("none")) {
-            set("connecttimeout", &(heartbeat * CONNECT_TIMEOUT).as_secs().max(1).to_string());
+            let may_prompt = settings.proxy().is_some() && matches!(apart(), Apart::Prompting);
+            let heartbeats = if may_prompt { PROMPTED_CONNECT_TIMEOUT } else { CONNECT_TIMEOUT };
+            set("connecttimeout", &(heartbeat * heartbeats).as_secs().max(1).to_string());
         }
         if matches!(settings.get("serveraliveinterval"), None | Some("0")) {
             set("serveraliveinterval", &heartbeat.as_secs().max(1).to_string());
@@ -115,7 +118,7 @@ impl Master {
         }
         add_user_options(&mut ssh, route, access);
         ssh.arg("-T").arg("-S").arg(self.socket()).args(["--", &route.destination, REMOTE_SHELL]);
-        Ok(ssh)
+        ssh
     }
 }
 
