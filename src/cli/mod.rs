@@ -12,6 +12,7 @@ mod facts;
 mod flags;
 mod fmt;
 mod graph;
+mod habits;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod heap;
 mod history;
@@ -138,7 +139,8 @@ impl Command {
 pub fn main() -> ExitCode {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     heap::grow_in_large_steps();
-    let Arguments { command, globals } = Arguments::parse();
+    let Arguments { command, globals } =
+        Arguments::try_parse().unwrap_or_else(|error| habits::with_advice(error).exit());
     let work = move || {
         #[cfg(all(target_os = "linux", target_env = "gnu"))]
         heap::begin_on_huge_pages();

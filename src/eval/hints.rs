@@ -90,6 +90,26 @@ pub fn attribute(kind: &str, word: &str) -> Option<String> {
     Some(hint.to_owned())
 }
 
+/// For a value of the wrong type, where the advice for its type alone would mislead.
+pub fn value(kind: &str, attribute: &str, value: &Value) -> Option<&'static str> {
+    Some(match (kind, attribute, value) {
+        ("package", "package", Value::List(_)) => "declare one for each: `for name in list { package name {} }`",
+        ("exec", "shell", Value::List(_)) => "a program and its arguments go in `command`",
+        ("exec", "command", Value::String(text)) if needs_shell(text) => "a script goes in `shell`",
+        _ => return None,
+    })
+}
+
+/// Whether splitting a command line at its spaces would change what it means.
+pub fn needs_shell(line: &str) -> bool {
+    line.contains(['|', '&', ';', '<', '>', '$', '`', '*', '"', '\'', '\n'])
+}
+
+/// Whether an attribute takes a program and its arguments as a list.
+pub fn takes_command(kind: &str, attribute: &str) -> bool {
+    matches!((kind, attribute), ("exec", "command" | "unless" | "only_if") | (_, "validate"))
+}
+
 pub fn ensure(kind: &str, value: &Value) -> Option<&'static str> {
     let Value::String(word) = value else { return None };
     Some(match (kind, &**word) {

@@ -70,7 +70,10 @@ impl Inventory {
         let (mut known, mut direct) = (Hosts::new(), Vec::new());
         for term in terms.iter().filter(|term| !is_filter(term)) {
             match Address::parse(term).filter(|_| may_be_direct && !self.roster.knows(term)) {
-                Some(address) => direct.push((*term, self.vetted(address)?)),
+                Some(address) => {
+                    refuse_other_tools_argument(term)?;
+                    direct.push((*term, self.vetted(address)?));
+                }
                 None => known.extend(self.roster.matching(term)?),
             }
         }
@@ -114,6 +117,18 @@ impl Inventory {
             "`kst hosts` lists the inventory"
         })
     }
+}
+
+/// ssh would take these for hosts, and the other targets would be converged meanwhile.
+fn refuse_other_tools_argument(term: &str) -> Result<(), Diagnostic> {
+    let help = if term.eq_ignore_ascii_case("test=true") {
+        "`kst plan TARGET` shows what would change, and changes nothing"
+    } else if [".kst", ".yml", ".yaml", ".sls"].iter().any(|end| term.ends_with(end)) && !term.contains(['@', ':']) {
+        "the targets are hosts, as in `kst converge all`; `-f` names the entry file, and `-i` the inventory"
+    } else {
+        return Ok(());
+    };
+    Err(Diagnostic::error(format!("`{term}` is not a host")).help(help))
 }
 
 fn checked_terms(target: &str) -> Result<Vec<&str>, Diagnostic> {

@@ -33,6 +33,11 @@ macro_rules! mistakes {
 // From Ansible and Salt.
 mistakes! {
     playbook: "---\n- hosts: web\n  tasks:\n    - name: Install\n      apt: { name: nginx }\n\n- hosts: db",
+    list_as_name: "package [\"a\", \"b\"] {}",
+    list_as_name_over_lines: "on web {\n  package [\n    \"a\",\n    \"b\",\n  ] {\n    hold = true\n  }\n}",
+    list_in_braces: "package { ['a', 'b']: ensure => installed }",
+    several_names: "package \"a\", \"b\" {}",
+    reference_with_body: "file[\"/etc/motd\"] { mode = \"0644\" }",
     task_list: "- name: Install nginx\n  apt:\n    name: nginx\n- name: Start it\n  service: name=nginx",
     salt_state: "/etc/motd:\n  file.managed:\n    - mode: 644\n\nnginx:\n  pkg.installed",
     colon_in_attribute: "file \"/etc/motd\" {\n  mode: \"0644\"\n}",

@@ -13,6 +13,7 @@ use super::scope::Mention;
 use crate::base::{Diagnostic, HostName, ResourceId, ResourceRef, Span, limits};
 use crate::catalog::{Attribute, Declaration, DeclaredEdge, Ensure, Footing, Relation};
 use crate::eval::compute::{Cause, Later, agree};
+use crate::eval::hints;
 use crate::schema::{Presence, Schema};
 use crate::syntax::ast::Resource;
 use crate::value::{Shapes, Value};
@@ -77,7 +78,14 @@ impl<'a> Walker<'a> {
                 is_whole &= self.common(&mut common, written, schema.kind, schema.attributes.iter().map(|it| it.name));
                 continue;
             };
-            if let Some((value, mentions)) = self.argument(written, &own.ty, |error, _| error) {
+            let explain = |error: Diagnostic, value: &Value| match hints::value(schema.kind, own.name, value) {
+                Some(hint) => error.help(hint),
+                None => error,
+            };
+            if let Some((value, mentions)) = self.argument(written, &own.ty, explain) {
+                if hints::takes_command(schema.kind, own.name) {
+                    self.warn_if_unsplit(&value, &written.value);
+                }
                 self.edges_of(&value, mentions, &written.value, &mut common.edges);
                 attributes.push(Attribute { name: own.name, value, span: written.value.span });
             }

@@ -5,9 +5,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Walker;
+use super::arguments::narrowed;
 use crate::base::{Diagnostic, Span};
+use crate::eval::hints;
 use crate::eval::surroundings::is_builtin;
 use crate::syntax::ast::{BinaryOperator, Expr, ExprKind};
+use crate::value::conform::Step;
 use crate::value::{Shapes, Value};
 
 fn is_word(c: char) -> bool {
@@ -80,6 +83,29 @@ impl Walker<'_> {
             }
         });
         true
+    }
+
+    /// Warns of `["apt-get update"]`. It is no error, because the path of a program may have a space.
+    pub(super) fn warn_if_unsplit(&mut self, command: &Value, expr: &Expr) {
+        let Value::List(words) = command else { return };
+        let Some(Value::String(program)) = words.first() else { return };
+        let span = narrowed(expr, &[Step::Index(0)]).span;
+        let Some((first, rest)) = program.trim().split_once(char::is_whitespace) else { return };
+        // As in `/opt/My App/run`.
+        let is_one_path =
+            first.contains('/') && rest.contains('/') && !rest.starts_with(['/', '-']) && !rest.contains(" /");
+        if is_one_path || !self.is_checking() && self.program.warned.contains(&span) {
+            return;
+        }
+        let help = if hints::needs_shell(program) {
+            "split the words, or give a script to a shell: `[\"sh\", \"-c\", \"…\"]`".to_owned()
+        } else if words.len() == 1 {
+            format!("split the words: `{:?}`", program.split_whitespace().collect::<Vec<_>>())
+        } else {
+            "split the words: the program and each argument are an item of their own".to_owned()
+        };
+        let warning = Diagnostic::warning("the name of this program has a space in it");
+        self.report(warning.label(span, "no shell splits this into words").help(help));
     }
 
     /// Warns of `"12" == 12` and `"yes" == true`.

@@ -5,9 +5,20 @@ use super::{AS_REQUIRES, Habit, NO_ARROWS, habit};
 use crate::syntax::mistake::Place::{Attribute, Entry, Parameter, Statement};
 
 const IF_ELSE: &str = "write `if condition { this } else { that }`";
+const ONE_NAME: &str = "a resource has one name, not a list of them";
+const AS_LOOP: &str = "declare one for each: `for name in [\"a\", \"b\"] { <2> name { … } }`";
 
 pub const HABITS: &[Habit] = &[
     habit(r"(\w+:?‸:?//[^\s,\]})]*)", "a URL needs quotes", "write `\"<1>\"`"),
+    habit(
+        r#"(?:^|\{)\s*(([a-z][\w.]*)‸\[("[^"]*"|'[^']*')\]) *\{"#,
+        "brackets refer to a resource, and do not declare one",
+        "write `<2> <3> { … }`",
+    )
+    .only(&[Statement]),
+    habit(r"(?:^|\{)\s*(([a-z][\w.]*)(?: +‸\[| *‸\{ *\[|‸\[[^\]]*,)[^\]]*\]?)", ONE_NAME, AS_LOOP).only(&[Statement]),
+    habit(r#"(?:^|\{)\s*(([a-z][\w.]*) +(?:"[^"]*"|'[^']*') *‸(?:,? *(?:"[^"]*"|'[^']*'))+) *\{"#, ONE_NAME, AS_LOOP)
+        .only(&[Statement]),
     habit(r"‸(//)", "a comment starts with `#`", "write `#` instead of `//`"),
     habit(r"‸(/\*)", "a comment starts with `#`", "start each line of the comment with `#`"),
     habit(r"‸(; *(then|do))\b", "a block is written in braces", "write `{` instead of `; <2>`, and end it with `}`"),
