@@ -47,7 +47,14 @@ impl Project {
         let keyring = context.globals.keyring();
         let tools =
             eval::Context { sources: context.sources.clone(), schemas: resource::schemas(), keyring: keyring.clone() };
-        let (program, mut found) = Program::load(context.globals.entry()?, tools);
+        let entry = context.globals.entry()?;
+        if entry.to_str().is_some_and(|name| name.parse::<usize>().is_ok()) && !entry.exists() {
+            let error = Diagnostic::error(format!("there is no entry file `{}`", entry.display()));
+            return Err(error
+                .help("`-f` names the entry file; `--jobs` says how many hosts to work on at a time")
+                .into());
+        }
+        let (program, mut found) = Program::load(entry, tools);
         let chosen = context.inventory(&keyring).and_then(|mut inventory| Ok((choose(&mut inventory)?, inventory)));
         match chosen {
             Ok((targets, inventory)) => Ok((Self { program, inventory: Arc::new(inventory), found }, targets)),
@@ -117,6 +124,10 @@ impl Project {
             }
         }
         let mut general: Vec<_> = self.found.iter().cloned().chain(self.inventory.warnings()).collect();
+        // What did not load may hold the read.
+        if self.inventory.has_overrides() && !self.found.iter().chain(found.keys()).any(Diagnostic::is_error) {
+            general.extend(self.inventory.unread_overrides(self.program.variables_read(lacking.is_empty()), targets));
+        }
         let graph = Graph::build(prepared, &mut general);
         let mut diagnostics: IndexSet<_> = general.into_iter().collect();
         for (diagnostic, on) in found {

@@ -15,8 +15,8 @@ mod walk;
 pub use fleet::{Fleet, Member};
 pub use functions::{Function, functions};
 pub use program::{
-    Alias, Context, DefinedState, Evaluation, Global, Import, Module, ModuleId, Program, Unsaved, standard_alias,
-    standard_modules, standard_text,
+    Alias, Context, DefinedState, Evaluation, Global, Import, Module, ModuleId, Program, Unsaved, VariablesRead,
+    standard_alias, standard_modules, standard_text,
 };
 pub use surroundings::{BUILTINS, facts_type};
 pub use walk::TYPE_NAMES;

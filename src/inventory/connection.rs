@@ -45,6 +45,11 @@ const BECOME: &[&str] = &["ansible_become", "ansible_sudo"];
 const BECOME_USER: &[&str] = &["ansible_sudo_user", "ansible_become_user"];
 const BECOME_PASSWORD: &[&str] =
     &["ansible_sudo_pass", "ansible_sudo_password", "ansible_become_pass", "ansible_become_password"];
+const BECOME_METHOD: &[&str] = &["ansible_become_method"];
+const CONNECTION: &[&str] = &["ansible_connection"];
+
+pub const VARIABLES: [&[&str]; 10] =
+    [HOST, PORT, USER, KEY_FILE, &ARGUMENTS, BECOME, BECOME_USER, BECOME_PASSWORD, BECOME_METHOD, CONNECTION];
 
 impl Inventory {
     pub fn connection(&self, name: &HostName) -> Result<Connection, Diagnostic> {
@@ -54,7 +59,7 @@ impl Inventory {
             let is_root = |user: &str| (user == "root").then_some(());
             settings.read(BECOME_USER, "root, since kst becomes no other user", is_root)?;
             let is_sudo = |method: &str| (plugin(method) == "sudo").then_some(());
-            settings.read(&["ansible_become_method"], "sudo, since kst has no other method", is_sudo)?;
+            settings.read(BECOME_METHOD, "sudo, since kst has no other method", is_sudo)?;
         }
         // Without `ansible_become` it only serves `--sudo`, where sudo itself reports a password that is missing.
         let password = settings.read(BECOME_PASSWORD, "a string", |text| Some(text.to_owned()));
@@ -119,7 +124,7 @@ impl Settings<'_> {
             "ssh" | "smart" | "paramiko" | "paramiko_ssh" => Some(false),
             _ => None,
         };
-        let is_local = self.read(&["ansible_connection"], "ssh or local", kind)?.unwrap_or(false);
+        let is_local = self.read(CONNECTION, "ssh or local", kind)?.unwrap_or(false);
         // A default for the inventory must not turn a destination on the command line into this machine.
         let is_this_name = matches!(&*self.host.name, "localhost" | "127.0.0.1" | "::1");
         Ok(is_local && self.host.login == Login::default() && (self.host.is_listed || is_this_name))

@@ -21,7 +21,7 @@ pub use shard::Shard;
 
 use crate::base::{Diagnostic, HostName, SourceMap};
 use crate::data::{Keyring, Node};
-use crate::eval::{Fleet, Member};
+use crate::eval::{Fleet, Member, VariablesRead};
 use crate::value::Value;
 use files::Files;
 use roster::Roster;
@@ -74,6 +74,24 @@ impl Inventory {
     pub fn name_for(&self, host: &HostName) -> Option<&str> {
         let is_listed = self.roster.hosts.get(host)?.is_listed;
         is_listed.then_some(&self.name)
+    }
+
+    /// A warning for each value of `--set` that neither the states, nor the data of `hosts`, nor kst itself reads.
+    pub fn unread_overrides(&self, mut read: VariablesRead, hosts: &[HostName]) -> Vec<Diagnostic> {
+        connection::VARIABLES.into_iter().flatten().for_each(|name| read.add(&[name]));
+        let unread = || self.layers.overrides.iter().filter(|set| !set.is_read(&read));
+        // References are noticed as a host's data is resolved, which the states may not have asked for.
+        for host in hosts {
+            if unread().next().is_none() || self.vars(host).is_err() {
+                return Vec::new();
+            }
+        }
+        let vars = hosts.first().and_then(|host| self.explain(host).ok());
+        unread().map(|set| set.unread(&read, vars.as_ref())).collect()
+    }
+
+    pub fn has_overrides(&self) -> bool {
+        !self.layers.overrides.is_empty()
     }
 
     /// The host's variables with the place where each was set.

@@ -133,6 +133,15 @@ impl Value {
         if let Self::Map(entries) = self.exposed() { Some(entries) } else { None }
     }
 
+    /// The identity of a list or a map, which its clones share. Another value may get it once they are all gone.
+    pub fn address(&self) -> Option<usize> {
+        match self {
+            Self::List(items) => Some(Arc::as_ptr(items).addr()),
+            Self::Map(entries) => Some(Arc::as_ptr(entries).addr()),
+            _ => None,
+        }
+    }
+
     pub fn as_reference(&self) -> Option<&ResourceRef> {
         if let Self::Ref(reference) = self.exposed() { Some(reference) } else { None }
     }

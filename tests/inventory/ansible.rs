@@ -1,6 +1,7 @@
 //! The real Ansible as the judge of what an inventory means.
 
 use kst::eval::Fleet;
+use kst_testkit::assert_has;
 use serde_json::{Value, json};
 
 use crate::site::{FLEET_INI, FLEET_YAML, Site, joined};
@@ -86,4 +87,49 @@ fn patterns_select_the_same_hosts_in_the_same_order() {
         let expected: Vec<_> = listed.lines().skip(1).map(str::trim).collect();
         assert_eq!(joined(&site.load().select(&[pattern.into()]).unwrap()), expected.join(" "), "{pattern}");
     }
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn there_is_a_warning_exactly_where_ansible_takes_another_value() {
+    let of_groups = ["all", "parent", "app", "prod"].into_iter().flat_map(|group| {
+        ["", "inventory/group_vars/", "more/group_vars/", "group_vars/"].map(|directory| (directory, group))
+    });
+    let places: Vec<_> = of_groups.chain([("inventory/host_vars/", "h")]).collect();
+    // One variable for every two and every three places. Each place sets it to its own number.
+    let mut variables = vec![Vec::new(); places.len()];
+    for chosen in (0..1_u32 << places.len()).filter(|chosen| matches!(chosen.count_ones(), 2 | 3)) {
+        (0..places.len()).filter(|place| chosen & 1 << place != 0).for_each(|place| variables[place].push(chosen));
+    }
+    let site = Site::new(&[("more/hosts", "")]).with_inventories(&["inventory", "more/hosts"]);
+    let mut inventory = "[app]\nh\n[prod]\nh\n[parent:children]\napp\n".to_owned();
+    for (place, (directory, name)) in places.iter().enumerate() {
+        let lines = |sign| variables[place].iter().map(|it| format!("v{it}{sign}{place}\n")).collect::<String>();
+        if directory.is_empty() {
+            inventory += &format!("[{name}:vars]\n{}", lines("="));
+        } else {
+            site.write(&format!("{directory}{name}.yml"), lines(": "));
+        }
+    }
+    site.write("inventory/hosts", inventory);
+    let arguments = ["-i", "inventory", "-i", "more/hosts", "--playbook-dir", ".", "--host", "h"];
+    let theirs: Value = serde_json::from_str(&site.run("ansible-inventory", &arguments)).unwrap();
+    let (ours, warnings) = (site.vars("h"), site.warnings("h"));
+    assert_eq!(ours.as_object().unwrap().len(), 816);
+    for (name, value) in ours.as_object().unwrap() {
+        let is_warned_of = warnings.contains(&format!("`{name}`"));
+        assert_eq!(is_warned_of, theirs[name] != *value, "{name}: {value} in kst, {} in Ansible", theirs[name]);
+    }
+
+    let site = Site::new(&[
+        ("inventory/hosts", "[app]\nh\n[prod]\nh"),
+        ("group_vars/app.yml", "x: app"),
+        ("inventory/group_vars/prod.yml", "x: prod"),
+    ]);
+    assert_has(
+        &site.run("ansible", &["-i", "inventory", "h", "--playbook-dir", ".", "-m", "debug", "-a", "var=x"]),
+        &[r#""x": "app""#],
+    );
+    assert_eq!(site.vars("h"), json!({"x": "prod"}));
+    assert_has(&site.warnings("h"), &["`x`", "group_vars/app.yml:1:1", "inventory/group_vars/prod.yml:1:1"]);
 }

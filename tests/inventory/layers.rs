@@ -4,7 +4,7 @@ use kst::value::Value;
 use kst_testkit::assert_has;
 use serde_json::json;
 
-use crate::site::{Site, strings};
+use crate::site::{Site, number, strings};
 
 #[test]
 fn layers_merge_from_all_to_the_command_line() {
@@ -111,9 +111,12 @@ fn set_gives_a_type_only_where_nothing_is_lost() {
         "l=${a:b}",
         "v=1.10",
         "w=-0.5",
+        "x=1234e56",
+        "y=.5",
     ]);
     let expected = json!({"a": 80, "b": true, "c": "0644", "d": "no", "e": "", "f": "a=b # c", "g": "80",
-        "h": [1, "two"], "i": {"k": "v"}, "j": null, "k": "+49", "l": "${a:b}", "v": 1.1, "w": -0.5});
+        "h": [1, "two"], "i": {"k": "v"}, "j": null, "k": "+49", "l": "${a:b}", "v": number("1.10"), "w": -0.5,
+        "x": "1234e56", "y": ".5"});
     assert_eq!(site.vars("h"), expected);
     assert_eq!(site.var("h", "v"), Value::Decimal("1.10".into()));
     for wrong in ["a", "=1", "a..b=1", "a=[1"] {

@@ -115,6 +115,11 @@ impl Site {
     }
 }
 
+/// With exactly these digits.
+pub fn number(digits: &str) -> serde_json::Value {
+    digits.parse().unwrap()
+}
+
 pub fn strings(words: &[&str]) -> Vec<String> {
     words.iter().map(|word| word.to_string()).collect()
 }

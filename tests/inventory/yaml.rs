@@ -6,7 +6,7 @@ use kst::value::Value;
 use kst_testkit::assert_has;
 use serde_json::json;
 
-use crate::site::Site;
+use crate::site::{Site, number};
 
 #[test]
 fn each_dialect_reads_plain_scalars_as_its_users_expect() {
@@ -22,7 +22,7 @@ fn each_dialect_reads_plain_scalars_as_its_users_expect() {
         ("y", json!(["y", "y", true])),
         ("'no'", json!(["no", "no", "no"])),
         ("22:22", json!(["22:22", "22:22", "22:22"])),
-        ("12e3", json!([12000.0, "12e3", 12000.0])),
+        ("12e3", json!([number("12.0e+3"), "12e3", number("12.0e+3")])),
         ("2024-01-31", json!(["2024-01-31", "2024-01-31", "2024-01-31"])),
         ("1.2.3", json!(["1.2.3", "1.2.3", "1.2.3"])),
         ("!!str 12", json!(["12", "12", "12"])),

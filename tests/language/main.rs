@@ -11,6 +11,7 @@ mod mistakes;
 mod order;
 mod resources;
 mod secrets;
+mod sharing;
 mod site;
 mod states;
 mod templates;

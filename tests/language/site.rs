@@ -40,7 +40,7 @@ pub struct Run {
     pub output: String,
 }
 
-fn facts(host: &str) -> Facts {
+pub fn facts(host: &str) -> Facts {
     Facts {
         os: OsFacts { family: "debian".into(), id: "debian".into(), version: "12".into() },
         arch: "x86_64".into(),

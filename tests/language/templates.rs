@@ -18,6 +18,7 @@ fn templates_render() {
         ("{{ text }}\n", "<a> {{ b }}\n"),
         ("\u{feff}a\r\n{{ vars.port + 1 }}\r\n", "a\n81\n"),
         ("{{ vars.version }} {{ vars['port'] }}", "1.10 80"),
+        ("{{ [vars.version, '1.10'] | to_json }} {{ vars.version | base64 }}", "[1.10,\"1.10\"] MS4xMA=="),
         ("{% for k, v in vars.map %}{{ k }}{{ v }}{% endfor %}", "z1a2m3"),
         ("{% for x in list -%}\n  {{- x -}}\n{% if not loop.last %},{% endif %}{%- endfor %}", "1,2"),
         ("{% for x in [] %}x{% else %}none{% endfor %}", "none"),

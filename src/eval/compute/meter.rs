@@ -1,7 +1,6 @@
 //! The bounds on work and memory, and what a value holds, found without walking shared parts twice.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use super::{Cause, Fault, Later, Outcome};
 use crate::base::limits;
@@ -76,7 +75,28 @@ pub struct Meter {
     remembered: HashMap<usize, (Value, Summary)>,
 }
 
+/// What some work has taken.
+#[derive(Debug, Clone, Copy)]
+pub struct Cost {
+    pub steps: usize,
+    bytes: usize,
+}
+
 impl Meter {
+    pub fn total(&self) -> Cost {
+        Cost { steps: self.steps, bytes: self.bytes }
+    }
+
+    pub fn since(&self, earlier: Cost) -> Cost {
+        Cost { steps: self.steps - earlier.steps, bytes: self.bytes - earlier.bytes }
+    }
+
+    /// Pays for a result that another host has computed, so that no limit depends on which host came first.
+    pub fn pay(&mut self, cost: Cost) -> Outcome<()> {
+        self.allocate(cost.bytes.saturating_sub(OVERHEAD))?;
+        self.work(cost.steps)
+    }
+
     /// Counts work that is done already. The next [`Self::work`] notices if it was too much.
     pub fn count(&mut self, steps: usize) {
         self.steps = self.steps.saturating_add(steps);
@@ -136,8 +156,8 @@ impl Meter {
         let plain = Summary::default();
         match value {
             Value::String(text) | Value::Decimal(text) => Summary { bytes: text.len(), ..plain },
-            Value::List(items) => self.container(value, Arc::as_ptr(items).addr(), items.iter(), None),
-            Value::Map(map) => self.container(value, Arc::as_ptr(map).addr(), map.values(), Some(map)),
+            Value::List(items) => self.container(value, items.iter(), None),
+            Value::Map(map) => self.container(value, map.values(), Some(map)),
             Value::Secret(_) => Summary { secret: true, ..self.summary(value.exposed()) },
             Value::Unknown(_) => Summary { unknown: true, ..Later::of(value).map_or(plain, Later::summary) },
             Value::Unusable(_) => Summary { unusable: true, ..plain },
@@ -146,22 +166,23 @@ impl Meter {
         }
     }
 
-    fn container<'a>(
-        &mut self,
-        value: &Value,
-        address: usize,
-        parts: impl Iterator<Item = &'a Value>,
-        keyed: Option<&Map>,
-    ) -> Summary {
-        if let Some((_, summary)) = self.remembered.get(&address) {
+    /// Takes a summary that is known already.
+    pub fn remember(&mut self, value: &Value, summary: Summary) {
+        if let Some(address) = value.address()
+            && summary.items >= WORTH_REMEMBERING
+        {
+            self.remembered.insert(address, (value.clone(), summary));
+        }
+    }
+
+    fn container<'a>(&mut self, value: &Value, parts: impl Iterator<Item = &'a Value>, keyed: Option<&Map>) -> Summary {
+        if let Some((_, summary)) = value.address().and_then(|address| self.remembered.get(&address)) {
             return *summary;
         }
         let bytes = keyed.map_or(0, |map| map.keys().map(|key| key.len()).sum());
         let mut summary = Summary { bytes, ..Summary::default() };
         parts.for_each(|part| summary.hold(self.summary(part)));
-        if summary.items >= WORTH_REMEMBERING {
-            self.remembered.insert(address, (value.clone(), summary));
-        }
+        self.remember(value, summary);
         summary
     }
 }

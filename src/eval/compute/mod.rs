@@ -12,6 +12,6 @@ pub(super) use access::{Missing, item_type};
 pub(super) use compare::{agree, equal, order};
 pub(super) use fault::{Cause, Fault, Outcome, Site};
 pub(super) use later::{Later, is_blank, is_later, turns};
-pub(super) use meter::{Meter, Summary};
+pub(super) use meter::{Cost, Meter, Summary};
 pub(super) use operation::{Check, Collection, Operation, Reach, printed, refuse_unusable};
 pub(super) use operators::{concatenate, contains};

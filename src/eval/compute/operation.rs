@@ -117,7 +117,8 @@ impl Operation {
             Later::applying(self, ty, operands, site, meter)?
         } else if seen.secret {
             let bare = |operand: &Value| match reach {
-                Reach::Throughout => revealed(operand),
+                // A template looks through secrets by itself, and knows what hosts share by its address.
+                Reach::Throughout if !matches!(self, Self::Render(_)) => revealed(operand),
                 _ => operand.exposed().clone(),
             };
             let mut exposed: Vec<Value> = reached.iter().map(bare).collect();

@@ -4,6 +4,7 @@ mod files;
 mod loader;
 mod module;
 mod place;
+mod variables;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -18,8 +19,10 @@ pub(super) use module::each_statement;
 pub use module::{Alias, DefinedState, Global, Import, Module, ModuleId};
 pub(super) use place::Place;
 pub use place::{standard_alias, standard_modules, standard_text};
+pub use variables::VariablesRead;
 
 use super::surroundings::{Roster, Surroundings};
+use super::template::HostViews;
 use super::{Fleet, walk};
 use crate::base::{Diagnostic, Facts, HostName, SourceMap, Span, locked};
 use crate::catalog::Catalog;
@@ -45,7 +48,15 @@ pub struct Program {
     pub(super) warned: HashSet<Span>,
     /// Loading stopped at a limit, so there is nothing to evaluate.
     pub(super) halted: bool,
-    roster: Mutex<Option<Arc<Roster>>>,
+    shared: Mutex<Option<Shared>>,
+}
+
+/// What the evaluations of a fleet's hosts have in common.
+#[derive(Clone)]
+struct Shared {
+    roster: Arc<Roster>,
+    facts: Arc<HashMap<HostName, Facts>>,
+    views: Arc<HostViews>,
 }
 
 #[derive(Debug, Clone)]
@@ -72,9 +83,9 @@ impl Program {
             loader.diagnostics.push(fault.unplaced());
         }
         let loader::Loader { modules, states, mut diagnostics, .. } = loader;
-        let (faulty, warned, roster) = Default::default();
+        let (faulty, warned, shared) = Default::default();
         let mut program =
-            Self { files, modules, states, common: Schema::common(), faulty, warned, halted: false, roster };
+            Self { files, modules, states, common: Schema::common(), faulty, warned, halted: false, shared };
         let checked = walk::check(&program);
         diagnostics.extend(checked.diagnostics);
         program.halted = checked.halted;
@@ -116,12 +127,21 @@ impl Program {
         fleet: &Arc<dyn Fleet>,
         facts: &Arc<HashMap<HostName, Facts>>,
     ) -> Evaluation {
-        walk::evaluate(self, Surroundings::new(host, &self.roster(fleet), facts))
+        let Shared { roster, views, .. } = self.shared(fleet, facts);
+        walk::evaluate(self, Surroundings::new(host, &roster, facts), &views)
     }
 
-    fn roster(&self, fleet: &Arc<dyn Fleet>) -> Arc<Roster> {
-        let mut kept = locked(&self.roster);
-        kept.take_if(|roster| !Arc::ptr_eq(&roster.fleet, fleet));
-        kept.get_or_insert_with(|| Arc::new(Roster::new(fleet.clone()))).clone()
+    fn shared(&self, fleet: &Arc<dyn Fleet>, facts: &Arc<HashMap<HostName, Facts>>) -> Shared {
+        let mut kept = locked(&self.shared);
+        let roster = match &*kept {
+            Some(shared) if Arc::ptr_eq(&shared.roster.fleet, fleet) => {
+                if Arc::ptr_eq(&shared.facts, facts) {
+                    return shared.clone();
+                }
+                shared.roster.clone()
+            }
+            _ => Arc::new(Roster::new(fleet.clone())),
+        };
+        kept.insert(Shared { roster, facts: facts.clone(), views: Arc::default() }).clone()
     }
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::Template;
 use super::scan::{self, Read, Tag};
+use super::shared::{HostViews, Subject, View, ViewKey};
 use crate::base::{HostName, limits, nearest};
 use crate::eval::compute::{Meter, Outcome};
 use crate::eval::surroundings::{Surroundings, is_builtin};
@@ -31,7 +32,21 @@ struct Selection {
     keys: BTreeMap<String, Selection>,
 }
 
+static WHOLE: Selection = Selection { is_whole: true, keys: BTreeMap::new() };
+
 impl Selection {
+    /// Calls `visit` with the path of each part that is read as a whole.
+    fn each_path<'s>(&'s self, path: &mut Vec<&'s str>, visit: &mut impl FnMut(&[&str])) {
+        if self.is_whole {
+            visit(path);
+        }
+        for (key, inner) in &self.keys {
+            path.push(key);
+            inner.each_path(path, visit);
+            path.pop();
+        }
+    }
+
     fn add<'p>(&mut self, path: impl Iterator<Item = &'p str>) {
         let end = path.take(limits::NESTING).fold(self, |node, key| node.keys.entry(key.to_owned()).or_default());
         end.is_whole = true;
@@ -66,15 +81,33 @@ impl Wanted {
 }
 
 struct Picker<'p, 's> {
-    of_hosts: &'p Selection,
+    template: &'p Template,
+    views: &'p HostViews,
     surroundings: &'p mut Surroundings<'s>,
     meter: &'p mut Meter,
+    /// The hosts whose facts were picked but are not known.
+    facts_wanted: Vec<HostName>,
 }
 
 impl Template {
+    /// Calls `visit` with each path that is read in the `vars` of any host.
+    pub fn each_variable_read(&self, visit: &mut impl FnMut(&[&str])) {
+        let Wanted { variables, of_hosts } = &self.wanted;
+        let owners = [variables, of_hosts].into_iter().chain(variables.keys.get("host"));
+        for vars in owners.filter_map(|owner| owner.keys.get("vars")) {
+            vars.each_path(&mut Vec::new(), visit);
+        }
+    }
+
     /// A map of the variables. `passed` hides the built-in ones.
-    pub fn context(&self, passed: &Value, surroundings: &mut Surroundings, meter: &mut Meter) -> Outcome {
-        let mut picker = Picker { of_hosts: &self.wanted.of_hosts, surroundings, meter };
+    pub fn context(
+        &self,
+        passed: &Value,
+        views: &HostViews,
+        surroundings: &mut Surroundings,
+        meter: &mut Meter,
+    ) -> Outcome {
+        let mut picker = Picker { template: self, views, surroundings, meter, facts_wanted: Vec::new() };
         let mut context = Map::new();
         for (name, selection) in &self.wanted.variables.keys {
             let value = match passed.as_map().and_then(|passed| passed.get(&**name)) {
@@ -84,6 +117,7 @@ impl Template {
             };
             context.insert(name.as_str().into(), picker.pick(&value, selection)?);
         }
+        picker.surroundings.facts_wanted.extend(picker.facts_wanted);
         Ok(context.into())
     }
 }
@@ -107,21 +141,47 @@ impl Picker<'_, '_> {
             }
             Value::Map(entries) => {
                 self.meter.map(entries.len())?;
-                let whole = Selection { is_whole: true, keys: BTreeMap::new() };
                 let entry = |(key, value): (&Arc<str>, _)| {
                     let inner = selection.keys.get(&**key).filter(|_| matches!(value, &Value::Host(_)));
-                    Ok((key.clone(), self.pick(value, inner.unwrap_or(&whole))?))
+                    Ok((key.clone(), self.pick(value, inner.unwrap_or(&WHOLE))?))
                 };
                 entries.iter().map(entry).collect::<Outcome<Map>>()?.into()
             }
-            Value::List(items) => {
-                self.meter.list(items.len())?;
-                let whole = Selection { is_whole: true, keys: BTreeMap::new() };
-                items.iter().map(|item| self.pick(item, &whole)).collect::<Outcome>()?
-            }
+            list @ Value::List(items) => match (self.surroundings.roster.members_of(list), list.address()) {
+                (Some(_), Some(address)) => self.shared(Subject::List(address), |picker| picker.list(items))?,
+                _ => self.list(items)?,
+            },
             other => other.clone(),
         };
         Ok(picked.with_secrecy_of(value))
+    }
+
+    fn list(&mut self, items: &[Value]) -> Outcome {
+        self.meter.list(items.len())?;
+        let item = |item: &Value| match item {
+            Value::Host(host) => self.shared(Subject::Host(host.clone()), |picker| picker.pick(item, &WHOLE)),
+            _ => self.pick(item, &WHOLE),
+        };
+        items.iter().map(item).collect()
+    }
+
+    /// Picks what is the same whichever host asks, unless one has done so before.
+    fn shared(&mut self, subject: Subject, pick: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+        let key = ViewKey { template: std::ptr::from_ref(self.template).addr(), subject };
+        let view = if let Some(view) = self.views.get(&key) {
+            self.meter.pay(view.cost)?;
+            view
+        } else {
+            let (before, wanted_before) = (self.meter.total(), self.facts_wanted.len());
+            let value = pick(self)?;
+            let (summary, cost) = (self.meter.summary(&value), self.meter.since(before));
+            let facts_wanted = self.facts_wanted.split_off(wanted_before);
+            self.template.conversions.keep(&value);
+            self.views.insert(key, View { value, summary, cost, facts_wanted })
+        };
+        self.meter.remember(&view.value, view.summary);
+        self.facts_wanted.extend_from_slice(&view.facts_wanted);
+        Ok(view.value.clone())
     }
 
     fn host(&mut self, host: &HostName, selection: &Selection) -> Outcome {
@@ -133,12 +193,15 @@ impl Picker<'_, '_> {
             let key = if *key == **HOST_NAME_KEY { HOST_NAME_KEY.clone() } else { key.into() };
             fields.insert(key, value.unwrap_or(Value::Null));
         }
+        let of_hosts = &self.template.wanted.of_hosts;
         for key in COSTLY_HOST_KEYS {
-            let (named, reached) =
-                (selection.keys.get(key), self.of_hosts.keys.get(key).filter(|_| selection.is_whole));
+            let (named, reached) = (selection.keys.get(key), of_hosts.keys.get(key).filter(|_| selection.is_whole));
             let both = named.zip(reached).map(|(named, reached)| union(named, reached));
             if let Some(inner) = both.as_ref().or(named).or(reached) {
                 let value = self.surroundings.field(host, key)?;
+                if key == "facts" && value.as_unknown().is_some() {
+                    self.facts_wanted.push(host.clone());
+                }
                 fields.insert(key.into(), self.pick(&value, inner)?);
             }
         }

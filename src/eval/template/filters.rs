@@ -8,6 +8,7 @@ use tera::{Kwargs, State, Tera, TeraResult};
 use super::context::HOST_NAME_KEY;
 use super::render::metered;
 use crate::base::{duration, nearest};
+use crate::data::portable_decimal;
 use crate::eval::compute::{Meter, Outcome, Summary};
 use crate::eval::functions::{self, Function};
 use crate::value::{Map, Value};
@@ -105,14 +106,21 @@ fn host_name(value: &tera::Value) -> Option<&tera::Value> {
     matches!(key, Key::String(key) if Arc::ptr_eq(key, &HOST_NAME_KEY)).then_some(name)
 }
 
-pub fn to_tera(value: &Value) -> tera::Value {
+fn to_tera(value: &Value) -> tera::Value {
+    to_tera_with(value, to_tera)
+}
+
+/// `part` converts what a list or a map holds.
+pub fn to_tera_with(value: &Value, part: impl Fn(&Value) -> tera::Value) -> tera::Value {
     match value.exposed() {
         Value::Bool(value) => (*value).into(),
         Value::Int(number) => (*number).into(),
+        // A float would lose digits. Nothing is escaped, so Tera's mark for safe text is free to say "a number".
+        Value::Decimal(text) => tera::Value::safe_string(text),
         Value::Duration(length) => duration::format(*length).into(),
-        Value::List(items) => items.iter().map(to_tera).collect::<Vec<_>>().into(),
+        Value::List(items) => items.iter().map(part).collect::<Vec<_>>().into(),
         Value::Map(entries) => {
-            entries.iter().map(|(key, value)| (Key::String(key.clone()), to_tera(value))).collect::<tera::Map>().into()
+            entries.iter().map(|(key, value)| (Key::String(key.clone()), part(value))).collect::<tera::Map>().into()
         }
         Value::Ref(reference) => reference.id.to_string().into(),
         other => other.as_text().map_or_else(tera::Value::none, tera::Value::from),
@@ -125,7 +133,7 @@ fn from_tera(value: &tera::Value) -> Value {
         items.iter().map(from_tera).collect()
     } else if let Some(entries) = value.as_map() {
         entries.iter().map(|(key, value)| (Arc::from(key.to_string()), from_tera(value))).collect::<Map>().into()
-    } else if value.is_f64() {
+    } else if value.is_f64() || is_decimal(value) {
         Value::Decimal(value.to_string().into())
     } else if value.is_none() || value.is_undefined() {
         Value::Null
@@ -133,4 +141,9 @@ fn from_tera(value: &tera::Value) -> Value {
         let scalar = value.as_bool().map(Value::Bool).or_else(|| value.as_i64().map(Value::Int));
         scalar.unwrap_or_else(|| value.to_string().into())
     }
+}
+
+fn is_decimal(value: &tera::Value) -> bool {
+    value.is_safe()
+        && value.as_str().is_some_and(|text| text.parse::<i64>().is_err() && portable_decimal(text).is_some())
 }

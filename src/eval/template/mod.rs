@@ -7,6 +7,7 @@ mod filters;
 mod guard;
 mod render;
 mod scan;
+mod shared;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -22,6 +23,8 @@ use crate::base::{Diagnostic, Source, Span, limits};
 use crate::value::Map;
 use context::Wanted;
 use guard::Guarded;
+pub use shared::HostViews;
+use shared::{Conversions, Renders};
 
 /// Tera's parser recurses for each `elif`, with no bound of its own.
 const MOST_ELIFS: usize = 2000;
@@ -34,6 +37,8 @@ pub struct Template {
     wanted: Wanted,
     /// The variables that must be defined, each with its first use.
     needed: IndexMap<String, Span>,
+    conversions: Conversions,
+    renders: Renders,
 }
 
 struct Part {
@@ -56,8 +61,14 @@ impl std::fmt::Debug for Template {
 impl Template {
     pub fn load(place: &Place, files: &Files) -> Outcome<Self> {
         let own_name = place.path().file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let mut template =
-            Self { tera: filters::tera(), parts: IndexMap::new(), wanted: Wanted::default(), needed: IndexMap::new() };
+        let mut template = Self {
+            tera: filters::tera(),
+            parts: IndexMap::new(),
+            wanted: Wanted::default(),
+            needed: IndexMap::new(),
+            conversions: Conversions::default(),
+            renders: Renders::default(),
+        };
         let mut pending = vec![(own_name.clone(), None)];
         let mut reads = Vec::new();
         while let Some((name, named_at)) = pending.pop() {

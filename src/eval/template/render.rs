@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use tera::ErrorKind;
 
+use super::shared::Render;
 use super::{Template, filters, scan};
 use crate::base::{Diagnostic, limits};
 use crate::eval::compute::{Cause, Fault, Meter, Outcome};
@@ -47,17 +48,30 @@ impl io::Write for Bounded {
 
 impl Template {
     pub fn render<'v>(&self, variables: impl Iterator<Item = (&'v Arc<str>, &'v Value)>, meter: &mut Meter) -> Outcome {
+        let variables: Map = variables.map(|(name, value)| (name.clone(), value.clone())).collect();
+        if let Some(earlier) = self.renders.find(&variables) {
+            meter.pay(earlier.cost)?;
+            return Ok(earlier.text.clone());
+        }
+        let before = meter.total();
+        let text = self.render_anew(&variables, meter)?;
+        self.renders.keep(Render { variables, text: text.clone(), cost: meter.since(before) });
+        Ok(text)
+    }
+
+    fn render_anew(&self, variables: &Map, meter: &mut Meter) -> Outcome {
         meter.work(RENDER_COST)?;
         let mut context = tera::Context::new();
-        let variables: Map = variables.map(|(name, value)| (name.clone(), value.clone())).collect();
-        variables.iter().for_each(|(name, value)| context.insert_value(name.to_string(), filters::to_tera(value)));
+        for (name, value) in variables {
+            context.insert_value(name.to_string(), self.conversions.to_tera(value));
+        }
         let mut output = Bounded(Vec::new());
         LENT.set((std::mem::take(meter), None));
         let rendered = self.tera.render_to(self.parts.keys().next().map_or("", String::as_str), &context, &mut output);
         let passed;
         (*meter, passed) = LENT.take();
         if let Err(error) = rendered {
-            return Err(passed.unwrap_or_else(|| Fault::elsewhere(Arc::new(self.located(&error, &variables)))));
+            return Err(passed.unwrap_or_else(|| Fault::elsewhere(Arc::new(self.located(&error, variables)))));
         }
         meter.text(output.0.len())?;
         Ok(String::from_utf8_lossy(&output.0).as_ref().into())

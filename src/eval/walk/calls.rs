@@ -60,7 +60,7 @@ impl Walker<'_> {
                 return None;
             }
         }
-        let context = template.context(passed, self.surroundings.as_mut()?, &mut self.meter);
+        let context = template.context(passed, self.views, self.surroundings.as_mut()?, &mut self.meter);
         let context = self.attempt(context, span, &Value::Null)?;
         // A map that is not known yet joins the context once it is.
         let operands: Vec<_> = [context].into_iter().chain(passed.as_unknown().map(|_| passed.clone())).collect();

@@ -10,6 +10,7 @@ use petgraph::graph::DiGraph;
 use super::Walker;
 use crate::base::{Diagnostic, Span};
 use crate::eval::program::each_statement;
+use crate::eval::template::HostViews;
 use crate::eval::{DefinedState, Module, ModuleId, Program};
 use crate::syntax::ast::{Name, Parameter, StatementKind};
 use crate::value::Value;
@@ -51,7 +52,8 @@ pub struct Checked {
 }
 
 pub fn check(program: &Program) -> Checked {
-    let mut walker = Walker::new(program, None);
+    let views = HostViews::default();
+    let mut walker = Walker::new(program, None, &views);
     for (id, module) in program.modules.iter().enumerate() {
         walker.file(id);
         module.types.values().for_each(|alias| drop(walker.alias(id, alias, alias.name.span)));

@@ -34,6 +34,7 @@ pub use types::TYPE_NAMES;
 
 use super::compute::Meter;
 use super::surroundings::Surroundings;
+use super::template::HostViews;
 use super::{Module, ModuleId, Program};
 use crate::base::{Diagnostic, ResourceId, Span};
 use crate::catalog::{Declaration, Footing};
@@ -44,6 +45,7 @@ struct Walker<'a> {
     program: &'a Program,
     /// None while checking without a host.
     surroundings: Option<Surroundings<'a>>,
+    views: &'a HostViews,
     meter: Meter,
     frame: Frame,
     /// The `let`s outside any block, by the place of their name.
@@ -89,11 +91,12 @@ struct Made {
 }
 
 impl<'a> Walker<'a> {
-    fn new(program: &'a Program, surroundings: Option<Surroundings<'a>>) -> Self {
+    fn new(program: &'a Program, surroundings: Option<Surroundings<'a>>, views: &'a HostViews) -> Self {
         Self {
             program,
             doubtful: surroundings.is_none(),
             surroundings,
+            views,
             meter: Meter::default(),
             frame: Frame::default(),
             globals: HashMap::new(),

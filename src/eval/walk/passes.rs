@@ -8,15 +8,16 @@ use super::{Walker, blank};
 use crate::catalog::{Catalog, Declaration};
 use crate::eval::compute::is_blank;
 use crate::eval::surroundings::Surroundings;
+use crate::eval::template::HostViews;
 use crate::eval::{Evaluation, Program};
 use crate::value::{FieldRef, Value};
 
 /// Each pass resolves one more link of a chain of such fields. What is left waits for the run, like any other field.
 const MOST_PASSES: usize = 16;
 
-pub fn evaluate(program: &Program, surroundings: Surroundings) -> Evaluation {
+pub fn evaluate(program: &Program, surroundings: Surroundings, views: &HostViews) -> Evaluation {
     let host = surroundings.host.clone();
-    let mut walker = Walker::new(program, Some(surroundings));
+    let mut walker = Walker::new(program, Some(surroundings), views);
     walker.file(0);
     for _ in 1..MOST_PASSES {
         let learned = walker.learned();
@@ -25,7 +26,7 @@ pub fn evaluate(program: &Program, surroundings: Surroundings) -> Evaluation {
         }
         let mut foreseen = std::mem::take(&mut walker.foreseen);
         foreseen.extend(learned);
-        walker = Walker { foreseen, ..Walker::new(program, walker.surroundings.take()) };
+        walker = Walker { foreseen, ..Walker::new(program, walker.surroundings.take(), views) };
         walker.file(0);
     }
     let Walker { made, diagnostics, surroundings, halted, .. } = walker;

@@ -35,10 +35,10 @@ impl Directories {
         Ok(Self(directories))
     }
 
-    /// The maps of a group or a host, lowest first.
-    pub fn layers(&self, name: &str, files: &Files) -> Result<Vec<Node>, Diagnostic> {
+    /// The maps of a group or a host, lowest first, each with the number of its directory.
+    pub fn layers(&self, name: &str, files: &Files) -> Result<Vec<(usize, Node)>, Diagnostic> {
         let mut layers = Vec::new();
-        for directory in &self.0 {
+        for (number, directory) in self.0.iter().enumerate() {
             let find = |extension: &&str| directory.get(&format!("{name}{extension}"));
             let mut rivals = ANSIBLE_EXTENSIONS.iter().filter_map(find);
             let chosen = rivals.next();
@@ -48,7 +48,8 @@ impl Directories {
                 files.warn(warning.help(format!("put both into a directory named {name}")));
             }
             for item in chosen.into_iter().chain(OWN_EXTENSIONS.iter().filter_map(find)) {
-                layers.extend(item.layers.get_or_init(|| load(&item.path, name, files)).clone()?);
+                let loaded = item.layers.get_or_init(|| load(&item.path, name, files)).clone()?;
+                layers.extend(loaded.into_iter().map(|layer| (number, layer)));
             }
         }
         Ok(layers)

@@ -1,6 +1,7 @@
 //! A host's variables: which layers it has, merged and with references resolved. Knows no inventory format.
 
 mod directory;
+mod precedence;
 mod references;
 mod set;
 
@@ -12,21 +13,31 @@ use indexmap::IndexMap;
 
 use super::Options;
 use super::files::{Files, is_password};
-use super::roster::{GroupId, Host, Roster};
+use super::roster::{ALL, GroupId, Host, Roster};
 use crate::base::{Diagnostic, Span, locked};
-use crate::data::{Entries, Entry, Node};
+use crate::data::{Entry, Node};
 use crate::value::Value;
 use directory::Directories;
+use precedence::Source;
+use set::Override;
 
 #[derive(Debug)]
 pub struct Layers {
     group_vars: Directories,
     host_vars: Directories,
     sets: Vec<Node>,
+    pub overrides: Vec<Override>,
     /// Stands as the place of a merged map, which has none of its own.
     nowhere: Span,
     /// Most hosts share their groups with many others.
-    merged_groups: Mutex<HashMap<Vec<GroupId>, Result<Node, Diagnostic>>>,
+    merged_groups: Mutex<HashMap<Vec<GroupId>, Result<Arc<MergedGroups>, Diagnostic>>>,
+}
+
+#[derive(Debug)]
+struct MergedGroups {
+    vars: Node,
+    /// The variables to which Ansible gives another value, each with its warning.
+    differences: Vec<(Arc<str>, Diagnostic)>,
 }
 
 impl Layers {
@@ -38,8 +49,9 @@ impl Layers {
         let (group_vars, host_vars) = (index("group_vars"), index("host_vars"));
         let sets =
             options.sets.iter().filter_map(|set| set::parse(set, files).map_err(|error| errors.push(error)).ok());
-        let (sets, nowhere) = (sets.collect(), files.add("vars", String::new()).source.span(0..0));
-        let layers = Self { group_vars, host_vars, sets, nowhere, merged_groups: Mutex::default() };
+        let (sets, nowhere) = (sets.collect::<Vec<_>>(), files.add("vars", String::new()).source.span(0..0));
+        let overrides = sets.iter().flat_map(|set| Override::all_in(set, &[])).collect();
+        let layers = Self { group_vars, host_vars, sets, overrides, nowhere, merged_groups: Mutex::default() };
         if errors.is_empty() { Ok(layers) } else { Err(errors) }
     }
 
@@ -49,36 +61,35 @@ impl Layers {
             .or_insert_with_key(|groups| self.merge_groups(groups, roster, files))
             .clone()?;
         let own = self.host_vars.layers(&host.name, files)?;
-        let layers = [&groups].into_iter().chain(&host.inline).chain(&own).chain(&self.sets);
-        references::resolve(&with_secret_passwords(merge(&layers.collect::<Vec<_>>(), self.nowhere)?)?)
-    }
-
-    fn merge_groups(&self, groups: &[GroupId], roster: &Roster, files: &Files) -> Result<Node, Diagnostic> {
-        let (mut layers, mut from_files) = (Vec::new(), Entries::new());
-        let mut departures = IndexMap::new();
-        for group in groups.iter().map(|id| &roster.groups[*id]) {
-            for (name, entry) in group.inline.iter().filter_map(Node::entries).flatten() {
-                let lower = from_files.get(name).filter(|lower| lower.node.value != entry.node.value);
-                departures.extend(lower.map(|lower| (name.clone(), departure(name, entry, lower))));
+        let above = host.inline.iter().chain(own.iter().map(|(_, layer)| layer)).chain(&self.sets);
+        let layers: Vec<_> = [&groups.vars].into_iter().chain(above.clone()).collect();
+        for (name, warning) in &groups.differences {
+            let mut settings = above.clone().filter_map(|layer| layer.entries()?.get(name));
+            // A map lets the groups' value show through.
+            if settings.all(|entry| entry.node.entries().is_some()) {
+                files.warn(warning.clone());
             }
-            let own = self.group_vars.layers(&group.name, files)?;
-            for (name, entry) in own.iter().filter_map(Node::entries).flatten() {
-                departures.swap_remove(name);
-                from_files.insert(name.clone(), entry.clone());
-            }
-            layers.extend(group.inline.iter().cloned().chain(own));
         }
-        departures.into_values().for_each(|warning| files.warn(warning));
-        merge(&layers.iter().collect::<Vec<_>>(), self.nowhere)
+        references::resolve(&with_secret_passwords(merge(&layers, self.nowhere)?)?, &self.overrides)
     }
-}
 
-/// In Ansible any `group_vars` file beats any group variable of an inventory. Here the more specific group wins.
-fn departure(name: &str, inline: &Entry, file: &Entry) -> Diagnostic {
-    Diagnostic::warning(format!("Ansible would give `{name}` another value than kst does"))
-        .label(inline.key, "kst takes this one, whose group comes later")
-        .label(file.key, "Ansible takes this one, because it is in group_vars")
-        .help("move the first into its group's group_vars, or remove the one that is not meant")
+    fn merge_groups(
+        &self,
+        groups: &[GroupId],
+        roster: &Roster,
+        files: &Files,
+    ) -> Result<Arc<MergedGroups>, Diagnostic> {
+        let mut layers = Vec::new();
+        for id in groups {
+            let group = &roster.groups[*id];
+            layers.extend(group.inline.iter().map(|layer| (Source::Inventory, layer.clone())));
+            for (directory, layer) in self.group_vars.layers(&group.name, files)? {
+                layers.push((if *id == ALL { Source::FileOfAll(directory) } else { Source::File(directory) }, layer));
+            }
+        }
+        let vars = merge(&layers.iter().map(|(_, layer)| layer).collect::<Vec<_>>(), self.nowhere)?;
+        Ok(Arc::new(MergedGroups { vars, differences: precedence::differences(&layers) }))
+    }
 }
 
 /// Merges maps, lowest first: maps merge deeply, and any other value replaces what is below it.

@@ -2,17 +2,19 @@
 
 use std::collections::HashMap;
 
+use super::set::Override;
 use crate::base::{Diagnostic, Span, limits};
 use crate::data::{Entry, ListBuilder, Node, Shape};
 use crate::value::Value;
 
 /// A cycle or an excess is an error. A reference that is merely wrong makes its value unusable.
-pub fn resolve(root: &Node) -> Result<Node, Diagnostic> {
-    Resolver { root, done: HashMap::new(), active: Vec::new(), bytes_left: limits::STRING_BYTES }.node(root)
+pub fn resolve(root: &Node, overrides: &[Override]) -> Result<Node, Diagnostic> {
+    Resolver { root, overrides, done: HashMap::new(), active: Vec::new(), bytes_left: limits::STRING_BYTES }.node(root)
 }
 
 struct Resolver<'a> {
     root: &'a Node,
+    overrides: &'a [Override],
     /// By identity, so that what aliases share is resolved once.
     done: HashMap<*const Node, Node>,
     active: Vec<&'a Node>,
@@ -159,6 +161,7 @@ impl<'a> Resolver<'a> {
         let path = self.join(&self.split(path), from, depth + 1)?;
         let text = path.as_str().unwrap_or_default();
         let mut keys = text.strip_prefix(':').unwrap_or(text).split(':').peekable();
+        self.overrides.iter().for_each(|set| set.note_reference(keys.clone()));
 
         // A map on the way may hold this very reference, so it is entered without being resolved.
         let mut written = self.root;

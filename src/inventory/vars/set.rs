@@ -1,9 +1,68 @@
 //! `--set KEY=VALUE`.
 
-use crate::base::{Diagnostic, limits};
-use crate::data::{Dialect, Entries, Entry, Node};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::base::{Diagnostic, limits, nearest};
+use crate::data::{Dialect, Entries, Entry, Node, portable_decimal};
+use crate::eval::VariablesRead;
 use crate::inventory::files::Files;
 use crate::value::Value;
+
+/// One value that `--set` gives: anything but a map with entries.
+#[derive(Debug)]
+pub struct Override {
+    path: Vec<Arc<str>>,
+    is_referred_to: AtomicBool,
+}
+
+impl Override {
+    pub fn all_in(layer: &Node, path: &[Arc<str>]) -> Vec<Self> {
+        match layer.entries() {
+            Some(entries) if !entries.is_empty() => {
+                let below = |(key, entry): (&Arc<str>, &Entry)| {
+                    Self::all_in(&entry.node, &[path, std::slice::from_ref(key)].concat())
+                };
+                entries.iter().flat_map(below).collect()
+            }
+            _ => vec![Self { path: path.to_vec(), is_referred_to: AtomicBool::new(false) }],
+        }
+    }
+
+    /// `keys` is the path of a `${a:b}` in data.
+    pub fn note_reference<'k>(&self, keys: impl Iterator<Item = &'k str>) {
+        if keys.zip(&self.path).all(|(key, own)| *key == **own) {
+            self.is_referred_to.store(true, Ordering::Relaxed);
+        }
+    }
+
+    pub fn is_read(&self, read: &VariablesRead) -> bool {
+        self.is_referred_to.load(Ordering::Relaxed) || read.covers(&self.keys())
+    }
+
+    /// Does not quote the value, which may be a password. `vars` are those of some host.
+    pub fn unread(&self, read: &VariablesRead, vars: Option<&Node>) -> Diagnostic {
+        let keys = self.keys();
+        let warning = Diagnostic::warning(format!("nothing reads `vars.{}`, which --set gives", keys.join(".")));
+        // The slip is in the first key that no read has.
+        let wrong = (0..keys.len()).find(|last| !read.covers(&keys[..=*last])).unwrap_or(0);
+        let parent = &keys[..wrong];
+        let map = vars.and_then(|vars| parent.iter().try_fold(vars, |map, key| Some(&map.entries()?.get(*key)?.node)));
+        let in_data = map.and_then(Node::entries).into_iter().flatten().map(|(key, _)| &**key);
+        let near = nearest(keys[wrong], read.keys_in(parent))
+            .or_else(|| nearest(keys[wrong], in_data.filter(|key| *key != keys[wrong])));
+        match near {
+            Some(near) => {
+                warning.help(format!("did you mean `{}`?", [parent, &[near], &keys[wrong + 1..]].concat().join(".")))
+            }
+            None => warning.help("no state, template or data file refers to it, so it changes nothing"),
+        }
+    }
+
+    fn keys(&self) -> Vec<&str> {
+        self.path.iter().map(|key| &**key).collect()
+    }
+}
 
 /// The layer that the argument stands for.
 pub fn parse(argument: &str, files: &Files) -> Result<Node, Diagnostic> {
@@ -32,15 +91,16 @@ pub fn parse(argument: &str, files: &Files) -> Result<Node, Diagnostic> {
 
 /// Only what prints back exactly as it was typed gets a type, so nothing is lost where a string was meant.
 fn scalar(text: &str) -> Value {
-    let int = |text: &str| text.parse::<i64>().ok().filter(|number| number.to_string() == text);
-    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    match (text, text.split_once('.')) {
-        ("true", _) => true.into(),
-        ("false", _) => false.into(),
-        ("null", _) => Value::Null,
-        (_, Some((whole, fraction))) if (whole == "-0" || int(whole).is_some()) && is_digits(fraction) => {
+    match text {
+        "true" => true.into(),
+        "false" => false.into(),
+        "null" => Value::Null,
+        _ if text.contains('.') && portable_decimal(text).is_some_and(|written| written == text) => {
             Value::Decimal(text.into())
         }
-        _ => int(text).map_or_else(|| text.into(), Value::Int),
+        _ => match text.parse::<i64>() {
+            Ok(number) if number.to_string() == text => Value::Int(number),
+            _ => text.into(),
+        },
     }
 }
