@@ -19,7 +19,7 @@ impl Chunks {
     /// `None` if the content is on the host already.
     pub async fn of(path: &AbsPath, content: Content) -> Result<Option<Self>, HostError> {
         match content {
-            Content::Bytes(bytes) => Ok(Some(Self::Memory { bytes, sent: 0 })),
+            Content::Bytes(bytes) | Content::Secret(bytes) => Ok(Some(Self::Memory { bytes, sent: 0 })),
             Content::Upload { file: name, size, .. } => {
                 let file = File::open(&name).await.map_err(|error| unreadable(&name, &error))?;
                 // Each read is a trip to another thread, so large files are read in large steps.

@@ -178,6 +178,10 @@ pub enum Op<C = Content> {
     RemoveTree { path: AbsPath },
     /// Everything so far reaches the disk before anything that follows.
     Barrier,
+    /// The next so many operations are writes that belong together, as a key and its certificate do. All are staged
+    /// before any is renamed, and if a rename fails, those before it get their old content back. A failure counts as
+    /// this operation's.
+    Together(usize),
 }
 
 impl<C> Op<C> {
@@ -189,7 +193,7 @@ impl<C> Op<C> {
             | Self::Symlink { path, .. }
             | Self::Remove { path }
             | Self::RemoveTree { path } => Some(path),
-            Self::Barrier => None,
+            Self::Barrier | Self::Together(_) => None,
         }
     }
 }
@@ -197,6 +201,8 @@ impl<C> Op<C> {
 #[derive(Clone, PartialEq, Eq)]
 pub enum Content {
     Bytes(Arc<[u8]>),
+    /// From an encrypted file of the project. It is never shown, and never reaches the controller's disk.
+    Secret(Arc<[u8]>),
     /// A file on the controller, streamed. The write fails if it no longer has this digest.
     Upload {
         file: PathBuf,
@@ -220,7 +226,7 @@ impl Content {
 
     pub fn digest(&self) -> Option<Digest> {
         match self {
-            Self::Bytes(bytes) => Some(Digest::of(bytes)),
+            Self::Bytes(bytes) | Self::Secret(bytes) => Some(Digest::of(bytes)),
             Self::Upload { digest, .. } | Self::Copy { digest, .. } => Some(*digest),
             Self::Unknown => None,
         }
@@ -228,7 +234,7 @@ impl Content {
 
     pub fn size(&self) -> u64 {
         match self {
-            Self::Bytes(bytes) => bytes.len() as u64,
+            Self::Bytes(bytes) | Self::Secret(bytes) => bytes.len() as u64,
             Self::Upload { size, .. } | Self::Copy { size, .. } => *size,
             Self::Unknown => 0,
         }
@@ -341,6 +347,18 @@ pub enum ErrorKind {
 impl HostError {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), output: String::new() }
+    }
+
+    pub fn no_write() -> Self {
+        Self::new(ErrorKind::Other, "only writes can be made together")
+    }
+
+    /// For a failure among writes that belong together, with how it went to take back those before it.
+    pub fn after_restoring(mut self, restored: Result<(), HostError>) -> Self {
+        if let Err(error) = restored {
+            self.message += &format!("; a file that belongs with it stays changed: {error}");
+        }
+        self
     }
 }
 

@@ -16,6 +16,7 @@ conformance!(
     removal_takes_only_what_it_may,
     a_cancelled_write_leaves_the_old_file,
     many_batches_run_at_once,
+    writes_that_belong_together_land_all_or_none,
 );
 
 conformance!(
@@ -23,6 +24,7 @@ conformance!(
     owners_are_kept_or_set,
     a_full_disk_leaves_the_old_file,
     a_read_only_disk_leaves_the_old_file,
+    a_failed_rename_takes_back_the_writes_that_belong_with_it,
     a_bind_mounted_file_is_rewritten_in_place,
     a_torn_rewrite_is_undone_by_the_next_lock,
     acls_and_extended_attributes_survive,
@@ -199,6 +201,42 @@ async fn a_full_disk_leaves_the_old_file(s: &Subject) {
     s.sh("! cat /dev/zero >disk/filler");
     assert!(s.write(Write::new(s.at("disk/file"), "new")).await.unwrap_err().message.contains("No space left"));
     assert_eq!(s.sh("cat disk/file; ls -A disk"), "old\nfile\nfiller\n");
+}
+
+async fn writes_that_belong_together_land_all_or_none(s: &Subject) {
+    let write = |name: &str, content: &[u8]| Write::new(s.at(name), content);
+    let batch = |second: Write| {
+        let first = Write { permissions: mode(0o600), ..write("key", &[b'k'; 100_000]) };
+        [write("before", b"").op(), Op::Together(2), first.op(), second.op(), write("after", b"").op()]
+    };
+    s.sh("echo old key >key; echo old cert >cert; mkdir directory");
+    for refused in [
+        Write { validate: Some(shell("false")), ..write("cert", b"new") },
+        Write { expect: Expect::Nothing, ..write("cert", b"new") },
+        write("directory", b"new"),
+    ] {
+        let inode = s.sh("stat -c %i key");
+        assert_eq!(s.apply(batch(refused)).await.unwrap_err().index, 1);
+        assert_eq!(s.sh("cat key cert; ls -A"), "old key\nold cert\nbefore\ncert\ndirectory\nkey\n");
+        assert_eq!(s.sh("stat -c %i key"), inode);
+    }
+    let later = batch(write("cert", b"new\n")).into_iter().chain([write("directory", b"").op()]);
+    assert_eq!(s.apply(later).await.unwrap_err().index, 5);
+    assert_eq!(s.sh("stat -c '%a %s' key; cat cert; ls -A"), "600 100000\nnew\nafter\nbefore\ncert\ndirectory\nkey\n");
+}
+
+async fn a_failed_rename_takes_back_the_writes_that_belong_with_it(s: &Subject) {
+    s.sh("mkdir pki; echo old key >pki/key; chmod 600 pki/key; echo old cert >real; : >pki/cert
+          mount --bind real pki/cert; mount -o remount,bind,ro pki/cert");
+    s.host.lock(&s.at("state"), "test").await.unwrap().unwrap();
+    let write = |name: &str, expect| Write { expect, ..Write::new(s.at(name), "new\n") }.op();
+    let writes =
+        [write("pki/key", Expect::Anything), write("pki/new", Expect::Nothing), write("pki/cert", Expect::Anything)];
+    let stopped = s.apply([Op::Together(3)].into_iter().chain(writes)).await.unwrap_err();
+    assert_eq!(stopped.index, 0);
+    assert_eq!(stopped.error.message, format!("cannot write {}: Read-only file system", s.at("pki/cert")));
+    assert_eq!(s.sh("cd pki; cat key cert; stat -c %a key; ls -A"), "old key\nold cert\n600\ncert\nkey\n");
+    assert_eq!(s.sh("ls -A state/in-place-1"), "");
 }
 
 async fn a_read_only_disk_leaves_the_old_file(s: &Subject) {

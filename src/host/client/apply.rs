@@ -59,7 +59,7 @@ async fn send_all(sender: &Sender, ops: Vec<Op>) -> Result<(), HostError> {
                 let source = match &content {
                     Content::Copy { from, digest, .. } => Source::Copy { from: from.clone(), digest: *digest },
                     Content::Upload { digest, .. } => Source::Sent(Some(*digest)),
-                    Content::Bytes(_) | Content::Unknown => Source::Sent(None),
+                    Content::Bytes(_) | Content::Secret(_) | Content::Unknown => Source::Sent(None),
                 };
                 chunks = Chunks::of(&path, content).await?;
                 Op::Write { path, content: source, permissions, expect, validate }
@@ -70,6 +70,7 @@ async fn send_all(sender: &Sender, ops: Vec<Op>) -> Result<(), HostError> {
             Op::Remove { path } => Op::Remove { path },
             Op::RemoveTree { path } => Op::RemoveTree { path },
             Op::Barrier => Op::Barrier,
+            Op::Together(count) => Op::Together(count),
         };
         sender.send(Request::Op(Box::new(op))).await?;
         if let Some(mut chunks) = chunks {

@@ -8,19 +8,25 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use super::call::Call;
 use super::failure::{Attempt, Outcome, cancelled, if_present};
 use super::server::Server;
-use super::write::Write;
+use super::write::{Staged, Write};
 use super::{attributes, probe};
 use crate::base::AbsPath;
 use crate::host::convention::{NEW_DIRECTORY_MODE, temporary_name};
 use crate::host::wire::{Request, Source};
-use crate::host::{ErrorKind, FileKind, HostError, Op, Permissions, Stopped};
+use crate::host::{ErrorKind, Expect, FileKind, HostError, Op, Permissions, Stopped};
 
 pub fn batch(server: &Server, call: &Call) -> Result<(), Stopped> {
     let mut changes = Unsynced::default();
     let mut index: usize = 0;
     loop {
+        let mut taken = 1;
         let done = match call.receive() {
-            Ok(Request::Op(op)) => perform(*op, server, call, &mut changes),
+            Ok(Request::Op(op)) => {
+                if let Op::Together(count) = *op {
+                    taken = count.saturating_add(1);
+                }
+                perform(*op, server, call, &mut changes)
+            }
             Ok(Request::End) => {
                 return changes.sync().map_err(|error| Stopped { index: index.saturating_sub(1), error });
             }
@@ -31,7 +37,7 @@ pub fn batch(server: &Server, call: &Call) -> Result<(), Stopped> {
             let _ = changes.sync();
             return Err(Stopped { index, error });
         }
-        index += 1;
+        index += taken;
     }
 }
 
@@ -40,10 +46,8 @@ fn perform(op: Op<Source>, server: &Server, call: &Call, changes: &mut Unsynced)
         changes.note_parent(path);
     }
     match op {
-        Op::Write { path, content, permissions, expect, validate } => {
-            changes.make_parents(&path)?;
-            Write { path, permissions, expect, validate, server, call }.perform(content)
-        }
+        Op::Write { .. } => stage(op, server, call, changes)?.commit(),
+        Op::Together(count) => write_together(count, server, call, changes),
         Op::MakeDir { path, permissions } => {
             changes.make_parents(&path)?;
             changes.make_directory(&path, permissions)
@@ -60,6 +64,48 @@ fn perform(op: Op<Source>, server: &Server, call: &Call, changes: &mut Unsynced)
         Op::RemoveTree { path } => remove(&path, |path| fs::remove_dir_all(path)),
         Op::Barrier => changes.sync(),
     }
+}
+
+fn stage<'a>(op: Op<Source>, server: &'a Server, call: &'a Call, changes: &mut Unsynced) -> Outcome<Staged<'a>> {
+    let Op::Write { path, content, permissions, expect, validate } = op else { return Err(HostError::no_write()) };
+    changes.make_parents(&path)?;
+    Write { path, permissions, expect, validate, server, call }.stage(content)
+}
+
+fn write_together(count: usize, server: &Server, call: &Call, changes: &mut Unsynced) -> Outcome {
+    let mut group = Vec::new();
+    for _ in 0..count {
+        match call.receive()? {
+            Request::Op(op) => group.push(stage(*op, server, call, changes)?),
+            Request::Abandon(error) => return Err(error),
+            _ => return Err(HostError::no_write()),
+        }
+    }
+    let mut old_contents = Vec::new();
+    for Staged { write, .. } in &group {
+        write.check_expectation()?;
+        old_contents.push(write.old_file()?.map(|_| fs::read(&write.path)).transpose().trying("read", &write.path)?);
+    }
+    for (place, staged) in group.iter().enumerate() {
+        let mut landed = place;
+        let result = staged.commit().and_then(|()| {
+            landed += 1;
+            changes.note_parent(&staged.write.path);
+            // A key alone can be completed after a power cut, and a certificate alone cannot.
+            if staged.write.expect == Expect::Nothing { changes.sync() } else { Ok(()) }
+        });
+        if let Err(error) = result {
+            let mut earlier = group.iter().zip(&old_contents).take(landed);
+            let restored = earlier.try_for_each(|(staged, old)| restore(&staged.write, old.as_deref()));
+            return Err(error.after_restoring(restored));
+        }
+    }
+    Ok(())
+}
+
+fn restore(write: &Write, old: Option<&[u8]>) -> Outcome {
+    let Some(old) = old else { return fs::remove_file(&write.path).trying("remove", &write.path) };
+    Write { path: write.path.clone(), expect: Expect::Anything, validate: None, ..*write }.stage_bytes(old)?.commit()
 }
 
 fn symlink(path: &AbsPath, target: &str) -> io::Result<()> {

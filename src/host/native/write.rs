@@ -26,40 +26,61 @@ pub struct Write<'a> {
     pub call: &'a Call,
 }
 
-impl Write<'_> {
-    pub fn perform(&self, source: Source) -> Outcome {
-        let path = &self.path;
-        let old = self.old_file()?;
-        let mounted = old.is_some() && is_mount_point(path);
-        // The directory around a mounted file is often read-only.
-        let staged = match mounted {
-            true => Temporary::create(&in_place::directory(&self.server.locks.state_dir())?, path.as_path().as_ref()),
-            false => Temporary::create(&path.join(".."), path.as_path().file_name().unwrap_or_default()),
-        };
-        let (candidate, mut file) = staged.trying("write", path)?;
-        self.fill(&mut file, source)?;
-        attributes::finish(&file, path, old.as_ref(), self.permissions)?;
-        file.sync_all().trying("write", path)?;
-        drop(file);
-        self.validate(&candidate.path)?;
-        self.check_expectation()?;
+/// A write that lacks only its rename.
+pub struct Staged<'a> {
+    pub write: Write<'a>,
+    candidate: Temporary,
+    is_mounted: bool,
+}
 
-        let renamed = match self.expect {
-            _ if mounted => Err(io::ErrorKind::ResourceBusy.into()),
+impl Staged<'_> {
+    pub fn commit(&self) -> Outcome {
+        let (Write { path, permissions, expect, server, .. }, candidate) = (&self.write, &self.candidate);
+        self.write.check_expectation()?;
+        let renamed = match expect {
+            _ if self.is_mounted => Err(io::ErrorKind::ResourceBusy.into()),
             Expect::Nothing => candidate.become_new(path),
             Expect::Anything | Expect::Digest(_) => candidate.replace(path),
         };
         match renamed {
             Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {
-                in_place::rewrite(path, &candidate.path, self.permissions, &self.server.locks.state_dir())
+                in_place::rewrite(path, &candidate.path, *permissions, &server.locks.state_dir())
             }
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Err(HostError::conflict(path)),
             renamed => renamed.trying("write", path),
         }
     }
+}
+
+impl<'a> Write<'a> {
+    pub fn stage(self, source: Source) -> Outcome<Staged<'a>> {
+        self.stage_with(|write, file| write.fill(file, source))
+    }
+
+    pub fn stage_bytes(self, bytes: &[u8]) -> Outcome<Staged<'a>> {
+        self.stage_with(|write, file| file.write_all(bytes).trying("write", &write.path))
+    }
+
+    fn stage_with(self, fill: impl FnOnce(&Self, &mut File) -> Outcome) -> Outcome<Staged<'a>> {
+        let path = &self.path;
+        let old = self.old_file()?;
+        let is_mounted = old.is_some() && is_mount_point(path);
+        // The directory around a mounted file is often read-only.
+        let staged = match is_mounted {
+            true => Temporary::create(&in_place::directory(&self.server.locks.state_dir())?, path.as_path().as_ref()),
+            false => Temporary::create(&path.join(".."), path.as_path().file_name().unwrap_or_default()),
+        };
+        let (candidate, mut file) = staged.trying("write", path)?;
+        fill(&self, &mut file)?;
+        attributes::finish(&file, path, old.as_ref(), self.permissions)?;
+        file.sync_all().trying("write", path)?;
+        drop(file);
+        self.validate(&candidate.path)?;
+        Ok(Staged { write: self, candidate, is_mounted })
+    }
 
     /// The regular file that is being replaced. A symlink is replaced too, but passes nothing on.
-    fn old_file(&self) -> Outcome<Option<Stat>> {
+    pub fn old_file(&self) -> Outcome<Option<Stat>> {
         let refuse = |reason| Err(HostError::cannot(ErrorKind::Other, "write", &self.path, reason));
         match probe::stat(&self.path).trying("write", &self.path)? {
             Some(Stat { kind: FileKind::Directory, .. }) => refuse("it is a directory"),
@@ -99,7 +120,7 @@ impl Write<'_> {
     }
 
     /// Comes last, to leave others the least time to change the file unnoticed.
-    fn check_expectation(&self) -> Outcome {
+    pub fn check_expectation(&self) -> Outcome {
         let path = &self.path;
         let found = || probe::stat(path).trying("write", path);
         let met = match self.expect {

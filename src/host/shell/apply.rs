@@ -91,6 +91,20 @@ impl Step {
     }
 }
 
+/// A write that lacks only its rename.
+struct Staged {
+    path: AbsPath,
+    expect: Expect,
+    /// Makes its temporary file the current one.
+    select: Line,
+    check: Line,
+    commit: Line,
+}
+
+fn name_temporary(directory: &AbsPath, target: &AbsPath) -> Line {
+    Line::new("stem").path(&directory.join(format!(".kst-{}-sh", short_name(target.as_path().as_os_str()))))
+}
+
 struct Batch<'a> {
     shell: &'a Shell,
     worker: &'a mut Worker,
@@ -103,9 +117,15 @@ struct Batch<'a> {
 
 impl Batch<'_> {
     async fn perform_all(&mut self, ops: Vec<Op>) -> Result<(), Halt> {
-        for (index, op) in ops.into_iter().enumerate() {
+        let mut ops = ops.into_iter().enumerate();
+        while let Some((index, op)) = ops.next() {
             self.index = index;
-            self.perform(op).await?;
+            match op {
+                Op::Together(count) => {
+                    self.write_together(ops.by_ref().take(count).map(|(_, op)| op).collect()).await?
+                }
+                op => self.perform(op).await?,
+            }
             if self.script.len() > SCRIPT_BYTES {
                 self.settle().await?;
             }
@@ -116,8 +136,9 @@ impl Batch<'_> {
     async fn perform(&mut self, op: Op) -> Result<(), Halt> {
         self.unsynced.extend(op.path().into_iter().flat_map(AbsPath::ancestors));
         match op {
-            Op::Write { path, content, permissions, expect, validate } => {
-                self.write(&path, content, permissions, expect, validate).await?;
+            Op::Write { .. } | Op::Together(_) => {
+                let staged = self.prepare(op).await?;
+                self.step("write", &staged.path, staged.commit);
             }
             Op::MakeDir { path, permissions } => {
                 self.step("create", &path, Line::new("make_directory").path(&path).permissions(permissions));
@@ -129,7 +150,7 @@ impl Batch<'_> {
                 self.unsynced.insert(path);
             }
             Op::Symlink { path, target } => {
-                self.name_temporary(&path.join(".."), &path);
+                self.script.extend(name_temporary(&path.join(".."), &path).bytes());
                 self.step("make the link", &path, Line::new("make_link").path(&path).word(target));
             }
             Op::Remove { path } => self.step("remove", &path, Line::new("remove").path(&path)),
@@ -139,29 +160,84 @@ impl Batch<'_> {
         Ok(())
     }
 
-    async fn write(
-        &mut self,
-        path: &AbsPath,
-        content: Content,
-        permissions: Permissions,
-        expect: Expect,
-        validate: Option<Command>,
-    ) -> Result<(), Halt> {
+    async fn write_together(&mut self, writes: Vec<Op>) -> Result<(), Halt> {
+        let mut group = Vec::new();
+        for write in writes {
+            self.unsynced.extend(write.path().into_iter().flat_map(AbsPath::ancestors));
+            group.push(self.prepare(write).await?);
+            self.script.extend(Line::new("hold").bytes());
+        }
+        let mut ways_back = Vec::new();
+        for Staged { path, check, .. } in &group {
+            self.step("write", path, check.clone());
+            self.step("read", path, Line::new("old_content").path(path));
+            let path = path.clone();
+            ways_back.push(match self.settle().await?.strip_prefix(b"+").map(Content::bytes) {
+                Some(content) => {
+                    let permissions = Permissions::default();
+                    Op::Write { path, content, permissions, expect: Expect::Anything, validate: None }
+                }
+                None => Op::Remove { path },
+            });
+        }
+        let index = self.index;
+        let (landed, error) = match self.commit_all(group).await {
+            Err(Halt::Stopped(Stopped { index: landed, error })) => (landed, error),
+            other => return other,
+        };
+        self.script.extend(Line::new("begin").bytes());
+        for op in ways_back.into_iter().take(landed) {
+            self.perform(op).await?;
+        }
+        let restored = match self.settle().await {
+            Ok(_) => Ok(()),
+            Err(Halt::Stopped(stopped)) => Err(stopped.error),
+            Err(broken) => return Err(broken),
+        };
+        Err(Halt::Stopped(Stopped { index, error: error.after_restoring(restored) }))
+    }
+
+    /// The index of a failure is the number of files that were renamed before it.
+    async fn commit_all(&mut self, group: Vec<Staged>) -> Result<(), Halt> {
+        let index = std::mem::take(&mut self.index);
+        // In braces, so that a lost link cannot come between two renames.
+        self.script.extend(b"{ :\n");
+        for Staged { path, expect, select, commit, .. } in group {
+            self.script.extend(select.bytes());
+            self.step("write", &path, commit);
+            self.index += 1;
+            // A key alone can be completed after a power cut, and a certificate alone cannot.
+            if expect == Expect::Nothing {
+                self.step("sync", &path, naming("flush", &Vec::from_iter(path.ancestors())));
+            }
+        }
+        self.script.extend(b"}\n");
+        self.index = index;
+        self.settle().await.map(drop)
+    }
+
+    /// Stages and validates a write.
+    async fn prepare(&mut self, op: Op) -> Result<Staged, Halt> {
+        let Op::Write { path, content, permissions, expect, validate } = op else {
+            return self.require(Err(HostError::no_write())).await;
+        };
+        let path = &path;
         let expectation = match expect {
             Expect::Anything => "anything".to_owned(),
             Expect::Nothing => "nothing".to_owned(),
             Expect::Digest(digest) => digest.to_string(),
         };
-        let finish = if self.mounts.contains(path) {
+        let check = Line::new("expect").path(path).word(&expectation);
+        let (directory, commit) = if self.mounts.contains(path) {
             let directory = self.shell.state_dir().await.join(IN_PLACE_DIRECTORY);
             self.step("write", path, Line::new("make_state").path(&directory));
-            self.name_temporary(&directory, path);
             let record = directory.join(short_name(path.as_path().as_os_str()));
-            Line::new("rewrite").path(path).word(expectation).path(&record).permissions(permissions)
+            (directory, Line::new("rewrite").path(path).word(expectation).path(&record).permissions(permissions))
         } else {
-            self.name_temporary(&path.join(".."), path);
-            Line::new("replace").path(path).word(expectation)
+            (path.join(".."), Line::new("replace").path(path).word(expectation))
         };
+        let select = name_temporary(&directory, path);
+        self.script.extend(select.bytes());
         self.stage(path, content, permissions).await?;
         if let Some(command) = validate {
             let candidate = AbsPath::new(OsStr::from_bytes(&self.settle().await?)).map_err(|_| Ended)?;
@@ -173,13 +249,12 @@ impl Batch<'_> {
                 return self.require(Err(HostError::rejected(path, &command.argv, output.code, &printed))).await;
             }
         }
-        self.step("write", path, finish);
-        Ok(())
+        Ok(Staged { path: path.clone(), expect, select, check, commit })
     }
 
     async fn stage(&mut self, path: &AbsPath, content: Content, permissions: Permissions) -> Result<(), Halt> {
         let size = content.size();
-        let checked = if let Content::Bytes(_) = content { None } else { content.digest() };
+        let checked = if let Content::Bytes(_) | Content::Secret(_) = content { None } else { content.digest() };
         let staging = |line: Line| {
             line.path(path).permissions(permissions).word(checked.map(|digest| digest.to_string()).unwrap_or_default())
         };
@@ -215,11 +290,6 @@ impl Batch<'_> {
         let staged = Step { index: self.index, action: "write", path: path.clone() }.judge(record)?;
         self.step("write", path, Line::new("printf %s").word(staged));
         Ok(())
-    }
-
-    fn name_temporary(&mut self, directory: &AbsPath, target: &AbsPath) {
-        let stem = directory.join(format!(".kst-{}-sh", short_name(target.as_path().as_os_str())));
-        self.script.extend(Line::new("stem").path(&stem).bytes());
     }
 
     fn step(&mut self, action: &'static str, path: &AbsPath, line: Line) {

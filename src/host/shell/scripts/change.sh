@@ -1,12 +1,26 @@
 # Operations. Codes: 10 the file is not as expected, 11 the content is not, 12 it would take a tool that is missing.
 # The staged file is reached through its descriptor, so that swapping its name for a link redirects nothing.
 staged=/proc/self/fd/5
-temporary=
+temporary= held=0
+
+# Keeps track of the temporary file while the next one is staged.
+hold() {
+    held=$((held + 1))
+    eval "held_$held=\$temporary"
+}
+
+discard() {
+    [ -z "$temporary" ] || rm -f "$temporary" "$temporary~"
+    while [ "$held" -gt 0 ]; do
+        eval "rm -f \"\$held_$held\""
+        held=$((held - 1))
+    done
+}
 
 # The end of the script and a signal often come together, and the one must not cut the other's work short.
 clear_up() {
     trap '' HUP INT PIPE TERM
-    [ -z "$temporary" ] || rm -f "$temporary" "$temporary~"
+    discard
 }
 trap clear_up EXIT
 trap 'clear_up; exit' HUP INT PIPE TERM
@@ -17,12 +31,12 @@ step() {
         report 1
     elif ! ask "$@"; then
         stopped=yes
-        [ -z "$temporary" ] || rm -f "$temporary" "$temporary~"
+        discard
     fi
 }
 
 begin() {
-    stopped= temporary=
+    stopped= temporary= held=0
     [ -n "${tools+known}" ] || tools=$(LC_ALL=C cp --help 2>&1; LC_ALL=C mv --help 2>&1)
 }
 
@@ -133,6 +147,11 @@ expect() {
     nothing) [ ! -e "$1" ] && [ ! -h "$1" ] || exit 10 ;;
     *) [ ! -h "$1" ] && [ -f "$1" ] && has_digest "$1" "$2" || exit 10 ;;
     esac
+}
+
+# A plus sign and the content, if a regular file is there.
+old_content() {
+    [ -h "$1" ] || [ ! -f "$1" ] || { printf + && cat "$1"; }
 }
 
 # Only GNU can rename over a link to a directory.
