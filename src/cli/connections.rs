@@ -16,6 +16,7 @@ use super::origin::operator;
 use crate::base::{AbsPath, Diagnostic, Facts, HostName, locked};
 use crate::host::{self, Access, Password, Route, SshRoute, Sudo};
 use crate::inventory::{Inventory, Transport};
+use crate::system::controller;
 use crate::world::{Failure, Shared, Site};
 
 #[derive(Default)]
@@ -42,6 +43,7 @@ impl Connections {
             per_run: Arc::default(),
             lines: Mutex::default(),
         };
+        controller::set_keyring(&connections.per_run, globals.keyring());
         let mut errors: indexmap::IndexSet<_> =
             targets.iter().filter_map(|host| connections.way_to(host).err()).collect();
         if let Some(Err(error)) = globals.ssh_config.as_ref().filter(|path| *path != "none").map(std::fs::metadata) {

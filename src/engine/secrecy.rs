@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 
 use super::ShownChange;
@@ -12,8 +11,9 @@ use crate::catalog::Declaration;
 use crate::data::holds_private_key;
 use crate::graph::{Graph, HostGraph, Node, NodeId};
 use crate::resource::{Change, Claim, Diff, Thing};
+use crate::system::secret_files;
 use crate::value::Value;
-use crate::world::{Halt, Record, View};
+use crate::world::{Halt, View};
 
 /// Replacing every occurrence of a shorter text would make messages unreadable and hide nothing.
 const SHORTEST_SCRUBBED: usize = 4;
@@ -22,7 +22,7 @@ pub(super) const WITHHELD_OUTPUT: &str = "(secret: the output is not shown)";
 
 /// Whether an attribute's value says nothing of a file's content.
 pub(super) fn is_metadata(attribute: &str) -> bool {
-    matches!(attribute, "ensure" | "owner" | "group" | "mode")
+    matches!(attribute, "ensure" | "entry" | "owner" | "group" | "mode")
 }
 
 /// The files that a resource writes or edits, with its claim on each.
@@ -31,24 +31,17 @@ pub(super) fn written(node: &Node) -> impl Iterator<Item = (&AbsPath, &Claim)> {
     claims.filter_map(|link| if let Thing::Path(path) = &link.thing { Some((path, &link.claim)) } else { None })
 }
 
-/// On record for each file that was given a secret.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Mark {
-    pub path: AbsPath,
-}
-
-pub(super) fn mark_of(view: &View, path: &AbsPath) -> Record<Mark> {
-    Record::new(view.state_dir(), "secrets", path.as_bytes())
-}
-
 /// Whether a file holds or held a secret, by the states or by an earlier run. In doubt, it does.
 pub(super) fn is_secret_file(view: &View, graph: &Graph, node: NodeId, path: &AbsPath) -> Result<bool, Halt> {
-    if graph.hosts[&graph[node].host].writers(path).any(|writer| graph[writer].declaration.holds_secret()) {
+    let host = &graph.hosts[&graph[node].host];
+    let is_declared = |path: &AbsPath| host.writers(path).any(|writer| graph[writer].declaration.holds_secret());
+    if is_declared(path) {
         return Ok(true);
     }
-    match view.exists(&mark_of(view, path).path) {
+    match secret_files::is_marked(view, path) {
         Err(Halt::Need) => Err(Halt::Need),
-        marked => Ok(marked.unwrap_or(true)),
+        Ok(false) => Ok(secret_files::real_path(view, path)?.is_some_and(|real| is_declared(&real))),
+        Ok(true) | Err(_) => Ok(true),
     }
 }
 
@@ -64,18 +57,27 @@ pub(super) enum Exposure {
 pub(super) struct Scrubber(Option<AhoCorasick>);
 
 impl Scrubber {
-    pub fn of_host(host: &HostGraph) -> Self {
-        Self::of(host.catalog.declarations.iter().map(AsRef::as_ref))
+    /// `decrypted` are the texts of the encrypted files that the host gets.
+    pub fn of_host(host: &HostGraph, decrypted: &[String]) -> Self {
+        Self::new(host.catalog.declarations.iter().map(AsRef::as_ref), decrypted)
     }
 
     pub fn of<'a>(declarations: impl IntoIterator<Item = &'a Declaration>) -> Self {
+        Self::new(declarations, &[])
+    }
+
+    fn new<'a>(declarations: impl IntoIterator<Item = &'a Declaration>, decrypted: &[String]) -> Self {
         let mut secrets = Vec::new();
+        let mut add = |text: &str| {
+            let lines = text.lines().map(str::trim);
+            secrets.extend(lines.filter(|line| line.len() >= SHORTEST_SCRUBBED).map(String::from));
+        };
+        decrypted.iter().for_each(|text| add(text));
         for attribute in declarations.into_iter().flat_map(|declaration| &declaration.attributes) {
             attribute.value.any(&mut |value| {
                 if matches!(value, Value::Secret(_)) {
                     value.any(&mut |inner| {
-                        let lines = inner.as_str().into_iter().flat_map(str::lines).map(str::trim);
-                        secrets.extend(lines.filter(|line| line.len() >= SHORTEST_SCRUBBED).map(String::from));
+                        inner.as_str().into_iter().for_each(&mut add);
                         false
                     });
                 }

@@ -10,7 +10,8 @@ use super::{Event, HostOutcome, HostStatus, Outcome, Status};
 use crate::base::{HostName, ResourceId};
 use crate::graph::{Choice, HostGraph, NodeId};
 use crate::journal::RunId;
-use crate::world::{Failure, World};
+use crate::system::controller::decrypted_texts;
+use crate::world::{Failure, Site, World};
 
 /// Why a host's walk ended early.
 #[derive(Debug)]
@@ -52,7 +53,7 @@ pub(super) struct Tally<'a> {
 impl<'a> Tally<'a> {
     pub fn new(board: &'a Board, name: &'a HostName) -> Self {
         let part = &board.graph().hosts[name];
-        let scrubber = Scrubber::of_host(part);
+        let scrubber = Scrubber::of_host(part, &[]);
         let outcomes = HashMap::with_capacity(part.order.len());
         let (unannounced, in_flight, held_up, more, run, leftovers, rollback, warnings) = Default::default();
         Self {
@@ -69,6 +70,14 @@ impl<'a> Tally<'a> {
             leftovers,
             rollback,
             warnings,
+        }
+    }
+
+    /// From now on, output is also kept free of the files that have been decrypted for this host.
+    pub fn hide_decrypted(&mut self, site: &Site) {
+        let decrypted = decrypted_texts(site);
+        if !decrypted.is_empty() {
+            self.scrubber = Scrubber::of_host(self.part, &decrypted);
         }
     }
 

@@ -4,12 +4,13 @@ use super::Mode;
 use super::board::{Built, Question};
 use super::debt::Debt;
 use super::inquiry::Inquiry;
-use super::secrecy::{self, Exposure, Mark};
+use super::secrecy::{self, Exposure};
 use crate::catalog::Ensure;
-use crate::host::Op;
+use crate::host::{Content, Op};
 use crate::ledger::{self, Held};
 use crate::resource::{Claim, Decision, Footprint};
-use crate::world::{Failure, Halt, Neighbours, Purpose, View};
+use crate::system::secret_files;
+use crate::world::{Action, Failure, Halt, Neighbours, Purpose, View};
 
 pub(super) enum Verdict {
     Decided(Box<Ruling>),
@@ -94,11 +95,15 @@ impl Inquiry<'_> {
         // Bookkeeping is looked up now so that it shares the first round trip, but casts no doubt on a plan.
         let aside = self.view(Purpose::Look);
         let mut records = Records::default();
-        let standing = self.note_standing(&aside, secret, &mut records);
+        let standing = self.note_standing(&aside, &mut records);
+        let marked = self.note_secrets(&aside, secret, decision.as_ref().ok(), &mut records);
         relied_on?;
         called_for?;
         let decision = decision?;
         standing?;
+        marked?;
+        let mut ops = decision.actions.iter().filter_map(Action::as_file_op);
+        let secret = secret || ops.any(|op| matches!(op, Op::Write { content: Content::Secret(_), .. }));
         let mut exposure = if secret { Exposure::Guarded } else { Exposure::Open };
         let mut made = Vec::new();
         if !decision.changes.is_empty() {
@@ -112,7 +117,7 @@ impl Inquiry<'_> {
             debts?;
             if secret_file? {
                 exposure = Exposure::Guarded;
-                self.note_end_of_secret(&aside, secret, &decision, &mut records);
+                self.note_end_of_secret(&aside, secret, &decision, &mut records)?;
             }
         }
         Ok(Some(Ruling {
@@ -152,23 +157,39 @@ impl Inquiry<'_> {
     }
 
     /// Records that follow from the resource being met, whether or not it changes.
-    fn note_standing(&self, view: &View, secret: bool, records: &mut Records) -> Result<(), Halt> {
+    fn note_standing(&self, view: &View, records: &mut Records) -> Result<(), Halt> {
         if self.board.run.mode == Mode::Plan {
             return Ok(());
         }
         let subject = self.subject();
         let owed: Vec<_> = subject.links.triggers.iter().map(|trigger| (trigger, view.owed(trigger))).collect();
-        let keeps_secret = secret && subject.declaration.ensure == Ensure::Present;
-        let written = secrecy::written(subject).filter(|_| keeps_secret);
-        let marks: Vec<_> = written.map(|(path, _)| (path, view.exists(&secrecy::mark_of(view, path).path))).collect();
         for (trigger, causes) in owed {
             if !causes?.is_empty() {
                 records.after.push(Debt::new(view.state_dir(), subject.id(), trigger).clear());
             }
         }
-        for (path, marked) in marks {
-            if !marked? {
-                records.before.push(secrecy::mark_of(view, path).write(&Mark { path: path.clone() }));
+        Ok(())
+    }
+
+    /// Marks the files that hold its secrets. A plan foresees the marks, for the sake of later readers of those files.
+    fn note_secrets(
+        &self,
+        view: &View,
+        secret: bool,
+        decision: Option<&Decision>,
+        records: &mut Records,
+    ) -> Result<(), Halt> {
+        let mut paths: Vec<_> = decision.iter().flat_map(|decision| &decision.secret_files).collect();
+        if secret && self.subject().declaration.ensure == Ensure::Present {
+            paths.extend(secrecy::written(self.subject()).map(|(path, _)| path));
+        }
+        let is_changing = decision.is_some_and(|decision| !decision.changes.is_empty());
+        let marks: Vec<_> = paths.into_iter().map(|path| secret_files::mark(view, path, is_changing)).collect();
+        for mark in marks {
+            match mark {
+                // A mark that cannot be looked at counts as there.
+                Err(Halt::Failed(_)) if self.board.run.mode == Mode::Plan => {}
+                ops => records.before.extend(ops?),
             }
         }
         Ok(())
@@ -210,10 +231,22 @@ impl Inquiry<'_> {
     }
 
     /// A file that is replaced whole by something that is no secret can show its diffs again.
-    fn note_end_of_secret(&self, view: &View, secret: bool, decision: &Decision, records: &mut Records) {
-        if !secret && decision.changes.iter().any(|change| change.attribute == "content") {
-            let owned = secrecy::written(self.subject()).filter(|(_, claim)| **claim == Claim::Owns);
-            records.after.extend(owned.flat_map(|(path, _)| [Op::Barrier, secrecy::mark_of(view, path).remove()]));
+    fn note_end_of_secret(
+        &self,
+        view: &View,
+        secret: bool,
+        decision: &Decision,
+        records: &mut Records,
+    ) -> Result<(), Halt> {
+        if secret || !decision.changes.iter().any(|change| change.attribute == "content") {
+            return Ok(());
         }
+        for (path, claim) in secrecy::written(self.subject()) {
+            if *claim == Claim::Owns && !decision.secret_files.contains(path) {
+                records.after.push(Op::Barrier);
+                records.after.extend(secret_files::unmark(view, path)?);
+            }
+        }
+        Ok(())
     }
 }

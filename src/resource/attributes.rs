@@ -90,6 +90,11 @@ impl<'a> Attributes<'a> {
         self.raw(name).is_some_and(Value::holds_secret)
     }
 
+    /// Whether any attribute does.
+    pub fn holds_secret(&self) -> bool {
+        self.declaration.holds_secret()
+    }
+
     pub fn get<T: FromValue>(&self, name: &str) -> Result<Option<T>, Invalid> {
         match self.later(name)? {
             Some(Later::Known(value)) => Ok(Some(value)),

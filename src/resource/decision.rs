@@ -28,6 +28,8 @@ pub struct Decision {
     pub made: Option<Vec<usize>>,
     /// What the declared state rests on besides the attributes, such as the content of a `source`.
     pub basis: Option<Digest>,
+    /// The files whose content is secret although no attribute is, as when a `source` was decrypted.
+    pub secret_files: Vec<AbsPath>,
 }
 
 /// Whether the actions count against `at_once`.

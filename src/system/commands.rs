@@ -42,6 +42,9 @@ pub struct LastRun {
     pub inputs: Option<String>,
     /// None if it was too long to keep.
     pub stdout: Option<String>,
+    /// Whether the command was given a secret, which its output may hold whatever the states say later.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub secret: bool,
 }
 
 pub struct RunCommand {

@@ -14,6 +14,7 @@ pub mod kernel;
 pub mod kubernetes;
 pub mod packages;
 pub mod readiness;
+pub mod secret_files;
 pub mod systemd;
 pub mod tool;
 pub mod trust_store;

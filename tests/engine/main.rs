@@ -2,6 +2,7 @@
 
 mod command_line;
 mod commands;
+mod encrypted;
 mod failures;
 mod layers;
 mod order;

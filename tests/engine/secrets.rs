@@ -5,7 +5,7 @@ use kst_testkit::Project;
 use crate::{project, restate};
 
 /// All that a plan in each format, and then a converge, print.
-fn all_output(project: &Project) -> String {
+pub fn all_output(project: &Project) -> String {
     let runs = [["plan", "text"], ["plan", "json"], ["plan", "jsonl"], ["converge", "text"]];
     let outcomes = runs.map(|[command, format]| project.kst(&[command, "local", "--format", format]));
     assert!(outcomes.iter().all(|outcome| matches!(outcome.code, Some(0 | 1))), "{outcomes:?}");
@@ -13,7 +13,7 @@ fn all_output(project: &Project) -> String {
 }
 
 #[track_caller]
-fn assert_hidden(output: &str) {
+pub fn assert_hidden(output: &str) {
     assert!(!output.contains("canary") && output.contains("(secret"), "{output}");
 }
 
@@ -71,6 +71,57 @@ fn what_is_read_back_from_a_secret_is_secret() {
     let output = all_output(&project).replace("canary-%s", "");
     assert_hidden(&output.to_lowercase());
     assert_eq!(project.sh("stat -c %a derived copy; cat copy"), "600\n600\nCANARY-2");
+}
+
+#[test]
+fn stored_output_stays_secret_when_the_secret_leaves_the_states() {
+    let exec = |env: &str| format!(r#"exec "print" {{ shell = 'echo "$P"', inputs = 1, {env} }}"#);
+    let project = project(&exec(r#"env = { P = secret("canary-1") }"#));
+    project.converge("local").ok();
+    for name in ["out", "upgraded"] {
+        restate(&project, &(exec("") + &format!("\nfile \"${{root}}/{name}\" {{ content = exec[\"print\"].stdout }}")));
+        assert_hidden(&all_output(&project));
+        assert_eq!(project.sh(&format!("stat -c %a {name}; cat {name}")), "600\ncanary-1\n");
+
+        // As the first release wrote the record.
+        project.sh(r#"grep -q '"secret"' ../state/exec/*; sed -i 's/,"secret":true//' ../state/exec/*"#);
+        restate(&project, &exec(r#"env = { P = secret("canary-1") }"#));
+        project.converge("local").idle();
+    }
+}
+
+#[test]
+fn the_mark_of_a_secret_follows_the_real_file() {
+    for (written, other) in [("link", "real/f"), ("real/f", "link"), ("alias/f", "real/f"), ("link", "alias/f")] {
+        let secret = format!(r#"file "${{root}}/{written}" {{ content = secret("canary-1\n"), mode = "0644" }}"#);
+        let reader = format!(
+            r#"read "${{root}}/{other}" {{ requires = [file["${{root}}/{written}"]] }}
+               file "${{root}}/copy" {{ content = upper(read["${{root}}/{other}"].content) }}"#
+        );
+        let project = project(&format!("{secret}\n{reader}"));
+        project.sh("mkdir real; : > real/f; ln -s real/f link; ln -s real alias");
+        assert_hidden(&all_output(&project).to_lowercase());
+        for (sort, path) in [("file", written), ("file", other), ("dir", "real")] {
+            let adopted = project.kst(&["adopt", "local", sort, project.root().join(path).to_str().unwrap()]).unwrap();
+            assert!(adopted.contains("written a secret") && !adopted.contains("canary"), "{adopted}");
+        }
+        for (content, is_shown) in [("open", false), ("still open", true)] {
+            restate(&project, &format!(r#"file "${{root}}/{other}" {{ content = "{content}\n" }}"#));
+            let output = all_output(&project);
+            assert!(!output.contains("canary") && output.contains("+still open") == is_shown, "{output}");
+        }
+    }
+}
+
+#[test]
+fn a_secret_that_a_rollback_brings_back_is_marked_again() {
+    let project = project(r#"file "${root}/f" { content = secret("canary-1") }"#);
+    project.converge("local").ok();
+    restate(&project, r#"file "${root}/f" { content = "open" }"#);
+    project.converge("local").ok();
+    project.kst(&["rollback", "local"]).unwrap();
+    assert_eq!(project.sh("cat f"), "canary-1");
+    assert_hidden(&all_output(&project));
 }
 
 #[test]

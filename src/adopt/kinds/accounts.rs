@@ -1,5 +1,6 @@
 //! Users and groups. The shadow files are never read.
 
+use super::files;
 use super::permissions;
 use crate::adopt::Draft;
 use crate::base::AbsPath;
@@ -42,6 +43,9 @@ pub fn user(view: &View, name: &str) -> Result<Vec<Draft>, Halt> {
 fn with_keys(view: &View, user: &User, draft: Draft) -> Result<Draft, Halt> {
     let path = AbsPath::root().join(&user.home).join(".ssh/authorized_keys");
     let unmanaged = |reason: &str| format!("Its authorized keys are not managed: {reason}.");
+    if files::is_marked(view, &path)? {
+        return Ok(draft.noting(unmanaged(files::MARKED)));
+    }
     let bytes = match view.read(&path) {
         Err(Halt::Failed(failure)) => return Ok(draft.noting(unmanaged(&failure.message))),
         bytes => bytes?.unwrap_or_default(),

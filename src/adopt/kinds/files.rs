@@ -8,7 +8,10 @@ use crate::adopt::{sensitive, text};
 use crate::base::AbsPath;
 use crate::host::{FileKind, Listed, Reach, Stat};
 use crate::resource::managed_file::{Target, follow};
+use crate::system::secret_files;
 use crate::world::{Halt, View};
+
+pub const MARKED: &str = "kst has written a secret into it";
 
 const LARGEST_FILE: u64 = 16 << 20;
 /// The limits for one directory, with all below it.
@@ -49,12 +52,23 @@ fn is_restricted(stat: &Stat) -> bool {
     stat.mode & 0o004 == 0
 }
 
+/// Whether kst has written a secret into the file. Whoever cannot see those records has only the signs to go by.
+pub fn is_marked(view: &View, path: &AbsPath) -> Result<bool, Halt> {
+    match secret_files::is_marked(view, path) {
+        Err(Halt::Failed(_)) => Ok(false),
+        marked => marked,
+    }
+}
+
 /// The bytes of a file, or why they stay on the host.
 fn content(view: &View, path: &AbsPath, real: &AbsPath, stat: &Stat) -> Result<Result<Arc<[u8]>, String>, Halt> {
     if let Some(reason) = sensitive::by_path(path).or_else(|| sensitive::by_path(real)) {
         return Ok(Err(reason.into()));
     } else if stat.size > LARGEST_FILE {
         return Ok(Err(format!("it is larger than {} MiB", LARGEST_FILE >> 20)));
+    }
+    if is_marked(view, path)? {
+        return Ok(Err(MARKED.into()));
     }
     let bytes = view.read(path)?.ok_or_else(|| mismatch(path, None))?;
     Ok(sensitive::by_content(&bytes, is_restricted(stat)).map_or(Ok(bytes), |reason| Err(reason.into())))

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use super::{Context, Place};
 use crate::base::{LoadError, Source, decode, limits, locked};
-use crate::data::holds_key_armor;
+use crate::data::{Cipher, ProjectFile, ReadError, Secrecy, holds_key_armor};
 use crate::eval::compute::{Fault, Outcome};
 use crate::eval::template::Template;
 use crate::value::Value;
@@ -25,23 +25,55 @@ pub struct Files {
 
 impl Files {
     pub fn new(context: Context, unsaved: &Unsaved) -> Self {
-        let unsaved = unsaved.iter().map(|(path, text)| (Place::Disk(path.clone()).identity(), text.clone())).collect();
+        let plain = unsaved.iter().filter(|(_, text)| Cipher::detect(text.as_bytes()).is_none());
+        let unsaved = plain.map(|(path, text)| (Place::Disk(path.clone()).identity(), text.clone())).collect();
         Self { context, unsaved, texts: Cache::default(), templates: Cache::default() }
     }
 
-    fn bytes(&self, place: &Place, limit: usize) -> Outcome<Vec<u8>> {
-        let bytes = match self.unsaved.get(&place.identity()) {
-            Some(text) if text.len() > limit => Err(LoadError::TooLarge { limit }),
-            Some(text) => Ok(text.clone().into_bytes()),
-            None => place.read(limit),
+    fn bytes(&self, place: &Place, limit: usize) -> Outcome<(Vec<u8>, Secrecy)> {
+        let read = match (self.unsaved.get(&place.identity()), place) {
+            (Some(text), _) if text.len() > limit => Err(LoadError::TooLarge { limit }.into()),
+            (Some(text), _) => Ok((text.clone().into_bytes(), Secrecy::Plain)),
+            (None, Place::Disk(path)) => ProjectFile::read(path, &self.context.keyring, limit),
+            (None, Place::Standard(_)) => place.built_in().map(|bytes| (bytes, Secrecy::Plain)).map_err(Into::into),
         };
-        bytes.map_err(|error| unreadable(place, &error))
+        read.map_err(|error| match error {
+            ReadError::Load(error) => unreadable(place, &error),
+            ReadError::Crypt(error) => {
+                let diagnostic = error.diagnostic(&format!("cannot decrypt {}", place.path().display()));
+                diagnostic.help.iter().fold(Fault::content(&diagnostic.message), Fault::help)
+            }
+        })
     }
 
-    /// A `.kst` file or a template.
+    /// The text of a template. Errors show stars for that of an encrypted one.
+    pub fn template_source(&self, place: &Place) -> Outcome<(Arc<Source>, Secrecy)> {
+        let (bytes, secrecy) = self.bytes(place, limits::SOURCE_BYTES)?;
+        let source = self.context.sources.add(place.path(), decode(bytes).map_err(|error| unreadable(place, &error))?);
+        if secrecy == Secrecy::Decrypted {
+            source.conceal(0..source.text.len());
+        }
+        Ok((source, secrecy))
+    }
+
+    /// A `.kst` file.
     pub fn source(&self, place: &Place) -> Outcome<Arc<Source>> {
-        let text = decode(self.bytes(place, limits::SOURCE_BYTES)?).map_err(|error| unreadable(place, &error))?;
-        Ok(self.context.sources.add(place.path(), text))
+        match self.template_source(place)? {
+            (source, Secrecy::Plain) => Ok(source),
+            (_, Secrecy::Decrypted) => {
+                let message = format!("{} is encrypted, but states cannot be secret", place.path().display());
+                Err(Fault::content(message).help("keep its secrets in an encrypted data file, or `read` them"))
+            }
+        }
+    }
+
+    /// The file that the command line names, which alone may be a pipe.
+    pub fn entry(&self, place: &Place) -> Outcome<Arc<Source>> {
+        if place.path().metadata().is_ok_and(|found| !found.is_file()) {
+            let loaded = self.context.sources.load(place.path(), limits::SOURCE_BYTES);
+            return loaded.map_err(|error| unreadable(place, &error));
+        }
+        self.source(place)
     }
 
     pub fn template(&self, place: &Place) -> Outcome<Arc<Template>> {
@@ -55,16 +87,11 @@ impl Files {
     /// What `read` returns.
     pub fn text(&self, place: &Place) -> Outcome {
         cached(&self.texts, place, || {
-            let bytes = self.bytes(place, limits::STRING_BYTES)?;
-            let plain = self.context.keyring.open(&bytes).map_err(|error| {
-                let diagnostic = error.diagnostic(&format!("cannot decrypt {}", place.path().display()));
-                diagnostic.help.iter().fold(Fault::content(&diagnostic.message), Fault::help)
-            })?;
-            let was_encrypted = plain.is_some();
-            let text = decode(plain.unwrap_or(bytes))
+            let (bytes, secrecy) = self.bytes(place, limits::STRING_BYTES)?;
+            let text = decode(bytes)
                 .map_err(|error| unreadable(place, &error).help("send a file that is not text with `source`"))?;
             // No guessing here: a file with secret content is closed to its readers.
-            let is_secret = was_encrypted || holds_key_armor(text.as_bytes());
+            let is_secret = secrecy == Secrecy::Decrypted || holds_key_armor(text.as_bytes());
             Ok(if is_secret { Value::from(text).into_secret() } else { text.into() })
         })
     }

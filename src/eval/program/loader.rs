@@ -45,7 +45,7 @@ impl<'a> Loader<'a> {
         if self.chain.len() > limits::NESTING {
             return Err(Fault::content(format!("imports are nested deeper than the limit of {}", limits::NESTING)));
         }
-        let source = self.files.source(place)?;
+        let source = if self.chain.is_empty() { self.files.entry(place)? } else { self.files.source(place)? };
         let (file, mistakes) = parse(&source);
         let id = self.modules.len();
         self.loaded.insert(identity, id);

@@ -1,10 +1,9 @@
 //! Where a file is: on the controller's disk, or in the standard library that is built into kst.
 
-use std::fs::File;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use crate::base::{LoadError, nearest, read_at_most, real_path};
+use crate::base::{LoadError, nearest, real_path};
 
 const STANDARD: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/stdlib.rs"));
 
@@ -20,7 +19,7 @@ pub fn standard_alias(path: &str) -> &str {
 
 /// The text of the standard module that is imported by this name.
 pub fn standard_text(name: &str) -> Option<String> {
-    String::from_utf8(Place::Standard("std".into()).import(name).read(usize::MAX).ok()?).ok()
+    String::from_utf8(Place::Standard("std".into()).import(name).built_in().ok()?).ok()
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -87,17 +86,11 @@ impl Place {
         }
     }
 
-    pub fn read(&self, limit: usize) -> Result<Vec<u8>, LoadError> {
-        let Self::Disk(path) = self else {
-            let found = STANDARD.iter().find(|(path, _)| Path::new(path) == self.path());
-            let missing = || io::Error::new(io::ErrorKind::NotFound, "the standard library has no such file").into();
-            return found.map(|(_, bytes)| bytes.to_vec()).ok_or_else(missing);
-        };
-        let file = File::open(path)?;
-        if file.metadata()?.len() > limit as u64 {
-            return Err(LoadError::TooLarge { limit });
-        }
-        read_at_most(file, limit)
+    /// The content of a file of the standard library.
+    pub fn built_in(&self) -> Result<Vec<u8>, LoadError> {
+        let found = STANDARD.iter().find(|(path, _)| Path::new(path) == self.path());
+        let missing = || io::Error::new(io::ErrorKind::NotFound, "the standard library has no such file").into();
+        found.map(|(_, bytes)| bytes.to_vec()).ok_or_else(missing)
     }
 
     /// What to try when this file cannot be read.

@@ -1,5 +1,6 @@
 //! `file`: a regular file with its content and permissions.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::validate;
@@ -7,13 +8,17 @@ use crate::catalog::Ensure;
 use crate::host::{Content, Digest};
 use crate::resource::managed_file::ManagedFile;
 use crate::resource::ownership::Ownership;
-use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Later, Links, Resource};
+use crate::resource::{
+    Attributes, Change, Claim, Decision, Footprint, FromValue, Invalid, Kind, Later, Links, Resource,
+};
 use crate::schema::Schema;
-use crate::system::controller::{DigestOfCopy, Original, SourceFile};
-use crate::value::Type;
+use crate::system::controller::{DigestOfCopy, Encrypted, Original, SourceFile};
+use crate::value::{Type, Value};
 use crate::world::{Halt, View};
 
 pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
+
+const SECRET_MODE: u32 = 0o600;
 
 fn schema() -> Schema {
     Schema::new(
@@ -22,12 +27,24 @@ fn schema() -> Schema {
     )
     .named(Type::Path, "The path. If it is a symlink, its target is managed and the link stays.")
     .optional("content", Type::String, "The whole text of the file.")
-    .optional("source", Type::SourcePath, "A file beside the states to copy, of any size and content.")
+    .optional(
+        "source",
+        Type::SourcePath,
+        "A file beside the states to copy. An encrypted one is decrypted, and is secret.",
+    )
     .exclusive(&["content", "source"])
+    .optional("decrypt", Type::Bool, "False copies an encrypted `source` as it is.")
     .including(Ownership::attributes)
     .optional("mode", Type::Mode, "Octal or symbolic. Without it, a file with secret content is `\"0600\"`.")
     .including(validate::attribute)
     .optional("replace", Type::Bool, "False writes the content only if the file does not exist.")
+}
+
+/// The attribute `decrypt`.
+impl FromValue for Encrypted {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        Ok(if bool::from_value(value)? { Self::Decrypt } else { Self::SendAsStored })
+    }
 }
 
 fn links(attributes: &Attributes, links: &mut Links) {
@@ -41,16 +58,17 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     let validate = validate::read(attributes)?;
     let mut ownership = Ownership::read(attributes)?;
     if ownership.mode.is_none() && attributes.is_secret("content") {
-        ownership = ownership.with_mode(0o600);
+        ownership = ownership.with_mode(SECRET_MODE);
     }
     let file = ManagedFile { path: attributes.path()?, ownership, validate };
     if attributes.ensure() == Ensure::Absent {
         return Ok(Box::new(NoFile(file)));
     }
+    let encrypted = attributes.get("decrypt")?.unwrap_or(Encrypted::Decrypt);
     let body = match (attributes.later::<Arc<str>>("content")?, attributes.get("source")?) {
         (Some(Later::Known(text)), _) => Some(Body::Given(Content::Bytes(text.into()))),
         (Some(Later::Unknown), _) => Some(Body::Given(Content::Unknown)),
-        (None, source) => source.map(SourceFile).map(Body::Source),
+        (None, source) => source.map(|path| Body::Source(SourceFile { path, encrypted })),
     };
     Ok(Box::new(File {
         file,
@@ -106,8 +124,15 @@ impl Resource for File {
         if let (Body::Source(_), Ok(content)) = (&self.body, &content) {
             decision.basis = content.digest();
         }
+        let mut file = Cow::Borrowed(&self.file);
+        if let Ok(Content::Secret(_)) = content {
+            decision.secret_files.push(file.path.clone());
+            if file.ownership.mode.is_none() {
+                file.to_mut().ownership = self.file.ownership.clone().with_mode(SECRET_MODE);
+            }
+        }
         let Found::Replaceable(current) = found? else {
-            self.file.keep(view, &mut decision)?;
+            file.keep(view, &mut decision)?;
             return Ok(decision);
         };
         let content = content?;
@@ -115,7 +140,7 @@ impl Resource for File {
             // It may turn out to be what the file holds already.
             view.doubt();
         }
-        self.file.fill_over(view, current, content.clone(), &mut decision)?;
+        file.fill_over(view, current, content.clone(), &mut decision)?;
         Ok(decision)
     }
 }

@@ -102,6 +102,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         only_if: command(attributes, "only_if", &guard_setting)?,
         reacts: attributes.has("run_on"),
         inputs: inputs.transpose().map_err(unfit)?,
+        has_secret: attributes.holds_secret(),
         retries: attributes.get("retries")?.unwrap_or(0),
         retry_delay: attributes.get("retry_delay")?.unwrap_or(RETRY_DELAY),
     }))
@@ -184,6 +185,7 @@ struct Exec {
     reacts: bool,
     /// As JSON.
     inputs: Option<String>,
+    has_secret: bool,
     retries: u32,
     retry_delay: Duration,
 }
@@ -233,7 +235,17 @@ impl Resource for Exec {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
         let mut decision = Decision { unverifiable: true, ..Decision::default() };
         let last_run = self.last_run(view);
-        let Some(reasons) = self.reasons(view)? else { return Ok(decision) };
+        let Some(reasons) = self.reasons(view)? else {
+            // The record of an earlier release does not say whether its output is secret.
+            match last_run {
+                Ok(Some(last)) if self.has_secret && !last.secret => {
+                    decision.op(view.record(&self.id).write(&LastRun { secret: true, ..last }));
+                }
+                Err(Halt::Need) if self.has_secret => return Err(Halt::Need),
+                _ => {}
+            }
+            return Ok(decision);
+        };
         // A record from a newer kst must not be overwritten.
         last_run?;
         let change = Change::new(self.given.0, Value::Null, self.given.1.clone());
@@ -245,7 +257,7 @@ impl Resource for Exec {
             retries: self.retries,
             retry_delay: self.retry_delay,
             record: view.record(&self.id),
-            run: LastRun { inputs: self.digest_of_inputs(&salt), salt, stdout: None },
+            run: LastRun { inputs: self.digest_of_inputs(&salt), salt, stdout: None, secret: self.has_secret },
         });
         Ok(decision)
     }
@@ -255,9 +267,10 @@ impl Resource for Exec {
             Err(Halt::Unknown(_)) => return Err(Halt::Unknown(format!("{} has yet to run", self.id))),
             last_run => last_run?,
         };
-        match last_run.map(|last| last.stdout) {
-            Some(Some(stdout)) => Ok(stdout.into()),
-            Some(None) => {
+        match last_run {
+            Some(LastRun { stdout: Some(stdout), secret: true, .. }) => Ok(Value::from(stdout).into_secret()),
+            Some(LastRun { stdout: Some(stdout), .. }) => Ok(stdout.into()),
+            Some(_) => {
                 Err(Halt::failed(format!("{} printed more than 1 MiB; have it write a file, and use `read`", self.id)))
             }
             None => Err(Halt::failed(format!(

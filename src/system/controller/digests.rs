@@ -19,8 +19,8 @@ const SETTLED: Duration = Duration::from_secs(2);
 static NOTES: Notes = Notes::new("kst/digests-1");
 
 /// A file as content that is streamed when it is written.
-pub fn upload_source(path: &Path) -> io::Result<Content> {
-    let (file, began) = (File::open(path)?, SystemTime::now());
+pub fn upload_source(path: &Path, file: File) -> io::Result<Content> {
+    let began = SystemTime::now();
     let found = file.metadata()?;
     let (digest, size) = match is_noted(&found).then(|| recall(&found)).flatten() {
         Some(digest) => (digest, found.len()),

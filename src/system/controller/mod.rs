@@ -1,6 +1,7 @@
 //! Files on the controller that are sent to hosts. Each is read once in a run, however many hosts get it.
 
 pub mod cache;
+mod decryption;
 mod digests;
 mod fingerprints;
 mod likeness;
@@ -17,6 +18,7 @@ use std::sync::{Arc, Mutex};
 use sha2::{Digest as _, Sha256};
 use tokio::sync::OnceCell;
 
+pub use decryption::{Encrypted, decrypted_texts, set_keyring};
 pub use likeness::{DigestOfCopy, Original};
 pub use source_file::SourceFile;
 pub use source_tree::SourceTree;
@@ -32,6 +34,13 @@ pub struct Member {
     pub path: PathBuf,
     pub mode: u32,
     pub body: Body,
+}
+
+impl Member {
+    /// Its content, if that was decrypted.
+    pub fn secret(&self) -> Option<&Content> {
+        if let Body::File(content @ Content::Secret(_)) = &self.body { Some(content) } else { None }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,22 +1,45 @@
 //! One file beside the states.
 
-use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::io::Read;
+use std::path::PathBuf;
+use std::sync::Arc;
 
+use tokio::sync::OnceCell;
+
+use super::decryption::{self, Encrypted};
 use super::digests::upload_source;
 use super::{answer_for, blocking, unreadable};
+use crate::data::Keyring;
 use crate::host::Content;
 use crate::world::{Failure, Fetched, Observation, Site, Touched};
 
 /// Below this size a file is held in memory, so that a plan can show its diff.
 const SMALL: u64 = 256 * 1024;
 
+/// The answer for a file that was decrypted is a [`Content::Secret`].
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct SourceFile(pub PathBuf);
+pub struct SourceFile {
+    pub path: PathBuf,
+    pub encrypted: Encrypted,
+}
 
 impl SourceFile {
     pub fn new(path: PathBuf) -> Self {
-        Self(path)
+        Self { path, encrypted: Encrypted::Decrypt }
+    }
+
+    fn load(&self, keyring: &Keyring) -> Result<Content, Failure> {
+        if self.path.is_dir() {
+            return Err(unreadable(&self.path)(std::io::Error::other("it is a directory; copy it with a `tree`")));
+        }
+        decryption::load(&self.path, self.encrypted, keyring, |mut file| {
+            if file.metadata()?.len() >= SMALL {
+                return upload_source(&self.path, file);
+            }
+            let mut bytes = Vec::new();
+            file.read_to_end(&mut bytes)?;
+            Ok(Content::bytes(bytes))
+        })
     }
 }
 
@@ -25,27 +48,17 @@ impl Observation for SourceFile {
 
     async fn fetch(batch: &[Self], site: &Site) -> Fetched<Content> {
         let slots: Vec<_> = batch.iter().map(|source| (source.clone(), answer_for(site, source.clone()))).collect();
-        let runtime = tokio::runtime::Handle::current();
+        let (runtime, keyring) = (tokio::runtime::Handle::current(), decryption::keyring(site));
+        let load_once = move |(source, slot): (Self, Arc<OnceCell<Result<_, Failure>>>)| {
+            runtime.block_on(slot.get_or_init(async || source.load(&keyring))).clone()
+        };
         // One trip to another thread for the whole batch.
-        blocking(move || {
-            let load_once = |(Self(path), slot): (Self, std::sync::Arc<tokio::sync::OnceCell<Result<_, Failure>>>)| {
-                runtime.block_on(slot.get_or_init(async || load(&path).map_err(unreadable(&path)))).clone()
-            };
-            Ok(slots.into_iter().map(load_once).collect())
-        })
-        .await
+        let answers: Vec<_> = blocking(move || Ok(slots.into_iter().map(load_once).collect())).await?;
+        decryption::note_decrypted(site, answers.iter().flatten());
+        Ok(answers)
     }
 
     fn is_stale(&self, _: &Touched) -> bool {
         false
-    }
-}
-
-fn load(path: &Path) -> io::Result<Content> {
-    match fs::metadata(path)? {
-        found if found.is_dir() => Err(io::Error::other("it is a directory; copy it with a `tree`")),
-        found if !found.is_file() => Err(io::Error::other("it is not a regular file")),
-        found if found.len() < SMALL => fs::read(path).map(Content::bytes),
-        _ => upload_source(path),
     }
 }

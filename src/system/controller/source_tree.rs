@@ -1,22 +1,22 @@
 //! A directory beside the states.
 
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fs, io};
 
+use super::decryption::{self, Encrypted};
 use super::digests::upload_source;
 use super::{Body, Member, answer_for, blocking, unreadable};
+use crate::data::Keyring;
+use crate::host::Content;
 use crate::world::{Failure, Fetched, Observation, Site, Touched};
 
 /// Symlinks in it are members themselves and are not followed.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct SourceTree(pub PathBuf);
-
-impl SourceTree {
-    pub fn new(path: PathBuf) -> Self {
-        Self(path)
-    }
+pub struct SourceTree {
+    pub root: PathBuf,
+    pub encrypted: Encrypted,
 }
 
 impl Observation for SourceTree {
@@ -25,8 +25,11 @@ impl Observation for SourceTree {
     async fn fetch(batch: &[Self], site: &Site) -> Fetched<Arc<[Member]>> {
         let mut answers = Vec::new();
         for source in batch {
-            let (slot, root) = (answer_for(site, source.clone()), source.0.clone());
-            answers.push(slot.get_or_init(|| blocking(move || scan(&root))).await.clone());
+            let (slot, source, keyring) = (answer_for(site, source.clone()), source.clone(), decryption::keyring(site));
+            answers.push(slot.get_or_init(|| blocking(move || source.scan(&keyring))).await.clone());
+        }
+        for members in answers.iter().flatten() {
+            decryption::note_decrypted(site, members.iter().filter_map(Member::secret));
         }
         Ok(answers)
     }
@@ -36,35 +39,45 @@ impl Observation for SourceTree {
     }
 }
 
-fn scan(root: &Path) -> Result<Arc<[Member]>, Failure> {
-    let (mut members, mut pending) = (Vec::new(), vec![(root.to_owned(), PathBuf::new())]);
-    while let Some((directory, relative)) = pending.pop() {
-        for entry in fs::read_dir(&directory).map_err(unreadable(&directory))? {
-            let entry = entry.map_err(unreadable(&directory))?;
-            let (file, path) = (entry.path(), relative.join(entry.file_name()));
-            let (mode, body) = describe(&entry).map_err(unreadable(&file))?;
-            if body == Body::Directory {
-                pending.push((file, path.clone()));
-            }
-            members.push(Member { path, mode, body });
-        }
+impl SourceTree {
+    pub fn new(root: PathBuf) -> Self {
+        Self { root, encrypted: Encrypted::Decrypt }
     }
-    members.sort_unstable_by(|one, other| one.path.as_os_str().cmp(other.path.as_os_str()));
-    Ok(members.into())
-}
 
-/// As in git, all that counts of a mode is whether the file is executable: the rest is the checkout's umask.
-fn describe(entry: &fs::DirEntry) -> io::Result<(u32, Body)> {
-    let found = entry.metadata()?;
-    if found.is_dir() {
-        Ok((0o755, Body::Directory))
-    } else if found.is_file() {
-        let mode = if found.permissions().mode() & 0o100 == 0 { 0o644 } else { 0o755 };
-        Ok((mode, Body::File(upload_source(&entry.path())?)))
-    } else if found.is_symlink() {
-        let target = fs::read_link(entry.path())?.into_os_string().into_string();
-        Ok((0o777, Body::Symlink(target.map_err(|_| io::Error::other("the link's target is not UTF-8"))?)))
-    } else {
-        Err(io::Error::other("it is neither a file, a directory nor a symlink"))
+    fn scan(&self, keyring: &Keyring) -> Result<Arc<[Member]>, Failure> {
+        let (mut members, mut pending) = (Vec::new(), vec![(self.root.clone(), PathBuf::new())]);
+        while let Some((directory, relative)) = pending.pop() {
+            for entry in fs::read_dir(&directory).map_err(unreadable(&directory))? {
+                let entry = entry.map_err(unreadable(&directory))?;
+                let path = relative.join(entry.file_name());
+                let (mode, body) = self.describe(&entry, keyring)?;
+                if body == Body::Directory {
+                    pending.push((entry.path(), path.clone()));
+                }
+                members.push(Member { path, mode, body });
+            }
+        }
+        members.sort_unstable_by(|one, other| one.path.as_os_str().cmp(other.path.as_os_str()));
+        Ok(members.into())
+    }
+
+    /// As in git, all that counts of a mode is whether the file is executable: the rest is the checkout's umask.
+    fn describe(&self, entry: &fs::DirEntry, keyring: &Keyring) -> Result<(u32, Body), Failure> {
+        let path = entry.path();
+        let refuse = |reason| unreadable(&path)(io::Error::other(reason));
+        let found = entry.metadata().map_err(unreadable(&path))?;
+        if found.is_dir() {
+            Ok((0o755, Body::Directory))
+        } else if found.is_file() {
+            let content = decryption::load(&path, self.encrypted, keyring, |file| upload_source(&path, file))?;
+            let mode = if found.permissions().mode() & 0o100 == 0 { 0o644 } else { 0o755 };
+            let mode = if matches!(content, Content::Secret(_)) { mode & 0o700 } else { mode };
+            Ok((mode, Body::File(content)))
+        } else if found.is_symlink() {
+            let target = fs::read_link(&path).map_err(unreadable(&path))?.into_os_string().into_string();
+            Ok((0o777, Body::Symlink(target.map_err(|_| refuse("the link's target is not UTF-8"))?)))
+        } else {
+            Err(refuse("it is neither a file, a directory nor a symlink"))
+        }
     }
 }
