@@ -1,7 +1,7 @@
 //! The certificates of one file: a holder's own, then its chain or whatever else is trusted with it.
 
 use super::memo::Memo;
-use super::{Certificate, Error, Role, Timestamp, armor, certificate};
+use super::{Certificate, Error, Identity, PublicKey, Role, Timestamp, Usage, armor, certificate};
 
 /// No verifier follows a longer chain, and a host's file must not keep the controller busy.
 const LONGEST_CHAIN: usize = 10;
@@ -50,6 +50,15 @@ impl Bundle {
         self
     }
 
+    /// With the certificate of this key in front, if it has one. Of several, one that has not ended is preferred.
+    pub fn with_signer(self, key: &PublicKey, now: Timestamp) -> Self {
+        let fitting = self.iter().filter(|certificate| certificate.public_key == *key);
+        match fitting.min_by_key(|certificate| certificate.not_after <= now) {
+            Some(signer) if *signer != self.first => Self::from(signer.clone()).with(self.iter().cloned()),
+            _ => self,
+        }
+    }
+
     pub fn to_pem(&self) -> String {
         self.iter().map(Certificate::to_pem).collect()
     }
@@ -89,6 +98,12 @@ impl Bundle {
         chain
     }
 
+    /// Those that are trusted beside the chain, such as the other CA of a rotation.
+    pub fn peers(&self) -> impl Iterator<Item = &Certificate> {
+        let chain = self.chain();
+        self.rest.iter().filter(move |certificate| !chain.contains(certificate))
+    }
+
     /// The part of a CA's chain that its leaves must present: all but the root.
     pub fn intermediates(&self) -> Vec<Certificate> {
         self.chain().into_iter().filter(|link| link.issuer != *link.subject()).cloned().collect()
@@ -97,6 +112,23 @@ impl Bundle {
     /// The link of the chain that ends first. Nothing below it is good for longer.
     pub fn first_to_end(&self) -> &Certificate {
         self.chain().into_iter().min_by_key(|link| link.not_after).unwrap_or(&self.first)
+    }
+
+    /// Whether verifiers would let this CA and those above it vouch for these names, and for all of this usage.
+    pub fn check_may_certify(&self, identity: &Identity, role: Role) -> Result<(), Error> {
+        for link in self.chain() {
+            if let Some(name) = link.name_constraints.first_forbidden(identity, role) {
+                return Err(Error::ForbiddenName { authority: link.subject().short_name(), name });
+            }
+        }
+        for link in self.chain() {
+            let (wanted, allowed) = (identity.usage, link.identity.usage);
+            let usage = Usage { server: wanted.server && !allowed.server, client: wanted.client && !allowed.client };
+            if role == Role::Leaf && (usage.server || usage.client) {
+                return Err(Error::ForbiddenUsage { authority: link.subject().short_name(), usage });
+            }
+        }
+        Ok(())
     }
 
     /// Whether this CA can stand behind a certificate of that role at this time.

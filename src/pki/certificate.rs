@@ -11,6 +11,7 @@ use x509_parser::oid_registry as oid;
 use x509_parser::prelude::FromDer;
 use x509_parser::x509::X509Version;
 
+use super::constraints::NameConstraints;
 use super::{Error, Identity, PublicKey, Subject, Timestamp, armor};
 
 pub(super) const LABEL: &str = "CERTIFICATE";
@@ -30,6 +31,7 @@ pub struct Contents {
     pub serial: Vec<u8>,
     /// Whether it limits the names below it, which no certificate of kst's does.
     pub constrains_names: bool,
+    pub(super) name_constraints: NameConstraints,
     der: Vec<u8>,
     pub(super) key_id: Option<Vec<u8>>,
     issuer_key_id: Option<Vec<u8>>,
@@ -76,6 +78,7 @@ impl Certificate {
             not_after: Timestamp::from_unix(parsed.validity().not_after.timestamp()),
             serial: parsed.raw_serial().to_vec(),
             constrains_names: !matches!(parsed.name_constraints(), Ok(None)),
+            name_constraints: NameConstraints::default(),
             der: der.to_vec(),
             key_id: None,
             issuer_key_id: None,
@@ -89,6 +92,7 @@ impl Certificate {
                     contents.issuer_key_id = authority.key_identifier.as_ref().map(|id| id.0.to_vec());
                     contents.issuer_serial = authority.authority_cert_serial.map(<[u8]>::to_vec);
                 }
+                ParsedExtension::NameConstraints(read) => contents.name_constraints = NameConstraints::read(read),
                 _ => {}
             }
         }

@@ -6,12 +6,14 @@ mod algorithm;
 mod armor;
 mod bundle;
 mod certificate;
+mod constraints;
 mod der;
 mod identity;
 mod issue;
 mod judge;
 mod key;
 mod memo;
+mod remainder;
 mod request;
 mod subject;
 mod timestamp;
@@ -23,6 +25,7 @@ pub use identity::{AltNames, Identity, InvalidName, Usage, check_dns_name, check
 pub use issue::{Issuer, Template, self_signed};
 pub use judge::{Difference, KeyChoice, Lifetime, Profile, Signer, Verdict};
 pub use key::{PrivateKey, PublicKey};
+pub use remainder::{Part, Remainder};
 pub use request::SigningRequest;
 pub use subject::Subject;
 pub use timestamp::Timestamp;
@@ -34,6 +37,8 @@ pub enum Error {
     Missing(&'static str),
     #[error("the {0} in it is damaged")]
     Malformed(&'static str),
+    #[error("it is not text in PEM form")]
+    Binary,
     #[error("it holds more than {0} certificates")]
     TooMany(usize),
     #[error("the key is protected by a passphrase")]
@@ -48,6 +53,10 @@ pub enum Error {
     NotAnAuthority(String),
     #[error("the path length of `{0}` allows no further CA below it")]
     PathTooLong(String),
+    #[error("the name constraints of the CA `{authority}` do not allow `{name}`")]
+    ForbiddenName { authority: String, name: String },
+    #[error("the extended key usage of the CA `{authority}` does not allow a {usage} certificate")]
+    ForbiddenUsage { authority: String, usage: Usage },
     #[error("the CA `{name}` expired on {end}")]
     Expired { name: String, end: Timestamp },
     #[error("the cryptographic library could not {0}")]

@@ -102,6 +102,22 @@ impl Subject {
         names.next().filter(|_| names.next().is_none())
     }
 
+    /// The common name, if it has the form of a host's name with a domain.
+    pub fn host_name(&self) -> Option<String> {
+        let is_label = |label: &str| {
+            let is_inner = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
+            !label.is_empty() && label.chars().all(is_inner) && !label.starts_with('-') && !label.ends_with('-')
+        };
+        self.common_name().filter(|name| name.contains('.') && name.split('.').all(is_label))
+    }
+
+    /// Whether its first parts are those of `base`, whatever their case and spacing.
+    pub(super) fn starts_with(&self, base: &Self) -> bool {
+        let folded = |part: &Part| part.text().to_ascii_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
+        let is_same = |(own, other): (&Part, &Part)| own.kind == other.kind && folded(own) == folded(other);
+        self.parts.len() >= base.parts.len() && self.parts.iter().zip(&base.parts).all(is_same)
+    }
+
     pub fn organizations(&self) -> Vec<String> {
         self.texts(ORGANIZATION).collect()
     }

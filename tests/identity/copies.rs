@@ -53,7 +53,7 @@ fn copies_follow_their_original_and_keys_stay_where_they_are_declared() {
     assert_eq!(project.sh(&format!("grep -rl 'PRIVATE KEY' {} || true", project.scratch().display())), "");
 
     m1.sh("rm /pki/api.key");
-    m2.sh("rm /pki/ca.key; echo prose > /pki/sa.key");
+    m2.sh("rm /pki/ca.key; : > /pki/sa.key");
     assert_eq!(settle(&project, "all").changed().len(), 4);
     assert_eq!(m1.sh(shared), m2.sh(shared));
 

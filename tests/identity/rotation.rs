@@ -206,3 +206,16 @@ fn three_hosts_rotate_under_traffic_though_killed_at_each_stage() {
         client.wait().unwrap();
     }
 }
+
+#[test]
+fn a_rollback_advises_going_on_only_while_the_rotation_is_unfinished() {
+    let project = settled(pair("", ""));
+    for (arguments, is_unfinished) in [("ca local --until reissue", true), ("ca local", false)] {
+        rotate(&project, arguments).unwrap();
+        let (before, outcome) = (snapshot(&project), project.kst(&["rollback", "local"]));
+        let said = outcome.stdout + &outcome.stderr;
+        assert_has(&said, &["cannot be rolled back"]);
+        assert_eq!((outcome.code, said.contains("kst certs rotate-ca")), (Some(1), is_unfinished), "{said}");
+        assert_eq!(snapshot(&project), before);
+    }
+}

@@ -37,7 +37,7 @@ impl Search<'_, '_> {
         if certificate.is_authority() && identity.names.is_empty() {
             return self.ca(path, options);
         }
-        let Some(pair) = self.pair(path, &certificate, options.key.as_ref())? else {
+        let Some(pair) = self.pair(path, &[&certificate], options.key.as_ref())? else {
             return self.as_files(path, None, NO_KEY);
         };
         let issuers = self.issuers(&pair, options.ca.as_ref())?;
@@ -71,7 +71,7 @@ impl Search<'_, '_> {
         if !certificate.is_authority() {
             return Err(Halt::failed(format!("{path} is not the certificate of a CA; adopt it as a `cert`")));
         }
-        let Some(pair) = self.pair(path, &certificate, options.key.as_ref())? else {
+        let Some(pair) = self.signer(path, options.key.as_ref())? else {
             return self.as_files(path, None, NO_KEY);
         };
         let mut chain = self.issuers(&pair, options.ca.as_ref())?;
@@ -114,27 +114,34 @@ impl Search<'_, '_> {
         Ok(files::regular(self.view, path)?.1)
     }
 
-    fn certificate(&self, path: &AbsPath) -> Result<Certificate, Halt> {
+    fn bundle(&self, path: &AbsPath) -> Result<Bundle, Halt> {
         self.stat(path)?;
         let bundle = Bundle::from_pem(self.view.read(path)?.unwrap_or_default());
-        Ok(bundle.map_err(|error| Halt::failed(format!("cannot use {path}: {error}")))?.first().clone())
+        bundle.map_err(|error| Halt::failed(format!("cannot use {path}: {error}")))
     }
 
-    /// With the key that was given, else with one in a usual place.
-    fn pair(&self, path: &AbsPath, certificate: &Certificate, given: Option<&AbsPath>) -> Result<Option<Pair>, Halt> {
-        let fits = |key: &AbsPath| -> Result<bool, Halt> {
-            let key = self.view.read(key)?.and_then(|bytes| PrivateKey::from_pem(bytes).ok());
-            Ok(key.is_some_and(|key| *key.public() == certificate.public_key))
+    fn certificate(&self, path: &AbsPath) -> Result<Certificate, Halt> {
+        Ok(self.bundle(path)?.first().clone())
+    }
+
+    /// The CA of a file whose key is there, wherever it stands in the file.
+    fn signer(&self, path: &AbsPath, given: Option<&AbsPath>) -> Result<Option<Pair>, Halt> {
+        let bundle = self.bundle(path)?;
+        self.pair(path, &Vec::from_iter(bundle.iter().filter(|certificate| certificate.is_authority())), given)
+    }
+
+    /// One of the candidates with the key that was given, else with one in a usual place.
+    fn pair(&self, path: &AbsPath, candidates: &[&Certificate], given: Option<&AbsPath>) -> Result<Option<Pair>, Halt> {
+        let with_key = |key: &AbsPath| -> Result<Option<Pair>, Halt> {
+            let Some(Ok(private)) = self.view.read(key)?.map(PrivateKey::from_pem) else { return Ok(None) };
+            let fitting = candidates.iter().copied().find(|candidate| candidate.public_key == *private.public());
+            Ok(fitting.map(|fitting| Pair { certificate: fitting.clone(), path: path.clone(), key: key.clone() }))
         };
-        let key = match given {
-            Some(key) if fits(key)? => Some(key.clone()),
-            Some(key) => return Err(Halt::failed(format!("{key} is not the key of {path}, or has a passphrase"))),
-            None => {
-                let guesses = usual_keys(path).filter(|key| key != path).map(|key| Ok(fits(&key)?.then_some(key)));
-                among(guesses)?.into_iter().next()
-            }
+        let Some(key) = given else {
+            return Ok(among(usual_keys(path).filter(|key| key != path).map(|key| with_key(&key)))?.into_iter().next());
         };
-        Ok(key.map(|key| Pair { certificate: certificate.clone(), path: path.clone(), key }))
+        let unfit = || Halt::failed(format!("{key} is not the key of {path}, or has a passphrase"));
+        with_key(key)?.ok_or_else(unfit).map(Some)
     }
 
     /// The CAs above a certificate whose keys are on the host, the nearest first.
@@ -161,11 +168,11 @@ impl Search<'_, '_> {
     }
 
     fn issuer_at(&self, path: &AbsPath, signed: &Certificate) -> Result<Option<Pair>, Halt> {
-        let candidate = self.certificate(path)?;
-        if candidate.is_authority() && signed.is_issued_by(&candidate) {
-            self.pair(path, &candidate, None)
-        } else {
-            Ok(None)
+        let bundle = self.bundle(path)?;
+        // A leaf's file may have its issuer in its chain, but not its issuer's key beside it.
+        match bundle.issuer_of(signed) {
+            Some(issuer) if bundle.first().is_authority() => self.pair(path, &[issuer], None),
+            _ => Ok(None),
         }
     }
 

@@ -16,6 +16,7 @@ use crate::graph::{Graph, Node, NodeId};
 use crate::pki::{Bundle, Certificate, Timestamp};
 use crate::report::{counted, json, printable, printable_line, to_stderr, to_stdout};
 use crate::resource;
+use crate::resource::identity::material::KEY_CHECK;
 use crate::value::Value;
 use crate::world::Failure;
 
@@ -76,7 +77,7 @@ pub fn run(context: &Context, targets: &[String], margin: Option<Duration>, form
     let readings: Vec<_> = session
         .targets
         .iter()
-        .map(|host| (host.clone(), holders(graph, host).map(|node| (node, "pem")).collect::<Vec<_>>()))
+        .map(|host| (host.clone(), holders(graph, host).flat_map(|node| fields(graph, node)).collect::<Vec<_>>()))
         .collect();
     let answers = session.link.wait(session.run(Mode::Plan, Arc::new(())).read(readings.clone()))?;
 
@@ -88,7 +89,13 @@ pub fn run(context: &Context, targets: &[String], margin: Option<Duration>, form
             listing.errors.push(Unread { host: host.to_string(), id, error: failure.message });
         };
         let values = answer.map_err(|failure| unread(None, failure)).unwrap_or_default();
-        for (node, value) in fields.iter().map(|(node, _)| &graph[*node]).zip(values) {
+        let mut checked = Ok(Value::Null);
+        for ((node, field), value) in fields.iter().zip(values) {
+            if *field == KEY_CHECK {
+                checked = value;
+                continue;
+            }
+            let (node, value) = (&graph[*node], std::mem::replace(&mut checked, Ok(Value::Null)).and(value));
             let parse = |value: Value| {
                 Bundle::from_pem(value.as_str().unwrap_or_default()).map_err(|error| Failure::new(error.to_string()))
             };
@@ -110,6 +117,12 @@ pub fn run(context: &Context, targets: &[String], margin: Option<Duration>, form
         true if margin.is_some() && ending > 0 => Exit::Pending,
         true => Exit::Done,
     })
+}
+
+/// The check of the key comes first, where there is a key file.
+fn fields(graph: &Graph, node: NodeId) -> impl Iterator<Item = (NodeId, &'static str)> + use<> {
+    let check = graph[node].declaration.attribute("key").map(|_| (node, KEY_CHECK));
+    check.into_iter().chain([(node, "pem")])
 }
 
 /// The resources of a host that have a certificate.
@@ -191,7 +204,7 @@ impl Listing {
         to_stdout(&(text + "\n"));
         for Unread { host, id, error } in &self.errors {
             let what = id.as_ref().map_or_else(|| host.clone(), |id| format!("{id} at {host}"));
-            to_stderr(&printable_line(&format!("cannot read {what}: {error}")));
+            to_stderr(&printable_line(&format!("{what}: {error}")));
         }
     }
 }

@@ -91,6 +91,7 @@ impl Resource for Cert {
                 let verdict = profile.judge(held.as_deref(), held_key.as_deref(), signer, view.now().into());
                 let verdict =
                     verdict.map_err(|error| self.files.key.as_ref().unwrap_or(&self.files.public).unusable(&error))?;
+                check_verifiable(authority, &verdict, &mut decision)?;
                 profile::report(&verdict, held.as_deref(), &mut decision);
                 match verdict.found.clone().filter(|_| verdict.differences.is_empty()) {
                     Some(found) => self.keep(view, found, signer, &mut decision)?,
@@ -132,6 +133,22 @@ fn signer<'a>(
         Some((_, Foreseen::Coming(coming))) if *coming == Coming::Rekeyed || held.is_none() => Ok(Signer::Coming),
         Some((ca, Foreseen::Coming(_))) => Err(Halt::Unknown(format!("{} is known after converge", ca.id))),
     }
+}
+
+/// Refuses to issue what no verifier would accept. What is there already, or is good for one of its usages, gets a warning.
+fn check_verifiable(
+    authority: Option<(&ResourceRef, &Foreseen<Bundle>)>,
+    verdict: &Verdict,
+    decision: &mut Decision,
+) -> Result<(), Halt> {
+    let Some((ca, Foreseen::Known(bundle))) = authority else { return Ok(()) };
+    let Err(error) = bundle.check_may_certify(&verdict.identity, Role::Leaf) else { return Ok(()) };
+    let is_partly_good = matches!(error, pki::Error::ForbiddenUsage { usage, .. } if usage != verdict.identity.usage);
+    if !is_partly_good && !verdict.differences.is_empty() {
+        return Err(exchange::unusable(ca, &error));
+    }
+    decision.warn(format!("{error}, so verifiers reject it for that"));
+    Ok(())
 }
 
 impl Cert {

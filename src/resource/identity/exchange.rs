@@ -93,6 +93,9 @@ pub fn unusable(resource: &ResourceRef, error: &pki::Error) -> Halt {
     let way_out = match error {
         pki::Error::Expired { .. } => "; replace it with `kst certs rotate-ca`".to_owned(),
         pki::Error::KeyMismatch => format!("; run `kst converge {}`", resource.host),
+        pki::Error::ForbiddenName { .. } | pki::Error::ForbiddenUsage { .. } => {
+            ", so the certificate would not verify; leave that out, or use another CA".to_owned()
+        }
         _ => String::new(),
     };
     Halt::failed(format!("cannot use {resource}: {error}{way_out}"))

@@ -5,7 +5,7 @@ use super::material::{Material, PemFile, new_key, not_made, short};
 use super::profile;
 use crate::base::{AbsPath, ResourceRef};
 use crate::catalog::Ensure;
-use crate::host::{Content, Op};
+use crate::host::Content;
 use crate::pki::{Algorithm, PrivateKey, PublicKey};
 use crate::resource::ownership::Ownership;
 use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
@@ -99,15 +99,8 @@ impl Resource for Keypair {
             decision.changes.extend(differs.then(|| change.because(&reason)));
             decision.changes.extend(key.is_some().then(|| new_key(reason)));
         }
-        if let Some(file) = &self.files.key {
-            let is_written = key.is_some();
-            file.put(view, key, &mut decision)?;
-            if is_written {
-                decision.op(Op::Barrier);
-            }
-        }
         let content = public.map_or(Content::Unknown, |public| Content::bytes(public.to_pem()));
-        self.files.public.put(view, differs.then_some(content), &mut decision)?;
+        self.files.put(view, key, differs.then_some(content), &mut decision)?;
         Ok(decision)
     }
 

@@ -1,90 +1,18 @@
 //! The files of a key and of what is public about it: a certificate, or a public key.
 
-use std::sync::Arc;
-
 use super::exchange::{HAS_NEW_KEY, HELD_KEY, HELD_PUBLIC};
-use crate::base::{AbsPath, ModeSpec, ModeTarget};
-use crate::host::Content;
-use crate::pki::{self, Bundle, PrivateKey, PublicKey};
-use crate::resource::managed_file::ManagedFile;
+pub use super::pem_file::PemFile;
+use crate::base::{ModeSpec, ModeTarget};
+use crate::host::{Content, Op};
+use crate::pki::{self, Bundle, Part, PrivateKey};
 use crate::resource::ownership::Ownership;
 use crate::resource::{Attributes, Change, Decision, Invalid};
 use crate::schema::{FieldOrigin, Schema};
 use crate::value::{Type, Value};
-use crate::world::{Halt, View};
+use crate::world::{Action, Halt, View};
 
-/// A file whose changes its kind explains.
-#[derive(Debug, Clone)]
-pub struct PemFile(pub ManagedFile);
-
-impl PemFile {
-    pub fn path(&self) -> &AbsPath {
-        &self.0.path
-    }
-
-    pub fn read(&self, view: &View) -> Result<Option<Arc<[u8]>>, Halt> {
-        self.0.read(view)
-    }
-
-    /// Writes `content` if there is any, and corrects the permissions.
-    pub fn put(&self, view: &View, content: Option<Content>, decision: &mut Decision) -> Result<(), Halt> {
-        let mut own = Decision::default();
-        match content {
-            Some(content) => self.0.write(view, self.read(view)?.as_deref(), content, &mut own)?,
-            None => self.0.keep(view, &mut own)?,
-        }
-        let corrections = own.changes.into_iter().filter(|change| change.from != Value::Null);
-        decision.changes.extend(corrections.map(|change| change.because(format!("of {}", self.path()))));
-        decision.actions.extend(own.actions);
-        Ok(())
-    }
-
-    /// The file's meaning. It must be there.
-    pub fn parse<T>(&self, view: &View, parse: impl FnOnce(&[u8]) -> Result<T, pki::Error>) -> Result<T, Halt> {
-        let bytes = view.read(self.path())?.ok_or_else(|| self.missing())?;
-        parse(&bytes).map_err(|error| self.unusable(&error))
-    }
-
-    pub fn bundle(&self, view: &View) -> Result<Bundle, Halt> {
-        self.parse(view, |bytes| Bundle::from_pem(bytes))
-    }
-
-    pub fn key(&self, view: &View) -> Result<PrivateKey, Halt> {
-        self.parse(view, |bytes| PrivateKey::from_pem(bytes))
-    }
-
-    /// Whether it holds the private half of `public`.
-    pub fn is_key_of(&self, view: &View, public: &PublicKey) -> Result<bool, Halt> {
-        Ok(self.read(view)?.is_some_and(|bytes| PrivateKey::from_pem(bytes).is_ok_and(|key| key.public() == public)))
-    }
-
-    /// Whether it holds a key that kst cannot look into, such as one with a passphrase.
-    pub fn holds_opaque_key(&self, view: &View) -> Result<bool, Halt> {
-        Ok(self.read(view)?.is_some_and(|bytes| PrivateKey::from_pem(bytes).is_err_and(|error| error.is_opaque_key())))
-    }
-
-    pub fn is_shared(&self, view: &View) -> bool {
-        view.management(self.path()).is_claimed()
-    }
-
-    /// The same file with its owner left open, since those who share it could each want another.
-    pub fn as_shared(&self) -> Self {
-        Self(ManagedFile::new(self.path().clone(), Ownership::default()))
-    }
-
-    /// Null if it is not there.
-    fn text(&self, view: &View) -> Result<Value, Halt> {
-        Ok(view.read(self.path())?.map_or(Value::Null, |bytes| String::from_utf8_lossy(&bytes).into_owned().into()))
-    }
-
-    fn missing(&self) -> Halt {
-        Halt::failed(format!("{} does not exist", self.path()))
-    }
-
-    pub fn unusable(&self, error: &pki::Error) -> Halt {
-        Halt::failed(format!("cannot use {}: {error}; restore the file from a backup, or move it away", self.path()))
-    }
-}
+/// A field for `kst certs`: null, or a failure if the key is missing or is not the certificate's.
+pub const KEY_CHECK: &str = "key_check";
 
 #[derive(Debug, Clone)]
 pub struct Material {
@@ -127,16 +55,19 @@ impl Material {
             let error = attributes.invalid("key_mode", "`key_mode` would open a private key to every user");
             return Err(error.help("give its readers a `group`, and use `\"0640\"`").into());
         }
-        let key = attributes.get("key")?.map(|path| PemFile(ManagedFile::new(path, ownership.clone().with_mode(mode))));
-        Ok(Self { public: PemFile(ManagedFile::new(attributes.require(public)?, ownership)), key })
+        let key = attributes.get("key")?;
+        let key = key.map(|path| PemFile::new(path, ownership.clone().with_mode(mode), Part::PrivateKey));
+        let part = if public == "cert" { Part::Certificates } else { Part::PublicKey };
+        Ok(Self { public: PemFile::new(attributes.require(public)?, ownership, part), key })
     }
 
     /// The file in `ca_cert`, which has the owner of the certificate.
     pub fn bundle_file(&self, attributes: &Attributes) -> Result<Option<PemFile>, Invalid> {
-        Ok(attributes.get("ca_cert")?.map(|path| PemFile(ManagedFile::new(path, self.public.0.ownership.clone()))))
+        let ownership = &self.public.file.ownership;
+        Ok(attributes.get("ca_cert")?.map(|path| PemFile::new(path, ownership.clone(), Part::Certificates)))
     }
 
-    /// Writes the key, then the public file; each only where there is content. Corrects the permissions of both.
+    /// Writes each file for which there is content, both or neither. Corrects the permissions of both.
     pub fn put(
         &self,
         view: &View,
@@ -144,14 +75,78 @@ impl Material {
         public: Option<Content>,
         decision: &mut Decision,
     ) -> Result<(), Halt> {
-        let key = self.key.as_ref().map_or(Ok(()), |file| file.put(view, key, decision));
-        key.and(self.public.put(view, public, decision))
+        let mut own = Decision::default();
+        let writes_both = self.key.is_some() && key.is_some() && public.is_some();
+        let checked = self.check_stays_a_pair(view, key.as_ref(), public.as_ref());
+        // The key goes first: after a kill, a key alone can be completed, and a certificate alone cannot.
+        let key = self.key.as_ref().map_or(Ok(()), |file| file.put(view, key, &mut own));
+        key.and(self.public.put(view, public, &mut own)).and(checked)?;
+        decision.changes.extend(own.changes);
+        decision.actions.extend(writes_both.then_some(Action::File(Op::Together(2))));
+        decision.actions.extend(own.actions);
+        Ok(())
+    }
+
+    /// What is kept in one file must not be the other half of a pair that is being replaced.
+    fn check_stays_a_pair(&self, view: &View, key: Option<&Content>, public: Option<&Content>) -> Result<(), Halt> {
+        let held = |file: &PemFile| Ok::<_, Halt>(file.read(view)?.and_then(|text| file.public_key_in(&text)));
+        let coming = |file: &PemFile, content: &Content| match content {
+            Content::Bytes(text) => file.public_key_in(text),
+            _ => None,
+        };
+        let (path, new_key) = (self.public.path(), self.key.as_ref().zip(key));
+        if let Some(public) = public
+            && let remainder = self.public.remainder(view)?
+            && remainder.has_key_other_than(None)
+        {
+            let new = match (&self.key, key) {
+                (Some(file), Some(key)) => coming(file, key),
+                (Some(file), None) => held(file)?,
+                (None, _) => coming(&self.public, public),
+            };
+            let is_same_key = new.is_some() && new == held(&self.public)?;
+            if !is_same_key && remainder.has_key_other_than(new.as_ref()) {
+                return Err(Halt::failed(format!(
+                    "{path} also holds a private key, which would no longer match; to keep that key, copy it to the path \
+                 in `key` and leave `algorithm` as it is, or else take it out of {path}"
+                )));
+            }
+        }
+        let Some((file, key)) = new_key else { return Ok(()) };
+        if view.resolve(file.path())?.target.path == view.resolve(path)?.target.path {
+            return Err(Halt::failed(format!("{} and {path} lead to one file; give each its own", file.path())));
+        }
+        if let Some(old) = held(file)?
+            && Some(&old) != coming(file, key).as_ref()
+            && file.remainder(view)?.has_public_half(&old)
+        {
+            return Err(Halt::failed(format!(
+                "{} also holds the certificate of its key, which would not match a new key; take it out of that file",
+                file.path()
+            )));
+        }
+        Ok(())
+    }
+
+    /// [`KEY_CHECK`], for the certificate at the front of `bundle`.
+    pub fn check_key(&self, view: &View, bundle: &Bundle) -> Result<Value, Halt> {
+        let Some(file) = &self.key else { return Ok(Value::Null) };
+        let key = match view.read(file.path()) {
+            // Whoever watches expiry need not be allowed to read keys.
+            Err(Halt::Failed(_)) => return Ok(Value::Null),
+            bytes => PrivateKey::from_pem(bytes?.ok_or_else(|| file.missing())?),
+        };
+        match key {
+            Ok(key) if *key.public() == bundle.first().public_key => Ok(Value::Null),
+            Ok(_) => Err(Halt::failed(format!("{} is not the key of {}", file.path(), self.public.path()))),
+            Err(error) => Err(file.unusable(&error)),
+        }
     }
 
     /// Also removes the CA's `bundle`, unless another resource needs it. Returns whether anything was there.
     pub fn remove(&self, view: &View, bundle: Option<&PemFile>, decision: &mut Decision) -> Result<bool, Halt> {
         let files = bundle.filter(|file| !file.is_shared(view)).into_iter().chain([&self.public]).chain(&self.key);
-        let found: Vec<_> = files.map(|file| file.0.remove(view, decision)).collect();
+        let found: Vec<_> = files.map(|file| file.file.remove(view, decision)).collect();
         let found = found.into_iter().try_fold(false, |any, found| found.map(|found| any || found))?;
         decision.changes.extend(found.then(Change::removed));
         Ok(found)
@@ -169,6 +164,7 @@ impl Material {
                 Err(Halt::Unknown(_)) => Ok(true.into()),
                 digest => digest.map(|_| false.into()),
             },
+            (KEY_CHECK, _) => self.check_key(view, &self.public.bundle(view)?),
             (HELD_PUBLIC, _) => self.public.text(view),
             (HELD_KEY, Some(key)) => {
                 key.text(view).map(|text| if text == Value::Null { text } else { text.into_secret() })

@@ -9,6 +9,7 @@ mod keypair;
 mod kubeconfig;
 pub mod material;
 mod mirror;
+mod pem_file;
 pub mod profile;
 mod trust;
 mod watch;

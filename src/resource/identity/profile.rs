@@ -128,8 +128,16 @@ fn distinct<T: std::hash::Hash + Eq>(items: Vec<T>) -> Vec<T> {
 /// Reports why a certificate is issued, and any warning. `held` is the content of its file.
 pub fn report(verdict: &Verdict, held: Option<&[u8]>, decision: &mut Decision) {
     decision.warnings.extend(verdict.warning.clone());
+    let (identity, names) = (&verdict.identity, &verdict.identity.names);
+    // The default usage is both, which says nothing of a certificate that is named like a user.
+    let is_for_server = identity.usage.server && (!identity.usage.client || identity.subject.host_name().is_some());
+    if is_for_server && names.dns.is_empty() && names.ips.is_empty() && names.uris.is_empty() {
+        decision.warn(
+            "it is for a server but names no host, and clients do not look at the common name; \
+             add `dns` or `ips`, or `usage = [\"client\"]`",
+        );
+    }
     if held.is_none() {
-        let (identity, names) = (&verdict.identity, &verdict.identity.names);
         decision.change(Change::created().because("there is no certificate"));
         decision.change(Change::new("subject", Value::Null, identity.subject.to_string()));
         let ips = names.ips.iter().map(ToString::to_string).collect();

@@ -4,7 +4,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 use super::exchange::{self, Coming, Foreseen};
-use super::material::PemFile;
+use super::pem_file::put_whole;
 use crate::base::{AbsPath, ResourceRef};
 use crate::catalog::Ensure;
 use crate::host::{Command, Content, Op, Reach};
@@ -207,14 +207,14 @@ impl Resource for Trust {
 }
 
 fn put(view: &View, path: &AbsPath, certificate: Option<&Certificate>, decision: &mut Decision) -> Result<(), Halt> {
-    let file = PemFile(ManagedFile::new(path.clone(), Ownership::default().with_mode(0o644)));
+    let file = ManagedFile::new(path.clone(), Ownership::default().with_mode(0o644));
     let (held, text) = (file.read(view)?, certificate.map(Certificate::to_pem));
     if held.is_some() && held.as_deref() == text.as_deref().map(str::as_bytes) {
-        return file.put(view, None, decision);
+        return put_whole(&file, view, None, decision);
     }
     let to = certificate.map_or(Value::unknown(Type::String), |certificate| certificate.subject().to_string().into());
     decision.change(Change::new("anchor", held.map_or(Value::Null, |_| "something else".into()), to));
-    file.put(view, Some(text.map_or(Content::Unknown, Content::bytes)), decision)
+    put_whole(&file, view, Some(text.map_or(Content::Unknown, Content::bytes)), decision)
 }
 
 fn store(view: &View) -> Result<&'static Store, Halt> {

@@ -3,7 +3,7 @@
 use super::Consent;
 use super::memory::Memory;
 use crate::base::ResourceRef;
-use crate::pki::PublicKey;
+use crate::pki::{Certificate, PublicKey};
 use crate::resource::Decision;
 use crate::resource::identity::exchange;
 use crate::resource::identity::material::Material;
@@ -25,23 +25,40 @@ pub fn decide(
 
     let holds = |public: &PublicKey| Ok::<_, Halt>(memory.vouches_for(public) || key.is_key_of(view, public)?);
     let needs_key = !mirror.public_key().map_or(Ok(false), holds)?;
-    if let Some(found) = mirror.found.as_ref().filter(|_| needs_key && consent == Consent::Withheld) {
-        // In a rotation, one side has the other's signing certificate in its bundle.
-        let is_superseded = mirror
-            .wanted
-            .known()
-            .is_some_and(|wanted| wanted.contains(found.first()) || found.contains(wanted.first()));
-        if !is_superseded && (holds(&found.first().public_key)? || key.holds_opaque_key(view)?) {
+    if needs_key && consent == Consent::Withheld && key.holds_key(view)? {
+        let mut is_superseded = false;
+        for predecessor in predecessors(&mirror) {
+            is_superseded |= holds(&predecessor.public_key)?;
+        }
+        if !is_superseded {
             return Err(Halt::failed(format!(
                 "{} and its key are another CA than {original}; move them away, or add `force = true` to overwrite them",
                 files.public.path()
             )));
         }
     }
+    let files = match consent {
+        Consent::Given => {
+            &Material { public: files.public.overwriting_unreadable(), key: Some(key.overwriting_unreadable()) }
+        }
+        Consent::Withheld => files,
+    };
     mirror.put(view, files, needs_key, decision)?;
     // A key that was just copied has not been checked against the certificate; the next look does that.
     if let Some(bundle) = mirror.wanted.known().filter(|_| !needs_key) {
         memory.note(bundle, memory.key_digest, decision);
     }
     Ok(())
+}
+
+/// The certificates whose key may give way. In a rotation, one side has the other's signing certificate beside its own.
+fn predecessors<'a>(mirror: &'a Mirror) -> Vec<&'a Certificate> {
+    let Some(wanted) = mirror.wanted.known() else { return Vec::new() };
+    let mut predecessors: Vec<_> = wanted.peers().collect();
+    if let Some(found) = &mirror.found
+        && found.peers().any(|peer| peer == wanted.first())
+    {
+        predecessors.push(found.first());
+    }
+    predecessors
 }

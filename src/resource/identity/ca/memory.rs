@@ -46,6 +46,14 @@ impl Memory {
         self.bundle().is_some_and(|seen| seen.first().public_key == *key)
     }
 
+    /// The public half of the key file, which is read only if it has not been seen.
+    pub fn public_key(&self, view: &View, key: &PemFile) -> Result<PublicKey, Halt> {
+        match self.bundle() {
+            Some(seen) => Ok(seen.first().public_key.clone()),
+            None => Ok(key.key(view)?.public().clone()),
+        }
+    }
+
     /// Nothing is noted where a plan does not know the key.
     pub fn note(&self, bundle: &Bundle, key_digest: Option<Digest>, decision: &mut Decision) {
         let now = key_digest.map(|digest| Seen { certificates: bundle.to_pem(), key_digest: digest.to_string() });

@@ -7,15 +7,17 @@ mod recovery;
 pub mod rotation;
 
 use super::exchange::HAS_NEW_KEY;
-use super::material::Material;
+use super::material::{KEY_CHECK, Material, certificate_field};
 use super::profile;
 use crate::base::{AbsPath, ResourceRef};
 use crate::catalog::Ensure;
+use crate::pki::Bundle;
 use crate::resource::ownership::Ownership;
 use crate::resource::{Attributes, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Thing};
 use crate::schema::{FieldOrigin, Schema};
 use crate::value::{Type, Value};
 use crate::world::{Halt, View};
+use memory::Memory;
 use original::Original;
 
 pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
@@ -128,7 +130,9 @@ impl Resource for Ca {
                 let stage = rotation::Progress::of(view.state_dir(), self.files.public.path()).stage(view)?;
                 Ok(stage.map_or(Value::Null, |stage| stage.name().into()))
             }
-            ("signing_pem", _) => Ok(self.files.public.bundle(view)?.first().to_pem().into()),
+            ("signing_pem", _) => Ok(self.bundle(view)?.first().to_pem().into()),
+            ("pem" | "not_after" | "fingerprint", _) => certificate_field(name, &self.bundle(view)?),
+            (KEY_CHECK, _) => self.check_key(view),
             ("ca_pem", Source::Original(original)) => Ok(original.trusted(view)?.to_pem().into()),
             ("ca_pem", Source::Copy(_)) => self.files.field("pem", view),
             (HAS_NEW_KEY, Source::Copy(original)) => view.field(original, name),
@@ -139,6 +143,25 @@ impl Resource for Ca {
 }
 
 impl Ca {
+    /// With the certificate that signs in front.
+    fn bundle(&self, view: &View) -> Result<Bundle, Halt> {
+        match &self.source {
+            Source::Original(original) => original.bundle(view),
+            Source::Copy(_) => self.files.public.bundle(view),
+        }
+    }
+
+    /// A key that has been seen with its certificate stays on the host.
+    fn check_key(&self, view: &View) -> Result<Value, Halt> {
+        let memory = self.files.key.as_ref().map(|key| Memory::recall(view, &self.files.public, key));
+        let bundle = self.bundle(view)?;
+        match memory {
+            Some(Err(Halt::Need)) => Err(Halt::Need),
+            Some(Ok(memory)) if memory.vouches_for(&bundle.first().public_key) => Ok(Value::Null),
+            _ => self.files.check_key(view, &bundle),
+        }
+    }
+
     fn remove(&self, view: &View, decision: &mut Decision) -> Result<(), Halt> {
         if !self.files.remove(view, None, decision)? {
             return Ok(());

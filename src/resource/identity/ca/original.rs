@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::memory::Memory;
 use super::rotation::{Progress, Stage};
 use crate::base::ResourceRef;
-use crate::host::{Content, Op};
+use crate::host::{Content, Digest};
 use crate::pki::{self, Algorithm, Bundle, Certificate, PrivateKey, Role, Subject, Template};
 use crate::resource::identity::exchange;
-use crate::resource::identity::material::{PemFile, not_made, replacement};
+use crate::resource::identity::material::{Material, PemFile, not_made, replacement};
 use crate::resource::identity::profile;
 use crate::resource::{Attributes, Change, Decision, Invalid};
 use crate::value::Value;
@@ -51,10 +51,10 @@ impl Original {
         if held.is_none() {
             return self.recover_or_create(view, &memory, decision);
         }
-        let bundle = self.cert.bundle(view)?;
+        let bundle = self.bundle(view)?;
         if let Some(stage) = stage {
             match progress.successor(view)? {
-                Some(successor) => return self.follow(view, stage, &successor, &bundle, &memory, decision),
+                Some(successor) => return self.follow(view, stage, &successor, &memory, decision),
                 None if stage == Stage::Trust => {
                     return self.begin_rotation(view, &progress, &bundle, &memory, decision);
                 }
@@ -77,10 +77,25 @@ impl Original {
         Ok(())
     }
 
+    /// The certificates in its file, with the one that belongs to the key in front.
+    pub fn bundle(&self, view: &View) -> Result<Bundle, Halt> {
+        let (bundle, memory) = (self.cert.bundle(view), Memory::recall(view, &self.cert, &self.key));
+        let bundle = bundle?;
+        if bundle.iter().count() == 1 {
+            return Ok(bundle);
+        }
+        match memory.and_then(|memory| memory.public_key(view, &self.key)) {
+            Ok(key) => Ok(bundle.with_signer(&key, view.now().into())),
+            Err(Halt::Need) => Err(Halt::Need),
+            // What is wrong with the key is for `decide` to say.
+            Err(_) => Ok(bundle),
+        }
+    }
+
     /// This CA's certificates, then those of its parent.
     pub fn trusted(&self, view: &View) -> Result<Bundle, Halt> {
-        let Some(parent) = &self.parent else { return self.cert.bundle(view) };
-        let (own, above) = (self.cert.bundle(view), view.field(parent, "ca_pem"));
+        let Some(parent) = &self.parent else { return self.bundle(view) };
+        let (own, above) = (self.bundle(view), view.field(parent, "ca_pem"));
         let (own, above) = (own?, above?);
         let above =
             Bundle::from_pem(above.as_str().unwrap_or_default()).map_err(|error| exchange::unusable(parent, &error))?;
@@ -90,8 +105,7 @@ impl Original {
     }
 
     pub fn check_key(&self, view: &View, bundle: &Bundle, memory: &Memory) -> Result<(), Halt> {
-        let public = &bundle.first().public_key;
-        if memory.vouches_for(public) || self.key.key(view)?.public() == public {
+        if memory.public_key(view, &self.key)? == bundle.first().public_key {
             return Ok(());
         }
         Err(Halt::failed(format!(
@@ -157,9 +171,8 @@ impl Original {
     fn sign_again(&self, view: &View, bundle: &Bundle, decision: &mut Decision) -> Result<(), Halt> {
         self.check_replaceable(bundle.first())?;
         decision.change(replacement("parent", Some(bundle), None).because("its parent has a new key"));
-        let mut content = Content::Unknown;
+        let (template, mut content) = (Template::replacing(bundle.first(), self.lifetime), Content::Unknown);
         if view.entropy().is_some() {
-            let template = Template::replacing(bundle.first(), self.lifetime);
             content = Content::bytes(self.sign(view, &template, || self.key.key(view))?.0.to_pem());
         }
         self.put(view, None, Some(content), decision)
@@ -192,24 +205,27 @@ impl Original {
         let reason = if key.is_some() { "there is a key, but no certificate" } else { "there is no CA" };
         decision.change(Change::created().because(reason));
         decision.change(Change::new("subject", Value::Null, subject.to_string()));
-        self.check_parent_may_sign(view)?;
+        let template = Template::authority(subject, self.lifetime);
+        self.check_parent_may_sign(view, &template)?;
         let is_new = key.is_none();
         if view.entropy().is_none() {
             return self.put(view, is_new.then_some(Content::Unknown), Some(Content::Unknown), decision);
         }
         let key = || key.map_or_else(|| PrivateKey::generate(self.algorithm.unwrap_or_default()).map_err(not_made), Ok);
-        let (own, key) = self.sign(view, &Template::authority(subject, self.lifetime), key)?;
+        let (own, key) = self.sign(view, &template, key)?;
         let key = is_new.then(|| Content::bytes(key.to_pem()));
-        let key_digest = key.as_ref().map_or(memory.key_digest, Content::digest);
+        let key_digest = self.key_digest_after(view, key.as_ref(), memory)?;
         self.put(view, key, Some(Content::bytes(own.to_pem())), decision)?;
         memory.note(&own.into(), key_digest, decision);
         Ok(())
     }
 
-    pub fn check_parent_may_sign(&self, view: &View) -> Result<(), Halt> {
+    pub fn check_parent_may_sign(&self, view: &View, template: &Template) -> Result<(), Halt> {
         let Some(parent) = &self.parent else { return Ok(()) };
         let above = exchange::bundle(view, parent, "ca_pem")?;
-        let allowed = above.known().map_or(Ok(()), |above| above.check_may_issue(A_CA, view.now().into()));
+        let Some(above) = above.known() else { return Ok(()) };
+        let allowed = above.check_may_issue(A_CA, view.now().into());
+        let allowed = allowed.and_then(|()| above.check_may_certify(&template.identity, A_CA));
         allowed.map_err(|error| exchange::unusable(parent, &error))
     }
 
@@ -229,7 +245,17 @@ impl Original {
         Ok((certificate.map_err(not_made)?, key))
     }
 
-    /// The key reaches the disk first: a key alone can be completed, a certificate alone cannot.
+    /// Of the key file, once `key` is put into it.
+    pub fn key_digest_after(
+        &self,
+        view: &View,
+        key: Option<&Content>,
+        memory: &Memory,
+    ) -> Result<Option<Digest>, Halt> {
+        let Some(key) = key else { return Ok(memory.key_digest) };
+        Ok(self.key.with_part(view, key.clone())?.digest())
+    }
+
     pub fn put(
         &self,
         view: &View,
@@ -237,11 +263,6 @@ impl Original {
         cert: Option<Content>,
         decision: &mut Decision,
     ) -> Result<(), Halt> {
-        let writes_both = key.is_some() && cert.is_some();
-        self.key.put(view, key, decision)?;
-        if writes_both {
-            decision.op(Op::Barrier);
-        }
-        self.cert.put(view, cert, decision)
+        Material { public: self.cert.clone(), key: Some(self.key.clone()) }.put(view, key, cert, decision)
     }
 }

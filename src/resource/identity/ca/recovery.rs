@@ -67,8 +67,9 @@ fn bundle_of(holding: &Holding) -> Option<Bundle> {
     Bundle::from_pem(holding.public.as_ref()?).ok()
 }
 
-/// The copy's key, if it is the key of `bundle`.
+/// The copy's key, if it is the key of one in `bundle`.
 fn key_of(holding: &Holding, bundle: &Bundle) -> Option<Content> {
     let text = holding.key.as_ref()?;
-    (*PrivateKey::from_pem(text).ok()?.public() == bundle.first().public_key).then(|| Content::bytes(text))
+    let key = PrivateKey::from_pem(text).ok()?;
+    bundle.iter().any(|certificate| certificate.public_key == *key.public()).then(|| Content::bytes(text))
 }

@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::memory::Memory;
 use super::original::Original;
 use crate::base::AbsPath;
-use crate::host::{Content, Digest, Op};
+use crate::host::{Content, Op, Reach};
 use crate::pki::{Bundle, PrivateKey, Role, Template};
 use crate::resource::Decision;
 use crate::resource::identity::material::{new_key, not_made, replacement};
-use crate::world::{Halt, Record, View};
+use crate::world::{Failure, Halt, Record, Site, View};
 
 /// A field of a CA: the name of the stage that its rotation is at, or null.
 pub const STAGE_FIELD: &str = "rotation";
@@ -60,6 +60,19 @@ impl fmt::Display for Stage {
     }
 }
 
+/// The folder of the state directory that has the stage of each unfinished rotation.
+const STAGES: &str = "rotation";
+
+/// Why a run of `kst certs rotate-ca` is not rolled back, and what there is to do on this host.
+pub async fn no_way_back(site: &Site) -> Result<String, Failure> {
+    let advice = if site.list(&site.state_dir.join(STAGES), Reach::Children).await?.is_empty() {
+        "no CA on this host has an unfinished one, and `kst history` lists the other runs"
+    } else {
+        "it is not finished yet, and `kst certs rotate-ca` finishes it"
+    };
+    Ok(format!("a CA's rotation only goes forward and cannot be rolled back; {advice}"))
+}
+
 #[derive(Serialize, Deserialize)]
 struct Reached {
     stage: Stage,
@@ -83,7 +96,7 @@ impl Progress {
     /// For the CA whose certificate is at `cert`.
     pub fn of(state_dir: &AbsPath, cert: &AbsPath) -> Self {
         Self {
-            reached: Record::new(state_dir, "rotation", cert.as_bytes()),
+            reached: Record::new(state_dir, STAGES, cert.as_bytes()),
             successor: Record::new(state_dir, "successor", cert.as_bytes()),
         }
     }
@@ -126,25 +139,25 @@ impl Original {
         let old = bundle.first();
         self.check_replaceable(old)?;
         self.check_key(view, bundle, memory)?;
-        self.check_parent_may_sign(view)?;
-        if view.entropy().is_none() {
-            let switches = effective(view, Stage::Trust, bundle) > Stage::Trust;
-            decision.change(replacement("cert", Some(bundle), None).because(reason(Stage::Trust)));
-            decision.changes.extend(switches.then(|| new_key(reason(Stage::Trust))));
-            return self.put(view, switches.then_some(Content::Unknown), Some(Content::Unknown), decision);
-        }
         let name = self.common_name.clone().unwrap_or_else(|| old.subject().short_name());
         let organizations = self.organizations.clone().unwrap_or_else(|| old.subject().organizations());
         let mut template = Template::authority(old.subject().saying(&name, &organizations), self.lifetime);
         if old.role != Role::Leaf {
             template.role = old.role;
         }
+        self.check_parent_may_sign(view, &template)?;
+        if view.entropy().is_none() {
+            let switches = effective(view, Stage::Trust, bundle) > Stage::Trust;
+            decision.change(replacement("cert", Some(bundle), None).because(reason(Stage::Trust)));
+            decision.changes.extend(switches.then(|| new_key(reason(Stage::Trust))));
+            return self.put(view, switches.then_some(Content::Unknown), Some(Content::Unknown), decision);
+        }
         let algorithm = self.algorithm.or(old.public_key.algorithm()).unwrap_or_default();
         let (new, key) = self.sign(view, &template, || PrivateKey::generate(algorithm).map_err(not_made))?;
         let successor = Successor { predecessor: old.to_pem(), certificate: new.to_pem(), key: key.to_pem() };
         decision.op(progress.successor.write(&successor));
         decision.op(Op::Barrier);
-        self.follow(view, Stage::Trust, &successor, bundle, memory, decision)
+        self.follow(view, Stage::Trust, &successor, memory, decision)
     }
 
     pub(super) fn follow(
@@ -152,7 +165,6 @@ impl Original {
         view: &View,
         stage: Stage,
         successor: &Successor,
-        found: &Bundle,
         memory: &Memory,
         decision: &mut Decision,
     ) -> Result<(), Halt> {
@@ -160,6 +172,7 @@ impl Original {
         let (Ok(old), Ok(new)) = (old, new) else {
             return Err(Progress::of(view.state_dir(), self.cert.path()).lost_successor());
         };
+        let found = &self.cert.bundle(view)?;
         let files_stage = effective(view, stage, &old);
         let others = found.iter().filter(|member| *member != old.first()).cloned();
         let wanted = match files_stage {
@@ -167,11 +180,13 @@ impl Original {
             Stage::Reissue => new.with(old.iter().cloned()).with(others),
             Stage::Drop => new.with(others),
         };
-        let key_digest = match files_stage {
-            Stage::Trust => self.check_key(view, &old, memory).map(|()| memory.key_digest)?,
-            Stage::Reissue | Stage::Drop => Some(Digest::of(&successor.key)),
+        let signer = &wanted.first().public_key;
+        let has_key = match files_stage {
+            Stage::Trust => self.check_key(view, &old, memory).map(|()| true)?,
+            Stage::Reissue | Stage::Drop => memory.vouches_for(signer) || self.key.is_key_of(view, signer)?,
         };
-        let key = (key_digest != memory.key_digest).then(|| Content::bytes(&successor.key));
+        let key = (!has_key).then(|| Content::bytes(&successor.key));
+        let key_digest = self.key_digest_after(view, key.as_ref(), memory)?;
         let cert = (wanted != *found).then(|| Content::bytes(wanted.to_pem()));
         decision
             .changes
