@@ -106,6 +106,18 @@ fn a_host_that_is_down_holds_the_turn_in_every_later_run() {
     cluster.run("4", &["converge", "all"]).ok();
     assert_eq!(cluster.words(), ["4"; 3]);
 
+    // A host that has never had a service holds no turn, but one that has lost it does.
+    for seconds in [1000, 2000] {
+        let unit = format!(r#"unit = {{ Service = {{ ExecStart = "sleep {seconds}" }} }}"#);
+        cluster
+            .project
+            .states(format!(r#"service "new" {{ running = true, at_once = 1, {unit} }}"#))
+            .converge("a")
+            .ok();
+    }
+    cluster.hosts[2].sh("systemctl stop app; rm /etc/systemd/system/app.service; systemctl daemon-reload");
+    assert_has(&cluster.run("5", &["converge", "a"]).stdout, &["c no longer has it"]);
+
     cluster.hosts[2].power_off();
     let [a, b, _] = &cluster.hosts;
     let words = || [a, b].map(|host| host.read("/run/app/word"));
@@ -128,6 +140,10 @@ fn rollbacks_prunes_and_runs_side_by_side_take_turns() {
     cluster.restarts_in_turn(|| cluster.configure("2", "elsewhere").converge("all"));
     cluster.restarts_in_turn(|| project.report(&["rollback", "all", "--jobs", "1"]));
     assert_eq!(cluster.words(), ["1"; 3]);
+
+    // The same for hosts that an earlier release has converged, which have no check on record.
+    cluster.hosts.iter().for_each(|host| _ = host.sh("rm -r /var/lib/kst/turns"));
+    cluster.restarts_in_turn(|| cluster.configure("2", "elsewhere").converge("all"));
 
     cluster.configure("3", "ready");
     let side_by_side = cluster.log_of(|| {

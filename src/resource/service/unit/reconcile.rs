@@ -155,7 +155,9 @@ impl Service {
     }
 
     fn owed(&self, view: &View, trigger: &str) -> Result<Vec<String>, Halt> {
-        if self.triggers.contains(&trigger) { view.owed(trigger) } else { Ok(Vec::new()) }
+        // A rollback that has put the unit's own files back may have had to leave the restart owed.
+        let reacts = self.triggers.contains(&trigger) || trigger == RESTART_ON && self.definition.is_given();
+        if reacts { view.owed(trigger) } else { Ok(Vec::new()) }
     }
 
     fn wants_use(&self) -> bool {
