@@ -1,6 +1,12 @@
-//! File modes as chmod takes them: octal or symbolic.
+//! File modes as GNU chmod takes them under a umask of 0: octal or symbolic.
 
 use std::str::FromStr;
+
+const ALL: u32 = 0o7777;
+const SET_ID: u32 = 0o6000;
+const EXECUTE: u32 = 0o111;
+/// More runs of chmod than any mode needs that settles at all.
+const MOST_RUNS: usize = 8;
 
 /// A declared mode. A symbolic one is relative to the mode that is there.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -15,10 +21,23 @@ pub enum ModeTarget {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 struct Clause {
-    clear: u32,
-    set: u32,
-    /// Bits of `X`: set only on directories and on files that someone may already execute.
-    set_if_searchable: u32,
+    /// The bits of the classes that it is about.
+    who: u32,
+    operator: Operator,
+    bits: u32,
+    /// The set-id bits that it names. A directory keeps the others.
+    named_set_id: u32,
+    /// `X`: execute, for a directory or for a file that someone may execute at this point.
+    searchable: bool,
+    /// `u`, `g` or `o` after the operator: how far that class's bits are from the lowest.
+    copied: Option<u32>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Operator {
+    Add,
+    Remove,
+    Set,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -26,20 +45,46 @@ struct Clause {
 pub struct InvalidMode;
 
 impl ModeSpec {
-    pub fn exact(mode: u32) -> Self {
-        Self(vec![Clause { clear: 0o7777, set: mode & 0o7777, set_if_searchable: 0 }])
+    pub fn exact(bits: u32) -> Self {
+        let operator = Operator::Set;
+        Self(vec![Clause { who: ALL, operator, bits, named_set_id: SET_ID, searchable: false, copied: None }])
     }
 
-    /// The mode that results from applying this one to `current`. Applying it again changes nothing.
+    /// The mode that results from applying this one to `current`. Applying it again changes nothing: where a second
+    /// chmod would differ from the first, as with `g+X,u+x`, this is where they end.
     pub fn apply(&self, current: u32, target: ModeTarget) -> u32 {
-        let with = |searchable: u32| {
-            let step =
-                |mode: u32, clause: &Clause| mode & !clause.clear | clause.set | clause.set_if_searchable & searchable;
-            self.0.iter().fold(current & 0o7777, step)
+        (0..MOST_RUNS).fold(current & ALL, |mode, _| self.chmod(mode, target))
+    }
+
+    fn chmod(&self, mode: u32, target: ModeTarget) -> u32 {
+        self.0.iter().fold(mode, |mode, clause| clause.apply(mode, target))
+    }
+
+    /// False for a mode such as `u=g,g=o,o=u`, which swaps bits on every run.
+    fn settles(&self) -> bool {
+        let settles_from = |current, target| {
+            let mode = self.apply(current, target);
+            self.chmod(mode, target) == mode
         };
-        // `X` also counts execute bits that this mode itself grants, or a second run would differ from the first.
-        let plain = with(0);
-        if target == ModeTarget::Directory || (current | plain) & 0o111 != 0 { with(0o111) } else { plain }
+        self.0.iter().all(|clause| clause.copied.is_none())
+            || (0..=0o777).all(|mode| settles_from(mode, ModeTarget::File) && settles_from(mode, ModeTarget::Directory))
+    }
+}
+
+impl Clause {
+    fn apply(&self, mode: u32, target: ModeTarget) -> u32 {
+        let is_directory = target == ModeTarget::Directory;
+        let mut bits = self.copied.map_or(self.bits, |shift| (mode >> shift & 0o7) * 0o111);
+        if self.searchable && (is_directory || mode & EXECUTE != 0) {
+            bits |= EXECUTE;
+        }
+        let kept = if is_directory { SET_ID & !self.named_set_id } else { 0 };
+        let affected = self.who & !kept;
+        match self.operator {
+            Operator::Add => mode | bits & affected,
+            Operator::Remove => mode & !(bits & affected),
+            Operator::Set => mode & !affected | bits & affected,
+        }
     }
 }
 
@@ -48,15 +93,14 @@ impl FromStr for ModeSpec {
 
     fn from_str(text: &str) -> Result<Self, InvalidMode> {
         if text.bytes().all(|byte| byte.is_ascii_digit()) {
-            let mode =
-                u32::from_str_radix(text, 8).ok().filter(|mode| (3..=5).contains(&text.len()) && *mode <= 0o7777);
+            let mode = u32::from_str_radix(text, 8).ok().filter(|mode| (3..=5).contains(&text.len()) && *mode <= ALL);
             return mode.map(Self::exact).ok_or(InvalidMode);
         }
         let mut clauses = Vec::new();
         for part in text.split(',') {
             parse_part(part, &mut clauses).ok_or(InvalidMode)?;
         }
-        Ok(Self(clauses))
+        Some(Self(clauses)).filter(Self::settles).ok_or(InvalidMode)
     }
 }
 
@@ -64,34 +108,38 @@ impl FromStr for ModeSpec {
 fn parse_part(part: &str, clauses: &mut Vec<Clause>) -> Option<()> {
     const OPERATORS: [char; 3] = ['+', '-', '='];
     let (classes, actions) = part.split_at(part.find(OPERATORS)?);
-    let mut who = if classes.is_empty() { 0o7777 } else { 0 };
+    let mut who = if classes.is_empty() { ALL } else { 0 };
     for class in classes.chars() {
         who |= match class {
             'u' => 0o4700,
             'g' => 0o2070,
             'o' => 0o1007,
-            'a' => 0o7777,
+            'a' => ALL,
             _ => return None,
         };
     }
     for (operator, letters) in actions.matches(OPERATORS).zip(actions.split(OPERATORS).skip(1)) {
-        let (mut set, mut set_if_searchable) = (0, 0);
+        let operator = match operator {
+            "+" => Operator::Add,
+            "-" => Operator::Remove,
+            _ => Operator::Set,
+        };
+        let (mut bits, mut searchable, mut copied) = (0, false, None);
         for letter in letters.chars() {
             match letter {
-                'r' => set |= 0o444 & who,
-                'w' => set |= 0o222 & who,
-                'x' => set |= 0o111 & who,
-                's' => set |= 0o6000 & who,
-                't' => set |= 0o1000 & who,
-                'X' => set_if_searchable = 0o111 & who,
+                'r' => bits |= 0o444,
+                'w' => bits |= 0o222,
+                'x' => bits |= EXECUTE,
+                's' => bits |= SET_ID,
+                't' => bits |= 0o1000,
+                'X' => searchable = true,
+                'u' if letters.len() == 1 => copied = Some(6),
+                'g' if letters.len() == 1 => copied = Some(3),
+                'o' if letters.len() == 1 => copied = Some(0),
                 _ => return None,
             }
         }
-        clauses.push(match operator {
-            "+" => Clause { clear: 0, set, set_if_searchable },
-            "=" => Clause { clear: who, set, set_if_searchable },
-            _ => Clause { clear: set | set_if_searchable, set: 0, set_if_searchable: 0 },
-        });
+        clauses.push(Clause { who, operator, bits, named_set_id: bits & SET_ID, searchable, copied });
     }
     Some(())
 }
