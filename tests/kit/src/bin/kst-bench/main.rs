@@ -2,6 +2,7 @@
 
 mod checking;
 mod converging;
+mod growth;
 mod measure;
 mod options;
 mod peers;
@@ -23,6 +24,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("resources", checking::many_resources),
     ("inventory", checking::many_hosts),
     ("limits", checking::past_the_limits),
+    ("growth", growth::all),
 ];
 
 fn main() -> ExitCode {

@@ -11,9 +11,28 @@ pub struct Cost {
     pub mebibytes: f64,
 }
 
+impl Cost {
+    /// The median time and the highest memory.
+    pub fn typical(runs: impl Iterator<Item = Cost>) -> Cost {
+        let mut runs: Vec<_> = runs.collect();
+        runs.sort_by(|one, other| one.milliseconds.total_cmp(&other.milliseconds));
+        Cost { mebibytes: runs.iter().map(|run| run.mebibytes).fold(0.0, f64::max), ..runs[runs.len() / 2] }
+    }
+}
+
+pub enum Clock {
+    Wall,
+    /// User and system time, with that of the children that the command waited for.
+    Processor,
+}
+
+pub fn once(command: &mut Command, code: i32, sign: &str) -> Cost {
+    timed(command, code, sign, Clock::Wall)
+}
+
 /// Runs a command that must exit with `code` and print `sign`, so that a run that did nothing cannot look fast.
 #[expect(clippy::zombie_processes, reason = "wait4 reaps it, and tells its peak memory")]
-pub fn once(command: &mut Command, code: i32, sign: &str) -> Cost {
+pub fn timed(command: &mut Command, code: i32, sign: &str, clock: Clock) -> Cost {
     let mut output = tempfile::tempfile().unwrap();
     command.stdin(Stdio::null()).stdout(output.try_clone().unwrap()).stderr(output.try_clone().unwrap());
     forget_own_peak();
@@ -25,7 +44,11 @@ pub fn once(command: &mut Command, code: i32, sign: &str) -> Cost {
         assert!(libc::wait4(child.id().cast_signed(), &mut status, 0, &mut usage) > 0);
         (status, usage)
     };
-    let milliseconds = start.elapsed().as_secs_f64() * 1000.0;
+    let spent = |time: libc::timeval| time.tv_sec as f64 * 1000.0 + time.tv_usec as f64 / 1000.0;
+    let milliseconds = match clock {
+        Clock::Wall => start.elapsed().as_secs_f64() * 1000.0,
+        Clock::Processor => spent(usage.ru_utime) + spent(usage.ru_stime),
+    };
     let mut said = String::new();
     output.rewind().and_then(|()| output.read_to_string(&mut said)).unwrap();
     let tail = &said[said.floor_char_boundary(said.len().saturating_sub(2000))..];
@@ -43,17 +66,10 @@ fn forget_own_peak() {
     std::fs::write("/proc/self/clear_refs", "5").unwrap();
 }
 
-/// The median time and the highest memory of each. They take turns, so that a busy moment hits all alike.
+/// The typical cost of each. They take turns, so that a busy moment hits all alike.
 pub fn in_turn<const N: usize>(runs: usize, contenders: [&dyn Fn() -> Cost; N]) -> [Cost; N] {
     let rounds: Vec<_> = (0..runs).map(|_| contenders.map(|contender| contender())).collect();
-    std::array::from_fn(|place| {
-        let mut times: Vec<_> = rounds.iter().map(|round| round[place].milliseconds).collect();
-        times.sort_by(f64::total_cmp);
-        Cost {
-            milliseconds: times[runs / 2],
-            mebibytes: rounds.iter().map(|round| round[place].mebibytes).fold(0.0, f64::max),
-        }
-    })
+    std::array::from_fn(|place| Cost::typical(rounds.iter().map(|round| round[place])))
 }
 
 /// The targets, each printed as soon as it is judged.
