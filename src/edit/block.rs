@@ -1,7 +1,9 @@
 //! Lines between two marker comments.
 
-use super::lines::{self, Line, lines};
-use super::{EditError, Placement};
+use std::ops::Range;
+
+use super::buffer::{Buffer, Step};
+use super::{Datum, EditError, Finding, Placement};
 
 #[derive(Debug, Clone)]
 pub struct BlockEdit {
@@ -28,39 +30,47 @@ impl BlockEdit {
         (!clash).then_some(Self { begin, end, body, placement })
     }
 
-    pub(super) fn removal(self) -> Self {
-        Self { body: None, ..self }
-    }
-
-    pub(super) fn apply(&self, text: &str) -> Result<Option<String>, EditError> {
-        Ok(match (&self.body, self.find(text)?.as_slice()) {
-            (None, []) => None,
-            (None, blocks) => Some(lines::remove(text, blocks.iter().map(|(begin, end)| begin.start..end.next))),
-            (Some(body), []) => Some(self.placement.insert(text, &format!("{}\n{body}{}\n", self.begin, self.end))),
-            (Some(body), [(begin, end)]) => {
-                let inside = begin.next..end.start;
-                let same = lines::slice(text, inside.clone()).lines().eq(body.lines());
-                (!same).then(|| lines::splice(text, inside, body))
+    /// From the bottom of the file upwards.
+    pub(super) fn steps(&self, buffer: &mut Buffer) -> Result<Vec<Step>, EditError> {
+        Ok(match (&self.body, self.find(buffer)?.as_slice()) {
+            (None, bodies) => {
+                bodies.iter().rev().map(|body| Step::Splice(body.start - 1..body.end + 1, String::new())).collect()
             }
-            (Some(_), [_, (second, _), ..]) => return Err(broken(text, second, "begins the block a second time")),
+            (Some(body), []) => vec![self.placement.insert(buffer, format!("{}\n{body}{}\n", self.begin, self.end))],
+            (Some(body), [old]) if buffer.text(old.clone()).lines().eq(body.lines()) => Vec::new(),
+            (Some(body), [old]) => vec![Step::Splice(old.clone(), body.clone())],
+            (Some(_), [_, second, ..]) => return Err(broken(second.start - 1, "begins the block a second time")),
         })
     }
 
-    /// A lone marker is an error: guessing where the block ends could delete someone else's lines.
-    fn find<'a>(&self, text: &'a str) -> Result<Vec<(Line<'a>, Line<'a>)>, EditError> {
-        let (mut blocks, mut open) = (Vec::new(), None);
-        for line in lines(text) {
-            if is(line.text, &self.begin) {
-                if open.is_some() {
-                    break;
+    pub(super) fn check(&self, buffer: &mut Buffer) -> Result<Finding, EditError> {
+        Ok(Finding { changes: !self.steps(buffer)?.is_empty(), is_new: self.find(buffer)?.is_empty(), warning: None })
+    }
+
+    pub(super) fn occurrences(&self, buffer: &mut Buffer) -> Result<Vec<Datum>, EditError> {
+        let bodies = self.find(buffer)?.into_iter();
+        Ok(bodies.map(|body| Datum::Text(buffer.text(body).replace("\r\n", "\n"))).collect())
+    }
+
+    /// The lines between each pair of markers. A lone marker is an error: guessing where the block ends could delete
+    /// someone else's lines.
+    fn find(&self, buffer: &mut Buffer) -> Result<Vec<Range<usize>>, EditError> {
+        let markers = [&self.begin, &self.end].map(|marker| buffer.find(marker.trim(), |line| is(line, marker)));
+        let mut markers = markers.concat();
+        markers.sort_unstable();
+        let (mut bodies, mut open) = (Vec::new(), None);
+        for position in markers {
+            match (is(buffer.line(position), &self.begin), open) {
+                (true, None) => open = Some(position),
+                (true, Some(_)) => break,
+                (false, None) => return Err(broken(position, "ends the block, but no line begins it")),
+                (false, Some(begin)) => {
+                    bodies.push(begin + 1..position);
+                    open = None;
                 }
-                open = Some(line);
-            } else if is(line.text, &self.end) {
-                let begin = open.take().ok_or_else(|| broken(text, &line, "ends the block, but no line begins it"))?;
-                blocks.push((begin, line));
             }
         }
-        open.map_or(Ok(blocks), |begin| Err(broken(text, &begin, "begins the block, but no line ends it")))
+        open.map_or(Ok(bodies), |begin| Err(broken(begin, "begins the block, but no line ends it")))
     }
 }
 
@@ -68,6 +78,6 @@ fn is(line: &str, marker: &str) -> bool {
     line.trim() == marker.trim()
 }
 
-fn broken(text: &str, line: &Line, problem: &'static str) -> EditError {
-    EditError::Markers { line: lines::line_number(text, line.start), problem }
+fn broken(position: usize, problem: &'static str) -> EditError {
+    EditError::Markers { line: position + 1, problem }
 }

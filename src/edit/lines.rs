@@ -24,7 +24,7 @@ pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
     })
 }
 
-fn without_ending(line: &str) -> &str {
+pub fn without_ending(line: &str) -> &str {
     line.strip_suffix('\n').map_or(line, |line| line.strip_suffix('\r').unwrap_or(line))
 }
 
@@ -54,25 +54,44 @@ pub fn indentation(line: &str) -> &str {
 
 /// Whether only indentation precedes the offset on its line.
 pub fn starts_line(text: &str, offset: usize) -> bool {
-    slice(text, line_at(text, offset).start..offset).trim().is_empty()
+    let before = slice(text, 0..offset).trim_end_matches(|c: char| c.is_whitespace() && c != '\n');
+    before.is_empty() || before.ends_with('\n')
 }
 
 /// The line ending nearest before the offset, else the first in the text.
-fn ending_near(text: &str, offset: usize) -> &'static str {
+pub fn ending_near(text: &str, offset: usize) -> &'static str {
     let newline = slice(text, 0..offset).rfind('\n').or_else(|| text.find('\n'));
     if newline.is_some_and(|at| slice(text, 0..at).ends_with('\r')) { "\r\n" } else { "\n" }
 }
 
-/// Replaces a range. Each `\n` in `new` becomes the line ending that is in use there.
-pub fn splice(text: &str, range: Range<usize>, new: &str) -> String {
-    let new = new.replace('\n', ending_near(text, range.start));
-    [slice(text, 0..range.start), &new, from(text, range.end)].concat()
+/// New text for a range.
+pub struct Splice {
+    pub range: Range<usize>,
+    pub new: String,
+}
+
+/// Each `\n` in `new` becomes the line ending that is in use there.
+pub fn splice(text: &str, range: Range<usize>, new: &str) -> Splice {
+    let new = if new.contains('\n') { new.replace('\n', ending_near(text, range.start)) } else { new.to_owned() };
+    Splice { range, new }
 }
 
 /// Inserts whole lines, each ended by `\n`, where a line starts or at the end of the text.
-pub fn insert_lines(text: &str, offset: usize, new: &str) -> String {
+pub fn insert_lines(text: &str, offset: usize, new: &str) -> Splice {
     let unended = offset == text.len() && !text.is_empty() && !text.ends_with('\n');
     splice(text, offset..offset, &[if unended { "\n" } else { "" }, new].concat())
+}
+
+/// None if two overlap. Insertions at one offset keep their order.
+pub fn apply(text: &str, splices: impl IntoIterator<Item = Splice>) -> Option<String> {
+    let mut splices: Vec<_> = splices.into_iter().collect();
+    splices.sort_by_key(|splice| (splice.range.start, splice.range.end));
+    let (mut result, mut position) = (String::with_capacity(text.len()), 0);
+    for Splice { range, new } in splices {
+        result.extend([text.get(position..range.start)?, &new]);
+        position = range.end;
+    }
+    Some(result + text.get(position..)?)
 }
 
 /// Removes ranges, given in order. They may overlap.

@@ -41,6 +41,14 @@ impl Walk<'_, '_> {
 
     /// Never [`Halt::Need`]. Whenever the resource needs something, all outstanding ones are asked what they need.
     pub async fn verdict(&mut self, node: NodeId, stage: Stage<'_>) -> Result<Verdict, Stop> {
+        match (self.outline(node, stage).await?, stage) {
+            (Verdict::Decided(ruling), Stage::Before) => Ok(self.complete_edit(node, ruling)),
+            (verdict, _) => Ok(verdict),
+        }
+    }
+
+    /// As [`Self::verdict`], but an edit is still without the new content of its file.
+    pub async fn outline(&mut self, node: NodeId, stage: Stage<'_>) -> Result<Verdict, Stop> {
         loop {
             let (needs, questions) = {
                 let wants = Wants::default();

@@ -8,13 +8,16 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::act::Queue;
 use super::board::{Board, Ending, Progress};
 use super::books::Books;
+use super::edits::Editors;
 use super::look::Stage;
 use super::secrecy::{self, Exposure};
 use super::step::{Member, Step};
 use super::tally::{Stop, Tally};
 use super::verdict::{Ruling, Verdict};
 use super::{Mode, Outcome, Status};
+use crate::base::AbsPath;
 use crate::graph::{Choice, NodeId};
+use crate::host::Op;
 use crate::resource::{Claim, Footprint, Link, Thing, has_secret_names};
 use crate::world::{Action, Failure, FailureKind, Halt, Site, Subject, World};
 
@@ -32,6 +35,7 @@ pub(super) struct Walk<'w, 'a> {
     /// Resources known to have all the observations that they need.
     pub scouted: HashSet<NodeId>,
     batchable: HashMap<String, Vec<NodeId>>,
+    pub editors: Editors,
     /// Resources that failed together with others, and are now tried alone.
     pub solo: HashSet<NodeId>,
     /// What a resource has already waited for in vain, so that a thousand others do not wait as long again.
@@ -54,7 +58,8 @@ impl<'w, 'a> Walk<'w, 'a> {
             }
         }
         let (queue, scouted, solo, given_up) = Default::default();
-        Self { board, site, world, tally, job, books, queue, scouted, batchable, solo, given_up }
+        let editors = Editors::new(board.graph(), &tally.part.order);
+        Self { board, site, world, tally, job, books, queue, scouted, batchable, editors, solo, given_up }
     }
 
     /// Gives the host as it is afterwards, or in a plan as it would be.
@@ -62,6 +67,7 @@ impl<'w, 'a> Walk<'w, 'a> {
         let board = self.board;
         let mut news = board.news.subscribe();
         let mut open = self.tally.part.order.clone();
+        self.locate_edited_files(&AbsPath::root());
         while !open.is_empty() {
             news.mark_unchanged();
             for &node in &open {
@@ -78,7 +84,7 @@ impl<'w, 'a> Walk<'w, 'a> {
                 && !open.is_empty()
                 && !open.iter().any(|node| board.is_ready(*node))
             {
-                _ = self.idle(news.changed()).await?;
+                _ = self.idle(board.turns.while_waiting(news.changed())).await?;
             }
         }
         Ok(self.world)
@@ -105,10 +111,12 @@ impl<'w, 'a> Walk<'w, 'a> {
             return Ok(());
         }
         let verdict = self.verdict(node, Stage::Before).await?;
+        let verdict = self.refuse_rival_edits(node, verdict).await?;
         let can_queue = matches!(&verdict, Verdict::Decided(ruling) if self.can_queue(node, ruling));
         if !can_queue && !self.queue.is_empty() {
             return self.flush().await;
         }
+        let verdict = self.rerun_generators(node, verdict).await?;
         match self.outwait(node, Stage::Before, verdict).await? {
             Verdict::Decided(ruling) => return self.proceed(node, *ruling).await,
             Verdict::LeftAlone => self.tally.settle(
@@ -149,7 +157,7 @@ impl<'w, 'a> Walk<'w, 'a> {
     }
 
     /// Whether a decision made on top of the queued changes can simply join them.
-    fn can_queue(&self, node: NodeId, ruling: &Ruling) -> bool {
+    pub fn can_queue(&self, node: NodeId, ruling: &Ruling) -> bool {
         let graph = self.board.graph();
         let concerns_others = graph[node].declaration.at_once.is_some()
             || graph.subscribers(node).iter().any(|trigger| graph[trigger.subscriber].host != *self.tally.name);
@@ -167,6 +175,7 @@ impl<'w, 'a> Walk<'w, 'a> {
             .and_then(|built| built.resource.batch_key());
         let Some(mut step) = self.enlist(node, ruling).await? else { return Ok(()) };
         if let Some(key) = key.filter(|_| self.can_share(node)) {
+            self.gather_many_edits(&mut step, node, &key).await?;
             self.gather(&mut step, &key).await?;
         }
         match self.board.run.mode {
@@ -184,17 +193,26 @@ impl<'w, 'a> Walk<'w, 'a> {
             && graph.subscribers(node).iter().all(|trigger| graph[trigger.subscriber].host == *self.tally.name)
     }
 
+    /// Whether a resource can be decided now, to join another's step.
+    pub fn can_join(&self, node: NodeId, step_has_task: bool) -> bool {
+        let board = self.board;
+        let is_met = |(earlier, _): (NodeId, _)| match board.progress(earlier) {
+            // A task's effects are not foreseen, so nothing in its step may wait for it.
+            Progress::Queued(_) => !step_has_task,
+            progress => !matches!(progress.ending(), Some(Ending::Unmet(..))),
+        };
+        let is_free = board.progress(node) == Progress::Pending && board.will_run(node) && self.can_share(node);
+        is_free
+            && !self.editors.holds_back(board.graph(), node)
+            && board.is_ready(node)
+            && board.graph().earlier(node).all(is_met)
+    }
+
     /// Adds the changes of all other resources with this batch key that are ready.
     async fn gather(&mut self, step: &mut Step, key: &str) -> Result<(), Stop> {
         let (board, has_task) = (self.board, step.has_task());
         for node in self.batchable.get(key).cloned().unwrap_or_default() {
-            let is_met = |(earlier, _): (NodeId, _)| match board.progress(earlier) {
-                // A task's effects are not foreseen, so nothing in its step may wait for it.
-                Progress::Queued(_) => !has_task,
-                progress => !matches!(progress.ending(), Some(Ending::Unmet(..))),
-            };
-            let is_free = board.progress(node) == Progress::Pending && board.will_run(node) && self.can_share(node);
-            if !(is_free && board.is_ready(node) && board.graph().earlier(node).all(is_met)) {
+            if !self.can_join(node, has_task) {
                 continue;
             }
             let Verdict::Decided(ruling) = self.verdict(node, Stage::Before).await? else { continue };
@@ -207,7 +225,7 @@ impl<'w, 'a> Walk<'w, 'a> {
     }
 
     /// Makes a step of a decision, and lays its file operations over the world. None if the resource failed at that.
-    async fn enlist(&mut self, node: NodeId, mut ruling: Ruling) -> Result<Option<Step>, Stop> {
+    pub async fn enlist(&mut self, node: NodeId, mut ruling: Ruling) -> Result<Option<Step>, Stop> {
         if ruling.wants_entropy && self.board.run.mode == Mode::Converge {
             match self.verdict(node, Stage::Acting).await? {
                 Verdict::Decided(acting) => ruling = *acting,
@@ -217,6 +235,7 @@ impl<'w, 'a> Walk<'w, 'a> {
                 }
             }
         }
+        self.note_declared_edit(node, &ruling);
         let Ruling { built, mut decision, certain, exposure, records, made, .. } = ruling;
         let declaration = built.as_ref().map_or(&self.board.graph()[node].declaration, |built| &built.declaration);
         if let Some(ledger) = &mut self.books.ledger {
@@ -241,6 +260,9 @@ impl<'w, 'a> Walk<'w, 'a> {
         let own_ops = decision.actions.iter().filter_map(Action::as_file_op);
         for op in records.debts.iter().chain(&records.before).chain(&records.after).chain(own_ops) {
             self.world.foresee_op(op);
+            if let Op::Symlink { path, .. } = op {
+                self.locate_edited_files(path);
+            }
         }
         self.board.advance(node, Progress::Queued(Ending::Met { changed, certain }));
         let (verify, undo, irrevocable) = (changed && !decision.unverifiable, decision.undo, decision.irrevocable);

@@ -4,6 +4,7 @@
 mod accounts;
 mod attributes;
 mod decision;
+mod file_edit;
 mod files;
 pub mod identity;
 pub mod kubernetes;
@@ -22,6 +23,7 @@ use std::sync::LazyLock;
 
 pub use attributes::{Attributes, FromValue, Invalid, Later};
 pub use decision::{Cause, Change, Decision, Diff, Turn};
+pub use file_edit::FileEdit;
 pub use links::{Claim, Holding, Link, Links, Removal, Thing};
 pub use restatement::Restatement;
 pub use undo::{Undo, UndoCommand};
@@ -69,6 +71,11 @@ pub trait Resource: Send + Sync {
     /// Resources that are ready together and have the same key make their changes as one: writes to one path become
     /// one write, and tasks are offered to each other's [`crate::world::Task::absorb`].
     fn batch_key(&self) -> Option<String> {
+        None
+    }
+
+    /// An edit leaves the new content of its file unknown. The engine works that out, for many edits at once.
+    fn as_edit(&self) -> Option<&FileEdit> {
         None
     }
 

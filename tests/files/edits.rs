@@ -81,6 +81,8 @@ fn mistakes_are_found_without_a_host() {
         (r#"line "x" { path = "/f", line = "a\nb" }"#, "line break"),
         (r#"line "x" { path = "/f", line = "a", match = '(' }"#, "not a regular expression"),
         (r#"line "x" { path = "/f", ensure = "absent" }"#, "which lines"),
+        (r#"line "x" { path = "/f", line = "a", only = true }"#, "add `match`"),
+        (r#"line "x" { path = "/f", line = "a", match = "a", after = ".", only = true }"#, "its own region"),
         (r#"for v in ["1", "2"] { line "${v}" { path = "/f", match = '^k', line = "k" + v } }"#, "both manage"),
         (r#"for e in ["present", "absent"] { line "${e}" { path = "/f", line = "k", ensure = e } }"#, "both manage"),
         (r##"block "x" { path = "/f", content = "# END x" }"##, "own marker"),
@@ -94,5 +96,37 @@ fn mistakes_are_found_without_a_host() {
         ),
     ] {
         scene.refuses(states, reason);
+    }
+}
+
+#[test]
+fn another_line_that_fits_and_is_no_comment_is_a_warning() {
+    let scene = Scene::local();
+    let states = r#"line "x" { path = r + "/f", match = '^#?Port', line = "Port 2" }"#;
+    scene.sh(r"printf 'Port 1\n#Port 0\n' >f");
+    for _ in ["changed", "unchanged"] {
+        let report = scene.states(states).project.converge("local");
+        assert!(report.resource("x")["warnings"].to_string().contains("line 1 also fits `match`"), "{report}");
+    }
+    assert_eq!(scene.sh("cat f"), "Port 1\nPort 2\n");
+    scene.sh(r"printf '#Port 0\nPort 1\n' >f");
+    assert!(!scene.output(states).contains("also fits"));
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn the_manuals_example_keeps_root_out() {
+    let manual = include_str!("../../docs/files.md");
+    let example = &manual[manual.find("line \"no root login\"").unwrap()..];
+    let example = example[..example.find("\n}\n").unwrap() + 2].replace("\"/etc/ssh/sshd_config\"", "r + \"/config\"");
+    let scene = Scene::remote(None);
+    for config in [
+        r"PermitRootLogin yes\n#PermitRootLogin prohibit-password\n",
+        r"  permitrootlogin=yes\nPermitRootLogin no\n",
+        r"match User nobody\n  PermitRootLogin no\nPermitRootLogin no\n",
+    ] {
+        scene.sh(&format!("printf '{config}' >config"));
+        scene.settle(&example);
+        assert_eq!(scene.sh("/usr/sbin/sshd -T -f config -C user=root | grep permitrootlogin"), "permitrootlogin no\n");
     }
 }

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::Segment;
 use crate::data::portable_decimal;
-use crate::value::Value;
+use crate::value::{Map, Value};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Datum {
@@ -47,6 +47,21 @@ impl Datum {
         })
     }
 
+    /// The inverse of [`Self::of`].
+    pub fn to_value(&self) -> Value {
+        match self {
+            Self::Null => Value::Null,
+            Self::Bool(value) => Value::Bool(*value),
+            Self::Int(value) => Value::Int(*value),
+            Self::Decimal(Decimal(text)) | Self::Other(text) => Value::Decimal(text.as_str().into()),
+            Self::Text(text) => text.as_str().into(),
+            Self::List(items) => items.iter().map(Self::to_value).collect(),
+            Self::Map(entries) => {
+                entries.iter().map(|(key, value)| (key.as_str().into(), value.to_value())).collect::<Map>().into()
+            }
+        }
+    }
+
     /// A number in JSON's spelling, which every format shares.
     pub(super) fn number(text: &str) -> Option<Self> {
         serde_json::from_str::<serde_json::Number>(text).ok()?;
@@ -71,10 +86,6 @@ impl Datum {
         Self::Map(IndexMap::new())
     }
 
-    pub(super) fn single(key: &str, value: &Self) -> Self {
-        Self::Map(IndexMap::from([(key.to_owned(), value.clone())]))
-    }
-
     pub(super) fn description(&self) -> &'static str {
         match self {
             Self::Null => "null",
@@ -92,7 +103,21 @@ impl Datum {
         })
     }
 
-    pub(super) fn at_mut(&mut self, path: &[Segment]) -> Option<&mut Self> {
+    /// The place of a value, with the maps that are missing on the way made.
+    pub(super) fn reach(&mut self, path: &[Segment]) -> Option<&mut Self> {
+        path.iter().try_fold(self, |datum, segment| {
+            if *datum == Self::Null {
+                *datum = Self::empty_map();
+            }
+            match (datum, segment) {
+                (Self::Map(entries), Segment::Key(key)) => Some(entries.entry(key.clone()).or_insert(Self::Null)),
+                (Self::List(items), Segment::Index(index)) => items.get_mut(*index),
+                _ => None,
+            }
+        })
+    }
+
+    fn at_mut(&mut self, path: &[Segment]) -> Option<&mut Self> {
         path.iter().try_fold(self, |datum, segment| match (datum, segment) {
             (Self::Map(entries), Segment::Key(key)) => entries.get_mut(key),
             (Self::List(items), Segment::Index(index)) => items.get_mut(*index),
@@ -108,7 +133,7 @@ impl Datum {
     pub(super) fn prune(&mut self, mut path: &[Segment]) {
         while let Some((Segment::Key(key), parent)) = path.split_last() {
             if let Some(entries) = self.map_at_mut(parent).filter(|map| map.get(key) == Some(&Self::empty_map())) {
-                entries.shift_remove(key);
+                entries.swap_remove(key);
             }
             path = parent;
         }

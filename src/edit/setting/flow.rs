@@ -1,7 +1,8 @@
 //! Adding to and removing from a map in braces, which JSON and YAML write alike.
 
 use super::node::{Child, Node};
-use crate::edit::lines::{self, from, line_at, slice, splice, starts_line};
+use super::tree::Keys;
+use crate::edit::lines::{self, Splice, from, line_at, slice, splice, starts_line};
 
 /// Where the comma after an entry is.
 fn comma_after(text: &str, entry: &Child) -> Option<usize> {
@@ -15,43 +16,51 @@ pub fn entry_indentation<'a>(text: &'a str, map: &Node) -> Option<&'a str> {
     starts_line(text, start).then(|| lines::indentation(line_at(text, start).text))
 }
 
-/// Appends `entry`, which is a key with its value.
-pub fn insert(text: &str, map: &Node, entry: &str) -> String {
-    let Some(last) = map.children.last() else {
-        return splice(text, map.span.start + 1..map.span.start + 1, entry);
-    };
+/// Appends entries, each a key with its value.
+pub fn insert(text: &str, map: &Node, entries: &[String]) -> Vec<Splice> {
+    let at = |offset: usize, new: &str| splice(text, offset..offset, new);
+    let Some(last) = map.children.last() else { return vec![at(map.span.start + 1, &entries.join(", "))] };
     let end = last.value.span.end;
-    let Some(indentation) = entry_indentation(text, map) else {
-        let tight = !slice(text, map.span.clone()).contains(": ");
-        return splice(text, end..end, &format!(",{}{entry}", if tight { "" } else { " " }));
+    let gap = match entry_indentation(text, map) {
+        Some(indentation) => format!("\n{indentation}"),
+        None if slice(text, map.span.clone()).contains(": ") => " ".to_owned(),
+        None => String::new(),
     };
+    let new = gap.clone() + &entries.join(&format!(",{gap}"));
     // Past the last entry's comment, unless the map closes on that line.
-    let line_end = line_at(text, end).end();
+    let line_end = if gap.starts_with('\n') { line_at(text, end).end() } else { map.span.end };
     match comma_after(text, last) {
-        _ if line_end >= map.span.end => splice(text, end..end, &format!(",\n{indentation}{entry}")),
-        Some(_) => splice(text, line_end..line_end, &format!("\n{indentation}{entry},")),
-        None => splice(&splice(text, line_end..line_end, &format!("\n{indentation}{entry}")), end..end, ","),
+        _ if line_end >= map.span.end => vec![at(end, &format!(",{new}"))],
+        Some(_) => vec![at(line_end, &format!("{new},"))],
+        None => vec![at(end, ","), at(line_end, &new)],
     }
 }
 
-pub fn remove(text: &str, map: &Node, key: &str) -> Option<String> {
-    let position = map.position(key)?;
-    let entry = map.children.get(position)?;
-    let previous = position.checked_sub(1).and_then(|position| map.children.get(position));
-    let next = map.children.get(position + 1);
-    let comma = comma_after(text, entry);
-    let (start, end) = (entry.lead.start, comma.map_or(entry.value.span.end, |comma| comma + 1));
-    let last_line = line_at(text, end);
-    let alone = starts_line(text, start) && last_line.end() < next.map_or(map.span.end, |next| next.lead.start);
-    let blanks_after = lines::indentation(from(text, end)).len();
-    let range = match (alone, comma) {
-        (true, _) => line_at(text, start).start..last_line.next,
-        (false, Some(_)) => start..end + blanks_after,
-        (false, None) if starts_line(text, start) => start..end,
-        (false, None) => slice(text, 0..start).trim_end().len()..end,
-    };
-    let stranded = previous.filter(|_| comma.is_none()).and_then(|previous| comma_after(text, previous));
-    let kept = lines::remove(text, stranded.map(|comma| comma..comma + 1).into_iter().chain([range]));
-    let inside = map.span.start + 1..(map.span.end - 1).checked_sub(text.len() - kept.len())?;
-    Some(if slice(&kept, inside.clone()).trim().is_empty() { splice(&kept, inside, "") } else { kept })
+pub fn remove(text: &str, map: &Node, keys: &Keys) -> Option<Splice> {
+    let mut ranges = Vec::new();
+    let last = map.children.last()?;
+    if last.is_among(keys) && comma_after(text, last).is_none() {
+        let new_last = map.children.iter().rfind(|entry| !entry.is_among(keys));
+        ranges.extend(new_last.and_then(|entry| comma_after(text, entry)).map(|comma| comma..comma + 1));
+    }
+    for (position, entry) in map.children.iter().enumerate().filter(|(_, entry)| entry.is_among(keys)) {
+        let limit = map.children.get(position + 1).map_or(map.span.end, |next| next.lead.start);
+        let comma = comma_after(text, entry);
+        let (start, end) = (entry.lead.start, comma.map_or(entry.value.span.end, |comma| comma + 1));
+        let is_first_on_line = starts_line(text, start);
+        ranges.push(match comma {
+            _ if is_first_on_line && line_at(text, end).end() < limit => {
+                line_at(text, start).start..line_at(text, end).next
+            }
+            Some(_) => start..end + lines::indentation(from(text, end)).len(),
+            None if is_first_on_line => start..end,
+            None => slice(text, 0..start).trim_end().len()..end,
+        });
+    }
+    ranges.sort_by_key(|range| range.start);
+    let inside = map.span.start + 1..map.span.end - 1;
+    let relative = |offset: usize| offset.saturating_sub(inside.start);
+    let ranges = ranges.into_iter().map(|range| relative(range.start)..relative(range.end));
+    let kept = lines::remove(slice(text, inside.clone()), ranges);
+    Some(Splice { range: inside, new: if kept.trim().is_empty() { String::new() } else { kept } })
 }

@@ -1,12 +1,15 @@
 //! JSON, with the comments and trailing commas that editors' settings files have.
 
+use std::ops::Range;
+
 use indexmap::IndexMap;
 
 use super::node::{Child, Node, Style};
-use super::{Datum, Format, Segment, Syntax, flow};
+use super::tree::{Entries, Keys, Path, Syntax};
+use super::{Datum, Format, Segment, flow};
 use crate::base::limits;
 use crate::edit::EditError;
-use crate::edit::lines::{self, from, indentation, line_at, slice, splice};
+use crate::edit::lines::{self, Splice, from, indentation, line_at, slice, splice};
 
 pub struct Json;
 
@@ -15,40 +18,67 @@ impl Syntax for Json {
         Ok(parse(text)?.map_or_else(Datum::empty_map, |(_, meaning)| meaning))
     }
 
-    fn replace(&self, text: &str, path: &[Segment], value: &Datum) -> Option<String> {
+    fn replace(&self, text: &str, changes: &[(Path, &Datum)]) -> Option<String> {
         let (root, _) = parse(text).ok()??;
-        let old = root.at(path)?.span.clone();
-        // A collection that was on one line stays on one.
-        let was = slice(text, old.clone());
-        let compact = was.starts_with(['[', '{']) && was.len() > 2 && !was.contains('\n');
-        let new = match step(text, &root).filter(|_| !compact) {
-            Some(step) => pretty(value, indentation(line_at(text, old.start).text), step),
-            None => value.inline(quote),
-        };
-        Some(splice(text, old, &new))
-    }
-
-    fn insert(&self, text: &str, parent: &[Segment], key: &str, value: &Datum) -> Option<String> {
-        let whole = Datum::single(key, value);
-        let Some((root, _)) = parse(text).ok()? else {
-            return Some(lines::insert_lines(text, text.len(), &(pretty(&whole, "", "  ") + "\n")));
-        };
-        let map = root.at(parent)?;
-        if slice(text, map.span.start + 1..map.span.end - 1).trim().is_empty() {
-            return self.replace(&splice(text, map.span.clone(), "{}"), parent, &whole);
+        let step = step(text, &root);
+        let mut splices = Vec::new();
+        for (path, value) in changes {
+            let old = root.at(path)?.span.clone();
+            // A collection that was on one line stays on one.
+            let was = slice(text, old.clone());
+            let compact = was.starts_with(['[', '{']) && was.len() > 2 && !was.contains('\n');
+            splices.push(respell(text, old, value, if compact { None } else { step }));
         }
-        let value = match flow::entry_indentation(text, map).zip(step(text, &root)) {
-            Some((indentation, step)) => pretty(value, indentation, step),
-            None => value.inline(quote),
-        };
-        let colon = map.children.last().map(|last| slice(text, last.lead.end..last.value.span.start));
-        let colon = colon.filter(|colon| colon.trim_matches(' ') == ":" && colon.len() <= 3).unwrap_or(": ");
-        Some(flow::insert(text, map, &format!("{}{colon}{value}", quote(key))))
+        lines::apply(text, splices)
     }
 
-    fn remove(&self, text: &str, parent: &[Segment], key: &str) -> Option<String> {
-        flow::remove(text, parse(text).ok()??.0.at(parent)?, key)
+    fn insert(&self, text: &str, changes: &[(Path, Entries)]) -> Option<String> {
+        let Some((root, _)) = parse(text).ok()? else {
+            let whole = Datum::Map(changes.first()?.1.clone());
+            return lines::apply(text, [lines::insert_lines(text, text.len(), &(pretty(&whole, "", "  ") + "\n"))]);
+        };
+        let step = step(text, &root);
+        let mut splices = Vec::new();
+        for (parent, entries) in changes {
+            let map = root.at(parent)?;
+            if slice(text, map.span.start + 1..map.span.end - 1).trim().is_empty() {
+                splices.push(respell(text, map.span.clone(), &Datum::Map(entries.clone()), step));
+                continue;
+            }
+            let layout = flow::entry_indentation(text, map).zip(step);
+            let colon = map.children.last().map(|last| slice(text, last.lead.end..last.value.span.start));
+            let colon = colon.filter(|colon| colon.trim_matches(' ') == ":" && colon.len() <= 3).unwrap_or(": ");
+            let entry = |(key, value): (&String, &Datum)| {
+                let value = match layout {
+                    Some((indentation, step)) => pretty(value, indentation, step),
+                    None => value.inline(quote),
+                };
+                format!("{}{colon}{value}", quote(key))
+            };
+            splices.extend(flow::insert(text, map, &entries.iter().map(entry).collect::<Vec<_>>()));
+        }
+        lines::apply(text, splices)
     }
+
+    fn remove(&self, text: &str, changes: &[(Path, &Keys)]) -> Option<String> {
+        let (root, _) = parse(text).ok()??;
+        let splices = changes.iter().map(|(parent, keys)| flow::remove(text, root.at(parent)?, keys));
+        lines::apply(text, splices.collect::<Option<Vec<_>>>()?)
+    }
+
+    fn spans(&self, text: &str, paths: &[Path]) -> Option<Vec<Option<Range<usize>>>> {
+        let (root, _) = parse(text).ok()??;
+        Some(paths.iter().map(|path| root.span_of(path)).collect())
+    }
+}
+
+/// Without a `step`, on one line.
+fn respell(text: &str, old: Range<usize>, value: &Datum, step: Option<&str>) -> Splice {
+    let new = match step {
+        Some(step) => pretty(value, indentation(line_at(text, old.start).text), step),
+        None => value.inline(quote),
+    };
+    splice(text, old, &new)
 }
 
 /// One level of the document's indentation. None if it does not indent.
@@ -140,7 +170,7 @@ impl<'a> Reader<'a> {
                 _ => Datum::number(word).ok_or_else(|| self.error("expected a value"))?,
             }
         };
-        Ok((Node { span: start..self.at, style: Style::Flow, children }, meaning))
+        Ok((Node::new(start..self.at, Style::Flow, children), meaning))
     }
 
     fn string(&mut self) -> Result<String, EditError> {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Segment {
     Key(String),
     /// Of a list, from 0.

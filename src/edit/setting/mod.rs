@@ -1,4 +1,4 @@
-//! One key of a JSON, YAML, TOML or INI file. Each edit is parsed again, to prove that nothing else changed.
+//! One key of a JSON, YAML, TOML or INI file. The edited text is parsed again, to prove that nothing else changed.
 
 mod datum;
 mod flow;
@@ -7,25 +7,30 @@ mod json;
 mod key;
 mod node;
 mod toml;
+mod tree;
 mod yaml;
 
 use std::fmt;
+use std::ops::Range;
 
 pub use datum::Datum;
+pub use ini::Dialect;
 pub use key::{KeyPath, Segment};
 
-use super::{EditError, lines};
+use super::document::Edited;
+use super::{EditError, Finding, Hunk, lines};
+use ini::Ini;
+use tree::Tree;
 
-const SIDE_EFFECT: EditError = EditError::Unsafe(
-    "the key cannot be changed without changing something else, as when it is shared through an anchor or a merge",
-);
+/// A key in a file of one line would otherwise show all of that file.
+const LONGEST_HUNK: usize = 4096;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Format {
     Json,
     Yaml,
     Toml,
-    Ini,
+    Ini(Dialect),
 }
 
 impl fmt::Display for Format {
@@ -34,7 +39,7 @@ impl fmt::Display for Format {
             Self::Json => "JSON",
             Self::Yaml => "YAML",
             Self::Toml => "TOML",
-            Self::Ini => "INI",
+            Self::Ini(_) => "INI",
         })
     }
 }
@@ -45,7 +50,7 @@ impl Format {
         match self {
             _ if key.is_empty() => Err("a key has at least one segment"),
             _ if key.len() > crate::base::limits::NESTING => Err("a key has at most 128 segments"),
-            Self::Ini => ini::check_key(key),
+            Self::Ini(dialect) => ini::check_key(dialect, key),
             _ => Ok(()),
         }
     }
@@ -53,7 +58,7 @@ impl Format {
     /// Says why no file of this format can hold such a value.
     pub fn check_value(self, value: &Datum) -> Result<(), &'static str> {
         match self {
-            Self::Ini => ini::text_of(value).map(drop),
+            Self::Ini(dialect) => ini::check_value(dialect, value),
             _ if !value.is_finite() => Err("infinity and not-a-number cannot be set; write the key with a `line`"),
             Self::Toml => toml::value_of(value).map(drop).ok_or("TOML has no null"),
             Self::Json | Self::Yaml => Ok(()),
@@ -69,105 +74,99 @@ impl Format {
 pub struct SettingEdit {
     pub format: Format,
     pub key: KeyPath,
-    /// None removes the key.
+    /// None removes the key. In INI, null is a name without a value.
     pub value: Option<Datum>,
 }
 
-/// A format of nested maps and lists. Its edits may go wrong on odd layouts: the caller checks each.
-trait Syntax {
-    /// A text with no data is an empty map.
-    fn read(&self, text: &str) -> Result<Datum, EditError>;
-    /// Gives an existing key or item another value.
-    fn replace(&self, text: &str, path: &[Segment], value: &Datum) -> Option<String>;
-    /// Adds a key to an existing map.
-    fn insert(&self, text: &str, parent: &[Segment], key: &str, value: &Datum) -> Option<String>;
-    fn remove(&self, text: &str, parent: &[Segment], key: &str) -> Option<String>;
+/// What a text means in one format. Its methods take that same text.
+pub(super) enum Parsed {
+    Tree(Tree),
+    Ini(Ini),
 }
 
-impl SettingEdit {
-    pub(super) fn apply(&self, text: &str) -> Result<Option<String>, EditError> {
-        let syntax: &dyn Syntax = match self.format {
-            Format::Json => &json::Json,
-            Format::Yaml => &yaml::Yaml,
-            Format::Toml => &toml::Toml,
-            Format::Ini => return ini::apply(text, &self.key, self.value.as_ref()),
-        };
-        let mut document = Document { syntax, meaning: syntax.read(text)?, text: text.to_owned() };
-        match &self.value {
-            Some(value) => document.set(&self.key, value)?,
-            None => document.remove(&self.key)?,
-        }
-        Ok((document.text != text).then_some(document.text))
-    }
-}
-
-struct Document<'a> {
-    syntax: &'a dyn Syntax,
+/// A text after some settings, and for each whether it changed anything.
+struct Attempt {
     text: String,
-    meaning: Datum,
+    parsed: Parsed,
+    changed: Vec<bool>,
 }
 
-impl Document<'_> {
-    fn set(&mut self, path: &[Segment], value: &Datum) -> Result<(), EditError> {
-        match (self.meaning.at(path), value) {
-            (Some(found), _) if found == value => Ok(()),
-            // Key by key, so that the comments inside the map survive.
-            (Some(Datum::Map(found)), Datum::Map(wanted)) if !wanted.is_empty() => {
-                let below = |key: &String| [path, &[Segment::Key(key.clone())]].concat();
-                let extra: Vec<_> = found.keys().filter(|key| !wanted.contains_key(*key)).map(below).collect();
-                wanted.iter().try_for_each(|(key, value)| self.set(&below(key), value))?;
-                extra.iter().try_for_each(|path| self.remove(path))
-            }
-            (Some(_), _) => self.replace(path, value),
-            (None, _) => self.add(path, value),
-        }
-    }
-
-    fn replace(&mut self, path: &[Segment], value: &Datum) -> Result<(), EditError> {
-        let mut expected = self.meaning.clone();
-        *expected.at_mut(path).ok_or(SIDE_EFFECT)? = value.clone();
-        self.accept(self.syntax.replace(&self.text, path, value), |meaning| *meaning == expected)
-    }
-
-    /// Sets a key that is missing, with the maps above it that are missing too.
-    fn add(&mut self, path: &[Segment], value: &Datum) -> Result<(), EditError> {
-        let (last, parent) = path.split_last().ok_or(SIDE_EFFECT)?;
-        let found = self.meaning.at(parent);
-        let shape = |found, needed| EditError::Shape { key: KeyPath(parent.to_vec()), found, needed };
-        let Segment::Key(key) = last else {
-            return Err(shape(found.map_or("missing", Datum::description), "a list with an item at that index"));
-        };
-        match found {
-            None | Some(Datum::Null) => self.set(parent, &Datum::single(key, value)),
-            Some(Datum::Map(_)) => {
-                let mut expected = self.meaning.clone();
-                expected.map_at_mut(parent).ok_or(SIDE_EFFECT)?.insert(key.clone(), value.clone());
-                self.accept(self.syntax.insert(&self.text, parent, key, value), |meaning| *meaning == expected)
-            }
-            Some(other) => Err(shape(other.description(), "a map")),
-        }
-    }
-
-    fn remove(&mut self, path: &[Segment]) -> Result<(), EditError> {
-        if self.meaning.at(path).is_none() {
-            return Ok(());
-        }
-        let Some((Segment::Key(key), parent)) = path.split_last() else { return Err(SIDE_EFFECT) };
-        let mut expected = self.meaning.clone();
-        expected.map_at_mut(parent).ok_or(SIDE_EFFECT)?.shift_remove(key);
-        // In TOML, a table that was only implied by the key goes with it.
-        expected.prune(parent);
-        self.accept(self.syntax.remove(&self.text, parent, key), |meaning| {
-            let mut pruned = meaning.clone();
-            pruned.prune(parent);
-            pruned == expected
+impl Parsed {
+    pub fn new(format: Format, text: &str) -> Result<Self, EditError> {
+        Ok(match format {
+            Format::Json => Self::Tree(Tree::new(&json::Json, text)?),
+            Format::Yaml => Self::Tree(Tree::new(&yaml::Yaml, text)?),
+            Format::Toml => Self::Tree(Tree::new(&toml::Toml, text)?),
+            Format::Ini(dialect) => Self::Ini(Ini::new(dialect, text)),
         })
     }
 
-    fn accept(&mut self, edited: Option<String>, right: impl FnOnce(&Datum) -> bool) -> Result<(), EditError> {
-        let text = edited.ok_or(SIDE_EFFECT)?;
-        self.meaning = self.syntax.read(&text).ok().filter(right).ok_or(SIDE_EFFECT)?;
-        self.text = text;
-        Ok(())
+    pub fn check(&self, text: &str, edit: &SettingEdit) -> Result<Finding, EditError> {
+        match self {
+            Self::Tree(tree) => tree.check(edit),
+            Self::Ini(ini) => ini.check(text, edit),
+        }
     }
+
+    pub fn occurrences(&self, text: &str, edit: &SettingEdit) -> Result<Vec<Datum>, EditError> {
+        match self {
+            Self::Tree(tree) => Ok(tree.meaning.at(&edit.key).into_iter().cloned().collect()),
+            Self::Ini(ini) => ini.occurrences(text, edit),
+        }
+    }
+
+    /// Makes all the edits or none.
+    fn attempt(&self, text: &str, edits: &[&SettingEdit]) -> Result<Attempt, EditError> {
+        match self {
+            Self::Tree(tree) => tree.attempt(text, edits),
+            Self::Ini(ini) => ini.attempt(text, edits),
+        }
+    }
+
+    /// The number of lines above each key, and its own lines.
+    fn excerpts<'a>(&self, text: &'a str, edits: &[&SettingEdit]) -> Vec<Option<(usize, &'a str)>> {
+        let spans = match self {
+            Self::Tree(tree) => tree.spans(text, edits),
+            Self::Ini(ini) => edits.iter().map(|edit| ini.span(edit)).collect(),
+        };
+        let ends: Vec<_> = lines::lines(text).map(|line| line.next).collect();
+        let excerpt = |span: Range<usize>| {
+            let above = ends.partition_point(|end| *end <= span.start);
+            let start = above.checked_sub(1).map_or(0, |line| ends[line]);
+            let end = ends.get(ends.partition_point(|end| *end < span.end))?;
+            Some((above, lines::slice(text, start..*end)))
+        };
+        spans.into_iter().map(|span| excerpt(span?)).collect()
+    }
+}
+
+/// Makes settings of one format, all at once where that works.
+pub(super) fn apply(format: Format, text: &mut String, edits: &[&SettingEdit]) -> Vec<Edited> {
+    match Parsed::new(format, text) {
+        Ok(mut parsed) => apply_in_halves(text, &mut parsed, edits),
+        Err(error) => vec![Err(error); edits.len()],
+    }
+}
+
+/// Halving finds the edits that fail, and parts those that get in each other's way.
+fn apply_in_halves(text: &mut String, parsed: &mut Parsed, edits: &[&SettingEdit]) -> Vec<Edited> {
+    let attempt = match parsed.attempt(text, edits) {
+        Ok(attempt) => attempt,
+        Err(error) if edits.len() <= 1 => return vec![Err(error)],
+        Err(_) => {
+            let (first, second) = edits.split_at(edits.len() / 2);
+            return [first, second].into_iter().flat_map(|half| apply_in_halves(text, parsed, half)).collect();
+        }
+    };
+    let sides = parsed.excerpts(text, edits).into_iter().zip(attempt.parsed.excerpts(&attempt.text, edits));
+    let edited = |(changed, (old, new))| if changed { Some(hunk(old, new).into_iter().collect()) } else { None };
+    let results = attempt.changed.into_iter().zip(sides).map(edited).map(Ok).collect();
+    (*text, *parsed) = (attempt.text, attempt.parsed);
+    results
+}
+
+fn hunk(old: Option<(usize, &str)>, new: Option<(usize, &str)>) -> Option<Hunk> {
+    let nothing = (old.or(new)?.0, "");
+    let ((old_start, old), (new_start, new)) = (old.unwrap_or(nothing), new.unwrap_or(nothing));
+    (old.len().max(new.len()) <= LONGEST_HUNK).then(|| Hunk { old_start, old: old.into(), new_start, new: new.into() })
 }

@@ -1,8 +1,12 @@
 //! Where the values of a JSON or YAML document stand in its text.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
+use foldhash::HashMap;
+
 use super::Segment;
+use super::tree::Keys;
 
 #[derive(Debug)]
 pub struct Node {
@@ -10,6 +14,7 @@ pub struct Node {
     pub style: Style,
     /// Empty for a single value.
     pub children: Vec<Child>,
+    positions: OnceCell<HashMap<Segment, usize>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,17 +35,31 @@ pub struct Child {
     pub value: Node,
 }
 
+impl Child {
+    pub fn is_among(&self, keys: &Keys) -> bool {
+        matches!(&self.segment, Segment::Key(key) if keys.contains(key))
+    }
+}
+
 impl Node {
+    pub fn new(span: Range<usize>, style: Style, children: Vec<Child>) -> Self {
+        Self { span, style, children, positions: OnceCell::new() }
+    }
+
     pub fn leaf(span: Range<usize>) -> Self {
-        Self { span, style: Style::Flow, children: Vec::new() }
+        Self::new(span, Style::Flow, Vec::new())
     }
 
     pub fn child(&self, segment: &Segment) -> Option<&Child> {
-        self.children.iter().find(|child| child.segment == *segment)
+        let segments = || self.children.iter().map(|child| child.segment.clone());
+        self.children.get(*self.positions.get_or_init(|| segments().zip(0..).collect()).get(segment)?)
     }
 
-    pub fn position(&self, key: &str) -> Option<usize> {
-        self.children.iter().position(|child| matches!(&child.segment, Segment::Key(found) if found == key))
+    /// From a key to the end of its value.
+    pub fn span_of(&self, path: &[Segment]) -> Option<Range<usize>> {
+        let (last, parent) = path.split_last()?;
+        let child = self.at(parent)?.child(last)?;
+        Some(child.lead.start..child.value.span.end)
     }
 
     pub fn at(&self, path: &[Segment]) -> Option<&Self> {

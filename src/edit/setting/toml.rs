@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use toml_edit::{Document, DocumentMut, InlineTable, Item, Table, Value};
+use toml_edit::{Document, DocumentMut, InlineTable, Item, RawString, Table, Value};
 
 use super::datum::Decimal;
-use super::{Datum, Format, Segment, Syntax};
+use super::tree::{Entries, Keys, Path, Syntax};
+use super::{Datum, Format, Segment};
 use crate::edit::EditError;
-use crate::edit::lines::{self, line_at, lines, splice};
+use crate::edit::lines::{self, line_at, lines, slice, splice};
 
 pub struct Toml;
 
@@ -19,56 +20,73 @@ impl Syntax for Toml {
         }
     }
 
-    fn replace(&self, text: &str, path: &[Segment], value: &Datum) -> Option<String> {
+    fn replace(&self, text: &str, changes: &[(Path, &Datum)]) -> Option<String> {
         let document = Document::parse(text).ok()?;
-        let old = at(document.as_item(), path)?;
-        match (old.is_value(), path.split_last()?) {
-            (true, _) => Some(splice(text, old.span()?, value_of(value)?.to_string().trim())),
-            (false, (Segment::Key(key), parent)) => self.insert(&self.remove(text, parent, key)?, parent, key, value),
-            (false, (Segment::Index(_), _)) => None,
+        let (mut splices, mut tables) = (Vec::new(), Vec::new());
+        for (path, value) in changes {
+            let old = at(document.as_item(), path)?;
+            match (old.is_value(), path.split_last()?) {
+                (true, _) => splices.push(splice(text, old.span()?, value_of(value)?.to_string().trim())),
+                (false, (Segment::Key(key), parent)) => tables.push((parent, Keys::from([key.clone()]), key, *value)),
+                (false, (Segment::Index(_), _)) => return None,
+            }
         }
+        let text = lines::apply(text, splices)?;
+        if tables.is_empty() {
+            return Some(text);
+        }
+        // A table with a header cannot become a value where it stands.
+        let removals: Vec<_> = tables.iter().map(|(parent, keys, ..)| (*parent, keys)).collect();
+        let additions = tables.iter().map(|&(parent, _, key, value)| (parent, [(key.clone(), value.clone())].into()));
+        self.insert(&self.remove(&text, &removals)?, &additions.collect::<Vec<_>>())
     }
 
-    fn insert(&self, text: &str, parent: &[Segment], key: &str, value: &Datum) -> Option<String> {
+    fn insert(&self, text: &str, changes: &[(Path, Entries)]) -> Option<String> {
         let mut document: DocumentMut = text.parse().ok()?;
         if document.is_empty() {
+            // New keys go below the comments that are there.
             let mut fresh = DocumentMut::new();
-            fresh.insert(key, item_of(value)?);
-            return Some(lines::insert_lines(text, text.len(), &fresh.to_string()));
+            changes.iter().try_for_each(|(parent, entries)| add(fresh.as_item_mut(), parent, entries))?;
+            return lines::apply(text, [lines::insert_lines(text, text.len(), &fresh.to_string())]);
         }
         let before = document.to_string();
-        match (at_mut(document.as_item_mut(), parent), parent.split_last()) {
-            (Some(Item::Table(table)), _) => add_to_table(table, key, value)?,
-            (Some(Item::Value(Value::InlineTable(table))), _) => add_to_inline_table(table, key, value)?,
-            // The table was only implied by the key that is being replaced.
-            (None, Some((Segment::Key(name), above))) => {
-                return self.insert(text, above, name, &Datum::single(key, value));
-            }
-            _ => return None,
-        }
+        changes.iter().try_for_each(|(parent, entries)| add(document.as_item_mut(), parent, entries))?;
         transfer(text, &before, &document.to_string())
     }
 
-    fn remove(&self, text: &str, parent: &[Segment], key: &str) -> Option<String> {
+    fn remove(&self, text: &str, changes: &[(Path, &Keys)]) -> Option<String> {
         let document = Document::parse(text).ok()?;
-        if let Item::Table(table) = at(document.as_item(), parent)? {
-            let mut spans = Vec::new();
-            collect_spans(table.get(key)?, &mut spans);
-            spans.sort_by_key(|span| span.start);
-            let whole_lines =
-                spans.into_iter().map(|span| line_at(text, span.start).start..line_at(text, span.end).next);
-            return Some(lines::remove(text, whole_lines));
+        let (mut spans, mut inline) = (Vec::new(), Vec::new());
+        for (parent, keys) in changes {
+            match at(document.as_item(), parent)? {
+                Item::Table(table) => {
+                    keys.iter().filter_map(|key| table.get(key)).for_each(|item| collect_spans(item, &mut spans));
+                }
+                _ => inline.push((parent, keys)),
+            }
         }
-        let mut document = document.into_mut();
+        spans.sort_by_key(|span| span.start);
+        let whole_lines = spans.into_iter().map(|span| line_at(text, span.start).start..line_at(text, span.end).next);
+        let text = lines::remove(text, whole_lines);
+        if inline.is_empty() {
+            return Some(text);
+        }
+        let mut document: DocumentMut = text.parse().ok()?;
         let before = document.to_string();
-        let table = at_mut(document.as_item_mut(), parent)?.as_inline_table_mut()?;
-        let was_last = table.iter().last().is_some_and(|(last, _)| last == key);
-        let removed = table.remove(key)?;
-        // The blank before the closing brace belongs to the last value.
-        if let Some(((_, last), suffix)) = table.iter_mut().last().zip(removed.decor().suffix()).filter(|_| was_last) {
-            last.decor_mut().set_suffix(suffix.clone());
+        for (parent, keys) in inline {
+            remove_from_inline_table(at_mut(document.as_item_mut(), parent)?.as_inline_table_mut()?, keys)?;
         }
-        transfer(text, &before, &document.to_string())
+        transfer(&text, &before, &document.to_string())
+    }
+
+    fn spans(&self, text: &str, paths: &[Path]) -> Option<Vec<Option<Range<usize>>>> {
+        let document = Document::parse(text).ok()?;
+        let span = |path: &Path| {
+            let mut spans = Vec::new();
+            collect_spans(at(document.as_item(), path)?, &mut spans);
+            spans.into_iter().reduce(|all, span| all.start.min(span.start)..all.end.max(span.end))
+        };
+        Some(paths.iter().map(span).collect())
     }
 }
 
@@ -100,25 +118,56 @@ fn collect_spans(item: &Item, spans: &mut Vec<Range<usize>>) {
     }
 }
 
-fn add_to_table(table: &mut Table, key: &str, value: &Datum) -> Option<()> {
-    let item = if table.is_dotted() { Item::Value(value_of(value)?) } else { item_of(value)? };
+fn add(root: &mut Item, parent: Path, entries: &Entries) -> Option<()> {
+    match (at_mut(root, parent), parent.split_last()) {
+        (Some(Item::Table(table)), _) => add_to_table(table, entries),
+        (Some(Item::Value(Value::InlineTable(table))), _) => add_to_inline_table(table, entries),
+        // The table was only implied by the key that is being replaced.
+        (None, Some((Segment::Key(name), above))) => {
+            add(root, above, &[(name.clone(), Datum::Map(entries.clone()))].into())
+        }
+        _ => None,
+    }
+}
+
+fn add_to_table(table: &mut Table, entries: &Entries) -> Option<()> {
     let sibling = table.iter().filter(|(_, item)| item.is_value()).last().and_then(|(key, _)| table.key(key));
-    let prefix = sibling.and_then(|key| key.leaf_decor().prefix()?.as_str()).filter(|_| item.is_value());
+    let prefix = sibling.and_then(|key| key.leaf_decor().prefix()?.as_str());
     let indentation = prefix.and_then(|prefix| prefix.rsplit('\n').next()).unwrap_or_default().to_owned();
-    table.insert(key, item);
-    table.key_mut(key)?.leaf_decor_mut().set_prefix(indentation);
+    for (key, value) in entries {
+        let item = if table.is_dotted() { Item::Value(value_of(value)?) } else { item_of(value)? };
+        let prefix = if item.is_value() { indentation.as_str() } else { "" };
+        table.insert(key, item);
+        table.key_mut(key)?.leaf_decor_mut().set_prefix(prefix);
+    }
     Some(())
 }
 
-fn add_to_inline_table(table: &mut InlineTable, key: &str, value: &Datum) -> Option<()> {
-    let mut value = value_of(value)?;
-    if let Some((_, last)) = table.iter_mut().last() {
+fn add_to_inline_table(table: &mut InlineTable, entries: &Entries) -> Option<()> {
+    let padding = table.iter_mut().last().map(|(_, last)| {
         let suffix = last.decor().suffix().cloned().unwrap_or_default();
         last.decor_mut().set_suffix("");
-        value.decor_mut().set_suffix(suffix);
+        suffix
+    });
+    for (key, value) in entries {
+        table.insert(key, value_of(value)?);
     }
-    table.insert(key, value);
+    pad(table, padding);
     Some(())
+}
+
+fn remove_from_inline_table(table: &mut InlineTable, keys: &Keys) -> Option<()> {
+    let padding = table.iter().last()?.1.decor().suffix().cloned();
+    table.retain(|key, _| !keys.contains(key));
+    pad(table, padding);
+    Some(())
+}
+
+/// The blank before the closing brace belongs to the last value.
+fn pad(table: &mut InlineTable, padding: Option<RawString>) {
+    if let Some(((_, last), padding)) = table.iter_mut().last().zip(padding) {
+        last.decor_mut().set_suffix(padding);
+    }
 }
 
 /// Makes in `text` the change between two printings of it. Printing alone would alter line endings and regroup keys.
@@ -134,7 +183,14 @@ fn transfer(text: &str, before: &str, after: &str) -> Option<String> {
     let offset = |line: usize| lines(text).nth(line).map_or(text.len(), |line| line.start);
     let added: String = added.iter().map(|line| format!("{line}\n")).collect();
     let (start, end) = (offset(head), offset(head + removed.len()));
-    Some(if start == end { lines::insert_lines(text, start, &added) } else { splice(text, start..end, &added) })
+    // The lines between two changes must keep their endings.
+    let ending = lines::ending_near(text, start);
+    let is_uniform = lines(slice(text, start..end)).all(|line| [0, ending.len()].contains(&(line.next - line.end())));
+    match removed.len() {
+        0 => lines::apply(text, [lines::insert_lines(text, start, &added)]),
+        2.. if !is_uniform => None,
+        _ => lines::apply(text, [splice(text, start..end, &added)]),
+    }
 }
 
 fn meaning(item: &Item) -> Datum {
@@ -152,7 +208,7 @@ fn meaning_of_value(value: &Value) -> Datum {
     match value {
         Value::String(text) => Datum::Text(text.value().clone()),
         Value::Integer(number) => Datum::Int(*number.value()),
-        Value::Float(number) => Datum::Decimal(Decimal(number.value().to_string())),
+        Value::Float(number) => Datum::Decimal(Decimal(format!("{:?}", number.value()))),
         Value::Boolean(value) => Datum::Bool(*value.value()),
         Value::Datetime(time) => Datum::Other(time.value().to_string()),
         Value::Array(items) => Datum::List(items.iter().map(meaning_of_value).collect()),

@@ -7,16 +7,15 @@ use regex::Regex;
 use super::validate;
 use crate::base::AbsPath;
 use crate::catalog::Ensure;
-use crate::edit::{Edit, Encoding, Placement};
-use crate::host::Content;
-use crate::resource::managed_file::ManagedFile;
-use crate::resource::ownership::Ownership;
-use crate::resource::{Attributes, Change, Claim, Decision, Diff, Invalid, Links, Resource};
+use crate::edit::{Datum, Edit, Format, Placement};
+use crate::host::{Command, Content, Expect, Op, Permissions};
+use crate::resource::managed_file::follow;
+use crate::resource::{Attributes, Change, Claim, Decision, FileEdit, Invalid, Links, Resource, WasDeclared};
 use crate::schema::Schema;
 use crate::value::{Type, Value};
 use crate::world::{Halt, View};
 
-const LARGEST_DIFFED: usize = 1 << 20;
+const SECRET_MODE: u32 = 0o600;
 
 pub fn path_attribute(schema: Schema) -> Schema {
     schema.required("path", Type::Path, "The file to edit. Through a symlink, the target is edited and the link stays.")
@@ -59,11 +58,13 @@ pub enum IfMissing {
 }
 
 pub struct EditedFile {
-    file: ManagedFile,
-    edit: Edit,
+    edit: FileEdit,
+    validate: Option<Command>,
     if_missing: IfMissing,
     change: Change,
     secret: bool,
+    /// Of a leftover.
+    was_declared: Option<WasDeclared>,
 }
 
 impl EditedFile {
@@ -81,45 +82,95 @@ impl EditedFile {
             (Ensure::Present, Some(false)) => (IfMissing::Fail, wanted()),
             (Ensure::Present, None) => (by_default, wanted()),
         };
-        let (path, validate) = (attributes.require("path")?, validate::read(attributes)?);
-        let file = ManagedFile { path, ownership: Ownership::default(), validate };
-        Ok(Box::new(Self { file, edit, if_missing, change, secret: attributes.is_secret(subject) }))
+        let edit = FileEdit { path: attributes.require("path")?, edit: Arc::new(edit), is_leftover: false };
+        let (validate, secret) = (validate::read(attributes)?, attributes.is_secret(subject));
+        Ok(Box::new(Self { edit, validate, if_missing, change, secret, was_declared: None }))
     }
 
-    fn diff(&self, old: &[u8], new: &[u8]) -> Option<Diff> {
-        let text = |bytes| Encoding::decode(bytes).ok().map(|(_, text)| Arc::from(text.into_bytes()));
-        if old.len().max(new.len()) > LARGEST_DIFFED {
-            return None;
+    /// Why a prune must leave what it finds in the file.
+    fn reason_to_stay(&self, found: &[Datum]) -> Option<&'static str> {
+        match (&*self.edit.edit, found, &self.was_declared) {
+            (_, [_, _, ..], _) => Some("the file has it more than once, and kst cannot tell which one it made"),
+            (Edit::Line(_), ..) | (_, [], _) => None,
+            (_, _, None) => Some("there is no record of what kst wrote; declare it absent"),
+            (edit, [found], Some(was_declared)) => {
+                let is_unchanged = declarations(edit, found).iter().any(|(name, value)| was_declared(name, value));
+                (!is_unchanged).then_some("it has changed since kst made it")
+            }
         }
-        Some(Diff { path: Some(self.file.path.clone()), old: text(old)?, new: text(new)? })
+    }
+}
+
+/// The attributes with which a block or a setting would have written this.
+fn declarations(edit: &Edit, found: &Datum) -> Vec<(&'static str, Value)> {
+    let is_ini = matches!(edit, Edit::Setting(setting) if matches!(setting.format, Format::Ini(_)));
+    match (edit, found) {
+        (Edit::Block(_), Datum::Text(body)) => {
+            let texts = [body.as_str(), body.strip_suffix('\n').unwrap_or(body)];
+            texts.map(|text| ("content", text.into())).into()
+        }
+        (_, Datum::Null) => vec![("bare", Value::Bool(true))],
+        (_, Datum::Text(text)) if is_ini => {
+            let values =
+                [Some(found.to_value()), text.parse().ok().map(Value::Int), text.parse().ok().map(Value::Bool)];
+            values.into_iter().flatten().map(|value| ("value", value)).collect()
+        }
+        _ => vec![("value", found.to_value())],
     }
 }
 
 impl Resource for EditedFile {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
-        let (path, old, mut decision) = (&self.file.path, self.file.read(view)?, Decision::default());
-        if old.is_none() && self.if_missing == IfMissing::Fail {
+        let FileEdit { path, edit, is_leftover } = &self.edit;
+        let (read, target) = (view.document(path), follow(view, path));
+        let (target, (document, digest)) = (target?, read?);
+        if target.stat.is_none() && self.if_missing == IfMissing::Fail {
             return Err(Halt::failed(format!("{path} does not exist; add `create = true` to make it")));
         }
-        let text = old.as_deref().unwrap_or_default();
-        let edited = self.edit.apply(text).map_err(|error| Halt::failed(format!("cannot edit {path}: {error}")))?;
-        let Some(new) = edited else { return Ok(decision) };
-        decision.change(self.change.clone().with_diff(self.diff(text, &new)));
-        decision.made = self.edit.displaces_nothing(text).then(|| vec![0]);
-        let mut file = self.file.clone();
-        match view.resolve(path)?.target.stat {
-            None if self.secret => file.ownership = Ownership::default().with_mode(0o600),
+        let mut decision = Decision::default();
+        let finding = document.check(edit).map_err(|error| self.edit.refusal(error))?;
+        decision.warnings.extend(finding.warning.map(|warning| format!("in {path}, {warning}")));
+        if !finding.changes {
+            return Ok(decision);
+        }
+        if *is_leftover {
+            let found = document.occurrences(edit).map_err(|error| self.edit.refusal(error))?;
+            decision.passed_over = self.reason_to_stay(&found);
+            if decision.passed_over.is_some() {
+                return Ok(decision);
+            }
+        }
+        decision.change(self.change.clone().with_diff(self.edit.diff(&document, &document)));
+        decision.made = finding.is_new.then(|| vec![0]);
+        let mut permissions = Permissions::default();
+        match &target.stat {
+            None if self.secret => {
+                permissions.mode = Some(SECRET_MODE);
+                decision.change(Change::new("mode", Value::Null, format!("{SECRET_MODE:04o}")));
+            }
             // Changing the mode of someone else's file could lock out the program that reads it.
             Some(stat) if self.secret && stat.mode & 0o004 != 0 && self.if_missing != IfMissing::Ignore => {
                 decision.warn(format!("{path} gets a secret but everyone may read it; give it a `mode` with a `file`"));
             }
             _ => {}
         }
-        file.write(view, old.as_deref(), Content::bytes(new), &mut decision)?;
+        let expect = if target.stat.is_some() { Expect::Digest(digest) } else { Expect::Nothing };
+        let validate = self.validate.clone();
+        decision.op(Op::Write { path: target.path, content: Content::Unknown, permissions, expect, validate });
         Ok(decision)
     }
 
     fn batch_key(&self) -> Option<String> {
-        Some(format!("edit {:?} {:?}", self.file.path, self.file.validate))
+        Some(format!("edit {:?} {:?}", self.edit.path, self.validate))
+    }
+
+    fn as_edit(&self) -> Option<&FileEdit> {
+        Some(&self.edit)
+    }
+
+    fn for_pruning(&self, was_declared: Option<WasDeclared>) -> Option<Box<dyn Resource>> {
+        let edit = FileEdit { is_leftover: true, ..self.edit.clone() };
+        let (validate, change) = (self.validate.clone(), self.change.clone());
+        Some(Box::new(Self { edit, validate, change, was_declared, ..*self }))
     }
 }

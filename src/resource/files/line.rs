@@ -1,10 +1,12 @@
 //! `line`: one line of a file.
 
+use regex::Regex;
+
 use super::edited_file::{self, EditedFile, IfMissing, pattern, placement};
 use super::validate;
 use crate::base::AbsPath;
 use crate::catalog::Ensure;
-use crate::edit::{Edit, LineEdit};
+use crate::edit::{Edit, LineEdit, Placement};
 use crate::resource::{Attributes, Claim, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing};
 use crate::schema::Schema;
 use crate::value::Type;
@@ -16,6 +18,11 @@ fn schema() -> Schema {
         .including(edited_file::path_attribute)
         .needed("line", Type::String, "The whole line, without its ending.")
         .optional("match", Type::String, "A regular expression: `line`, if missing, replaces the last line that fits.")
+        .optional(
+            "only",
+            Type::Bool,
+            "True makes it the only line that fits `match` between `after` and `above`: others go, comments stay.",
+        )
         .including(edited_file::placement_attributes)
         .including(validate::attribute)
 }
@@ -33,7 +40,9 @@ fn links(attributes: &Attributes, links: &mut Links) {
         Restatement::removal(attributes, &["path", "line"]),
     );
     links.by_attribute("line", Claim::Shares(format!("{ensure:?}")), Some(text));
-    let pattern = public("match").filter(|_| ensure == Ensure::Present);
+    // With `only`, one `match` may serve several regions. The plan finds those that overlap.
+    let has_region = attributes.known("only") == Some(true) && (attributes.has("after") || attributes.has("above"));
+    let pattern = if ensure == Ensure::Present && !has_region { public("match") } else { None };
     let fitting = pattern.map(|pattern| Thing::Named("line", format!("that fits `{pattern}` in {path}")));
     links.by_attribute("match", Claim::Shares(line), fitting);
 }
@@ -46,6 +55,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         return Err(error.help("use a `block` for several lines, or `trim(…)` to drop a final newline").into());
     }
     let edit = match attributes.ensure() {
+        Ensure::Present if attributes.get("only")? == Some(true) => only(attributes, pattern, placement)?,
         Ensure::Present => LineEdit::Present { line: attributes.require("line")?, replaces: pattern, placement },
         Ensure::Absent if line.is_none() && pattern.is_none() => {
             return Err(attributes
@@ -56,4 +66,19 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         Ensure::Absent => LineEdit::Absent { line, pattern },
     };
     EditedFile::build(attributes, Edit::Line(edit), "line", IfMissing::Fail)
+}
+
+fn only(attributes: &Attributes, pattern: Option<Regex>, placement: Placement) -> Result<LineEdit, Invalid> {
+    let line: String = attributes.require("line")?;
+    let Some(replaces) = pattern else {
+        let error = attributes.invalid("only", "nothing says which lines this one is to replace");
+        return Err(error.help("add `match`").into());
+    };
+    for (name, anchor) in [("after", &placement.after), ("above", &placement.above)] {
+        if anchor.as_ref().is_some_and(|anchor| anchor.is_match(&line)) {
+            let error = attributes.invalid(name, format!("`line` fits `{name}`, so it would end its own region"));
+            return Err(error.help("give a pattern that fits only the line that bounds the region").into());
+        }
+    }
+    Ok(LineEdit::Only { line, replaces, placement })
 }

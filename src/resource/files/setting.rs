@@ -4,7 +4,7 @@ use super::edited_file::{self, EditedFile, IfMissing};
 use super::validate;
 use crate::base::AbsPath;
 use crate::catalog::Ensure;
-use crate::edit::{Datum, Edit, Format, KeyPath, Segment, SettingEdit};
+use crate::edit::{Datum, Dialect, Edit, Format, KeyPath, Segment, SettingEdit};
 use crate::resource::{Attributes, Claim, Footprint, FromValue, Invalid, Kind, Links, Resource, Restatement, Thing};
 use crate::schema::Schema;
 use crate::value::{Type, Value};
@@ -20,8 +20,18 @@ fn schema() -> Schema {
             Type::one_of(["json", "yaml", "toml", "ini"]),
             "By default, what the file's extension says.",
         )
+        .optional(
+            "dialect",
+            Type::one_of(Dialect::NAMED.map(|(name, _)| name)),
+            "The program that reads an INI file. By default, what the file's name or the section's says.",
+        )
         .required("key", Type::list(segment), "The keys that lead to it, outermost first; a number picks from a list.")
-        .needed("value", Type::Any, "The value, compared by meaning. A map replaces the whole map that is there.")
+        .optional(
+            "value",
+            Type::Any,
+            "The value, compared by meaning; needed unless `bare`. A map replaces the whole map that is there.",
+        )
+        .optional("bare", Type::Bool, "True writes an INI name alone, with no `=`, in place of a `value`.")
         .optional("create", Type::Bool, "False makes a missing file an error. By default it is created.")
         .including(validate::attribute)
 }
@@ -56,7 +66,7 @@ fn links(attributes: &Attributes, links: &mut Links) {
         links.holds_part(
             thing(key.len()),
             above.collect(),
-            Restatement::removal(attributes, &["path", "format", "key"]),
+            Restatement::removal(attributes, &["path", "format", "dialect", "key"]),
         );
     }
     // Whoever sets a whole map would undo this key in it.
@@ -66,14 +76,25 @@ fn links(attributes: &Attributes, links: &mut Links) {
     }
 }
 
-fn format(attributes: &Attributes) -> Result<Format, Invalid> {
+fn format(attributes: &Attributes, key: &[Segment]) -> Result<Format, Invalid> {
     let path: AbsPath = attributes.require("path")?;
     let extension = || path.as_path().extension().map(|extension| extension.to_string_lossy().to_lowercase());
-    match attributes.get::<String>("format")?.or_else(extension).as_deref() {
+    let (format, named) = (attributes.get::<String>("format")?, attributes.get::<String>("dialect")?);
+    let named = Dialect::NAMED.into_iter().find(|(name, _)| Some(*name) == named.as_deref()).map(|(_, named)| named);
+    if named.is_some() && format.as_ref().is_some_and(|format| format != "ini") {
+        let error = attributes.invalid("dialect", "only INI has dialects");
+        return Err(error.help("remove `dialect` or `format`").into());
+    }
+    let of_section = if let [Segment::Key(section), _] = key { Dialect::of_section(section) } else { None };
+    let of_file = Dialect::of_file(path.as_path());
+    let ini = Format::Ini(named.or(of_file).or(of_section).unwrap_or(Dialect::Generic));
+    match format.or_else(extension).as_deref() {
+        _ if named.is_some() => Ok(ini),
         Some("json" | "jsonc") => Ok(Format::Json),
         Some("yaml" | "yml") => Ok(Format::Yaml),
         Some("toml") => Ok(Format::Toml),
-        Some("ini") => Ok(Format::Ini),
+        Some("ini") => Ok(ini),
+        _ if of_file.is_some() => Ok(ini),
         _ => {
             let error = attributes.invalid("path", "the file's name does not say its format");
             Err(error.help("add `format` with \"json\", \"yaml\", \"toml\" or \"ini\"").into())
@@ -82,10 +103,23 @@ fn format(attributes: &Attributes) -> Result<Format, Invalid> {
 }
 
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
-    let (format, key) = (format(attributes)?, KeyPath(attributes.require("key")?));
+    let key = KeyPath(attributes.require("key")?);
+    let (format, is_bare) = (format(attributes, &key)?, attributes.get("bare")? == Some(true));
+    let subject = if is_bare { "bare" } else { "value" };
     let unfit = |name, rule: &str| attributes.invalid(name, format!("{format} cannot hold this `{name}`")).help(rule);
     format.check_key(&key).map_err(|rule| unfit("key", rule))?;
     let value = match attributes.ensure() {
+        Ensure::Present if is_bare && attributes.has("value") => {
+            return Err(attributes.invalid("bare", "a bare name has no `value`").help("remove one of them").into());
+        }
+        Ensure::Present if is_bare && !matches!(format, Format::Ini(_)) => {
+            return Err(unfit("bare", "only INI has names without a value; give a `value`").into());
+        }
+        Ensure::Present if is_bare => Some(Datum::Null),
+        Ensure::Present if !attributes.has("value") => {
+            let error = attributes.invalid_name("this `setting` needs `value`");
+            return Err(error.help("add `value = …`, or `bare = true` for an INI name that stands alone").into());
+        }
         Ensure::Present => Some(attributes.require::<Datum>("value")?),
         Ensure::Absent if matches!(key.last(), Some(Segment::Index(_))) => {
             let error = attributes.invalid("key", "an item of a list cannot be absent: the next would take its place");
@@ -93,6 +127,6 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         }
         Ensure::Absent => None,
     };
-    value.iter().try_for_each(|value| format.check_value(value)).map_err(|rule| unfit("value", rule))?;
-    EditedFile::build(attributes, Edit::Setting(SettingEdit { format, key, value }), "value", IfMissing::Create)
+    value.iter().try_for_each(|value| format.check_value(value)).map_err(|rule| unfit(subject, rule))?;
+    EditedFile::build(attributes, Edit::Setting(SettingEdit { format, key, value }), subject, IfMissing::Create)
 }

@@ -1,5 +1,6 @@
 //! Settings in INI files.
 
+use kst::edit::Dialect::Generic;
 use kst::edit::Format::Ini;
 
 use super::{assert_refused, assert_settings, setting};
@@ -7,7 +8,7 @@ use super::{assert_refused, assert_settings, setting};
 #[test]
 fn only_the_key_changes() {
     assert_settings(
-        Ini,
+        Ini(Generic),
         &[
             ("[a]\nk=1\n[b]\n\tk  = 1 ; why\n", "b.k", "2", "[a]\nk=1\n[b]\n\tk  = 2 ; why\n"),
             ("[a]\nk = 1 # why\n", "a.k", "\"1\"", "[a]\nk = 1 # why\n"),
@@ -29,5 +30,5 @@ fn only_the_key_changes() {
 
 #[test]
 fn a_repeated_key_is_not_guessed_at() {
-    assert_refused(&setting(Ini, "a.k", "3"), "[a]\nk=1\nk=2\n", "several times");
+    assert_refused(&setting(Ini(Generic), "a.k", "3"), "[a]\nk=1\nk=2\n", "several times");
 }

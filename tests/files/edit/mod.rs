@@ -1,5 +1,6 @@
 //! Edits as functions from bytes to bytes.
 
+mod batches;
 mod ini;
 mod json;
 mod properties;

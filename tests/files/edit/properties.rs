@@ -1,6 +1,6 @@
 //! What holds for any file.
 
-use kst::edit::Format;
+use kst::edit::{Dialect, Format};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value as Json, json};
@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use super::text::{block, line, no_line};
 use super::{edited, edited_text, setting};
 
-fn any_data() -> impl Strategy<Value = Json> {
+pub fn any_data() -> impl Strategy<Value = Json> {
     let text = prop_oneof!["[a-z]{0,3}", r#"[ -#'*,:?\[\]{}|>0-9é\n\t\\-]{0,5}"#, "no|null|1e3|~|0o7", "\\PC{0,3}"];
     let leaf =
         prop_oneof![any::<bool>().prop_map(Json::from), any::<i64>().prop_map(Json::from), text.prop_map(Json::from)];
@@ -18,7 +18,7 @@ fn any_data() -> impl Strategy<Value = Json> {
     })
 }
 
-fn seeded() -> Config {
+pub fn seeded() -> Config {
     Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
@@ -59,7 +59,7 @@ proptest! {
 
     #[test]
     fn any_text_is_edited_once_or_refused(file in JUMBLE) {
-        for format in [Format::Json, Format::Yaml, Format::Toml, Format::Ini] {
+        for format in [Format::Json, Format::Yaml, Format::Toml, Format::Ini(Dialect::Generic), Format::Ini(Dialect::Python)] {
             for edit in [setting(format, "a", "1"), setting(format, "a.b", "1"), setting(format, "a", "")] {
                 if edit.apply(file.as_bytes()).is_ok() {
                     edited(&edit, file.as_bytes());

@@ -5,7 +5,7 @@ use regex::Regex;
 
 use super::{assert_refused, edited, edited_text};
 
-fn pattern(text: &str) -> Option<Regex> {
+pub fn pattern(text: &str) -> Option<Regex> {
     (!text.is_empty()).then(|| Regex::new(text).unwrap())
 }
 
@@ -96,4 +96,24 @@ fn broken_markers_are_never_guessed_at() {
     assert_refused(&block(Some("x")), "# END b\n", "line 1 ends the block");
     assert_refused(&block(Some("x")), &"# BEGIN b\n# END b\n".repeat(2), "line 3 begins the block a second time");
     assert!(BlockEdit::new("b", "#", Some("# END b"), Placement::default()).is_none());
+}
+
+pub fn only(line: &str, replaces: &str, after: &str, above: &str) -> Edit {
+    let placement = Placement { after: pattern(after), above: pattern(above) };
+    Edit::Line(LineEdit::Only { line: line.into(), replaces: Regex::new(replaces).unwrap(), placement })
+}
+
+#[test]
+fn the_only_line_of_a_region_leaves_comments_and_other_regions() {
+    let edit = only("k=0", "^#?k=", r"^\[b", r"^\[");
+    for (region, wanted) in [
+        ("k=1\n#k=2\nx\nk=3\n", "k=0\n#k=2\nx\n"),
+        ("k=1\nk=0\nk=0\n", "k=0\n"),
+        ("#k=1\n#k=2\nx\n", "#k=1\nk=0\nx\n"),
+        ("x\n", "x\nk=0\n"),
+    ] {
+        let file = |region| format!("[a]\nk=0\n[b]\n{region}[c]\nk=9\n");
+        assert_eq!(edited_text(&edit, &file(region)), file(wanted));
+    }
+    assert_refused(&edit, "[a]\nk=1\n", "no line fits `after`");
 }

@@ -3,11 +3,14 @@
 mod parse;
 mod scalar;
 
+use std::ops::Range;
+
 use super::node::{Child, Node, Style};
-use super::{Datum, Segment, Syntax, flow};
+use super::tree::{Entries, Keys, Path, Syntax};
+use super::{Datum, Segment, flow};
 use crate::data::yaml::quoting::needs_escape;
 use crate::edit::EditError;
-use crate::edit::lines::{self, from, line_at, slice, splice, starts_line};
+use crate::edit::lines::{self, Splice, from, line_at, slice, splice, starts_line};
 use parse::parse;
 use scalar::quote;
 
@@ -18,68 +21,112 @@ impl Syntax for Yaml {
         Ok(parse(text)?.map_or_else(Datum::empty_map, |(_, meaning)| meaning))
     }
 
-    fn replace(&self, text: &str, path: &[Segment], value: &Datum) -> Option<String> {
-        let (root, _) = parse(text).ok()??;
-        let Some((last, parent_path)) = path.split_last() else {
-            return Some(splice(text, root.span.clone(), &block(value, "", 2)));
+    fn replace(&self, text: &str, changes: &[(Path, &Datum)]) -> Option<String> {
+        Layout::of(text)?.change(changes, |layout, path, value| layout.replace(path, value))
+    }
+
+    fn insert(&self, text: &str, changes: &[(Path, Entries)]) -> Option<String> {
+        let Some(layout) = Layout::of(text) else {
+            let whole = Datum::Map(changes.first()?.1.clone());
+            return lines::apply(text, [lines::insert_lines(text, text.len(), &(block(&whole, "", 2) + "\n"))]);
         };
-        let parent = root.at(parent_path)?;
+        layout.change(changes, Layout::insert)
+    }
+
+    fn remove(&self, text: &str, changes: &[(Path, &Keys)]) -> Option<String> {
+        Layout::of(text)?.change(changes, |layout, parent, keys| layout.remove(parent, keys))
+    }
+
+    fn spans(&self, text: &str, paths: &[Path]) -> Option<Vec<Option<Range<usize>>>> {
+        let (root, _) = parse(text).ok()??;
+        Some(paths.iter().map(|path| root.span_of(path)).collect())
+    }
+}
+
+struct Layout<'a> {
+    text: &'a str,
+    root: Node,
+    /// By how much the document indents a map.
+    step: usize,
+}
+
+impl<'a> Layout<'a> {
+    fn of(text: &'a str) -> Option<Self> {
+        let (root, _) = parse(text).ok()??;
+        Some(Self { text, step: step(text, &root), root })
+    }
+
+    fn change<T>(
+        &self,
+        changes: &[(Path, T)],
+        make: impl Fn(&Self, Path, &T) -> Option<Vec<Splice>>,
+    ) -> Option<String> {
+        let splices: Option<Vec<_>> = changes.iter().map(|(path, change)| make(self, path, change)).collect();
+        lines::apply(self.text, splices?.into_iter().flatten())
+    }
+
+    fn replace(&self, path: Path, value: &Datum) -> Option<Vec<Splice>> {
+        let text = self.text;
+        let Some((last, parent_path)) = path.split_last() else {
+            return Some(vec![splice(text, self.root.span.clone(), &block(value, "", 2))]);
+        };
+        let parent = self.root.at(parent_path)?;
         let child = match (parent.child(last), last) {
             (Some(child), _) => child,
             // The key comes from a merge, which an entry of the map's own overrides.
-            (None, Segment::Key(key)) => return self.insert(text, parent_path, key, value),
+            (None, Segment::Key(key)) => return self.insert(parent_path, &[(key.clone(), value.clone())].into()),
             (None, Segment::Index(_)) => return None,
         };
-        Some(match parent.style {
-            Style::Block => replace_in_block(text, child, value, step(text, &root)),
+        Some(vec![match parent.style {
+            Style::Block => replace_in_block(text, child, value, self.step),
             _ => splice(text, child.value.span.clone(), &inline_like(slice(text, child.value.span.clone()), value)),
-        })
+        }])
     }
 
-    fn insert(&self, text: &str, parent: &[Segment], key: &str, value: &Datum) -> Option<String> {
-        let entry = Datum::single(key, value);
-        let Some((root, _)) = parse(text).ok()? else {
-            return Some(lines::insert_lines(text, text.len(), &(block(&entry, "", 2) + "\n")));
-        };
-        let map = root.at(parent)?;
+    fn insert(&self, parent: Path, entries: &Entries) -> Option<Vec<Splice>> {
+        let (text, map, whole) = (self.text, self.root.at(parent)?, Datum::Map(entries.clone()));
         match (map.style, map.children.first()) {
             (Style::Block, Some(first)) => {
                 let indentation = " ".repeat(column(text, first.lead.start));
-                let new = format!("{indentation}{}\n", block(&entry, &indentation, step(text, &root)));
-                Some(lines::insert_lines(text, line_at(text, map.span.end).next, &new))
+                let new = format!("{indentation}{}\n", block(&whole, &indentation, self.step));
+                Some(vec![lines::insert_lines(text, line_at(text, map.span.end).next, &new)])
             }
-            _ if slice(text, map.span.clone()) == "{}" => self.replace(text, parent, &entry),
+            _ if slice(text, map.span.clone()) == "{}" => self.replace(parent, &whole),
             _ if from(text, map.span.start).starts_with('{') => {
-                Some(flow::insert(text, map, &format!("{}: {}", quote(key), value.inline(quote))))
+                let entries = entries.iter().map(|(key, value)| format!("{}: {}", quote(key), value.inline(quote)));
+                Some(flow::insert(text, map, &entries.collect::<Vec<_>>()))
             }
             _ => None,
         }
     }
 
-    fn remove(&self, text: &str, parent: &[Segment], key: &str) -> Option<String> {
-        let (root, _) = parse(text).ok()??;
-        let map = root.at(parent)?;
+    fn remove(&self, parent: Path, keys: &Keys) -> Option<Vec<Splice>> {
+        let (text, map) = (self.text, self.root.at(parent)?);
         if map.style == Style::Flow {
-            return flow::remove(text, map, key);
+            return Some(vec![flow::remove(text, map, keys)?]);
         }
-        let position = map.position(key)?;
-        let entry = map.children.get(position)?;
-        let (start, end) = (entry.lead.start, line_at(text, entry.value.span.end).next);
-        if map.children.len() == 1 && !parent.is_empty() {
-            // With nothing below it the parent would be null. Comments above the entry stay.
-            let (last, above) = parent.split_last()?;
-            if !starts_line(text, start) {
-                return self.replace(text, parent, &Datum::empty_map());
+        let entries: Vec<_> = map.children.iter().filter(|entry| entry.is_among(keys)).collect();
+        let mut splices = Vec::new();
+        if let Some((last, above)) = parent.split_last()
+            && entries.len() == map.children.len()
+        {
+            // With nothing below it the parent would be null. Comments above the entries stay.
+            if !starts_line(text, map.span.start) {
+                return self.replace(parent, &Datum::empty_map());
             }
-            let slot = after_indicator(text, root.at(above)?.child(last)?);
-            return Some(splice(&splice(text, line_at(text, start).start..end, ""), slot..slot, " {}"));
+            let slot = after_indicator(text, self.root.at(above)?.child(last)?);
+            splices.push(splice(text, slot..slot, " {}"));
         }
-        Some(if starts_line(text, start) {
-            splice(text, line_at(text, start).start..end, "")
-        } else {
-            // The entry shares its line with a dash, so what follows moves up.
-            splice(text, start..end + lines::indentation(from(text, end)).len(), "")
-        })
+        for entry in entries {
+            let (start, end) = (entry.lead.start, line_at(text, entry.value.span.end).next);
+            splices.push(if starts_line(text, start) {
+                splice(text, line_at(text, start).start..end, "")
+            } else {
+                // The entry shares its line with a dash, so what follows moves up.
+                splice(text, start..end + lines::indentation(from(text, end)).len(), "")
+            });
+        }
+        Some(splices)
     }
 }
 
@@ -87,7 +134,6 @@ fn column(text: &str, offset: usize) -> usize {
     offset - line_at(text, offset).start
 }
 
-/// By how much the document indents a map.
 fn step(text: &str, root: &Node) -> usize {
     let nested = |child: &Child| {
         let first = child.value.children.first().filter(|first| matches!(first.segment, Segment::Key(_)))?;
@@ -105,7 +151,7 @@ fn after_indicator(text: &str, child: &Child) -> usize {
     }
 }
 
-fn replace_in_block(text: &str, child: &Child, value: &Datum, step: usize) -> String {
+fn replace_in_block(text: &str, child: &Child, value: &Datum, step: usize) -> Splice {
     let (old, slot) = (&child.value, after_indicator(text, child));
     let first_line = line_at(text, slot);
     let was = slice(text, old.span.clone());

@@ -141,7 +141,7 @@ impl<'a> Reader<'a> {
                     None if value.trim().is_empty() => header_end..header_end,
                     None => trimmed,
                 };
-                Node { span, style: Style::BlockText, children: Vec::new() }
+                Node::new(span, Style::BlockText, Vec::new())
             }
         }
     }
@@ -208,7 +208,7 @@ fn collection(style: Style, brackets: Range<usize>, children: Vec<Child>) -> Nod
         (Style::Block, Some((first, last))) => first.lead.start..last.value.span.end,
         _ => brackets,
     };
-    Node { span, style, children }
+    Node::new(span, style, children)
 }
 
 fn merge(entries: &mut IndexMap<String, Datum>, merged: Option<Datum>) {
