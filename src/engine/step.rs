@@ -95,7 +95,8 @@ impl Sequence {
 
     /// Whether it is sure to have changed nothing if this action is the one that fails.
     pub fn is_untouched_at(&self, action: usize) -> bool {
-        action <= self.own_start && matches!(self.actions.get(action), Some(Action::File(Op::Write { .. })))
+        action <= self.own_start
+            && matches!(self.actions.get(action), Some(Action::File(Op::Write { .. } | Op::Together(_))))
     }
 }
 

@@ -65,6 +65,7 @@ impl<'w, 'a> Walk<'w, 'a> {
     /// Gives the host as it is afterwards, or in a plan as it would be.
     pub async fn go(mut self) -> Result<World, Stop> {
         let board = self.board;
+        self.tally.hide_decrypted(&self.site);
         let mut news = board.news.subscribe();
         let mut open = self.tally.part.order.clone();
         self.locate_edited_files(&AbsPath::root());
