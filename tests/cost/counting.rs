@@ -57,3 +57,22 @@ fn an_unchanged_file_costs_one_stat_and_one_open_by_its_bare_name() {
     assert_eq!([count("\"declared\""), count("\"/srv/declared\"")], [2, 0], "{calls}");
     assert_eq!([count("\"/srv/tree/in-a-tree\""), count("\"in-a-tree\", O_RDONLY")], [0, 1], "{calls}");
 }
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn repositories_firewall_rules_and_absent_users_cost_no_round_trip_of_their_own() {
+    let lab = Lab::new();
+    let (host, project) = (lab.host("web1"), Project::in_lab(&lab));
+    host.write("/etc/apt/sources.list.d/other.list", "deb http://127.0.0.1:1 oldstable main\n");
+    project.states(
+        r#"repository "a" { url = "http://127.0.0.1:1", suite = "stable", trusted = true }
+        repository "b" { url = "http://127.0.0.1:1", suite = "backports", trusted = true }
+        file "/etc/apt/sources.list.d/c.list" { content = "deb http://127.0.0.1:2 ./" }
+        firewall "web" { port = 80 }
+        firewall "db" { port = 5432, from = "10.0.0.0/8" }
+        user "gone" { ensure = "absent" }
+        user "left" { ensure = "absent" }"#,
+    );
+    project.converge("web1").ok();
+    assert_eq!(Meter::of(&host).round_trips(&project, &[]), ROUND_TRIPS);
+}
