@@ -91,6 +91,16 @@ fn neither_the_account_that_kst_logs_in_with_nor_one_with_the_same_uid_is_harmed
     }
     assert!(can_log_in(&host, "deploy"));
 
+    host.sh("for home in /root ~deploy; do mkdir -p $home/.ssh; echo 'ssh-ed25519 AAAAold a' > $home/.ssh/authorized_keys; done");
+    for (states, warns) in [
+        (r#"user "deploy" { authorized_keys = ["ssh-ed25519 AAAAnew"] }"#, true),
+        (r#"user "deploy" { authorized_keys = ["ssh-ed25519 AAAAnew", "ssh-ed25519 AAAAold b"] }"#, false),
+        (r#"user "deploy" { shell = "/usr/sbin/nologin" }"#, true),
+        (r#"user "root" { authorized_keys = [] }"#, false),
+    ] {
+        assert_eq!(project.states(states).plan("h").stdout.contains("next login may fail"), warns, "{states}");
+    }
+
     host.sh("useradd -m -u 4000 ann; useradd -o -u 4000 -d ~ann alias; su ann -c 'mkdir ~/.ssh; touch ~/.ssh/authorized_keys'");
     let mut session = log_in(&host, "ann");
     let report = project.states(r#"user "alias" { ensure = "absent", force = true }"#).converge("h");

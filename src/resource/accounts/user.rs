@@ -104,12 +104,17 @@ fn passwd_path(attributes: &Attributes, name: &str) -> Result<Option<AbsPath>, I
 fn keys(attributes: &Attributes) -> Result<Option<Vec<String>>, Invalid> {
     let Some(entries) = attributes.get::<Vec<String>>("authorized_keys")? else { return Ok(None) };
     let keys: Vec<_> = entries.iter().flat_map(|entry| key_lines(entry)).map(String::from).collect();
-    if keys.iter().any(|key| !key.split_whitespace().skip(1).any(|word| word.starts_with("AAAA"))) {
+    if keys.iter().any(|key| key_data(key).is_none()) {
         let error = attributes.invalid("authorized_keys", "`authorized_keys` has a line that is no public key");
         let help = "give each key as in its `.pub` file, or read that file: `read(\"keys/ann.pub\")`";
         return Err(error.help(help).into());
     }
     Ok(Some(keys))
+}
+
+/// The key itself, without its options, type and comment.
+fn key_data(line: &str) -> Option<&str> {
+    line.split_whitespace().skip(1).find(|word| word.starts_with("AAAA"))
 }
 
 fn key_lines(text: &str) -> impl Iterator<Item = &str> {
@@ -202,15 +207,20 @@ impl LocalUser {
         let name = &self.name;
         let (processes, passwd) = (view.observe(ProcessesOf(user.uid)), view.read(&AbsPath::fixed("/etc/passwd")));
         let (processes, passwd) = (processes?, passwd?.unwrap_or_default());
+        if user.uid == 0 {
+            return Err(Halt::failed(format!(
+                "`{name}` has root's uid, which always has processes; remove it by hand"
+            )));
+        }
         if processes.include_own_login {
             return Err(Halt::failed(format!("kst is logged in as `{name}`; connect as another user to remove it")));
         }
         let is_alias = |other: User| other.uid == user.uid && other.name != *name;
         let shares_uid = String::from_utf8_lossy(&passwd).lines().filter_map(User::parse).any(is_alias);
         let mut change = Change::removed();
-        if processes.count > 0 && self.force && !shares_uid {
+        if processes.any && self.force && !shares_uid {
             change = change.because("its processes are ended");
-        } else if processes.count > 0 {
+        } else if processes.any {
             let way_out = if shares_uid { "they may be another account's" } else { "`force = true` ends them" };
             decision.warn(format!(
                 "`{name}` has processes; unless they end first, it is only locked and its removal fails ({way_out})"
@@ -293,7 +303,8 @@ impl LocalUser {
         home
     }
 
-    fn authorize(&self, view: &View, home: &AbsPath, keys: &[String], decision: &mut Decision) -> Result<(), Halt> {
+    /// Returns whether the user loses every key that it has.
+    fn authorize(&self, view: &View, home: &AbsPath, keys: &[String], decision: &mut Decision) -> Result<bool, Halt> {
         let path = home.join(KEY_FILE);
         let old = view.read(&path)?.unwrap_or_default();
         let text = String::from_utf8_lossy(&old);
@@ -305,6 +316,18 @@ impl LocalUser {
             decision
                 .change(Change::new("authorized_keys", count(current.len()), count(keys.len())).with_diff(Some(diff)));
             decision.task(WriteKeys { user: self.name.clone(), path, content });
+        }
+        let kept: BTreeSet<_> = keys.iter().filter_map(|line| key_data(line)).collect();
+        Ok(!current.is_empty() && !current.into_iter().filter_map(key_data).any(|key| kept.contains(key)))
+    }
+
+    fn warn_of_lockout(&self, view: &View, user: &User, loses_keys: bool, decision: &mut Decision) -> Result<(), Halt> {
+        let refuses_logins = |shell: &str| shell.ends_with("/nologin") || shell.ends_with("/false");
+        let loses_shell =
+            !refuses_logins(&user.shell) && self.shell.as_ref().is_some_and(|shell| refuses_logins(&shell.to_string()));
+        if (loses_keys || loses_shell) && view.observe(ProcessesOf(user.uid))?.include_own_login {
+            let loss = if loses_shell { "its shell" } else { "every key that it has now" };
+            decision.warn(format!("kst is logged in as `{}`, which loses {loss}; the next login may fail", self.name));
         }
         Ok(())
     }
@@ -346,8 +369,12 @@ impl Resource for LocalUser {
             Some(user) => self.update(user, primary?, memberships?.as_ref(), &mut decision),
             None => self.create(view, primary?, &mut decision)?,
         };
-        if let Some(keys) = &self.keys {
-            self.authorize(view, &home, keys, &mut decision)?;
+        let loses_keys = match &self.keys {
+            Some(keys) => self.authorize(view, &home, keys, &mut decision)?,
+            None => false,
+        };
+        if let Some(user) = current {
+            self.warn_of_lockout(view, user, loses_keys, &mut decision)?;
         }
         Ok(decision)
     }

@@ -19,8 +19,11 @@ processes() {
     done
 }"#;
 
-const LIST_WITH_ANCESTORS: &str = r#"processes; echo; pid=$$
-while [ "${pid:-0}" -gt 0 ]; do echo "$pid"; pid=$(sed -n 's/^PPid:[[:space:]]*//p' "$pid/status"); done"#;
+/// Prints how many there are, and then the uid of each process from which the script descends.
+const COUNT_AND_ANCESTORS: &str = r#"processes | wc -l; pid=$$
+while [ "${pid:-0}" -gt 0 ]; do
+    sed -n 's/^Uid:[[:space:]]*\([0-9]*\).*/\1/p' "$pid/status"; pid=$(sed -n 's/^PPid:[[:space:]]*//p' "$pid/status")
+done; true"#;
 
 const END_PROCESSES: &str = r#"for signal in TERM 0 0 0 0 KILL KILL KILL; do
     pids=$(processes); [ -n "$pids" ] || break
@@ -39,8 +42,8 @@ pub struct ProcessesOf(pub u32);
 
 #[derive(Debug)]
 pub struct Processes {
-    pub count: usize,
-    /// Whether kst was started by one of them.
+    pub any: bool,
+    /// Whether this is the account that kst has logged in with, before any sudo.
     pub include_own_login: bool,
 }
 
@@ -53,11 +56,12 @@ impl Observation for ProcessesOf {
 
     async fn fetch(batch: &[Self], site: &Site) -> Fetched<Processes> {
         let ask = async |&Self(uid): &Self| {
-            let output = site.host.run(with_processes(LIST_WITH_ANCESTORS, uid), None).await??;
+            let output = site.host.run(with_processes(COUNT_AND_ANCESTORS, uid), None).await??;
             let text = printed_by("listing the processes", &output)?;
-            let mut lines = text.lines();
-            let pids: Vec<_> = lines.by_ref().take_while(|line| !line.is_empty()).collect();
-            Ok(Processes { count: pids.len(), include_own_login: lines.any(|ancestor| pids.contains(&ancestor)) })
+            let mut numbers = text.split_whitespace().filter_map(|word| word.parse::<u32>().ok());
+            let any = numbers.next() > Some(0);
+            let login = numbers.rfind(|&ancestor| ancestor != 0).unwrap_or(0);
+            Ok(Processes { any, include_own_login: login == uid })
         };
         Ok(join_all(batch.iter().map(ask)).await)
     }
