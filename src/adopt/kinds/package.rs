@@ -8,6 +8,9 @@ use crate::world::{Halt, View};
 pub fn package(view: &View, name: &str) -> Result<Draft, Halt> {
     let database = view.observe(DatabaseOf(None))?;
     let (draft, installed) = (Draft::new("package", name), database.versions(name));
+    if let Some(state) = installed.iter().find_map(|package| package.unfinished.as_deref()) {
+        return Err(Halt::failed(format!("dpkg has left `{name}` {state}; finish installing it first")));
+    }
     match installed.iter().find(|package| package.held) {
         Some(held) => Ok(draft.with("version", held.version.as_str()).with("hold", true)),
         None if !installed.is_empty() => Ok(draft),
