@@ -61,6 +61,9 @@ fn what_cannot_be_read_is_left_alone() {
         assert_has(&refusal(&project, resource), &[file]);
         project.sh("cp -p ../good/* .");
     }
+    let other = Project::new();
+    other.states(r#"kubeconfig "${vars.root}/conf" { token = "t" }"#).sh("openssl genpkey -algorithm ed25519 > conf");
+    assert_has(&refusal(&other, "kubeconfig"), &["holds a private key"]);
     project.sh("mv web.key k; mv web.crt web.key; mv k web.crt");
     assert_has(&refusal(&project, "cert[web]"), &["also holds a private key"]);
 }

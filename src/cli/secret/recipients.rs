@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::read;
-use crate::base::{Diagnostic, decode};
+use crate::base::{Diagnostic, decode, limits};
 use crate::cli::refusal::cannot;
-use crate::data::{CryptError, Keyring};
+use crate::data::{CryptError, Keyring, ProjectFile};
 
 const TEAM_FILE: &str = ".age-recipients";
 
@@ -31,11 +31,13 @@ impl Recipients {
     /// `old` is the file as it is encrypted now. Nobody who can read that is locked out by a guess.
     pub fn of(&self, path: &Path, old: Option<&[u8]>, keyring: &Keyring) -> Result<Vec<String>, Diagnostic> {
         if self.are_given() {
-            let listed = self.recipients_file.iter().map(|file| listed(file)).collect::<Result<Vec<_>, _>>()?;
+            let listed =
+                self.recipients_file.iter().map(|file| listed(file, read(file)?)).collect::<Result<Vec<_>, _>>()?;
             return Ok([self.recipient.clone(), listed.concat()].concat());
         }
         if let Some(file) = team_file(path) {
-            return listed(&file);
+            let content = ProjectFile::read(&file, keyring, limits::DATA_BYTES);
+            return listed(&file, content.map_err(|error| cannot("read", &file, error))?.0);
         }
         let help = format!("list everyone's public key in {TEAM_FILE} beside or above it, or give --recipient");
         match old {
@@ -61,8 +63,8 @@ fn team_file(path: &Path) -> Option<PathBuf> {
     Some(last.join(TEAM_FILE)).filter(|file| file.exists())
 }
 
-fn listed(file: &Path) -> Result<Vec<String>, Diagnostic> {
-    let text = decode(read(file)?).map_err(|error| cannot("read", file, error))?;
+fn listed(file: &Path, bytes: Vec<u8>) -> Result<Vec<String>, Diagnostic> {
+    let text = decode(bytes).map_err(|error| cannot("read", file, error))?;
     let keys = text.lines().filter_map(|line| line.split('#').next()).map(str::trim).filter(|key| !key.is_empty());
     let keys: Vec<_> = keys.map(str::to_owned).collect();
     if keys.is_empty() { Err(cannot("use", file, "it lists no public key")) } else { Ok(keys) }

@@ -8,6 +8,7 @@ use super::exchange::{Coming, Foreseen};
 use super::watch::Watch;
 use crate::base::{AbsPath, ResourceRef};
 use crate::catalog::Ensure;
+use crate::data::holds_key_armor;
 use crate::host::Content;
 use crate::pki::{Bundle, PrivateKey};
 use crate::resource::managed_file::ManagedFile;
@@ -186,6 +187,10 @@ impl Resource for Kubeconfig {
                 return Err(Halt::failed(format!(
                     "{path} is no kubeconfig, so kst cannot merge into it; repair or remove it"
                 )));
+            }
+            Some(None) if held.as_deref().is_some_and(holds_key_armor) => {
+                let path = &self.file.path;
+                return Err(Halt::failed(format!("{path} is no kubeconfig and holds a private key; move it away")));
             }
             Some(None) => {
                 decision.change(Change::new("content", Value::Null, "a kubeconfig").because("the file is unreadable"));
