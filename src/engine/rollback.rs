@@ -12,6 +12,7 @@ use super::tally::{Stop, Tally};
 use super::{Mode, Outcome, Rollback, Status};
 use crate::base::{HostName, duration};
 use crate::journal::{LaterChanges, Place, Recorded, Recorder, Undoing};
+use crate::resource::identity::rotation;
 use crate::world::{Failure, Site};
 
 const BETWEEN_LOGINS: Duration = Duration::from_secs(1);
@@ -31,7 +32,7 @@ pub(super) async fn on_request(
         return Ok(());
     }
     if run.begin.command == "rotate-ca" {
-        return Err(Stop::Broken("a CA's rotation cannot be rolled back; `kst certs rotate-ca` finishes it".into()));
+        return Err(Stop::Broken(rotation::no_way_back(site).await?));
     }
     let mut outcomes = Vec::new();
     let undone = undo(board, site, tally, (&run, asked.later), &mut outcomes).await;
