@@ -42,7 +42,8 @@ impl<'a> Meter<'a> {
         let (outcome, mut programs) = self.trace(&project.command(&[&["converge", "traced"], arguments].concat()));
         assert_idle(outcome);
         let own = binary().file_name().unwrap().to_str().unwrap().to_owned();
-        for common in self.trace(&self.floor("traced")).1.into_iter().chain([own]) {
+        // The meter's own `ProxyCommand` makes kst run `ssh -G`, to learn which hosts share that proxy.
+        for common in self.trace(&self.floor("traced")).1.into_iter().chain([own, "ssh".to_owned()]) {
             programs.remove(programs.iter().position(|program| *program == common).unwrap());
         }
         programs.sort();

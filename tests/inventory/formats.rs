@@ -67,7 +67,7 @@ fn a_number_of_a_data_file_can_be_a_setting() {
         (Format::Yaml, "+1.", "a: 1.0\n"),
         (Format::Yaml, "123456789012345678901", "a: 123456789012345678901\n"),
         (Format::Toml, "-.5", "a = -0.5\n"),
-        (Format::Ini, ".5", "a = .5\n"),
+        (Format::Ini(kst::edit::Dialect::Generic), ".5", "a = .5\n"),
     ] {
         let (key, value) = (KeyPath(vec![Segment::Key("a".into())]), Datum::of(&from_yaml(number).unwrap()));
         let edit = Edit::Setting(SettingEdit { format, key, value });
