@@ -100,3 +100,14 @@ fn a_failed_signing_leaves_the_old_files_alone() {
     bench.host.write("/pki/ca.crt", CLUSTER.ca().cert.replace('\n', "\r\n"));
     bench.plan(STATES).idle();
 }
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn a_new_certificate_keeps_what_else_is_in_its_file() {
+    let bench = Bench::new("csr-mixed");
+    bench
+        .host
+        .sh("mkdir /pki; cd /pki; openssl genpkey -algorithm EC -pkeyopt group:P-256 | tee robot.key > robot.crt");
+    bench.project.states(STATES).settle(bench.name);
+    bench.host.sh("cd /pki; openssl verify -CAfile ca.crt robot.crt; openssl pkey -in robot.crt | cmp - robot.key");
+}

@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use super::changes::{Apply, Declared};
 use super::signing::Petition;
 use crate::host::{Content, Op, OutputSink};
-use crate::pki::{Bundle, SigningRequest};
+use crate::pki::{Bundle, Remainder, SigningRequest};
 use crate::world::{Effects, Failure, Site, Task};
 
 /// The keys of a TLS Secret.
@@ -26,8 +26,8 @@ pub struct Issue {
 }
 
 pub enum Destination {
-    /// The certificate takes the place of the content that is unknown.
-    Files(Vec<Op>),
+    /// The certificate takes the place of the content that is unknown, beside what else its file holds.
+    Files(Vec<Op>, Remainder),
     /// All of the Secret but its certificate.
     Secret(Box<Declared>),
 }
@@ -45,11 +45,11 @@ impl Task for Issue {
             )));
         }
         match &self.destination {
-            Destination::Files(ops) => {
+            Destination::Files(ops, remainder) => {
                 let mut ops = ops.clone();
                 for op in &mut ops {
                     if let Op::Write { content: content @ Content::Unknown, .. } = op {
-                        *content = Content::bytes(issued.to_pem());
+                        *content = Content::bytes(remainder.around(issued.to_pem().as_bytes()));
                     }
                 }
                 site.apply(ops).await
@@ -64,7 +64,7 @@ impl Task for Issue {
 
     fn effects(&self, effects: &mut Effects) {
         match &self.destination {
-            Destination::Files(ops) => ops.iter().for_each(|op| effects.file(op.clone())),
+            Destination::Files(ops, _) => ops.iter().for_each(|op| effects.file(op.clone())),
             Destination::Secret(secret) => Apply(Declared::clone(secret)).effects(effects),
         }
     }

@@ -155,7 +155,7 @@ impl Store {
                 files.put(view, key, Some(Content::Unknown), &mut writes)?;
                 decision.changes.extend(writes.changes);
                 let ops = writes.actions.iter().filter_map(Action::as_file_op).cloned();
-                Ok(Destination::Files(ops.collect()))
+                Ok(Destination::Files(ops.collect(), files.public.remainder(view)?))
             }
             Self::Secret(address) => {
                 let key = if let NewKey::Made(pem) = &new_key { Some(pem.as_bytes()) } else { None };
