@@ -134,6 +134,9 @@ fn a_namesake_in_another_cluster_or_namespace_keeps_nothing_and_a_host_that_cann
     assert_eq!(prune(project, &["twin-a"]).changed(), ["object[map]"]);
     assert_eq!(uid("twin-a", "map"), None);
     elsewhere.kubectl(&["get", "-n", "twin-a", "configmap/map"]);
+
+    elsewhere.stop();
+    assert_has(states("", "").report(&["converge", "twin-b", "--prune"]).error("object[map]"), &["refused"]);
 }
 
 #[test]

@@ -14,13 +14,18 @@ use crate::catalog::Ensure;
 use crate::engine::board::{Board, Ending};
 use crate::engine::inquiry::Strangers;
 use crate::engine::tally::{Stop, Tally};
-use crate::engine::{Leftovers, Mode};
+use crate::engine::{Leftovers, Mode, Outcome, Status};
 use crate::ledger::{Balance, Held, Leftover};
 use crate::resource::kubernetes::{ClusterRoute, ClusterThing, Located, lives_in_cluster, locate};
 use crate::resource::{Attributes, has_secret_names};
 use crate::system::kubernetes::Access;
 use crate::system::kubernetes::claims::{ClaimStore, Claims, Key, Records};
 use crate::world::{Failure, FailureKind, Halt, Needs, Purpose, Site, View, World};
+
+/// Stands where a failure otherwise names a file and a line.
+const LEFTOVER: &str = "a leftover";
+const CANNOT_LIST: &str =
+    "what other projects declare in the cluster is not checked, since this user may not list ConfigMaps in kube-system";
 
 /// Asks one question about each item, so that they share their round trips. Fails only if the link is lost.
 pub(super) async fn look<I, T>(
@@ -75,6 +80,8 @@ pub(super) struct Clusters {
     unlocated: HashSet<String>,
     /// Leftovers that another host has inherited, so that this ledger can forget them.
     pub handed_over: Vec<Leftover>,
+    /// Of the leftovers that were to be pruned, in a cluster that does not answer.
+    failed: Vec<Outcome>,
     /// How many things the next run must look at again.
     pending: usize,
 }
@@ -123,7 +130,7 @@ impl Review<'_, '_> {
         if held.is_empty() {
             return Ok(Vec::new());
         }
-        let (host, span) = (self.tally.name, self.board.run.sources.add("a leftover", String::new()).span(0..0));
+        let (host, span) = (self.tally.name, self.board.run.sources.add(LEFTOVER, String::new()).span(0..0));
         look(self.site, self.world, held, |held, view| locate_removal(held, host, span, view)).await
     }
 
@@ -250,12 +257,11 @@ impl Review<'_, '_> {
                     let judged = rivals.judge(held, thing, others, (self.site, &mut *self.world));
                     self.board.unless_interrupted(judged).await??
                 }
-                (Some((Cluster { others: Err(failure), .. }, _)), _) => Verdict::Unknown(failure.message.clone()),
+                (Some((Cluster { others: Err(failure), .. }, _)), _) => Verdict::Failed(failure.clone()),
                 // It is never pruned, and the advice to declare it absent would be wrong.
                 (None, _) if leftover.stays().is_some() && rivals.may_declare(held) => Verdict::Declared,
-                (None, Some(failure)) if failure.kind == FailureKind::Transient || rivals.may_declare(held) => {
-                    Verdict::Unknown(failure.message.clone())
-                }
+                (None, Some(failure)) if failure.kind == FailureKind::Transient => Verdict::Failed(failure.clone()),
+                (None, Some(failure)) if rivals.may_declare(held) => Verdict::Unknown(failure.message.clone()),
                 (None, _) => Verdict::Unclaimed,
             };
             let mut tell = |reason: String| {
@@ -276,6 +282,16 @@ impl Review<'_, '_> {
                     tell(format!("kst cannot tell whether it is declared elsewhere: {reason}"));
                     self.tally.leftovers.push(leftover.id());
                 }
+                Verdict::Failed(failure) => {
+                    if run.mode == Mode::Plan {
+                        tell(failure.message);
+                    } else if run.safety.leftovers == Leftovers::Prune {
+                        let (message, place) = (self.tally.scrubber.scrub(&failure.message), LEFTOVER.into());
+                        let status = Status::Failed { message, output: String::new(), place };
+                        found.failed.push(Outcome::new(leftover.id(), status));
+                    }
+                    self.tally.leftovers.push(leftover.id());
+                }
             }
         }
         rivals.close().await;
@@ -283,16 +299,13 @@ impl Review<'_, '_> {
     }
 }
 
-const CANNOT_LIST: &str =
-    "what other projects declare in the cluster is not checked, since this user may not list ConfigMaps in kube-system";
-
 fn locate_removal(held: &Held, host: &HostName, span: Span, view: &View) -> Result<Located, Halt> {
     let declaration = held.removal().and_then(|removal| removal.declaration(span));
     locate(&Attributes::new(&declaration.ok_or_else(|| Halt::failed("kst cannot remove it"))?, host), view)
 }
 
 impl Clusters {
-    /// Writes the host's record in each cluster. Gives how many things the next run must look at again.
+    /// Reports what failed, and writes the host's record in each cluster. Gives how many things the next run must look at again.
     pub async fn record(
         &self,
         board: &Board,
@@ -302,6 +315,7 @@ impl Clusters {
     ) -> Result<usize, Stop> {
         let gone: HashSet<_> = gone.iter().map(|leftover| leftover.place()).collect();
         let mut pending = self.pending;
+        tally.more.extend(self.failed.iter().cloned());
         for cluster in self.clusters.values() {
             let held = cluster.held.iter().filter(|(place, _)| !gone.contains(place)).map(|(_, thing)| &thing.key);
             let claims = Claims {
@@ -337,9 +351,8 @@ impl Clusters {
             let is_replaced = other.project == claims.project && other.host == claims.host && !is_own;
             let has_left = super::rivals::has_left(board, &HostName::new(&*claims.host), other);
             if (is_replaced || has_left) && other.keys().any(|key| keys.contains(key)) {
-                let mut other = other.clone();
-                other.release(&keys);
-                store.write(name, &other).await?;
+                let rest = Claims { declared: BTreeMap::new(), created: &other.created - &keys, ..other.clone() };
+                store.write(name, &rest).await?;
             }
         }
         Ok(())

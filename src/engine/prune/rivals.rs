@@ -29,6 +29,8 @@ pub(super) enum Verdict {
     /// An earlier target of this run removes it.
     PrunedElsewhere,
     Unknown(String),
+    /// Its own cluster does not answer.
+    Failed(Failure),
 }
 
 /// Whether a record is from this project and the inventory of `host`, and from a host that is no longer listed there.
@@ -81,7 +83,7 @@ impl<'a> Rivals<'a> {
             let verdict = match instance.transpose() {
                 Ok(Some(Some(instance))) => self.ask_candidates(held, &thing.key, &instance).await,
                 Ok(_) => None,
-                Err(failure) => Some(Verdict::Unknown(failure.message)),
+                Err(failure) => Some(Verdict::Failed(failure)),
             };
             if let Some(verdict) = verdict {
                 return Ok(verdict);

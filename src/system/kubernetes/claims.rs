@@ -70,12 +70,6 @@ impl Claims {
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
         self.declared.values().flatten().chain(&self.created)
     }
-
-    pub fn release(&mut self, keys: &BTreeSet<Key>) {
-        self.declared.values_mut().for_each(|declared| declared.retain(|key| !keys.contains(key)));
-        self.declared.retain(|_, declared| !declared.is_empty());
-        self.created.retain(|key| !keys.contains(key));
-    }
 }
 
 /// Some of a cluster's records, each with its name.
