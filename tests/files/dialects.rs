@@ -14,7 +14,7 @@ fn settings(file: &str, rows: &[(&str, &str, &str)]) -> String {
 
 fn configparser(scene: &Scene, file: &str) -> String {
     let program = "import configparser, sys; p = configparser.ConfigParser(); p.read(sys.argv[1]); print(dict(p['t']))";
-    scene.sh(&format!("python3 -c \"{program}\" {file}")).trim().to_owned()
+    scene.sh(&format!("/usr/bin/python3 -c \"{program}\" {file}")).trim().to_owned()
 }
 
 #[test]
@@ -31,11 +31,11 @@ fn continuation_lines_belong_to_their_key() {
     ] {
         for file in ["f.ini", "tox.ini"] {
             scene.sh(&format!(r"printf '[t]\ndeps ={value}\n' >{file}"));
-            scene.settle(&settings(file, &[("t", "skip", "value = 1")]));
+            scene.states(&settings(file, &[("t", "skip", "value = 1")])).project.converge("local").ok();
             assert_eq!(configparser(&scene, file), format!("{{'deps': '{read}', 'skip': '1'}}"));
             // Only its dialect tells that the last of these is no key of its own.
             if file == "tox.ini" || !value.ends_with("x = 2") {
-                scene.settle(&settings(file, &[("t", "deps", "value = 2")]));
+                scene.states(&settings(file, &[("t", "deps", "value = 2")])).project.converge("local").ok();
                 assert_eq!(configparser(&scene, file), "{'deps': '2', 'skip': '1'}");
             }
         }
@@ -56,6 +56,7 @@ fn what_readers_disagree_on_is_a_warning_until_the_dialect_is_named() {
         "{output}"
     );
     assert_eq!(scene.sh("cat f.ini"), "[t]\nx = 2 ;note\na = 1\n  b = 3\n");
+    assert!(scene.output(&settings("f.ini", &[("t", "X", r#"ensure = "absent""#)])).contains("in another case"));
     let rows = [("t", "x", r#"value = 2, dialect = "php""#), ("t", "b", r#"value = 3, dialect = "php""#)];
     let output = scene.output(&settings("f.ini", &rows));
     assert!(!output.contains("taken for"), "{output}");
@@ -92,6 +93,8 @@ fn php_keeps_its_comments() {
         scene.sh(r#"php -n -r 'echo implode("|", parse_ini_file("php.ini")), "\n";'; grep -c note php.ini"#),
         "1|2||2;/tmp\n2\n"
     );
+    scene.sh(r#"printf '[PHP]\nx = "a\nb"\n' >php.ini"#);
+    scene.fails(&settings("php.ini", &rows[..1]), "do not end on its line");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Pruning an edit removes only what kst made.
 
+use std::fs;
+
 use crate::scene::Scene;
 
 const EDITS: &str = r#"project "p"
@@ -52,4 +54,18 @@ fn what_a_declared_edit_of_another_kind_needs_stays() {
     let report = prune(&scene, r#"line "k" { path = r + "/f.ini", line = "k = 1" }"#);
     assert!(report.resource("setting[ini]").to_string().contains("still declared"), "{report}");
     assert_eq!(scene.sh("cat f.ini"), "[s]\nk = 1\n");
+}
+
+/// The first release forgot a declaration as soon as a run no longer had it.
+#[test]
+fn without_a_record_of_its_content_only_a_line_goes() {
+    let scene = edited();
+    scene.states(r#"project "p""#).project.converge("local").ok();
+    let ledger = fs::read_dir(scene.project.state_dir().join("ledger")).unwrap().next().unwrap().unwrap().path();
+    let text = fs::read_to_string(ledger.join("things.json")).unwrap();
+    assert!(text.contains("\"stated\""), "{text}");
+    fs::write(ledger.join("things.json"), text.replace("\"stated\"", "\"unread\"")).unwrap();
+    let report = prune(&scene, "");
+    assert_eq!(report.changed(), ["line[brace]"]);
+    assert!(report.resource("block[b]").to_string().contains("no record"), "{report}");
 }

@@ -51,7 +51,11 @@ impl Walk<'_, '_> {
         if !is_checked && !self.editors.rivals.contains_key(&real_path) && !self.editors.needed.contains(&node) {
             self.editors.spellings.entry(real_path.clone()).or_default().insert(path.clone());
             let parties = self.parties(self.party(node, &*resource), &real_path).await?;
-            self.check_parties(node, (&path, &real_path), parties);
+            self.check_parties(node, (&path, &real_path), &parties);
+            // Of a file that is yet to come, another trial would learn no more.
+            if matches!(verdict, Verdict::Halted { .. }) {
+                parties.iter().filter_map(|party| party.node).for_each(|node| _ = self.editors.unchecked.remove(&node));
+            }
         }
         match (verdict, self.editors.rivals.get(&real_path)) {
             (Verdict::Decided(mut ruling), _) if self.editors.needed.contains(&node) => {
@@ -111,10 +115,10 @@ impl Walk<'_, '_> {
         Ok(parties)
     }
 
-    fn check_parties(&mut self, node: NodeId, (path, real_path): (&AbsPath, &AbsPath), parties: Vec<Party>) {
+    fn check_parties(&mut self, node: NodeId, (path, real_path): (&AbsPath, &AbsPath), parties: &[Party]) {
         let start = self.peek(node, |view| view.read(path).ok().flatten());
         let trial = Trial { board: self.board, world: &self.world, real_path, start };
-        let Findings { agreed, rivals } = trial.sort_out(&parties);
+        let Findings { agreed, rivals } = trial.sort_out(parties);
         for node in agreed.iter().filter_map(|party| party.node) {
             self.editors.unchecked.remove(&node);
         }

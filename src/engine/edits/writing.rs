@@ -39,7 +39,7 @@ impl Member {
 impl Walk<'_, '_> {
     /// Gives an edit's decision the new content of its file, and its diff.
     pub(in crate::engine) fn complete_edit(&self, node: NodeId, mut ruling: Box<Ruling>) -> Verdict {
-        let Some(edit) = edit_of(&ruling).filter(|_| !ruling.decision.changes.is_empty()) else {
+        let (Some(edit), [_, ..]) = (edit_of(&ruling), ruling.decision.changes.as_slice()) else {
             return Verdict::Decided(ruling);
         };
         match self.make_singly(node, edit) {
@@ -112,9 +112,9 @@ impl Walk<'_, '_> {
                 continue;
             }
             let Verdict::Decided(ruling) = self.outline(node, Stage::Before).await? else { continue };
-            let has_key =
+            let shares_write =
                 ruling.built.as_ref().and_then(|built| built.resource.batch_key()).is_some_and(|it| it == key);
-            let fits = has_key && (self.board.run.mode == Mode::Plan || self.can_queue(node, &ruling));
+            let fits = shares_write && (self.board.run.mode == Mode::Plan || self.can_queue(node, &ruling));
             if fits && let Some(edit) = edit_of(&ruling).cloned() {
                 let changed = !ruling.decision.changes.is_empty();
                 self.board.advance(node, Progress::Queued(Ending::Met { changed, certain: ruling.certain }));
@@ -132,8 +132,11 @@ impl Walk<'_, '_> {
         let empty = Diff { path: Some(edit.path), old: Arc::default(), new: Arc::default() };
         fill_in(&mut ruling.decision, content, has_diff.then_some(empty));
         let Some(mut own) = self.enlist(node, ruling).await? else { return Ok(()) };
-        let shown = own.members.first_mut().and_then(|member| member.outcome.changes.first_mut());
-        if let Some(shown) = shown.filter(|shown| has_diff && shown.diff.is_none() && !hunks.is_empty()) {
+        if has_diff
+            && !hunks.is_empty()
+            && let Some(shown) = own.members.first_mut().and_then(|member| member.outcome.changes.first_mut())
+            && shown.diff.is_none()
+        {
             shown.diff = Some(self.tally.scrubber.scrub(&hunks.iter().map(Hunk::to_string).collect::<String>()));
         }
         step.absorb(own);

@@ -123,10 +123,19 @@ impl Ini {
             (_, [_]) => true,
             _ => return Err(EditError::Unsafe("the key is given several times, which may be meant as a list")),
         };
-        Ok(Finding { changes, is_new: found.is_empty(), warning: self.warning(text, &wanted, found.first().copied()) })
+        if changes && self.dialect == Dialect::Php && found.iter().any(|entry| self.has_open_quote(text, entry)) {
+            return Err(EditError::Unsafe("the key's value is in quotes that do not end on its line"));
+        }
+        let warning = self.warning(text, &self.key(edit)?, &wanted, found.first().copied());
+        Ok(Finding { changes, is_new: found.is_empty(), warning })
     }
 
-    fn warning(&self, text: &str, wanted: &Wanted, entry: Option<&Entry>) -> Option<String> {
+    fn has_open_quote(&self, text: &str, entry: &Entry) -> bool {
+        let value = slice(text, self.own_part(text, entry, &Wanted::Absent));
+        value.starts_with('"') && !from(value, 1).contains('"')
+    }
+
+    fn warning(&self, text: &str, key: &Key, wanted: &Wanted, entry: Option<&Entry>) -> Option<String> {
         let is_generic = self.dialect == Dialect::Generic;
         if let Wanted::Value(value) = wanted {
             if !is_generic && self.dialect.comment_start(value).is_some() {
@@ -138,16 +147,23 @@ impl Ini {
                 return Some("an empty value turns a switch off; `bare = true` writes the name alone".into());
             }
         }
-        let entry = entry.filter(|_| is_generic)?;
-        let next = self.entries.get(self.entries.partition_point(|other| other.line <= entry.line));
-        let doubt = match [Some(entry), next].into_iter().flatten().find(|entry| entry.may_continue) {
-            Some(indented) => format!("line {} is taken for a key, but may continue the one above", indented.line),
-            None if matches!(wanted, Wanted::Value(_)) && self.own_part(text, entry, wanted) != entry.value => {
-                format!("the end of line {} is taken for a comment, but may belong to the value", entry.line)
-            }
-            None => return None,
+        let doubt = match entry {
+            _ if !is_generic => return None,
+            Some(entry) => self.doubt(text, entry, wanted)?,
+            None => format!("line {} has the name in another case", self.by_folded_key.get(&parse::folded(key))?),
         };
         Some(format!("{doubt}; name the file's reader with `dialect`"))
+    }
+
+    /// What readers disagree on at this entry.
+    fn doubt(&self, text: &str, entry: &Entry, wanted: &Wanted) -> Option<String> {
+        let next = self.entries.get(self.entries.partition_point(|other| other.line <= entry.line));
+        if let Some(indented) = [Some(entry), next].into_iter().flatten().find(|entry| entry.may_continue) {
+            return Some(format!("line {} is taken for a key, but may continue the one above", indented.line));
+        }
+        let has_comment = matches!(wanted, Wanted::Value(_)) && self.own_part(text, entry, wanted) != entry.value;
+        has_comment
+            .then(|| format!("the end of line {} is taken for a comment, but may belong to the value", entry.line))
     }
 
     pub fn occurrences(&self, text: &str, edit: &SettingEdit) -> Result<Vec<Datum>, EditError> {

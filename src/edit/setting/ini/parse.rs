@@ -38,12 +38,15 @@ pub struct Ini {
     pub(super) dialect: Dialect,
     pub(super) entries: Vec<Entry>,
     pub(super) by_key: HashMap<Key, Vec<usize>>,
+    /// The line of each entry, by its key in lower case.
+    pub(super) by_folded_key: HashMap<Key, usize>,
     pub(super) ends: HashMap<Option<String>, SectionEnd>,
 }
 
 impl Ini {
     pub fn new(dialect: Dialect, text: &str) -> Self {
-        let mut ini = Self { dialect, entries: Vec::new(), by_key: HashMap::default(), ends: HashMap::default() };
+        let (entries, by_key, by_folded_key, ends) = Default::default();
+        let mut ini = Self { dialect, entries, by_key, by_folded_key, ends };
         // The indentation of the section's last entry that every reader takes for one.
         let (mut section, mut margin) = (None, None);
         let mut is_after_backslash = false;
@@ -63,7 +66,8 @@ impl Ini {
                 (entry.lines.end, entry.is_continued) = (line.next, true);
             } else if let Some((name, _)) = content.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
                 (section, margin) = (Some(dialect.section(name.trim())), None);
-                ini.ends.entry(section.clone()).or_insert(SectionEnd { offset: line.next, indentation: String::new() });
+                let end = SectionEnd { offset: line.next, indentation: indentation(line.text).to_owned() };
+                ini.ends.entry(section.clone()).or_insert(end);
                 continue;
             } else {
                 let mut entry = entry(dialect, section.clone(), &line, number);
@@ -73,6 +77,7 @@ impl Ini {
                     margin = Some(indentation(line.text));
                 }
                 ini.by_key.entry(entry.key.clone()).or_default().push(ini.entries.len());
+                ini.by_folded_key.insert(folded(&entry.key), number);
                 ini.entries.push(entry);
             }
             let end = SectionEnd { offset: line.next, indentation: margin.unwrap_or_default().to_owned() };
@@ -85,6 +90,10 @@ impl Ini {
         ini.ends.entry(None).or_insert(SectionEnd { offset, indentation: String::new() });
         ini
     }
+}
+
+pub fn folded((section, name): &Key) -> Key {
+    (section.clone(), name.to_lowercase())
 }
 
 fn entry(dialect: Dialect, section: Option<String>, line: &Line, number: usize) -> Entry {
