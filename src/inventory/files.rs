@@ -8,8 +8,8 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use indexmap::IndexSet;
 use regex::Regex;
 
-use crate::base::{Diagnostic, Source, SourceMap, Span, decode, locked};
-use crate::data::{Dialect, Keyring, Reader, Secrecy, program};
+use crate::base::{Diagnostic, Source, SourceMap, Span, decode, limits, locked};
+use crate::data::{Dialect, Keyring, ProjectFile, ReadError, Reader, Secrecy, program};
 
 /// The variables in which Ansible keeps passwords, often in plain text.
 const PASSWORD_NAME: &str = "ansible_[a-z_]*pass(?:word)?";
@@ -22,6 +22,8 @@ pub fn is_password(name: &str) -> bool {
 pub struct Files {
     sources: Arc<SourceMap>,
     keyring: Arc<Keyring>,
+    /// On the command line. These alone may be pipes.
+    named: Vec<PathBuf>,
     doubts: Mutex<Doubts>,
 }
 
@@ -37,24 +39,32 @@ pub struct Text {
 }
 
 impl Files {
-    pub fn new(sources: Arc<SourceMap>, keyring: Arc<Keyring>) -> Self {
-        Self { sources, keyring, doubts: Mutex::default() }
+    pub fn new(sources: Arc<SourceMap>, keyring: Arc<Keyring>, named: Vec<PathBuf>) -> Self {
+        Self { sources, keyring, named, doubts: Mutex::default() }
     }
 
     pub fn read(&self, path: &Path) -> Result<Text, Diagnostic> {
-        self.open(path, program::read(path).map_err(|error| unreadable(path, error))?)
+        if self.named.iter().any(|named| named == path) && !path.is_file() {
+            return self.open(path, program::read(path).map_err(|error| unreadable(path, error))?);
+        }
+        self.take(path, ProjectFile::read(path, &self.keyring, limits::DATA_BYTES))
     }
 
-    /// Takes the content of a file, or the output of a program.
+    /// Takes the output of a program or a pipe.
     pub fn open(&self, path: &Path, bytes: Vec<u8>) -> Result<Text, Diagnostic> {
-        let (bytes, secrecy) = match self.keyring.open(&bytes) {
-            Ok(Some(plain)) => (plain, Secrecy::Decrypted),
-            Ok(None) if path.extension().is_some_and(|extension| extension == "age") => {
+        let opened = self.keyring.open(&bytes).map_err(ReadError::Crypt);
+        self.take(path, opened.map(|plain| plain.map_or((bytes, Secrecy::Plain), |plain| (plain, Secrecy::Decrypted))))
+    }
+
+    fn take(&self, path: &Path, read: Result<(Vec<u8>, Secrecy), ReadError>) -> Result<Text, Diagnostic> {
+        let (bytes, secrecy) = match read {
+            Ok((_, Secrecy::Plain)) if path.extension().is_some_and(|extension| extension == "age") => {
                 let error = Diagnostic::error(format!("{} is not encrypted, despite its name", path.display()));
                 return Err(error.help("encrypt it with `kst secret encrypt`"));
             }
-            Ok(None) => (bytes, Secrecy::Plain),
-            Err(error) => return Err(error.diagnostic(&format!("cannot decrypt {}", path.display()))),
+            Ok(read) => read,
+            Err(ReadError::Load(error)) => return Err(unreadable(path, error)),
+            Err(ReadError::Crypt(error)) => return Err(error.diagnostic(&format!("cannot decrypt {}", path.display()))),
         };
         Ok(Text { secrecy, ..self.add(path, decode(bytes).map_err(|error| unreadable(path, error))?) })
     }

@@ -51,7 +51,7 @@ pub struct Inventory {
 
 impl Inventory {
     pub fn load(options: &Options, sources: &Arc<SourceMap>, keyring: &Arc<Keyring>) -> Result<Self, Vec<Diagnostic>> {
-        let files = Files::new(sources.clone(), keyring.clone());
+        let files = Files::new(sources.clone(), keyring.clone(), options.paths.clone());
         let paths = formats::locate(options).map_err(|error| vec![error])?;
         let project_dir = std::path::absolute(options.project_dir.join(".")).unwrap_or_default();
         let absolute = paths.iter().filter_map(|path| std::path::absolute(path).ok());

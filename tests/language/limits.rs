@@ -20,7 +20,7 @@ fn the_size_of_a_source_or_a_template() {
     let big = " ".repeat((4 << 20) + 1);
     assert_has(&Site::new(&big).error(), &["limit of 4 MiB"]);
     assert_has(&probe("template('t')").file("t", &big).error(), &["limit of 4 MiB"]);
-    assert_has(&probe("template('/dev/zero')").error(), &["limit of 4 MiB"]);
+    assert_has(&probe("template('/dev/zero')").error(), &["not a regular file"]);
 }
 
 #[test]

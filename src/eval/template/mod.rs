@@ -20,6 +20,7 @@ use super::compute::{Fault, Outcome};
 use super::program::{Files, Place};
 use super::surroundings::is_builtin;
 use crate::base::{Diagnostic, Source, Span, limits};
+use crate::data::Secrecy;
 use crate::value::Map;
 use context::Wanted;
 use guard::Guarded;
@@ -39,6 +40,8 @@ pub struct Template {
     needed: IndexMap<String, Span>,
     conversions: Conversions,
     renders: Renders,
+    /// It or one of its parts is encrypted.
+    pub is_secret: bool,
 }
 
 struct Part {
@@ -68,6 +71,7 @@ impl Template {
             needed: IndexMap::new(),
             conversions: Conversions::default(),
             renders: Renders::default(),
+            is_secret: false,
         };
         let mut pending = vec![(own_name.clone(), None)];
         let mut reads = Vec::new();
@@ -78,10 +82,12 @@ impl Template {
             if template.parts.len() == limits::NESTING {
                 return Err(Fault::content(format!("a template includes more than the limit of {}", limits::NESTING)));
             }
-            let source = files.source(&place.directory().join(&name)).map_err(|fault| match named_at {
+            let read = files.template_source(&place.directory().join(&name));
+            let (source, secrecy) = read.map_err(|fault| match named_at {
                 Some(span) => Fault::elsewhere(Arc::new(fault.unplaced().label(span, "named here"))),
                 None => fault,
             })?;
+            template.is_secret |= secrecy == Secrecy::Decrypted;
             let tags = scan::tags(&source.text);
             if let Some(elif) = scan::elif_past(&tags, MOST_ELIFS) {
                 let error = Diagnostic::error(format!("an `if` has more than the limit of {MOST_ELIFS} `elif`s"));
@@ -97,7 +103,7 @@ impl Template {
             let guarded = Guarded::new(&source.text, &tags);
             template.parts.insert(name, Part { source, guarded });
         }
-        template.compile().map_err(|error| Fault::elsewhere(Arc::new(error)))?;
+        template.compile().map_err(|error| Fault::elsewhere(Arc::new(template.without_secrets(error))))?;
         let free = template.tera.get_template_variables(&own_name).unwrap_or_default();
         let tested: HashSet<_> = reads.iter().filter(|(.., is_tested)| *is_tested).map(|(root, ..)| root).collect();
         for (root, span, _) in reads.iter().filter(|(root, ..)| free.contains(&**root) && !tested.contains(root)) {
@@ -111,6 +117,16 @@ impl Template {
         }
         template.wanted.keep_roots(|root| free.contains(root));
         Ok(template)
+    }
+
+    /// Messages quote the template, so of an error in an encrypted one only the place is told.
+    fn without_secrets(&self, error: Diagnostic) -> Diagnostic {
+        if !self.is_secret {
+            return error;
+        }
+        let mut vague = Diagnostic::error("there is a mistake in a template that is encrypted, or has such a part");
+        vague.labels = error.labels.clone();
+        vague.help("look at that line with `kst secret edit`")
     }
 
     fn compile(&mut self) -> Result<(), Diagnostic> {
@@ -160,6 +176,6 @@ impl Template {
                 .help(hint.map_or(pass, str::to_owned))
                 .suggest(name, known())
         };
-        self.needed.iter().filter(|(name, _)| !is_known(name)).map(error).collect()
+        self.needed.iter().filter(|(name, _)| !is_known(name)).map(|name| self.without_secrets(error(name))).collect()
     }
 }

@@ -71,7 +71,8 @@ impl Template {
         let passed;
         (*meter, passed) = LENT.take();
         if let Err(error) = rendered {
-            return Err(passed.unwrap_or_else(|| Fault::elsewhere(Arc::new(self.located(&error, variables)))));
+            let located = || Fault::elsewhere(Arc::new(self.without_secrets(self.located(&error, variables))));
+            return Err(passed.unwrap_or_else(located));
         }
         meter.text(output.0.len())?;
         Ok(String::from_utf8_lossy(&output.0).as_ref().into())

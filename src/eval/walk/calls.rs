@@ -64,7 +64,8 @@ impl Walker<'_> {
         let context = self.attempt(context, span, &Value::Null)?;
         // A map that is not known yet joins the context once it is.
         let operands: Vec<_> = [context].into_iter().chain(passed.as_unknown().map(|_| passed.clone())).collect();
-        Some(self.apply(&Operation::Render(template), &operands, span, &[]))
+        let text = self.apply(&Operation::Render(template.clone()), &operands, span, &[]);
+        Some(if template.is_secret { text.into_secret() } else { text })
     }
 
     fn unknown_function(&mut self, name: &Name) -> Value {

@@ -3,23 +3,22 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::Refusal;
 use super::limit::{Allowance, MOST_ENTRIES};
-use super::store::{Sort, Stored, content_path};
+use super::store::{Contents, Sort, Stored};
 use crate::base::limits;
-use crate::host::Content;
 use crate::system::controller::{Body, Member};
 
 const LONGEST_PATH: usize = 4095;
 const LONGEST_NAME: usize = 255;
 
-/// Of two entries with one name the later counts, as it does for tar. `directory` holds the contents.
+/// Of two entries with one name the later counts, as it does for tar.
 pub fn arrange(
     entries: &[Stored],
     strip: usize,
-    directory: &Path,
+    contents: &Contents,
     allowance: Allowance,
 ) -> Result<Vec<Member>, Refusal> {
     let mut tree = Tree { members: BTreeMap::new(), allowance };
@@ -30,9 +29,7 @@ pub fn arrange(
         let (whole, path) = (relative(name, 0).map_err(refuse)?, relative(name, strip).map_err(refuse)?);
         let body = match sort {
             Sort::Directory => Body::Directory,
-            Sort::File { number, digest, size } => {
-                Body::File(Content::Upload { file: content_path(directory, *number), digest: *digest, size: *size })
-            }
+            Sort::File { number, digest, size } => Body::File(contents.get(*number, *digest, *size)),
             Sort::Symlink(target) => {
                 let fits = |target: &&str| (1..=LONGEST_PATH).contains(&target.len()) && !target.contains('\0');
                 let target = std::str::from_utf8(target).ok().filter(fits);

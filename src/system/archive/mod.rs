@@ -9,9 +9,9 @@ mod store;
 mod tar;
 mod zip;
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek};
-use std::path::Path;
 use std::sync::Arc;
 
 use super::controller::cache::{Cache, unwritable};
@@ -19,7 +19,7 @@ use super::controller::{Member, answer_for, blocking};
 use crate::host::Content;
 use crate::world::{Failure, Fetched, Observation, Site, Touched};
 use limit::Allowance;
-use store::{Store, Stored};
+use store::{Contents, Store, Stored};
 
 #[derive(Debug, thiserror::Error)]
 enum Refusal {
@@ -87,24 +87,32 @@ impl Observation for Unpacked {
 
 impl Unpacked {
     fn members(&self, cache: &Cache) -> Result<Arc<[Member]>, Failure> {
+        let arrange = |entries: Vec<Stored>, contents: &Contents| {
+            Ok(layout::arrange(&entries, self.strip, contents, Allowance::new(self.archive.size()))?.into())
+        };
+        if let Content::Secret(_) = self.archive {
+            let mut contents = Contents::Memory(HashMap::new());
+            return arrange(self.store_in(&mut contents)?, &contents);
+        }
         let digest = self.archive.digest().ok_or(Refusal::UnknownFormat)?;
         let shelf = cache.shelf(digest)?;
         let directory = shelf.path.join("unpacked");
+        let mut contents = Contents::Directory(directory.clone());
         let entries = match store::load(&directory) {
             Some(entries) => entries,
             None => {
                 _ = fs::remove_dir_all(&directory);
                 fs::create_dir(&directory).map_err(unwritable(&directory))?;
-                self.store_in(&directory).inspect_err(|_| _ = fs::remove_dir_all(&directory))?
+                self.store_in(&mut contents).inspect_err(|_| _ = fs::remove_dir_all(&directory))?
             }
         };
-        Ok(layout::arrange(&entries, self.strip, &directory, Allowance::new(self.archive.size()))?.into())
+        arrange(entries, &contents)
     }
 
-    fn store_in(&self, directory: &Path) -> Result<Vec<Stored>, Refusal> {
-        let mut store = Store::new(directory, self.archive.size());
+    fn store_in(&self, contents: &mut Contents) -> Result<Vec<Stored>, Refusal> {
+        let mut store = Store::new(contents, self.archive.size());
         match &self.archive {
-            Content::Bytes(bytes) => read(io::Cursor::new(bytes), &mut store)?,
+            Content::Bytes(bytes) | Content::Secret(bytes) => read(io::Cursor::new(bytes), &mut store)?,
             Content::Upload { file, .. } => read(File::open(file)?, &mut store)?,
             _ => return Err(Refusal::UnknownFormat),
         }

@@ -1,5 +1,6 @@
 //! The entries of one archive in the cache.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Refusal;
 use super::limit::{Allowance, MOST_ENTRIES};
-use crate::host::Digest;
+use crate::host::{Content, Digest};
 use crate::system::controller::copy_hashed;
 
 const INDEX: &str = "index";
@@ -34,7 +35,35 @@ pub enum Sort {
     HardLink(Vec<u8>),
 }
 
-pub fn content_path(directory: &Path, number: usize) -> PathBuf {
+/// Where the content of each file is, by its number.
+pub enum Contents {
+    Directory(PathBuf),
+    /// Of a decrypted archive, which must not reach the disk.
+    Memory(HashMap<usize, Content>),
+}
+
+impl Contents {
+    pub fn get(&self, number: usize, digest: Digest, size: u64) -> Content {
+        match self {
+            Self::Directory(directory) => Content::Upload { file: content_path(directory, number), digest, size },
+            Self::Memory(files) => files.get(&number).cloned().unwrap_or(Content::Unknown),
+        }
+    }
+
+    fn add(&mut self, number: usize, content: impl Read) -> io::Result<(Digest, u64)> {
+        match self {
+            Self::Directory(directory) => copy_hashed(content, File::create(content_path(directory, number))?),
+            Self::Memory(files) => {
+                let mut bytes = Vec::new();
+                let hashed = copy_hashed(content, &mut bytes)?;
+                files.insert(number, Content::Secret(bytes.into()));
+                Ok(hashed)
+            }
+        }
+    }
+}
+
+fn content_path(directory: &Path, number: usize) -> PathBuf {
     directory.join(number.to_string())
 }
 
@@ -51,14 +80,16 @@ pub fn load(directory: &Path) -> Option<Vec<Stored>> {
 }
 
 pub struct Store<'a> {
-    directory: &'a Path,
+    contents: &'a mut Contents,
     entries: Vec<Stored>,
     allowance: Allowance,
 }
 
 impl<'a> Store<'a> {
-    pub fn new(directory: &'a Path, archive_size: u64) -> Self {
-        Self { directory, entries: Vec::new(), allowance: Allowance::new(archive_size) }
+    pub fn new(contents: &'a mut Contents, archive_size: u64) -> Self {
+        // Memory gets only what any archive may write.
+        let counted = if matches!(contents, Contents::Memory(_)) { 0 } else { archive_size };
+        Self { contents, entries: Vec::new(), allowance: Allowance::new(counted) }
     }
 
     /// Counts bytes against the limit, before they are read.
@@ -77,8 +108,7 @@ impl<'a> Store<'a> {
     pub fn add_file(&mut self, name: Vec<u8>, mode: u32, stated_size: u64, content: impl Read) -> Result<(), Refusal> {
         self.allowance.spend_blocks(stated_size)?;
         let number = self.entries.len();
-        let file = File::create(content_path(self.directory, number))?;
-        let (digest, size) = copy_hashed(content.take(stated_size + 1), file)?;
+        let (digest, size) = self.contents.add(number, content.take(stated_size + 1))?;
         if size != stated_size {
             return Err(Refusal::entry(&name, "is cut off, or is not of its stated size"));
         }
@@ -87,7 +117,9 @@ impl<'a> Store<'a> {
 
     /// The index comes last, and a partial one does not parse.
     pub fn finish(self) -> Result<Vec<Stored>, Refusal> {
-        fs::write(self.directory.join(INDEX), postcard::to_stdvec(&self.entries).map_err(io::Error::other)?)?;
+        if let Contents::Directory(directory) = self.contents {
+            fs::write(directory.join(INDEX), postcard::to_stdvec(&self.entries).map_err(io::Error::other)?)?;
+        }
         Ok(self.entries)
     }
 }
