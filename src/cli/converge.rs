@@ -101,8 +101,12 @@ impl Converge {
             let mut run = scope.run(&session, Mode::Converge)?;
             run.pace.ignore_down = self.ignore_down;
             self.safeguard(context, &session, &mut run.safety)?;
-            if let Some(expected) = &self.expect {
-                scope.confirm(&session, expected)?;
+            if self.expect.is_some() || self.confirm_within.is_some() {
+                let plan = scope.plan_ahead(&session)?;
+                self.expect.iter().try_for_each(|expected| check_digest(&plan, expected))?;
+                if self.confirm_within.is_some() {
+                    report::to_stderr(&report::lasting_changes(&plan));
+                }
             }
             let hosts = session.link.runtime.block_on(run.execute())?;
             Ok(scope.report(&session, &hosts, Mode::Converge))
@@ -162,26 +166,30 @@ impl Scope {
     }
 
     /// Plans under the lock that the converge goes on with, so that no other run can come in between.
-    fn confirm(&self, session: &Session, expected: &str) -> Result<(), Refusal> {
+    fn plan_ahead(&self, session: &Session) -> Result<Vec<HostOutcome>, Refusal> {
         let run = Run { listener: Arc::new(()), afterwards: Afterwards::HoldLock, ..self.run(session, Mode::Plan)? };
         let hosts = session.link.runtime.block_on(run.execute())?;
         if session.link.is_interrupted() {
             return Err(Refusal::Interrupted);
         }
-        let digest = report::plan_digest(&hosts);
-        if digest == expected.trim() {
-            return Ok(());
-        }
-        report::to_stderr(&report::text::render(&hosts, Mode::Plan, palette(&std::io::stderr())));
-        let error =
-            Diagnostic::error(format!("the plan is no longer the one that was reviewed: its digest is now {digest}"));
-        Err(error.help("nothing was changed; review the plan above, then pass its digest to `--expect`").into())
+        Ok(hosts)
     }
 
     fn report(&self, session: &Session, hosts: &[HostOutcome], mode: Mode) -> Exit {
         let digest = (mode == Mode::Plan).then(|| report::plan_digest(hosts));
         self.format.report(&session.link, hosts, mode, digest.as_deref())
     }
+}
+
+fn check_digest(hosts: &[HostOutcome], expected: &str) -> Result<(), Refusal> {
+    let digest = report::plan_digest(hosts);
+    if digest == expected.trim() {
+        return Ok(());
+    }
+    report::to_stderr(&report::text::render(hosts, Mode::Plan, palette(&std::io::stderr())));
+    let error =
+        Diagnostic::error(format!("the plan is no longer the one that was reviewed: its digest is now {digest}"));
+    Err(error.help("nothing was changed; review the plan above, then pass its digest to `--expect`").into())
 }
 
 fn patience(text: &str) -> Result<Duration, &'static str> {

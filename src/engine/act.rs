@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::board::Progress;
 use super::books::changing;
 use super::debt::Debt;
+use super::impact::{done_so_far, ops_outside};
 use super::live::Lines;
 use super::look::Stage;
 use super::secrecy::Exposure;
@@ -286,13 +287,15 @@ impl Walk<'_, '_> {
     ) -> Result<(), Stop> {
         // A file operation that fails changes nothing, so if it was the first, no restart is owed.
         let untouched = failed.is_untouched_at(mishap.action);
+        let done = ops_outside(&self.site.state_dir, failed.actions.get(..mishap.action).unwrap_or_default());
         let Sequence { mut members, undo_debts, .. } = failed;
         if untouched && !undo_debts.is_empty() {
             _ = self.site.host.apply(undo_debts).await.map_err(|lost| Stop::Broken(lost.0))?;
         }
         if members.len() > 1 || mishap.is_shared {
             self.solo.extend(members.iter().map(|member| member.node));
-        } else if let Some(member) = members.pop() {
+        } else if let Some(mut member) = members.pop() {
+            member.outcome.warnings.extend(done_so_far(&done, member.secret_names));
             self.tally.fail(member.node, member.outcome, &mishap.failure, member.exposure);
         }
         for member in members.into_iter().chain(behind.flat_map(|sequence| sequence.members)) {

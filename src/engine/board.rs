@@ -10,7 +10,7 @@ use futures_util::future::{BoxFuture, join_all};
 use time::OffsetDateTime;
 use tokio::sync::{OnceCell, Semaphore, watch};
 
-use super::inquiry::{Inquiry, Strangers, Wants};
+use super::inquiry::{Inquiry, Wants};
 use super::tally::Stop;
 use super::turns::Turns;
 use super::{Afterwards, Mode, Run};
@@ -19,7 +19,7 @@ use crate::catalog::Declaration;
 use crate::graph::{Choice, Graph, NodeId};
 use crate::resource::Resource;
 use crate::value::Value;
-use crate::world::{Copied, Failure, Halt, Needs, Purpose, Site, View, World};
+use crate::world::{Copied, Failure, Halt, Needs, NoNeighbours, Purpose, Site, View, World};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Progress {
@@ -290,7 +290,8 @@ impl Board {
         let mut world = new_world(&site);
         loop {
             let needs = RefCell::<Needs>::default();
-            let value = resource.field(field, &View::new(&world, &needs, &Strangers, self.fixed_time, Purpose::Look));
+            let value =
+                resource.field(field, &View::new(&world, &needs, &NoNeighbours, self.fixed_time, Purpose::Look));
             let needs = needs.into_inner();
             match value {
                 Ok(value) => return Ok(value),

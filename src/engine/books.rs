@@ -2,14 +2,14 @@
 
 use serde_json::Value as Json;
 
+use super::impact::{has_opaque_task, ops_outside};
 use super::secrecy::Exposure;
 use super::step::{Member, Sequence};
 use super::{ShownChange, Status};
 use crate::graph::Graph;
-use crate::host::Op;
-use crate::journal::{self, ChangedResource, Deed, Entry, NotedChange, Recorder, Showing};
-use crate::ledger::{Held, Ledger};
-use crate::world::{Action, Failure, Site};
+use crate::journal::{self, ChangedResource, Deed, Entry, NotedChange, Recorder, RoomForecast, Showing};
+use crate::ledger::{Ledger, Made};
+use crate::world::{Failure, Site};
 
 /// A longer value is cut short in the journal.
 const LONGEST_NOTED: usize = 200;
@@ -20,6 +20,7 @@ pub(super) struct Books {
     pub journal: Option<Recorder>,
     /// None for resources that the states do not declare.
     pub ledger: Option<Ledger>,
+    pub room: RoomForecast,
 }
 
 impl Books {
@@ -66,7 +67,7 @@ impl Books {
     }
 }
 
-fn made(sequences: &[Sequence]) -> impl Iterator<Item = Held> {
+fn made(sequences: &[Sequence]) -> impl Iterator<Item = Made> {
     sequences.iter().flat_map(|sequence| &sequence.members).flat_map(|member| member.made.iter().cloned())
 }
 
@@ -83,14 +84,9 @@ fn deed(site: &Site, graph: &Graph, sequence: &Sequence) -> Deed {
     if let Some(reason) = members.iter().find_map(|member| member.irrevocable) {
         return Deed { entry: Entry { lasting: Some(reason.into()), ..entry }, ops: Vec::new() };
     }
-    let outside = |action: &Action| -> Vec<Op> {
-        let is_outside = |op: &&Op| op.path().is_some_and(|path| !path.starts_with(&site.state_dir));
-        action.file_ops().iter().filter(is_outside).cloned().collect()
-    };
-    let ops: Vec<_> = sequence.actions.iter().flat_map(outside).collect();
+    let ops = ops_outside(&site.state_dir, &sequence.actions);
     entry.undo = members.iter().flat_map(|member| member.undo.iter().cloned()).collect();
-    let is_opaque = |action: &Action| matches!(action, Action::Task(_)) && outside(action).is_empty();
-    if entry.undo.is_empty() && sequence.actions.iter().any(is_opaque) {
+    if entry.undo.is_empty() && has_opaque_task(&site.state_dir, &sequence.actions) {
         let reason = if ops.is_empty() { "kst has no way back for it" } else { "only its files can go back" };
         entry.lasting = Some(reason.into());
     }

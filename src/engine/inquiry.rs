@@ -10,7 +10,7 @@ use super::Mode;
 use super::board::{Board, Built, Ending, Progress, Question, Reply};
 use super::debt::Debt;
 use super::secrecy::{self, Scrubber};
-use crate::base::{AbsPath, Diagnostic, ResourceRef};
+use crate::base::{AbsPath, Diagnostic, ResourceId, ResourceRef};
 use crate::catalog::{Attribute, Declaration, Ensure};
 use crate::data;
 use crate::graph::{Graph, Node, NodeId};
@@ -24,6 +24,8 @@ use crate::world::{Copied, Failure, Halt, Management, Needs, Neighbours, Purpose
 pub(super) struct Wants {
     needs: RefCell<Needs>,
     questions: RefCell<IndexSet<Question>>,
+    pub has_tried_declared: Cell<bool>,
+    pub has_tried_protected: Cell<bool>,
 }
 
 impl Wants {
@@ -43,8 +45,8 @@ impl Wants {
 pub(super) struct Inquiry<'a> {
     pub board: &'a Board,
     pub node: NodeId,
-    world: &'a World,
-    wants: &'a Wants,
+    pub world: &'a World,
+    pub wants: &'a Wants,
     /// Set once the resource's actions have run: it then owes nothing.
     reacted: bool,
     /// Why the resource is skipped, if it read a field that it cannot have.
@@ -228,7 +230,7 @@ impl<'a> Inquiry<'a> {
         if self.settle(view, &self.subject().declaration.when)?.as_bool() == Some(false) {
             return Ok(false);
         }
-        match self.build(view).and_then(|built| built.resource.decide(view)) {
+        match self.build(view).and_then(|built| self.decide(view, &built)) {
             Ok(decision) => Ok(!decision.changes.is_empty()),
             // It may be failing over the very thing that is to be cleared away first.
             Err(Halt::Failed(_) | Halt::Waiting(_)) => Ok(self.withheld.take().is_none()),
@@ -240,7 +242,7 @@ impl<'a> Inquiry<'a> {
         if self.settle(view, &self.subject().declaration.when)?.as_bool() == Some(false) {
             return Ok(());
         }
-        let changes = match self.build(view).and_then(|built| built.resource.decide(view)) {
+        let changes = match self.build(view).and_then(|built| self.decide(view, &built)) {
             Err(Halt::Waiting(reason) | Halt::Unknown(reason)) => return Err(Halt::failed(reason)),
             decision => decision?.changes,
         };
@@ -316,17 +318,21 @@ impl Neighbours for Inquiry<'_> {
         Ok(causes.into_iter().collect())
     }
 
+    fn id(&self) -> Option<&ResourceId> {
+        Some(self.subject().id())
+    }
+
     fn wanted_below(&self, directory: &AbsPath) -> Vec<AbsPath> {
-        self.graph().hosts[&self.subject().host].wanted_below(directory)
+        self.host().wanted_below(directory)
     }
 
     fn management(&self, path: &AbsPath) -> Management {
-        self.graph().hosts[&self.subject().host].management(path, self.node)
+        self.host().management(path, self.node)
     }
 
     fn declared(&self, sort: &'static str, name: &str) -> Option<Ensure> {
         let mut found = None;
-        for node in self.graph().hosts[&self.subject().host].claimants(&Thing::Named(sort, name.into())) {
+        for node in self.host().claimants(&Thing::Named(sort, name.into())) {
             let declaration = &self.graph()[node].declaration;
             if node != self.node && declaration.when != Value::Bool(false) && found != Some(Ensure::Present) {
                 found = Some(declaration.ensure);
@@ -336,22 +342,13 @@ impl Neighbours for Inquiry<'_> {
     }
 
     fn is_written_later(&self, path: &AbsPath) -> bool {
-        let mut writers = self.graph().hosts[&self.subject().host].writers(path);
+        let mut writers = self.host().writers(path);
         writers.any(|node| {
             node != self.node && self.board.progress(node) == Progress::Pending && self.board.will_run(node)
         })
     }
 
     fn project(&self) -> Option<&str> {
-        self.graph().hosts[&self.subject().host].catalog.project.as_deref()
-    }
-}
-
-/// The neighbours of a resource that is looked at outside any graph.
-pub(super) struct Strangers;
-
-impl Neighbours for Strangers {
-    fn field(&self, _: &View, resource: &ResourceRef, _: &str) -> Result<Value, Halt> {
-        Err(Halt::failed(format!("{resource} is not part of this run")))
+        self.host().catalog.project.as_deref()
     }
 }

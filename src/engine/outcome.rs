@@ -1,6 +1,7 @@
 //! What became of each resource and host. Secrets have been taken out.
 
 use crate::base::{HostName, ResourceId};
+use crate::host::Digest;
 use crate::journal::RunId;
 use crate::resource::Cause;
 
@@ -52,6 +53,10 @@ pub struct Outcome {
     pub doubt: Option<String>,
     /// It was skipped because `at_once` gave its host no turn.
     pub postponed: bool,
+    /// In a plan: of all its file operations, which its changes may only count.
+    pub digest: Option<Digest>,
+    /// Whether a host cannot take its changes back by itself.
+    pub is_lasting: bool,
     pub warnings: Vec<String>,
 }
 
@@ -83,7 +88,16 @@ pub struct ShownChange {
 
 impl Outcome {
     pub fn new(id: ResourceId, status: Status) -> Self {
-        Self { id, status, changes: Vec::new(), doubt: None, postponed: false, warnings: Vec::new() }
+        Self {
+            id,
+            status,
+            changes: Vec::new(),
+            doubt: None,
+            postponed: false,
+            digest: None,
+            is_lasting: false,
+            warnings: Vec::new(),
+        }
     }
 
     pub fn has_failed(&self) -> bool {

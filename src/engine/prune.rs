@@ -1,30 +1,44 @@
 //! The end of a host's walk as the ledger sees it: leftovers are mentioned or removed, and the ledger is written.
 
+mod clusters;
+mod rivals;
+
 use std::sync::Arc;
 
 use super::board::{Board, Ending};
 use super::books::Books;
+use super::inquiry::{Inquiry, Wants};
 use super::sequel::Sequel;
 use super::tally::{Stop, Tally};
 use super::{Leftovers, Mode, Outcome, Status};
-use crate::ledger::{Leftover, Thoroughness};
+use crate::graph::HostGraph;
+use crate::ledger::Leftover;
 use crate::resource::Cause;
-use crate::world::{Site, World};
+use crate::world::{Failure, Halt, Owners, PathClaim, Site, World};
 
 pub(super) async fn balance(
     board: &Board,
     site: &Arc<Site>,
-    world: World,
+    mut world: World,
     tally: &mut Tally<'_>,
     books: &mut Books,
 ) -> Result<(), Stop> {
-    let Some(ledger) = books.ledger.take() else { return Ok(()) };
+    let Some(mut ledger) = books.ledger.take() else { return Ok(()) };
     let is_asked = board.run.safety.leftovers == Leftovers::Prune;
-    let thoroughness = if is_asked { Thoroughness::ReadAll } else { Thoroughness::TrustSummary };
     let met = |node| matches!(board.progress(node).ending(), Some(Ending::Met { .. }));
-    let Some(mut balance) = ledger.balance(site, (board.graph(), tally.part), met, thoroughness).await? else {
+    let states = (board.graph(), tally.part);
+    // A leftover that had to stay may be free to go by now, which the summary does not tell.
+    if ledger.is_settled(site, states, met).await? && !is_asked {
         return Ok(());
-    };
+    }
+    let mut paths = gather(board, site, &mut world, tally.part, |inquiry| inquiry.own_claims()).await?;
+    let mut balance = ledger.balance((site, &mut world), states, met, &paths).await?;
+    if balance.may_have_leftovers() {
+        paths.extend(gather(board, site, &mut world, tally.part, |inquiry| inquiry.members()).await?);
+        balance.find_leftovers(site, &mut world, &paths).await?;
+        (world.owners, world.inherited_claims) = (Owners::default(), paths.into());
+    }
+    let clusters = clusters::Review { board, site, world: &mut world, tally, balance: &mut balance }.run().await?;
     let leftovers = std::mem::take(&mut balance.leftovers);
     let (staying, going): (Vec<_>, Vec<_>) = leftovers.iter().partition(|leftover| leftover.stays().is_some());
     // What takes a leftover's place may be among what is not there yet.
@@ -62,12 +76,36 @@ pub(super) async fn balance(
         gone.extend((!leftover.is_guarded()).then_some(leftover));
     }
     if board.run.mode == Mode::Converge {
-        let ops = balance.write(&gone, tally.leftovers.len());
+        gone.extend(&clusters.handed_over);
+        let pending = clusters.record(board, site, tally, &gone).await?;
+        let ops = balance.write(&gone, pending + tally.leftovers.len());
         if !ops.is_empty() {
             tally.note_unwritten("the ledger", site.apply(ops).await)?;
         }
     }
     Ok(())
+}
+
+async fn gather(
+    board: &Board,
+    site: &Site,
+    world: &mut World,
+    host: &HostGraph,
+    ask: fn(&Inquiry) -> Result<Vec<PathClaim>, Halt>,
+) -> Result<Vec<PathClaim>, Failure> {
+    let Some(&first) = host.order.first() else { return Ok(Vec::new()) };
+    loop {
+        let (needs, questions) = {
+            let wants = Wants::default();
+            if let Ok(claims) = Inquiry::new(board, first, world, &wants).of_all(ask) {
+                return Ok(claims);
+            }
+            wants.check()?;
+            wants.into_parts()
+        };
+        world.observe(needs, site).await?;
+        board.answer(questions).await;
+    }
 }
 
 fn explained(mut outcome: Outcome) -> Outcome {

@@ -92,12 +92,17 @@ async fn undo(
     }
     let origin = board.run.safety.history.clone().filter(|_| converges);
     let journal = origin.map(|origin| Recorder::undoing(origin, project, run.place.id));
-    let mut books = Books { journal, ledger: None };
+    let mut books = Books { journal, ..Books::default() };
     sequel.run(nodes()?, new_world(site), &mut books, outcomes).await?;
     let failed: Vec<_> = outcomes.iter().filter(|it| it.has_failed()).map(|outcome| outcome.id.to_string()).collect();
     let lasting = undoing.lasting.into_iter();
     outcomes
         .extend(lasting.map(|(id, reason)| Outcome::new(id, Status::Skipped(format!("cannot be undone: {reason}")))));
+    // The run still counts as undone: another try could bring no more back.
+    for (id, reason) in undoing.lost {
+        let (message, place) = (format!("cannot be undone: {reason}"), format!("run {}", run.place.id));
+        outcomes.push(Outcome::new(id, Status::Failed { message, output: String::new(), place }));
+    }
     let Some(mut journal) = books.journal else { return Ok(()) };
     let is_whole = failed.is_empty();
     tally.note_unwritten("the journal", journal.close(site, failed).await)?;

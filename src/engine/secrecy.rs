@@ -34,7 +34,7 @@ pub(super) fn written(node: &Node) -> impl Iterator<Item = (&AbsPath, &Claim)> {
 /// Whether a file holds or held a secret, by the states or by an earlier run. In doubt, it does.
 pub(super) fn is_secret_file(view: &View, graph: &Graph, node: NodeId, path: &AbsPath) -> Result<bool, Halt> {
     let host = &graph.hosts[&graph[node].host];
-    let is_declared = |path: &AbsPath| host.writers(path).any(|writer| graph[writer].declaration.holds_secret());
+    let is_declared = |path: &AbsPath| host.is_given_secret(path);
     if is_declared(path) {
         return Ok(true);
     }

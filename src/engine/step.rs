@@ -5,7 +5,7 @@ use super::verdict::Records;
 use super::{Outcome, Status};
 use crate::graph::NodeId;
 use crate::host::{Content, Op};
-use crate::ledger::Held;
+use crate::ledger::Made;
 use crate::resource::{Turn, Undo};
 use crate::world::Action;
 
@@ -21,7 +21,7 @@ pub(super) struct Member {
     pub undo: Vec<Undo>,
     pub irrevocable: Option<&'static str>,
     /// What it brings into being.
-    pub made: Vec<Held>,
+    pub made: Vec<Made>,
 }
 
 pub(super) struct Step {

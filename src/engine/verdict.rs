@@ -3,11 +3,12 @@
 use super::Mode;
 use super::board::{Built, Question};
 use super::debt::Debt;
+use super::impact::Impact;
 use super::inquiry::Inquiry;
 use super::secrecy::{self, Exposure};
 use crate::catalog::Ensure;
 use crate::host::{Content, Op};
-use crate::ledger::{self, Held};
+use crate::ledger::{self, Made};
 use crate::resource::{Claim, Decision, Footprint};
 use crate::system::secret_files;
 use crate::world::{Action, Failure, Halt, Neighbours, Purpose, View};
@@ -44,7 +45,8 @@ pub(super) struct Ruling {
     pub exposure: Exposure,
     pub records: Records,
     /// What it brings into being, where a ledger keeps account of that.
-    pub made: Vec<Held>,
+    pub made: Vec<Made>,
+    pub impact: Impact,
 }
 
 /// What goes into the state directory around a resource's own actions.
@@ -87,7 +89,7 @@ impl Inquiry<'_> {
                 (None, Ok(Decision { passed_over: Some("it is absent"), ..Decision::default() }))
             }
             _ => {
-                let decision = built.clone().and_then(|built| built.resource.decide(view));
+                let decision = built.clone().and_then(|built| self.decide(view, &built));
                 (built.ok(), decision)
             }
         };
@@ -105,7 +107,7 @@ impl Inquiry<'_> {
         let mut ops = decision.actions.iter().filter_map(Action::as_file_op);
         let secret = secret || ops.any(|op| matches!(op, Op::Write { content: Content::Secret(_), .. }));
         let mut exposure = if secret { Exposure::Guarded } else { Exposure::Open };
-        let mut made = Vec::new();
+        let (mut made, mut impact) = Default::default();
         if !decision.changes.is_empty() {
             let (debts, secret_file) =
                 (self.note_debts(&aside, &mut records), self.changes_secret_file(&aside, &decision));
@@ -119,6 +121,7 @@ impl Inquiry<'_> {
                 exposure = Exposure::Guarded;
                 self.note_end_of_secret(&aside, secret, &decision, &mut records)?;
             }
+            impact = self.impact(&aside, &decision)?;
         }
         Ok(Some(Ruling {
             built,
@@ -128,6 +131,7 @@ impl Inquiry<'_> {
             exposure,
             records,
             made,
+            impact,
         }))
     }
 

@@ -82,7 +82,7 @@ async fn visit<'a>(
         let declarations: Vec<_> = order.iter().map(|node| &*board.graph()[*node].declaration).collect();
         board.turns.load(&site, name, &declarations).await
     };
-    let mut books = Books { journal, ledger: None };
+    let mut books = Books { journal, ..Books::default() };
     let mut walk = Walk::new(board, site.clone(), new_world(&site), tally, job, &mut books);
     // A host takes the lock before it looks at anything that is asked after it, so these can share a round trip.
     let opening =

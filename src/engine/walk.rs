@@ -237,11 +237,14 @@ impl<'w, 'a> Walk<'w, 'a> {
             }
         }
         self.note_declared_edit(node, &ruling);
-        let Ruling { built, mut decision, certain, exposure, records, made, .. } = ruling;
+        let Ruling { built, mut decision, certain, exposure, records, made, impact, .. } = ruling;
         let declaration = built.as_ref().map_or(&self.board.graph()[node].declaration, |built| &built.declaration);
         if let Some(ledger) = &mut self.books.ledger {
             ledger.explain(&self.site, (node, declaration), &mut decision).await?;
         }
+        let unsaved = self.books.room.warning(impact.losses.iter().map(|loss| (&loss.real, loss.size)));
+        let is_lasting = impact.is_lasting || unsaved.is_some();
+        decision.warnings.extend(unsaved);
         let (changed, scrubber) = (!decision.changes.is_empty(), &self.tally.scrubber);
         let secret_names = changed && has_secret_names(declaration);
         // What only reads or waits cannot change, whatever it finds; the doubt goes with its fields.
@@ -256,6 +259,8 @@ impl<'w, 'a> Walk<'w, 'a> {
             changes: decision.changes.into_iter().map(|change| scrubber.show(change, declaration, exposure)).collect(),
             warnings: decision.warnings.iter().map(|warning| scrubber.scrub(warning)).collect(),
             doubt: (!certain).then(|| EARLIER_CHANGE.into()),
+            digest: impact.digest,
+            is_lasting,
             ..self.tally.blank(node, status)
         };
         let own_ops = decision.actions.iter().filter_map(Action::as_file_op);

@@ -1,6 +1,6 @@
 //! Which resources of a host manage which things.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Node;
 use crate::base::AbsPath;
@@ -25,6 +25,8 @@ pub(super) struct Claimant {
 pub(super) struct Claims {
     paths: BTreeMap<AbsPath, Vec<Claimant>>,
     named: HashMap<Thing, Vec<Claimant>>,
+    /// The paths of resources that hold a secret.
+    pub secret_paths: HashSet<AbsPath>,
 }
 
 impl Claims {
@@ -32,7 +34,11 @@ impl Claims {
         let mut claims = Self::default();
         for (position, node) in nodes.iter().enumerate() {
             let present = node.declaration.ensure == Ensure::Present;
+            let holds_secret = node.declaration.holds_secret();
             for (index, link) in node.links.things.iter().enumerate().filter(|(_, link)| link.claim != Claim::Uses) {
+                if let (Thing::Path(path), true) = (&link.thing, holds_secret) {
+                    claims.secret_paths.insert(path.clone());
+                }
                 let claimants = match &link.thing {
                     Thing::Path(path) => claims.paths.entry(path.clone()).or_default(),
                     named => claims.named.entry(named.clone()).or_default(),

@@ -2,9 +2,9 @@
 
 use super::Node;
 use super::claims::{Claimant, Claims};
-use crate::base::Diagnostic;
+use crate::base::{AbsPath, Diagnostic};
 use crate::catalog::Ensure;
-use crate::resource::{Claim, Link};
+use crate::resource::{Claim, Link, Thing};
 use crate::value::Value;
 
 /// One side of a conflict.
@@ -40,6 +40,15 @@ pub(super) fn report(nodes: &[Node], claims: &Claims) -> impl Iterator<Item = Di
     }
     errors.sort_by_key(|(place, _)| *place);
     errors.into_iter().map(|(_, error)| error)
+}
+
+pub(super) fn on_paths(one: (&Node, &AbsPath), other: (&Node, &AbsPath)) -> bool {
+    fn party<'a>((node, path): (&'a Node, &AbsPath)) -> Option<Party<'a>> {
+        let is_on_path = |link: &&Link| matches!(&link.thing, Thing::Path(own) if own == path);
+        let link = node.links.things.iter().filter(is_on_path).find(|link| link.claim != Claim::Uses)?;
+        (node.declaration.when != Value::Bool(false)).then_some(Party { node, link })
+    }
+    party(one).zip(party(other)).is_some_and(|(one, other)| fight(one, other))
 }
 
 fn fight(first: Party, second: Party) -> bool {

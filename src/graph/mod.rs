@@ -65,11 +65,17 @@ pub struct HostGraph {
     indices: Range<usize>,
     positions: HashMap<ResourceId, usize>,
     claims: claims::Claims,
+    /// Whether its resources come from the host's own records.
+    pub is_ready_made: bool,
 }
 
 impl HostGraph {
     fn node(&self, position: usize) -> NodeId {
         NodeId::new(self.indices.start + position)
+    }
+
+    pub fn find(&self, id: &ResourceId) -> Option<NodeId> {
+        self.positions.get(id).map(|position| self.node(*position))
     }
 
     /// How a path stands to the resources other than `asker`.
@@ -85,6 +91,11 @@ impl HostGraph {
     /// The resources that do more with a thing than use it.
     pub fn claimants(&self, thing: &Thing) -> impl Iterator<Item = NodeId> {
         self.claims.on(thing).iter().map(|claimant| self.node(claimant.position))
+    }
+
+    /// Whether a resource that manages or edits a path holds a secret.
+    pub fn is_given_secret(&self, path: &AbsPath) -> bool {
+        self.claims.secret_paths.contains(path)
     }
 
     /// The resources that manage or edit a path.
@@ -110,11 +121,18 @@ impl Graph {
             by_source: HashMap::new(),
             by_subscriber: HashMap::new(),
         };
-        for Prepared { catalog, nodes, claims } in prepared {
+        for Prepared { catalog, nodes, claims, is_ready_made } in prepared {
             let first = graph.node_count();
             let positions = nodes.iter().enumerate().map(|(position, node)| (node.id().clone(), position)).collect();
             nodes.into_iter().for_each(|node| _ = graph.inner.add_node(node));
-            let host = HostGraph { catalog, order: Vec::new(), indices: first..graph.node_count(), positions, claims };
+            let host = HostGraph {
+                catalog,
+                order: Vec::new(),
+                indices: first..graph.node_count(),
+                positions,
+                claims,
+                is_ready_made,
+            };
             graph.hosts.insert(host.catalog.host.clone(), host);
         }
         declared::add(&mut graph, diagnostics);
@@ -136,8 +154,7 @@ impl Graph {
     }
 
     pub fn find(&self, reference: &ResourceRef) -> Option<NodeId> {
-        let host = self.hosts.get(&reference.host)?;
-        host.positions.get(&reference.id).map(|position| host.node(*position))
+        self.hosts.get(&reference.host)?.find(&reference.id)
     }
 
     /// The resource that a reference names, or all those of the state that it names.

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::claims::Claims;
 use super::conflict;
-use crate::base::{Diagnostic, HostName, ResourceId, ResourceRef, Span};
+use crate::base::{AbsPath, Diagnostic, HostName, ResourceId, ResourceRef, Span};
 use crate::catalog::{Attribute, Catalog, Declaration, Footing};
 use crate::resource::{self, Attributes, Invalid, Kind, Link, Links, Resource, Thing};
-use crate::value::FieldRef;
+use crate::value::{FieldRef, Type};
 
 pub struct Node {
     pub host: HostName,
@@ -36,6 +36,20 @@ impl Node {
             || attributes.any(|attribute| attribute.is_some_and(|attribute| attribute.value.holds_secret()))
     }
 
+    /// Whether a path in its attributes is known only once another resource has converged.
+    pub fn has_late_paths(&self) -> bool {
+        let is_late_path = |attribute: &Attribute| {
+            let described = resource::schemas().get(&*self.id().kind).and_then(|it| it.attribute(attribute.name));
+            attribute.value.holds_unknown() && described.is_some_and(|described| described.ty == Type::Path)
+        };
+        !self.awaited.is_empty() && self.declaration.attributes.iter().any(is_late_path)
+    }
+
+    /// Whether the two would be refused if they spelt their paths alike.
+    pub fn would_conflict(&self, own: &AbsPath, other: &Self, theirs: &AbsPath) -> bool {
+        conflict::on_paths((self, own), (other, theirs))
+    }
+
     /// Where it names the thing of one of its links.
     pub(super) fn span_of(&self, link: &Link) -> Span {
         self.naming(link).map_or(self.declaration.span, |attribute| attribute.span)
@@ -51,6 +65,7 @@ pub struct Prepared {
     pub(super) catalog: Catalog,
     pub(super) nodes: Vec<Node>,
     pub(super) claims: Claims,
+    pub(super) is_ready_made: bool,
 }
 
 impl Prepared {
@@ -84,14 +99,14 @@ impl Prepared {
         }
         let claims = Claims::gather(&nodes);
         diagnostics.extend(conflict::report(&nodes, &claims));
-        Self { catalog, nodes, claims }
+        Self { catalog, nodes, claims, is_ready_made: false }
     }
 
     /// Of resources that come from a host's own records, ready-made. They converge in the order given.
     pub fn ready_made(host: HostName, project: Option<Arc<str>>, nodes: Vec<Node>) -> Self {
         let declarations = nodes.iter().map(|node| node.declaration.clone()).collect();
         let catalog = Catalog { host, project, declarations, instances: Default::default(), incomplete: false };
-        Self { catalog, claims: Claims::gather(&nodes), nodes }
+        Self { catalog, claims: Claims::gather(&nodes), nodes, is_ready_made: true }
     }
 
     pub fn catalog(&self) -> &Catalog {

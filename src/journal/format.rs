@@ -10,7 +10,10 @@ use time::format_description::well_known::Rfc3339;
 
 use crate::base::{AbsPath, ResourceId};
 use crate::host::{Digest, FileKind, Permissions, Stat};
-use crate::resource::Undo;
+use crate::resource::{ContentId, Undo};
+
+/// The [`Entry::lasting`] of a change to files that the journal has missed.
+pub(super) const UNSEEN: &str = "one of its files could not be looked at";
 
 /// Eight hexadecimal digits, the same on every host of a run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -156,6 +159,24 @@ pub struct PathChange {
     /// Whether the run has a copy of the content of `before`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub saved: bool,
+    /// Whether it was replaced together with the next, and so must go back together with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub joins_next: bool,
+}
+
+impl PathChange {
+    pub fn creates(&self) -> bool {
+        self.before.shape == Shape::Nothing
+    }
+
+    pub fn content_left(&self) -> Option<ContentId> {
+        match &self.after.shape {
+            Shape::File { sha256 } => sha256.map(|sha256| ContentId::file(sha256.0)),
+            Shape::Directory => Some(ContentId::directory()),
+            Shape::Link { target } => Some(ContentId::link(target)),
+            Shape::Nothing | Shape::Special => None,
+        }
+    }
 }
 
 /// What is at a path. A part that is left out is of no concern.

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::format::{Shape, Showing};
-use super::restore::{LaterChanges, Rerun, RestoreMark, RestorePath};
+use super::restore::{LaterChanges, Rerun, RestoreMark, RestorePair, RestorePath};
 use super::undoing::{Countermand, MarkUndo, Restoration, Resumption};
 use super::{Place, Undoing};
 use crate::base::{AbsPath, ResourceId, ResourceRef};
 use crate::catalog::{Attribute, DeclaredEdge, Ensure, Relation};
 use crate::graph::{Node, Workshop};
-use crate::resource::Claim;
+use crate::resource::{Claim, Resource};
 use crate::value::Value;
 use crate::world::Failure;
 
@@ -21,7 +21,8 @@ impl Undoing {
         let ids = self.paths.iter().map(|restoration| (&restoration.path, restoration.id())).collect();
         let marks = self.marks.iter().map(|mark| mark_node(shop, mark, later));
         let stops = self.stops.iter().map(|stop| shop.restated(stop));
-        let paths = self.paths.iter().map(|restoration| path_node(shop, restoration, place, later));
+        let paired: HashMap<_, _> = self.paths.iter().filter_map(|it| Some((it.partner.as_ref()?, it))).collect();
+        let paths = self.paths.iter().map(|it| path_node(shop, (it, paired.get(&it.path).copied()), place, later));
         let countermands = self.countermands.iter().map(|countermand| countermand_node(shop, countermand));
         let commands = self.commands.iter().map(|command| {
             shop.node(shop.bare(ResourceId::new("exec", &*command.purpose)), Box::new(Rerun(command.clone())))
@@ -57,7 +58,12 @@ fn countermand_node(shop: &Workshop, Countermand { command, secret_names }: &Cou
     shop.node(declaration, Box::new(Rerun(command.clone())))
 }
 
-fn path_node(shop: &Workshop, restoration: &Restoration, place: &Place, later: LaterChanges) -> Result<Node, Failure> {
+fn path_node(
+    shop: &Workshop,
+    (restoration, partner): (&Restoration, Option<&Restoration>),
+    place: &Place,
+    later: LaterChanges,
+) -> Result<Node, Failure> {
     let mut declaration = shop.bare(restoration.id());
     if restoration.before.shape == Shape::Nothing {
         declaration.ensure = Ensure::Absent;
@@ -65,8 +71,13 @@ fn path_node(shop: &Workshop, restoration: &Restoration, place: &Place, later: L
     let is_secret = restoration.exposure == Showing::Secret && restoration.before.content().is_some();
     declaration.attributes.extend(is_secret.then(|| shop.secret("content", "")));
     declaration.attributes.extend(restoration.alias.map(|_| shop.secret("path", &restoration.path.to_string())));
-    let resource = RestorePath { restoration: restoration.clone(), place: place.clone(), later };
-    let mut node = shop.node(declaration, Box::new(resource))?;
+    let restore =
+        |restoration: &Restoration| RestorePath { restoration: restoration.clone(), place: place.clone(), later };
+    let resource: Box<dyn Resource> = match partner {
+        Some(partner) => Box::new(RestorePair { own: restore(restoration), partner: restore(partner) }),
+        None => Box::new(restore(restoration)),
+    };
+    let mut node = shop.node(declaration, resource)?;
     // With this link the engine notes that the file holds a secret again.
     node.links.by_name(Claim::Holds, is_secret.then(|| restoration.path.clone()));
     Ok(node)

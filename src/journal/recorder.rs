@@ -7,15 +7,13 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use time::OffsetDateTime;
 
-use super::format::{Batch, Begin, End, Entry, Moment, RunId, Sha256, Shape};
+use super::format::{Batch, Begin, End, Entry, Moment, RunId, Sha256, Shape, UNSEEN};
+use super::room::Room;
 use super::shelf::{self, Place};
 use super::survey::{Doomed, Survey};
 use super::{Undoing, watchdog};
 use crate::host::{Answer, Content, Digest, Op, Permissions, Probe, Reach};
 use crate::world::{Failure, Site, write_private};
-
-const LARGEST_SAVED_FILE: u64 = 256 << 20;
-const MOST_SAVED_BYTES: u64 = 512 << 20;
 
 /// The commit that the states come from.
 pub struct Revision {
@@ -61,7 +59,7 @@ pub struct Recorder {
     /// Where the last batch begins among the entries.
     last_batch: usize,
     saved: HashSet<Digest>,
-    saved_bytes: u64,
+    room: Room,
 }
 
 impl Recorder {
@@ -77,7 +75,7 @@ impl Recorder {
             entries: Vec::new(),
             last_batch: 0,
             saved: HashSet::new(),
-            saved_bytes: 0,
+            room: Room::default(),
         }
     }
 
@@ -101,7 +99,7 @@ impl Recorder {
         let survey = Survey::ahead_of(site, deeds.iter().flat_map(|deed| &deed.ops));
         let (mut survey, (place, mut ops)) = tokio::try_join!(survey, self.opening(site))?;
         let mut entries: Vec<_> = deeds.into_iter().map(|deed| deed.with_paths(&mut survey)).collect();
-        let saving = self.worth_saving(survey.doomed);
+        let (saving, room) = self.worth_saving(survey.doomed);
         let is_saved = |content| self.saved.contains(&content) || saving.contains_key(&content);
         for change in entries.iter_mut().flat_map(|entry| &mut entry.paths) {
             change.saved = change.before.content().is_some_and(is_saved);
@@ -122,23 +120,22 @@ impl Recorder {
             _ = site.apply(waste).await;
             return Err(failure);
         }
-        self.saved_bytes += saving.values().map(|file| file.size).sum::<u64>();
+        self.room = room;
         self.saved.extend(saving.into_keys());
         (self.place, self.batches, self.last_batch) = (Some(place), self.batches + 1, earlier);
         Ok(())
     }
 
     /// One file for each content that the run has no copy of yet, as far as there is room.
-    fn worth_saving(&self, doomed: Vec<Doomed>) -> IndexMap<Digest, Doomed> {
-        let (mut saving, mut room) = (IndexMap::new(), MOST_SAVED_BYTES - self.saved_bytes);
+    fn worth_saving(&self, doomed: Vec<Doomed>) -> (IndexMap<Digest, Doomed>, Room) {
+        let (mut saving, mut room) = (IndexMap::new(), self.room);
         for file in doomed {
             let is_new = !self.saved.contains(&file.content) && !saving.contains_key(&file.content);
-            if is_new && file.size <= room.min(LARGEST_SAVED_FILE) {
-                room -= file.size;
+            if is_new && room.take(file.size) {
                 saving.insert(file.content, file);
             }
         }
-        saving
+        (saving, room)
     }
 
     /// With the first batch, the watchdog starts.
@@ -227,10 +224,15 @@ impl Recorder {
 impl Deed {
     fn with_paths(self, survey: &mut Survey) -> Entry {
         let Self { mut entry, ops } = self;
-        for op in &ops {
+        for (place, op) in ops.iter().enumerate() {
             match (survey.follow(op), op.path()) {
-                (Some(changes), _) => entry.paths.extend(changes),
-                (None, Some(_)) => entry.lasting = Some("one of its files could not be looked at".into()),
+                (Some(mut changes), _) => {
+                    if let (Some(change), Some(Op::Together(2))) = (changes.last_mut(), ops[..place].last()) {
+                        change.joins_next = true;
+                    }
+                    entry.paths.extend(changes);
+                }
+                (None, Some(_)) => entry.lasting = Some(UNSEEN.into()),
                 (None, None) => {}
             }
         }

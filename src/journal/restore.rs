@@ -8,7 +8,7 @@ use crate::resource::managed_file::{LARGEST_DIFFED, short};
 use crate::resource::{Change, Decision, Diff, Resource, UndoCommand};
 use crate::system::tool::RunTool;
 use crate::value::Value;
-use crate::world::{Halt, View};
+use crate::world::{Action, Halt, View};
 
 /// What becomes of something that was changed after the run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,6 +26,31 @@ pub(super) struct RestorePath {
     pub restoration: Restoration,
     pub place: Place,
     pub later: LaterChanges,
+}
+
+/// One half of a key pair. If the other half has to go back too, both do or neither.
+pub(super) struct RestorePair {
+    pub own: RestorePath,
+    pub partner: RestorePath,
+}
+
+impl Resource for RestorePair {
+    fn decide(&self, view: &View) -> Result<Decision, Halt> {
+        let (decision, partner) = (self.own.decide(view), self.partner.decide(view));
+        let mut decision = decision?;
+        let is_write = |decision: &Decision| matches!(decision.actions[..], [Action::File(Op::Write { .. })]);
+        if !is_write(&decision) {
+            return Ok(decision);
+        }
+        let partner = partner?;
+        if is_write(&partner) {
+            decision.actions.insert(0, Action::File(Op::Together(2)));
+            decision.actions.extend(partner.actions);
+            decision.secret_files.extend(partner.secret_files);
+            decision.change(Change::new("together_with", Value::Null, self.partner.restoration.id().to_string()));
+        }
+        Ok(decision)
+    }
 }
 
 impl Resource for RestorePath {
@@ -91,6 +116,9 @@ impl RestorePath {
                 decision.op(Op::SetPermissions { path, permissions });
             }
             (_, Some(digest)) => {
+                if self.restoration.exposure == Showing::Secret {
+                    decision.secret_files.push(path.clone());
+                }
                 let (content, diff) = self.saved(view, digest, now.content().map(|_| size))?;
                 let from = now.content().map_or(Value::Null, short);
                 decision.change(Change::new("content", from, short(digest)).with_diff(diff));

@@ -124,7 +124,7 @@ impl Survey {
         });
         let after = after(&before);
         self.left.insert(path.clone(), after.clone());
-        PathChange { path, before, after, saved: false }
+        PathChange { path, before, after, saved: false, joins_next: false }
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use indexmap::IndexMap;
 
-use super::format::{Entry, PathChange, Shape, Showing, Snapshot};
+use super::format::{Entry, PathChange, Shape, Showing, Snapshot, UNSEEN};
 use crate::base::{AbsPath, ResourceId};
 use crate::graph::{Graph, NodeId};
 use crate::resource::{Attributes, Footprint, Restatement, Undo, UndoCommand};
@@ -22,6 +22,8 @@ pub struct Undoing {
     pub(super) resumptions: Vec<Resumption>,
     /// What stays as the run left it, each with the reason.
     pub lasting: Vec<(ResourceId, String)>,
+    /// The same for files, which a rollback is expected to bring back.
+    pub lost: Vec<(ResourceId, String)>,
 }
 
 pub(super) struct MarkUndo {
@@ -46,6 +48,8 @@ pub(super) struct Restoration {
     pub exposure: Showing,
     /// A number that stands for a path which is secret.
     pub alias: Option<usize>,
+    /// Of a key, its certificate or public half, and the other way round.
+    pub partner: Option<AbsPath>,
 }
 
 pub(super) struct Resumption {
@@ -82,7 +86,8 @@ impl Undoing {
                 }
             }
             if let Some(reason) = &entry.lasting {
-                undoing.lasting.extend(entry.resources.iter().map(|resource| (resource.id(), reason.clone())));
+                let list = if reason == UNSEEN { &mut undoing.lost } else { &mut undoing.lasting };
+                list.extend(entry.resources.iter().map(|resource| (resource.id(), reason.clone())));
             }
         }
         let mut told = HashSet::new();
@@ -98,9 +103,15 @@ impl Undoing {
     fn fold_paths(&mut self, entries: &[Entry]) {
         let (mut paths, mut aliases) = (BTreeMap::new(), 1..);
         for entry in entries {
-            for change in &entry.paths {
+            for (place, change) in entry.paths.iter().enumerate() {
                 let restoration = paths.entry(&change.path).or_insert_with(|| Restoration::starting(change));
                 restoration.add(change, entry.exposure);
+                let partner = if change.joins_next {
+                    entry.paths.get(place + 1)
+                } else {
+                    entry.paths[..place].last().filter(|earlier| earlier.joins_next)
+                };
+                restoration.partner = partner.map(|partner| partner.path.clone()).or(restoration.partner.take());
                 if entry.secret_names && restoration.alias.is_none() {
                     restoration.alias = aliases.next();
                 }
@@ -111,11 +122,11 @@ impl Undoing {
             match &restoration.before.shape {
                 Shape::Nothing => self.paths.push(restoration),
                 Shape::Special if restoration.loses_content() => {
-                    self.lasting.push((restoration.id(), "it was a device, a socket or a pipe".into()));
+                    self.lost.push((restoration.id(), "it was a device, a socket or a pipe".into()));
                 }
                 Shape::File { .. } if restoration.loses_content() && !restoration.saved => {
                     let reason = "its old content was too large to keep, or unreadable";
-                    self.lasting.push((restoration.id(), reason.into()));
+                    self.lost.push((restoration.id(), reason.into()));
                 }
                 _ => returning.push(restoration),
             }
@@ -138,7 +149,7 @@ fn sources(entry: &Entry, restored: &BTreeSet<AbsPath>) -> BTreeSet<AbsPath> {
 impl Restoration {
     fn starting(change: &PathChange) -> Self {
         let PathChange { path, before, saved, .. } = change.clone();
-        Self { path, before, saved, left: Vec::new(), exposure: Showing::Diffs, alias: None }
+        Self { path, before, saved, left: Vec::new(), exposure: Showing::Diffs, alias: None, partner: None }
     }
 
     fn add(&mut self, change: &PathChange, exposure: Showing) {

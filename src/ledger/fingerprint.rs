@@ -123,7 +123,7 @@ fn feed(hasher: &mut Sha256, value: &Value) {
 /// Of all that the contents of a ledger follow from. It only saves time, so it may differ between releases.
 pub(super) fn of_states(salt: &str, graph: &Graph, host: &HostGraph, met: &HashMap<NodeId, Statement>) -> String {
     let mut hasher = Sha256::new();
-    feed_text(&mut hasher, env!("CARGO_PKG_VERSION"), salt);
+    feed_text(&mut hasher, concat!(env!("CARGO_PKG_VERSION"), " with real paths"), salt);
     for node in &host.order {
         let Node { declaration, links, .. } = &graph[*node];
         feed_text(&mut hasher, &declaration.id.kind, &declaration.id.name);

@@ -5,13 +5,17 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use indexmap::IndexMap;
 
 use super::Held;
+use super::format::{Intent, PathUse};
 use crate::base::AbsPath;
 use crate::catalog::Ensure;
 use crate::graph::{Graph, HostGraph, Node, NodeId};
 use crate::host::Op;
-use crate::resource::{Claim, Decision, Holding, Removal, Thing, has_secret_names};
+use crate::resource::{Claim, ContentId, Decision, Holding, Removal, Thing, has_secret_names};
 use crate::value::Value;
-use crate::world::{Halt, View};
+use crate::world::{AtLink, Halt, Owner, PathClaim, Presence, Role, View};
+
+/// How many of the contents that kst has written to a path it remembers.
+const MOST_WRITTEN: usize = 8;
 
 /// The claim of one who decides everything about a thing, and so about each of its parts.
 pub(super) fn all_of(thing: &str) -> String {
@@ -32,11 +36,13 @@ fn held(node: &Node, thing: &Thing) -> Held {
         stays: None,
         secret: node.declaration.holds_secret(),
         stated: None,
+        real: None,
+        written: Vec::new(),
     }
 }
 
 /// Those that its kind names, in their order, and then the other paths that it manages.
-fn holdings(node: &Node) -> impl Iterator<Item = (&Thing, Held)> {
+pub(super) fn holdings(node: &Node) -> impl Iterator<Item = (&Thing, Held)> {
     let named = node.links.holdings.iter().map(|Holding { thing, part_of, removal }| {
         let held = Held { part_of: part_of.iter().map(Thing::to_string).collect(), ..held(node, thing) };
         let held = match removal {
@@ -55,28 +61,83 @@ fn holdings(node: &Node) -> impl Iterator<Item = (&Thing, Held)> {
     named.chain(paths.map(|thing| (thing, held(node, thing)))).filter(move |_| is_public)
 }
 
-/// What a decision brings into being, of all that its resource holds.
-pub fn made_by(view: &View, node: &Node, decision: &Decision) -> Result<Vec<Held>, Halt> {
+#[derive(Clone)]
+pub enum Made {
+    Created(Box<Held>),
+    /// New content for a real path, which the project may or may not have created.
+    Rewritten(AbsPath, ContentId),
+}
+
+impl Extend<Made> for Intent {
+    fn extend<I: IntoIterator<Item = Made>>(&mut self, made: I) {
+        for made in made {
+            match made {
+                Made::Created(held) => self.made.push(*held),
+                Made::Rewritten(path, content) => self.rewritten.push((path, content)),
+            }
+        }
+    }
+}
+
+/// What a decision brings into being or writes anew, of all that its resource holds.
+pub fn made_by(view: &View, node: &Node, decision: &Decision) -> Result<Vec<Made>, Halt> {
+    let mut made = Vec::new();
+    if node.declaration.ensure == Ensure::Absent {
+        return Ok(made);
+    }
     let says_created =
         decision.changes.iter().any(|change| change.attribute == "ensure" && change.from == "absent".into());
-    let creates = |path: &AbsPath| {
-        let creating = |op: &Op| op.path() == Some(path) && !matches!(op, Op::Remove { .. } | Op::RemoveTree { .. });
-        decision.actions.iter().any(|action| action.file_ops().iter().any(creating))
-    };
-    let mut made = Vec::new();
-    for (place, (thing, held)) in holdings(node).enumerate().filter(|_| node.declaration.ensure == Ensure::Present) {
-        let is_made = match (thing, &decision.made) {
-            (Thing::Path(path), _) => creates(path) && view.entry(path)?.stat.is_none(),
+    let ops: Vec<_> = decision.actions.iter().map(|action| action.file_ops()).collect();
+    for (place, (thing, mut held)) in holdings(node).enumerate() {
+        let is_created = match (thing, &decision.made) {
+            (Thing::Path(path), _) => {
+                let own = ops.iter().flat_map(|ops| ops.iter()).filter(|op| op.path() == Some(path));
+                let Some(op) =
+                    own.filter(|op| matches!(op, Op::Write { .. } | Op::MakeDir { .. } | Op::Symlink { .. })).last()
+                else {
+                    continue;
+                };
+                let (entry, content) = (view.entry(path)?, ContentId::left_by(op));
+                if entry.stat.is_some() {
+                    made.extend(content.map(|content| Made::Rewritten(entry.path, content)));
+                    continue;
+                }
+                held.note_written(content);
+                true
+            }
             (Thing::Named(..), Some(places)) => places.contains(&place),
             (Thing::Named(..), None) => says_created,
         };
-        made.extend(is_made.then_some(held));
+        if is_created {
+            held.real = held.locate(view)?;
+            made.push(Made::Created(Box::new(held)));
+        }
     }
     Ok(made)
 }
 
-pub(super) fn claims(graph: &Graph, host: &HostGraph) -> BTreeSet<String> {
-    let mut claims = BTreeSet::new();
+/// How the project uses each of its paths, where it does not simply manage it.
+pub(super) fn uses(paths: &[PathClaim]) -> BTreeMap<String, PathUse> {
+    let mut uses = BTreeMap::new();
+    for claim in paths.iter().filter(|claim| claim.presence != Presence::Absent) {
+        let own = match (&claim.role, &claim.at_link) {
+            (Role::Used, _) => Some(PathUse::Read),
+            (Role::Prefix, _) => Some(PathUse::Prefix),
+            (Role::Data, _) => Some(PathUse::Data),
+            (_, AtLink::Follow) => (claim.presence == Presence::Kept).then_some(PathUse::Kept),
+            _ => Some(PathUse::Link),
+        };
+        let known = uses.entry(claim.path.to_string()).or_insert(own);
+        if *known == Some(PathUse::Read) || own.is_none() {
+            *known = own;
+        }
+    }
+    uses.into_iter().filter_map(|(path, own)| Some((path, own?))).collect()
+}
+
+pub(super) fn claims(graph: &Graph, host: &HostGraph, paths: &[PathClaim]) -> BTreeSet<String> {
+    let kept = paths.iter().filter(|claim| claim.presence != Presence::Absent);
+    let mut claims: BTreeSet<_> = kept.map(|claim| claim.path.to_string()).collect();
     for Node { declaration, links, .. } in host.order.iter().map(|node| &graph[*node]) {
         // What is being removed keeps nothing in place but what its removal needs.
         let keeps = declaration.ensure == Ensure::Present || declaration.when != Value::Bool(true);
@@ -101,43 +162,107 @@ impl Held {
         AbsPath::new(&self.thing).ok()
     }
 
-    /// Two things of one name, such as a label in two clusters, differ in what removes them.
+    /// Its path, or for an edit that of its file.
+    pub(super) fn file(&self) -> Option<AbsPath> {
+        self.path().or_else(|| AbsPath::new(self.removal.as_ref()?.attributes.get("path")?.as_str()?).ok())
+    }
+
+    /// Where [`Self::file`] leads now. An edit goes through a symlink at its path; a path stands for the link itself.
+    pub(super) fn locate(&self, view: &View) -> Result<Option<AbsPath>, Halt> {
+        let Some(file) = self.file() else { return Ok(None) };
+        let entry = if self.path().is_some() { view.entry(&file) } else { view.resolve(&file).map(|it| it.target) };
+        match entry {
+            Err(Halt::Need) => Err(Halt::Need),
+            entry => Ok(Some(entry.map_or(file, |entry| entry.path))),
+        }
+    }
+
+    pub(super) fn note_written(&mut self, content: Option<ContentId>) {
+        self.written.retain(|earlier| Some(earlier) != content.as_ref());
+        self.written.extend(content);
+        self.written.drain(..self.written.len().saturating_sub(MOST_WRITTEN));
+    }
+
+    pub(super) fn ca_file(&self) -> Option<PathClaim> {
+        self.stays.as_ref()?;
+        let path = self.path()?;
+        Some(PathClaim::new(self.real.clone().unwrap_or(path), Owner::Ca, Role::Part))
+    }
+
+    /// Its name if its file is spelt in another way.
+    pub(super) fn respelt(&self, file: &AbsPath) -> Option<String> {
+        Some(format!("{}{file}", self.thing.strip_suffix(&self.file()?.to_string())?))
+    }
+
+    /// A file is known by where it is. Two other things of one name, such as a label in two clusters, differ in what
+    /// removes them.
     fn identity(&self) -> (String, String) {
         let way = self.removal.as_ref().filter(|_| self.path().is_none()).map(|removal| &removal.attributes);
-        // A package may be named by its resource or by this attribute.
-        let way: BTreeMap<_, _> = way.into_iter().flatten().filter(|(name, _)| *name != "package").collect();
-        (self.thing.clone(), serde_json::to_string(&way).unwrap_or_default())
+        // A package may be named by its resource or by an attribute.
+        let way = way.into_iter().flatten().filter(|(name, _)| !["package", "path"].contains(&name.as_str()));
+        let thing = self.real.as_ref().and_then(|real| self.respelt(real)).unwrap_or_else(|| self.thing.clone());
+        (thing, serde_json::to_string(&way.collect::<BTreeMap<_, _>>()).unwrap_or_default())
     }
 }
 
 /// What is held after a run: what the states only rely on, what they declare in their order, and the rest.
 pub(super) fn carry_over(
+    view: &View,
     (graph, host): (&Graph, &HostGraph),
     claimed: &BTreeSet<String>,
     met: impl Fn(NodeId) -> bool,
     known: impl Iterator<Item = Held>,
-) -> Vec<Held> {
-    let mut known: IndexMap<_, _> = known.map(|held| (held.identity(), Some(held))).collect();
-    let mut declared = IndexMap::new();
+) -> Result<Vec<Held>, Halt> {
+    let mut known: Vec<_> = known.collect();
+    let mut own: Vec<_> = Vec::new();
     for &node in &host.order {
-        let is_present = graph[node].declaration.ensure == Ensure::Present;
-        let mut own: Vec<_> = holdings(&graph[node]).map(|(_, held)| held).collect();
+        let first = own.len();
+        own.extend(holdings(&graph[node]).map(|(_, held)| (node, held)));
         // A service rests on its file.
-        own.sort_by_key(|held| held.removal.is_some());
-        for now in own {
-            let identity = now.identity();
-            let then = known.get_mut(&identity).and_then(Option::take).or_else(|| declared.get(&identity).cloned());
-            // A CA is on record even if it was only adopted, so that no tree takes it along.
-            let is_kept_safe = is_present && now.stays.is_some() && now.path().is_some();
-            let held = match then {
-                _ if !is_present && met(node) => None,
-                Some(then) if then.stays.is_some() && then.path().is_some() => Some(then),
-                then => (then.is_some() || is_kept_safe).then_some(now),
-            };
-            declared.extend(held.map(|held| (identity, held)));
-        }
+        own[first..].sort_by_key(|(_, held)| held.removal.is_some());
+    }
+    // Of all that the states hold, only a CA's files can be new to the ledger here.
+    let is_empty = known.is_empty();
+    own.retain(|(_, held)| !is_empty || held.stays.is_some());
+    let unplaced = known.iter_mut().filter(|held| held.real.is_none()).chain(own.iter_mut().map(|(_, held)| held));
+    let located: Vec<_> = unplaced.map(|held| held.locate(view).map(|real| held.real = real)).collect();
+    located.into_iter().collect::<Result<(), _>>()?;
+
+    let mut known: IndexMap<_, _> = known.into_iter().map(|held| (held.identity(), Some(held))).collect();
+    let (mut declared, mut is_complete) = (IndexMap::new(), true);
+    for (node, mut now) in own {
+        let (identity, is_present) = (now.identity(), graph[node].declaration.ensure == Ensure::Present);
+        let then = known.get_mut(&identity).and_then(Option::take).or_else(|| declared.get(&identity).cloned());
+        // A CA is on record even if it was only adopted, so that no tree takes it along.
+        let is_kept_safe = is_present && now.stays.is_some() && now.path().is_some();
+        let held = match then {
+            _ if !is_present && met(node) => continue,
+            Some(then) if then.stays.is_some() && then.path().is_some() => then,
+            Some(then) => {
+                now.written = then.written;
+                if now.written.is_empty() && met(node) && decides_content(&graph[node], &now) {
+                    match now.real.as_ref().map_or(Ok(None), |real| ContentId::at(view, real)) {
+                        Err(Halt::Need) => is_complete = false,
+                        content => now.note_written(content.unwrap_or_default()),
+                    }
+                }
+                now
+            }
+            None if is_kept_safe => now,
+            None => continue,
+        };
+        declared.insert(identity, held);
+    }
+    if !is_complete {
+        return Err(Halt::Need);
     }
     let (needed, rest): (Vec<_>, Vec<_>) =
         known.into_values().flatten().partition(|held| claimed.contains(&held.thing));
-    needed.into_iter().chain(declared.into_values()).chain(rest).collect()
+    Ok(needed.into_iter().chain(declared.into_values()).chain(rest).collect())
+}
+
+/// Whether what is at the path is what the resource would write, once it is met.
+fn decides_content(node: &Node, held: &Held) -> bool {
+    let Some(path) = held.path().map(Thing::Path) else { return false };
+    node.links.things.iter().any(|link| link.thing == path && matches!(link.claim, Claim::Owns | Claim::Shares(_)))
 }

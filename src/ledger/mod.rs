@@ -3,10 +3,13 @@
 //! The first gives each change its cause; the second gives the leftovers that `--prune` removes. A run that finds all
 //! as it was reads only a short summary.
 
+mod cluster;
 mod fingerprint;
 mod format;
 mod holdings;
 mod leftovers;
+mod others;
+mod upgrade;
 
 use std::sync::Arc;
 
@@ -17,12 +20,13 @@ use crate::catalog::Declaration;
 use crate::graph::{Graph, HostGraph, NodeId};
 use crate::host::{Digest, Op, Reach};
 use crate::resource::Decision;
-use crate::world::{Failure, Record, Site, Stored, random_salt};
+use crate::world::{Failure, PathClaim, Record, Site, Stored, View, World, random_salt};
 use fingerprint::{Fingerprint, Statement};
 pub use format::Held;
 use format::{Contents, Intent, Summary};
-pub use holdings::made_by;
+pub use holdings::{Made, made_by};
 pub use leftovers::Leftover;
+pub use others::OtherLedgers;
 
 const INTENT: &str = "made-";
 
@@ -33,12 +37,14 @@ pub struct Ledger {
     salt: String,
     /// The digest in the summary.
     settled: Option<String>,
+    /// Of the states of this run, once it has ended.
+    digest: String,
     /// As on the host. None until something calls for it.
     stored: Option<Contents>,
     /// Whether an earlier run has left contents.
     has_past: bool,
     /// Created since the contents were written, by this run or by one that was killed.
-    made: Vec<Held>,
+    made: Intent,
     intents: Vec<AbsPath>,
     statements: HashMap<NodeId, Statement>,
 }
@@ -48,6 +54,11 @@ pub struct Ledger {
 struct Folder(AbsPath);
 
 impl Folder {
+    fn of(site: &Site, project: Option<&str>) -> Self {
+        let key = Digest::of(project.unwrap_or_default());
+        Self(site.state_dir.join(format!("ledger/{:.32}", key.to_string())))
+    }
+
     fn summary(&self) -> Record<Summary> {
         Record::at(self.0.join("summary.json"))
     }
@@ -75,8 +86,7 @@ impl Folder {
 impl Ledger {
     /// States without a `project` line share one ledger, which keeps no account of what they create.
     pub async fn open(site: &Site, project: Option<&str>) -> Result<Self, Failure> {
-        let key = Digest::of(project.unwrap_or_default());
-        let folder = Folder(site.state_dir.join(format!("ledger/{:.32}", key.to_string())));
+        let folder = Folder::of(site, project);
         let summary = Record::fetch(&[folder.summary()], site).await?.pop().transpose()?;
         // It only saves time, so one that is damaged is as good as none.
         let (salt, settled) = match summary {
@@ -88,9 +98,10 @@ impl Ledger {
             project: project.map(String::from),
             salt,
             settled,
+            digest: String::new(),
             stored: None,
             has_past: false,
-            made: Vec::new(),
+            made: Intent::default(),
             intents: Vec::new(),
             statements: HashMap::default(),
         })
@@ -112,7 +123,8 @@ impl Ledger {
         }
         for (path, intent) in intents {
             self.intents.push(path);
-            self.made.extend(intent.made);
+            self.made.made.extend(intent.made);
+            self.made.rewritten.extend(intent.rewritten);
         }
         self.stored = Some(contents);
         Ok(())
@@ -140,40 +152,54 @@ impl Ledger {
     }
 
     /// What must be on the host before these things are created, so that a run which is killed disowns none.
-    pub fn intend(&mut self, made: Vec<Held>) -> Vec<Op> {
-        if made.is_empty() {
+    pub fn intend(&mut self, made: Vec<Made>) -> Vec<Op> {
+        let mut intent = Intent::default();
+        intent.extend(made);
+        if !intent.rewritten.is_empty() {
+            let held = self.stored.iter().flat_map(|stored| &stored.held).chain(&self.made.made);
+            let held: HashSet<_> = held.filter_map(|held| held.real.clone().or_else(|| held.path())).collect();
+            intent.rewritten.retain(|(path, _)| held.contains(path));
+        }
+        if intent.made.is_empty() && intent.rewritten.is_empty() {
             return Vec::new();
         }
-        let name = Digest::of(made.iter().flat_map(|held| [&*held.thing, "\n"]).collect::<String>()).to_string();
+        let name = Digest::of(serde_json::to_vec(&intent).unwrap_or_default()).to_string();
         let record = Record::at(self.folder.0.join(format!("{INTENT}{name:.16}.json")));
         self.intents.push(record.path.clone());
         self.settled = None;
-        vec![self.folder.summary().remove(), record.write(&Intent { made })]
+        vec![self.folder.summary().remove(), record.write(&intent)]
     }
 
-    pub fn has_made(&mut self, made: impl IntoIterator<Item = Held>) {
+    pub fn has_made(&mut self, made: impl IntoIterator<Item = Made>) {
         self.made.extend(made);
     }
 
-    /// Ends the account of a run. `met` tells the resources that are as declared, or in a plan will be.
-    /// None if the ledger knows just these states already, and no leftover.
-    pub async fn balance(
-        mut self,
+    /// Whether the ledger knows just these states already, and no leftover. `met` tells the resources that are as
+    /// declared, or in a plan will be.
+    pub async fn is_settled(
+        &mut self,
         site: &Site,
         (graph, host): (&Graph, &HostGraph),
         met: impl Fn(NodeId) -> bool,
-        thoroughness: Thoroughness,
-    ) -> Result<Option<Balance>, Failure> {
+    ) -> Result<bool, Failure> {
         self.statements.retain(|node, _| met(*node));
         if self.salt.is_empty() {
             self.load(site).await?;
         }
-        let digest = fingerprint::of_states(&self.salt, graph, host, &self.statements);
-        if thoroughness == Thoroughness::TrustSummary && self.settled.as_ref() == Some(&digest) {
-            return Ok(None);
-        }
+        self.digest = fingerprint::of_states(&self.salt, graph, host, &self.statements);
+        Ok(self.settled.as_ref() == Some(&self.digest))
+    }
+
+    /// Ends the account of a run, after [`Self::is_settled`]. `paths` are the claims of the states.
+    pub async fn balance(
+        mut self,
+        (site, world): (&Site, &mut World),
+        (graph, host): (&Graph, &HostGraph),
+        met: impl Fn(NodeId) -> bool,
+        paths: &[PathClaim],
+    ) -> Result<Balance, Failure> {
         self.load(site).await?;
-        let Self { folder, project, salt, settled, stored, made, intents, statements, .. } = self;
+        let Self { folder, project, salt, settled, digest, stored, made, intents, statements, .. } = self;
         let stored = stored.unwrap_or_default();
         let declared = host.order.iter().filter_map(|node| {
             let id = graph[*node].id().to_string();
@@ -181,25 +207,39 @@ impl Ledger {
             let fingerprint = now.or_else(|| stored.declared.get(&id).cloned())?;
             Some((id, fingerprint))
         });
-        let (declared, claimed) = (declared.collect(), holdings::claims(graph, host));
-        let mut held = holdings::carry_over((graph, host), &claimed, &met, stored.held.iter().cloned().chain(made));
+        let (declared, claimed) = (declared.collect(), holdings::claims(graph, host, paths));
+
+        let mut known: Vec<_> = stored.held.iter().cloned().chain(made.made).collect();
+        upgrade::fill_from_journal(site, known.iter_mut()).await?;
+        let mut rewritten: HashMap<_, Vec<_>> = HashMap::default();
+        made.rewritten.into_iter().for_each(|(real, content)| rewritten.entry(real).or_default().push(content));
+        for held in known.iter_mut().filter(|held| held.path().is_some()) {
+            let contents = held.real.as_ref().and_then(|real| rewritten.get(real));
+            contents.into_iter().flatten().for_each(|content| held.note_written(Some(content.clone())));
+        }
+        let carry_over = |view: &View| holdings::carry_over(view, (graph, host), &claimed, &met, known.iter().cloned());
+        let mut held = world.answer(site, carry_over).await?;
         for held in &mut held {
             if held.removal.is_some() && held.stated.is_none() && !claimed.contains(&held.thing) {
                 held.stated = stored.declared.get(&ResourceId::new(&*held.by.0, &*held.by.1).to_string()).cloned();
             }
         }
-        let contents = Contents { project, salt, declared, claimed, held };
-        let leftovers = leftovers::find(site, &folder, &contents, holdings::uncertain(graph, host)).await?;
-        let is_on_host = contents == stored && intents.is_empty();
-        Ok(Some(Balance { folder, contents, is_on_host, intents, digest, settled, leftovers }))
-    }
-}
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Thoroughness {
-    TrustSummary,
-    /// A leftover that had to stay may be free to go by now.
-    ReadAll,
+        let contents = Contents {
+            project,
+            salt,
+            declared,
+            claimed,
+            uses: Some(holdings::uses(paths)),
+            held,
+            clusters: stored.clusters.clone(),
+        };
+        let is_new = stored.uses.is_none() && contents.project.is_some();
+        let take_over = if is_new { others::take_over(site, &contents).await } else { Vec::new() };
+        let is_on_host = contents == stored && intents.is_empty();
+        let (uncertain, leftovers) = (holdings::uncertain(graph, host), Vec::new());
+        Ok(Balance { folder, contents, is_on_host, intents, digest, settled, take_over, uncertain, leftovers })
+    }
 }
 
 /// The ledger as it stands after a run, not yet written.
@@ -213,16 +253,30 @@ pub struct Balance {
     digest: String,
     /// The digest in the host's summary.
     settled: Option<String>,
+    take_over: Vec<Op>,
+    /// The declared resources whose things cannot all be told.
+    uncertain: std::collections::HashSet<(String, String)>,
     /// In the order in which to remove them.
     pub leftovers: Vec<Leftover>,
 }
 
 impl Balance {
+    pub fn may_have_leftovers(&self) -> bool {
+        leftovers::undeclared(&self.contents, &self.uncertain).next().is_some()
+    }
+
+    /// `paths` are the claims of the states, with their members.
+    pub async fn find_leftovers(&mut self, site: &Site, world: &mut World, paths: &[PathClaim]) -> Result<(), Failure> {
+        let undeclared: Vec<_> = leftovers::undeclared(&self.contents, &self.uncertain).collect();
+        self.leftovers = world.answer(site, |view| leftovers::find(view, &self.contents, &undeclared, paths)).await?;
+        Ok(())
+    }
+
     /// What puts it on the host, without the leftovers that are `gone`. While some are `pending`, it has no summary.
     pub fn write(self, gone: &[&Leftover], pending: usize) -> Vec<Op> {
-        let Self { folder, mut contents, is_on_host, intents, digest, settled, .. } = self;
+        let Self { folder, mut contents, is_on_host, intents, digest, settled, take_over, .. } = self;
         let digest = (pending == 0).then_some(digest);
-        let mut ops = Vec::new();
+        let mut ops = take_over;
         if !is_on_host || !gone.is_empty() {
             let gone: HashSet<_> = gone.iter().map(|leftover| leftover.place).collect();
             let kept = contents.held.into_iter().enumerate().filter(|(place, _)| !gone.contains(place));

@@ -5,7 +5,8 @@ use serde_json::json;
 use crate::engine::{HostOutcome, Status};
 use crate::host::Digest;
 
-/// Covers what the plan shows, but for reasons, which may tell the time. So it says nothing of a secret's value.
+/// Covers every path that will change, and what the plan shows but for reasons, which may tell the time. It says nothing
+/// of a secret's value.
 pub fn plan_digest(hosts: &[HostOutcome]) -> String {
     let mut hosts: Vec<_> = hosts.iter().collect();
     hosts.sort_by_key(|host| &host.name);
@@ -18,7 +19,13 @@ pub fn plan_digest(hosts: &[HostOutcome]) -> String {
                 .iter()
                 .map(|change| json!([change.attribute, change.from, change.to, change.diff]))
                 .collect();
-            json!([outcome.id.to_string(), super::json::status_word(&outcome.status), outcome.doubt.is_none(), changes])
+            json!([
+                outcome.id.to_string(),
+                super::json::status_word(&outcome.status),
+                outcome.doubt.is_none(),
+                changes,
+                outcome.digest.map(|digest| digest.to_string())
+            ])
         });
         json!([host.name.as_str(), super::json::host_status(&host.status).0, resources.collect::<Vec<_>>()])
     });

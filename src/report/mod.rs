@@ -3,12 +3,14 @@
 mod digest;
 pub mod history;
 pub mod json;
+mod lasting;
 mod progress;
 mod summary;
 mod terminal;
 pub mod text;
 
 pub use digest::plan_digest;
+pub use lasting::lasting_changes;
 pub use progress::Progress;
 pub use summary::Summary;
 pub use terminal::{

@@ -18,7 +18,7 @@ const QUIET: Style = Style::new().dimmed();
 const PLAIN: Style = Style::new();
 
 const MOST_DIFF_LINES: usize = 200;
-const MOST_NAMED_HOSTS: usize = 12;
+pub(super) const MOST_NAMED_HOSTS: usize = 12;
 const MOST_NAMED_LEFTOVERS: usize = 5;
 
 struct Page {
@@ -28,7 +28,7 @@ struct Page {
 
 pub fn render(hosts: &[HostOutcome], mode: Mode, palette: Palette) -> String {
     let mut page = Page { text: String::new(), palette };
-    let mut alike: IndexMap<Vec<&Outcome>, Vec<&str>> = IndexMap::new();
+    let mut alike: IndexMap<Vec<Outcome>, Vec<&str>> = IndexMap::new();
     for host in hosts {
         // A host that broke off says so once, not for each resource that it never came to.
         let broke_off = matches!(host.status, HostStatus::Failed(Some(_)));
@@ -37,7 +37,11 @@ pub fn render(hosts: &[HostOutcome], mode: Mode, palette: Palette) -> String {
             Status::Skipped(_) => !broke_off,
             _ => true,
         };
-        alike.entry(host.resources.iter().filter(is_notable).collect()).or_default().push(host.name.as_str());
+        let as_shown = |outcome: &Outcome| Outcome { digest: None, ..outcome.clone() };
+        alike
+            .entry(host.resources.iter().filter(is_notable).map(as_shown).collect())
+            .or_default()
+            .push(host.name.as_str());
     }
     for (outcomes, names) in alike.iter().filter(|(outcomes, _)| !outcomes.is_empty()) {
         page.line(0, HEADING, &first_few(names, MOST_NAMED_HOSTS));

@@ -55,6 +55,19 @@ pub struct Link {
     pub attribute: Option<&'static str>,
 }
 
+/// See [`super::Resource::paths`].
+#[derive(Debug, Clone)]
+pub enum HostPath {
+    /// A file, or a directory with all in it.
+    Exact(AbsPath),
+    /// What is not declared, and yet no stray, such as a home or the link that enables a unit.
+    Data(AbsPath),
+    /// Each file whose path starts with these bytes.
+    Prefix(AbsPath),
+    /// A symlink that it makes, with the target.
+    Link(AbsPath, String),
+}
+
 /// A thing that a resource may bring into being, and that `--prune` may therefore take away.
 #[derive(Debug, Clone)]
 pub struct Holding {

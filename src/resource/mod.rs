@@ -3,6 +3,7 @@
 
 mod accounts;
 mod attributes;
+mod content_id;
 mod decision;
 mod file_edit;
 mod files;
@@ -22,13 +23,17 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 pub use attributes::{Attributes, FromValue, Invalid, Later};
+pub use content_id::ContentId;
 pub use decision::{Cause, Change, Decision, Diff, Turn};
 pub use file_edit::FileEdit;
-pub use links::{Claim, Holding, Link, Links, Removal, Thing};
+pub use files::Placed;
+pub use links::{Claim, Holding, HostPath, Link, Links, Removal, Thing};
 pub use restatement::Restatement;
 pub use undo::{Undo, UndoCommand};
 
+use crate::base::AbsPath;
 use crate::catalog::Declaration;
+use crate::host::Digest;
 use crate::schema::{Schema, Schemas};
 use crate::value::{Type, Value};
 use crate::world::{Halt, View};
@@ -77,6 +82,17 @@ pub trait Resource: Send + Sync {
     /// An edit leaves the new content of its file unknown. The engine works that out, for many edits at once.
     fn as_edit(&self) -> Option<&FileEdit> {
         None
+    }
+
+    /// The paths that it writes besides those in its [`Kind::links`], such as those that depend on the host.
+    /// A purge spares only what is declared, so the engine warns of a resource that writes anything else.
+    fn paths(&self, _view: &View) -> Result<Vec<HostPath>, Halt> {
+        Ok(Vec::new())
+    }
+
+    /// What it puts below the directory that it is named after, with the digest of each file where that is known.
+    fn members(&self, _view: &View) -> Result<Vec<(AbsPath, Option<Digest>)>, Halt> {
+        Ok(Vec::new())
     }
 
     /// Of an absent resource, the form that `--prune` uses if that must remove less: only what kst made, and only

@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::Path;
 use std::sync::Arc;
 
 use super::overlay::Planned;
 use super::{Action, Fetched, Halt, Observation, Site, Touched, View};
 use crate::base::{AbsPath, limits};
-use crate::host::{Answer, Content, Digest, Entry, Expect, FileKind, Listed, MOST_LINKS, Op, Probe, Reach};
+use crate::host::{Answer, Content, Digest, Entry, Expect, FileKind, Listed, MOST_LINKS, Op, Probe, Reach, Stat};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct StatOf(pub AbsPath);
@@ -136,6 +138,34 @@ impl<'a> View<'a> {
         Ok(self.resolve(path)?.target.stat.is_some())
     }
 
+    /// Whether a symlink with this target would be met again on the way to that target.
+    pub fn would_loop(&self, link: &AbsPath, target: &str) -> Result<bool, Halt> {
+        let link = self.entry(link)?.path;
+        let mut here = link.join("..");
+        let mut names: Vec<_> = Path::new(target).iter().rev().map(OsString::from).collect();
+        let mut links = 0;
+        // Asked for together, the directories on the way take one round trip.
+        here.join(target).ancestors().for_each(|directory| self.prefetch(StatOf(directory)));
+        while let Some(name) = names.pop() {
+            here = here.join(name);
+            if here == link {
+                return Ok(true);
+            }
+            let stat = match self.entry(&here) {
+                Err(Halt::Need) => {
+                    self.prefetch(StatOf(names.iter().rev().fold(here, |path, name| path.join(name))));
+                    return Err(Halt::Need);
+                }
+                entry => entry.ok().and_then(|entry| entry.stat),
+            };
+            if let (Some(next), true) = (stat.as_ref().and_then(Stat::link_target), links < MOST_LINKS) {
+                names.extend(Path::new(next).iter().rev().map(OsString::from));
+                (here, links) = (here.join(".."), links + 1);
+            }
+        }
+        Ok(false)
+    }
+
     /// Fails if these actions make something below what is no directory, so that a plan says so too.
     pub fn check_parents(&self, actions: &[Action]) -> Result<(), Halt> {
         let (mut dealt_with, mut parents) = (BTreeSet::new(), BTreeSet::new());
@@ -192,7 +222,7 @@ impl<'a> View<'a> {
         match self.origin(path, |path| self.prefetch(BytesOf(path)))? {
             Origin::Nothing => Ok(None),
             Origin::Host(path) => Ok(Some(self.look(BytesOf(path))?.clone())),
-            Origin::Planned(Content::Bytes(bytes)) => Ok(Some(bytes.clone())),
+            Origin::Planned(Content::Bytes(bytes) | Content::Secret(bytes)) => Ok(Some(bytes.clone())),
             Origin::Planned(_) => Err(not_yet_written(path)),
         }
     }

@@ -1,6 +1,7 @@
 //! The answers observed so far, and the questions still open.
 
 use std::any::{Any, TypeId};
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
@@ -13,7 +14,10 @@ use super::examination::Examination;
 use super::files::StatOf;
 use super::overlay::Overlay;
 use super::touched::TASKS;
-use super::{Action, Documents, Effects, Failure, FailureKind, Observation, Site, Subject, Task, Touched};
+use super::{
+    Action, Documents, Effects, Failure, FailureKind, Halt, NoNeighbours, Observation, Owners, PathClaim, Purpose,
+    Site, Subject, Task, Touched, View,
+};
 use crate::base::AbsPath;
 use crate::host::{Account, Op};
 
@@ -79,13 +83,26 @@ pub struct World {
     pub(super) unsettled: Touched,
     /// The same, and the files that are planned to change: the overlay foretells those only for file questions.
     pub(super) planned: Touched,
+    pub owners: Owners,
+    /// In a prune, the claims of the states whose leftovers are being removed.
+    pub inherited_claims: Arc<[PathClaim]>,
     pub documents: Arc<Documents>,
 }
 
 impl World {
     pub fn new(account: Account, state_dir: AbsPath) -> Self {
-        let (unsettled, planned, documents) = Default::default();
-        Self { account, state_dir, tables: HashMap::new(), overlay: Overlay::default(), unsettled, planned, documents }
+        let (unsettled, planned, owners, inherited_claims, documents) = Default::default();
+        Self {
+            account,
+            state_dir,
+            tables: HashMap::new(),
+            overlay: Overlay::default(),
+            unsettled,
+            planned,
+            owners,
+            inherited_claims,
+            documents,
+        }
     }
 
     pub(super) fn table<O: Observation>(&self) -> Option<&Table<O>> {
@@ -116,6 +133,20 @@ impl World {
             answers?(self);
         }
         Ok(())
+    }
+
+    /// Puts a question that needs no resource, and fetches what it asks for until it has its answer.
+    pub async fn answer<T>(&mut self, site: &Site, question: impl Fn(&View) -> Result<T, Halt>) -> Result<T, Failure> {
+        loop {
+            let needs = RefCell::<Needs>::default();
+            match question(&View::new(self, &needs, &NoNeighbours, None, Purpose::Look)) {
+                Ok(answer) => return Ok(answer),
+                Err(Halt::Need) if !needs.borrow().is_empty() => {}
+                Err(Halt::Failed(failure)) => return Err(failure),
+                Err(_) => return Err(Failure::new("it cannot be told before the host has converged")),
+            }
+            self.observe(needs.into_inner(), site).await?;
+        }
     }
 
     /// Drops the answers to these questions, so that they are asked again.
@@ -187,6 +218,7 @@ impl World {
     /// Drops all foresight, and every answer that the changes now made can have altered.
     pub fn changed(&mut self, mut touched: Touched) {
         self.drop_foresight();
+        self.owners = Owners::default();
         // A path is also reached through the links that lead from it, and made by what is made below it.
         let mut aliases = Vec::new();
         for (StatOf(path), slot) in self.table::<StatOf>().into_iter().flat_map(|table| &table.observed) {

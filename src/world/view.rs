@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use time::OffsetDateTime;
 
 use super::store::Slot;
-use super::{Failure, Halt, Needs, Observation, Record, Touched, World};
+use super::{Failure, Halt, Management, Needs, Observation, Record, Touched, World};
 use crate::base::{AbsPath, ResourceId, ResourceRef};
 use crate::catalog::Ensure;
 use crate::host::Account;
@@ -25,6 +25,12 @@ pub trait Neighbours {
         Ok(Vec::new())
     }
 
+    /// The resource that is asking.
+    fn id(&self) -> Option<&ResourceId> {
+        None
+    }
+
+    /// This and [`Self::management`] go by spelling alone.
     fn wanted_below(&self, _directory: &AbsPath) -> Vec<AbsPath> {
         Vec::new()
     }
@@ -46,27 +52,17 @@ pub trait Neighbours {
     }
 }
 
-/// A copy of a resource with one of its fields, or the reason why that could not be read.
-pub type Copied = (ResourceRef, Result<Value, Failure>);
+/// For a look outside any graph.
+pub struct NoNeighbours;
 
-/// How a path stands to the *other* resources of its host.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Management {
-    None,
-    /// One of them manages this very path.
-    Itself,
-    /// They only edit this very path or set its permissions, and leave the rest of its content open.
-    Partly,
-    /// One of them manages or edits something below it.
-    Below,
-}
-
-impl Management {
-    /// Whether another resource has a say in this very path.
-    pub fn is_claimed(self) -> bool {
-        matches!(self, Self::Itself | Self::Partly)
+impl Neighbours for NoNeighbours {
+    fn field(&self, _: &View, resource: &ResourceRef, _: &str) -> Result<Value, Halt> {
+        Err(Halt::failed(format!("{resource} is not part of this run")))
     }
 }
+
+/// A copy of a resource with one of its fields, or the reason why that could not be read.
+pub type Copied = (ResourceRef, Result<Value, Failure>);
 
 /// Why a resource is asked.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -99,11 +95,13 @@ pub fn random_salt() -> Result<String, Failure> {
 pub struct View<'a> {
     pub(super) world: &'a World,
     needs: &'a RefCell<Needs>,
-    neighbours: &'a dyn Neighbours,
+    pub(super) neighbours: &'a dyn Neighbours,
     now: OnceCell<OffsetDateTime>,
     purpose: Purpose,
     uncertain: Cell<bool>,
     wanted_entropy: Cell<bool>,
+    pub(super) asked_for_owners: Cell<bool>,
+    pub(super) asked_for_protection: Cell<bool>,
 }
 
 impl<'a> View<'a> {
@@ -116,7 +114,23 @@ impl<'a> View<'a> {
         purpose: Purpose,
     ) -> Self {
         let now = fixed_time.map_or_else(OnceCell::new, OnceCell::from);
-        Self { world, needs, neighbours, now, purpose, uncertain: Cell::new(false), wanted_entropy: Cell::new(false) }
+        let (uncertain, wanted_entropy, asked_for_owners, asked_for_protection) = Default::default();
+        Self {
+            world,
+            needs,
+            neighbours,
+            now,
+            purpose,
+            uncertain,
+            wanted_entropy,
+            asked_for_owners,
+            asked_for_protection,
+        }
+    }
+
+    /// For a look that casts no doubt on the plan.
+    pub fn aside(&self) -> Self {
+        Self::new(self.world, self.needs, self.neighbours, self.now.get().copied(), Purpose::Look)
     }
 
     /// The answer to a question, as it will be after the changes planned so far.
@@ -167,21 +181,6 @@ impl<'a> View<'a> {
         self.neighbours.owed(self, trigger)
     }
 
-    /// The paths below a directory that other resources bring into being, in order.
-    pub fn wanted_below(&self, directory: &AbsPath) -> Vec<AbsPath> {
-        self.neighbours.wanted_below(directory)
-    }
-
-    pub fn management(&self, path: &AbsPath) -> Management {
-        if path.starts_with(self.state_dir()) {
-            return Management::Itself;
-        }
-        match self.neighbours.management(path) {
-            Management::None if self.state_dir().starts_with(path) => Management::Below,
-            management => management,
-        }
-    }
-
     /// What the other resources of the host declare of a named thing. It is present if any of them wants it.
     pub fn declared(&self, (sort, name): (&'static str, &str)) -> Option<Ensure> {
         self.neighbours.declared(sort, name)
@@ -229,6 +228,16 @@ impl<'a> View<'a> {
 
     pub fn is_uncertain(&self) -> bool {
         self.uncertain.get()
+    }
+
+    /// Whether an answer would have drawn on [`super::Owners::declared`].
+    pub fn asked_for_owners(&self) -> bool {
+        self.asked_for_owners.get()
+    }
+
+    /// Whether an answer would have drawn on [`super::Owners::protected`].
+    pub fn asked_for_protection(&self) -> bool {
+        self.asked_for_protection.get()
     }
 
     pub fn wanted_entropy(&self) -> bool {

@@ -114,20 +114,16 @@ fn a_mode_goes_back_whatever_became_of_the_content() {
 #[test]
 fn it_says_what_it_cannot_undo() {
     let project = Project::new();
-    project.sh("truncate -s 257M huge");
     converge(
         &project,
         r#"dir "${root}/data" {}
            exec "fill" { command = ["touch", "${root}/data/rows"], creates = "${root}/data/rows" }
-           file "${root}/huge" { ensure = "absent" }
            ca "main" { cert = "${root}/ca.crt", key = "${root}/ca.key" }
            cert "web" { ca = ca["main"], cert = "${root}/web.crt", key = "${root}/web.key" }"#,
     );
     let undone = roll_back(&project, "local");
     assert_eq!(names(&project), "ca.crt ca.key data data/rows");
-    for (id, reason) in
-        [("exec[fill]", "no way back"), ("ca[main]", "rotation"), ("/huge]", "too large"), ("/data]", "other things")]
-    {
+    for (id, reason) in [("exec[fill]", "no way back"), ("ca[main]", "rotation"), ("/data]", "other things")] {
         assert!(undone.resource(id)["reason"].as_str().unwrap().contains(reason), "{undone}");
     }
 }

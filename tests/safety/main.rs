@@ -6,6 +6,7 @@ mod damage;
 mod disks;
 mod doorway;
 mod manual;
+mod ownership;
 mod rivals;
 mod secrets;
 mod stage;

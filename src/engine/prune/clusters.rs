@@ -12,7 +12,6 @@ use super::rivals::{Rivals, Verdict};
 use crate::base::{HostName, Span};
 use crate::catalog::Ensure;
 use crate::engine::board::{Board, Ending};
-use crate::engine::inquiry::Strangers;
 use crate::engine::tally::{Stop, Tally};
 use crate::engine::{Leftovers, Mode, Outcome, Status};
 use crate::ledger::{Balance, Held, Leftover};
@@ -20,7 +19,7 @@ use crate::resource::kubernetes::{ClusterRoute, ClusterThing, Located, lives_in_
 use crate::resource::{Attributes, has_secret_names};
 use crate::system::kubernetes::Access;
 use crate::system::kubernetes::claims::{ClaimStore, Claims, Key, Records};
-use crate::world::{Failure, FailureKind, Halt, Needs, Purpose, Site, View, World};
+use crate::world::{Failure, FailureKind, Halt, Needs, NoNeighbours, Purpose, Site, View, World};
 
 /// Stands where a failure otherwise names a file and a line.
 const LEFTOVER: &str = "a leftover";
@@ -41,7 +40,7 @@ pub(super) async fn look<I, T>(
     };
     loop {
         let needs = RefCell::<Needs>::default();
-        let answer = |item| ask(item, &View::new(world, &needs, &Strangers, None, Purpose::Look)).map_err(failure);
+        let answer = |item| ask(item, &View::new(world, &needs, &NoNeighbours, None, Purpose::Look)).map_err(failure);
         let answers: Vec<_> = items.iter().map(answer).collect();
         let needs = needs.into_inner();
         if needs.is_empty() {

@@ -33,6 +33,8 @@ fn admit(probe: &Probe, entries: Vec<Entry>) -> Outcome<Answer> {
     let refuse = |kind, action, reason| Err(HostError::cannot(kind, action, probe.path(), reason));
     match (probe, leads_to(&entries)) {
         (Probe::Examine(_), _) => Ok(Answer::Examined(entries, None)),
+        // Each tool sees another `/proc/self`, so where that link led says nothing.
+        (Probe::Read { path, .. }, _) if path.as_path().starts_with("/proc/self") => Ok(Answer::Entries(entries)),
         (Probe::Stat(_), _)
         | (Probe::Walk { .. }, Some(FileKind::Directory))
         | (Probe::Hash(_) | Probe::Recognise { .. } | Probe::Read { .. }, Some(FileKind::File)) => {

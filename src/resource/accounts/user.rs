@@ -6,7 +6,7 @@ use crate::base::AbsPath;
 use crate::catalog::Ensure;
 use crate::resource::ownership::{Principal, id_type};
 use crate::resource::{
-    Attributes, Change, Claim, Decision, Diff, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing,
+    Attributes, Change, Claim, Decision, Diff, Footprint, HostPath, Invalid, Kind, Links, Resource, Restatement, Thing,
 };
 use crate::schema::Schema;
 use crate::system::accounts::{
@@ -228,7 +228,13 @@ impl LocalUser {
         }
         let mut userdel = AccountChange::new("userdel", name).leaving_user(name, None).reaching_own_group();
         if self.remove_home {
-            userdel = userdel.flag("--remove").reaching(AbsPath::root().join(&user.home));
+            let home = AbsPath::root().join(&user.home);
+            // The account must go even if its home cannot.
+            match view.check_tree_removal(&home) {
+                Ok(()) => userdel = userdel.flag("--remove").reaching(home),
+                Err(Halt::Failed(failure)) => decision.warn(format!("the home stays: {}", failure.message)),
+                Err(halt) => return Err(halt),
+            }
         }
         decision.change(change);
         let record = Lock::record(view.state_dir(), name);
@@ -377,5 +383,14 @@ impl Resource for LocalUser {
             self.warn_of_lockout(view, user, loses_keys, &mut decision)?;
         }
         Ok(decision)
+    }
+
+    fn paths(&self, view: &View) -> Result<Vec<HostPath>, Halt> {
+        let home = match (&self.home, view.observe(UserOf(self.name.clone()))?) {
+            (None, Some(user)) => AbsPath::root().join(&user.home),
+            _ => self.first_home(),
+        };
+        let keys = self.keys.as_ref().map(|_| HostPath::Exact(home.join(KEY_FILE)));
+        Ok(keys.into_iter().chain([HostPath::Data(home)]).collect())
     }
 }

@@ -4,10 +4,15 @@ use std::path::PathBuf;
 
 use super::mirror::{Flavour, Mirror};
 use super::origin;
+use super::placed::PlacedContents;
+use super::removal::Pruned;
+use crate::base::AbsPath;
 use crate::catalog::Ensure;
 use crate::host::Digest;
 use crate::resource::ownership::Ownership;
-use crate::resource::{Attributes, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement};
+use crate::resource::{
+    Attributes, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement, WasDeclared,
+};
 use crate::schema::Schema;
 use crate::system::archive::Unpacked;
 use crate::system::controller::{Member, SourceFile};
@@ -21,10 +26,10 @@ pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounde
 fn schema() -> Schema {
     Schema::new(
         "archive",
-        "The contents of a tar (plain, gzip, xz, zstd) or zip archive. The host needs no tool for it.",
+        "The contents of a tar (plain, gzip, bzip2, xz, zstd) or zip archive. The host needs no tool for it.",
     )
     .named(Type::Path, "The directory to unpack into. What else is in it stays.")
-    .optional("source", Type::SourcePath, "An archive beside the states.")
+    .optional("source", Type::SourcePath, "An archive beside the states. It may be encrypted.")
     .optional("url", Type::Url, "Where the controller fetches the archive, as for a `download`.")
     .exclusive(&["source", "url"])
     .optional("sha256", Type::String, "The archive's checksum. Without it, every run fetches a `url` to compare.")
@@ -67,7 +72,7 @@ struct Archive {
 }
 
 impl Archive {
-    fn members<'a>(&self, view: &View<'a>, origin: &Origin) -> Result<&'a [Member], Halt> {
+    fn unpacked<'a>(&self, view: &View<'a>, origin: &Origin) -> Result<&'a [Member], Halt> {
         let archive = match origin {
             Origin::Url(download) => origin::fetch(view, download)?,
             Origin::Source { file, sha256 } => {
@@ -83,10 +88,21 @@ impl Archive {
 impl Resource for Archive {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
         match (self.ensure, &self.origin) {
-            (Ensure::Present, Some(origin)) => self.mirror.decide(view, self.members(view, origin)),
-            (_, origin) => {
-                self.mirror.remove(view, || origin.as_ref().map(|origin| self.members(view, origin)).transpose())
-            }
+            (Ensure::Present, Some(origin)) => self.mirror.decide(view, self.unpacked(view, origin)),
+            (_, origin) => self.mirror.remove(view, &PlacedContents::default(), || {
+                origin.as_ref().map(|origin| self.unpacked(view, origin)).transpose()
+            }),
         }
+    }
+
+    fn members(&self, view: &View) -> Result<Vec<(AbsPath, Option<Digest>)>, Halt> {
+        match (self.ensure, &self.origin) {
+            (Ensure::Present, Some(origin)) => self.mirror.members(view, self.unpacked(view, origin)),
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    fn for_pruning(&self, _: Option<WasDeclared>) -> Option<Box<dyn Resource>> {
+        Some(Box::new(Pruned(self.mirror.clone())))
     }
 }

@@ -1,9 +1,10 @@
 //! `dir`: a directory, and optionally the permissions or the absence of what is in it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::directory::{self, not_a_directory, sweeping};
 use super::survey::Survey;
+use super::sweep;
 use super::tally::{Tally, entry_created};
 use crate::base::{AbsPath, ModeTarget};
 use crate::catalog::Ensure;
@@ -12,7 +13,7 @@ use crate::resource::ownership::Ownership;
 use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
 use crate::schema::Schema;
 use crate::value::Type;
-use crate::world::{Halt, View};
+use crate::world::{Halt, OwnersBelow, View};
 
 pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounded };
 
@@ -56,14 +57,20 @@ impl Resource for Dir {
         let (mut decision, mut tally) = (Decision::default(), Tally::default());
         directory::settle(view, &target, &self.ownership, &mut decision)?;
         if let Some(listing) = listing.transpose()? {
-            let staying = directory::purge(view, &listing, |_| !self.purge, (&mut tally, &mut decision));
-            for Listed { path, stat, .. } in staying.into_iter().filter(|_| self.recurse) {
-                let sort = if stat.kind == FileKind::Directory { ModeTarget::Directory } else { ModeTarget::File };
-                let wanted = self.ownership.wanted(view, Some(stat), sort)?;
-                directory::correct(view, (path, stat), &self.ownership, wanted, (&mut tally, &mut decision));
-            }
+            let owners = view.owners_below(&self.path)?;
+            let gone = match self.purge {
+                true => sweep::purge(&owners, &listing, |_| false, &mut tally, &mut decision),
+                false => HashSet::new(),
+            };
             if self.recurse {
-                self.make_parents(view, &Survey(listing), &mut tally, &mut decision)?;
+                let mut staying = sweep::unclaimed(&owners, &listing, &mut decision);
+                staying.retain(|listed| !gone.contains(&listed.path));
+                for Listed { path, stat, .. } in staying {
+                    let sort = if stat.kind == FileKind::Directory { ModeTarget::Directory } else { ModeTarget::File };
+                    let wanted = self.ownership.wanted(view, Some(stat), sort)?;
+                    directory::correct(view, (path, stat), &self.ownership, wanted, (&mut tally, &mut decision));
+                }
+                self.make_parents(view, &owners, &Survey(listing), &mut tally, &mut decision)?;
             }
         }
         decision.changes.extend(tally.into_changes()?);
@@ -76,17 +83,22 @@ impl Dir {
     fn make_parents(
         &self,
         view: &View,
+        owners: &OwnersBelow,
         survey: &Survey,
         tally: &mut Tally,
         decision: &mut Decision,
     ) -> Result<(), Halt> {
         let permissions = self.ownership.wanted(view, None, ModeTarget::Directory)?;
-        let wanted = view.wanted_below(&self.path);
+        let wanted = owners.wanted();
         let parents: BTreeSet<_> =
             wanted.iter().flat_map(|path| path.ancestors().take_while(|parent| *parent != self.path)).collect();
         let mut ours = BTreeSet::from([self.path.clone()]);
         for path in parents {
-            if view.management(&path).is_claimed() || !path.parent().is_some_and(|parent| ours.contains(&parent)) {
+            let is_mount = survey.at(&path).is_some_and(|listed| listed.is_mount);
+            if is_mount
+                || owners.management(&path).is_claimed()
+                || !path.parent().is_some_and(|parent| ours.contains(&parent))
+            {
                 continue;
             } else if survey.at(&path).is_none() {
                 tally.add(&path, entry_created);
@@ -107,16 +119,15 @@ struct NoDir {
 
 impl Resource for NoDir {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
-        let path = self.path.clone();
-        let op = match view.entry(&path)?.stat.map(|stat| stat.kind) {
-            None => return Ok(Decision::default()),
-            Some(FileKind::Symlink { .. }) => self.check_unclaimed(view).map(|()| Op::Remove { path })?,
-            Some(FileKind::Directory) => self.removal(view)?,
-            Some(_) => return Err(not_a_directory(&path)),
-        };
-        let mut decision = Decision::default();
+        let (path, mut decision) = (&self.path, Decision::default());
+        match view.entry(path)?.stat.map(|stat| stat.kind) {
+            None => return Ok(decision),
+            Some(FileKind::Symlink { .. } | FileKind::Directory) => self.check_unclaimed(view)?,
+            Some(_) => return Err(not_a_directory(path)),
+        }
         decision.change(Change::removed());
-        decision.op(op);
+        self.empty(view, &mut decision)?;
+        decision.op(Op::Remove { path: path.clone() });
         Ok(decision)
     }
 }
@@ -129,16 +140,27 @@ impl NoDir {
         Err(Halt::failed(format!("{path} cannot be removed while {claimed} is in use by kst or declared present")))
     }
 
-    fn removal(&self, view: &View) -> Result<Op, Halt> {
-        let path = self.path.clone();
-        self.check_unclaimed(view)?;
-        match view.walk(&path, Reach::Children)?.first() {
-            None => Ok(Op::Remove { path }),
-            Some(_) if self.force => Ok(Op::RemoveTree { path }),
-            Some(first) => Err(Halt::failed(format!(
+    /// Of a symlink, only the link goes.
+    fn empty(&self, view: &View, decision: &mut Decision) -> Result<(), Halt> {
+        let path = &self.path;
+        if view.entry(path)?.stat.is_some_and(|stat| stat.is_link()) {
+            return Ok(());
+        }
+        let listing = view.walk(path, if self.force { Reach::Tree } else { Reach::Children });
+        view.check_tree_removal(path)?;
+        let listing = listing?;
+        if let (Some(first), false) = (listing.first(), self.force) {
+            return Err(Halt::failed(format!(
                 "{path} is not empty: it holds {}; add `force = true` to remove it with all in it",
                 first.path
-            ))),
+            )));
         }
+        let mut tally = Tally::default();
+        tally.add_contents(listing.len());
+        decision.changes.extend(tally.into_changes()?);
+        for listed in listing.iter().rev() {
+            decision.op(Op::Remove { path: listed.path.clone() });
+        }
+        Ok(())
     }
 }

@@ -1,14 +1,12 @@
 //! What the kinds that manage a directory have in common.
 
-use std::collections::HashSet;
-
-use super::tally::{Tally, entry_removed};
+use super::tally::Tally;
 use crate::base::{AbsPath, ModeTarget};
-use crate::host::{FileKind, Listed, Op, Permissions, Stat};
+use crate::host::{FileKind, Op, Permissions, Stat};
 use crate::resource::managed_file::{Target, follow};
 use crate::resource::ownership::Ownership;
 use crate::resource::{Attributes, Change, Decision, Invalid};
-use crate::world::{Halt, Management, View};
+use crate::world::{Halt, View};
 
 /// Where a declared directory is, through a symlink at its path.
 pub fn locate(view: &View, path: &AbsPath) -> Result<Target, Halt> {
@@ -52,45 +50,6 @@ pub fn correct(
         tally.add(path, || ownership.changes(view, Some(stat), permissions));
         decision.op(Op::SetPermissions { path: path.clone(), permissions });
     }
-}
-
-/// A listing without what other resources manage, nor anything below that.
-fn unclaimed<'a>(view: &View, listing: &'a [Listed]) -> Vec<(&'a Listed, Management)> {
-    let mut claimed = HashSet::new();
-    let sort = |listed: &'a Listed| {
-        let inherited = !claimed.is_empty() && listed.path.parent().is_some_and(|parent| claimed.contains(&parent));
-        match view.management(&listed.path) {
-            management @ (Management::None | Management::Below) if !inherited => Some((listed, management)),
-            _ => {
-                claimed.insert(listed.path.clone());
-                None
-            }
-        }
-    };
-    listing.iter().filter_map(sort).collect()
-}
-
-/// Removes all in the listing that neither `keeps` nor another resource wants. Returns what stays and is unclaimed.
-pub fn purge<'a>(
-    view: &View,
-    listing: &'a [Listed],
-    keeps: impl Fn(&AbsPath) -> bool,
-    (tally, decision): (&mut Tally, &mut Decision),
-) -> Vec<&'a Listed> {
-    let (mut gone, mut kept) = (HashSet::new(), Vec::new());
-    for (listed, management) in unclaimed(view, listing) {
-        let path = &listed.path;
-        if management == Management::Below || keeps(path) {
-            kept.push(listed);
-            continue;
-        }
-        if !path.parent().is_some_and(|parent| gone.contains(&parent)) {
-            tally.add(path, entry_removed);
-            decision.op(Op::RemoveTree { path: path.clone() });
-        }
-        gone.insert(path.clone());
-    }
-    kept
 }
 
 /// Reads a switch that makes a resource reach everything below its directory, which must then not be `/`.

@@ -4,7 +4,7 @@ use crate::base::{AbsPath, ModeTarget};
 use crate::catalog::Ensure;
 use crate::host::{FileKind, Op, Permissions, Reach};
 use crate::resource::ownership::Ownership;
-use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
+use crate::resource::{Attributes, Change, Claim, Decision, Footprint, HostPath, Invalid, Kind, Links, Resource};
 use crate::schema::Schema;
 use crate::value::{Type, Value};
 use crate::world::{Halt, View};
@@ -69,6 +69,7 @@ impl Resource for Link {
         let owners = self.ownership.changes(view, link, permissions)?;
         let mut needed = if owners.is_empty() { Permissions::default() } else { permissions };
         if old.as_str() != Some(&self.target) {
+            self.check_leads_away(view)?;
             decision.change(Change::new("target", old, self.target.as_str()));
             decision.op(Op::Symlink { path: path.clone(), target: self.target.clone() });
             // The new link is another file, which would belong to whoever runs kst.
@@ -83,9 +84,23 @@ impl Resource for Link {
         decision.changes.extend(owners);
         Ok(decision)
     }
+
+    fn paths(&self, _: &View) -> Result<Vec<HostPath>, Halt> {
+        Ok(vec![HostPath::Link(self.path.clone(), self.target.clone())])
+    }
 }
 
 impl Link {
+    fn check_leads_away(&self, view: &View) -> Result<(), Halt> {
+        if view.aside().would_loop(&self.path, &self.target)? {
+            let Self { path, target, .. } = self;
+            return Err(Halt::failed(format!(
+                "{path} would point to itself, since {target} leads through it; give another target"
+            )));
+        }
+        Ok(())
+    }
+
     /// Makes way for a new link where there is something else, or nothing.
     fn clear(&self, view: &View, found: Option<&FileKind>, decision: &mut Decision) -> Result<(), Halt> {
         let path = &self.path;

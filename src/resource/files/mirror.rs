@@ -1,27 +1,31 @@
 //! Making a directory hold a list of members: what `tree` and `archive` have in common.
 
+use std::cmp::Ordering;
 use std::collections::HashSet;
 
 use super::directory;
-use super::placed::Placed;
+use super::placed::{Placed, PlacedContents};
 use super::removal::Removal;
 use super::survey::Survey;
+use super::sweep;
 use super::tally::{Tally, entry_created};
 use crate::base::{AbsPath, ModeSpec, ModeTarget};
 use crate::host::{Content, Digest, Expect, FileKind, Listed, Op, Permissions, Reach, Stat};
 use crate::resource::managed_file::{LARGEST_DIFFED, short};
 use crate::resource::ownership::Ownership;
-use crate::resource::{Change, Decision, Diff};
+use crate::resource::{Change, ContentId, Decision, Diff};
 use crate::system::controller::{Body, Member, SourceFile};
 use crate::value::Value;
-use crate::world::{Halt, Management, Record, View};
+use crate::world::{Action, Halt, Management, Owner, OwnersBelow, Record, Role, View};
 
+#[derive(Clone)]
 pub struct Mirror {
     pub root: AbsPath,
     pub owners: Ownership,
     pub flavour: Flavour,
 }
 
+#[derive(Clone)]
 pub enum Flavour {
     /// Modes are managed only where given. What leaves the source stays, unless it is purged.
     Tree { mode: Option<ModeSpec>, dir_mode: Option<ModeSpec>, purge: bool },
@@ -30,12 +34,32 @@ pub enum Flavour {
 }
 
 impl Mirror {
+    fn kind(&self) -> &'static str {
+        if matches!(self.flavour, Flavour::Archive) { "archive" } else { "tree" }
+    }
+
     pub fn record(&self, view: &View) -> Record<Placed> {
-        Record::new(
-            view.state_dir(),
-            if matches!(self.flavour, Flavour::Archive) { "archive" } else { "tree" },
-            self.root.as_bytes(),
-        )
+        Placed::record(view.state_dir(), self.kind(), &self.root)
+    }
+
+    pub fn contents(&self, view: &View) -> Record<PlacedContents> {
+        Record::new(view.state_dir(), "placed", [self.kind().as_bytes(), self.root.as_bytes()].concat())
+    }
+
+    /// See [`crate::resource::Resource::members`]. While the source cannot be read, what it brought last counts.
+    pub fn members(
+        &self,
+        view: &View,
+        members: Result<&[Member], Halt>,
+    ) -> Result<Vec<(AbsPath, Option<Digest>)>, Halt> {
+        match members {
+            Ok(members) => Ok(members.iter().map(|member| (self.root.join(&member.path), bytes_of(member))).collect()),
+            Err(Halt::Need) => Err(Halt::Need),
+            Err(_) => {
+                let placed = Placed::load(view, &self.record(view), &self.root)?;
+                Ok(placed.paths().map(|path| (path.clone(), None)).collect())
+            }
+        }
     }
 
     /// A tree's directories are its own; those that an archive is unpacked into may be anyone's.
@@ -56,7 +80,7 @@ impl Mirror {
         let paths: Vec<_> = members.iter().map(|member| self.root.join(&member.path)).collect();
         let wanted: HashSet<_> = paths.iter().collect();
         let is_left = |path: &&AbsPath| !wanted.contains(path) && **path != self.root;
-        let left: Vec<_> = before.files.iter().chain(&before.directories).filter(is_left).collect();
+        let left: Vec<_> = before.paths().filter(is_left).collect();
         let survey = match root.stat {
             Some(_) if !self.purges() => {
                 Survey::of(view, &self.root, &paths.iter().chain(left.clone()).collect::<Vec<_>>())?
@@ -64,8 +88,10 @@ impl Mirror {
             _ => Survey::whole(view, &self.root, &paths.iter().collect::<Vec<_>>())?,
         };
 
-        let (decision, tally, after) = Default::default();
-        let mut pass = Pass { mirror: self, view, survey: &survey, before: &before, ids, decision, tally, after };
+        let (owners, (decision, tally, cleared)) = (&view.owners_below(&self.root)?, Default::default());
+        let after = Placed { real: Some(owners.real(&self.root)), ..Placed::default() };
+        let mut pass =
+            Pass { mirror: self, view, owners, survey: &survey, before: &before, ids, decision, tally, after, cleared };
         if root.stat.is_none() || before.directories.contains(&self.root) {
             pass.after.directories.insert(self.root.clone());
         }
@@ -82,6 +108,8 @@ impl Mirror {
             Flavour::Archive => directory::settle(view, &root, &self.owners, &mut pass.decision)?,
         }
         pass.clear(&wanted, &left)?;
+        let removals = pass.decision.actions.iter().filter_map(Action::as_file_op);
+        pass.cleared = removals.filter(|op| matches!(op, Op::Remove { .. })).filter_map(Op::path).cloned().collect();
         let mut foreign = HashSet::new();
         for (member, path) in members.iter().zip(&paths) {
             let below_foreign = !foreign.is_empty() && path.parent().is_some_and(|parent| foreign.contains(&parent));
@@ -89,7 +117,15 @@ impl Mirror {
                 foreign.insert(path.clone());
             }
         }
-        Ok(Decision { basis: Some(digest_of(members)), ..pass.finish(&record)? })
+        Ok(Decision { basis: Some(digest_of(members)), ..pass.finish(&record, members)? })
+    }
+}
+
+fn bytes_of(member: &Member) -> Option<Digest> {
+    match &member.body {
+        Body::Directory => None,
+        Body::File(content) => content.digest(),
+        Body::Symlink(target) => Some(Digest::of(target)),
     }
 }
 
@@ -110,27 +146,33 @@ fn digest_of(members: &[Member]) -> Digest {
 struct Pass<'a> {
     mirror: &'a Mirror,
     view: &'a View<'a>,
+    owners: &'a OwnersBelow<'a>,
     survey: &'a Survey<'a>,
     before: &'a Placed,
     ids: Permissions,
     decision: Decision,
     tally: Tally,
     after: Placed,
+    /// What goes before the members are placed.
+    cleared: HashSet<AbsPath>,
 }
 
 impl Pass<'_> {
     /// Deals with what is not a member. `left` was one in an earlier run.
     fn clear(&mut self, wanted: &HashSet<&AbsPath>, left: &[&AbsPath]) -> Result<(), Halt> {
-        let output = (&mut self.tally, &mut self.decision);
+        let Self { view, owners, survey, before: placed, .. } = *self;
+        let present: Vec<_> = left.iter().copied().filter(|path| survey.at(path).is_some()).collect();
         let staying = match self.mirror.flavour {
             Flavour::Tree { purge: true, .. } => {
-                directory::purge(self.view, &self.survey.0, |path| wanted.contains(path), output);
+                sweep::purge(owners, &survey.0, |path| wanted.contains(path), &mut self.tally, &mut self.decision);
                 return Ok(());
             }
-            Flavour::Tree { .. } => left.iter().copied().filter(|path| self.survey.at(path).is_some()).collect(),
-            Flavour::Archive => {
-                Removal { view: self.view, survey: self.survey, placed: self.before }.remove(left, output)?
+            Flavour::Archive if !present.is_empty() => {
+                let contents = &self.mirror.contents(view).read(view)?.unwrap_or_default();
+                Removal { view, survey, owners, placed, contents }
+                    .remove(&present, (&mut self.tally, &mut self.decision))?
             }
+            _ => present,
         };
         for path in staying {
             let list =
@@ -151,7 +193,7 @@ impl Pass<'_> {
                     | (Body::Symlink(_), FileKind::Symlink { .. })
             )
         });
-        let management = self.view.management(path);
+        let management = self.owners.management(path);
         let is_directory = member.body == Body::Directory;
         let left_alone = match management {
             Management::None | Management::Below => false,
@@ -159,7 +201,7 @@ impl Pass<'_> {
             Management::Partly => found.is_some(),
             Management::Itself => true,
         };
-        if left_alone {
+        if left_alone || self.gives_way(member, path, found)? {
             self.after.files.extend(self.before.files.get(path).cloned());
             self.after.directories.extend(self.before.directories.get(path).cloned());
             return Ok(is_directory && fits && management == Management::Partly);
@@ -171,6 +213,9 @@ impl Pass<'_> {
             self.after.files.insert(path.clone());
         } else if found.is_none() || self.before.directories.contains(path) || self.mirror.owns_root() {
             self.after.directories.insert(path.clone());
+        }
+        if member.secret().is_some() {
+            self.decision.secret_files.push(path.clone());
         }
         let mode = self.mode(member, path, found);
         let ownership = Ownership { mode: mode.map(ModeSpec::exact), ..self.mirror.owners.clone() };
@@ -216,6 +261,38 @@ impl Pass<'_> {
         Ok(true)
     }
 
+    /// Whether a file is left to a CA, or to a tree further down that brings it too.
+    fn gives_way(&mut self, member: &Member, path: &AbsPath, found: Option<&Listed>) -> Result<bool, Halt> {
+        let held = found.and_then(|found| found.stat.link_target().map(Digest::of).or(found.digest));
+        if member.body == Body::Directory || held == bytes_of(member) {
+            return Ok(false);
+        }
+        for place in self.owners.claims(path) {
+            match (&place.claim.owner, &place.claim.role) {
+                (Owner::Ca, _) if found.is_some() && !place.is_on_the_way => {
+                    self.decision.warn(format!("{path} is left alone, since it belongs to a CA"));
+                    return Ok(true);
+                }
+                (Owner::Resource(other), Role::Member { root, content: Some(content) })
+                    if Some(*content) != bytes_of(member) =>
+                {
+                    let depth = place.claim.path.below(root).map_or(0, |rest| rest.iter().count());
+                    match depth.cmp(&member.path.iter().count()) {
+                        Ordering::Less => return Ok(true),
+                        Ordering::Greater => {}
+                        Ordering::Equal => {
+                            return Err(Halt::failed(format!(
+                                "{other} brings {path} too, with other content; take it out of one of the sources"
+                            )));
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(false)
+    }
+
     /// None where the mode is left as it is.
     fn mode(&self, member: &Member, path: &AbsPath, found: Option<&Listed>) -> Option<u32> {
         let current = found.map(|found| found.stat.mode);
@@ -228,7 +305,7 @@ impl Pass<'_> {
         };
         match given {
             Some(given) => Some(given.apply(current.unwrap_or(member.mode), target)),
-            None => current.is_none().then_some(member.mode),
+            None => (current.is_none() || member.secret().is_some()).then_some(member.mode),
         }
     }
 
@@ -237,16 +314,12 @@ impl Pass<'_> {
         let path = &obstacle.path;
         let recorded = self.before.directories.contains(path) || self.before.files.contains(path);
         let is_directory = obstacle.stat.kind == FileKind::Directory;
-        let removable = match (is_directory, self.mirror.purges()) {
-            (true, true) => self.view.management(path) == Management::None,
-            (true, false) => {
-                let goes = |child: &Listed| {
-                    matches!(self.mirror.flavour, Flavour::Archive)
-                        && (self.before.files.contains(&child.path) || self.before.directories.contains(&child.path))
-                };
-                self.view.walk(path, Reach::Tree)?.iter().all(goes)
-            }
-            (false, purges) => purges || recorded || member.body != Body::Directory,
+        let removable = if is_directory {
+            let is_emptied =
+                self.view.walk(path, Reach::Children)?.iter().all(|child| self.cleared.contains(&child.path));
+            is_emptied && !obstacle.is_mount && self.owners.management(path) == Management::None
+        } else {
+            self.mirror.purges() || recorded || member.body != Body::Directory
         };
         if !removable {
             let (found, needed) = match obstacle.stat.kind {
@@ -261,14 +334,19 @@ impl Pass<'_> {
     }
 
     /// The record grows before anything is placed and shrinks afterwards, so that a stopped run loses track of nothing.
-    fn finish(mut self, record: &Record<Placed>) -> Result<Decision, Halt> {
-        self.decision.changes.extend(self.tally.into_changes()?);
-        if self.after == *self.before {
+    fn finish(mut self, record: &Record<Placed>, members: &[Member]) -> Result<Decision, Halt> {
+        self.decision.changes.extend(std::mem::take(&mut self.tally).into_changes()?);
+        let is_recorded = self.after == *self.before || self.after.is_empty() && self.before.is_empty();
+        if !is_recorded || !self.decision.actions.is_empty() {
+            self.note_contents(members)?;
+        }
+        if is_recorded {
             return Ok(self.decision);
         }
         let both = Placed {
             directories: &self.before.directories | &self.after.directories,
             files: &self.before.files | &self.after.files,
+            real: self.after.real.clone(),
         };
         let changes = std::mem::take(&mut self.decision.actions);
         if both != *self.before {
@@ -281,6 +359,28 @@ impl Pass<'_> {
             self.decision.op(self.after.save(record));
         }
         Ok(self.decision)
+    }
+
+    fn note_contents(&mut self, members: &[Member]) -> Result<(), Halt> {
+        let record = self.mirror.contents(self.view);
+        let mut contents = PlacedContents::default();
+        for member in members {
+            let content = match &member.body {
+                Body::Directory => None,
+                Body::File(content) => content.digest().map(ContentId::file),
+                Body::Symlink(target) => Some(ContentId::link(target)),
+            };
+            contents.files.extend(content.map(|content| (self.mirror.root.join(&member.path).to_string(), content)));
+        }
+        // What has left the source and is still ours keeps its entry.
+        let left: Vec<_> =
+            self.after.files.iter().map(AbsPath::to_string).filter(|path| !contents.files.contains_key(path)).collect();
+        if !left.is_empty() {
+            let mut earlier = record.read(self.view)?.unwrap_or_default();
+            contents.files.extend(left.iter().filter_map(|path| earlier.files.remove_entry(path)));
+        }
+        self.decision.op(record.write(&contents));
+        Ok(())
     }
 }
 

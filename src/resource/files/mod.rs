@@ -17,9 +17,12 @@ mod read;
 mod removal;
 mod setting;
 mod survey;
+mod sweep;
 mod tally;
 mod tree;
 mod validate;
+
+pub use placed::Placed;
 
 use super::Kind;
 

@@ -4,23 +4,27 @@ use std::collections::HashSet;
 
 use super::directory;
 use super::mirror::Mirror;
-use super::placed::Placed;
+use super::placed::{Placed, PlacedContents};
 use super::survey::Survey;
+use super::sweep;
 use super::tally::{Tally, entry_removed};
 use crate::base::AbsPath;
 use crate::host::{FileKind, Listed, Op, Reach};
-use crate::resource::{Change, Decision};
+use crate::resource::{Change, Decision, Resource};
 use crate::system::controller::{Body, Member};
-use crate::world::{Action, Halt, View};
+use crate::world::{Action, Halt, OwnersBelow, View};
 
 pub struct Removal<'a> {
     pub view: &'a View<'a>,
     pub survey: &'a Survey<'a>,
+    pub owners: &'a OwnersBelow<'a>,
     pub placed: &'a Placed,
+    /// With these, a file that has changed since it was placed stays.
+    pub contents: &'a PlacedContents,
 }
 
 impl Removal<'_> {
-    /// Removes the files among `paths`, and the directories that this leaves empty. Returns what has to stay.
+    /// Removes the files among `paths`, and the directories that this leaves empty. Returns what stays and is still ours.
     pub fn remove<'p>(
         &self,
         paths: &[&'p AbsPath],
@@ -34,14 +38,18 @@ impl Removal<'_> {
         };
         let listings: Vec<_> = paths.iter().map(|(_, found)| list(found)).collect();
         let (mut gone, mut staying) = (HashSet::new(), Vec::new());
-        for ((path, _), children) in paths.into_iter().zip(listings) {
+        for ((path, found), children) in paths.into_iter().zip(listings) {
+            if self.contents.has_changed(found) {
+                decision.warn(format!("{path} stays, since it has changed since kst put it there"));
+                continue;
+            }
             let ours = match children.transpose()? {
                 Some(children) => {
                     self.placed.directories.contains(path) && children.iter().all(|child| gone.contains(&child.path))
                 }
                 None => self.placed.files.contains(path),
             };
-            if ours && !self.view.management(path).is_claimed() {
+            if ours && is_free(self.view, self.owners, path)? {
                 tally.add(path, entry_removed);
                 decision.op(Op::Remove { path: path.clone() });
                 gone.insert(path);
@@ -53,12 +61,31 @@ impl Removal<'_> {
     }
 }
 
+/// Whether nobody else has a claim on a path, and nothing is mounted there.
+fn is_free(view: &View, owners: &OwnersBelow, path: &AbsPath) -> Result<bool, Halt> {
+    let is_mount = view.aside().mounts()?.is_point(&owners.real(path));
+    Ok(!is_mount && !owners.management(path).is_claimed() && owners.claims(path).is_empty())
+}
+
+/// The removal of a tree or an archive that is no longer declared.
+pub struct Pruned(pub Mirror);
+
+impl Resource for Pruned {
+    fn decide(&self, view: &View) -> Result<Decision, Halt> {
+        let contents = self.0.contents(view).read(view)?.unwrap_or_default();
+        let decision = self.0.remove(view, &contents, || Ok(None))?;
+        let is_spared = decision.changes.is_empty() && !decision.warnings.is_empty();
+        Ok(Decision { passed_over: is_spared.then_some("its files have changed since kst put them there"), ..decision })
+    }
+}
+
 impl Mirror {
     /// `members` is asked only if the host has no record, as when the files were put there by other means.
     /// Then a file counts as ours if it is just what the source has.
     pub fn remove<'a>(
         &self,
         view: &View,
+        contents: &PlacedContents,
         members: impl FnOnce() -> Result<Option<&'a [Member]>, Halt>,
     ) -> Result<Decision, Halt> {
         let record = self.record(view);
@@ -66,31 +93,37 @@ impl Mirror {
         let (recorded, root) = (recorded?, root?);
         let (mut decision, mut tally) = (Decision::default(), Tally::default());
         if root.stat.is_some() {
-            let placed = match recorded == Placed::default() && !self.purges() {
+            let placed = match recorded.is_empty() && !self.purges() {
                 true => &self.recognise(view, members()?.unwrap_or_default())?,
                 false => &recorded,
             };
-            let children = view.walk(&self.root, Reach::Children);
+            let (children, owners) = (view.walk(&self.root, Reach::Children), &view.owners_below(&self.root)?);
             if self.purges() {
-                directory::purge(view, &view.walk(&self.root, Reach::Tree)?, |_| false, (&mut tally, &mut decision));
+                let listing = view.walk(&self.root, Reach::Tree)?;
+                sweep::purge(owners, &listing, |_| false, &mut tally, &mut decision);
             } else {
-                let paths: Vec<_> = placed.files.iter().chain(&placed.directories).collect();
+                let paths: Vec<_> = placed.paths().collect();
                 let survey = Survey::of(view, &self.root, &paths)?;
-                Removal { view, survey: &survey, placed }.remove(&paths, (&mut tally, &mut decision))?;
+                Removal { view, survey: &survey, owners, placed, contents }
+                    .remove(&paths, (&mut tally, &mut decision))?;
             }
             let gone: HashSet<_> =
                 decision.actions.iter().filter_map(Action::as_file_op).filter_map(Op::path).collect();
             let emptied = children?.iter().all(|child| gone.contains(&child.path));
             let ours = placed.directories.contains(&self.root) || self.owns_root();
-            if emptied && ours && root.path == self.root && !view.management(&self.root).is_claimed() {
+            if emptied && ours && root.path == self.root && is_free(view, owners, &self.root)? {
+                let mut whole = Tally::default();
+                whole.add_contents(gone.len());
                 decision.change(Change::removed());
+                decision.changes.extend(whole.into_changes()?);
                 decision.op(Op::Remove { path: root.path });
             } else {
                 decision.changes.extend(tally.into_changes()?);
             }
         }
-        if recorded != Placed::default() {
+        if !recorded.is_empty() {
             decision.op(Op::Barrier);
+            decision.op(self.contents(view).remove());
             decision.op(record.remove());
         }
         Ok(decision)

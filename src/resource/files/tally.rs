@@ -11,6 +11,8 @@ const MOST_NAMED: usize = 50;
 pub struct Tally {
     changes: Vec<Change>,
     paths: usize,
+    /// How many entries go with the directories that are removed.
+    contents: usize,
     /// Kept for the end, so that all descriptions ask their questions in one round trip.
     halt: Option<Halt>,
 }
@@ -27,9 +29,17 @@ impl Tally {
         }
     }
 
+    pub fn add_contents(&mut self, entries: usize) {
+        self.contents += entries;
+    }
+
     pub fn into_changes(mut self) -> Result<Vec<Change>, Halt> {
         if self.paths > MOST_NAMED {
             self.changes.push(Change::new("entries", Value::Null, format!("{} more", self.paths - MOST_NAMED)));
+        }
+        if self.contents > 0 {
+            let entries = i64::try_from(self.contents).unwrap_or(i64::MAX);
+            self.changes.push(Change::new("contents", entries, 0).because("the entries inside what is removed"));
         }
         self.halt.map_or(Ok(self.changes), Err)
     }

@@ -4,11 +4,17 @@ use std::path::PathBuf;
 
 use super::directory::sweeping;
 use super::mirror::{Flavour, Mirror};
+use super::placed::PlacedContents;
+use super::removal::Pruned;
+use crate::base::AbsPath;
 use crate::catalog::Ensure;
+use crate::host::Digest;
 use crate::resource::ownership::Ownership;
-use crate::resource::{Attributes, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement};
+use crate::resource::{
+    Attributes, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement, WasDeclared,
+};
 use crate::schema::Schema;
-use crate::system::controller::SourceTree;
+use crate::system::controller::{Encrypted, SourceTree};
 use crate::value::Type;
 use crate::world::{Halt, View};
 
@@ -17,7 +23,8 @@ pub const KIND: Kind = Kind { schema, links, build, footprint: Footprint::Bounde
 fn schema() -> Schema {
     Schema::new("tree", "A copy of a directory with its files, directories and symlinks. Only what differs is sent.")
         .named(Type::Path, "The directory on the host.")
-        .needed("source", Type::SourcePath, "A directory beside the states.")
+        .needed("source", Type::SourcePath, "A directory beside the states. Encrypted files in it are decrypted.")
+        .optional("decrypt", Type::Bool, "False copies encrypted files as they are.")
         .including(Ownership::attributes)
         .optional("mode", Type::Mode, "Of each file. Without it, a new one is `\"0644\"`, or `\"0755\"` if executable.")
         .optional("dir_mode", Type::Mode, "Of each directory, the top one included.")
@@ -32,8 +39,9 @@ fn links(attributes: &Attributes, links: &mut Links) {
 }
 
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
-    let (source, mut owners) =
-        (attributes.get::<PathBuf>("source")?.map(SourceTree::new), Ownership::read(attributes)?);
+    let encrypted = attributes.get("decrypt")?.unwrap_or(Encrypted::Decrypt);
+    let source = attributes.get::<PathBuf>("source")?.map(|root| SourceTree { root, encrypted });
+    let mut owners = Ownership::read(attributes)?;
     let flavour = Flavour::Tree {
         mode: owners.mode.take(),
         dir_mode: attributes.get("dir_mode")?,
@@ -57,7 +65,22 @@ impl Resource for Tree {
         let members = |source: &SourceTree| view.observe(source.clone()).map(|members| &**members);
         match (self.ensure, &self.source) {
             (Ensure::Present, Some(source)) => self.mirror.decide(view, members(source)),
-            (_, source) => self.mirror.remove(view, || source.as_ref().map(members).transpose()),
+            (_, source) => {
+                self.mirror.remove(view, &PlacedContents::default(), || source.as_ref().map(members).transpose())
+            }
         }
+    }
+
+    fn members(&self, view: &View) -> Result<Vec<(AbsPath, Option<Digest>)>, Halt> {
+        match (self.ensure, &self.source) {
+            (Ensure::Present, Some(source)) => {
+                self.mirror.members(view, view.observe(source.clone()).map(|members| &**members))
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    fn for_pruning(&self, _: Option<WasDeclared>) -> Option<Box<dyn Resource>> {
+        Some(Box::new(Pruned(self.mirror.clone())))
     }
 }

@@ -12,7 +12,8 @@ use crate::pki::{Bundle, Certificate};
 use crate::resource::managed_file::ManagedFile;
 use crate::resource::ownership::Ownership;
 use crate::resource::{
-    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Later, Links, Resource, Restatement, Thing, Undo,
+    Attributes, Change, Claim, Decision, Footprint, HostPath, Invalid, Kind, Later, Links, Resource, Restatement,
+    Thing, Undo,
 };
 use crate::schema::Schema;
 use crate::system::trust_store::Refresh;
@@ -203,6 +204,10 @@ impl Resource for Trust {
         decision.undo.push(Undo::command("refresh the trust store", afresh));
         decision.op(record.remove());
         Ok(decision)
+    }
+
+    fn paths(&self, view: &View) -> Result<Vec<HostPath>, Halt> {
+        Ok(vec![HostPath::Prefix(AbsPath::fixed(store(view)?.anchors).join(&self.prefix))])
     }
 }
 

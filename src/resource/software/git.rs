@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use crate::catalog::Ensure;
 use crate::host::{Op, Reach};
-use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Thing};
+use crate::resource::{
+    Attributes, Change, Claim, Decision, Footprint, HostPath, Invalid, Kind, Links, Resource, Thing,
+};
 use crate::schema::{FieldOrigin, Schema};
 use crate::system::git::{
     Checkout, Deed, Edits, HeadOf, LossOf, OriginOf, RefsOf, Resolution, Resolved, Switch, Worktree,
@@ -161,6 +163,10 @@ fn name_some(things: &[String]) -> String {
 }
 
 impl Resource for Git {
+    fn paths(&self, _: &View) -> Result<Vec<HostPath>, Halt> {
+        Ok(vec![HostPath::Exact(self.tree.path.join(".git"))])
+    }
+
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
         let mut decision = Decision::default();
         let found = self.found(view);

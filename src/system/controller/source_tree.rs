@@ -40,10 +40,6 @@ impl Observation for SourceTree {
 }
 
 impl SourceTree {
-    pub fn new(root: PathBuf) -> Self {
-        Self { root, encrypted: Encrypted::Decrypt }
-    }
-
     fn scan(&self, keyring: &Keyring) -> Result<Arc<[Member]>, Failure> {
         let (mut members, mut pending) = (Vec::new(), vec![(self.root.clone(), PathBuf::new())]);
         while let Some((directory, relative)) = pending.pop() {

@@ -1,5 +1,6 @@
 //! The one contract that every kind keeps: a plan changes nothing, converge does what the plan said, a second run
-//! changes nothing, drift is repaired, and absent removes.
+//! changes nothing, drift is repaired, and absent removes. It writes no path that it does not declare, which
+//! [`Report::new`] checks.
 
 use crate::{Project, Report};
 

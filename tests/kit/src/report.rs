@@ -16,6 +16,8 @@ pub struct Report {
 impl Report {
     #[track_caller]
     pub fn new(Outcome { command, code, stdout, stderr }: Outcome) -> Report {
+        // Part of the contract of every kind, and so of every test.
+        assert!(!stdout.contains("without declaring it"), "a kind writes a path that it does not declare\n{stdout}");
         match (code, serde_json::from_str(&stdout)) {
             (Some(code @ (0 | 1 | 3 | 130)), Ok(json)) => Report { code, json, stdout, stderr },
             _ => panic!("exit code {code:?} from {command}\n--- stdout\n{stdout}\n--- stderr\n{stderr}"),

@@ -1,11 +1,13 @@
 //! From how a unit stands to the steps that make it as declared.
 
+use std::path::Path;
+
 use super::definition::{self, Redefinition};
 use super::outlook::{Evidence, Mask, Outlook};
 use super::{RELOAD_ON, RESTART_ON, Scope, Service};
 use crate::catalog::Ensure;
-use crate::host::Op;
-use crate::resource::{Change, Decision, Resource, Turn};
+use crate::host::{Listed, Op, Reach};
+use crate::resource::{Change, Decision, HostPath, Resource, Turn};
 use crate::system::systemd::{
     Activity, Enablement, Load, Manager, STARTED, STOPPED, Step, Transition, UnitName, UnitOf, Upkeep,
 };
@@ -31,19 +33,42 @@ impl Owed {
 
 impl Resource for Service {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
-        let manager = match self.scope {
-            Scope::System => Manager::System,
-            Scope::User => Manager::User { uid: view.account().uid, home: view.account().home.clone() },
-        };
+        let manager = self.manager(view);
         let record = Record::new(view.state_dir(), "units", definition::unit_path(&manager, &self.unit).as_bytes());
         match self.ensure {
             Ensure::Present => self.converge(view, &manager, &record),
             Ensure::Absent => self.remove(view, &manager, &record),
         }
     }
+
+    /// Its own files, which for a user's unit depend on the home, and the links that enable or mask it.
+    fn paths(&self, view: &View) -> Result<Vec<HostPath>, Halt> {
+        let (manager, is_absent) = (self.manager(view), self.ensure == Ensure::Absent);
+        let mut paths = Vec::new();
+        if self.definition.unit.is_some() || is_absent {
+            paths.push(HostPath::Exact(definition::unit_path(&manager, &self.unit)));
+        }
+        if self.definition.overrides.is_some() || is_absent {
+            paths.push(HostPath::Exact(definition::drop_in_path(&manager, &self.unit)));
+        }
+        let names_unit = |path: &Path| path.file_name().is_some_and(|name| name == self.unit.as_str());
+        for Listed { path, stat, .. } in view.walk(&manager.config_directory(), Reach::Tree)?.iter() {
+            if stat.link_target().is_some_and(|target| names_unit(path.as_path()) || names_unit(Path::new(target))) {
+                paths.push(HostPath::Data(path.clone()));
+            }
+        }
+        Ok(paths)
+    }
 }
 
 impl Service {
+    fn manager(&self, view: &View) -> Manager {
+        match self.scope {
+            Scope::System => Manager::System,
+            Scope::User => Manager::User { uid: view.account().uid, home: view.account().home.clone() },
+        }
+    }
+
     fn converge(&self, view: &View, manager: &Manager, record: &Record<Redefinition>) -> Result<Decision, Halt> {
         let mut files = Decision::default();
         let evidence = Evidence::gather(view, manager, &self.unit, &self.definition);
