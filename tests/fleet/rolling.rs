@@ -52,6 +52,9 @@ fn a_bad_configuration_stops_a_rolling_run_and_restarts_never_overlap() {
     assert_one_at_a_time();
     project.states(daemon("3", "")).report(&["converge", "all", "--batch", "1"]).ok();
     assert_one_at_a_time();
+    project.states(daemon("4", "")).converge("all").ok();
+    project.report(&["rollback", "all", "--batch", "1"]).ok();
+    assert_one_at_a_time();
 
     let running = || hosts.iter().filter(|host| host.try_sh("systemctl is-active app").success()).count();
     let rolled = project.states(daemon("bad", "timeout = 3s")).report(&["converge", "all", "--batch", "1"]);

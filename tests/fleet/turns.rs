@@ -195,6 +195,26 @@ fn a_command_that_failed_on_one_host_is_tried_there_again_before_any_other() {
 }
 
 #[test]
+#[ignore = "needs the lab: run tests/run"]
+fn a_repair_that_waits_for_the_host_that_waits_for_it_ends_the_wait() {
+    let (_lab, project, [a, b]) = crate::fleet([("web", "a"), ("web", "b")]);
+    let states = |requires: &str| {
+        format!(
+            r#"exec "upgrade" {{
+                 shell = "test -e /fixed && touch /done", creates = "/done", at_once = 1
+                 requires = if host.name == "b" {{ [{requires}] }} else {{ [] }}
+               }}"#
+        )
+    };
+    assert_eq!(project.states(states("")).converge("b").code, 1);
+    [&a, &b].iter().for_each(|host| host.write("/fixed", ""));
+    let report = project.states(states(r#"exec["upgrade"] at "a""#)).converge("all");
+    assert_eq!((report.code, report.having("skipped").len(), a.exists("/done")), (1, 2, false), "{report}");
+    project.report(&["converge", "all", "--ignore-down"]).ok();
+    assert!(a.exists("/done") && b.exists("/done"));
+}
+
+#[test]
 fn a_rollback_that_can_undo_nothing_says_so_and_names_the_run_before() {
     let project = Project::new();
     let path = project.root().join("motd");

@@ -108,7 +108,9 @@ impl Ready {
         }
         let [ca, client] = ["ca", "client"].map(|name| given.get(name).and_then(Value::as_reference));
         let mut files = Vec::new();
-        if let Some(ca) = ca.or(client).filter(|_| !attributes.contains_key("ca_cert")) {
+        if let Some(ca) = ca.or(client)
+            && !attributes.contains_key("ca_cert")
+        {
             files.push(("ca_cert", ca, if &*ca.id.kind == "ca" { "cert" } else { "ca_cert" }));
         }
         if let Some(client) = client {

@@ -22,10 +22,8 @@ impl Walk<'_, '_> {
         let record = self.board.turns.record(self.tally.name, subject.id())?;
         let declaration = self.board.built(node).map_or_else(|| subject.declaration.clone(), |built| built.declaration);
         let declared = Declared::new(&declaration, &self.tally.part.catalog);
-        let is_tracked = [declared.at_once, record.at_once].iter().any(Option::is_some)
-            || declared.ready.is_some()
-            || record.ready.is_some();
-        is_tracked.then_some((declared, record))
+        let takes_turns = declared.at_once.or(record.at_once).is_some();
+        (takes_turns || declared.ready.is_some() || record.ready.is_some()).then_some((declared, record))
     }
 
     /// The record once the resource is as declared.
