@@ -85,6 +85,17 @@ fn rivals_are_found_through_a_link_or_in_a_file_that_the_run_has_yet_to_make() {
 }
 
 #[test]
+fn edits_that_are_at_odds_only_in_an_empty_file_wait_for_the_real_one() {
+    let scene = Scene::local();
+    scene.settle(
+        r#"exec "x" { shell = "echo list: >${r}/f.yml", creates = r + "/f.yml" }
+           setting "a" { path = r + "/f.yml", key = ["a"], value = 1 }
+           line "item" { path = r + "/f.yml", line = "  - item", after = '^list:' }"#,
+    );
+    assert_eq!(scene.sh("cat f.yml"), "list:\n  - item\na: 1\n");
+}
+
+#[test]
 fn edits_that_overlap_but_agree_converge() {
     let scene = Scene::local();
     scene.sh(r"printf '[s]\nk = 0\nPort 80\n' >f.ini; ln -s f.ini l.ini");

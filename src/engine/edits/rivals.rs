@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::edited_path;
 use super::trial::{Findings, Party, Trial};
 use crate::base::{AbsPath, ResourceId};
+use crate::edit::{Edit, LineEdit};
 use crate::engine::Mode;
 use crate::engine::board::Ending;
 use crate::engine::look::Stage;
@@ -25,15 +26,16 @@ impl Walk<'_, '_> {
         verdict: Verdict,
     ) -> Result<Verdict, Stop> {
         let subject = &self.board.graph()[node];
-        let (resource, actions) = match &verdict {
+        let (resource, actions, certain) = match &verdict {
             Verdict::Decided(ruling) if !ruling.decision.changes.is_empty() => {
-                (ruling.built.as_ref().map(|built| built.resource.clone()), ruling.decision.actions.as_slice())
+                let resource = ruling.built.as_ref().map(|built| built.resource.clone());
+                (resource, ruling.decision.actions.as_slice(), ruling.certain)
             }
-            // The file is yet to come, but edits that are at odds in an empty one hardly agree in another.
+            // The file is yet to come, and a plan tries an empty one in its place.
             Verdict::Halted { halt, certain }
                 if self.board.run.mode == Mode::Plan && (!certain || matches!(halt, Halt::Unknown(_))) =>
             {
-                (self.plain_resource(node), &[][..])
+                (self.plain_resource(node), &[][..], false)
             }
             _ => return Ok(verdict),
         };
@@ -42,7 +44,10 @@ impl Walk<'_, '_> {
             return Ok(verdict);
         };
         let real_path = self.real_path(node, &path).unwrap_or_else(|| path.clone());
-        let is_write = |action: &Action| matches!(action, Action::File(Op::Write { path: written, .. }) if [&path, &real_path].contains(&written));
+        let is_write = |action: &Action| match action {
+            Action::File(Op::Write { path: written, .. }) => *written == path || *written == real_path,
+            _ => false,
+        };
         // Other kinds contribute to a directory.
         if resource.as_edit().is_none() && !actions.iter().any(is_write) {
             return Ok(verdict);
@@ -51,11 +56,8 @@ impl Walk<'_, '_> {
         if !is_checked && !self.editors.rivals.contains_key(&real_path) && !self.editors.needed.contains(&node) {
             self.editors.spellings.entry(real_path.clone()).or_default().insert(path.clone());
             let parties = self.parties(self.party(node, &*resource), &real_path).await?;
-            self.check_parties(node, (&path, &real_path), &parties);
-            // Of a file that is yet to come, another trial would learn no more.
-            if matches!(verdict, Verdict::Halted { .. }) {
-                parties.iter().filter_map(|party| party.node).for_each(|node| _ = self.editors.unchecked.remove(&node));
-            }
+            let start = self.peek(node, |view| view.read(&path).ok().flatten());
+            self.check_parties(&parties, &real_path, start, certain);
         }
         match (verdict, self.editors.rivals.get(&real_path)) {
             (Verdict::Decided(mut ruling), _) if self.editors.needed.contains(&node) => {
@@ -115,10 +117,15 @@ impl Walk<'_, '_> {
         Ok(parties)
     }
 
-    fn check_parties(&mut self, node: NodeId, (path, real_path): (&AbsPath, &AbsPath), parties: &[Party]) {
-        let start = self.peek(node, |view| view.read(path).ok().flatten());
+    fn check_parties(&mut self, parties: &[Party], real_path: &AbsPath, start: Option<Arc<[u8]>>, certain: bool) {
+        let is_yet_to_come = start.is_none() && !certain;
         let trial = Trial { board: self.board, world: &self.world, real_path, start };
-        let Findings { agreed, rivals } = trial.sort_out(parties);
+        let Findings { mut agreed, mut rivals } = trial.sort_out(parties);
+        if is_yet_to_come {
+            // The rest is for the converge to find out, which has the file.
+            rivals.retain(|[first, second]| are_rivals_in_any_file(first, second));
+            agreed = parties.iter().collect();
+        }
         for node in agreed.iter().filter_map(|party| party.node) {
             self.editors.unchecked.remove(&node);
         }
@@ -129,6 +136,17 @@ impl Walk<'_, '_> {
                 self.editors.rivals.entry(real_path.clone()).or_default().push([first.id.clone(), second.id.clone()]);
             }
         }
+    }
+}
+
+/// Of two that undo each other in an empty file. Regions, and what a line means to a parser, depend on the other lines.
+fn are_rivals_in_any_file(first: &Party, second: &Party) -> bool {
+    match (first.edit.as_deref(), second.edit.as_deref()) {
+        (Some(Edit::Setting(_)), Some(Edit::Setting(_))) => true,
+        (Some(first), Some(second)) => {
+            [first, second].iter().all(|edit| !matches!(edit, Edit::Setting(_) | Edit::Line(LineEdit::Only { .. })))
+        }
+        _ => false,
     }
 }
 
