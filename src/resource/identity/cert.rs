@@ -135,7 +135,7 @@ fn signer<'a>(
     }
 }
 
-/// Refuses to issue what no verifier would accept. What is there already, or is good for one of its usages, gets a warning.
+/// Refuses to issue what no verifier would accept. What is there already, or is good for one usage, gets a warning.
 fn check_verifiable(
     authority: Option<(&ResourceRef, &Foreseen<Bundle>)>,
     verdict: &Verdict,

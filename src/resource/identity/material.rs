@@ -77,7 +77,8 @@ impl Material {
     ) -> Result<(), Halt> {
         let mut own = Decision::default();
         let writes_both = self.key.is_some() && key.is_some() && public.is_some();
-        let checked = self.check_stays_a_pair(view, key.as_ref(), public.as_ref());
+        let checked = public.iter().try_for_each(|public| self.check_public_file(view, key.as_ref(), public));
+        let checked = checked.and(key.iter().try_for_each(|key| self.check_key_file(view, key)));
         // The key goes first: after a kill, a key alone can be completed, and a certificate alone cannot.
         let key = self.key.as_ref().map_or(Ok(()), |file| file.put(view, key, &mut own));
         key.and(self.public.put(view, public, &mut own)).and(checked)?;
@@ -87,42 +88,41 @@ impl Material {
         Ok(())
     }
 
-    /// What is kept in one file must not be the other half of a pair that is being replaced.
-    fn check_stays_a_pair(&self, view: &View, key: Option<&Content>, public: Option<&Content>) -> Result<(), Halt> {
-        let held = |file: &PemFile| Ok::<_, Halt>(file.read(view)?.and_then(|text| file.public_key_in(&text)));
-        let coming = |file: &PemFile, content: &Content| match content {
-            Content::Bytes(text) => file.public_key_in(text),
-            _ => None,
+    /// A private key that is kept in the public file must not be parted from its certificate.
+    fn check_public_file(&self, view: &View, key: Option<&Content>, public: &Content) -> Result<(), Halt> {
+        let remainder = self.public.remainder(view)?;
+        if !remainder.has_key_other_than(None) {
+            return Ok(());
+        }
+        let new = match (&self.key, key) {
+            (Some(file), Some(key)) => file.public_key_in(key),
+            (Some(file), None) => file.public_key(view)?,
+            (None, _) => self.public.public_key_in(public),
         };
-        let (path, new_key) = (self.public.path(), self.key.as_ref().zip(key));
-        if let Some(public) = public
-            && let remainder = self.public.remainder(view)?
-            && remainder.has_key_other_than(None)
-        {
-            let new = match (&self.key, key) {
-                (Some(file), Some(key)) => coming(file, key),
-                (Some(file), None) => held(file)?,
-                (None, _) => coming(&self.public, public),
-            };
-            let is_same_key = new.is_some() && new == held(&self.public)?;
-            if !is_same_key && remainder.has_key_other_than(new.as_ref()) {
-                return Err(Halt::failed(format!(
-                    "{path} also holds a private key, which would no longer match; to keep that key, copy it to the path \
-                 in `key` and leave `algorithm` as it is, or else take it out of {path}"
-                )));
-            }
+        let is_same_key = new.is_some() && new == self.public.public_key(view)?;
+        if is_same_key || !remainder.has_key_other_than(new.as_ref()) {
+            return Ok(());
         }
-        let Some((file, key)) = new_key else { return Ok(()) };
-        if view.resolve(file.path())?.target.path == view.resolve(path)?.target.path {
-            return Err(Halt::failed(format!("{} and {path} lead to one file; give each its own", file.path())));
+        let path = self.public.path();
+        Err(Halt::failed(format!(
+            "{path} also holds a private key, which would no longer match; to keep that key, copy it to the path in \
+             `key` and leave `algorithm` as it is, or else take it out of {path}"
+        )))
+    }
+
+    /// A certificate that is kept in the key's file must not be parted from its key.
+    fn check_key_file(&self, view: &View, key: &Content) -> Result<(), Halt> {
+        let Some(file) = &self.key else { return Ok(()) };
+        let (path, public) = (file.path(), self.public.path());
+        if view.resolve(path)?.target.path == view.resolve(public)?.target.path {
+            return Err(Halt::failed(format!("{path} and {public} lead to one file; give each its own")));
         }
-        if let Some(old) = held(file)?
-            && Some(&old) != coming(file, key).as_ref()
+        if let Some(old) = file.public_key(view)?
+            && Some(&old) != file.public_key_in(key).as_ref()
             && file.remainder(view)?.has_public_half(&old)
         {
             return Err(Halt::failed(format!(
-                "{} also holds the certificate of its key, which would not match a new key; take it out of that file",
-                file.path()
+                "{path} also holds the certificate of its key, which would not match a new key; take that out"
             )));
         }
         Ok(())

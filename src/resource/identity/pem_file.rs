@@ -55,8 +55,14 @@ impl PemFile {
         Ok(Content::bytes(key.map_or_else(|| remainder.around(pem), |key| remainder.around(key.to_pem().as_bytes()))))
     }
 
-    /// The public key that its part has, or would have in this text.
-    pub(super) fn public_key_in(&self, text: &[u8]) -> Option<PublicKey> {
+    /// That of its part, if that can be read.
+    pub(super) fn public_key(&self, view: &View) -> Result<Option<PublicKey>, Halt> {
+        Ok(self.read(view)?.and_then(|text| self.public_key_in(&Content::Bytes(text))))
+    }
+
+    /// That of its part in this content, if a plan knows it.
+    pub(super) fn public_key_in(&self, content: &Content) -> Option<PublicKey> {
+        let Content::Bytes(text) = content else { return None };
         match self.part {
             Part::Certificates => Some(Bundle::from_pem(text).ok()?.first().public_key.clone()),
             Part::PrivateKey => Some(PrivateKey::from_pem(text).ok()?.public().clone()),

@@ -32,7 +32,8 @@ pub fn decide(
         }
         if !is_superseded {
             return Err(Halt::failed(format!(
-                "{} and its key are another CA than {original}; move them away, or add `force = true` to overwrite them",
+                "{} and its key are another CA than {original}; move them away, \
+                 or add `force = true` to overwrite them",
                 files.public.path()
             )));
         }
