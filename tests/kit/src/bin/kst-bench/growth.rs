@@ -144,25 +144,25 @@ fn hard_links(table: &mut Table) {
     let project = archive("head -c 1M /dev/urandom >0; for n in $(seq 400); do ln 0 $n; done", "");
     // Whether it is refused or not, what counts is what reaches the disk.
     let outcome = project.kst(&["converge", "local"]);
-    assert!(outcome.code == Some(0) || outcome.stdout.contains("256 MiB"), "{}{}", outcome.stdout, outcome.stderr);
+    assert!(outcome.code == Some(0) || outcome.stdout.contains("the limit"), "{}{}", outcome.stdout, outcome.stderr);
     let kibibytes: f64 = project.sh("du -sk . | cut -f1").trim().parse().unwrap();
     table.row("written for an archive of 1 MiB with 400 hard links to one file", kibibytes / 1024.0, " MiB", 256.0);
 }
 
 fn deep_archive(table: &mut Table) {
-    let plan = |entries: usize, depth: usize| {
+    let deep = |entries: usize, depth: usize| {
         // Each file has a chain of directories to itself.
         let nesting = format!("--transform 's,$,{}/f,'", "/d".repeat(depth - 2));
-        let project = archive(&format!("seq {entries} | xargs touch"), &nesting);
-        move || processor(&project, &["plan", "local"], "local: 1 to change")
+        archive(&format!("seq {entries} | xargs touch"), &nesting)
     };
-    let [few, shallow, large] = in_turn(3, [&plan(200, 120), &plan(2000, 12), &plan(2000, 120)]);
-    table.ratio("`plan` of an archive of 2000 entries, each 120 deep, against 200", large, few, MOST_FOR_TEN_TIMES);
+    let plan = |project: Project| move || processor(&project, &["plan", "local"], "local: 1 to change");
+    // 500 such entries are about the most that the limit on an archive's size lets through.
+    let [few, shallow, large] = in_turn(3, [&plan(deep(50, 120)), &plan(deep(500, 12)), &plan(deep(500, 120))]);
+    table.ratio("`plan` of an archive of 500 entries, each 120 deep, against 50", large, few, MOST_FOR_TEN_TIMES);
     // Ten times the directories, whose paths are ten times as long.
-    table.ratio(
-        "the same against entries 12 deep: a hundred times the names",
-        large,
-        shallow,
-        10.0 * MOST_FOR_TEN_TIMES,
-    );
+    let case = "the same against entries 12 deep: a hundred times the names";
+    table.ratio(case, large, shallow, 10.0 * MOST_FOR_TEN_TIMES);
+    let too_large = deep(2000, 120);
+    let refusal = timed(&mut too_large.command(&["plan", "local"]), 1, "the limit", Clock::Processor);
+    table.row("the refusal of 2,000 such entries", refusal.milliseconds, " ms", 1000.0);
 }
