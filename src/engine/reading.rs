@@ -5,6 +5,7 @@ use futures_util::StreamExt;
 use super::Run;
 use super::board::{Board, Question, Reply, new_world};
 use super::inquiry::{Inquiry, Wants};
+use super::secrecy::Scrubber;
 use crate::base::HostName;
 use crate::graph::NodeId;
 use crate::value::Value;
@@ -49,7 +50,10 @@ impl Board {
             };
             let replies: Vec<_> = fields.iter().map(ask).collect();
             if !replies.iter().any(|reply| matches!(reply, Reply::Halted(Halt::Need))) {
-                return Ok(replies.into_iter().map(value).collect());
+                let declarations = self.graph().hosts.get(host).into_iter().flat_map(|it| &it.catalog.declarations);
+                let scrubber = Scrubber::of(declarations.map(AsRef::as_ref));
+                let scrub = |failure: Failure| Failure { message: scrubber.scrub(&failure.message), ..failure };
+                return Ok(replies.into_iter().map(|reply| value(reply).map_err(scrub)).collect());
             }
             wants.check()?;
             let (needs, questions) = wants.into_parts();

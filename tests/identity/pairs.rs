@@ -59,4 +59,8 @@ fn the_listing_checks_each_pair() {
         }
     }
     assert_has(&project.kst(&["certs", "local"]).unwrap(), &["2 certificates"]);
+
+    project.states(r#"cert "web" { cert = "${vars.root}/web.crt", key = secret("${vars.root}/canary.key") }"#);
+    let said = project.kst(&["certs", "local"]).stderr;
+    assert!(said.contains("(secret) does not exist") && !said.contains("canary"), "{said}");
 }
