@@ -119,7 +119,7 @@ impl<'a> Inquiry<'a> {
                     claims.push(PathClaim { at_link: AtLink::Stop, ..claim(path, Role::Part) })
                 }
                 HostPath::Exact(path) => claims.push(claim(path, Role::Part)),
-                HostPath::Data(_) if is_absent => {}
+                HostPath::Data(path) if is_absent => claims.push(claim(path, Role::Data)),
                 HostPath::Data(path) => claims.push(PathClaim { presence: Presence::Kept, ..claim(path, Role::Data) }),
                 HostPath::Prefix(path) => claims.push(PathClaim { at_link: AtLink::Stop, ..claim(path, Role::Prefix) }),
                 HostPath::Link(path, target) => {

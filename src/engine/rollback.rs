@@ -32,7 +32,7 @@ pub(super) async fn on_request(
         return Ok(());
     }
     if run.begin.command == "rotate-ca" {
-        return Err(Stop::Broken(rotation::no_way_back(site).await?));
+        return Err(Stop::Broken(new_world(site).answer(site, rotation::no_way_back).await?));
     }
     let mut outcomes = Vec::new();
     let undone = undo(board, site, tally, (&run, asked.later), &mut outcomes).await;

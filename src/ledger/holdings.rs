@@ -128,7 +128,7 @@ pub(super) fn uses(paths: &[PathClaim]) -> BTreeMap<String, PathUse> {
             _ => Some(PathUse::Link),
         };
         let known = uses.entry(claim.path.to_string()).or_insert(own);
-        if *known == Some(PathUse::Read) || own.is_none() {
+        if matches!(known, Some(PathUse::Read | PathUse::Data)) && own != Some(PathUse::Read) || own.is_none() {
             *known = own;
         }
     }

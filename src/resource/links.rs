@@ -60,7 +60,8 @@ pub struct Link {
 pub enum HostPath {
     /// A file, or a directory with all in it.
     Exact(AbsPath),
-    /// What is not declared, and yet no stray, such as a home or the link that enables a unit.
+    /// What is not declared, and yet no stray, such as a home or the link that enables a unit. Of an absent
+    /// resource, what it takes along unless someone else wants it.
     Data(AbsPath),
     /// Each file whose path starts with these bytes.
     Prefix(AbsPath),

@@ -95,6 +95,13 @@ fn resources_that_undo_each_other_fail_rather_than_change_on_every_run() {
         "#,
     );
     project.sh("ln -s one alias");
+    assert!(project.converge("local").error("/one]").contains("each would undo the other"));
+    project.sh("test ! -e one");
+}
+
+#[test]
+fn a_resource_that_still_differs_after_its_change_fails() {
+    let project = project(r#"file "${root}/one" { content = "1", validate = ["sh", "-c", "echo 2 >$0", "%s"] }"#);
     assert!(project.converge("local").error("/one]").contains("still differs"));
 }
 

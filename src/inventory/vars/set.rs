@@ -55,7 +55,7 @@ impl Override {
             Some(near) => {
                 warning.help(format!("did you mean `{}`?", [parent, &[near], &keys[wrong + 1..]].concat().join(".")))
             }
-            None => warning.help("no state, template or data file refers to it, so it changes nothing"),
+            None => warning.help("no state, template or data file makes use of it, so it changes nothing"),
         }
     }
 

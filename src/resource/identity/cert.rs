@@ -10,7 +10,7 @@ use crate::catalog::Ensure;
 use crate::host::Content;
 use crate::pki::{self, Bundle, KeyChoice, PrivateKey, Profile, Role, Signer, Template, Verdict};
 use crate::resource::ownership::Ownership;
-use crate::resource::{Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
+use crate::resource::{Attributes, Change, Claim, Decision, Footprint, HostPath, Invalid, Kind, Links, Resource};
 use crate::schema::{FieldOrigin, Schema};
 use crate::value::{Type, Value};
 use crate::world::{Halt, View};
@@ -66,6 +66,10 @@ enum Source {
 }
 
 impl Resource for Cert {
+    fn paths(&self, _: &View) -> Result<Vec<HostPath>, Halt> {
+        Ok(self.ca_cert.iter().map(|file| HostPath::Data(file.path().clone())).collect())
+    }
+
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
         let mut decision = Decision::default();
         if self.ensure == Ensure::Absent {

@@ -145,7 +145,11 @@ impl Material {
 
     /// Also removes the CA's `bundle`, unless another resource needs it. Returns whether anything was there.
     pub fn remove(&self, view: &View, bundle: Option<&PemFile>, decision: &mut Decision) -> Result<bool, Halt> {
-        let files = bundle.filter(|file| !file.is_shared(view)).into_iter().chain([&self.public]).chain(&self.key);
+        let files = bundle
+            .filter(|file| !view.is_wanted_by_others(file.path()))
+            .into_iter()
+            .chain([&self.public])
+            .chain(&self.key);
         let found: Vec<_> = files.map(|file| file.file.remove(view, decision)).collect();
         let found = found.into_iter().try_fold(false, |any, found| found.map(|found| any || found))?;
         decision.changes.extend(found.then(Change::removed));

@@ -16,7 +16,7 @@ pub use index::{Index, Place};
 
 use super::{Fetched, Halt, Observation, Site, Touched, View};
 use crate::base::{AbsPath, limits};
-use crate::host::{Answer, ErrorKind, MOUNT_TABLE, Mounts, Probe};
+use crate::host::{Answer, Entry, ErrorKind, MOUNT_TABLE, Mounts, Probe};
 
 /// The resolved claims of a host, as far as they have been needed since it last changed.
 #[derive(Clone, Default)]
@@ -122,6 +122,12 @@ impl<'a> View<'a> {
     /// The claims of others on a real path that would be lost with it, whoever makes them.
     pub fn claims_at(&self, real: &AbsPath) -> impl Iterator<Item = Place<'a>> {
         self.indices().flat_map(|index| index.at(real)).filter(|place| self.stands(place))
+    }
+
+    /// Whether anyone else wants a path, in these states or beyond them.
+    pub fn is_wanted_by_others(&self, path: &AbsPath) -> bool {
+        let is_wanted = |entry: Entry| self.claims_at(&entry.path).next().is_some();
+        self.management(path).is_claimed() || self.entry(path).is_ok_and(is_wanted)
     }
 
     fn claims_below<'p>(&'p self, real: &'p AbsPath) -> impl Iterator<Item = Place<'p>> {

@@ -14,7 +14,7 @@ use crate::host::{Content, Op, Reach};
 use crate::pki::{Bundle, PrivateKey, Role, Template};
 use crate::resource::Decision;
 use crate::resource::identity::material::{new_key, not_made, replacement};
-use crate::world::{Failure, Halt, Record, Site, View};
+use crate::world::{Halt, Record, View};
 
 /// A field of a CA: the name of the stage that its rotation is at, or null.
 pub const STAGE_FIELD: &str = "rotation";
@@ -64,8 +64,8 @@ impl fmt::Display for Stage {
 const STAGES: &str = "rotation";
 
 /// Why a run of `kst certs rotate-ca` is not rolled back, and what there is to do on this host.
-pub async fn no_way_back(site: &Site) -> Result<String, Failure> {
-    let advice = if site.list(&site.state_dir.join(STAGES), Reach::Children).await?.is_empty() {
+pub fn no_way_back(view: &View) -> Result<String, Halt> {
+    let advice = if view.walk(&view.state_dir().join(STAGES), Reach::Children)?.is_empty() {
         "no CA on this host has an unfinished one, and `kst history` lists the other runs"
     } else {
         "it is not finished yet, and `kst certs rotate-ca` finishes it"

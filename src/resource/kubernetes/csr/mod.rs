@@ -11,7 +11,7 @@ use crate::catalog::Ensure;
 use crate::pki::{Bundle, KeyChoice, PrivateKey, Profile, Signer, SigningRequest, Usage};
 use crate::resource::identity::material::{Material, not_made};
 use crate::resource::identity::profile;
-use crate::resource::{Attributes, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
+use crate::resource::{Attributes, Claim, Decision, Footprint, HostPath, Invalid, Kind, Links, Resource};
 use crate::schema::Schema;
 use crate::system::http::Trust;
 use crate::system::kubernetes::issuance::Issue;
@@ -137,6 +137,11 @@ impl Csr {
 }
 
 impl Resource for Csr {
+    fn paths(&self, _: &View) -> Result<Vec<HostPath>, Halt> {
+        let Store::Files { ca_cert: Some(bundle), .. } = &self.store else { return Ok(Vec::new()) };
+        Ok(vec![HostPath::Data(bundle.path().clone())])
+    }
+
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
         let mut decision = Decision::default();
         if self.ensure == Ensure::Absent {
