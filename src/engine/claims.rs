@@ -11,6 +11,9 @@ use crate::resource::{Attributes, Claim, HostPath, Links, Resource, Thing};
 use crate::value::Value;
 use crate::world::{AtLink, Halt, Owner, PathClaim, Presence, Purpose, Role};
 
+/// A resource and its links, with its late values as far as they can be had now.
+type Known<'a> = (Option<Arc<dyn Resource>>, Cow<'a, Links>);
+
 impl<'a> Inquiry<'a> {
     pub fn host(&self) -> &'a HostGraph {
         &self.graph().hosts[&self.subject().host]
@@ -60,8 +63,7 @@ impl<'a> Inquiry<'a> {
         halt.map_or(Ok(claims), Err)
     }
 
-    /// The resource and its links, with its late values as far as they can be had now.
-    fn known(&self) -> Result<(Option<Arc<dyn Resource>>, Cow<'a, Links>), Halt> {
+    fn known(&self) -> Result<Known<'a>, Halt> {
         let subject = self.subject();
         let early = (subject.resource.clone(), Cow::Borrowed(&subject.links));
         if !subject.has_late_paths() {

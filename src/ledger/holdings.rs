@@ -91,9 +91,8 @@ pub fn made_by(view: &View, node: &Node, decision: &Decision) -> Result<Vec<Made
     for (place, (thing, mut held)) in holdings(node).enumerate() {
         let is_created = match (thing, &decision.made) {
             (Thing::Path(path), _) => {
-                let own = ops.iter().flat_map(|ops| ops.iter()).filter(|op| op.path() == Some(path));
-                let Some(op) =
-                    own.filter(|op| matches!(op, Op::Write { .. } | Op::MakeDir { .. } | Op::Symlink { .. })).last()
+                let mut own = ops.iter().flat_map(|ops| ops.iter()).filter(|op| op.path() == Some(path));
+                let Some(op) = own.rfind(|op| matches!(op, Op::Write { .. } | Op::MakeDir { .. } | Op::Symlink { .. }))
                 else {
                     continue;
                 };

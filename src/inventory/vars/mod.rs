@@ -30,8 +30,10 @@ pub struct Layers {
     /// Stands as the place of a merged map, which has none of its own.
     nowhere: Span,
     /// Most hosts share their groups with many others.
-    merged_groups: Mutex<HashMap<Vec<GroupId>, Result<Arc<MergedGroups>, Diagnostic>>>,
+    merged_groups: Mutex<HashMap<Vec<GroupId>, Merged>>,
 }
+
+type Merged = Result<Arc<MergedGroups>, Diagnostic>;
 
 #[derive(Debug)]
 struct MergedGroups {
