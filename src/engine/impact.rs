@@ -116,8 +116,12 @@ impl Inquiry<'_> {
         if self.board.run.mode != super::Mode::Plan || has_secret_names(&self.subject().declaration) {
             return None;
         }
+        let ops = host_ops(view, decision);
+        if ops.is_empty() {
+            return None;
+        }
         let (mut hasher, is_public) = (Sha256::new(), !self.subject().declaration.holds_secret());
-        for op in host_ops(view, decision) {
+        for op in ops {
             let Some(path) = op.path() else { continue };
             // Content that has no source on the controller is shown, as a diff or a digest.
             let has_source = decision.basis.is_some();

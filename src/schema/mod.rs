@@ -131,7 +131,7 @@ impl Schema {
             .optional(
                 "at_once",
                 Type::Int { min: 1, max: 1_000_000 },
-                "The most hosts that change this resource at one time. First starts do not count.",
+                "The most hosts on which this resource may be out of service at one time. Starts need no turn.",
             )
             .optional("timeout", Type::Duration, "How long the resource may wait or work before it fails.")
     }

@@ -13,6 +13,7 @@ mod link;
 mod mirror;
 mod origin;
 mod placed;
+mod placement;
 mod read;
 mod removal;
 mod setting;
