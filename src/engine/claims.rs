@@ -1,13 +1,15 @@
 //! Gathering the claims on a host's paths, from its resources and from its ledgers.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::inquiry::{Inquiry, Wants};
+use crate::base::AbsPath;
 use crate::catalog::Ensure;
 use crate::graph::{HostGraph, NodeId};
 use crate::ledger::OtherLedgers;
-use crate::resource::{Attributes, Claim, HostPath, Links, Resource, Thing};
+use crate::resource::{Attributes, Claim, HostPath, Links, Placed, Resource, Thing};
 use crate::value::Value;
 use crate::world::{AtLink, Halt, Owner, PathClaim, Presence, Purpose, Role};
 
@@ -46,14 +48,31 @@ impl<'a> Inquiry<'a> {
         let view = self.view(Purpose::Look);
         let others = view.observe(OtherLedgers(self.host().catalog.project.clone()));
         let mut claims = self.of_all(|inquiry| inquiry.members())?;
+        let declarations = self.host().catalog.declarations.iter().filter(|it| Placed::KINDS.contains(&&*it.id.kind));
+        let trees: HashSet<_> = declarations.filter_map(|it| AbsPath::new(&*it.id.name).ok()).collect();
         let others = others?.paths.iter().chain(self.world.inherited_claims.iter());
-        claims.extend(others.filter(|claim| claim.role != Role::Used).cloned());
+        let counts = |claim: &&PathClaim| match &claim.role {
+            Role::Used => false,
+            // All who declare a tree in one directory share its record.
+            Role::Member { root, .. } => !(self.may_be_own(&claim.owner) && trees.contains(root)),
+            _ => true,
+        };
+        claims.extend(others.filter(counts).cloned());
         Ok(self.world.owners.protected.set(Arc::new(view.resolve_claims(claims)?)).is_ok())
+    }
+
+    /// Whether a project may be these very states. Without a name on one side, that cannot be ruled out.
+    pub fn may_be_own(&self, owner: &Owner) -> bool {
+        matches!(owner, Owner::Project(name) if name.is_none() || self.host().catalog.project.is_none())
     }
 
     /// Asks every resource of the host, all in one round trip.
     pub fn of_all(&self, ask: fn(&Inquiry) -> Result<Vec<PathClaim>, Halt>) -> Result<Vec<PathClaim>, Halt> {
         let (mut claims, mut halt) = (Vec::new(), None);
+        // The steps of a rollback or a prune declare nothing, although they are made of the same kinds.
+        if self.host().is_ready_made {
+            return Ok(claims);
+        }
         for &node in &self.host().order {
             match ask(&self.about(node)) {
                 Ok(own) => claims.extend(own),

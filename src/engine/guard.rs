@@ -53,7 +53,7 @@ impl Inquiry<'_> {
         }
         for loss in lost.iter().filter(|loss| loss.is_removal) {
             let is_named = own.iter().any(|claim| claim.path == loss.path);
-            check_removal(view, loss, is_named, &mut decision)?;
+            self.check_removal(view, loss, is_named, &mut decision)?;
         }
         self.check_rivals(view, built, &own, &decision)?;
         if let Some(path) = undeclared(view, &own, &decision)? {
@@ -62,6 +62,26 @@ impl Inquiry<'_> {
             ));
         }
         Ok(decision)
+    }
+
+    /// A resource that names the very path outweighs a tree of the same states, and a CA that is no longer declared.
+    fn check_removal(&self, view: &View, loss: &Loss, is_named: bool, decision: &mut Decision) -> Result<(), Halt> {
+        let path = &loss.path;
+        for Place { claim, .. } in view.claims_at(&loss.real).filter(|place| !place.is_on_the_way) {
+            match &claim.owner {
+                _ if claim.presence != Presence::Wanted => {}
+                Owner::Resource(_) if matches!(claim.role, Role::Member { .. }) => {}
+                Owner::Ca if is_named => {}
+                owner if is_named && self.may_be_own(owner) => decision.warn(format!("{path} also belongs to {owner}")),
+                owner => {
+                    let advice = owner.advice();
+                    return Err(Halt::failed(format!(
+                        "{path} cannot be removed, since it belongs to {owner}; {advice}"
+                    )));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Two spellings of one path are no mistake for as long as their resources agree.
@@ -104,25 +124,6 @@ impl Inquiry<'_> {
         let view = inquiry.view(Purpose::Look);
         Ok(host_ops(&view, &resource.decide(&view)?))
     }
-}
-
-/// A resource that names the very path outweighs a tree of the same states, and a CA that is no longer declared.
-fn check_removal(view: &View, loss: &Loss, is_named: bool, decision: &mut Decision) -> Result<(), Halt> {
-    let path = &loss.path;
-    for Place { claim, .. } in view.claims_at(&loss.real).filter(|place| !place.is_on_the_way) {
-        match &claim.owner {
-            _ if claim.presence != Presence::Wanted => {}
-            Owner::Resource(_) if matches!(claim.role, Role::Member { .. }) => {}
-            Owner::Ca if is_named => {}
-            // These are most often the same states, from before they were given a name.
-            owner @ Owner::Project(None) if is_named => decision.warn(format!("{path} also belongs to {owner}")),
-            owner => {
-                let advice = owner.advice();
-                return Err(Halt::failed(format!("{path} cannot be removed, since it belongs to {owner}; {advice}")));
-            }
-        }
-    }
-    Ok(())
 }
 
 /// The first path that the decision writes, and that is neither in, at nor above what the resource claims.

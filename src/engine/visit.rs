@@ -3,7 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use tokio::sync::OwnedSemaphorePermit;
+use tokio::task::unconstrained;
 
 use super::board::{Board, new_world};
 use super::books::Books;
@@ -25,11 +28,22 @@ pub(super) enum Start {
     UnlessTooManyFailed,
 }
 
-pub(super) async fn host(board: Arc<Board>, name: HostName, start: Start) -> HostOutcome {
+/// Queues for a job at once, so that hosts start in the order of these calls and not in that of their threads.
+pub(super) fn host(board: Arc<Board>, name: HostName, start: Start) -> impl Future<Output = HostOutcome> + Send {
+    let mut queued = unconstrained(board.jobs.clone().acquire_owned()).map(Result::ok).boxed();
+    if let Some(job) = (&mut queued).now_or_never() {
+        queued = std::future::ready(job).boxed();
+    }
+    outcome(board, name, start, queued)
+}
+
+type QueuedJob = BoxFuture<'static, Option<OwnedSemaphorePermit>>;
+
+async fn outcome(board: Arc<Board>, name: HostName, start: Start, queued: QueuedJob) -> HostOutcome {
     let mut tally = Tally::new(&board, &name);
     let mut job = None;
     let ended = tokio::select! {
-        ended = visit(&board, &mut tally, &mut job, start) => ended,
+        ended = visit(&board, &mut tally, &mut job, start, queued) => ended,
         () = async { board.interrupted().await; tokio::time::sleep(GRACE).await } => Err(Stop::Interrupted),
     };
     let mut outcome = tally.wind_up(ended.err());
@@ -48,12 +62,13 @@ async fn visit<'a>(
     tally: &mut Tally<'a>,
     job: &mut Option<OwnedSemaphorePermit>,
     start: Start,
+    queued: QueuedJob,
 ) -> Result<(), Stop> {
     let (name, surroundings, safety) = (tally.name, &board.run.surroundings, &board.run.safety);
     if let Some(reason) = board.run.held_back.get(name) {
         return Err(Stop::NotStarted(reason.clone()));
     }
-    *job = board.unless_interrupted(board.jobs.clone().acquire_owned()).await?.ok();
+    *job = board.unless_interrupted(queued).await?;
     if start == Start::UnlessTooManyFailed && board.too_many_failed() {
         return Err(Stop::NotStarted("too many hosts failed before its turn".into()));
     }

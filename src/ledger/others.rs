@@ -91,7 +91,7 @@ impl Contents {
     fn trees(&self) -> impl Iterator<Item = (&'static str, AbsPath)> {
         self.declared.keys().filter_map(|id| {
             let (kind, name) = id.strip_suffix(']')?.split_once('[')?;
-            Some((["tree", "archive"].into_iter().find(|known| *known == kind)?, AbsPath::new(name).ok()?))
+            Some((Placed::KINDS.into_iter().find(|known| *known == kind)?, AbsPath::new(name).ok()?))
         })
     }
 }

@@ -6,13 +6,13 @@ use super::directory;
 use super::mirror::Mirror;
 use super::placed::{Placed, PlacedContents};
 use super::survey::Survey;
-use super::sweep;
+use super::sweep::{self, MOST_WARNINGS};
 use super::tally::{Tally, entry_removed};
 use crate::base::AbsPath;
 use crate::host::{FileKind, Listed, Op, Reach};
 use crate::resource::{Change, Decision, Resource};
 use crate::system::controller::{Body, Member};
-use crate::world::{Action, Halt, OwnersBelow, View};
+use crate::world::{Action, Halt, Owner, OwnersBelow, Role, View};
 
 pub struct Removal<'a> {
     pub view: &'a View<'a>,
@@ -54,6 +54,17 @@ impl Removal<'_> {
                 decision.op(Op::Remove { path: path.clone() });
                 gone.insert(path);
             } else {
+                let project = self
+                    .owners
+                    .claims(path)
+                    .into_iter()
+                    .map(|place| &place.claim.owner)
+                    .find(|owner| matches!(owner, Owner::Project(_)));
+                if let (Some(project), true) =
+                    (project, self.placed.files.contains(path) && decision.warnings.len() < MOST_WARNINGS)
+                {
+                    decision.warn(format!("{path} stays, since it belongs to {project}"));
+                }
                 staying.push(path);
             }
         }
@@ -75,7 +86,7 @@ impl Resource for Pruned {
         let contents = self.0.contents(view).read(view)?.unwrap_or_default();
         let decision = self.0.remove(view, &contents, || Ok(None))?;
         let is_spared = decision.changes.is_empty() && !decision.warnings.is_empty();
-        Ok(Decision { passed_over: is_spared.then_some("its files have changed since kst put them there"), ..decision })
+        Ok(Decision { passed_over: is_spared.then_some("its files have changed or have another owner"), ..decision })
     }
 }
 
@@ -121,7 +132,11 @@ impl Mirror {
                 decision.changes.extend(tally.into_changes()?);
             }
         }
-        if !recorded.is_empty() {
+        // Another project with a tree in this directory relies on the same record.
+        let owners = view.owners_below(&self.root)?;
+        let mut places = recorded.files.iter().flat_map(|path| owners.claims(path));
+        let is_shared = places.any(|place| matches!((&place.claim.owner, &place.claim.role), (Owner::Project(_), Role::Member { root, .. }) if *root == self.root));
+        if !recorded.is_empty() && !is_shared {
             decision.op(Op::Barrier);
             decision.op(self.contents(view).remove());
             decision.op(record.remove());

@@ -8,7 +8,7 @@ use crate::host::{Listed, Op};
 use crate::resource::Decision;
 use crate::world::{Management, Owner, OwnersBelow, Place, Role};
 
-const MOST_WARNINGS: usize = 10;
+pub const MOST_WARNINGS: usize = 10;
 
 /// Removes from a listing all that neither `is_own` nor anyone else wants, and gives those paths.
 pub fn purge(

@@ -261,3 +261,25 @@ fn the_digest_covers_the_content_of_files_that_are_only_counted() {
     project.file("source/159", "slipped in");
     assert_ne!(digest(), reviewed);
 }
+
+#[test]
+fn only_nameless_states_may_take_away_by_name_what_a_project_declares() {
+    let site = Site::local();
+    site.project.file("source/page", "text");
+    let states = |more| {
+        format!(
+            r#"file "${{vars.root}}/f" {{ {more} }}
+        tree "${{vars.root}}/t" {{ source = "source", {more} }}"#
+        )
+    };
+    let absent = states(r#"ensure = "absent""#);
+    site.settle(&states(""));
+    for _ in 0..2 {
+        let refused = site.run("two", &absent, &[]);
+        assert!(refused.error("file").contains("the project \"one\""), "{refused}");
+        assert_warns(&refused, "tree", "t/page stays");
+        assert_eq!(site.files(), "f t/page");
+    }
+    assert_warns(&site.project.states(absent).converge("local").ok(), "file", "also belongs to the project");
+    assert_eq!(site.files(), "");
+}
