@@ -1,9 +1,10 @@
 //! Gathering the claims on a host's paths, from its resources and from its ledgers.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use super::board::Ending;
 use super::inquiry::{Inquiry, Wants};
 use crate::base::AbsPath;
 use crate::catalog::Ensure;
@@ -165,6 +166,26 @@ impl<'a> Inquiry<'a> {
             ..PathClaim::new(path, self.owner(), Role::Member { root: root.clone(), content })
         };
         Ok(members.into_iter().map(claim).collect())
+    }
+
+    /// Other projects know a tree's files by its record, which lacks those that it failed to place or left to others.
+    pub fn unrecorded_members(&self) -> Result<Vec<PathClaim>, Halt> {
+        let (id, view) = (self.subject().id(), self.view(Purpose::Look));
+        if !Placed::KINDS.contains(&&*id.kind) || !self.board.will_run(self.node) || self.presence() != Presence::Wanted
+        {
+            return Ok(Vec::new());
+        }
+        let Ok(root) = AbsPath::new(&*id.name) else { return Ok(Vec::new()) };
+        let (members, placed) = (self.members(), Placed::record(view.state_dir(), &id.kind, &root).read(&view));
+        let is_met = matches!(self.board.progress(self.node).ending(), Some(Ending::Met { .. }));
+        let recorded = match placed {
+            Err(Halt::Need) => return Err(Halt::Need),
+            Ok(Some(placed)) if is_met => placed.files,
+            _ => BTreeSet::new(),
+        };
+        let mut members = members?;
+        members.retain(|it| matches!(it.role, Role::Member { content: Some(_), .. }) && !recorded.contains(&it.path));
+        Ok(members)
     }
 
     fn owner(&self) -> Owner {

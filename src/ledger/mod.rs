@@ -157,8 +157,10 @@ impl Ledger {
         intent.extend(made);
         if !intent.rewritten.is_empty() {
             let held = self.stored.iter().flat_map(|stored| &stored.held).chain(&self.made.made);
-            let held: HashSet<_> = held.filter_map(|held| held.real.clone().or_else(|| held.path())).collect();
-            intent.rewritten.retain(|(path, _)| held.contains(path));
+            let held: HashMap<_, _> =
+                held.filter_map(|it| Some((it.real.clone().or_else(|| it.path())?, it))).collect();
+            // The repair of drift writes what is on record already.
+            intent.rewritten.retain(|(path, content)| held.get(path).is_some_and(|it| !it.written.contains(content)));
         }
         if intent.made.is_empty() && intent.rewritten.is_empty() {
             return Vec::new();

@@ -283,3 +283,16 @@ fn only_nameless_states_may_take_away_by_name_what_a_project_declares() {
     assert_warns(&site.project.states(absent).converge("local").ok(), "file", "also belongs to the project");
     assert_eq!(site.files(), "");
 }
+
+#[test]
+fn the_files_of_a_tree_that_failed_or_gave_way_are_declared_all_the_same() {
+    let site = Site::local();
+    site.project.file("source/sub/page", "text");
+    site.sh("mkdir -p a/sub b/sub; touch a/sub/page b/sub/page");
+    let theirs = r#"tree "${r}/a" { source = "source" }
+        dir "${r}/a/sub" { purge = true }
+        tree "${r}/b" { source = "source", owner = "no-such-user" }"#;
+    assert_eq!(site.run("two", theirs, &[]).having("failed").len(), 1);
+    site.settle(r#"for name in ["a", "b"] { dir "${r}/${name}/sub" { purge = true } }"#);
+    assert_eq!(site.files(), "a/sub/page b/sub/page");
+}
