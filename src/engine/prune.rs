@@ -32,7 +32,9 @@ pub(super) async fn balance(
         return Ok(());
     }
     let mut paths = gather(board, site, &mut world, tally.part, |inquiry| inquiry.own_claims()).await?;
-    paths.extend(gather(board, site, &mut world, tally.part, |inquiry| inquiry.unrecorded_members()).await?);
+    if board.run.mode == Mode::Converge {
+        paths.extend(gather(board, site, &mut world, tally.part, |inquiry| inquiry.unrecorded_members()).await?);
+    }
     let mut balance = ledger.balance((site, &mut world), states, met, &paths).await?;
     if balance.may_have_leftovers() {
         paths.extend(gather(board, site, &mut world, tally.part, |inquiry| inquiry.members()).await?);

@@ -90,7 +90,8 @@ pub trait Resource: Send + Sync {
         Ok(Vec::new())
     }
 
-    /// What it puts below the directory that it is named after, with the digest of each file where that is known.
+    /// The files, links and empty directories that it puts below the directory that it is named after, with
+    /// the digest of each file where that is known.
     fn members(&self, _view: &View) -> Result<Vec<(AbsPath, Option<Digest>)>, Halt> {
         Ok(Vec::new())
     }

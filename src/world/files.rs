@@ -168,7 +168,7 @@ impl<'a> View<'a> {
 
     /// Fails if these actions make something below what is no directory, so that a plan says so too.
     pub fn check_parents(&self, actions: &[Action]) -> Result<(), Halt> {
-        let (mut dealt_with, mut parents) = (BTreeSet::new(), BTreeSet::new());
+        let (mut dealt_with, mut parents) = (foldhash::HashSet::default(), BTreeSet::new());
         for op in actions.iter().filter_map(Action::as_file_op) {
             if let Op::Write { path, expect: Expect::Nothing, .. }
             | Op::MakeDir { path, .. }

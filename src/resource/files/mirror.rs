@@ -1,5 +1,7 @@
 //! What `tree` and `archive` have in common: a directory, its members, and the host's records of them.
 
+use std::collections::HashSet;
+
 use super::placed::{Placed, PlacedContents};
 use crate::base::{AbsPath, ModeSpec};
 use crate::host::Digest;
@@ -42,7 +44,13 @@ impl Mirror {
         members: Result<&[Member], Halt>,
     ) -> Result<Vec<(AbsPath, Option<Digest>)>, Halt> {
         match members {
-            Ok(members) => Ok(members.iter().map(|member| (self.root.join(&member.path), bytes_of(member))).collect()),
+            Ok(members) => {
+                // A directory stays for the sake of what is in it, and needs no claim of its own.
+                let parents: HashSet<_> =
+                    members.iter().filter_map(|member| Some(member.path.parent()?.as_os_str())).collect();
+                let leaves = members.iter().filter(|member| !parents.contains(member.path.as_os_str()));
+                Ok(leaves.map(|member| (self.root.join(&member.path), bytes_of(member))).collect())
+            }
             Err(Halt::Need) => Err(Halt::Need),
             Err(_) => {
                 let placed = Placed::load(view, &self.record(view), &self.root)?;

@@ -284,18 +284,22 @@ impl Pass<'_> {
         if is_recorded {
             return Ok(self.decision);
         }
-        let both = Placed {
-            directories: &self.before.directories | &self.after.directories,
-            files: &self.before.files | &self.after.files,
-            real: self.after.real.clone(),
-        };
         let changes = std::mem::take(&mut self.decision.actions);
-        if both != *self.before {
+        let shrinks = !(self.before.files.is_subset(&self.after.files)
+            && self.before.directories.is_subset(&self.after.directories));
+        if shrinks {
+            let both = Placed {
+                directories: &self.before.directories | &self.after.directories,
+                files: &self.before.files | &self.after.files,
+                real: self.after.real.clone(),
+            };
             self.decision.op(both.save(record));
-            self.decision.op(Op::Barrier);
+        } else {
+            self.decision.op(self.after.save(record));
         }
+        self.decision.op(Op::Barrier);
         self.decision.actions.extend(changes);
-        if both != self.after {
+        if shrinks {
             self.decision.op(Op::Barrier);
             self.decision.op(self.after.save(record));
         }
