@@ -52,7 +52,7 @@ impl Inquiry<'_> {
             }
         }
         for loss in lost.iter().filter(|loss| loss.is_removal) {
-            let is_named = own.iter().any(|claim| claim.path == loss.path);
+            let is_named = own.iter().any(|claim| claim.names(&loss.path));
             self.check_removal(view, loss, is_named, &mut decision)?;
         }
         self.check_rivals(view, built, &own, &decision)?;
@@ -128,19 +128,16 @@ impl Inquiry<'_> {
 
 /// The first path that the decision writes, and that is neither in, at nor above what the resource claims.
 fn undeclared(view: &View, own: &[PathClaim], decision: &Decision) -> Result<Option<AbsPath>, Halt> {
-    let covers = |claimed: &AbsPath, role: &Role, path: &AbsPath| {
-        let is_prefixed = *role == Role::Prefix && path.as_bytes().starts_with(claimed.as_bytes());
-        is_prefixed || path.starts_with(claimed) || claimed.starts_with(path)
-    };
+    let covers = |claimed: &AbsPath, path: &AbsPath| path.starts_with(claimed) || claimed.starts_with(path);
     let ops = host_ops(view, decision);
     let shown = decision.changes.iter().filter_map(|change| change.diff.as_ref()?.path.as_ref());
     'paths: for path in ops.iter().filter_map(Op::path).chain(shown) {
-        if own.iter().any(|claim| covers(&claim.path, &claim.role, path)) {
+        if own.iter().any(|claim| claim.names(path) || covers(&claim.path, path)) {
             continue;
         }
         for claim in own {
             match view.resolve(&claim.path) {
-                Ok(resolved) if covers(&resolved.target.path, &claim.role, path) => continue 'paths,
+                Ok(resolved) if covers(&resolved.target.path, path) => continue 'paths,
                 Err(Halt::Need) => return Err(Halt::Need),
                 _ => {}
             }

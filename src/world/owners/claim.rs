@@ -21,6 +21,11 @@ impl PathClaim {
     pub fn new(path: AbsPath, owner: Owner, role: Role) -> Self {
         Self { path, owner, role, presence: Presence::Wanted, at_link: AtLink::Follow }
     }
+
+    /// By spelling.
+    pub fn names(&self, path: &AbsPath) -> bool {
+        self.path == *path || self.role == Role::Prefix && path.as_bytes().starts_with(self.path.as_bytes())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
