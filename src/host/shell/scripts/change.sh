@@ -127,6 +127,9 @@ keep_attributes() {
         return
         ;;
     esac
+    # cp gives up if another file takes the name while it looks, which cannot happen to a descriptor.
+    exec 7<"$old"
+    old=/proc/self/fd/7
     cp --attributes-only --preserve=xattr "$old" $staged || exit
     marks=$(ls -ldLnq "$old" $staged) || exit
     case $marks in ??????????[.+]*) [ ! -e /sys/fs/selinux/enforce ] || chcon --reference="$old" $staged || exit ;; esac
