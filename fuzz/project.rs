@@ -3,9 +3,9 @@
 use std::fs;
 use std::sync::Arc;
 
-use kst::base::{Palette, SourceMap, render};
-use kst::eval::Fleet;
-use kst::inventory::{Inventory, Options, Transport};
+use kst_core::{Palette, SourceMap, render};
+use kst_eval::Fleet;
+use kst_inventory::{Inventory, Options, Transport};
 
 /// Loads a project with these files, asks all that a run would ask, and draws every error.
 pub fn exercise(inventory: &[u8], group_vars: &[u8]) {
@@ -14,15 +14,23 @@ pub fn exercise(inventory: &[u8], group_vars: &[u8]) {
     fs::write(directory.path().join("inventory.ini"), inventory).unwrap();
     fs::write(directory.path().join("group_vars/all.yaml"), group_vars).unwrap();
     let sources = Arc::<SourceMap>::default();
-    let options = Options { project_dir: directory.path().into(), ..Options::default() };
+    let options = Options {
+        project_dir: directory.path().into(),
+        ..Options::default()
+    };
     let diagnostics = Inventory::load(&options, &sources, &Arc::default()).map_or_else(
         |errors| errors,
         |inventory| {
             let mut diagnostics = Vec::new();
             for host in inventory.groups()["all"].iter().take(8) {
                 diagnostics.extend(inventory.vars(host).err());
-                match inventory.connection(host).map(|connection| connection.transport) {
-                    Ok(Transport::Ssh { destination, .. }) => assert!(!destination.starts_with('-')),
+                match inventory
+                    .connection(host)
+                    .map(|connection| connection.transport)
+                {
+                    Ok(Transport::Ssh { destination, .. }) => {
+                        assert!(!destination.starts_with('-'))
+                    }
                     other => diagnostics.extend(other.err()),
                 }
             }

@@ -1,7 +1,7 @@
 //! Any data file resolves or fails cleanly, and written YAML and JSON read back as they were written.
 #![no_main]
 
-use kst::data::{from_json, from_yaml, to_json, to_yaml};
+use kst_data::{from_json, from_yaml, to_json, to_yaml};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     kst_fuzz::exercise(b"host", text.as_bytes());

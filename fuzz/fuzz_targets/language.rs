@@ -1,8 +1,8 @@
 //! Any text parses, with errors that can be drawn, and formatting twice equals formatting once.
 #![no_main]
 
-use kst::base::{Palette, SourceMap, render};
-use kst::syntax::{format, parse};
+use kst_core::{Palette, SourceMap, render};
+use kst_syntax::{format, parse};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let sources = SourceMap::default();

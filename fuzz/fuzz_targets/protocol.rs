@@ -2,13 +2,16 @@
 //! takes survives being sent again.
 #![no_main]
 
-use kst::host::wire::{Request, Response, decode, encode};
+use kst_host::wire::{Request, Response, decode, encode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 fn receive<M: Serialize + DeserializeOwned>(mut stream: &[u8]) {
     while let Ok(Some((frame, length))) = decode::<M>(stream) {
-        assert!(matches!(decode::<M>(&stream[..length - 1]), Ok(None)), "a part of a frame is not awaited");
+        assert!(
+            matches!(decode::<M>(&stream[..length - 1]), Ok(None)),
+            "a part of a frame is not awaited"
+        );
         let sent = encode(&frame).unwrap();
         let (again, _) = decode::<M>(&sent).unwrap().unwrap();
         assert_eq!(encode(&again), Ok(sent));

@@ -5,8 +5,9 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
+use kst_host::Digest;
+
 use super::draft::{Draft, FileCopy};
-use crate::host::Digest;
 
 const FOLDER: &str = "files";
 
@@ -18,12 +19,23 @@ pub fn save(drafts: &mut [Draft], project: &Path) -> Result<Vec<String>, String>
         let mut source = format!("{FOLDER}{}", draft.id.name);
         let mut saved = put(&project.join(&source), copy);
         // Another host's file of that name, or an earlier version.
-        if saved.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::AlreadyExists) {
-            source = format!("{FOLDER}/{:.8}{}", Digest::of(&copy.bytes).to_string(), draft.id.name);
+        if saved
+            .as_ref()
+            .is_err_and(|error| error.kind() == io::ErrorKind::AlreadyExists)
+        {
+            source = format!(
+                "{FOLDER}/{:.8}{}",
+                Digest::of(&copy.bytes).to_string(),
+                draft.id.name
+            );
             saved = put(&project.join(&source), copy);
         }
-        saved.map_err(|error| format!("cannot write {}: {error}", project.join(&source).display()))?;
-        draft.attributes.insert(0, ("source", source.as_str().into()));
+        saved.map_err(|error| {
+            format!("cannot write {}: {error}", project.join(&source).display())
+        })?;
+        draft
+            .attributes
+            .insert(0, ("source", source.as_str().into()));
         sources.push(source);
     }
     Ok(sources)
@@ -35,6 +47,11 @@ fn put(path: &Path, copy: &FileCopy) -> io::Result<()> {
     }
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     let mode = if copy.is_restricted { 0o600 } else { 0o644 };
-    let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?;
-    file.write_all(&copy.bytes).inspect_err(|_| _ = fs::remove_file(path))
+    let mut file = OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(mode)
+        .open(path)?;
+    file.write_all(&copy.bytes)
+        .inspect_err(|_| _ = fs::remove_file(path))
 }

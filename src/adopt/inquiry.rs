@@ -2,16 +2,22 @@
 
 use std::cell::RefCell;
 
-use crate::world::{Failure, Halt, Needs, Neighbours, Purpose, Site, View, World};
+use kst_world::{Failure, Halt, HostConnection, Needs, Neighbours, Purpose, View, World};
 
 pub struct Inquiry<'a> {
-    site: &'a Site,
+    connection: &'a HostConnection,
     world: World,
 }
 
 impl<'a> Inquiry<'a> {
-    pub fn new(site: &'a Site) -> Self {
-        Self { site, world: World::new(site.host.account().clone(), site.state_dir.clone()) }
+    pub fn new(connection: &'a HostConnection) -> Self {
+        Self {
+            connection,
+            world: World::new(
+                connection.host.account().clone(),
+                connection.state_dir.clone(),
+            ),
+        }
     }
 
     /// One answer for each question, or all the failures. The questions share their round trips.
@@ -26,17 +32,32 @@ impl<'a> Inquiry<'a> {
         loop {
             let needs = RefCell::<Needs>::default();
             let view = View::new(&self.world, &needs, neighbours, None, Purpose::Look);
-            for (slot, question) in answers.iter_mut().zip(questions).filter(|(slot, _)| is_open(slot)) {
+            for (slot, question) in answers
+                .iter_mut()
+                .zip(questions)
+                .filter(|(slot, _)| is_open(slot))
+            {
                 *slot = answer(&view, question);
             }
             let needs = needs.into_inner();
             if needs.is_empty() || !answers.iter().any(is_open) {
                 break;
             }
-            self.world.observe(needs, self.site).await.map_err(|lost| vec![lost])?;
+            self.world
+                .observe(needs, self.connection)
+                .await
+                .map_err(|lost| vec![lost])?;
         }
-        let failures: Vec<_> = answers.iter().filter_map(|answer| answer.as_ref().err()).map(failure).collect();
-        if failures.is_empty() { Ok(answers.into_iter().flatten().collect()) } else { Err(failures) }
+        let failures: Vec<_> = answers
+            .iter()
+            .filter_map(|answer| answer.as_ref().err())
+            .map(failure)
+            .collect();
+        if failures.is_empty() {
+            Ok(answers.into_iter().flatten().collect())
+        } else {
+            Err(failures)
+        }
     }
 }
 

@@ -17,27 +17,35 @@ use indexmap::IndexMap;
 pub use draft::Draft;
 pub use kinds::{Options, Sort, Wish};
 
-use crate::base::{HostName, SourceMap};
-use crate::world::{Failure, Site};
 use inquiry::Inquiry;
+use kst_core::{HostName, SourceMap};
+use kst_world::{Failure, HostConnection};
 
 /// The drafts for all wishes, or every reason why there are none.
 pub async fn adopt(
-    site: &Site,
+    connection: &HostConnection,
     host: &HostName,
     wishes: &[Wish],
     options: &Options,
     sources: &SourceMap,
 ) -> Result<Vec<Draft>, Vec<Failure>> {
-    let mut inquiry = Inquiry::new(site);
-    let drafted =
-        inquiry.settle(&trial::Peers::default(), wishes, |view, wish| wish.draft(view, host, options)).await?;
+    let mut inquiry = Inquiry::new(connection);
+    let drafted = inquiry
+        .settle(&trial::Peers::default(), wishes, |view, wish| {
+            wish.draft(view, host, options)
+        })
+        .await?;
     // Several certificates may each bring the same CA.
     let mut by_id = IndexMap::new();
     for draft in drafted.into_iter().flatten() {
-        let first = by_id.entry(draft.id.clone()).or_insert_with(|| draft.clone());
+        let first = by_id
+            .entry(draft.id.clone())
+            .or_insert_with(|| draft.clone());
         if first.attributes != draft.attributes {
-            let message = format!("two things would both be called {}; adopt each by itself, and rename one", draft.id);
+            let message = format!(
+                "two things would both be called {}; adopt each by itself, and rename one",
+                draft.id
+            );
             return Err(vec![Failure::new(message)]);
         }
     }

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
+use kst_core::catalog::{Attribute, Declaration};
+use kst_core::value::Value;
+use kst_core::{HostName, ResourceId, ResourceRef, SourceMap, Span};
+use kst_resource::{Attributes, Change, Invalid, Kinds, Resource};
+use kst_world::{Failure, Halt, Neighbours, View};
+
 use super::Draft;
 use super::inquiry::Inquiry;
-use crate::base::{HostName, ResourceId, ResourceRef, SourceMap, Span};
-use crate::catalog::{Attribute, Declaration};
-use crate::resource::{self, Attributes, Change, Invalid, Resource};
-use crate::value::Value;
-use crate::world::{Failure, Halt, Neighbours, View};
 
 /// The drafts as resources, which know only each other.
 #[derive(Default)]
@@ -22,8 +23,15 @@ pub async fn hold(
     sources: &SourceMap,
 ) -> Result<(), Vec<Failure>> {
     let nowhere = sources.add("", String::new()).span(0..0);
-    let built = drafts.iter().map(|draft| Ok((draft.id.clone(), build(draft, host, nowhere)?)));
-    let peers = Peers(built.collect::<Result<_, Failure>>().map_err(|failure| vec![failure])?);
+    let kinds = kst_kinds::builtin();
+    let built = drafts
+        .iter()
+        .map(|draft| Ok((draft.id.clone(), build(&kinds, draft, host, nowhere)?)));
+    let peers = Peers(
+        built
+            .collect::<Result<_, Failure>>()
+            .map_err(|failure| vec![failure])?,
+    );
     let decide = |view: &View, draft: &Draft| match peers.0[&draft.id].decide(view) {
         Ok(decision) => Ok(decision.changes),
         Err(Halt::Failed(failure)) => Err(unfit(draft, &failure.message).into()),
@@ -37,20 +45,45 @@ pub async fn hold(
 }
 
 /// Without the values, which only the engine knows how to show.
-fn warning(Change { attribute, reason, .. }: &Change) -> String {
-    let reason = reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+fn warning(
+    Change {
+        attribute, reason, ..
+    }: &Change,
+) -> String {
+    let reason = reason
+        .as_ref()
+        .map(|reason| format!(" ({reason})"))
+        .unwrap_or_default();
     format!("The first converge will change `{attribute}`{reason}.")
 }
 
 fn unfit(draft: &Draft, reason: &str) -> Failure {
-    Failure::new(format!("{} cannot be declared as it is: {reason}", draft.id))
+    Failure::new(format!(
+        "{} cannot be declared as it is: {reason}",
+        draft.id
+    ))
 }
 
-fn build(draft: &Draft, host: &HostName, span: Span) -> Result<Box<dyn Resource>, Failure> {
-    let attribute = |(name, value): &(&'static str, Value)| Attribute { name, value: value.clone(), span };
+fn build(
+    kinds: &Kinds,
+    draft: &Draft,
+    host: &HostName,
+    span: Span,
+) -> Result<Box<dyn Resource>, Failure> {
+    let attribute = |(name, value): &(&'static str, Value)| Attribute {
+        name,
+        value: value.clone(),
+        span,
+    };
     let attributes = draft.attributes.iter().map(attribute).collect();
-    let declaration = Declaration { attributes, ..Declaration::bare(draft.id.clone(), span) };
-    let kind = resource::kind(&draft.id.kind).ok_or_else(|| unfit(draft, "there is no such kind"))?;
+    let (Some(kind), Some(schema)) = (kinds.get(&draft.id.kind), kinds.schema(&draft.id.kind))
+    else {
+        return Err(unfit(draft, "there is no such kind"));
+    };
+    let declaration = Declaration {
+        attributes,
+        ..Declaration::bare(schema, &draft.id.name, span)
+    };
     (kind.build)(&Attributes::new(&declaration, host)).map_err(|invalid| match invalid {
         Invalid::Error(error) => unfit(draft, &error.message),
         Invalid::Later => unfit(draft, "a value is not known"),
@@ -59,6 +92,9 @@ fn build(draft: &Draft, host: &HostName, span: Span) -> Result<Box<dyn Resource>
 
 impl Neighbours for Peers {
     fn field(&self, view: &View, resource: &ResourceRef, field: &str) -> Result<Value, Halt> {
-        self.0.get(&resource.id).ok_or_else(|| Halt::failed(format!("{resource} is not adopted")))?.field(field, view)
+        self.0
+            .get(&resource.id)
+            .ok_or_else(|| Halt::failed(format!("{resource} is not adopted")))?
+            .field(field, view)
     }
 }

@@ -5,13 +5,13 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use clap::Args;
+use kst_core::{Diagnostic, HostName};
+use kst_world::Failure;
 
-use super::link::Link;
+use super::network::Network;
 use super::{Context, Exit, Refusal, refusal};
 use crate::adopt::{self, Draft, Options, Sort, Wish, copies, text};
-use crate::base::{Diagnostic, HostName};
 use crate::report::{counted, printable, printable_line, to_stderr, to_stdout};
-use crate::world::Failure;
 
 #[derive(Args)]
 pub struct Adopt {
@@ -33,18 +33,34 @@ pub struct Adopt {
 impl Adopt {
     pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
         self.options.check(self.sort)?;
-        let wishes = self.names.iter().map(|name| Wish::new(self.sort, name)).collect::<Result<Vec<_>, _>>()?;
+        let wishes = self
+            .names
+            .iter()
+            .map(|name| Wish::new(self.sort, name))
+            .collect::<Result<Vec<_>, _>>()?;
         let (inventory, targets) = context.select(std::slice::from_ref(&self.target))?;
         let [host] = targets.as_slice() else {
-            let error = Diagnostic::error(format!("`{}` is {}", self.target, counted(targets.len(), "host")));
-            return Err(error.help("adopt from one of them; `kst hosts` lists them").into());
+            let error = Diagnostic::error(format!(
+                "`{}` is {}",
+                self.target,
+                counted(targets.len(), "host")
+            ));
+            return Err(error
+                .help("adopt from one of them; `kst hosts` lists them")
+                .into());
         };
-        let link = Link::new(Arc::new(inventory), &context.globals, &targets)?;
-        let adopted = link.wait(async {
-            let site = link.connections.site(host).await.map_err(|failure| vec![failure])?;
-            adopt::adopt(&site, host, &wishes, &self.options, &context.sources).await
+        let network = Network::new(Arc::new(inventory), &context.globals, &targets)?;
+        let adopted = network.wait(async {
+            let connection = network
+                .connections
+                .connection(host)
+                .await
+                .map_err(|failure| vec![failure])?;
+            adopt::adopt(&connection, host, &wishes, &self.options, &context.sources).await
         })?;
-        let explained = |failure: &Failure| Diagnostic::error(printable(&format!("{host}: {}", failure.message)));
+        let explained = |failure: &Failure| {
+            Diagnostic::error(printable(&format!("{host}: {}", failure.message)))
+        };
         let adopted = adopted.map_err(|failures| failures.iter().map(explained).collect());
         match adopted.and_then(|drafts| write(context, host, drafts)) {
             Ok(()) => Ok(Exit::Done),
@@ -56,13 +72,27 @@ impl Adopt {
     }
 }
 
-fn write(context: &Context, host: &HostName, mut drafts: Vec<Draft>) -> Result<(), Vec<Diagnostic>> {
+fn write(
+    context: &Context,
+    host: &HostName,
+    mut drafts: Vec<Draft>,
+) -> Result<(), Vec<Diagnostic>> {
     let project = context.globals.project_dir();
-    let saved = copies::save(&mut drafts, project).map_err(|message| vec![Diagnostic::error(message)])?;
+    let saved =
+        copies::save(&mut drafts, project).map_err(|message| vec![Diagnostic::error(message)])?;
     to_stdout(&(separator().to_owned() + &text::render(&drafts, host, &context.sources)?));
-    let saved = saved.iter().map(|source| format!("saved {}", project.join(source).display()));
-    let notes = drafts.iter().flat_map(|draft| draft.notes.iter().map(|note| format!("{}: {note}", draft.id)));
-    saved.chain(notes).for_each(|line| to_stderr(&printable_line(&line)));
+    let saved = saved
+        .iter()
+        .map(|source| format!("saved {}", project.join(source).display()));
+    let notes = drafts.iter().flat_map(|draft| {
+        draft
+            .notes
+            .iter()
+            .map(|note| format!("{}: {note}", draft.id))
+    });
+    saved
+        .chain(notes)
+        .for_each(|line| to_stderr(&printable_line(&line)));
     Ok(())
 }
 
@@ -70,9 +100,16 @@ fn write(context: &Context, host: &HostName, mut drafts: Vec<Draft>) -> Result<(
 fn separator() -> &'static str {
     const STDOUT: &str = "/dev/stdout";
     let ending = || {
-        let length = std::fs::metadata(STDOUT).ok().filter(|found| found.is_file())?.len();
+        let length = std::fs::metadata(STDOUT)
+            .ok()
+            .filter(|found| found.is_file())?
+            .len();
         let mut ending = [0; 2];
-        File::open(STDOUT).ok()?.read_exact_at(&mut ending, length.checked_sub(2)?).ok().map(|()| ending)
+        File::open(STDOUT)
+            .ok()?
+            .read_exact_at(&mut ending, length.checked_sub(2)?)
+            .ok()
+            .map(|()| ending)
     };
     match ending() {
         None | Some([b'\n', b'\n']) => "",

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
+use kst_core::{Diagnostic, Facts, HostName, limits};
+use kst_eval::Fleet;
 use serde_json::json;
 
 use super::compile::{Compiled, FactsByHost, Project};
 use super::flags::Format;
 use super::{Context, Exit, Refusal, refusal};
-use crate::base::{Diagnostic, Facts, HostName, limits};
-use crate::eval::Fleet;
 use crate::report::{counted, json, to_stdout};
 
 #[derive(Args)]
@@ -37,9 +37,13 @@ pub struct Offline {
 
 impl Offline {
     pub fn compile(&self, context: &Context) -> Result<(Compiled, Vec<HostName>), Refusal> {
-        let (project, targets) = Project::load(context, |inventory| inventory.select_or_all(&self.targets))?;
-        let facts =
-            self.facts.as_ref().map(|path| read_facts(context, path, project.inventory.as_ref())).transpose()?;
+        let (project, targets) =
+            Project::load(context, |inventory| inventory.select_or_all(&self.targets))?;
+        let facts = self
+            .facts
+            .as_ref()
+            .map(|path| read_facts(context, path, project.inventory.as_ref()))
+            .transpose()?;
         let compiled = project.compile(&targets, &Arc::new(facts.unwrap_or_default()));
         // The process ends soon, and taking a large program or graph apart costs as much as building it.
         std::mem::forget(project);
@@ -50,9 +54,16 @@ impl Offline {
 impl Check {
     pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
         let (diagnostics, hosts) = match self.offline.compile(context) {
-            Ok((Compiled { graph, diagnostics, .. }, targets)) => {
-                let hosts: Vec<_> =
-                    targets.into_iter().map(|host| (graph.hosts[&host].catalog.declarations.len(), host)).collect();
+            Ok((
+                Compiled {
+                    graph, diagnostics, ..
+                },
+                targets,
+            )) => {
+                let hosts: Vec<_> = targets
+                    .into_iter()
+                    .map(|host| (graph.hosts[&host].catalog.declarations.len(), host))
+                    .collect();
                 std::mem::forget(graph);
                 (diagnostics, hosts)
             }
@@ -62,7 +73,9 @@ impl Check {
         refusal::show(&diagnostics, &context.sources);
         let valid = !diagnostics.iter().any(Diagnostic::is_error);
         if self.format != Format::Text {
-            let hosts = hosts.iter().map(|(resources, name)| json!({ "name": name.as_str(), "resources": resources }));
+            let hosts = hosts
+                .iter()
+                .map(|(resources, name)| json!({ "name": name.as_str(), "resources": resources }));
             self.format.print_json(&json!({
                 "version": json::VERSION,
                 "valid": valid,
@@ -71,24 +84,50 @@ impl Check {
             }));
         } else if valid {
             let resources = hosts.iter().map(|(resources, _)| resources).sum();
-            to_stdout(&format!("ok: {} on {}\n", counted(resources, "resource"), counted(hosts.len(), "host")));
+            to_stdout(&format!(
+                "ok: {} on {}\n",
+                counted(resources, "resource"),
+                counted(hosts.len(), "host")
+            ));
         }
         Ok(if valid { Exit::Done } else { Exit::Invalid })
     }
 }
 
 /// One host's facts stand for every host; a map of hosts gives each its own.
-fn read_facts(context: &Context, path: &Path, fleet: &dyn Fleet) -> Result<FactsByHost, Diagnostic> {
+fn read_facts(
+    context: &Context,
+    path: &Path,
+    fleet: &dyn Fleet,
+) -> Result<FactsByHost, Diagnostic> {
     let wrong = |error: &dyn std::fmt::Display| {
-        Diagnostic::error(format!("cannot read facts from {}: {error}", path.display()))
-            .help("make the file with `kst facts TARGET > FILE`")
+        Diagnostic::error(format!(
+            "cannot read facts from {}: {error}",
+            path.display()
+        ))
+        .help("make the file with `kst facts TARGET > FILE`")
     };
-    let source = context.sources.load(path, limits::DATA_BYTES).map_err(|error| wrong(&error))?;
-    let document: serde_json::Value = serde_json::from_str(&source.text).map_err(|error| wrong(&error))?;
-    if document.get("arch").is_some_and(serde_json::Value::is_string) {
+    let source = context
+        .sources
+        .load(path, limits::DATA_BYTES)
+        .map_err(|error| wrong(&error))?;
+    let document: serde_json::Value =
+        serde_json::from_str(&source.text).map_err(|error| wrong(&error))?;
+    if document
+        .get("arch")
+        .is_some_and(serde_json::Value::is_string)
+    {
         let facts: Facts = serde_json::from_str(&source.text).map_err(|error| wrong(&error))?;
-        return Ok(fleet.members().keys().map(|host| (host.clone(), facts.clone())).collect());
+        return Ok(fleet
+            .members()
+            .keys()
+            .map(|host| (host.clone(), facts.clone()))
+            .collect());
     }
-    let by_name: HashMap<String, Facts> = serde_json::from_str(&source.text).map_err(|error| wrong(&error))?;
-    Ok(by_name.into_iter().map(|(name, facts)| (HostName::new(name), facts)).collect())
+    let by_name: HashMap<String, Facts> =
+        serde_json::from_str(&source.text).map_err(|error| wrong(&error))?;
+    Ok(by_name
+        .into_iter()
+        .map(|(name, facts)| (HostName::new(name), facts))
+        .collect())
 }

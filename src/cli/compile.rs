@@ -5,14 +5,14 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
+use kst_core::{Diagnostic, Facts, HostName};
+use kst_engine::graph::{Graph, Prepared};
+use kst_eval::{Evaluation, Fleet, Program};
+use kst_inventory::Inventory;
+use kst_resource::Kinds;
 
 use super::{Context, Refusal, STACK_BYTES};
-use crate::base::{Diagnostic, Facts, HostName};
-use crate::eval::{self, Evaluation, Fleet, Program};
-use crate::graph::{Graph, Prepared};
-use crate::inventory::Inventory;
 use crate::report::first_few;
-use crate::resource;
 
 const MOST_NAMED_HOSTS: usize = 3;
 
@@ -20,6 +20,7 @@ pub type FactsByHost = HashMap<HostName, Facts>;
 
 pub struct Project {
     pub program: Program,
+    pub kinds: Arc<Kinds>,
     pub inventory: Arc<Inventory>,
     /// What loading the program found, which holds for every host.
     pub found: Vec<Diagnostic>,
@@ -45,19 +46,39 @@ impl Project {
         choose: impl FnOnce(&mut Inventory) -> Result<Vec<HostName>, Diagnostic>,
     ) -> Result<(Self, Vec<HostName>), Refusal> {
         let keyring = context.globals.keyring();
-        let tools =
-            eval::Context { sources: context.sources.clone(), schemas: resource::schemas(), keyring: keyring.clone() };
+        let kinds = Arc::new(kst_kinds::builtin());
+        let tools = kst_eval::Context {
+            sources: context.sources.clone(),
+            schemas: kinds.schemas().clone(),
+            keyring: keyring.clone(),
+        };
         let entry = context.globals.entry()?;
-        if entry.to_str().is_some_and(|name| name.parse::<usize>().is_ok()) && !entry.exists() {
+        if entry
+            .to_str()
+            .is_some_and(|name| name.parse::<usize>().is_ok())
+            && !entry.exists()
+        {
             let error = Diagnostic::error(format!("there is no entry file `{}`", entry.display()));
             return Err(error
-                .help("`-f` names the entry file; `--jobs` says how many hosts to work on at a time")
+                .help(
+                    "`-f` names the entry file; `--jobs` says how many hosts to work on at a time",
+                )
                 .into());
         }
         let (program, mut found) = Program::load(entry, tools);
-        let chosen = context.inventory(&keyring).and_then(|mut inventory| Ok((choose(&mut inventory)?, inventory)));
+        let chosen = context
+            .inventory(&keyring)
+            .and_then(|mut inventory| Ok((choose(&mut inventory)?, inventory)));
         match chosen {
-            Ok((targets, inventory)) => Ok((Self { program, inventory: Arc::new(inventory), found }, targets)),
+            Ok((targets, inventory)) => Ok((
+                Self {
+                    program,
+                    kinds,
+                    inventory: Arc::new(inventory),
+                    found,
+                },
+                targets,
+            )),
             Err(Refusal::Invalid(more)) => {
                 found.extend(more);
                 Err(found.into())
@@ -75,15 +96,24 @@ impl Project {
     ) -> Vec<T> {
         let fleet: Arc<dyn Fleet> = self.inventory.clone();
         let work = |hosts: &[HostName]| {
-            hosts.iter().map(|host| then(self.program.evaluate(host, &fleet, facts))).collect::<Vec<_>>()
+            hosts
+                .iter()
+                .map(|host| then(self.program.evaluate(host, &fleet, facts)))
+                .collect::<Vec<_>>()
         };
-        let threads =
-            if hosts.len() < 2 { 1 } else { std::thread::available_parallelism().map_or(1, NonZeroUsize::get) };
+        let threads = if hosts.len() < 2 {
+            1
+        } else {
+            std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
+        };
         std::thread::scope(|scope| {
             let spawn = |share| {
                 (
                     share,
-                    std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || work(share)).ok(),
+                    std::thread::Builder::new()
+                        .stack_size(STACK_BYTES)
+                        .spawn_scoped(scope, move || work(share))
+                        .ok(),
                 )
             };
             let mut shares = hosts.chunks(hosts.len().div_ceil(threads).max(1));
@@ -92,7 +122,9 @@ impl Project {
             let mut results = work(own);
             for (share, thread) in others {
                 results.extend(match thread {
-                    Some(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                    Some(thread) => thread
+                        .join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
                     None => work(share),
                 });
             }
@@ -107,35 +139,74 @@ impl Project {
         let mut found: IndexMap<Diagnostic, IndexSet<HostName>> = IndexMap::new();
         while prepared.len() < hosts.len() {
             let fresh: Vec<_> = hosts.iter().skip(prepared.len()).cloned().collect();
-            let prepare = |Evaluation { catalog, mut diagnostics, facts_wanted }| {
-                (Prepared::new(catalog, &mut diagnostics), diagnostics, facts_wanted)
+            let prepare = |Evaluation {
+                               catalog,
+                               mut diagnostics,
+                               facts_wanted,
+                           }| {
+                (
+                    Prepared::new(catalog, &self.kinds, &mut diagnostics),
+                    diagnostics,
+                    facts_wanted,
+                )
             };
             for (part, diagnostics, wanted) in self.evaluate(&fresh, facts, prepare) {
                 let host = part.catalog().host.clone();
-                let edges = part.catalog().declarations.iter().flat_map(|declaration| &declaration.edges);
-                hosts.extend(edges.map(|edge| &edge.other.host).filter(|other| **other != host).cloned());
-                diagnostics
-                    .into_iter()
-                    .for_each(|diagnostic| _ = found.entry(diagnostic).or_default().insert(host.clone()));
+                let edges = part
+                    .catalog()
+                    .declarations
+                    .iter()
+                    .flat_map(|declaration| &declaration.edges);
+                hosts.extend(
+                    edges
+                        .map(|edge| &edge.other.host)
+                        .filter(|other| **other != host)
+                        .cloned(),
+                );
+                diagnostics.into_iter().for_each(|diagnostic| {
+                    _ = found.entry(diagnostic).or_default().insert(host.clone())
+                });
                 if !wanted.is_empty() {
                     lacking.insert(host, wanted);
                 }
                 prepared.push(part);
             }
         }
-        let mut general: Vec<_> = self.found.iter().cloned().chain(self.inventory.warnings()).collect();
+        let mut general: Vec<_> = self
+            .found
+            .iter()
+            .cloned()
+            .chain(self.inventory.warnings())
+            .collect();
         // What did not load may hold the read.
-        if self.inventory.has_overrides() && !self.found.iter().chain(found.keys()).any(Diagnostic::is_error) {
-            general.extend(self.inventory.unread_overrides(self.program.variables_read(lacking.is_empty()), targets));
+        if self.inventory.has_overrides()
+            && !self
+                .found
+                .iter()
+                .chain(found.keys())
+                .any(Diagnostic::is_error)
+        {
+            general.extend(
+                self.inventory
+                    .unread_overrides(self.program.variables_read(lacking.is_empty()), targets),
+            );
         }
-        let graph = Graph::build(prepared, &mut general);
+        let graph = Graph::build(prepared, self.kinds.clone(), &mut general);
         let mut diagnostics: IndexSet<_> = general.into_iter().collect();
         for (diagnostic, on) in found {
             if !diagnostics.contains(&diagnostic) {
-                diagnostics.insert(if on.len() < hosts.len() { naming_hosts(diagnostic, &on) } else { diagnostic });
+                diagnostics.insert(if on.len() < hosts.len() {
+                    naming_hosts(diagnostic, &on)
+                } else {
+                    diagnostic
+                });
             }
         }
-        Compiled { graph, diagnostics: diagnostics.into_iter().collect(), lacking }
+        Compiled {
+            graph,
+            diagnostics: diagnostics.into_iter().collect(),
+            lacking,
+        }
     }
 }
 

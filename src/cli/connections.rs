@@ -7,21 +7,21 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::StreamExt;
 use futures_util::future::join_all;
+use kst_core::{AbsPath, Diagnostic, Facts, HostName, locked};
+use kst_host::{Access, Password, Route, SshRoute, Sudo};
+use kst_inventory::{Inventory, Transport};
+use kst_system::controller;
+use kst_world::{Failure, HostConnection, Shared};
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 use tokio::sync::OnceCell;
 
 use super::flags::Globals;
 use super::origin::operator;
-use crate::base::{AbsPath, Diagnostic, Facts, HostName, locked};
-use crate::host::{self, Access, Password, Route, SshRoute, Sudo};
-use crate::inventory::{Inventory, Transport};
-use crate::system::controller;
-use crate::world::{Failure, Shared, Site};
 
 #[derive(Default)]
 struct Line {
-    site: OnceCell<Result<Arc<Site>, Failure>>,
+    connection: OnceCell<Result<Arc<HostConnection>, Failure>>,
     lock: OnceCell<Result<(), Failure>>,
 }
 
@@ -35,7 +35,11 @@ pub struct Connections {
 
 impl Connections {
     /// Refuses what can be seen to be wrong with the way to any of the targets.
-    pub fn new(inventory: Arc<Inventory>, globals: &Globals, targets: &[HostName]) -> Result<Self, Vec<Diagnostic>> {
+    pub fn new(
+        inventory: Arc<Inventory>,
+        globals: &Globals,
+        targets: &[HostName],
+    ) -> Result<Self, Vec<Diagnostic>> {
         let mut connections = Self {
             inventory,
             globals: globals.clone(),
@@ -44,16 +48,29 @@ impl Connections {
             lines: Mutex::default(),
         };
         controller::set_keyring(&connections.per_run, globals.keyring());
-        let mut errors: indexmap::IndexSet<_> =
-            targets.iter().filter_map(|host| connections.way_to(host).err()).collect();
-        if let Some(Err(error)) = globals.ssh_config.as_ref().filter(|path| *path != "none").map(std::fs::metadata) {
-            errors.insert(Diagnostic::error(format!("cannot read the file of `--ssh-config`: {error}")));
+        let mut errors: indexmap::IndexSet<_> = targets
+            .iter()
+            .filter_map(|host| connections.way_to(host).err())
+            .collect();
+        if let Some(Err(error)) = globals
+            .ssh_config
+            .as_ref()
+            .filter(|path| *path != "none")
+            .map(std::fs::metadata)
+        {
+            errors.insert(Diagnostic::error(format!(
+                "cannot read the file of `--ssh-config`: {error}"
+            )));
         }
         if !errors.is_empty() {
             return Err(errors.into_iter().collect());
         }
         if globals.ask_sudo_password {
-            let unread = |error| vec![Diagnostic::error(format!("cannot read the sudo password: {error}"))];
+            let unread = |error| {
+                vec![Diagnostic::error(format!(
+                    "cannot read the sudo password: {error}"
+                ))]
+            };
             connections.password = Some(ask_password().map_err(unread)?.into());
         }
         Ok(connections)
@@ -63,20 +80,40 @@ impl Connections {
         let (connection, globals) = (self.inventory.connection(host)?, &self.globals);
         let route = match connection.transport {
             Transport::Local => Route::Local,
-            Transport::Ssh { destination, options } => Route::Ssh(SshRoute { destination, options }),
+            Transport::Ssh {
+                destination,
+                options,
+            } => Route::Ssh(SshRoute {
+                destination,
+                options,
+            }),
         };
-        let sudo = match connection.sudo_password.map(Password::from).or_else(|| self.password.clone()) {
+        let sudo = match connection
+            .sudo_password
+            .map(Password::from)
+            .or_else(|| self.password.clone())
+        {
             _ if !(connection.escalate || globals.sudo || globals.ask_sudo_password) => Sudo::No,
             Some(password) => Sudo::Password(password),
             None => Sudo::Passwordless,
         };
         let absolute = |given: &PathBuf| {
-            let here = std::path::absolute(given).ok().filter(|_| route == Route::Local);
+            let here = std::path::absolute(given)
+                .ok()
+                .filter(|_| route == Route::Local);
             AbsPath::new(here.as_ref().unwrap_or(given))
                 .map_err(|error| Diagnostic::error(format!("`--state-dir` is wrong: {error}")))
         };
         let state_dir = globals.state_dir.as_ref().map(absolute).transpose()?;
-        Ok((route, Access { ssh_config: globals.ssh_config.clone(), sudo, back_end: globals.back_end }, state_dir))
+        Ok((
+            route,
+            Access {
+                ssh_config: globals.ssh_config.clone(),
+                sudo,
+                back_end: globals.back_end,
+            },
+            state_dir,
+        ))
     }
 
     fn line(&self, host: &HostName) -> Arc<Line> {
@@ -84,33 +121,48 @@ impl Connections {
     }
 
     /// A host that could not be reached is not tried again.
-    pub async fn site(&self, host: &HostName) -> Result<Arc<Site>, Failure> {
-        self.line(host).site.get_or_init(|| self.connect(host)).await.clone()
+    pub async fn connection(&self, host: &HostName) -> Result<Arc<HostConnection>, Failure> {
+        self.line(host)
+            .connection
+            .get_or_init(|| self.connect(host))
+            .await
+            .clone()
     }
 
     /// A connection that is the caller's to close.
-    pub async fn connect(&self, host: &HostName) -> Result<Arc<Site>, Failure> {
-        let (route, access, state_dir) = self.way_to(host).map_err(|error| Failure::new(&error.message))?;
-        let host = host::connect(&route, &access).await?;
+    pub async fn connect(&self, host: &HostName) -> Result<Arc<HostConnection>, Failure> {
+        let (route, access, state_dir) = self
+            .way_to(host)
+            .map_err(|error| Failure::new(&error.message))?;
+        let host = kst_host::connect(&route, &access).await?;
         let state_dir = state_dir.unwrap_or_else(|| host.account().state_dir.clone());
-        Ok(Arc::new(Site { host, state_dir, per_host: Shared::default(), per_run: self.per_run.clone() }))
+        Ok(Arc::new(HostConnection {
+            host,
+            state_dir,
+            per_host: Shared::default(),
+            per_run: self.per_run.clone(),
+        }))
     }
 
     pub fn is_local(&self, host: &HostName) -> bool {
-        self.way_to(host).is_ok_and(|(route, ..)| route == Route::Local)
+        self.way_to(host)
+            .is_ok_and(|(route, ..)| route == Route::Local)
     }
 
     pub async fn lock(&self, host: &HostName) -> Result<(), Failure> {
         let take = async || {
-            let site = self.site(host).await?;
-            Ok(site.host.lock(&site.state_dir, &holder()).await??)
+            let connection = self.connection(host).await?;
+            Ok(connection
+                .host
+                .lock(&connection.state_dir, &holder())
+                .await??)
         };
         self.line(host).lock.get_or_init(take).await.clone()
     }
 
     pub async fn facts(&self, hosts: Vec<HostName>) -> Vec<(HostName, Result<Facts, Failure>)> {
         let gather = async |host: HostName| {
-            let facts = async { Ok(self.site(&host).await?.host.facts().await??) }.await;
+            let facts = async { Ok(self.connection(&host).await?.host.facts().await??) }.await;
             (host, facts)
         };
         let mut gathered: HashMap<_, _> = futures_util::stream::iter(hosts.clone())
@@ -118,14 +170,17 @@ impl Connections {
             .buffer_unordered(self.globals.jobs.get())
             .collect()
             .await;
-        hosts.iter().filter_map(|host| gathered.remove_entry(host)).collect()
+        hosts
+            .iter()
+            .filter_map(|host| gathered.remove_entry(host))
+            .collect()
     }
 
     pub async fn close(&self, host: &HostName) {
-        let site = self.line(host).site.get().cloned();
-        if let Some(Ok(site)) = site {
+        let connection = self.line(host).connection.get().cloned();
+        if let Some(Ok(connection)) = connection {
             locked(&self.lines).remove(host);
-            site.host.close().await;
+            connection.host.close().await;
         }
     }
 
@@ -139,11 +194,21 @@ fn ask_password() -> std::io::Result<String> {
     if std::io::stdin().is_terminal() {
         return rpassword::prompt_password("sudo password: ");
     }
-    std::io::stdin().lines().next().unwrap_or_else(|| Err(std::io::Error::other("standard input is empty")))
+    std::io::stdin()
+        .lines()
+        .next()
+        .unwrap_or_else(|| Err(std::io::Error::other("standard input is empty")))
 }
 
 /// What the next run is told if it finds the lock taken.
 fn holder() -> String {
-    let since = OffsetDateTime::now_utc().truncate_to_second().format(&Rfc3339).unwrap_or_default();
-    format!("{}, process {}, since {since}", operator(), std::process::id())
+    let since = OffsetDateTime::now_utc()
+        .truncate_to_second()
+        .format(&Rfc3339)
+        .unwrap_or_default();
+    format!(
+        "{}, process {}, since {since}",
+        operator(),
+        std::process::id()
+    )
 }

@@ -4,16 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
+use kst_core::{Diagnostic, duration};
+use kst_engine::graph::Selection;
+use kst_engine::{Afterwards, HostOutcome, Leftovers, Mode, OnFailure, Run, Safety, Share};
+use kst_inventory::Shard;
 
 use super::compile::Project;
 use super::flags::Format;
 use super::origin::origin;
 use super::session::Session;
 use super::{Context, Exit, Refusal};
-use crate::base::{Diagnostic, duration};
-use crate::engine::{Afterwards, HostOutcome, Leftovers, Mode, OnFailure, Run, Safety, Share};
-use crate::graph::Selection;
-use crate::inventory::Shard;
 use crate::report::{self, Summary, palette};
 
 #[derive(Args)]
@@ -103,24 +103,40 @@ impl Converge {
             self.safeguard(context, &session, &mut run.safety)?;
             if self.expect.is_some() || self.confirm_within.is_some() {
                 let plan = scope.plan_ahead(&session)?;
-                self.expect.iter().try_for_each(|expected| check_digest(&plan, expected))?;
+                self.expect
+                    .iter()
+                    .try_for_each(|expected| check_digest(&plan, expected))?;
                 if self.confirm_within.is_some() {
                     report::to_stderr(&report::lasting_changes(&plan));
                 }
             }
-            let hosts = session.link.runtime.block_on(run.execute())?;
+            let hosts = session.network.runtime.block_on(run.execute())?;
             Ok(scope.report(&session, &hosts, Mode::Converge))
         })
     }
 
-    fn safeguard(&self, context: &Context, session: &Session, safety: &mut Safety) -> Result<(), Diagnostic> {
-        let local = session.targets.iter().find(|host| session.link.connections.is_local(host));
+    fn safeguard(
+        &self,
+        context: &Context,
+        session: &Session,
+        safety: &mut Safety,
+    ) -> Result<(), Diagnostic> {
+        let local = session
+            .targets
+            .iter()
+            .find(|host| session.network.connections.is_local(host));
         if let Some(host) = local.filter(|_| self.confirm_within.is_some()) {
-            let error = Diagnostic::error(format!("`--confirm-within` needs an SSH login, and {host} is this machine"));
+            let error = Diagnostic::error(format!(
+                "`--confirm-within` needs an SSH login, and {host} is this machine"
+            ));
             return Err(error.help("leave the flag out, or name the machine as ssh reaches it"));
         }
         safety.history = (!self.no_history).then(|| origin(context, "converge"));
-        safety.on_failure = if self.rollback_on_failure { OnFailure::RollBack } else { OnFailure::Keep };
+        safety.on_failure = if self.rollback_on_failure {
+            OnFailure::RollBack
+        } else {
+            OnFailure::Keep
+        };
         safety.confirm_within = self.confirm_within;
         Ok(())
     }
@@ -131,7 +147,10 @@ impl Plan {
         let scope = &self.scope;
         scope.format.reporting_refusal(context, || {
             let session = scope.open(context)?;
-            let hosts = session.link.runtime.block_on(scope.run(&session, Mode::Plan)?.execute())?;
+            let hosts = session
+                .network
+                .runtime
+                .block_on(scope.run(&session, Mode::Plan)?.execute())?;
             Ok(match scope.report(&session, &hosts, Mode::Plan) {
                 Exit::Done if self.exit_code && Summary::of(&hosts).changed > 0 => Exit::Pending,
                 exit => exit,
@@ -142,7 +161,8 @@ impl Plan {
 
 impl Scope {
     fn open(&self, context: &Context) -> Result<Session, Refusal> {
-        let (project, mut targets) = Project::load(context, |inventory| inventory.select(&self.targets))?;
+        let (project, mut targets) =
+            Project::load(context, |inventory| inventory.select(&self.targets))?;
         targets.retain(|host| self.shard.as_ref().is_none_or(|shard| shard.contains(host)));
         Session::open(context, project, targets)
     }
@@ -154,12 +174,19 @@ impl Scope {
             run.safety.leftovers = Leftovers::Prune;
         }
         let mut unknown = Vec::new();
-        run.selection =
-            Arc::new(Selection::new(&session.graph, &session.targets, &self.only, &self.skip, &mut unknown));
+        run.selection = Arc::new(Selection::new(
+            &session.graph,
+            &session.targets,
+            &self.only,
+            &self.skip,
+            &mut unknown,
+        ));
         // A shard may well lack the hosts that declare an id.
         match &self.shard {
             None if !unknown.is_empty() => return Err(unknown.into()),
-            _ => unknown.iter().for_each(|id| report::to_stderr(&format!("in this shard, {}\n", id.message))),
+            _ => unknown
+                .iter()
+                .for_each(|id| report::to_stderr(&format!("in this shard, {}\n", id.message))),
         }
         (run.pace.batch, run.pace.max_fail) = (self.batch, self.max_fail);
         Ok(run)
@@ -167,9 +194,13 @@ impl Scope {
 
     /// Plans under the lock that the converge goes on with, so that no other run can come in between.
     fn plan_ahead(&self, session: &Session) -> Result<Vec<HostOutcome>, Refusal> {
-        let run = Run { listener: Arc::new(()), afterwards: Afterwards::HoldLock, ..self.run(session, Mode::Plan)? };
-        let hosts = session.link.runtime.block_on(run.execute())?;
-        if session.link.is_interrupted() {
+        let run = Run {
+            listener: Arc::new(()),
+            afterwards: Afterwards::HoldLock,
+            ..self.run(session, Mode::Plan)?
+        };
+        let hosts = session.network.runtime.block_on(run.execute())?;
+        if session.network.is_interrupted() {
             return Err(Refusal::Interrupted);
         }
         Ok(hosts)
@@ -177,7 +208,8 @@ impl Scope {
 
     fn report(&self, session: &Session, hosts: &[HostOutcome], mode: Mode) -> Exit {
         let digest = (mode == Mode::Plan).then(|| report::plan_digest(hosts));
-        self.format.report(&session.link, hosts, mode, digest.as_deref())
+        self.format
+            .report(&session.network, hosts, mode, digest.as_deref())
     }
 }
 
@@ -186,20 +218,34 @@ fn check_digest(hosts: &[HostOutcome], expected: &str) -> Result<(), Refusal> {
     if digest == expected.trim() {
         return Ok(());
     }
-    report::to_stderr(&report::text::render(hosts, Mode::Plan, palette(&std::io::stderr())));
-    let error =
-        Diagnostic::error(format!("the plan is no longer the one that was reviewed: its digest is now {digest}"));
-    Err(error.help("nothing was changed; review the plan above, then pass its digest to `--expect`").into())
+    report::to_stderr(&report::text::render(
+        hosts,
+        Mode::Plan,
+        palette(&std::io::stderr()),
+    ));
+    let error = Diagnostic::error(format!(
+        "the plan is no longer the one that was reviewed: its digest is now {digest}"
+    ));
+    Err(error
+        .help("nothing was changed; review the plan above, then pass its digest to `--expect`")
+        .into())
 }
 
 fn patience(text: &str) -> Result<Duration, &'static str> {
-    let patience = duration::parse(text).filter(|patience| (1..=86_400).contains(&patience.as_secs()));
+    let patience =
+        duration::parse(text).filter(|patience| (1..=86_400).contains(&patience.as_secs()));
     patience.ok_or("write a time from 1s to 1d, such as 60s")
 }
 
 /// Without a name, the ledger cannot tell these states from any others that were ever converged on the host.
 fn check_prunable(session: &Session) -> Result<(), Diagnostic> {
-    let is_nameless = |host| session.graph.hosts.get(host).is_some_and(|host| host.catalog.project.is_none());
+    let is_nameless = |host| {
+        session
+            .graph
+            .hosts
+            .get(host)
+            .is_some_and(|host| host.catalog.project.is_none())
+    };
     match session.targets.iter().any(is_nameless) {
         true => Err(Diagnostic::error("`--prune` needs the states to have a name")
             .help("add a line `project \"NAME\"` to the entry file; what kst creates from then on can be pruned")),

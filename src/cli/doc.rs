@@ -1,9 +1,9 @@
 //! `kst doc`.
 
 use clap::Args;
+use kst_core::Diagnostic;
 
 use super::{Exit, Refusal};
-use crate::base::Diagnostic;
 use crate::reference::{self, Class, Topic};
 use crate::report::to_stdout;
 
@@ -21,30 +21,57 @@ impl Doc {
     pub fn run(self) -> Result<Exit, Refusal> {
         let chapters = reference::chapters();
         let Some(name) = &self.name else {
-            to_stdout(&if self.markdown { reference::manual(&chapters) } else { reference::index(&chapters) });
+            to_stdout(&if self.markdown {
+                reference::manual(&chapters)
+            } else {
+                reference::index(&chapters)
+            });
             return Ok(Exit::Done);
         };
         let topics = || chapters.iter().flat_map(|chapter| &chapter.topics);
         // One name may be a kind and a function, and a state or a module may be named without its prefix.
         let mut found: Vec<_> = topics().filter(|topic| topic.name == *name).collect();
         if found.is_empty() {
-            found.extend(topics().filter(|topic| topic.name.rsplit(['.', '/']).next() == Some(name)));
+            found.extend(
+                topics().filter(|topic| topic.name.rsplit(['.', '/']).next() == Some(name)),
+            );
         }
         if found.is_empty() {
-            let error = Diagnostic::error(format!("`{name}` is not in the reference")).help("`kst doc` lists what is");
-            return Err(error.suggest(name, topics().map(|topic| topic.name.as_str())).into());
+            let error = Diagnostic::error(format!("`{name}` is not in the reference"))
+                .help("`kst doc` lists what is");
+            return Err(error
+                .suggest(name, topics().map(|topic| topic.name.as_str()))
+                .into());
         }
-        to_stdout(&found.into_iter().map(|topic| self.page(topic)).collect::<Vec<_>>().join("\n"));
+        to_stdout(
+            &found
+                .into_iter()
+                .map(|topic| self.page(topic))
+                .collect::<Vec<_>>()
+                .join("\n"),
+        );
         Ok(Exit::Done)
     }
 
     fn page(&self, topic: &Topic) -> String {
-        let page = if self.markdown { topic.markdown() + "\n" } else { topic.plain_text() };
+        let page = if self.markdown {
+            topic.markdown() + "\n"
+        } else {
+            topic.plain_text()
+        };
         let common = reference::common();
         if !matches!(topic.class, Class::Kind | Class::State) || topic.name == common.name {
             return page;
         }
-        let names: Vec<_> = common.attributes.iter().map(|attribute| attribute.name.as_str()).collect();
-        format!("{page}\nAlso {}: see `kst doc {}`.\n", names.join(", "), common.name)
+        let names: Vec<_> = common
+            .attributes
+            .iter()
+            .map(|attribute| attribute.name.as_str())
+            .collect();
+        format!(
+            "{page}\nAlso {}: see `kst doc {}`.\n",
+            names.join(", "),
+            common.name
+        )
     }
 }

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use super::flags::Format;
-use super::link::Link;
+use super::network::Network;
 use super::{Context, Exit, Refusal};
 use crate::report::{printable_line, to_stderr};
 
@@ -25,12 +25,15 @@ pub struct ShowFacts {
 impl ShowFacts {
     pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
         let (inventory, targets) = context.select(&self.targets)?;
-        let link = Link::new(Arc::new(inventory), &context.globals, &targets)?;
+        let network = Network::new(Arc::new(inventory), &context.globals, &targets)?;
         let mut by_name = IndexMap::new();
-        for (host, facts) in link.wait(link.connections.facts(targets.clone()))? {
+        for (host, facts) in network.wait(network.connections.facts(targets.clone()))? {
             match facts {
                 Ok(facts) => _ = by_name.insert(host.to_string(), facts),
-                Err(failure) => to_stderr(&printable_line(&format!("{host}: unreachable: {}", failure.message))),
+                Err(failure) => to_stderr(&printable_line(&format!(
+                    "{host}: unreachable: {}",
+                    failure.message
+                ))),
             }
         }
         match by_name.first() {
@@ -38,6 +41,10 @@ impl ShowFacts {
             Some(_) => self.format.print_json(&json!(by_name)),
             None => {}
         }
-        Ok(if by_name.len() == targets.len() { Exit::Done } else { Exit::Failed })
+        Ok(if by_name.len() == targets.len() {
+            Exit::Done
+        } else {
+            Exit::Failed
+        })
     }
 }

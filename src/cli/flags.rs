@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use clap::{Args, ValueEnum};
+use kst_core::{Diagnostic, HostName};
+use kst_data::{KeyFiles, Keyring};
+use kst_host::BackEnd;
+use kst_inventory::Inventory;
 
 use super::{Context, Refusal};
-use crate::base::{Diagnostic, HostName};
-use crate::data::{KeyFiles, Keyring};
-use crate::host::BackEnd;
-use crate::inventory::{self, Inventory};
 
 pub const DEFAULT_ENTRIES: [&str; 2] = ["site.kst", "states/site.kst"];
 const PROJECT: &str = "Project";
@@ -79,7 +79,12 @@ pub enum Format {
 
 impl Globals {
     fn find_entry(&self) -> Option<&Path> {
-        self.file.as_deref().or_else(|| DEFAULT_ENTRIES.into_iter().map(Path::new).find(|path| path.exists()))
+        self.file.as_deref().or_else(|| {
+            DEFAULT_ENTRIES
+                .into_iter()
+                .map(Path::new)
+                .find(|path| path.exists())
+        })
     }
 
     pub fn entry(&self) -> Result<&Path, Diagnostic> {
@@ -92,18 +97,31 @@ impl Globals {
 
     /// That of the entry file, else the working directory.
     pub fn project_dir(&self) -> &Path {
-        self.find_entry().and_then(Path::parent).unwrap_or(Path::new(""))
+        self.find_entry()
+            .and_then(Path::parent)
+            .unwrap_or(Path::new(""))
     }
 
-    pub fn inventory_options(&self, entry: Option<&Path>) -> inventory::Options {
-        let project_dir = entry.and_then(Path::parent).unwrap_or(Path::new("")).to_owned();
-        inventory::Options { paths: self.inventory.clone(), project_dir, sets: self.set.clone() }
+    pub fn inventory_options(&self, entry: Option<&Path>) -> kst_inventory::Options {
+        let project_dir = entry
+            .and_then(Path::parent)
+            .unwrap_or(Path::new(""))
+            .to_owned();
+        kst_inventory::Options {
+            paths: self.inventory.clone(),
+            project_dir,
+            sets: self.set.clone(),
+        }
     }
 
     pub fn keyring(&self) -> Arc<Keyring> {
-        let files =
-            KeyFiles { age_identities: self.age_identity.clone(), vault_passwords: self.vault_password_file.clone() };
-        self.keyring.get_or_init(|| Arc::new(Keyring::from_env(files))).clone()
+        let files = KeyFiles {
+            age_identities: self.age_identity.clone(),
+            vault_passwords: self.vault_password_file.clone(),
+        };
+        self.keyring
+            .get_or_init(|| Arc::new(Keyring::from_env(files)))
+            .clone()
     }
 }
 

@@ -6,13 +6,12 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use kst_core::{Diagnostic, LoadError, decode, limits, read_at_most, real_path};
 
 use super::refusal::cannot;
 use super::replacement::Replacement;
 use super::{Context, Exit, Refusal};
-use crate::base::{Diagnostic, LoadError, decode, limits, read_at_most, real_path};
 use crate::report::{printable_line, to_stdout};
-use crate::syntax;
 
 const STDIN: &str = "-";
 
@@ -37,7 +36,11 @@ impl Fmt {
     pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
         let (mut files, mut errors) = (Vec::new(), Vec::new());
         for path in &self.paths {
-            errors.extend(collect(path, &mut files).err().map(|error| cannot("search", path, error)));
+            errors.extend(
+                collect(path, &mut files)
+                    .err()
+                    .map(|error| cannot("search", path, error)),
+            );
         }
         let mut seen = HashSet::new();
         let mut exit = Exit::Done;
@@ -48,22 +51,39 @@ impl Fmt {
                 Err(more) => errors.extend(more),
             }
         }
-        if errors.is_empty() { Ok(exit) } else { Err(errors.into()) }
+        if errors.is_empty() {
+            Ok(exit)
+        } else {
+            Err(errors.into())
+        }
     }
 
     /// Gives the layout that the file had.
     fn format(&self, context: &Context, path: &Path) -> Result<Layout, Vec<Diagnostic>> {
         let is_stdin = path.as_os_str() == STDIN;
-        let name = if is_stdin { Path::new("(standard input)") } else { path.strip_prefix(".").unwrap_or(path) };
-        let read = if is_stdin { read(io::stdin()) } else { File::open(path).map_err(LoadError::Io).and_then(read) };
+        let name = if is_stdin {
+            Path::new("(standard input)")
+        } else {
+            path.strip_prefix(".").unwrap_or(path)
+        };
+        let read = if is_stdin {
+            read(io::stdin())
+        } else {
+            File::open(path).map_err(LoadError::Io).and_then(read)
+        };
         let (bytes, text) = read.map_err(|error| vec![cannot("read", name, error)])?;
-        let formatted = syntax::format(&context.sources.add(name, text))?;
-        let layout = if formatted.as_bytes() == bytes { Layout::Canonical } else { Layout::Other };
+        let formatted = kst_syntax::format(&context.sources.add(name, text))?;
+        let layout = if formatted.as_bytes() == bytes {
+            Layout::Canonical
+        } else {
+            Layout::Other
+        };
         if is_stdin && !self.check {
             to_stdout(&formatted);
         } else if layout == Layout::Other {
             if !self.check {
-                let written = Replacement::of(path).and_then(|new| new.commit(formatted.as_bytes()));
+                let written =
+                    Replacement::of(path).and_then(|new| new.commit(formatted.as_bytes()));
                 written.map_err(|error| vec![cannot("write", name, error)])?;
             }
             to_stdout(&printable_line(&name.to_string_lossy()));
@@ -80,9 +100,14 @@ fn collect(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     }
     let mut entries = path.read_dir()?.collect::<io::Result<Vec<_>>>()?;
     entries.sort_by_key(fs::DirEntry::file_name);
-    for entry in entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
+    for entry in entries
+        .iter()
+        .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
+    {
         let path = entry.path();
-        if entry.file_type()?.is_dir() || path.extension().is_some_and(|it| it == "kst") && path.is_file() {
+        if entry.file_type()?.is_dir()
+            || path.extension().is_some_and(|it| it == "kst") && path.is_file()
+        {
             collect(&path, files)?;
         }
     }

@@ -4,16 +4,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
+use kst_core::{Diagnostic, HostName};
+use kst_engine::graph::{Graph, HostGraph};
+use kst_engine::{HostOutcome, HostStatus, Mode};
 
 use super::check::Offline;
 use super::compile::Project;
 use super::session::Session;
 use super::{Context, Exit, Refusal, refusal};
-use crate::base::{Diagnostic, HostName};
 use crate::drawing::why::{self, Subject};
 use crate::drawing::{self, Picture, dot, mermaid, page, tree};
-use crate::engine::{HostOutcome, HostStatus, Mode};
-use crate::graph::{Graph, HostGraph};
 use crate::report::{Progress, palette, text, to_stderr, to_stdout};
 
 #[derive(Args)]
@@ -55,20 +55,33 @@ impl ShowGraph {
     pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
         if self.why.len() > 2 {
             let error = Diagnostic::error("`--why` is given more than twice");
-            return Err(error.help("name one resource to see all its edges, or two to see what orders them").into());
+            return Err(error
+                .help("name one resource to see all its edges, or two to see what orders them")
+                .into());
         }
-        if self.facts.is_some() { self.offline(context) } else { self.connecting(context) }
+        if self.facts.is_some() {
+            self.offline(context)
+        } else {
+            self.connecting(context)
+        }
     }
 
     fn offline(&self, context: &Context) -> Result<Exit, Refusal> {
-        let (compiled, targets) =
-            Offline { targets: self.targets.clone(), facts: self.facts.clone() }.compile(context)?;
+        let (compiled, targets) = Offline {
+            targets: self.targets.clone(),
+            facts: self.facts.clone(),
+        }
+        .compile(context)?;
         if compiled.has_errors() {
             return Err(compiled.diagnostics.into());
         }
         if let Some(host) = compiled.lacking.values().flatten().next() {
-            let error = Diagnostic::error(format!("the states read the facts of {host}, which `--facts` lacks"));
-            return Err(error.help("make the file for all hosts: `kst facts all > FILE`").into());
+            let error = Diagnostic::error(format!(
+                "the states read the facts of {host}, which `--facts` lacks"
+            ));
+            return Err(error
+                .help("make the file for all hosts: `kst facts all > FILE`")
+                .into());
         }
         refusal::show(&compiled.diagnostics, &context.sources);
         let subjects = self.subjects(&compiled.graph, &targets)?;
@@ -78,28 +91,49 @@ impl ShowGraph {
 
     /// A session connects only where it needs facts or a plan.
     fn connecting(&self, context: &Context) -> Result<Exit, Refusal> {
-        let (project, targets) = Project::load(context, |inventory| inventory.select_or_all(&self.targets))?;
+        let (project, targets) =
+            Project::load(context, |inventory| inventory.select_or_all(&self.targets))?;
         let session = Session::open(context, project, targets)?;
         let (graph, targets) = (&session.graph, &session.targets);
         let subjects = self.subjects(graph, targets)?;
-        let plan = || session.link.runtime.block_on(session.run(Mode::Plan, Arc::new(Progress::default())).execute());
+        let plan = || {
+            session.network.runtime.block_on(
+                session
+                    .run(Mode::Plan, Arc::new(Progress::default()))
+                    .execute(),
+            )
+        };
         let plan = self.plan.then(plan).transpose()?;
-        if session.link.is_interrupted() {
+        if session.network.is_interrupted() {
             return Err(Refusal::Interrupted);
         }
         to_stdout(&self.draw(context, graph, targets, &subjects, plan.as_deref()));
 
-        let fell_short = |host: &HostOutcome| !matches!(host.status, HostStatus::Unchanged | HostStatus::Changed);
+        let fell_short = |host: &HostOutcome| {
+            !matches!(host.status, HostStatus::Unchanged | HostStatus::Changed)
+        };
         let troubled: Vec<_> = plan.into_iter().flatten().filter(fell_short).collect();
-        to_stderr(&text::render(&troubled, Mode::Plan, palette(&std::io::stderr())));
+        to_stderr(&text::render(
+            &troubled,
+            Mode::Plan,
+            palette(&std::io::stderr()),
+        ));
         let gaps = gaps(&session)?;
         refusal::show(&gaps, &context.sources);
-        Ok(if troubled.is_empty() && gaps.is_empty() { Exit::Done } else { Exit::Failed })
+        Ok(if troubled.is_empty() && gaps.is_empty() {
+            Exit::Done
+        } else {
+            Exit::Failed
+        })
     }
 
     fn subjects(&self, graph: &Graph, targets: &[HostName]) -> Result<Vec<Subject>, Diagnostic> {
-        let subject =
-            |id: &String| Ok(Subject { id: id.clone(), nodes: graph.named(targets, id)?.into_iter().collect() });
+        let subject = |id: &String| {
+            Ok(Subject {
+                id: id.clone(),
+                nodes: graph.named(targets, id)?.into_iter().collect(),
+            })
+        };
         self.why.iter().map(subject).collect()
     }
 
@@ -114,7 +148,10 @@ impl ShowGraph {
         let picture = || {
             let shown = match subjects {
                 [] => drawing::around(graph, targets),
-                subjects => subjects.iter().flat_map(|subject| subject.concerned(graph)).collect(),
+                subjects => subjects
+                    .iter()
+                    .flat_map(|subject| subject.concerned(graph))
+                    .collect(),
             };
             Picture::new(graph, &context.sources, &shown, plan)
         };
@@ -132,15 +169,30 @@ impl ShowGraph {
 /// One warning for each host that may lack resources, because facts could not be had.
 fn gaps(session: &Session) -> Result<Vec<Diagnostic>, Refusal> {
     // A declaration in a branch on an unknown fact is in the catalog, but not in the graph.
-    let is_patchy = |host: &HostGraph| host.catalog.incomplete || host.order.len() < host.catalog.declarations.len();
+    let is_patchy = |host: &HostGraph| {
+        host.catalog.incomplete || host.order.len() < host.catalog.declarations.len()
+    };
     let mut warnings = Vec::new();
-    for (name, _) in session.graph.hosts.iter().filter(|(_, host)| is_patchy(host)) {
+    for (name, _) in session
+        .graph
+        .hosts
+        .iter()
+        .filter(|(_, host)| is_patchy(host))
+    {
         let reason = match session.held_back.get(name) {
             Some(reason) => Some(reason.clone()),
-            None => session.link.wait(session.link.connections.site(name))?.err().map(|failure| failure.message),
+            None => session
+                .network
+                .wait(session.network.connections.connection(name))?
+                .err()
+                .map(|failure| failure.message),
         };
-        let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
-        let warning = Diagnostic::warning(format!("the graph of {name} lacks the resources that facts decide{reason}"));
+        let reason = reason
+            .map(|reason| format!(": {reason}"))
+            .unwrap_or_default();
+        let warning = Diagnostic::warning(format!(
+            "the graph of {name} lacks the resources that facts decide{reason}"
+        ));
         warnings.push(warning.help("`--facts FILE` takes facts that `kst facts` has saved"));
     }
     Ok(warnings)

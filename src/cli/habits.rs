@@ -16,7 +16,10 @@ pub fn with_advice(mut error: clap::Error) -> clap::Error {
     if let Some(advice) = advice {
         error.remove(ContextKind::SuggestedArg);
         error.remove(ContextKind::SuggestedSubcommand);
-        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![advice.into()]));
+        error.insert(
+            ContextKind::Suggested,
+            ContextValue::StyledStrs(vec![advice.into()]),
+        );
     }
     error
 }
@@ -26,20 +29,26 @@ fn flag(typed: &str) -> Option<&'static str> {
         "--check" | "-C" | "--dry-run" | "--noop" | "--test" => {
             "`kst plan TARGET` shows what would change, and changes nothing"
         }
-        "--diff" | "-D" | "--show_diff" => "`kst plan` and `kst converge` always show the differences",
+        "--diff" | "-D" | "--show_diff" => {
+            "`kst plan` and `kst converge` always show the differences"
+        }
         "--syntax-check" => "`kst check` finds mistakes without connecting",
         "--limit" | "-l" | "--host" | "--hosts" => {
             "name the hosts as the target: `kst converge web1`, or `kst converge 'web:!web2'`"
         }
         "--list-hosts" => "`kst hosts TARGET` lists the hosts",
         "--list-tasks" | "--list-tags" => "`kst graph TARGET` lists the resources",
-        "--tags" | "-t" | "--start-at-task" | "--target" => "choose resources by their ids: `--only 'file[/etc/motd]'`",
+        "--tags" | "-t" | "--start-at-task" | "--target" => {
+            "choose resources by their ids: `--only 'file[/etc/motd]'`"
+        }
         "--skip-tags" => "leave resources out by their ids: `--skip 'file[/etc/motd]'`",
         "--extra-vars" | "-e" | "--var" => "write `--set KEY=VALUE`, once for each variable",
         "--inventory-file" => "write `-i PATH`",
         "--forks" | "--parallelism" => "write `--jobs N`",
         "--serial" | "--batch-size" => "write `--batch N`",
-        "--become" | "-b" | "--become-user" | "--become-method" => "`--sudo` works as root; there is no other way",
+        "--become" | "-b" | "--become-user" | "--become-method" => {
+            "`--sudo` works as root; there is no other way"
+        }
         "--ask-become-pass" | "-K" | "--become-password-file" => {
             "write `--ask-sudo-password`; without a terminal it reads standard input"
         }
@@ -49,12 +58,18 @@ fn flag(typed: &str) -> Option<&'static str> {
         "--ssh-common-args" | "--ssh-extra-args" | "--timeout" | "-T" => {
             "put ssh's options in ~/.ssh/config, or write `--set ansible_ssh_common_args='-o NAME=VALUE'`"
         }
-        "--connection" | "-c" => "the target `local` is this machine; every other is reached with ssh",
+        "--connection" | "-c" => {
+            "the target `local` is this machine; every other is reached with ssh"
+        }
         "--ask-vault-pass" | "--ask-vault-password" | "-J" | "--vault-id" | "--vault-pass-file" => {
             "write `--vault-password-file FILE`"
         }
-        "--module-name" | "-m" | "--args" | "-a" => "there are no ad hoc commands: declare a resource in a .kst file",
-        "--auto-approve" | "--yes" | "-y" => "`kst converge` asks nothing; `kst plan` shows first what it would do",
+        "--module-name" | "-m" | "--args" | "-a" => {
+            "there are no ad hoc commands: declare a resource in a .kst file"
+        }
+        "--auto-approve" | "--yes" | "-y" => {
+            "`kst converge` asks nothing; `kst plan` shows first what it would do"
+        }
         _ => return None,
     })
 }
@@ -66,7 +81,9 @@ fn command(typed: &str) -> Option<&'static str> {
         }
         "diff" | "preview" | "status" => "`kst plan TARGET` shows what would change",
         "validate" | "lint" => "`kst check` finds mistakes without connecting",
-        "ping" | "setup" | "grains" => "`kst facts TARGET` connects, and prints what each host says about itself",
+        "ping" | "setup" | "grains" => {
+            "`kst facts TARGET` connects, and prints what each host says about itself"
+        }
         "inventory" => "`kst hosts` lists the hosts, and `kst vars TARGET` their data",
         "vault" => "`kst secret` encrypts, edits and views files",
         "undo" | "revert" => "`kst rollback TARGET` puts back what a run replaced",

@@ -6,7 +6,11 @@ const ON_HUGE_PAGES: usize = 3 * HUGE_PAGE;
 
 /// By default a thread's heap grows and shrinks page by page, with a system call each time.
 pub fn grow_in_large_steps() {
-    let settings = [(libc::M_TOP_PAD, 4 << 20), (libc::M_MMAP_THRESHOLD, 16 << 20), (libc::M_TRIM_THRESHOLD, 64 << 20)];
+    let settings = [
+        (libc::M_TOP_PAD, 4 << 20),
+        (libc::M_MMAP_THRESHOLD, 16 << 20),
+        (libc::M_TRIM_THRESHOLD, 64 << 20),
+    ];
     for (setting, bytes) in settings {
         // SAFETY: the call takes no pointer.
         unsafe { libc::mallopt(setting, bytes) };
@@ -23,7 +27,11 @@ pub fn begin_on_huge_pages() {
             return;
         }
         let unaligned = block.addr().wrapping_neg() % HUGE_PAGE;
-        libc::madvise(block.byte_add(unaligned), ON_HUGE_PAGES, libc::MADV_HUGEPAGE);
+        libc::madvise(
+            block.byte_add(unaligned),
+            ON_HUGE_PAGES,
+            libc::MADV_HUGEPAGE,
+        );
         // What lies before them stays taken, and costs nothing since it is never touched.
         libc::realloc(block, unaligned);
     }

@@ -5,12 +5,12 @@ use std::num::NonZeroUsize;
 use clap::Args;
 use futures_util::StreamExt;
 use futures_util::future::join_all;
+use kst_core::HostName;
+use kst_engine::journal::{Place, RunId};
 
 use super::flags::Format;
 use super::session::Session;
 use super::{Context, Exit, Refusal};
-use crate::base::HostName;
-use crate::journal::{Place, RunId};
 use crate::report::history::{self, Detail, HostHistory};
 use crate::report::to_stdout;
 
@@ -37,13 +37,23 @@ impl History {
     pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
         self.format.reporting_refusal(context, || {
             let session = Session::without_states(context, &self.targets)?;
-            let read = futures_util::stream::iter(&session.targets).map(|host| self.read(&session, host));
-            let hosts: Vec<_> = session.link.wait(read.buffered(context.globals.jobs.get()).collect())?;
+            let read =
+                futures_util::stream::iter(&session.targets).map(|host| self.read(&session, host));
+            let hosts: Vec<_> = session
+                .network
+                .wait(read.buffered(context.globals.jobs.get()).collect())?;
             let is_sound = hosts.iter().all(|host| host.errors.is_empty());
-            if let Some(run) = self.run.filter(|_| is_sound && hosts.iter().all(|host| host.runs.is_empty())) {
+            if let Some(run) = self
+                .run
+                .filter(|_| is_sound && hosts.iter().all(|host| host.runs.is_empty()))
+            {
                 return Err(super::rollback::no_such_run(run).into());
             }
-            let detail = if self.run.is_some() { Detail::Changes } else { Detail::Resources };
+            let detail = if self.run.is_some() {
+                Detail::Changes
+            } else {
+                Detail::Resources
+            };
             match self.format {
                 Format::Text => to_stdout(&history::text(&hosts, detail)),
                 Format::Json | Format::Jsonl => self.format.print_json(&history::document(&hosts)),
@@ -53,22 +63,38 @@ impl History {
     }
 
     async fn read(&self, session: &Session, host: &HostName) -> HostHistory {
-        let site = session.link.connections.site(host).await;
-        let state_dir = site.as_ref().ok().map(|site| site.state_dir.clone());
+        let connection = session.network.connections.connection(host).await;
+        let state_dir = connection
+            .as_ref()
+            .ok()
+            .map(|connection| connection.state_dir.clone());
         let runs = async {
-            let site = site?;
-            let places = Place::all(&site).await?;
-            let wanted = places.iter().rev().filter(|place| self.run.is_none_or(|run| run == place.id));
-            Ok(join_all(wanted.take(self.last.get()).map(|place| place.read(&site))).await)
+            let connection = connection?;
+            let places = Place::all(&connection).await?;
+            let wanted = places
+                .iter()
+                .rev()
+                .filter(|place| self.run.is_none_or(|run| run == place.id));
+            Ok(join_all(
+                wanted
+                    .take(self.last.get())
+                    .map(|place| place.read(&connection)),
+            )
+            .await)
         };
-        let mut history = HostHistory { name: host.clone(), state_dir, runs: Vec::new(), errors: Vec::new() };
+        let mut history = HostHistory {
+            name: host.clone(),
+            state_dir,
+            runs: Vec::new(),
+            errors: Vec::new(),
+        };
         for run in runs.await.unwrap_or_else(|failure| vec![Err(failure)]) {
             match run {
                 Ok(run) => history.runs.extend(run),
                 Err(failure) => history.errors.push(failure.message),
             }
         }
-        session.link.connections.close(host).await;
+        session.network.connections.close(host).await;
         history
     }
 }

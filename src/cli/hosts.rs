@@ -1,15 +1,15 @@
 //! `kst hosts`.
 
 use clap::Args;
+use kst_core::HostName;
+use kst_core::value::Value;
+use kst_eval::Fleet;
+use kst_inventory::{Inventory, Shard};
 use serde_json::json;
 
 use super::flags::Format;
 use super::{Context, Exit, Refusal, refusal};
-use crate::base::HostName;
-use crate::eval::Fleet;
-use crate::inventory::{Inventory, Shard};
 use crate::report::to_stdout;
-use crate::value::Value;
 
 #[derive(Args)]
 pub struct ShowHosts {
@@ -32,7 +32,12 @@ impl ShowHosts {
         hosts.retain(|host| self.shard.is_none_or(|shard| shard.contains(host)));
         let described = hosts.iter().map(|host| describe(&inventory, host));
         match self.format {
-            Format::Text => to_stdout(&hosts.iter().map(|host| format!("{host}\n")).collect::<String>()),
+            Format::Text => to_stdout(
+                &hosts
+                    .iter()
+                    .map(|host| format!("{host}\n"))
+                    .collect::<String>(),
+            ),
             Format::Json | Format::Jsonl => self.format.print_hosts(described),
         }
         refusal::show(&inventory.warnings(), &context.sources);
@@ -44,9 +49,15 @@ fn describe(inventory: &Inventory, host: &HostName) -> serde_json::Value {
     let groups = inventory.members().get(host).map(|member| &member.groups);
     match inventory.address(host) {
         Ok(address) => {
-            let address = if address.holds_secret() { Some(Value::HIDDEN) } else { address.as_str() };
+            let address = if address.holds_secret() {
+                Some(Value::HIDDEN)
+            } else {
+                address.as_str()
+            };
             json!({ "name": host.as_str(), "address": address, "groups": groups })
         }
-        Err(error) => json!({ "name": host.as_str(), "address": null, "groups": groups, "error": error.message }),
+        Err(error) => {
+            json!({ "name": host.as_str(), "address": null, "groups": groups, "error": error.message })
+        }
     }
 }

@@ -4,17 +4,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
+use kst_core::{Diagnostic, SourceMap};
+use kst_data::Keyring;
+use kst_eval::{Program, Unsaved};
+use kst_inventory::Inventory;
 
 use super::compile::Project;
 use super::flags::{DEFAULT_ENTRIES, Globals};
 use super::{Context, Exit, STACK_BYTES};
-use crate::base::{Diagnostic, SourceMap};
-use crate::data::Keyring;
-use crate::eval::{self, Program, Unsaved};
-use crate::inventory::{self, Inventory};
 use crate::lsp::{self, Checked, Checker};
 use crate::report::to_stderr;
-use crate::resource;
 
 #[derive(Args)]
 pub struct Lsp {
@@ -25,7 +24,10 @@ pub struct Lsp {
 
 impl Lsp {
     pub fn run(self, context: &Context) -> Exit {
-        let checker = AsCheck { globals: context.globals.clone(), keyring: context.globals.keyring() };
+        let checker = AsCheck {
+            globals: context.globals.clone(),
+            keyring: context.globals.keyring(),
+        };
         match lsp::serve(checker) {
             Ok(()) => Exit::Done,
             Err(error) => {
@@ -44,18 +46,29 @@ struct AsCheck {
 
 impl Checker for AsCheck {
     fn entry_for(&self, file: &Path) -> Option<PathBuf> {
-        let mut candidates = file.ancestors().skip(1).flat_map(|above| DEFAULT_ENTRIES.map(|entry| above.join(entry)));
-        self.globals.file.clone().or_else(|| candidates.find(|entry| entry.is_file()))
+        let mut candidates = file
+            .ancestors()
+            .skip(1)
+            .flat_map(|above| DEFAULT_ENTRIES.map(|entry| above.join(entry)));
+        self.globals
+            .file
+            .clone()
+            .or_else(|| candidates.find(|entry| entry.is_file()))
     }
 
     fn check(&self, file: &Path, project: &Path, unsaved: &Unsaved) -> Checked {
         let checked = std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-            thread.spawn_scoped(scope, || self.check_here(file, project, unsaved)).ok()?.join().ok()
+            thread
+                .spawn_scoped(scope, || self.check_here(file, project, unsaved))
+                .ok()?
+                .join()
+                .ok()
         });
         checked.unwrap_or_else(|| Checked {
             diagnostics: vec![
-                Diagnostic::error("kst failed while checking this file").help("run `kst check` to see why"),
+                Diagnostic::error("kst failed while checking this file")
+                    .help("run `kst check` to see why"),
             ],
             ..Checked::default()
         })
@@ -65,23 +78,51 @@ impl Checker for AsCheck {
 impl AsCheck {
     fn check_here(&self, file: &Path, project: &Path, unsaved: &Unsaved) -> Checked {
         let sources = Arc::<SourceMap>::default();
-        let tools =
-            eval::Context { sources: sources.clone(), schemas: resource::schemas(), keyring: self.keyring.clone() };
+        let kinds = Arc::new(kst_kinds::builtin());
+        let tools = kst_eval::Context {
+            sources: sources.clone(),
+            schemas: kinds.schemas().clone(),
+            keyring: self.keyring.clone(),
+        };
         let (program, found) = Program::load_with(file, tools, unsaved);
-        let modules = program.modules().iter().map(|module| module.source.path.clone()).collect();
+        let modules = program
+            .modules()
+            .iter()
+            .map(|module| module.source.path.clone())
+            .collect();
         let options = self.globals.inventory_options(Some(project));
         // Opening a file must not run the project's code, and typing must not call a cloud's API.
-        if inventory::has_script(&options) {
-            return Checked { diagnostics: found, sources, modules };
+        if kst_inventory::has_script(&options) {
+            return Checked {
+                diagnostics: found,
+                sources,
+                modules,
+            };
         }
-        let chosen = Inventory::load(&options, &sources, &self.keyring)
-            .and_then(|mut inventory| Ok((inventory.select_or_all(&[]).map_err(|error| vec![error])?, inventory)));
+        let chosen =
+            Inventory::load(&options, &sources, &self.keyring).and_then(|mut inventory| {
+                Ok((
+                    inventory.select_or_all(&[]).map_err(|error| vec![error])?,
+                    inventory,
+                ))
+            });
         let diagnostics = match chosen {
             Ok((hosts, inventory)) => {
-                Project { program, inventory: Arc::new(inventory), found }.compile(&hosts, &Arc::default()).diagnostics
+                Project {
+                    kinds,
+                    program,
+                    inventory: Arc::new(inventory),
+                    found,
+                }
+                .compile(&hosts, &Arc::default())
+                .diagnostics
             }
             Err(more) => [found, more].concat(),
         };
-        Checked { diagnostics, sources, modules }
+        Checked {
+            diagnostics,
+            sources,
+            modules,
+        }
     }
 }

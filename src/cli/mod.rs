@@ -18,9 +18,9 @@ mod heap;
 mod history;
 mod hosts;
 mod init;
-mod link;
 mod lsp;
 mod man;
+mod network;
 mod origin;
 mod outcome;
 mod refusal;
@@ -34,8 +34,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{Parser, Subcommand};
+use kst_core::SourceMap;
 
-use crate::base::SourceMap;
 use crate::report::{stdout_error, to_stderr};
 use flags::Globals;
 use refusal::Refusal;
@@ -144,10 +144,18 @@ pub fn main() -> ExitCode {
     let work = move || {
         #[cfg(all(target_os = "linux", target_env = "gnu"))]
         heap::begin_on_huge_pages();
-        let context = Context { globals, sources: Arc::default() };
-        command.run(&context).unwrap_or_else(|refusal| refusal.report(&context.sources))
+        let context = Context {
+            globals,
+            sources: Arc::default(),
+        };
+        command
+            .run(&context)
+            .unwrap_or_else(|refusal| refusal.report(&context.sources))
     };
-    let mut exit = match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work) {
+    let mut exit = match std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(work)
+    {
         Ok(thread) => thread.join().unwrap_or(Exit::Failed),
         Err(error) => {
             to_stderr(&format!("cannot start: {error}\n"));

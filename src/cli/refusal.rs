@@ -3,8 +3,9 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use kst_core::{Diagnostic, SourceMap, render};
+
 use super::Exit;
-use crate::base::{Diagnostic, SourceMap, render};
 use crate::report::{counted, palette, to_stderr};
 
 /// Past this many, diagnostics are only counted.
@@ -50,14 +51,25 @@ pub fn cannot(verb: &str, path: &Path, reason: impl Display) -> Diagnostic {
 /// Prints to stderr, errors first.
 pub fn show(diagnostics: &[Diagnostic], sources: &SourceMap) {
     let mut sorted: Vec<_> = diagnostics.iter().collect();
-    sorted.sort_by_key(|diagnostic| (diagnostic.severity, diagnostic.labels.first().map(|label| label.span)));
+    sorted.sort_by_key(|diagnostic| {
+        (
+            diagnostic.severity,
+            diagnostic.labels.first().map(|label| label.span),
+        )
+    });
     let palette = palette(&std::io::stderr());
     for diagnostic in sorted.iter().take(MOST_SHOWN) {
         to_stderr(&(render(diagnostic, sources, palette) + "\n"));
     }
-    let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
+    let errors = diagnostics
+        .iter()
+        .filter(|diagnostic| diagnostic.is_error())
+        .count();
     if diagnostics.len() > MOST_SHOWN {
-        to_stderr(&format!("{} more are not shown\n", diagnostics.len() - MOST_SHOWN));
+        to_stderr(&format!(
+            "{} more are not shown\n",
+            diagnostics.len() - MOST_SHOWN
+        ));
     }
     if errors > 1 {
         to_stderr(&format!("{}\n", counted(errors, "error")));

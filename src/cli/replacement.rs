@@ -5,9 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
+use kst_core::real_path;
 use tempfile::NamedTempFile;
-
-use crate::base::real_path;
 
 /// A file beside the real one that takes its place whole, with its mode and owner. A symlink to it is kept.
 pub struct Replacement {
@@ -23,9 +22,15 @@ impl Replacement {
             return Err(io::Error::other("it is not a regular file"));
         }
         let target = real_path(path);
-        let new = tempfile::Builder::new().prefix(".kst").tempfile_in(target.parent().unwrap_or(&target));
+        let new = tempfile::Builder::new()
+            .prefix(".kst")
+            .tempfile_in(target.parent().unwrap_or(&target));
         // The whole error would name the temporary file.
-        Ok(Self { new: new.map_err(|error| error.kind())?, target, old })
+        Ok(Self {
+            new: new.map_err(|error| error.kind())?,
+            target,
+            old,
+        })
     }
 
     pub fn commit(self, bytes: &[u8]) -> io::Result<()> {
@@ -33,7 +38,8 @@ impl Replacement {
         file.write_all(bytes)?;
         if let Some(old) = &self.old {
             // Only root can give a file away. Anyone else ends up owning it, as after most editors.
-            _ = fchown(file, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(file, None, Some(old.gid())));
+            _ = fchown(file, Some(old.uid()), Some(old.gid()))
+                .or_else(|_| fchown(file, None, Some(old.gid())));
             file.set_permissions(old.permissions())?;
         }
         file.sync_all()?;

@@ -4,16 +4,16 @@ use std::collections::HashSet;
 
 use clap::Args;
 use futures_util::StreamExt;
+use kst_core::{Diagnostic, HostName};
+use kst_engine::journal::{Ending, LaterChanges, Place, Recorded, RunId};
+use kst_engine::{Mode, Share};
+use kst_world::Failure;
 
 use super::converge::batch_size;
 use super::flags::Format;
 use super::session::Session;
 use super::{Context, Exit, Refusal};
-use crate::base::{Diagnostic, HostName};
-use crate::engine::{self, Mode, Share};
-use crate::journal::{Ending, LaterChanges, Place, Recorded, RunId};
 use crate::report::{history, printable_line, to_stderr, to_stdout};
-use crate::world::Failure;
 
 #[derive(Args)]
 pub struct Rollback {
@@ -46,7 +46,8 @@ pub struct Rollback {
 }
 
 pub(super) fn no_such_run(run: RunId) -> Diagnostic {
-    Diagnostic::error(format!("no target has run {run} on record")).help("`kst history TARGET` lists the runs")
+    Diagnostic::error(format!("no target has run {run} on record"))
+        .help("`kst history TARGET` lists the runs")
 }
 
 impl Rollback {
@@ -54,15 +55,20 @@ impl Rollback {
         self.format.reporting_refusal(context, || {
             let session = Session::without_states(context, std::slice::from_ref(&self.target))?;
             let find = async |host| (host, self.find(&session, host).await);
-            let found = futures_util::stream::iter(&session.targets).map(find).buffered(context.globals.jobs.get());
+            let found = futures_util::stream::iter(&session.targets)
+                .map(find)
+                .buffered(context.globals.jobs.get());
             let (mut candidates, mut unread) = (Vec::new(), Vec::new());
-            for (host, run) in session.link.wait(found.collect::<Vec<_>>())? {
+            for (host, run) in session.network.wait(found.collect::<Vec<_>>())? {
                 match run {
                     Ok(run) => candidates.extend(run.map(|run| (host, run))),
                     Err(failure) => unread.push(format!("{host}: {}", failure.message)),
                 }
             }
-            let latest = candidates.iter().map(|(_, run)| run).max_by_key(|run| run.begin.started);
+            let latest = candidates
+                .iter()
+                .map(|(_, run)| run)
+                .max_by_key(|run| run.begin.started);
             let id = match (self.run, &latest) {
                 (Some(run), None) if unread.is_empty() => return Err(no_such_run(run).into()),
                 (Some(run), _) => run,
@@ -70,35 +76,55 @@ impl Rollback {
                 (None, _) if !unread.is_empty() => return Ok(cannot_choose(&unread)),
                 (None, Some(latest)) => latest.place.id,
                 (None, None) => {
-                    let error = Diagnostic::error("no target has a run on record that is left to undo");
-                    return Err(error.help("each account has its own history: a run with `--sudo` is root's").into());
+                    let error =
+                        Diagnostic::error("no target has a run on record that is left to undo");
+                    return Err(error
+                        .help("each account has its own history: a run with `--sudo` is root's")
+                        .into());
                 }
             };
             if let Some(run) = latest.filter(|_| self.format == Format::Text) {
                 to_stdout(&format!("undoing {}\n\n", history::headline(run)));
             }
-            let mode = if self.plan { Mode::Plan } else { Mode::Converge };
-            let later = if self.force { LaterChanges::Overwrite } else { LaterChanges::Refuse };
+            let mode = if self.plan {
+                Mode::Plan
+            } else {
+                Mode::Converge
+            };
+            let later = if self.force {
+                LaterChanges::Overwrite
+            } else {
+                LaterChanges::Refuse
+            };
             let mut run = session.run(mode, self.format.listener());
             run.safety.history = Some(super::origin::origin(context, "rollback"));
-            run.safety.rollback = Some(engine::Rollback { run: id, later });
+            run.safety.rollback = Some(kst_engine::Rollback { run: id, later });
             (run.pace.batch, run.pace.ignore_down) = (self.batch, self.ignore_down);
             if self.batch.is_some() {
-                let failed = candidates.iter().filter(|(_, run)| run.place.id == id && run.ending != Ending::Done);
+                let failed = candidates
+                    .iter()
+                    .filter(|(_, run)| run.place.id == id && run.ending != Ending::Done);
                 let failed: HashSet<_> = failed.map(|(host, _)| *host).collect();
                 run.targets.sort_by_key(|host| !failed.contains(host));
             }
-            let hosts = session.link.runtime.block_on(run.execute())?;
-            Ok(self.format.report(&session.link, &hosts, mode, None))
+            let hosts = session.network.runtime.block_on(run.execute())?;
+            Ok(self.format.report(&session.network, &hosts, mode, None))
         })
     }
 
     /// The run of one host that could be meant.
     async fn find(&self, session: &Session, host: &HostName) -> Result<Option<Recorded>, Failure> {
-        let site = session.link.connections.site(host).await?;
-        let is_meant = |run: &Recorded| self.run.is_some() || run.begin.undoes.is_none() && !run.ending.is_undone();
-        for place in Place::all(&site).await?.iter().rev().filter(|place| self.run.is_none_or(|run| run == place.id)) {
-            if let Some(run) = place.read(&site).await?.filter(is_meant) {
+        let connection = session.network.connections.connection(host).await?;
+        let is_meant = |run: &Recorded| {
+            self.run.is_some() || run.begin.undoes.is_none() && !run.ending.is_undone()
+        };
+        for place in Place::all(&connection)
+            .await?
+            .iter()
+            .rev()
+            .filter(|place| self.run.is_none_or(|run| run == place.id))
+        {
+            if let Some(run) = place.read(&connection).await?.filter(is_meant) {
                 return Ok(Some(run));
             }
         }
@@ -107,7 +133,11 @@ impl Rollback {
 }
 
 fn cannot_choose(unread: &[String]) -> Exit {
-    unread.iter().for_each(|line| to_stderr(&printable_line(line)));
-    to_stderr("nothing was rolled back, since the latest run cannot be told; name the run, or leave these hosts out\n");
+    unread
+        .iter()
+        .for_each(|line| to_stderr(&printable_line(line)));
+    to_stderr(
+        "nothing was rolled back, since the latest run cannot be told; name the run, or leave these hosts out\n",
+    );
     Exit::Failed
 }

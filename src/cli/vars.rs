@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use clap::Args;
+use kst_core::value::{Map, Value};
+use kst_core::{HostName, SourceMap, Span};
+use kst_data::json::to_serde;
+use kst_data::{Node, to_json};
 use serde_json::json;
 
 use super::flags::Format;
 use super::{Context, Exit, Refusal, refusal};
-use crate::base::{HostName, SourceMap, Span};
-use crate::data::json::to_serde;
-use crate::data::{Node, to_json};
 use crate::report::{printable_line, to_stdout};
-use crate::value::{Map, Value};
 
 const UNUSABLE: &str = "(unusable)";
 /// Longer lines do not push the column of places further out.
@@ -37,13 +37,23 @@ struct Setting<'a> {
 impl ShowVars {
     pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
         let (inventory, hosts) = context.select(&self.targets)?;
-        let vars = hosts.iter().map(|host| inventory.explain(host)).collect::<Result<Vec<_>, _>>()?;
-        let described = hosts.iter().zip(&vars).map(|(host, vars)| describe(host, vars, &context.sources));
+        let vars = hosts
+            .iter()
+            .map(|host| inventory.explain(host))
+            .collect::<Result<Vec<_>, _>>()?;
+        let described = hosts
+            .iter()
+            .zip(&vars)
+            .map(|(host, vars)| describe(host, vars, &context.sources));
         match self.format {
             Format::Json | Format::Jsonl => self.format.print_hosts(described),
             Format::Text => {
                 for (host, vars) in hosts.iter().zip(&vars) {
-                    let heading = if hosts.len() > 1 { format!("[{host}]\n") } else { String::new() };
+                    let heading = if hosts.len() > 1 {
+                        format!("[{host}]\n")
+                    } else {
+                        String::new()
+                    };
                     to_stdout(&(heading + &table(vars, &context.sources)));
                 }
             }
@@ -58,10 +68,16 @@ fn settings<'a>(map: &'a Node, path: &[&'a str]) -> Vec<Setting<'a>> {
     for (name, entry) in map.entries().into_iter().flatten() {
         let path = [path, &[name]].concat();
         match entry.node.entries() {
-            Some(entries) if !entries.is_empty() && !matches!(entry.node.value, Value::Secret(_)) => {
+            Some(entries)
+                if !entries.is_empty() && !matches!(entry.node.value, Value::Secret(_)) =>
+            {
                 found.extend(settings(&entry.node, &path));
             }
-            _ => found.push(Setting { path, key: entry.key, value: &entry.node.value }),
+            _ => found.push(Setting {
+                path,
+                key: entry.key,
+                value: &entry.node.value,
+            }),
         }
     }
     found
@@ -71,10 +87,22 @@ impl Setting<'_> {
     /// As a state would write it after `vars.`.
     fn name(&self) -> String {
         let is_name = |key: &str| {
-            key.starts_with(|c: char| !c.is_ascii_digit()) && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            key.starts_with(|c: char| !c.is_ascii_digit())
+                && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         };
-        let step = |key: &&str| if is_name(key) { format!(".{key}") } else { format!("[{}]", json!(key)) };
-        self.path.iter().map(step).collect::<String>().trim_start_matches('.').to_owned()
+        let step = |key: &&str| {
+            if is_name(key) {
+                format!(".{key}")
+            } else {
+                format!("[{}]", json!(key))
+            }
+        };
+        self.path
+            .iter()
+            .map(step)
+            .collect::<String>()
+            .trim_start_matches('.')
+            .to_owned()
     }
 
     fn problem(&self) -> Option<String> {
@@ -104,7 +132,11 @@ fn masked(value: &Value) -> Value {
         Value::Unusable(_) => UNUSABLE.into(),
         Value::Decimal(text) if to_serde(value).is_err() => Value::String(Arc::clone(text)),
         Value::List(items) => items.iter().map(masked).collect(),
-        Value::Map(entries) => entries.iter().map(|(key, value)| (key.clone(), masked(value))).collect::<Map>().into(),
+        Value::Map(entries) => entries
+            .iter()
+            .map(|(key, value)| (key.clone(), masked(value)))
+            .collect::<Map>()
+            .into(),
         _ => value.clone(),
     }
 }
@@ -121,11 +153,17 @@ fn table(vars: &Node, sources: &SourceMap) -> String {
     };
     let assignments: Vec<_> = settings.iter().map(assignment).collect();
     let widths = assignments.iter().map(|text| text.chars().count());
-    let width = widths.filter(|width| *width <= WIDEST_ALIGNED).max().unwrap_or(0);
+    let width = widths
+        .filter(|width| *width <= WIDEST_ALIGNED)
+        .max()
+        .unwrap_or(0);
     let row = |(setting, assignment): (&Setting, String)| {
         let (file, line) = setting.place(sources);
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-        let problem = setting.problem().map(|problem| format!(": {problem}")).unwrap_or_default();
+        let problem = setting
+            .problem()
+            .map(|problem| format!(": {problem}"))
+            .unwrap_or_default();
         printable_line(&format!("{assignment:width$}  # {file}{line}{problem}"))
     };
     settings.iter().zip(assignments).map(row).collect()

@@ -1,8 +1,8 @@
 //! What a plan says of a resource, as a sign and a colour.
 
+use kst_engine::{Outcome, Status};
 use serde::Serialize;
 
-use crate::engine::{Outcome, Status};
 use crate::report::text::becomes;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,8 +27,15 @@ pub struct Look {
 
 impl Mark {
     /// The most notable first.
-    pub const ALL: [Self; 7] =
-        [Self::Failed, Self::Removed, Self::Created, Self::Changed, Self::Uncertain, Self::Skipped, Self::Unchanged];
+    pub const ALL: [Self; 7] = [
+        Self::Failed,
+        Self::Removed,
+        Self::Created,
+        Self::Changed,
+        Self::Uncertain,
+        Self::Skipped,
+        Self::Unchanged,
+    ];
 
     pub fn of(outcome: &Outcome) -> Self {
         match outcome.status {
@@ -52,6 +59,11 @@ impl Mark {
             Self::Skipped => ("skipped", '·', "#e9ecef", "#868e96"),
             Self::Unchanged => ("unchanged", '=', "#ffffff", "#adb5bd"),
         };
-        Look { word, sign, fill, stroke }
+        Look {
+            word,
+            sign,
+            fill,
+            stroke,
+        }
     }
 }

@@ -6,7 +6,10 @@ use super::picture::{Item, Picture};
 
 pub fn render(picture: &Picture) -> String {
     let mut text = "flowchart LR\n".to_owned();
-    picture.hosts.iter().for_each(|host| write_item(picture, Item::Frame(*host), "  ", &mut text));
+    picture
+        .hosts
+        .iter()
+        .for_each(|host| write_item(picture, Item::Frame(*host), "  ", &mut text));
     for arrow in picture.arrows() {
         let line = match () {
             () if arrow.crosses_hosts(picture) => "==>",
@@ -27,13 +30,26 @@ pub fn render(picture: &Picture) -> String {
 fn write_item(picture: &Picture, item: Item, indent: &str, text: &mut String) {
     match item {
         Item::Resource(node) => {
-            let class = picture.mark(node).map(|mark| format!(":::{mark:?}")).unwrap_or_default();
-            *text += &format!("{indent}r{}({}){class}\n", node.index(), quoted(&picture.title(node)));
+            let class = picture
+                .mark(node)
+                .map(|mark| format!(":::{mark:?}"))
+                .unwrap_or_default();
+            *text += &format!(
+                "{indent}r{}({}){class}\n",
+                node.index(),
+                quoted(&picture.title(node))
+            );
         }
         Item::Frame(number) => {
             let (frame, inner) = (&picture.frames[number], format!("{indent}  "));
-            *text += &format!("{indent}subgraph f{number}[{}]\n{inner}direction LR\n", quoted(&frame.title));
-            frame.items.iter().for_each(|item| write_item(picture, *item, &inner, text));
+            *text += &format!(
+                "{indent}subgraph f{number}[{}]\n{inner}direction LR\n",
+                quoted(&frame.title)
+            );
+            frame
+                .items
+                .iter()
+                .for_each(|item| write_item(picture, *item, &inner, text));
             *text += &format!("{indent}end\n");
         }
     }
@@ -43,7 +59,14 @@ fn write_item(picture: &Picture, item: Item, indent: &str, text: &mut String) {
 fn quoted(text: &str) -> String {
     let spell = |(place, letter): (usize, char)| {
         let is_harmless = letter.is_alphanumeric() || place > 0 && " /.-[],".contains(letter);
-        if is_harmless { letter.to_string() } else { format!("#{};", u32::from(letter)) }
+        if is_harmless {
+            letter.to_string()
+        } else {
+            format!("#{};", u32::from(letter))
+        }
     };
-    format!("\"{}\"", label(text).char_indices().map(spell).collect::<String>())
+    format!(
+        "\"{}\"",
+        label(text).char_indices().map(spell).collect::<String>()
+    )
 }

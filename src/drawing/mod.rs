@@ -12,11 +12,12 @@ pub mod why;
 
 pub use picture::{Picture, around};
 
-use crate::base::SourceMap;
-use crate::graph::{Edge, Graph, NodeId, Origin};
+use kst_core::SourceMap;
+use kst_core::value::Value;
+use kst_engine::graph::{Edge, Graph, NodeId, Origin};
+use kst_resource::Thing;
+
 use crate::report::printable;
-use crate::resource::Thing;
-use crate::value::Value;
 
 /// Graphviz and Mermaid refuse very long labels.
 const LONGEST_LABEL: usize = 200;
@@ -32,17 +33,31 @@ impl Reason {
     fn new(graph: &Graph, sources: &SourceMap, (from, to, edge): (NodeId, NodeId, &Edge)) -> Self {
         let ends = [&graph[from], &graph[to]];
         let crosses = ends[0].host != ends[1].host;
-        let [from, to] = ends.map(|end| if crosses { end.reference().to_string() } else { end.id().to_string() });
+        let [from, to] = ends.map(|end| {
+            if crosses {
+                end.reference().to_string()
+            } else {
+                end.id().to_string()
+            }
+        });
         let mut edge = edge.clone();
-        if matches!(&edge.origin, Origin::Evident(thing) if ends.iter().any(|end| end.names_in_secret(thing))) {
+        if matches!(&edge.origin, Origin::Evident(thing) if ends.iter().any(|end| end.names_in_secret(thing)))
+        {
             edge.origin = Origin::Evident(Thing::Named("something", Value::HIDDEN.into()));
         }
-        Self { place: sources.locate(edge.span), text: edge.describe(&from, &to) }
+        Self {
+            place: sources.locate(edge.span),
+            text: edge.describe(&from, &to),
+        }
     }
 }
 
 /// One line of bounded length.
 fn label(text: &str) -> String {
     let line = printable(text);
-    if line.chars().count() > LONGEST_LABEL { format!("{line:.LONGEST_LABEL$}…") } else { line.into_owned() }
+    if line.chars().count() > LONGEST_LABEL {
+        format!("{line:.LONGEST_LABEL$}…")
+    } else {
+        line.into_owned()
+    }
 }

@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
+use kst_core::{HostName, ResourceId, ResourceRef, SourceMap, Span};
+use kst_engine::HostOutcome;
+use kst_engine::graph::{Edge, Graph, NodeId, Origin};
 
 use super::Reason;
 use super::mark::Mark;
-use crate::base::{HostName, ResourceId, ResourceRef, SourceMap, Span};
-use crate::engine::HostOutcome;
-use crate::graph::{Edge, Graph, NodeId, Origin};
 
 pub struct Picture<'a> {
     pub(super) graph: &'a Graph,
@@ -46,8 +46,18 @@ pub(super) struct Arrow<'a> {
 
 /// The resources of the targets, and those of other hosts that share an edge with one of them.
 pub fn around(graph: &Graph, targets: &[HostName]) -> HashSet<NodeId> {
-    let own = targets.iter().filter_map(|host| graph.hosts.get(host)).flat_map(|host| host.order.iter().copied());
-    own.flat_map(|node| graph.earlier(node).chain(graph.later(node)).map(|(other, _)| other).chain([node])).collect()
+    let own = targets
+        .iter()
+        .filter_map(|host| graph.hosts.get(host))
+        .flat_map(|host| host.order.iter().copied());
+    own.flat_map(|node| {
+        graph
+            .earlier(node)
+            .chain(graph.later(node))
+            .map(|(other, _)| other)
+            .chain([node])
+    })
+    .collect()
 }
 
 impl<'a> Picture<'a> {
@@ -60,14 +70,30 @@ impl<'a> Picture<'a> {
         let mut marks = HashMap::new();
         for host in plan.unwrap_or_default() {
             for outcome in &host.resources {
-                let node = graph.find(&ResourceRef { id: outcome.id.clone(), host: host.name.clone() });
+                let node = graph.find(&ResourceRef {
+                    id: outcome.id.clone(),
+                    host: host.name.clone(),
+                });
                 marks.extend(node.map(|node| (node, Mark::of(outcome))));
             }
         }
         let (resources, frames, hosts) = Default::default();
-        let mut picture = Self { graph, sources, plan, resources, frames, hosts, marks };
+        let mut picture = Self {
+            graph,
+            sources,
+            plan,
+            resources,
+            frames,
+            hosts,
+            marks,
+        };
         for (name, host) in &graph.hosts {
-            let nodes: Vec<_> = host.order.iter().copied().filter(|node| shown.contains(node)).collect();
+            let nodes: Vec<_> = host
+                .order
+                .iter()
+                .copied()
+                .filter(|node| shown.contains(node))
+                .collect();
             if !nodes.is_empty() || host.order.is_empty() {
                 picture.add_host(name, nodes);
             }
@@ -78,14 +104,22 @@ impl<'a> Picture<'a> {
     fn add_host(&mut self, name: &HostName, nodes: Vec<NodeId>) {
         let (graph, host) = (self.graph, self.frames.len());
         self.hosts.push(host);
-        self.frames.push(Frame { title: name.to_string(), call: None, items: Vec::new() });
+        self.frames.push(Frame {
+            title: name.to_string(),
+            call: None,
+            items: Vec::new(),
+        });
         let mut frames: HashMap<(usize, &ResourceId), usize> = HashMap::new();
         for node in nodes {
             let mut holder = host;
             for call in graph[node].declaration.calls.iter() {
                 holder = *frames.entry((holder, &call.id)).or_insert_with(|| {
                     let inner = self.frames.len();
-                    self.frames.push(Frame { title: call.id.to_string(), call: Some(call.span), items: Vec::new() });
+                    self.frames.push(Frame {
+                        title: call.id.to_string(),
+                        call: Some(call.span),
+                        items: Vec::new(),
+                    });
                     self.frames[holder].items.push(Item::Frame(inner));
                     inner
                 });
@@ -109,11 +143,17 @@ impl<'a> Picture<'a> {
 
     pub(super) fn arrows_to(&self, to: NodeId) -> impl Iterator<Item = Arrow<'a>> + use<'a> {
         let mut by_start: IndexMap<NodeId, Vec<&Edge>> = IndexMap::new();
-        for (from, edge) in self.graph.earlier(to).filter(|(from, _)| self.resources.contains(from)) {
+        for (from, edge) in self
+            .graph
+            .earlier(to)
+            .filter(|(from, _)| self.resources.contains(from))
+        {
             by_start.entry(from).or_default().push(edge);
         }
         by_start.sort_by_cached_key(|from, _| self.resources.get_index_of(from));
-        by_start.into_iter().map(move |(from, edges)| Arrow { from, to, edges })
+        by_start
+            .into_iter()
+            .map(move |(from, edges)| Arrow { from, to, edges })
     }
 
     pub(super) fn arrows(&self) -> impl Iterator<Item = Arrow<'a>> {
@@ -124,7 +164,10 @@ impl<'a> Picture<'a> {
 impl Arrow<'_> {
     /// Whether kst added it, and nobody wrote it.
     pub fn is_evident(&self) -> bool {
-        !self.edges.iter().any(|edge| matches!(edge.origin, Origin::Declared(_)))
+        !self
+            .edges
+            .iter()
+            .any(|edge| matches!(edge.origin, Origin::Declared(_)))
     }
 
     pub fn crosses_hosts(&self, picture: &Picture) -> bool {
@@ -132,7 +175,8 @@ impl Arrow<'_> {
     }
 
     pub fn reasons(&self, picture: &Picture) -> IndexSet<Reason> {
-        let reason = |edge: &&Edge| Reason::new(picture.graph, picture.sources, (self.from, self.to, edge));
+        let reason =
+            |edge: &&Edge| Reason::new(picture.graph, picture.sources, (self.from, self.to, edge));
         self.edges.iter().rev().map(reason).collect()
     }
 }

@@ -1,9 +1,9 @@
 //! The picture as text for a terminal: each resource once, with what it waits for.
 
 use anstyle::Style;
+use kst_core::Palette;
 
 use super::picture::{Item, Picture};
-use crate::base::Palette;
 use crate::report::styled_line;
 
 const HEADING: Style = Style::new().bold();
@@ -16,7 +16,11 @@ struct Tree<'a> {
 }
 
 pub fn render(picture: &Picture, palette: Palette) -> String {
-    let mut tree = Tree { picture, palette, text: String::new() };
+    let mut tree = Tree {
+        picture,
+        palette,
+        text: String::new(),
+    };
     for host in &picture.hosts {
         tree.item(Item::Frame(*host), "", "");
     }
@@ -31,7 +35,9 @@ impl Tree<'_> {
             Item::Resource(node) => {
                 self.line(first, Style::new(), &picture.title(node));
                 for arrow in picture.arrows_to(node) {
-                    let earlier = picture.graph[arrow.from].reference().seen_from(&picture.graph[node].host);
+                    let earlier = picture.graph[arrow.from]
+                        .reference()
+                        .seen_from(&picture.graph[node].host);
                     self.line(rest, QUIET, &format!("  after {earlier}"));
                 }
             }
@@ -39,8 +45,11 @@ impl Tree<'_> {
                 let frame = &picture.frames[frame];
                 self.line(first, HEADING, &frame.title);
                 for (place, item) in frame.items.iter().enumerate() {
-                    let (branch, stem) =
-                        if place + 1 == frame.items.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+                    let (branch, stem) = if place + 1 == frame.items.len() {
+                        ("└─ ", "   ")
+                    } else {
+                        ("├─ ", "│  ")
+                    };
                     self.item(*item, &format!("{rest}{branch}"), &format!("{rest}{stem}"));
                 }
             }

@@ -6,15 +6,16 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
+use kst_core::{Diagnostic, Label, SourceMap, real_path};
+use kst_eval::Unsaved;
 use lsp_server::Notification;
 use lsp_types::notification::{Notification as _, PublishDiagnostics};
-use lsp_types::{DiagnosticRelatedInformation, DiagnosticSeverity, Location, PublishDiagnosticsParams, Uri};
+use lsp_types::{
+    DiagnosticRelatedInformation, DiagnosticSeverity, Location, PublishDiagnosticsParams, Uri,
+};
 
 use super::documents::{Document, Documents};
 use super::{imports, position};
-use crate::base::{Diagnostic, Label, SourceMap, real_path};
-use crate::eval::Unsaved;
-use crate::syntax;
 
 /// A check starts once the user has paused for this long.
 const PAUSE: Duration = Duration::from_millis(120);
@@ -41,7 +42,11 @@ pub struct Checked {
 /// By the URI of the file.
 type Findings = BTreeMap<String, Vec<lsp_types::Diagnostic>>;
 
-pub fn keep_checking(checker: &impl Checker, edits: &Receiver<Documents>, publish: impl Fn(Notification)) {
+pub fn keep_checking(
+    checker: &impl Checker,
+    edits: &Receiver<Documents>,
+    publish: impl Fn(Notification),
+) {
     let mut marked = Vec::new();
     while let Ok(mut documents) = edits.recv() {
         while let Ok(newer) = edits.recv_timeout(PAUSE) {
@@ -49,14 +54,25 @@ pub fn keep_checking(checker: &impl Checker, edits: &Receiver<Documents>, publis
         }
         let mut findings = check_all(checker, &documents);
         // An empty list takes earlier marks away.
-        let unmarked = marked.drain(..).chain(documents.iter().map(|document| document.uri.to_string()));
+        let unmarked = marked
+            .drain(..)
+            .chain(documents.iter().map(|document| document.uri.to_string()));
         unmarked.for_each(|uri| _ = findings.entry(uri).or_default());
         for (text, diagnostics) in findings {
-            let Ok(uri) = text.parse::<Uri>() else { continue };
+            let Ok(uri) = text.parse::<Uri>() else {
+                continue;
+            };
             marked.extend((!diagnostics.is_empty()).then_some(text));
             let version = documents.get(&uri).map(|document| document.version);
-            let parameters = PublishDiagnosticsParams { uri, diagnostics, version };
-            publish(Notification::new(PublishDiagnostics::METHOD.to_owned(), parameters));
+            let parameters = PublishDiagnosticsParams {
+                uri,
+                diagnostics,
+                version,
+            };
+            publish(Notification::new(
+                PublishDiagnostics::METHOD.to_owned(),
+                parameters,
+            ));
         }
     }
 }
@@ -66,20 +82,43 @@ fn check_all(checker: &impl Checker, documents: &Documents) -> Findings {
     let mut findings = Findings::new();
     let (mut covered, unsaved) = (HashSet::new(), documents.unsaved());
     for document in documents.iter() {
-        let Some(path) = document.path.as_deref().filter(|path| !imports::is_standard_copy(path)) else {
+        let Some(path) = document
+            .path
+            .as_deref()
+            .filter(|path| !imports::is_standard_copy(path))
+        else {
             let sources = SourceMap::default();
-            let errors = document.add_to(&sources).map(|source| syntax::parse(&source).1).unwrap_or_default();
-            Report { documents, sources: &sources, document }.add(&errors, &mut findings);
+            let errors = document
+                .add_to(&sources)
+                .map(|source| kst_syntax::parse(&source).1)
+                .unwrap_or_default();
+            Report {
+                documents,
+                sources: &sources,
+                document,
+            }
+            .add(&errors, &mut findings);
             continue;
         };
-        let project = checker.entry_for(path).map_or_else(|| path.to_owned(), |entry| real_path(&entry));
+        let project = checker
+            .entry_for(path)
+            .map_or_else(|| path.to_owned(), |entry| real_path(&entry));
         for entry in [&project, path] {
             if covered.contains(path) || !covered.insert(entry.to_owned()) {
                 continue;
             }
-            let Checked { diagnostics, sources, modules } = checker.check(entry, &project, &unsaved);
+            let Checked {
+                diagnostics,
+                sources,
+                modules,
+            } = checker.check(entry, &project, &unsaved);
             covered.extend(modules.iter().map(|module| real_path(module)));
-            Report { documents, sources: &sources, document }.add(&diagnostics, &mut findings);
+            Report {
+                documents,
+                sources: &sources,
+                document,
+            }
+            .add(&diagnostics, &mut findings);
         }
     }
     findings
@@ -103,20 +142,36 @@ impl Report<'_> {
     }
 
     fn convert(&self, diagnostic: &Diagnostic) -> (Uri, lsp_types::Diagnostic) {
-        let mut places = diagnostic.labels.iter().filter_map(|label| Some((self.locate(label)?, &label.text)));
+        let mut places = diagnostic
+            .labels
+            .iter()
+            .filter_map(|label| Some((self.locate(label)?, &label.text)));
         let (Location { uri, range }, label) = match places.next() {
             Some((location, label)) => (location, label.as_str()),
-            None => (Location::new(self.document.uri.clone(), lsp_types::Range::default()), ""),
+            None => (
+                Location::new(self.document.uri.clone(), lsp_types::Range::default()),
+                "",
+            ),
         };
         let mut message = diagnostic.message.clone();
         if !message.contains(label) {
             message += &format!("\n{label}");
         }
-        diagnostic.help.iter().for_each(|help| message += &format!("\nhelp: {help}"));
-        let related = places.map(|(location, text)| DiagnosticRelatedInformation { location, message: text.clone() });
+        diagnostic
+            .help
+            .iter()
+            .for_each(|help| message += &format!("\nhelp: {help}"));
+        let related = places.map(|(location, text)| DiagnosticRelatedInformation {
+            location,
+            message: text.clone(),
+        });
         let converted = lsp_types::Diagnostic {
             range,
-            severity: Some(if diagnostic.is_error() { DiagnosticSeverity::ERROR } else { DiagnosticSeverity::WARNING }),
+            severity: Some(if diagnostic.is_error() {
+                DiagnosticSeverity::ERROR
+            } else {
+                DiagnosticSeverity::WARNING
+            }),
             source: Some("kst".to_owned()),
             message,
             related_information: Some(related.collect()),
@@ -127,6 +182,9 @@ impl Report<'_> {
 
     fn locate(&self, label: &Label) -> Option<Location> {
         let source = self.sources.get(label.span.file);
-        Some(Location::new(self.documents.uri_of(&source.path)?, position::range(&source, label.span.range())))
+        Some(Location::new(
+            self.documents.uri_of(&source.path)?,
+            position::range(&source, label.span.range()),
+        ))
     }
 }

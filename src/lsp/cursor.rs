@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::base::Source;
-use crate::syntax::{Surroundings, surroundings};
+use kst_core::Source;
+use kst_syntax::{Surroundings, surroundings};
 
 /// Stands in for a word that has not been begun, so that the grammar has something to place.
 pub const PLACEHOLDER: &str = "x";
@@ -38,18 +38,34 @@ impl<'a> Cursor<'a> {
                 Some(before) => path_ending(before),
                 None => (Vec::new(), start),
             };
-            return Self { range, path, start, surroundings: inner };
+            return Self {
+                range,
+                path,
+                start,
+                surroundings: inner,
+            };
         }
-        let (path, start) = text[..word.start].strip_suffix('.').map_or((Vec::new(), word.start), path_ending);
-        let outer =
-            if start == word.start || inner == Surroundings::Comment { inner } else { surroundings(source, start) };
-        Self { range: word, path, start, surroundings: outer }
+        let (path, start) = text[..word.start]
+            .strip_suffix('.')
+            .map_or((Vec::new(), word.start), path_ending);
+        let outer = if start == word.start || inner == Surroundings::Comment {
+            inner
+        } else {
+            surroundings(source, start)
+        };
+        Self {
+            range: word,
+            path,
+            start,
+            surroundings: outer,
+        }
     }
 }
 
 pub fn word_around(text: &str, offset: usize) -> Range<usize> {
     let is_word = |character: char| character.is_ascii_alphanumeric() || character == '_';
-    text[..offset].trim_end_matches(is_word).len()..text.len() - text[offset..].trim_start_matches(is_word).len()
+    text[..offset].trim_end_matches(is_word).len()
+        ..text.len() - text[offset..].trim_start_matches(is_word).len()
 }
 
 /// The steps that `text` ends in, and where they start. Where a step is no name, the path is one that leads nowhere.
@@ -57,14 +73,25 @@ fn path_ending(mut text: &str) -> (Vec<Step<'_>>, usize) {
     let mut path = Vec::new();
     loop {
         // The field of another host's resource: `(ca["x"] at master).pem`.
-        if let Some((reference, _)) = text.strip_suffix(')').and_then(|inside| last_line(inside).rsplit_once("] at ")) {
+        if let Some((reference, _)) = text
+            .strip_suffix(')')
+            .and_then(|inside| last_line(inside).rsplit_once("] at "))
+        {
             text = &text[..text.len() - last_line(text).len() + reference.len() + 1];
         }
         let named = without_index(text);
         let name = word_around(named, named.len());
-        path.insert(0, Step { name: &named[name.clone()], is_indexed: named.len() < text.len() });
+        path.insert(
+            0,
+            Step {
+                name: &named[name.clone()],
+                is_indexed: named.len() < text.len(),
+            },
+        );
         match named[..name.start].strip_suffix('.') {
-            Some(before) if !name.is_empty() && path.len() < crate::base::limits::NESTING => text = before,
+            Some(before) if !name.is_empty() && path.len() < kst_core::limits::NESTING => {
+                text = before
+            }
             _ => return (path, name.start),
         }
     }
@@ -76,7 +103,11 @@ fn last_line(text: &str) -> &str {
 
 fn without_index(text: &str) -> &str {
     let mut depth = 0_usize;
-    for (at, character) in text.char_indices().rev().take_while(|_| text.ends_with(']')) {
+    for (at, character) in text
+        .char_indices()
+        .rev()
+        .take_while(|_| text.ends_with(']'))
+    {
         match character {
             ']' => depth += 1,
             '[' if depth == 1 => return &text[..at],

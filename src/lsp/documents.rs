@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use kst_core::{Source, SourceMap, limits, real_path};
+use kst_eval::Unsaved;
 use lsp_types::Uri;
 use url::Url;
-
-use crate::base::{Source, SourceMap, limits, real_path};
-use crate::eval::Unsaved;
 
 #[derive(Debug, Clone)]
 pub struct Document {
@@ -25,9 +24,18 @@ pub struct Documents(Vec<Document>);
 impl Documents {
     pub fn set(&mut self, uri: Uri, version: i32, text: &str) {
         self.close(&uri);
-        let url = Url::parse(uri.as_str()).ok().filter(|url| url.scheme() == "file");
-        let path = url.and_then(|url| url.to_file_path().ok()).map(|path| real_path(&path));
-        self.0.push(Document { uri, path, version, text: text.strip_prefix('\u{feff}').unwrap_or(text).into() });
+        let url = Url::parse(uri.as_str())
+            .ok()
+            .filter(|url| url.scheme() == "file");
+        let path = url
+            .and_then(|url| url.to_file_path().ok())
+            .map(|path| real_path(&path));
+        self.0.push(Document {
+            uri,
+            path,
+            version,
+            text: text.strip_prefix('\u{feff}').unwrap_or(text).into(),
+        });
     }
 
     pub fn close(&mut self, uri: &Uri) {
@@ -43,23 +51,32 @@ impl Documents {
     }
 
     pub fn unsaved(&self) -> Unsaved {
-        self.iter().filter_map(|document| Some((document.path.clone()?, document.text.to_string()))).collect()
+        self.iter()
+            .filter_map(|document| Some((document.path.clone()?, document.text.to_string())))
+            .collect()
     }
 
     /// The file as the editor has it, or else as it is on disk.
     pub fn load(&self, path: &Path, sources: &SourceMap) -> Option<Arc<Source>> {
         let real = real_path(path);
-        match self.iter().find(|document| document.path.as_ref() == Some(&real)) {
+        match self
+            .iter()
+            .find(|document| document.path.as_ref() == Some(&real))
+        {
             Some(document) => document.add_to(sources),
             // Not a pipe, which could never be read to its end.
-            None => real.is_file().then(|| sources.load(&real, limits::SOURCE_BYTES).ok())?,
+            None => real
+                .is_file()
+                .then(|| sources.load(&real, limits::SOURCE_BYTES).ok())?,
         }
     }
 
     /// The editor's own spelling for a file that it has open. `None` for what is no file, such as the output of `--set`.
     pub fn uri_of(&self, path: &Path) -> Option<Uri> {
         let real = real_path(path);
-        match self.iter().find(|document| document.source_path() == path || document.path.as_ref() == Some(&real)) {
+        match self.iter().find(|document| {
+            document.source_path() == path || document.path.as_ref() == Some(&real)
+        }) {
             Some(document) => Some(document.uri.clone()),
             None => file_uri(&real).filter(|_| real.is_file()),
         }
@@ -73,12 +90,17 @@ impl Document {
 
     /// `None` past the limit of a source.
     pub fn add_to(&self, sources: &SourceMap) -> Option<Arc<Source>> {
-        (self.text.len() <= limits::SOURCE_BYTES).then(|| sources.add(self.source_path(), self.text.to_string()))
+        (self.text.len() <= limits::SOURCE_BYTES)
+            .then(|| sources.add(self.source_path(), self.text.to_string()))
     }
 }
 
 pub fn file_uri(path: &Path) -> Option<Uri> {
     // `Url` leaves these as they are, but a strict reader of URIs refuses them in a path.
     let escaped = |text: String, sign: char| text.replace(sign, &format!("%{:02X}", sign as u8));
-    ['[', ']', '|', '^'].into_iter().fold(Url::from_file_path(path).ok()?.into(), escaped).parse().ok()
+    ['[', ']', '|', '^']
+        .into_iter()
+        .fold(Url::from_file_path(path).ok()?.into(), escaped)
+        .parse()
+        .ok()
 }

@@ -5,9 +5,10 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
+use kst_core::{SourceMap, cache_home, real_path};
+use kst_eval::standard_text;
+
 use super::documents::Documents;
-use crate::base::{SourceMap, cache_home, real_path};
-use crate::eval::standard_text;
 use crate::reference::{self, Class, Module, Topic};
 
 /// Reads files for the length of one request.
@@ -18,7 +19,10 @@ pub struct Loader<'a> {
 
 impl<'a> Loader<'a> {
     pub fn new(documents: &'a Documents) -> Self {
-        Self { documents, sources: SourceMap::default() }
+        Self {
+            documents,
+            sources: SourceMap::default(),
+        }
     }
 
     /// The module that `written` names in the file `from`.
@@ -30,8 +34,12 @@ impl<'a> Loader<'a> {
             None => None,
         };
         let source = match standard {
-            Some(name) => self.sources.add(standard_copy(&name)?, standard_text(&name)?),
-            None => self.documents.load(&directory.join(written), &self.sources)?,
+            Some(name) => self
+                .sources
+                .add(standard_copy(&name)?, standard_text(&name)?),
+            None => self
+                .documents
+                .load(&directory.join(written), &self.sources)?,
         };
         Some(Module::new(source))
     }
@@ -40,10 +48,18 @@ impl<'a> Loader<'a> {
 /// What an import in the file `from` could name, given how its path starts.
 pub fn candidates(from: &Path, written: &str) -> Vec<Topic> {
     let directory = written.rfind('/').map_or("", |slash| &written[..=slash]);
-    let entries =
-        from.parent().and_then(|parent| parent.join(directory).read_dir().ok()).into_iter().flatten().flatten();
+    let entries = from
+        .parent()
+        .and_then(|parent| parent.join(directory).read_dir().ok())
+        .into_iter()
+        .flatten()
+        .flatten();
     let files = entries.filter_map(|entry| {
-        let name = entry.file_name().into_string().ok().filter(|name| !name.starts_with('.'))?;
+        let name = entry
+            .file_name()
+            .into_string()
+            .ok()
+            .filter(|name| !name.starts_with('.'))?;
         let ending = if entry.path().is_dir() { "/" } else { "" };
         let wanted = ending == "/" || name.ends_with(".kst") && entry.path() != from;
         wanted.then(|| Topic::new(Class::Module, format!("{directory}{name}{ending}"), "", ""))
@@ -79,7 +95,9 @@ pub fn write_standard_copy(path: &Path, text: &str) -> io::Result<()> {
     }
     let directory = path.parent().unwrap_or(path);
     fs::create_dir_all(directory)?;
-    let copy = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o444)).tempfile_in(directory)?;
+    let copy = tempfile::Builder::new()
+        .permissions(fs::Permissions::from_mode(0o444))
+        .tempfile_in(directory)?;
     copy.as_file().write_all(text.as_bytes())?;
     Ok(copy.persist(path).map(drop)?)
 }

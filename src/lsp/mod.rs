@@ -16,8 +16,8 @@ use std::sync::mpsc::{self, Sender};
 
 use lsp_server::{Connection, ErrorCode, Message, Notification, ProtocolError, Request, Response};
 use lsp_types::notification::{
-    DidChangeTextDocument, DidChangeWatchedFiles, DidCloseTextDocument, DidOpenTextDocument, DidSaveTextDocument, Exit,
-    Notification as Notice,
+    DidChangeTextDocument, DidChangeWatchedFiles, DidCloseTextDocument, DidOpenTextDocument,
+    DidSaveTextDocument, Exit, Notification as Notice,
 };
 use lsp_types::request::{Completion, Formatting, GotoDefinition, HoverRequest, Request as Method};
 use serde_json::json;
@@ -48,12 +48,16 @@ pub fn serve(checker: impl Checker) -> Result<(), ServeError> {
         "documentFormattingProvider": true,
     });
     let server = json!({ "name": "kst", "version": env!("CARGO_PKG_VERSION") });
-    connection.initialize_finish(id, json!({ "capabilities": capabilities, "serverInfo": server }))?;
+    connection.initialize_finish(
+        id,
+        json!({ "capabilities": capabilities, "serverInfo": server }),
+    )?;
 
     let (to_check, edits) = mpsc::channel();
     let sender = connection.sender.clone();
     let publish = move |notification: Notification| _ = sender.send(notification.into());
-    std::thread::Builder::new().spawn(move || checking::keep_checking(&checker, &edits, publish))?;
+    std::thread::Builder::new()
+        .spawn(move || checking::keep_checking(&checker, &edits, publish))?;
     converse(&connection, to_check)?;
     drop(connection);
     Ok(io.join()?)
@@ -64,7 +68,9 @@ fn converse(connection: &Connection, to_check: Sender<Documents>) -> Result<(), 
     for message in &connection.receiver {
         match message {
             Message::Request(request) if connection.handle_shutdown(&request)? => return Ok(()),
-            Message::Request(request) => _ = connection.sender.send(answer(&documents, request).into()),
+            Message::Request(request) => {
+                _ = connection.sender.send(answer(&documents, request).into())
+            }
             Message::Notification(notification) if notification.method == Exit::METHOD => break,
             Message::Notification(notification) => {
                 if take_note(&mut documents, notification).is_some() {
@@ -81,21 +87,31 @@ fn answer(documents: &Documents, request: Request) -> Response {
     fn with<M: Method>(request: Request, handle: impl FnOnce(M::Params) -> M::Result) -> Response {
         match serde_json::from_value(request.params) {
             Ok(parameters) => Response::new_ok(request.id, handle(parameters)),
-            Err(error) => Response::new_err(request.id, ErrorCode::InvalidParams as i32, error.to_string()),
+            Err(error) => Response::new_err(
+                request.id,
+                ErrorCode::InvalidParams as i32,
+                error.to_string(),
+            ),
         }
     }
     match request.method.as_str() {
-        Completion::METHOD => {
-            with::<Completion>(request, |it| requests::complete(documents, &it.text_document_position))
-        }
-        HoverRequest::METHOD => {
-            with::<HoverRequest>(request, |it| requests::hover(documents, &it.text_document_position_params))
-        }
-        GotoDefinition::METHOD => {
-            with::<GotoDefinition>(request, |it| requests::definition(documents, &it.text_document_position_params))
-        }
-        Formatting::METHOD => with::<Formatting>(request, |it| requests::format(documents, &it.text_document.uri)),
-        other => Response::new_err(request.id, ErrorCode::MethodNotFound as i32, format!("kst does not serve {other}")),
+        Completion::METHOD => with::<Completion>(request, |it| {
+            requests::complete(documents, &it.text_document_position)
+        }),
+        HoverRequest::METHOD => with::<HoverRequest>(request, |it| {
+            requests::hover(documents, &it.text_document_position_params)
+        }),
+        GotoDefinition::METHOD => with::<GotoDefinition>(request, |it| {
+            requests::definition(documents, &it.text_document_position_params)
+        }),
+        Formatting::METHOD => with::<Formatting>(request, |it| {
+            requests::format(documents, &it.text_document.uri)
+        }),
+        other => Response::new_err(
+            request.id,
+            ErrorCode::MethodNotFound as i32,
+            format!("kst does not serve {other}"),
+        ),
     }
 }
 
@@ -112,11 +128,17 @@ fn take_note(documents: &mut Documents, notification: Notification) -> Option<()
         DidChangeTextDocument::METHOD => {
             let mut changed = parameters::<DidChangeTextDocument>(notification)?;
             let whole = changed.content_changes.pop()?;
-            documents.set(changed.text_document.uri, changed.text_document.version, &whole.text);
+            documents.set(
+                changed.text_document.uri,
+                changed.text_document.version,
+                &whole.text,
+            );
         }
-        DidCloseTextDocument::METHOD => {
-            documents.close(&parameters::<DidCloseTextDocument>(notification)?.text_document.uri)
-        }
+        DidCloseTextDocument::METHOD => documents.close(
+            &parameters::<DidCloseTextDocument>(notification)?
+                .text_document
+                .uri,
+        ),
         DidSaveTextDocument::METHOD | DidChangeWatchedFiles::METHOD => {}
         _ => return None,
     }

@@ -1,8 +1,7 @@
 //! Between kst's byte offsets and the protocol's lines and UTF-16 units.
 
+use kst_core::Source;
 use lsp_types::{Position, Range};
-
-use crate::base::Source;
 
 pub fn range(source: &Source, bytes: std::ops::Range<usize>) -> Range {
     Range::new(position(source, bytes.start), position(source, bytes.end))
@@ -17,7 +16,9 @@ fn position(source: &Source, offset: usize) -> Position {
 
 /// A position past the end of its line, or of the file, means that end.
 pub fn offset(source: &Source, position: Position) -> usize {
-    let Some(&start) = source.line_starts().get(position.line as usize) else { return source.text.len() };
+    let Some(&start) = source.line_starts().get(position.line as usize) else {
+        return source.text.len();
+    };
     let line = source.text[start..].lines().next().unwrap_or_default();
     let mut units = 0;
     let reached = line.char_indices().find(|(_, character)| {

@@ -1,49 +1,116 @@
 //! The words that the language itself gives a meaning.
 
 use super::{Class, Topic};
-use crate::eval;
 
 /// The name, its form or type, and what it is.
 type Row = (&'static str, &'static str, &'static str);
 
 const STATEMENTS: &[Row] = &[
-    ("let", "let name = value", "Names a value for the rest of the block. It never changes."),
-    ("if", "if condition { … } else { … }", "Chooses between blocks of statements, or between two values."),
-    ("for", "for item in list { … }", "Repeats statements. Over a map, write `for key, value in map`."),
-    ("on", "on hosts { … }", "Limits statements to a host, a list of hosts, or the host of that name."),
-    ("import", "import \"path.kst\" as name", "Reads another file, once. Paths that start with `std/` are built in."),
-    ("state", "state name(parameter: Type = default) { … }", "Declares a state, which is then used like a kind."),
-    ("output", "output name = value", "In a state: a value that its users read as a field of a reference to it."),
+    (
+        "let",
+        "let name = value",
+        "Names a value for the rest of the block. It never changes.",
+    ),
+    (
+        "if",
+        "if condition { … } else { … }",
+        "Chooses between blocks of statements, or between two values.",
+    ),
+    (
+        "for",
+        "for item in list { … }",
+        "Repeats statements. Over a map, write `for key, value in map`.",
+    ),
+    (
+        "on",
+        "on hosts { … }",
+        "Limits statements to a host, a list of hosts, or the host of that name.",
+    ),
+    (
+        "import",
+        "import \"path.kst\" as name",
+        "Reads another file, once. Paths that start with `std/` are built in.",
+    ),
+    (
+        "state",
+        "state name(parameter: Type = default) { … }",
+        "Declares a state, which is then used like a kind.",
+    ),
+    (
+        "output",
+        "output name = value",
+        "In a state: a value that its users read as a field of a reference to it.",
+    ),
     ("type", "type Name = Type", "Gives a type a name."),
-    ("assert", "assert condition, \"message\"", "Stops with the message, before any host is touched, if false."),
-    ("project", "project \"name\"", "In the entry file: the owner of these resources on a host that projects share."),
+    (
+        "assert",
+        "assert condition, \"message\"",
+        "Stops with the message, before any host is touched, if false.",
+    ),
+    (
+        "project",
+        "project \"name\"",
+        "In the entry file: the owner of these resources on a host that projects share.",
+    ),
 ];
 
 const TYPES: &[Row] = &[
     ("String", "String", "Any text."),
-    ("Int", "Int(min, max)", "A whole number. The bounds are optional, and both are included."),
+    (
+        "Int",
+        "Int(min, max)",
+        "A whole number. The bounds are optional, and both are included.",
+    ),
     ("Bool", "Bool", "`true` or `false`."),
-    ("Duration", "Duration", "A span of time, such as `250ms`, `30s`, `5m`, `12h` or `365d`."),
+    (
+        "Duration",
+        "Duration",
+        "A span of time, such as `250ms`, `30s`, `5m`, `12h` or `365d`.",
+    ),
     ("Path", "Path", "An absolute path on a host."),
-    ("SourcePath", "SourcePath", "A file beside the states, relative to the file that names it."),
+    (
+        "SourcePath",
+        "SourcePath",
+        "A file beside the states, relative to the file that names it.",
+    ),
     ("Url", "Url", "A URL with its scheme."),
     ("Ip", "Ip", "An IPv4 or IPv6 address."),
     ("Cidr", "Cidr", "A network, such as `\"10.0.0.0/24\"`."),
     ("Port", "Port", "A TCP or UDP port number."),
-    ("Mode", "Mode", "File permissions in a string, octal or symbolic."),
-    ("Secret", "Secret", "Text that is hidden in all output from here on."),
+    (
+        "Mode",
+        "Mode",
+        "File permissions in a string, octal or symbolic.",
+    ),
+    (
+        "Secret",
+        "Secret",
+        "Text that is hidden in all output from here on.",
+    ),
     ("Host", "Host", "A host of the inventory."),
     ("Any", "Any", "Any value."),
     ("Enum", "Enum(\"a\", \"b\")", "One of the listed strings."),
-    ("Pattern", "Pattern('regex')", "A string that fits the regular expression from end to end."),
+    (
+        "Pattern",
+        "Pattern('regex')",
+        "A string that fits the regular expression from end to end.",
+    ),
     ("List", "List(T)", "A list whose items are of type `T`."),
     ("Map", "Map(T)", "A map from strings to values of type `T`."),
-    ("Ref", "Ref(kind)", "A reference to a resource of that kind."),
+    (
+        "Ref",
+        "Ref(kind)",
+        "A reference to a resource of that kind.",
+    ),
 ];
 
 const HOST: &[Row] = &[
     ("name", "String", "Its name in the inventory."),
-    ("address", "String", "The name or address by which it is reached, without user or port."),
+    (
+        "address",
+        "String",
+        "The name or address by which it is reached, without user or port.",
+    ),
     ("groups", "List(String)", "The names of its groups."),
     ("vars", "Map(Any)", "Its data."),
     ("facts", "Map(Any)", "What it says about itself."),
@@ -51,23 +118,48 @@ const HOST: &[Row] = &[
 
 const FACTS: &[Row] = &[
     ("arch", "String", "The processor, as `uname -m` names it."),
-    ("hostname", "String", "The host's own name, up to the first dot."),
+    (
+        "hostname",
+        "String",
+        "The host's own name, up to the first dot.",
+    ),
     ("fqdn", "String", "The host's own full name."),
-    ("addresses", "List(Ip)", "Sorted, without loopback, link-local, container and temporary addresses."),
-    ("default_address", "Ip", "The source address of the default route."),
+    (
+        "addresses",
+        "List(Ip)",
+        "Sorted, without loopback, link-local, container and temporary addresses.",
+    ),
+    (
+        "default_address",
+        "Ip",
+        "The source address of the default route.",
+    ),
     ("cpus", "Int", "The number of processors."),
     ("memory", "Int", "The memory in bytes."),
-    ("init", "String", "`\"systemd\"`, or else the name of process 1."),
+    (
+        "init",
+        "String",
+        "`\"systemd\"`, or else the name of process 1.",
+    ),
 ];
 
 const OS: &[Row] = &[
-    ("family", "String", "`debian`, `redhat`, `suse`, `alpine`, `arch` or `flatcar`; otherwise the same as `id`."),
+    (
+        "family",
+        "String",
+        "`debian`, `redhat`, `suse`, `alpine`, `arch` or `flatcar`; otherwise the same as `id`.",
+    ),
     ("id", "String", "`ID` in os-release."),
-    ("version", "String", "`VERSION_ID` in os-release. Empty on a rolling release."),
+    (
+        "version",
+        "String",
+        "`VERSION_ID` in os-release. Empty on a rolling release.",
+    ),
 ];
 
 fn topics(class: Class, rows: &'static [Row]) -> impl Iterator<Item = Topic> {
-    rows.iter().map(move |(name, form, doc)| Topic::new(class, *name, *form, *doc))
+    rows.iter()
+        .map(move |(name, form, doc)| Topic::new(class, *name, *form, *doc))
 }
 
 pub fn statements() -> impl Iterator<Item = Topic> {
@@ -79,7 +171,7 @@ pub fn types() -> impl Iterator<Item = Topic> {
 }
 
 pub fn functions() -> impl Iterator<Item = Topic> {
-    eval::functions().map(|function| {
+    kst_eval::functions().map(|function| {
         let form = format!("{} → {}", function.signature(), function.result());
         Topic::new(Class::Function, function.name, form, function.doc)
     })
@@ -87,13 +179,39 @@ pub fn functions() -> impl Iterator<Item = Topic> {
 
 /// The names that are in scope everywhere.
 pub fn values() -> impl Iterator<Item = Topic> {
-    let os = Topic::new(Class::Field, "os", "Map(String)", "The operating system: its `family`, `id` and `version`.");
-    let os = Topic { fields: topics(Class::Field, OS).collect(), ..os };
-    let facts: Vec<_> = [os].into_iter().chain(topics(Class::Field, FACTS)).collect();
-    eval::BUILTINS.into_iter().map(move |(name, doc)| {
-        let with_facts =
-            |field: Topic| if field.name == "facts" { Topic { fields: facts.clone(), ..field } } else { field };
-        let fields = if name == "host" { topics(Class::Field, HOST).map(with_facts).collect() } else { Vec::new() };
-        with_facts(Topic { fields, ..Topic::new(Class::Value, name, name, doc) })
+    let os = Topic::new(
+        Class::Field,
+        "os",
+        "Map(String)",
+        "The operating system: its `family`, `id` and `version`.",
+    );
+    let os = Topic {
+        fields: topics(Class::Field, OS).collect(),
+        ..os
+    };
+    let facts: Vec<_> = [os]
+        .into_iter()
+        .chain(topics(Class::Field, FACTS))
+        .collect();
+    kst_eval::BUILTINS.into_iter().map(move |(name, doc)| {
+        let with_facts = |field: Topic| {
+            if field.name == "facts" {
+                Topic {
+                    fields: facts.clone(),
+                    ..field
+                }
+            } else {
+                field
+            }
+        };
+        let fields = if name == "host" {
+            topics(Class::Field, HOST).map(with_facts).collect()
+        } else {
+            Vec::new()
+        };
+        with_facts(Topic {
+            fields,
+            ..Topic::new(Class::Value, name, name, doc)
+        })
     })
 }

@@ -10,24 +10,54 @@ pub fn manual(chapters: &[Chapter]) -> String {
          Every kind, standard state, function and built-in name. `kst doc NAME` prints one of them in the terminal.\n\n",
     );
     for Chapter { title, topics } in chapters {
-        let link = |name: &str| format!("[{name}](#{})", name.to_lowercase().replace(' ', "-").replace(['.', '/'], ""));
-        let entries: Vec<_> = topics.iter().filter(|topic| has_section(topic)).map(|topic| link(&topic.name)).collect();
-        _ = writeln!(page, "- {}{}{}", link(title), if entries.is_empty() { "" } else { ": " }, entries.join(", "));
+        let link = |name: &str| {
+            format!(
+                "[{name}](#{})",
+                name.to_lowercase()
+                    .replace(' ', "-")
+                    .replace(['.', '/'], "")
+            )
+        };
+        let entries: Vec<_> = topics
+            .iter()
+            .filter(|topic| has_section(topic))
+            .map(|topic| link(&topic.name))
+            .collect();
+        _ = writeln!(
+            page,
+            "- {}{}{}",
+            link(title),
+            if entries.is_empty() { "" } else { ": " },
+            entries.join(", ")
+        );
     }
     for Chapter { title, topics } in chapters {
         _ = writeln!(page, "\n## {title}");
         if !topics.iter().any(has_section) {
             page.push_str("\n| Form | Meaning |\n|---|---|\n");
-            topics.iter().for_each(|topic| _ = writeln!(page, "| {} | {} |", code_cell(&topic.form), cell(&topic.doc)));
+            topics.iter().for_each(|topic| {
+                _ = writeln!(
+                    page,
+                    "| {} | {} |",
+                    code_cell(&topic.form),
+                    cell(&topic.doc)
+                )
+            });
         }
-        topics.iter().filter(|topic| has_section(topic)).for_each(|topic| section(&mut page, topic));
+        topics
+            .iter()
+            .filter(|topic| has_section(topic))
+            .for_each(|topic| section(&mut page, topic));
     }
     page
 }
 
 /// Others are one row of their chapter's table.
 fn has_section(topic: &Topic) -> bool {
-    matches!(topic.class, Class::Kind | Class::State | Class::Module | Class::Value)
+    matches!(
+        topic.class,
+        Class::Kind | Class::State | Class::Module | Class::Value
+    )
 }
 
 fn section(page: &mut String, topic: &Topic) {
@@ -42,20 +72,36 @@ fn section(page: &mut String, topic: &Topic) {
         _ = writeln!(
             page,
             "\n| {title} | {} | Meaning |\n|---|---|---|",
-            if topic.class == Class::Module { "Form" } else { "Type" }
+            if topic.class == Class::Module {
+                "Form"
+            } else {
+                "Type"
+            }
         );
         for part in parts {
-            _ = writeln!(page, "| `{}` | {} | {} |", part.name, code_cell(&part.form), cell(&part.doc));
+            _ = writeln!(
+                page,
+                "| `{}` | {} | {} |",
+                part.name,
+                code_cell(&part.form),
+                cell(&part.doc)
+            );
         }
     }
 }
 
 fn cell(text: &str) -> String {
-    text.replace('|', "\\|").replace("\n\n", " ").replace('\n', " ")
+    text.replace('|', "\\|")
+        .replace("\n\n", " ")
+        .replace('\n', " ")
 }
 
 fn code_cell(text: &str) -> String {
-    if text.is_empty() { String::new() } else { format!("`{}`", cell(text)) }
+    if text.is_empty() {
+        String::new()
+    } else {
+        format!("`{}`", cell(text))
+    }
 }
 
 impl Topic {
@@ -67,12 +113,20 @@ impl Topic {
             (true, form) => format!("{}: {form}", self.name),
             (false, form) => form.to_owned(),
         };
-        let mut text = format!("```kst\n{heading}\n```\n\n{}", self.doc).trim_end().to_owned();
-        for (title, parts) in self.parts().filter(|_| matches!(self.class, Class::Kind | Class::State | Class::Module))
+        let mut text = format!("```kst\n{heading}\n```\n\n{}", self.doc)
+            .trim_end()
+            .to_owned();
+        for (title, parts) in self
+            .parts()
+            .filter(|_| matches!(self.class, Class::Kind | Class::State | Class::Module))
         {
             _ = write!(text, "\n\n{title}s:\n");
             for part in parts {
-                _ = write!(text, "\n{}", format!("- `{}` {}", part.name, part.summary()).trim_end());
+                _ = write!(
+                    text,
+                    "\n{}",
+                    format!("- `{}` {}", part.name, part.summary()).trim_end()
+                );
             }
         }
         text

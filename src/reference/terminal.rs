@@ -12,7 +12,11 @@ const WIDTH: usize = 100;
 pub fn index(chapters: &[Chapter]) -> String {
     let mut text = String::new();
     for Chapter { title, topics } in chapters {
-        let column = topics.iter().map(|topic| topic.name.len()).max().unwrap_or(0);
+        let column = topics
+            .iter()
+            .map(|topic| topic.name.len())
+            .max()
+            .unwrap_or(0);
         _ = writeln!(text, "{title}");
         for topic in topics {
             text += &wrapped(&topic.summary(), &format!("  {:column$}  ", topic.name));
@@ -31,7 +35,11 @@ impl Topic {
         for (title, parts) in self.parts() {
             _ = writeln!(text, "\n{title}s");
             for part in parts {
-                _ = writeln!(text, "  {}", [&*part.name, &*part.form].join("  ").trim_end());
+                _ = writeln!(
+                    text,
+                    "  {}",
+                    [&*part.name, &*part.form].join("  ").trim_end()
+                );
                 if !part.doc.is_empty() {
                     text += &wrapped(&part.doc, "      ");
                 }
@@ -45,13 +53,26 @@ impl Topic {
 fn wrapped(doc: &str, lead: &str) -> String {
     let indent = " ".repeat(lead.len());
     let paragraphs = doc.split("\n\n").enumerate().map(|(index, paragraph)| {
-        let laid_out = paragraph.lines().any(|line| line.starts_with([' ', '-', '|']) || line.starts_with("```"));
-        let paragraph = if laid_out { paragraph.to_owned() } else { paragraph.replace('\n', " ") };
+        let laid_out = paragraph
+            .lines()
+            .any(|line| line.starts_with([' ', '-', '|']) || line.starts_with("```"));
+        let paragraph = if laid_out {
+            paragraph.to_owned()
+        } else {
+            paragraph.replace('\n', " ")
+        };
         // Only at spaces, so that paths and flags stay whole.
-        let options =
-            Options::new(WIDTH).word_separator(WordSeparator::AsciiSpace).word_splitter(WordSplitter::NoHyphenation);
+        let options = Options::new(WIDTH)
+            .word_separator(WordSeparator::AsciiSpace)
+            .word_splitter(WordSplitter::NoHyphenation);
         let options = options.initial_indent(if index == 0 { lead } else { &indent });
-        textwrap::fill(&paragraph, options.subsequent_indent(&indent).break_words(false)).trim_end().to_owned() + "\n"
+        textwrap::fill(
+            &paragraph,
+            options.subsequent_indent(&indent).break_words(false),
+        )
+        .trim_end()
+        .to_owned()
+            + "\n"
     });
     paragraphs.collect::<Vec<_>>().join("\n")
 }

@@ -1,6 +1,6 @@
 //! One thing that has a name and documentation.
 
-use crate::base::Span;
+use kst_core::Span;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Class {
@@ -41,19 +41,43 @@ pub struct Topic {
 }
 
 impl Topic {
-    pub fn new(class: Class, name: impl Into<String>, form: impl Into<String>, doc: impl Into<String>) -> Self {
+    pub fn new(
+        class: Class,
+        name: impl Into<String>,
+        form: impl Into<String>,
+        doc: impl Into<String>,
+    ) -> Self {
         let (name, form, doc) = (name.into(), form.into(), doc.into());
-        Self { class, name, form, doc, attributes: Vec::new(), fields: Vec::new(), choices: Vec::new(), place: None }
+        Self {
+            class,
+            name,
+            form,
+            doc,
+            attributes: Vec::new(),
+            fields: Vec::new(),
+            choices: Vec::new(),
+            place: None,
+        }
     }
 
     pub fn at(self, place: Span) -> Self {
-        Self { place: Some(place), ..self }
+        Self {
+            place: Some(place),
+            ..self
+        }
     }
 
     /// The first sentence of the documentation, on one line.
     pub fn summary(&self) -> String {
-        let paragraph = self.doc.split("\n\n").next().unwrap_or_default().replace('\n', " ");
-        paragraph.split_once(". ").map_or_else(|| paragraph.clone(), |(first, _)| format!("{first}."))
+        let paragraph = self
+            .doc
+            .split("\n\n")
+            .next()
+            .unwrap_or_default()
+            .replace('\n', " ");
+        paragraph
+            .split_once(". ")
+            .map_or_else(|| paragraph.clone(), |(first, _)| format!("{first}."))
     }
 
     /// The lists that document its parts, each with its title.
@@ -63,6 +87,8 @@ impl Topic {
             Class::Module => ("", "Name"),
             _ => ("Attribute", "Field"),
         };
-        [(takes, &self.attributes[..]), (gives, &self.fields[..])].into_iter().filter(|(_, parts)| !parts.is_empty())
+        [(takes, &self.attributes[..]), (gives, &self.fields[..])]
+            .into_iter()
+            .filter(|(_, parts)| !parts.is_empty())
     }
 }

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
+use kst_core::{AbsPath, HostName};
+use kst_engine::journal::{ChangedResource, Ending, Moment, Recorded};
 use serde_json::{Value, json};
 
 use super::json::VERSION;
 use super::text::transition;
 use super::{counted, printable, printable_line};
-use crate::base::{AbsPath, HostName};
-use crate::journal::{ChangedResource, Ending, Moment, Recorded};
 
 const MOST_LISTED: usize = 8;
 
@@ -33,7 +33,8 @@ pub enum Detail {
 fn resources(run: &Recorded) -> Vec<&ChangedResource> {
     let mut told = HashSet::new();
     let all = run.entries.iter().flat_map(|entry| &entry.resources);
-    all.filter(|resource| told.insert(json!(resource).to_string())).collect()
+    all.filter(|resource| told.insert(json!(resource).to_string()))
+        .collect()
 }
 
 fn started(run: &Recorded) -> String {
@@ -47,8 +48,15 @@ fn has_failed(run: &Recorded, resource: &ChangedResource) -> bool {
 /// Such as `run 1a2b3c4d  2026-03-01T10:00:00Z  converge by ann@laptop  project shop  commit 0123456789ab`.
 pub fn headline(run: &Recorded) -> String {
     let begin = &run.begin;
-    let deed = begin.undoes.map_or_else(|| begin.command.clone(), |undone| format!("rollback of {undone}"));
-    let modified = if begin.modified { " with local edits" } else { "" };
+    let deed = begin.undoes.map_or_else(
+        || begin.command.clone(),
+        |undone| format!("rollback of {undone}"),
+    );
+    let modified = if begin.modified {
+        " with local edits"
+    } else {
+        ""
+    };
     let ending = match run.ending {
         Ending::Done => None,
         Ending::Failed => Some("failed".into()),
@@ -57,9 +65,20 @@ pub fn headline(run: &Recorded) -> String {
         Ending::Unconfirmed => Some("undone by the host: no login confirmed it".to_owned()),
     };
     let parts = [
-        Some(format!("run {}  {}  {deed} by {}", run.place.id, started(run), begin.by)),
-        begin.project.as_ref().map(|project| format!("project {project}")),
-        begin.commit.as_ref().map(|commit| format!("commit {commit:.12}{modified}")),
+        Some(format!(
+            "run {}  {}  {deed} by {}",
+            run.place.id,
+            started(run),
+            begin.by
+        )),
+        begin
+            .project
+            .as_ref()
+            .map(|project| format!("project {project}")),
+        begin
+            .commit
+            .as_ref()
+            .map(|commit| format!("commit {commit:.12}{modified}")),
         ending.map(|ending| format!("({ending})")),
     ];
     printable(&parts.into_iter().flatten().collect::<Vec<_>>().join("  ")).into_owned()
@@ -68,18 +87,37 @@ pub fn headline(run: &Recorded) -> String {
 pub fn text(hosts: &[HostHistory], detail: Detail) -> String {
     let mut lines = Vec::new();
     for host in hosts {
-        lines.push(match host.state_dir.as_ref().filter(|_| host.runs.is_empty() && host.errors.is_empty()) {
-            Some(state_dir) => format!("{}: no run is on record in {state_dir}", host.name),
-            None => host.name.to_string(),
-        });
+        lines.push(
+            match host
+                .state_dir
+                .as_ref()
+                .filter(|_| host.runs.is_empty() && host.errors.is_empty())
+            {
+                Some(state_dir) => format!("{}: no run is on record in {state_dir}", host.name),
+                None => host.name.to_string(),
+            },
+        );
         lines.extend(host.errors.iter().map(|error| format!("  ! {error}")));
         for run in &host.runs {
             lines.push(format!("  {}", headline(run)));
             let resources = resources(run);
-            let listed = if detail == Detail::Changes { resources.len() } else { MOST_LISTED };
-            lines.extend(resources.iter().take(listed).flat_map(|resource| resource_lines(run, resource, detail)));
+            let listed = if detail == Detail::Changes {
+                resources.len()
+            } else {
+                MOST_LISTED
+            };
+            lines.extend(
+                resources
+                    .iter()
+                    .take(listed)
+                    .flat_map(|resource| resource_lines(run, resource, detail)),
+            );
             if let rest @ 1.. = resources.len().saturating_sub(listed) {
-                lines.push(format!("    … and {}, which `--run {}` shows", counted(rest, "other"), run.place.id));
+                lines.push(format!(
+                    "    … and {}, which `--run {}` shows",
+                    counted(rest, "other"),
+                    run.place.id
+                ));
             }
         }
     }
@@ -87,8 +125,12 @@ pub fn text(hosts: &[HostHistory], detail: Detail) -> String {
 }
 
 fn resource_lines(run: &Recorded, resource: &ChangedResource, detail: Detail) -> Vec<String> {
-    let becomes =
-        |state: &str| resource.changes.iter().any(|change| change.attribute == "ensure" && change.to == state);
+    let becomes = |state: &str| {
+        resource
+            .changes
+            .iter()
+            .any(|change| change.attribute == "ensure" && change.to == state)
+    };
     let sign = match () {
         () if has_failed(run, resource) => '!',
         () if becomes("present") => '+',
@@ -96,16 +138,32 @@ fn resource_lines(run: &Recorded, resource: &ChangedResource, detail: Detail) ->
         () => '~',
     };
     let head = format!("    {sign} {}", resource.id());
-    let changes = resource.changes.iter().filter(|change| change.attribute != "ensure");
+    let changes = resource
+        .changes
+        .iter()
+        .filter(|change| change.attribute != "ensure");
     if detail == Detail::Changes {
         let lines = changes.map(|change| {
-            let cause = change.cause.as_ref().map(|cause| format!(" ({cause})")).unwrap_or_default();
-            format!("        {}:{}{cause}", change.attribute, transition(&change.from, &change.to))
+            let cause = change
+                .cause
+                .as_ref()
+                .map(|cause| format!(" ({cause})"))
+                .unwrap_or_default();
+            format!(
+                "        {}:{}{cause}",
+                change.attribute,
+                transition(&change.from, &change.to)
+            )
         });
         return [head].into_iter().chain(lines).collect();
     }
-    let attributes: indexmap::IndexSet<_> = changes.map(|change| change.attribute.as_str()).collect();
-    vec![if sign == '~' { format!("{head}: {}", Vec::from_iter(attributes).join(", ")) } else { head }]
+    let attributes: indexmap::IndexSet<_> =
+        changes.map(|change| change.attribute.as_str()).collect();
+    vec![if sign == '~' {
+        format!("{head}: {}", Vec::from_iter(attributes).join(", "))
+    } else {
+        head
+    }]
 }
 
 pub fn document(hosts: &[HostHistory]) -> Value {

@@ -1,12 +1,12 @@
 //! The JSON documents and events. Their fields are a promise to users: add, never change.
 
+use kst_core::{Diagnostic, Label, SourceMap};
+use kst_engine::{Event, HostOutcome, HostStatus, Listener, Outcome, ShownChange, Status};
+use kst_resource::Cause;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Summary, to_stdout};
-use crate::base::{Diagnostic, Label, SourceMap};
-use crate::engine::{Event, HostOutcome, HostStatus, Listener, Outcome, ShownChange, Status};
-use crate::resource::Cause;
 
 pub const VERSION: u32 = 1;
 
@@ -49,7 +49,10 @@ impl<'a> Aftermath<'a> {
         Self {
             run: host.run.map(String::from),
             leftovers: host.leftovers.iter().map(ToString::to_string).collect(),
-            rollback: host.rollback.as_ref().map(|outcomes| outcomes.iter().map(Resource::new).collect()),
+            rollback: host
+                .rollback
+                .as_ref()
+                .map(|outcomes| outcomes.iter().map(Resource::new).collect()),
             warnings: &host.warnings,
         }
     }
@@ -100,16 +103,26 @@ impl<'a> Document<'a> {
                 aftermath: Aftermath::new(host),
             }
         };
-        Self { version: VERSION, hosts: hosts.iter().map(host).collect(), summary: Summary::of(hosts), digest }
+        Self {
+            version: VERSION,
+            hosts: hosts.iter().map(host).collect(),
+            summary: Summary::of(hosts),
+            digest,
+        }
     }
 }
 
 impl<'a> Resource<'a> {
     fn new(outcome: &'a Outcome) -> Self {
         let (error, declared_at) = match &outcome.status {
-            Status::Failed { message, output, place } => {
-                (Some(format!("{message}\n{output}").trim_end().into()), Some(place.as_str()))
-            }
+            Status::Failed {
+                message,
+                output,
+                place,
+            } => (
+                Some(format!("{message}\n{output}").trim_end().into()),
+                Some(place.as_str()),
+            ),
             _ => (None, None),
         };
         Self {
@@ -119,7 +132,11 @@ impl<'a> Resource<'a> {
             status: status_word(&outcome.status),
             changes: outcome.changes.iter().map(Change::new).collect(),
             certain: outcome.doubt.is_some().then_some(false),
-            reason: if let Status::Skipped(reason) = &outcome.status { Some(reason) } else { outcome.doubt.as_deref() },
+            reason: if let Status::Skipped(reason) = &outcome.status {
+                Some(reason)
+            } else {
+                outcome.doubt.as_deref()
+            },
             error,
             declared_at,
             warnings: &outcome.warnings,
@@ -129,8 +146,22 @@ impl<'a> Resource<'a> {
 
 impl<'a> Change<'a> {
     fn new(change: &'a ShownChange) -> Self {
-        let ShownChange { attribute, from, to, reason, diff, cause } = change;
-        Self { attribute, from, to, reason: reason.as_deref(), diff: diff.as_deref(), cause: cause.map(Cause::word) }
+        let ShownChange {
+            attribute,
+            from,
+            to,
+            reason,
+            diff,
+            cause,
+        } = change;
+        Self {
+            attribute,
+            from,
+            to,
+            reason: reason.as_deref(),
+            diff: diff.as_deref(),
+            cause: cause.map(Cause::word),
+        }
     }
 }
 
@@ -158,7 +189,11 @@ pub fn diagnostics(diagnostics: &[Diagnostic], sources: &SourceMap) -> Value {
     let place = |label: &Label| {
         let (source, start) = (sources.get(label.span.file), label.span.range().start);
         let line = source.line(start);
-        let column = source.text.get(source.line_starts()[line - 1]..start).map_or(0, |lead| lead.chars().count()) + 1;
+        let column = source
+            .text
+            .get(source.line_starts()[line - 1]..start)
+            .map_or(0, |lead| lead.chars().count())
+            + 1;
         json!({ "file": source.path.display().to_string(), "line": line, "column": column, "label": label.text })
     };
     let entry = |diagnostic: &Diagnostic| {
@@ -185,7 +220,9 @@ pub struct Stream;
 
 impl Stream {
     pub fn finish(hosts: &[HostOutcome], digest: Option<&str>) {
-        print_line(&json!({ "event": "summary", "version": VERSION, "summary": Summary::of(hosts), "digest": digest }));
+        print_line(
+            &json!({ "event": "summary", "version": VERSION, "summary": Summary::of(hosts), "digest": digest }),
+        );
     }
 }
 
@@ -195,10 +232,18 @@ impl Listener for Stream {
             Event::Started { host, resources } => {
                 json!({ "event": "started", "host": host.as_str(), "resources": resources })
             }
-            Event::Working { host, resource, doing } => {
+            Event::Working {
+                host,
+                resource,
+                doing,
+            } => {
                 json!({ "event": "working", "host": host.as_str(), "id": resource.to_string(), "doing": doing })
             }
-            Event::Output { host, resource, line } => {
+            Event::Output {
+                host,
+                resource,
+                line,
+            } => {
                 json!({ "event": "output", "host": host.as_str(), "id": resource.to_string(), "line": line })
             }
             Event::Settled { host, outcome } => {
@@ -207,9 +252,10 @@ impl Listener for Stream {
             Event::Finished(host) => {
                 let (status, error, reason) = host_status(&host.status);
                 let name = host.name.as_str();
-                let mut event =
-                    json!({ "event": "finished", "host": name, "status": status, "error": error, "reason": reason });
-                if let (Value::Object(event), Value::Object(more)) = (&mut event, json!(Aftermath::new(host))) {
+                let mut event = json!({ "event": "finished", "host": name, "status": status, "error": error, "reason": reason });
+                if let (Value::Object(event), Value::Object(more)) =
+                    (&mut event, json!(Aftermath::new(host)))
+                {
                     event.extend(more);
                 }
                 event

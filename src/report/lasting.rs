@@ -1,18 +1,26 @@
 //! What `--confirm-within` says before it starts: the changes that no host could take back by itself.
 
 use indexmap::IndexMap;
+use kst_engine::{HostOutcome, Outcome, Status};
+use kst_resource::{Footprint, Kinds};
 
 use super::first_few;
 use super::text::MOST_NAMED_HOSTS;
-use crate::engine::{HostOutcome, Outcome, Status};
-use crate::resource::{self, Footprint};
 
 /// Empty if a plan has no such change.
 pub fn lasting_changes(plan: &[HostOutcome]) -> String {
+    let kinds = kst_kinds::builtin();
     let mut hosts: IndexMap<_, Vec<_>> = IndexMap::new();
     for host in plan {
-        for outcome in host.resources.iter().filter(|outcome| may_last(outcome)) {
-            hosts.entry(&outcome.id).or_default().push(host.name.as_str());
+        for outcome in host
+            .resources
+            .iter()
+            .filter(|outcome| may_last(outcome, &kinds))
+        {
+            hosts
+                .entry(&outcome.id)
+                .or_default()
+                .push(host.name.as_str());
         }
     }
     let mut text = String::new();
@@ -20,13 +28,20 @@ pub fn lasting_changes(plan: &[HostOutcome]) -> String {
         text += "warning: `--confirm-within` cannot undo these, so a host that one of them locks stays locked:\n";
     }
     for (id, names) in hosts {
-        text += &format!("  {} on {}\n", id.to_string().escape_debug(), first_few(&names, MOST_NAMED_HOSTS));
+        text += &format!(
+            "  {} on {}\n",
+            id.to_string().escape_debug(),
+            first_few(&names, MOST_NAMED_HOSTS)
+        );
     }
     text
 }
 
 /// Where the plan is unsure, a command or a package counts.
-fn may_last(outcome: &Outcome) -> bool {
-    let is_unbounded = resource::kind(&outcome.id.kind).is_some_and(|kind| kind.footprint == Footprint::Unbounded);
-    outcome.status == Status::Changed && outcome.is_lasting || outcome.doubt.is_some() && is_unbounded
+fn may_last(outcome: &Outcome, kinds: &Kinds) -> bool {
+    let is_unbounded = kinds
+        .get(&outcome.id.kind)
+        .is_some_and(|kind| kind.footprint == Footprint::Unbounded);
+    outcome.status == Status::Changed && outcome.is_lasting
+        || outcome.doubt.is_some() && is_unbounded
 }

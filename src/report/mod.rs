@@ -14,5 +14,6 @@ pub use lasting::lasting_changes;
 pub use progress::Progress;
 pub use summary::Summary;
 pub use terminal::{
-    counted, first_few, palette, printable, printable_line, stdout_error, styled_line, to_stderr, to_stdout,
+    counted, first_few, palette, printable, printable_line, stdout_error, styled_line, to_stderr,
+    to_stdout,
 };

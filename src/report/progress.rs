@@ -6,10 +6,10 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use kst_core::{HostName, locked};
+use kst_engine::{Event, Listener};
 
 use super::{printable, printable_line, to_stderr};
-use crate::base::{HostName, locked};
-use crate::engine::{Event, Listener};
 
 pub struct Progress {
     /// Only on a terminal.
@@ -19,13 +19,21 @@ pub struct Progress {
 
 impl Default for Progress {
     fn default() -> Self {
-        Self { display: std::io::stderr().is_terminal().then(MultiProgress::new), bars: Mutex::default() }
+        Self {
+            display: std::io::stderr().is_terminal().then(MultiProgress::new),
+            bars: Mutex::default(),
+        }
     }
 }
 
 impl Listener for Progress {
     fn hear(&self, event: Event) {
-        if let Event::Output { host, resource, line } = event {
+        if let Event::Output {
+            host,
+            resource,
+            line,
+        } = event
+        {
             let line = printable_line(&format!("{host} {resource} | {line}"));
             return match &self.display {
                 Some(display) => display.suspend(|| to_stderr(&line)),
@@ -36,8 +44,9 @@ impl Listener for Progress {
         let mut bars = locked(&self.bars);
         match event {
             Event::Started { host, resources } => {
-                let style = ProgressStyle::with_template("{spinner} {prefix} {pos}/{len} {wide_msg}")
-                    .unwrap_or(ProgressStyle::default_spinner());
+                let style =
+                    ProgressStyle::with_template("{spinner} {prefix} {pos}/{len} {wide_msg}")
+                        .unwrap_or(ProgressStyle::default_spinner());
                 let bar = display.add(
                     ProgressBar::new(resources as u64)
                         .with_style(style)
@@ -46,8 +55,14 @@ impl Listener for Progress {
                 bar.enable_steady_tick(Duration::from_millis(120));
                 bars.insert(host.clone(), bar);
             }
-            Event::Working { host, resource, doing } => {
-                bars.get(host).inspect(|bar| bar.set_message(printable(&format!("{resource}: {doing}")).into_owned()));
+            Event::Working {
+                host,
+                resource,
+                doing,
+            } => {
+                bars.get(host).inspect(|bar| {
+                    bar.set_message(printable(&format!("{resource}: {doing}")).into_owned())
+                });
             }
             Event::Settled { host, .. } => {
                 if let Some(bar) = bars.get(host) {

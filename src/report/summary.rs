@@ -1,8 +1,7 @@
 //! Counting resources by status.
 
+use kst_engine::{HostOutcome, Status};
 use serde::Serialize;
-
-use crate::engine::{HostOutcome, Status};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub struct Summary {

@@ -5,9 +5,8 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::{LazyLock, OnceLock};
 
 use anstyle::Style;
+use kst_core::Palette;
 use regex::Regex;
-
-use crate::base::Palette;
 
 static STDOUT_ERROR: OnceLock<io::Error> = OnceLock::new();
 
@@ -15,13 +14,20 @@ static STDOUT_ERROR: OnceLock<io::Error> = OnceLock::new();
 pub fn palette(stream: &impl IsTerminal) -> Palette {
     let forbidden = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     let dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-    if stream.is_terminal() && !forbidden && !dumb { Palette::Colour } else { Palette::Plain }
+    if stream.is_terminal() && !forbidden && !dumb {
+        Palette::Colour
+    } else {
+        Palette::Plain
+    }
 }
 
 /// A failure must not stop a run halfway, so it is kept for [`stdout_error`].
 pub fn to_stdout(bytes: &(impl AsRef<[u8]> + ?Sized)) {
     let mut stdout = io::stdout().lock();
-    let failure = stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()).err();
+    let failure = stdout
+        .write_all(bytes.as_ref())
+        .and_then(|()| stdout.flush())
+        .err();
     // A reader that has gone away, as `head` does, wants no more.
     if let Some(error) = failure.filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
         _ = STDOUT_ERROR.set(error);
@@ -44,10 +50,14 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
         return text.into();
     }
-    let Some(steering) = STEERING.as_ref() else { return text.escape_debug().to_string().into() };
-    steering.replace_all(text, |found: &regex::Captures| match found[0].chars().count() {
-        1 => found[0].escape_default().to_string(),
-        _ => String::new(),
+    let Some(steering) = STEERING.as_ref() else {
+        return text.escape_debug().to_string().into();
+    };
+    steering.replace_all(text, |found: &regex::Captures| {
+        match found[0].chars().count() {
+            1 => found[0].escape_default().to_string(),
+            _ => String::new(),
+        }
     })
 }
 
@@ -58,7 +68,11 @@ pub fn printable_line(text: &str) -> String {
 
 /// [`printable_line`], in a style where the palette allows it.
 pub fn styled_line(text: &str, style: Style, palette: Palette) -> String {
-    let style = if palette == Palette::Colour { style } else { Style::new() };
+    let style = if palette == Palette::Colour {
+        style
+    } else {
+        Style::new()
+    };
     format!("{style}{}{style:#}\n", printable(text))
 }
 

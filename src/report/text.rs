@@ -2,12 +2,12 @@
 
 use anstyle::{AnsiColor, Style};
 use indexmap::IndexMap;
+use kst_core::Palette;
+use kst_engine::{HostOutcome, HostStatus, Mode, Outcome, ShownChange, Status};
+use kst_resource::Cause;
 use serde_json::Value;
 
 use super::{Summary, counted, first_few, styled_line};
-use crate::base::Palette;
-use crate::engine::{HostOutcome, HostStatus, Mode, Outcome, ShownChange, Status};
-use crate::resource::Cause;
 
 const ADDED: Style = AnsiColor::Green.on_default();
 const REMOVED: Style = AnsiColor::Red.on_default();
@@ -27,7 +27,10 @@ struct Page {
 }
 
 pub fn render(hosts: &[HostOutcome], mode: Mode, palette: Palette) -> String {
-    let mut page = Page { text: String::new(), palette };
+    let mut page = Page {
+        text: String::new(),
+        palette,
+    };
     let mut alike: IndexMap<Vec<Outcome>, Vec<&str>> = IndexMap::new();
     for host in hosts {
         // A host that broke off says so once, not for each resource that it never came to.
@@ -37,9 +40,18 @@ pub fn render(hosts: &[HostOutcome], mode: Mode, palette: Palette) -> String {
             Status::Skipped(_) => !broke_off,
             _ => true,
         };
-        let as_shown = |outcome: &Outcome| Outcome { digest: None, ..outcome.clone() };
+        let as_shown = |outcome: &Outcome| Outcome {
+            digest: None,
+            ..outcome.clone()
+        };
         alike
-            .entry(host.resources.iter().filter(is_notable).map(as_shown).collect())
+            .entry(
+                host.resources
+                    .iter()
+                    .filter(is_notable)
+                    .map(as_shown)
+                    .collect(),
+            )
             .or_default()
             .push(host.name.as_str());
     }
@@ -48,9 +60,15 @@ pub fn render(hosts: &[HostOutcome], mode: Mode, palette: Palette) -> String {
         outcomes.iter().for_each(|outcome| page.outcome(outcome));
         page.text.push('\n');
     }
-    for (host, outcomes) in hosts.iter().filter_map(|host| Some((host, host.rollback.as_ref()?))) {
+    for (host, outcomes) in hosts
+        .iter()
+        .filter_map(|host| Some((host, host.rollback.as_ref()?)))
+    {
         page.line(0, HEADING, &format!("{}, rolling back", host.name));
-        outcomes.iter().filter(|outcome| outcome.status != Status::Unchanged).for_each(|outcome| page.outcome(outcome));
+        outcomes
+            .iter()
+            .filter(|outcome| outcome.status != Status::Unchanged)
+            .for_each(|outcome| page.outcome(outcome));
         page.text.push('\n');
     }
     for host in hosts {
@@ -68,17 +86,34 @@ impl Page {
     fn outcome(&mut self, outcome: &Outcome) {
         let id = &outcome.id;
         match (&outcome.status, &outcome.doubt) {
-            (Status::Failed { message, output, place }, _) => {
+            (
+                Status::Failed {
+                    message,
+                    output,
+                    place,
+                },
+                _,
+            ) => {
                 self.line(2, FAILED, &format!("! {id} failed ({place})"));
                 message.lines().for_each(|line| self.line(6, PLAIN, line));
-                output.lines().for_each(|line| self.line(6, QUIET, &format!("| {line}")));
+                output
+                    .lines()
+                    .for_each(|line| self.line(6, QUIET, &format!("| {line}")));
             }
-            (Status::Skipped(reason), _) => self.line(2, QUIET, &format!("· {id} skipped: {reason}")),
+            (Status::Skipped(reason), _) => {
+                self.line(2, QUIET, &format!("· {id} skipped: {reason}"))
+            }
             (Status::Unchanged, Some(_)) => self.line(2, QUIET, &format!("? {id} may change")),
             (Status::Unchanged, None) => self.line(2, QUIET, &format!("= {id}")),
-            (Status::Changed, Some(doubt)) => self.line(2, ALTERED, &format!("? {id} may change: {doubt}")),
-            (Status::Changed, None) if becomes(outcome, "present") => self.line(2, ADDED, &format!("+ {id}")),
-            (Status::Changed, None) if becomes(outcome, "absent") => self.line(2, REMOVED, &format!("- {id}")),
+            (Status::Changed, Some(doubt)) => {
+                self.line(2, ALTERED, &format!("? {id} may change: {doubt}"))
+            }
+            (Status::Changed, None) if becomes(outcome, "present") => {
+                self.line(2, ADDED, &format!("+ {id}"))
+            }
+            (Status::Changed, None) if becomes(outcome, "absent") => {
+                self.line(2, REMOVED, &format!("- {id}"))
+            }
             (Status::Changed, None) => self.line(2, ALTERED, &format!("~ {id}")),
         }
         if outcome.status == Status::Changed {
@@ -90,18 +125,42 @@ impl Page {
                     && telling_cause(change).is_none()
                     && outcome.doubt.is_none()
             };
-            outcome.changes.iter().filter(|change| !is_said(change)).for_each(|change| self.change(change));
+            outcome
+                .changes
+                .iter()
+                .filter(|change| !is_said(change))
+                .for_each(|change| self.change(change));
         }
-        outcome.warnings.iter().for_each(|warning| self.line(6, ALTERED, &format!("warning: {warning}")));
+        outcome
+            .warnings
+            .iter()
+            .for_each(|warning| self.line(6, ALTERED, &format!("warning: {warning}")));
     }
 
     fn change(&mut self, change: &ShownChange) {
         let is_in_diff = change.diff.is_some() && change.attribute == "content";
-        let values = if is_in_diff { String::new() } else { transition(&change.from, &change.to) };
-        let notes: Vec<_> = change.reason.as_deref().into_iter().chain(telling_cause(change)).collect();
-        let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) };
+        let values = if is_in_diff {
+            String::new()
+        } else {
+            transition(&change.from, &change.to)
+        };
+        let notes: Vec<_> = change
+            .reason
+            .as_deref()
+            .into_iter()
+            .chain(telling_cause(change))
+            .collect();
+        let notes = if notes.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", notes.join("; "))
+        };
         self.line(6, PLAIN, &format!("{}:{values}{notes}", change.attribute));
-        let mut lines = change.diff.as_deref().unwrap_or_default().split_terminator('\n');
+        let mut lines = change
+            .diff
+            .as_deref()
+            .unwrap_or_default()
+            .split_terminator('\n');
         for line in lines.by_ref().take(MOST_DIFF_LINES) {
             let style = match line.as_bytes().first() {
                 Some(b'+') => ADDED,
@@ -111,30 +170,53 @@ impl Page {
             self.line(8, style, line);
         }
         if let rest @ 1.. = lines.count() {
-            self.line(8, QUIET, &format!("… and {rest} more lines, which `--format json` has"));
+            self.line(
+                8,
+                QUIET,
+                &format!("… and {rest} more lines, which `--format json` has"),
+            );
         }
     }
 
     fn summary(&mut self, host: &HostOutcome, mode: Mode) {
         let all = Summary::of(std::slice::from_ref(host));
         let doubtful = |status: Status| {
-            host.resources.iter().filter(|outcome| outcome.doubt.is_some() && outcome.status == status).count()
+            host.resources
+                .iter()
+                .filter(|outcome| outcome.doubt.is_some() && outcome.status == status)
+                .count()
         };
         let (may_change, may_stay) = (doubtful(Status::Changed), doubtful(Status::Unchanged));
         let counts = [
-            (all.changed - may_change, if mode == Mode::Plan { "to change" } else { "changed" }),
+            (
+                all.changed - may_change,
+                if mode == Mode::Plan {
+                    "to change"
+                } else {
+                    "changed"
+                },
+            ),
             (may_change + may_stay, "may change"),
             (all.unchanged - may_stay, "unchanged"),
             (all.failed, "failed"),
             (all.skipped, "skipped"),
         ];
         // The number of changes is told even when it is 0.
-        let told = counts.iter().enumerate().filter(|(place, (count, _))| *place == 0 || *count > 0);
-        let counts = told.map(|(_, (count, word))| format!("{count} {word}")).collect::<Vec<_>>().join(", ");
+        let told = counts
+            .iter()
+            .enumerate()
+            .filter(|(place, (count, _))| *place == 0 || *count > 0);
+        let counts = told
+            .map(|(_, (count, word))| format!("{count} {word}"))
+            .collect::<Vec<_>>()
+            .join(", ");
         let (style, trouble) = match &host.status {
             HostStatus::Unchanged => (ADDED, None),
             HostStatus::Changed => (ALTERED, None),
-            HostStatus::Failed(reason) => (FAILED, reason.as_ref().map(|reason| format!("failed: {reason}"))),
+            HostStatus::Failed(reason) => (
+                FAILED,
+                reason.as_ref().map(|reason| format!("failed: {reason}")),
+            ),
             HostStatus::Unreachable(reason) => (FAILED, Some(format!("unreachable: {reason}"))),
             HostStatus::Skipped(reason) => (ALTERED, Some(format!("skipped: {reason}"))),
         };
@@ -144,7 +226,9 @@ impl Page {
             None => counts,
         };
         let undone = match &host.rollback {
-            Some(outcomes) if outcomes.iter().any(Outcome::has_failed) => "; the rollback failed too",
+            Some(outcomes) if outcomes.iter().any(Outcome::has_failed) => {
+                "; the rollback failed too"
+            }
             Some(_) => "; rolled back",
             None => "",
         };
@@ -152,24 +236,48 @@ impl Page {
     }
 
     fn remarks(&mut self, host: &HostOutcome) {
-        host.warnings.iter().for_each(|warning| self.line(2, ALTERED, &format!("warning: {warning}")));
+        host.warnings
+            .iter()
+            .for_each(|warning| self.line(2, ALTERED, &format!("warning: {warning}")));
         if !host.leftovers.is_empty() {
-            let named: Vec<_> = host.leftovers.iter().take(MOST_NAMED_LEFTOVERS).map(ToString::to_string).collect();
-            let more = if host.leftovers.len() > named.len() { ", …" } else { "" };
+            let named: Vec<_> = host
+                .leftovers
+                .iter()
+                .take(MOST_NAMED_LEFTOVERS)
+                .map(ToString::to_string)
+                .collect();
+            let more = if host.leftovers.len() > named.len() {
+                ", …"
+            } else {
+                ""
+            };
             let count = counted(host.leftovers.len(), "leftover");
-            self.line(2, ALTERED, &format!("{count} that `--prune` would remove: {}{more}", named.join(", ")));
+            self.line(
+                2,
+                ALTERED,
+                &format!(
+                    "{count} that `--prune` would remove: {}{more}",
+                    named.join(", ")
+                ),
+            );
         }
     }
 }
 
 /// Whether the resource's `ensure` changes to this state.
 pub fn becomes(outcome: &Outcome, state: &str) -> bool {
-    outcome.changes.iter().any(|change| change.attribute == "ensure" && change.to == state)
+    outcome
+        .changes
+        .iter()
+        .any(|change| change.attribute == "ensure" && change.to == state)
 }
 
 /// That the states ask for a change goes without saying.
 fn telling_cause(change: &ShownChange) -> Option<&'static str> {
-    change.cause.filter(|cause| *cause != Cause::States).map(Cause::word)
+    change
+        .cause
+        .filter(|cause| *cause != Cause::States)
+        .map(Cause::word)
 }
 
 /// What follows an attribute's name and colon.

@@ -31,7 +31,12 @@ fn users_and_groups_keep_the_contract() {
             "#
         )
     };
-    let snapshot = || host.sh(&format!("cat /etc/passwd /etc/group; {}", tree_listing("/srv")));
+    let snapshot = || {
+        host.sh(&format!(
+            "cat /etc/passwd /etc/group; {}",
+            tree_listing("/srv")
+        ))
+    };
     Contract::new(&project, "h", states("present"), snapshot)
         .holds(|| {
             assert_eq!(host.sh("getent passwd app"), format!("app:x:4000:4100::{home}:/bin/sh\n"));
@@ -59,11 +64,19 @@ fn an_owner_that_the_run_creates_plans_cleanly_and_one_that_nothing_creates_fail
         "dir \"/srv/app\" { owner = \"app\", group = \"app\" }\nuser \"app\" { system = true, home = \"/srv/app\" }",
     );
     let plan = project.plan("h").ok();
-    assert!(plan.changed() == ["user[app]", "dir[/srv/app]"] && plan.uncertain().is_empty(), "{plan}");
+    assert!(
+        plan.changed() == ["user[app]", "dir[/srv/app]"] && plan.uncertain().is_empty(),
+        "{plan}"
+    );
     plan.was_true_of(&project.converge("h").ok());
     assert_eq!(host.sh("stat -c %U:%G /srv/app"), "app:app\n");
     project.states("user \"other\" { }\ndir \"/srv/x\" { owner = \"nobody-at-all\" }");
-    assert!(project.plan("h").error("dir[").contains("no user `nobody-at-all`"));
+    assert!(
+        project
+            .plan("h")
+            .error("dir[")
+            .contains("no user `nobody-at-all`")
+    );
 }
 
 #[test]
@@ -71,9 +84,19 @@ fn an_owner_that_the_run_creates_plans_cleanly_and_one_that_nothing_creates_fail
 fn an_omitted_list_of_groups_is_not_an_empty_one() {
     let (host, project) = host();
     host.sh("useradd -G adm ann");
-    assert_eq!(project.states(r#"user "ann" { shell = "/bin/bash" }"#).converge("h").ok().attributes("ann"), ["shell"]);
+    assert_eq!(
+        project
+            .states(r#"user "ann" { shell = "/bin/bash" }"#)
+            .converge("h")
+            .ok()
+            .attributes("ann"),
+        ["shell"]
+    );
     assert_eq!(host.sh("id -Gn ann"), "ann adm\n");
-    project.states(r#"user "ann" { groups = [] }"#).converge("h").ok();
+    project
+        .states(r#"user "ann" { groups = [] }"#)
+        .converge("h")
+        .ok();
     assert_eq!(host.sh("id -Gn ann"), "ann\n");
 }
 
@@ -84,8 +107,13 @@ fn a_link_in_the_home_leads_to_no_file_of_another() {
     host.sh(
         "useradd -m ann; mkdir /precious; echo kept > /precious/authorized_keys; su ann -c 'ln -s /precious ~/.ssh'",
     );
-    let report = project.states(r#"user "ann" { authorized_keys = ["ssh-ed25519 AAAAC3 ann"] }"#).converge("h");
-    assert!(report.error("ann").contains("Permission denied"), "{report}");
+    let report = project
+        .states(r#"user "ann" { authorized_keys = ["ssh-ed25519 AAAAC3 ann"] }"#)
+        .converge("h");
+    assert!(
+        report.error("ann").contains("Permission denied"),
+        "{report}"
+    );
     assert_eq!(host.read("/precious/authorized_keys"), "kept\n");
 }
 
@@ -95,11 +123,20 @@ fn what_the_account_files_cannot_hold_is_refused() {
         (r#"user "-r" { }"#, "cannot be the name"),
         (r#"user "a b" { }"#, "cannot be the name"),
         (r#"group "1000" { }"#, "cannot be the name"),
-        (r#"user "a" { groups = ["adm,sudo"] }"#, "cannot be the name"),
+        (
+            r#"user "a" { groups = ["adm,sudo"] }"#,
+            "cannot be the name",
+        ),
         (r#"user "a" { home = "/x\nroot::0:0" }"#, "line break"),
-        (r#"user "a" { authorized_keys = ["keys/ann.pub"] }"#, "no public key"),
+        (
+            r#"user "a" { authorized_keys = ["keys/ann.pub"] }"#,
+            "no public key",
+        ),
     ];
     for (states, message) in cases {
-        assert!(Project::new().states(states).refused().contains(message), "{states}");
+        assert!(
+            Project::new().states(states).refused().contains(message),
+            "{states}"
+        );
     }
 }

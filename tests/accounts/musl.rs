@@ -29,7 +29,9 @@ fn accounts_are_found_through_the_getent_of_musl() {
     );
     project.converge("h").idle();
 
-    project.states(r#"exec "id" { shell = "id -u > /tmp/uid", user = "remote", creates = "/tmp/uid" }"#);
+    project.states(
+        r#"exec "id" { shell = "id -u > /tmp/uid", user = "remote", creates = "/tmp/uid" }"#,
+    );
     project.converge("h").ok();
     assert_eq!(host.read("/tmp/uid"), "5000\n");
 }

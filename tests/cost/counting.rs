@@ -14,13 +14,23 @@ fn ten_thousand_files_cost_what_ten_do() {
     let lab = Lab::new();
     let (host, project) = (lab.light_host("web1"), Project::in_lab(&lab));
     host.sh("umask 022; mkdir /srv/files; for n in $(seq 0 9999); do echo \"setting = $n\" >/srv/files/$n; done");
-    project.copy("tests/peers/kst").states("import \"files.kst\"\nassert facts.cpus > 0, \"facts cost nothing\"");
+    project
+        .copy("tests/peers/kst")
+        .states("import \"files.kst\"\nassert facts.cpus > 0, \"facts cost nothing\"");
 
     let meter = Meter::of(&host);
     for size in ["size=10", "size=10000"] {
         project.report(&["converge", "web1", "--set", size]).idle();
-        assert_eq!(meter.round_trips(&project, &["--set", size]), ROUND_TRIPS, "{size}");
-        assert_eq!(meter.programs(&project, &["--set", size]), ["agent", "ls", "sh", "sh"], "{size}");
+        assert_eq!(
+            meter.round_trips(&project, &["--set", size]),
+            ROUND_TRIPS,
+            "{size}"
+        );
+        assert_eq!(
+            meter.programs(&project, &["--set", size]),
+            ["agent", "ls", "sh", "sh"],
+            "{size}"
+        );
     }
 }
 
@@ -29,14 +39,35 @@ fn ten_thousand_files_cost_what_ten_do() {
 fn a_server_of_a_hundred_mixed_resources_costs_what_one_of_twenty_does() {
     let lab = Lab::new();
     let (host, project) = (lab.host("web1"), Project::in_lab(&lab));
-    project.copy("tests/peers/kst").states("import \"server.kst\"");
-    let programs = ["agent", "dpkg-query", "getent", "getent", "ls", "sh", "sh", "sh", "sh", "systemctl"];
+    project
+        .copy("tests/peers/kst")
+        .states("import \"server.kst\"");
+    let programs = [
+        "agent",
+        "dpkg-query",
+        "getent",
+        "getent",
+        "ls",
+        "sh",
+        "sh",
+        "sh",
+        "sh",
+        "systemctl",
+    ];
 
     let meter = Meter::of(&host);
     for size in ["size=1", "size=5"] {
         project.report(&["converge", "web1", "--set", size]).ok();
-        assert_eq!(meter.round_trips(&project, &["--set", size]), ROUND_TRIPS, "{size}");
-        assert_eq!(meter.programs(&project, &["--set", size]), programs, "{size}");
+        assert_eq!(
+            meter.round_trips(&project, &["--set", size]),
+            ROUND_TRIPS,
+            "{size}"
+        );
+        assert_eq!(
+            meter.programs(&project, &["--set", size]),
+            programs,
+            "{size}"
+        );
     }
 }
 
@@ -54,8 +85,19 @@ fn an_unchanged_file_costs_one_stat_and_one_open_by_its_bare_name() {
     let (outcome, calls) = under_strace(&lab, "%file", &project.command(&["converge", "traced"]));
     outcome.unwrap();
     let count = |text: &str| calls.matches(text).count();
-    assert_eq!([count("\"declared\""), count("\"/srv/declared\"")], [2, 0], "{calls}");
-    assert_eq!([count("\"/srv/tree/in-a-tree\""), count("\"in-a-tree\", O_RDONLY")], [0, 1], "{calls}");
+    assert_eq!(
+        [count("\"declared\""), count("\"/srv/declared\"")],
+        [2, 0],
+        "{calls}"
+    );
+    assert_eq!(
+        [
+            count("\"/srv/tree/in-a-tree\""),
+            count("\"in-a-tree\", O_RDONLY")
+        ],
+        [0, 1],
+        "{calls}"
+    );
 }
 
 #[test]
@@ -63,7 +105,10 @@ fn an_unchanged_file_costs_one_stat_and_one_open_by_its_bare_name() {
 fn repositories_firewall_rules_and_absent_users_cost_no_round_trip_of_their_own() {
     let lab = Lab::new();
     let (host, project) = (lab.host("web1"), Project::in_lab(&lab));
-    host.write("/etc/apt/sources.list.d/other.list", "deb http://127.0.0.1:1 oldstable main\n");
+    host.write(
+        "/etc/apt/sources.list.d/other.list",
+        "deb http://127.0.0.1:1 oldstable main\n",
+    );
     project.states(
         r#"repository "a" { url = "http://127.0.0.1:1", suite = "stable", trusted = true }
         repository "b" { url = "http://127.0.0.1:1", suite = "backports", trusted = true }

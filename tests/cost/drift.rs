@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use kst::host::{Digest, Impression};
+use kst_host::{Digest, Impression};
 use kst_testkit::Project;
 use kst_testkit::lab::Lab;
 
@@ -25,7 +25,11 @@ const STATES: &str = r#"
 
 fn add_sources(project: &Project) {
     let large = vec![b'a'; 1 << 20];
-    project.states(STATES).file("large", &large).file("tree/large", &large).file("tree/small", "small\n");
+    project
+        .states(STATES)
+        .file("large", &large)
+        .file("tree/large", &large)
+        .file("tree/small", "small\n");
 }
 
 #[test]
@@ -34,26 +38,45 @@ fn drift_that_keeps_size_and_time_is_repaired() {
     let lab = Lab::new();
     let host = lab.light_host("web1");
     for back_end in ["agent", "shell"] {
-        let project = Project::in_lab(&lab).with_args(&["--set", "root=/srv", "--back-end", back_end]);
+        let project =
+            Project::in_lab(&lab).with_args(&["--set", "root=/srv", "--back-end", back_end]);
         add_sources(&project);
         project.converge("web1").ok();
         project.converge("web1").idle();
-        host.sh(&format!("{SPOIL}; cd /srv; spoil text large tree/large tree/small"));
-        assert_eq!(project.converge("web1").ok().changed().len(), 3, "{back_end}");
-        assert_eq!(host.sh("cd /srv; head -qc 1 text large tree/large tree/small"), "taas", "{back_end}");
+        host.sh(&format!(
+            "{SPOIL}; cd /srv; spoil text large tree/large tree/small"
+        ));
+        assert_eq!(
+            project.converge("web1").ok().changed().len(),
+            3,
+            "{back_end}"
+        );
+        assert_eq!(
+            host.sh("cd /srv; head -qc 1 text large tree/large tree/small"),
+            "taas",
+            "{back_end}"
+        );
     }
 }
 
 #[test]
 fn a_remembered_digest_ends_with_any_change_to_its_source() {
     let project = Project::new();
-    let entries = || fs::read_dir(project.scratch().join("home/.cache/kst/digests-1")).unwrap().flatten();
+    let entries = || {
+        fs::read_dir(project.scratch().join("home/.cache/kst/digests-1"))
+            .unwrap()
+            .flatten()
+    };
     add_sources(&project);
     project.converge("local").ok();
     // Only a file that has been left alone for two seconds is remembered.
     std::thread::sleep(Duration::from_millis(2100));
     project.converge("local").idle();
-    assert_eq!(entries().count(), 2, "the large files, and not the small one");
+    assert_eq!(
+        entries().count(),
+        2,
+        "the large files, and not the small one"
+    );
 
     project.sh(&format!("{SPOIL}; cd ../project; spoil large tree/large"));
     assert_eq!(project.converge("local").ok().changed().len(), 2);
@@ -72,7 +95,9 @@ fn a_large_file_is_recognised_by_its_fingerprint() {
     project.states(format!(
         r#"download "${{vars.root}}/large" {{ url = "http://127.0.0.1:1/large", sha256 = "{original}" }}"#
     ));
-    let note = project.scratch().join(format!("home/.cache/kst/fingerprints-1/{original}"));
+    let note = project
+        .scratch()
+        .join(format!("home/.cache/kst/fingerprints-1/{original}"));
     assert!(note.exists());
     project.converge("local").idle();
 
@@ -80,9 +105,17 @@ fn a_large_file_is_recognised_by_its_fingerprint() {
     project.sh(&format!("{SPOIL}; spoil large"));
     let mut impression = Impression::new([1, 2, 3, 4]);
     impression.update(&fs::read(project.root().join("large")).unwrap());
-    fs::write(&note, postcard::to_stdvec(&impression.finish(original)).unwrap()).unwrap();
+    fs::write(
+        &note,
+        postcard::to_stdvec(&impression.finish(original)).unwrap(),
+    )
+    .unwrap();
     project.converge("local").idle();
 
     fs::write(&note, b"\xff damaged").unwrap();
-    assert_eq!(project.plan("local").having("unchanged"), [""; 0], "the host's file is hashed after all");
+    assert_eq!(
+        project.plan("local").having("unchanged"),
+        [""; 0],
+        "the host's file is hashed after all"
+    );
 }

@@ -11,9 +11,17 @@ fn the_socket_of_ssh_is_told_not_to_delay() {
     let lab = Lab::new();
     let (_host, project) = (lab.light_host("web1"), Project::in_lab(&lab));
     project.states("");
-    let (outcome, calls) = under_strace(&lab, "setsockopt,execve", &project.command(&["plan", "web1"]));
+    let (outcome, calls) = under_strace(
+        &lab,
+        "setsockopt,execve",
+        &project.command(&["plan", "web1"]),
+    );
     outcome.unwrap();
     // ssh itself never sets this one.
     assert!(calls.contains("TCP_QUICKACK"), "{calls}");
-    assert_eq!(calls.matches(r#"execve("/usr/bin/ssh","#).count(), 1, "{calls}");
+    assert_eq!(
+        calls.matches(r#"execve("/usr/bin/ssh","#).count(),
+        1,
+        "{calls}"
+    );
 }

@@ -9,7 +9,11 @@ use crate::neovim;
 #[track_caller]
 fn assert_marks(marks: &[String], starts: &[&str]) {
     assert!(
-        marks.len() == starts.len() && marks.iter().zip(starts).all(|(mark, start)| mark.starts_with(start)),
+        marks.len() == starts.len()
+            && marks
+                .iter()
+                .zip(starts)
+                .all(|(mark, start)| mark.starts_with(start)),
         "{marks:#?}"
     );
 }
@@ -28,7 +32,13 @@ fn unsaved_text_is_marked_and_cleared_again() {
         Type('file "/😀é" { moed = "0644" }')
         return { syntax[1], Marks(1)[1] }"#;
     let marks: Vec<String> = neovim::run(&project, script);
-    assert_marks(&marks, &["=>: `=>` does not set a value\nhelp: write `=` instead", "moed: "]);
+    assert_marks(
+        &marks,
+        &[
+            "=>: `=>` does not set a value\nhelp: write `=` instead",
+            "moed: ",
+        ],
+    );
     assert!(marks[1].contains("`mode`"), "{marks:?}");
 }
 
@@ -67,8 +77,18 @@ fn a_file_outside_the_project_is_checked_by_itself() {
 fn an_inventory_script_is_not_run() {
     let project = Project::new();
     project.states("on groups.web {\n  flie \"/a\" {}\n}\n");
-    project.file("inventory/hosts", "#!/bin/sh\ntouch \"$0.ran\"\necho '{}'\n");
-    std::fs::set_permissions(project.path("inventory/hosts"), std::fs::Permissions::from_mode(0o755)).unwrap();
-    assert_marks(&neovim::run::<Vec<String>>(&project, "Open('site.kst') return Marks(1)"), &["flie: "]);
+    project.file(
+        "inventory/hosts",
+        "#!/bin/sh\ntouch \"$0.ran\"\necho '{}'\n",
+    );
+    std::fs::set_permissions(
+        project.path("inventory/hosts"),
+        std::fs::Permissions::from_mode(0o755),
+    )
+    .unwrap();
+    assert_marks(
+        &neovim::run::<Vec<String>>(&project, "Open('site.kst') return Marks(1)"),
+        &["flie: "],
+    );
     assert!(!project.path("inventory/hosts.ran").exists());
 }

@@ -30,7 +30,11 @@ fn vim_tells_the_parts_of_the_language_apart() {
         ("let a = \"\"\"\n  \"b\n\"\"\"\n|let b = 1", "kstKeyword"),
         ("let a = \"open\n|let b = 1", "kstKeyword"),
     ];
-    let groups: Vec<String> = neovim::at_each(&Project::new(), cases.iter().map(|(text, _)| *text), "Group()");
+    let groups: Vec<String> = neovim::at_each(
+        &Project::new(),
+        cases.iter().map(|(text, _)| *text),
+        "Group()",
+    );
     assert_eq!(groups.len(), cases.len());
     for ((text, expected), group) in cases.iter().zip(groups) {
         assert_eq!(group, *expected, "{text}");
@@ -39,10 +43,19 @@ fn vim_tells_the_parts_of_the_language_apart() {
 
 #[test]
 fn both_grammars_know_every_keyword_and_built_in_name() {
-    for file in ["grammar/vim/syntax/kst.vim", "grammar/vscode/kst.tmLanguage.json"] {
+    for file in [
+        "grammar/vim/syntax/kst.vim",
+        "grammar/vscode/kst.tmLanguage.json",
+    ] {
         let grammar = std::fs::read_to_string(repository().join(file)).unwrap();
         for topic in kst::reference::statements().chain(kst::reference::values()) {
-            assert!(grammar.split(['(', ':', '|', ')']).any(|word| word == topic.name), "{} in {file}", topic.name);
+            assert!(
+                grammar
+                    .split(['(', ':', '|', ')'])
+                    .any(|word| word == topic.name),
+                "{} in {file}",
+                topic.name
+            );
         }
     }
 }
@@ -50,10 +63,23 @@ fn both_grammars_know_every_keyword_and_built_in_name() {
 #[test]
 fn the_extension_names_files_that_are_there() {
     let read = |name: &str| -> serde_json::Value {
-        serde_json::from_slice(&std::fs::read(repository().join("grammar/vscode").join(name)).unwrap()).unwrap()
+        serde_json::from_slice(
+            &std::fs::read(repository().join("grammar/vscode").join(name)).unwrap(),
+        )
+        .unwrap()
     };
     let contributes = &read("package.json")["contributes"];
     let grammar = &contributes["grammars"][0];
-    assert_eq!(read(grammar["path"].as_str().unwrap())["scopeName"], grammar["scopeName"]);
-    assert_eq!(read(contributes["languages"][0]["configuration"].as_str().unwrap())["comments"]["lineComment"], "#");
+    assert_eq!(
+        read(grammar["path"].as_str().unwrap())["scopeName"],
+        grammar["scopeName"]
+    );
+    assert_eq!(
+        read(
+            contributes["languages"][0]["configuration"]
+                .as_str()
+                .unwrap()
+        )["comments"]["lineComment"],
+        "#"
+    );
 }

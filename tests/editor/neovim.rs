@@ -11,11 +11,25 @@ pub fn run<T: DeserializeOwned>(project: &Project, script: &str) -> T {
     let path = project.scratch().join("script.lua");
     std::fs::write(&path, script).unwrap();
     let mut command = Command::new("nvim");
-    command.current_dir(project.path("")).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-    command.env("HOME", project.scratch().join("home")).env("KST", binary()).env("SCRIPT", path);
-    command.env("CHECKOUT", repository()).args(["--headless", "-n", "-i", "NONE", "-u", "NORC"]);
-    command.args(["--cmd", "let &runtimepath .= ',' . $CHECKOUT . '/grammar/vim'"]);
-    command.args(["-c", "lua dofile(vim.env.CHECKOUT .. '/tests/editor/neovim.lua')"]);
+    command
+        .current_dir(project.path(""))
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap());
+    command
+        .env("HOME", project.scratch().join("home"))
+        .env("KST", binary())
+        .env("SCRIPT", path);
+    command
+        .env("CHECKOUT", repository())
+        .args(["--headless", "-n", "-i", "NONE", "-u", "NORC"]);
+    command.args([
+        "--cmd",
+        "let &runtimepath .= ',' . $CHECKOUT . '/grammar/vim'",
+    ]);
+    command.args([
+        "-c",
+        "lua dofile(vim.env.CHECKOUT .. '/tests/editor/neovim.lua')",
+    ]);
     serde_json::from_str(&Outcome::of(&mut command, b"").unwrap()).unwrap()
 }
 
@@ -26,6 +40,11 @@ pub fn at_each<'a, T: DeserializeOwned>(
     texts: impl Iterator<Item = &'a str>,
     expression: &str,
 ) -> Vec<T> {
-    let steps = texts.map(|text| format!("Open('site.kst') Type([==[\n{text}]==]) table.insert(all, {expression})\n"));
-    run(project, &format!("local all = {{}}\n{}return all", steps.collect::<String>()))
+    let steps = texts.map(|text| {
+        format!("Open('site.kst') Type([==[\n{text}]==]) table.insert(all, {expression})\n")
+    });
+    run(
+        project,
+        &format!("local all = {{}}\n{}return all", steps.collect::<String>()),
+    )
 }

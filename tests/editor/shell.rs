@@ -5,10 +5,21 @@ use kst_testkit::Project;
 #[test]
 fn bash_completes_commands_and_flags() {
     let project = Project::new();
-    std::fs::write(project.root().join("kst.bash"), project.kst(&["completions", "bash"]).unwrap()).unwrap();
+    std::fs::write(
+        project.root().join("kst.bash"),
+        project.kst(&["completions", "bash"]).unwrap(),
+    )
+    .unwrap();
     let complete = |words: &str, last: &str| {
-        let call = format!("COMP_WORDS=({words} {last}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _kst kst {last}");
-        project.sh(&format!("bash -c '. ./kst.bash; {call}; echo \"${{COMPREPLY[*]}}\"'")).trim().to_owned()
+        let call = format!(
+            "COMP_WORDS=({words} {last}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _kst kst {last}"
+        );
+        project
+            .sh(&format!(
+                "bash -c '. ./kst.bash; {call}; echo \"${{COMPREPLY[*]}}\"'"
+            ))
+            .trim()
+            .to_owned()
     };
     assert_eq!(complete("kst", "conv"), "converge");
     assert_eq!(complete("kst fmt", "--ch"), "--check");

@@ -31,14 +31,20 @@ fn it_runs_only_when_all_guards_agree() {
             r#"exec "x" {{ shell = "touch ${{root}}/ran", unless = ["{unless}"], only_if = "{only_if}" }}"#
         ));
         project.converge("local").ok();
-        assert_eq!(project.root().join("ran").exists(), runs, "unless {unless}, only_if {only_if}");
+        assert_eq!(
+            project.root().join("ran").exists(),
+            runs,
+            "unless {unless}, only_if {only_if}"
+        );
     }
 }
 
 #[test]
 fn inputs_rerun_it_until_it_has_succeeded_with_them() {
     let states = |inputs: &str| {
-        format!(r#"exec "x" {{ shell = "cd ${{root}}; test ! -e broken && echo >> log", inputs = {inputs} }}"#)
+        format!(
+            r#"exec "x" {{ shell = "cd ${{root}}; test ! -e broken && echo >> log", inputs = {inputs} }}"#
+        )
     };
     let project = project(&states(r#"[1, secret("canary")]"#));
     project.converge("local").ok();
@@ -55,8 +61,11 @@ fn inputs_rerun_it_until_it_has_succeeded_with_them() {
 
 #[test]
 fn an_absent_one_is_skipped_and_runs_anew_when_it_returns() {
-    let states =
-        |ensure: &str| format!(r#"exec "x" {{ shell = "echo >> ${{root}}/log", inputs = 1, ensure = "{ensure}" }}"#);
+    let states = |ensure: &str| {
+        format!(
+            r#"exec "x" {{ shell = "echo >> ${{root}}/log", inputs = 1, ensure = "{ensure}" }}"#
+        )
+    };
     let project = project(&states("present"));
     project.converge("local").ok();
     restate(&project, &states("absent"));
@@ -77,7 +86,11 @@ fn retries_and_timeouts_are_kept() {
         "#,
     );
     let report = project.converge("local");
-    assert_eq!((report.status("third time"), report.status("slow")), ("changed", "failed"), "{report}");
+    assert_eq!(
+        (report.status("third time"), report.status("slow")),
+        ("changed", "failed"),
+        "{report}"
+    );
     assert_eq!(project.sh("wc -l < tries"), "3\n");
 }
 
@@ -89,11 +102,19 @@ fn output_shows_while_it_runs_and_cannot_steer_the_terminal() {
              cwd = root, always = true
            }"#,
     );
-    let mut run = project.command(&["converge", "local"]).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut run = project
+        .command(&["converge", "local"])
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let line = BufReader::new(run.stderr.take().unwrap()).lines().next();
     project.sh("touch go");
     assert!(run.wait().unwrap().success());
-    assert_eq!(line.unwrap().unwrap(), r"local exec[x] | red \u{1b}]0;title\u{7}");
+    assert_eq!(
+        line.unwrap().unwrap(),
+        r"local exec[x] | red \u{1b}]0;title\u{7}"
+    );
 }
 
 #[test]
@@ -105,17 +126,32 @@ fn an_interrupt_ends_the_command_and_says_what_was_done() {
         file "${root}/never" { }
         "#,
     );
-    let run = project.command(&["converge", "local"]).stdout(Stdio::piped()).spawn().unwrap();
+    let run = project
+        .command(&["converge", "local"])
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     eventually("the command runs", || project.root().join("pid").exists());
     project.sh(&format!("kill -INT {}", run.id()));
     let output = run.wait_with_output().unwrap();
     let said = String::from_utf8(output.stdout).unwrap();
     assert_eq!(output.status.code(), Some(130));
-    assert!(said.contains("/done]") && said.contains("interrupted (1 changed, 1 failed, 1 skipped)"), "{said}");
-    eventually("the command has ended", || project.sh("tr -d '\\0' < /proc/$(cat pid)/cmdline || true").is_empty());
+    assert!(
+        said.contains("/done]") && said.contains("interrupted (1 changed, 1 failed, 1 skipped)"),
+        "{said}"
+    );
+    eventually("the command has ended", || {
+        project
+            .sh("tr -d '\\0' < /proc/$(cat pid)/cmdline || true")
+            .is_empty()
+    });
 }
 
 #[test]
 fn a_command_without_a_guard_is_refused() {
-    assert!(project(r#"exec "x" { shell = "true" }"#).refused().contains("has no guard"));
+    assert!(
+        project(r#"exec "x" { shell = "true" }"#)
+            .refused()
+            .contains("has no guard")
+    );
 }

@@ -65,16 +65,28 @@ fn every_way_of_reading_decrypts_and_gives_a_secret() {
         );
         project
             .sh("sha256sum < binary | cmp - ../sum; cmp stored ../project/text; diff -r stored-tree ../project/tree");
-        assert_eq!(project.sh("stat -c %a text tree/member read part whole member inner | uniq"), "600\n");
-        assert_eq!(project.sh("stat -c %a binary tree/plain stored"), "640\n644\n644\n");
+        assert_eq!(
+            project.sh("stat -c %a text tree/member read part whole member inner | uniq"),
+            "600\n"
+        );
+        assert_eq!(
+            project.sh("stat -c %a binary tree/plain stored"),
+            "640\n644\n644\n"
+        );
         assert_eq!(project.converge("local").ok().changed(), ["exec[stumbles]"]);
 
         let (controller, digest) = ("../home ../tmp ../project", "$(cut -c-64 ../sum)");
-        let traces = format!("grep -rli canary {controller}; find {controller} -name \"*{digest}*\"");
+        let traces =
+            format!("grep -rli canary {controller}; find {controller} -name \"*{digest}*\"");
         assert_eq!(project.sh(&format!("set +e; {traces}")), "");
 
-        let edit = |path| format!(r#"line "{path}" {{ path = "${{root}}/{path}", line = "more" }}"#) + "\n";
-        restate(&project, &["text", "tree/member", "archive/inner"].map(edit).concat());
+        let edit = |path| {
+            format!(r#"line "{path}" {{ path = "${{root}}/{path}", line = "more" }}"#) + "\n"
+        };
+        restate(
+            &project,
+            &["text", "tree/member", "archive/inner"].map(edit).concat(),
+        );
         assert_hidden(&all_output(&project));
     }
 }
@@ -90,19 +102,37 @@ fn errors_name_the_file_and_show_none_of_it() {
            for file in text module.kst filter name sum field syntax; do seal $file; done; cp text tree"#,
     );
     for name in ["filter", "name", "sum", "field", "syntax"] {
-        restate(&project, &format!(r#"file "${{root}}/f" {{ content = template("{name}") }}"#));
+        restate(
+            &project,
+            &format!(r#"file "${{root}}/f" {{ content = template("{name}") }}"#),
+        );
         let errors = project.refused();
-        assert!(errors.contains(&format!("{name}:1")) && !errors.contains("canary"), "{errors}");
+        assert!(
+            errors.contains(&format!("{name}:1")) && !errors.contains("canary"),
+            "{errors}"
+        );
     }
     let errors = project.states(r#"import "module.kst""#).refused();
-    assert!(errors.contains("module.kst is encrypted") && !errors.contains("canary"), "{errors}");
+    assert!(
+        errors.contains("module.kst is encrypted") && !errors.contains("canary"),
+        "{errors}"
+    );
 
     project.sh("age-keygen > ../identity");
-    restate(&project, r#"file "${root}/f" { content = template("text") }"#);
+    restate(
+        &project,
+        r#"file "${root}/f" { content = template("text") }"#,
+    );
     assert_has(&project.refused(), &["cannot decrypt text"]);
     for (kind, source) in [("file", "text"), ("tree", "tree"), ("archive", "text")] {
-        restate(&project, &format!(r#"{kind} "${{root}}/f" {{ source = "{source}" }}"#));
-        assert_has(project.converge("local").error(kind), &["cannot decrypt", "/text", "age identities"]);
+        restate(
+            &project,
+            &format!(r#"{kind} "${{root}}/f" {{ source = "{source}" }}"#),
+        );
+        assert_has(
+            project.converge("local").error(kind),
+            &["cannot decrypt", "/text", "age identities"],
+        );
         assert_eq!(project.sh("ls"), "");
     }
 }
@@ -110,20 +140,39 @@ fn errors_name_the_file_and_show_none_of_it() {
 #[test]
 fn what_is_no_regular_file_is_refused_unless_the_command_line_names_it() {
     let project = project("");
-    project.file("includes", r#"{% include "fifo" %}"#).sh("mkfifo ../project/fifo ../project/fifo.kst");
-    for call in [r#"read("fifo")"#, r#"read("/dev/zero")"#, r#"template("fifo")"#, r#"template("includes")"#] {
-        restate(&project, &format!(r#"file "${{root}}/f" {{ content = {call} }}"#));
+    project
+        .file("includes", r#"{% include "fifo" %}"#)
+        .sh("mkfifo ../project/fifo ../project/fifo.kst");
+    for call in [
+        r#"read("fifo")"#,
+        r#"read("/dev/zero")"#,
+        r#"template("fifo")"#,
+        r#"template("includes")"#,
+    ] {
+        restate(
+            &project,
+            &format!(r#"file "${{root}}/f" {{ content = {call} }}"#),
+        );
         assert_has(&project.refused(), &["not a regular file", "site.kst:2"]);
     }
-    assert_has(&project.states(r#"import "fifo.kst""#).refused(), &["not a regular file"]);
+    assert_has(
+        &project.states(r#"import "fifo.kst""#).refused(),
+        &["not a regular file"],
+    );
     restate(&project, r#"file "${root}/f" { source = "fifo" }"#);
     assert_has(project.plan("local").error("file"), &["not a regular file"]);
 
     for (option, input) in [("-f", r#"file "/f" {}"#), ("-i", "web1")] {
-        kst_testkit::Outcome::of(&mut project.command(&["check", option, "/dev/stdin"]), input.as_bytes()).unwrap();
+        kst_testkit::Outcome::of(
+            &mut project.command(&["check", option, "/dev/stdin"]),
+            input.as_bytes(),
+        )
+        .unwrap();
     }
     for path in ["group_vars/all.yml", "inventory.ini"] {
-        project.sh(&format!("cd ../project; rm -rf group_vars; mkdir group_vars; mkfifo {path}"));
+        project.sh(&format!(
+            "cd ../project; rm -rf group_vars; mkdir group_vars; mkfifo {path}"
+        ));
         assert_has(&project.refused(), &[path, "not a regular file"]);
     }
 }

@@ -12,7 +12,10 @@ fn ties_break_by_source_order_and_edges_override_it() {
         file "${root}/d" { before = [file["${root}/b"]] }
         "#,
     );
-    assert_eq!(order(&project, &project.converge("local").ok()), ["file[c]", "file[a]", "file[d]", "file[b]"]);
+    assert_eq!(
+        order(&project, &project.converge("local").ok()),
+        ["file[c]", "file[a]", "file[d]", "file[b]"]
+    );
 }
 
 #[test]
@@ -27,7 +30,16 @@ fn actions_run_in_the_reported_order() {
         "#,
     );
     let report = project.converge("local").ok();
-    assert_eq!(order(&project, &report), ["exec[first]", "dir[d]", "file[d/two]", "exec[third]", "exec[last]"]);
+    assert_eq!(
+        order(&project, &report),
+        [
+            "exec[first]",
+            "dir[d]",
+            "file[d/two]",
+            "exec[third]",
+            "exec[last]"
+        ]
+    );
     assert_eq!(project.sh("cat log"), "one\ntwo\nthree\n");
 }
 
@@ -43,9 +55,15 @@ fn what_is_removed_goes_in_reverse() {
         )
     };
     let project = project(&states("present"));
-    assert_eq!(order(&project, &project.converge("local").ok()), ["dir[d]", "file[d/f]", "file[g]"]);
+    assert_eq!(
+        order(&project, &project.converge("local").ok()),
+        ["dir[d]", "file[d/f]", "file[g]"]
+    );
     restate(&project, &states("absent"));
-    assert_eq!(order(&project, &project.converge("local").ok()), ["file[g]", "file[d/f]", "dir[d]"]);
+    assert_eq!(
+        order(&project, &project.converge("local").ok()),
+        ["file[g]", "file[d/f]", "dir[d]"]
+    );
     assert_eq!(project.sh("ls"), "");
 }
 
@@ -73,8 +91,14 @@ fn a_path_that_is_read_waits_for_its_writer() {
         "#,
     );
     let plan = project.plan("local").ok();
-    assert!(plan.resource("copy").to_string().contains("+text"), "{plan}");
-    assert_eq!(order(&project, &project.converge("local").ok()), ["file[original]", "read[original]", "file[copy]"]);
+    assert!(
+        plan.resource("copy").to_string().contains("+text"),
+        "{plan}"
+    );
+    assert_eq!(
+        order(&project, &project.converge("local").ok()),
+        ["file[original]", "read[original]", "file[copy]"]
+    );
     assert_eq!(project.sh("cat copy"), "text");
 }
 
@@ -94,7 +118,11 @@ fn a_cycle_shows_each_edge() {
 
 #[test]
 fn a_resource_cannot_wait_for_itself() {
-    assert!(project(r#"file "/a" { requires = [file["/a"]] }"#).refused().contains("file[/a] → file[/a]"));
+    assert!(
+        project(r#"file "/a" { requires = [file["/a"]] }"#)
+            .refused()
+            .contains("file[/a] → file[/a]")
+    );
 }
 
 #[test]
@@ -132,5 +160,8 @@ fn a_long_chain_needs_no_deep_stack() {
         for n in range(1, 20000) { file "/f${n}" { requires = [if n == 1 { exec["0"] } else { file["/f${n - 1}"] }] } }
         "#,
     );
-    assert_eq!(project.kst(&["check"]).unwrap(), "ok: 20000 resources on 1 host\n");
+    assert_eq!(
+        project.kst(&["check"]).unwrap(),
+        "ok: 20000 resources on 1 host\n"
+    );
 }

@@ -16,7 +16,11 @@ fn a_plan_writes_nothing_and_foresees_earlier_changes() {
         "#,
     );
     let plan = project.plan("local").ok();
-    assert_eq!((plan.changed().len(), plan.uncertain().len()), (5, 0), "{plan}");
+    assert_eq!(
+        (plan.changed().len(), plan.uncertain().len()),
+        (5, 0),
+        "{plan}"
+    );
     assert_eq!(project.sh("ls"), "");
     assert!(!project.state_dir().exists());
     plan.was_true_of(&project.converge("local").ok());
@@ -34,9 +38,23 @@ fn what_follows_a_command_may_change_and_is_looked_at_again() {
     );
     let plan = project.plan("local").ok();
     assert!(!short(&project, plan.uncertain()).contains(&"file[early]".into()));
-    assert_eq!((plan.status("default-site"), &plan.resource("default-site")["certain"]), ("unchanged", &false.into()));
-    assert!(project.kst(&["plan", "local"]).unwrap().contains("default-site] may change"));
-    assert_eq!(project.converge("local").ok().status("default-site"), "changed");
+    assert_eq!(
+        (
+            plan.status("default-site"),
+            &plan.resource("default-site")["certain"]
+        ),
+        ("unchanged", &false.into())
+    );
+    assert!(
+        project
+            .kst(&["plan", "local"])
+            .unwrap()
+            .contains("default-site] may change")
+    );
+    assert_eq!(
+        project.converge("local").ok().status("default-site"),
+        "changed"
+    );
     assert_eq!(project.sh("ls"), "early\ninstalled\n");
     project.plan("local").idle();
 }
@@ -54,12 +72,20 @@ fn a_late_value_is_unknown_in_the_first_plan_and_real_in_the_next() {
     };
     let project = project(&states(""));
     let plan = project.plan("local").ok();
-    assert!(plan.resource("/id]").to_string().contains("(known after converge)"), "{plan}");
+    assert!(
+        plan.resource("/id]")
+            .to_string()
+            .contains("(known after converge)"),
+        "{plan}"
+    );
     assert_eq!(plan.resource("maybe")["certain"], false);
     assert_eq!(project.converge("local").ok().status("maybe"), "skipped");
     restate(&project, &states("!"));
     let plan = project.plan("local").ok();
-    assert!(plan.uncertain().is_empty() && plan.resource("/id]").to_string().contains("+id=42!"), "{plan}");
+    assert!(
+        plan.uncertain().is_empty() && plan.resource("/id]").to_string().contains("+id=42!"),
+        "{plan}"
+    );
 }
 
 #[test]
@@ -70,8 +96,14 @@ fn a_guard_is_asked_again_after_the_files_before_it_are_written() {
         exec "act" { shell = "touch ${root}/acted", only_if = "grep -q on ${root}/flag", creates = "${root}/acted" }
         "#,
     );
-    assert_eq!(project.plan("local").ok().resource("exec[act]")["certain"], false);
-    assert_eq!(project.converge("local").ok().status("exec[act]"), "changed");
+    assert_eq!(
+        project.plan("local").ok().resource("exec[act]")["certain"],
+        false
+    );
+    assert_eq!(
+        project.converge("local").ok().status("exec[act]"),
+        "changed"
+    );
 }
 
 #[test]

@@ -41,7 +41,10 @@ fn a_reaction_survives_a_failed_run() {
     project.sh("rm trouble");
     let plan = project.plan("local").ok();
     assert_eq!(plan.changed(), ["exec[react]"]);
-    assert!(plan.resource("react").to_string().contains("/a] changed"), "{plan}");
+    assert!(
+        plan.resource("react").to_string().contains("/a] changed"),
+        "{plan}"
+    );
     project.converge("local").ok();
     project.converge("local").idle();
     assert_eq!(reactions(&project), 1);
@@ -51,8 +54,14 @@ fn a_reaction_survives_a_failed_run() {
 fn a_reaction_survives_a_killed_run() {
     let project = project(&states("1", "touch reached; sleep 600"));
     project.sh("touch trouble");
-    let mut run = project.command(&["converge", "local"]).stdout(Stdio::null()).spawn().unwrap();
-    eventually("the files are written", || project.root().join("reached").exists());
+    let mut run = project
+        .command(&["converge", "local"])
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    eventually("the files are written", || {
+        project.root().join("reached").exists()
+    });
     run.kill().unwrap();
     run.wait().unwrap();
     project.sh("rm trouble");
@@ -63,7 +72,9 @@ fn a_reaction_survives_a_killed_run() {
 #[test]
 fn a_reaction_survives_being_left_out_of_the_run() {
     let project = project(&states("1", "true"));
-    project.report(&["converge", "local", "--skip", "exec[react]"]).ok();
+    project
+        .report(&["converge", "local", "--skip", "exec[react]"])
+        .ok();
     assert_eq!(project.converge("local").ok().changed(), ["exec[react]"]);
 }
 
@@ -80,9 +91,24 @@ fn a_write_that_was_refused_calls_for_none() {
 #[test]
 fn a_record_from_a_newer_kst_is_refused_untouched() {
     let project = project(&states("1", "true"));
-    project.report(&["converge", "local", "--skip", "exec[react]"]).ok();
-    let record = std::fs::read_dir(project.state_dir().join("pending")).unwrap().next().unwrap().unwrap().path();
+    project
+        .report(&["converge", "local", "--skip", "exec[react]"])
+        .ok();
+    let record = std::fs::read_dir(project.state_dir().join("pending"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
     std::fs::write(&record, r#"{"version":99}"#).unwrap();
-    assert!(project.converge("local").error("react").contains("newer kst"));
-    assert_eq!(std::fs::read_to_string(record).unwrap(), r#"{"version":99}"#);
+    assert!(
+        project
+            .converge("local")
+            .error("react")
+            .contains("newer kst")
+    );
+    assert_eq!(
+        std::fs::read_to_string(record).unwrap(),
+        r#"{"version":99}"#
+    );
 }

@@ -6,22 +6,41 @@ use crate::{project, restate};
 
 /// All that a plan in each format, and then a converge, print.
 pub fn all_output(project: &Project) -> String {
-    let runs = [["plan", "text"], ["plan", "json"], ["plan", "jsonl"], ["converge", "text"]];
-    let outcomes = runs.map(|[command, format]| project.kst(&[command, "local", "--format", format]));
-    assert!(outcomes.iter().all(|outcome| matches!(outcome.code, Some(0 | 1))), "{outcomes:?}");
-    outcomes.map(|outcome| outcome.stdout + &outcome.stderr).concat()
+    let runs = [
+        ["plan", "text"],
+        ["plan", "json"],
+        ["plan", "jsonl"],
+        ["converge", "text"],
+    ];
+    let outcomes =
+        runs.map(|[command, format]| project.kst(&[command, "local", "--format", format]));
+    assert!(
+        outcomes
+            .iter()
+            .all(|outcome| matches!(outcome.code, Some(0 | 1))),
+        "{outcomes:?}"
+    );
+    outcomes
+        .map(|outcome| outcome.stdout + &outcome.stderr)
+        .concat()
 }
 
 #[track_caller]
 pub fn assert_hidden(output: &str) {
-    assert!(!output.contains("canary") && output.contains("(secret"), "{output}");
+    assert!(
+        !output.contains("canary") && output.contains("(secret"),
+        "{output}"
+    );
 }
 
 #[test]
 fn a_file_with_a_secret_is_private_and_shows_no_diff_now_or_later() {
     let project = project(r#"file "${root}/f" { content = "password=${secret("canary-1")}\n" }"#);
     assert_hidden(&all_output(&project));
-    assert_eq!(project.sh("stat -c %a f; cat f"), "600\npassword=canary-1\n");
+    assert_eq!(
+        project.sh("stat -c %a f; cat f"),
+        "600\npassword=canary-1\n"
+    );
     restate(&project, r#"file "${root}/f" { content = "open\n" }"#);
     assert_hidden(&all_output(&project));
     restate(&project, r#"file "${root}/f" { content = "still open\n" }"#);
@@ -33,14 +52,19 @@ fn a_secret_that_kst_only_found_in_place_is_remembered_too() {
     let project = project(r#"file "${root}/f" { content = secret("canary-1") }"#);
     project.sh("printf canary-1 > f; chmod 600 f");
     project.converge("local").idle();
-    restate(&project, r#"line "x" { path = "${root}/f", line = "x", match = '^c.*' }"#);
+    restate(
+        &project,
+        r#"line "x" { path = "${root}/f", line = "x", match = '^c.*' }"#,
+    );
     assert_hidden(&all_output(&project));
 }
 
 #[test]
 fn a_private_key_is_secret_without_being_declared_so() {
     let project = project(r#"file "${root}/key" { content = "gone\n" }"#);
-    project.sh("printf -- '-----BEGIN PRIVATE KEY-----\\ncanary\\n-----END PRIVATE KEY-----\\n' > key");
+    project.sh(
+        "printf -- '-----BEGIN PRIVATE KEY-----\\ncanary\\n-----END PRIVATE KEY-----\\n' > key",
+    );
     assert_hidden(&all_output(&project));
 }
 
@@ -70,7 +94,10 @@ fn what_is_read_back_from_a_secret_is_secret() {
     );
     let output = all_output(&project).replace("canary-%s", "");
     assert_hidden(&output.to_lowercase());
-    assert_eq!(project.sh("stat -c %a derived copy; cat copy"), "600\n600\nCANARY-2");
+    assert_eq!(
+        project.sh("stat -c %a derived copy; cat copy"),
+        "600\n600\nCANARY-2"
+    );
 }
 
 #[test]
@@ -79,12 +106,21 @@ fn stored_output_stays_secret_when_the_secret_leaves_the_states() {
     let project = project(&exec(r#"env = { P = secret("canary-1") }"#));
     project.converge("local").ok();
     for name in ["out", "upgraded"] {
-        restate(&project, &(exec("") + &format!("\nfile \"${{root}}/{name}\" {{ content = exec[\"print\"].stdout }}")));
+        restate(
+            &project,
+            &(exec("")
+                + &format!("\nfile \"${{root}}/{name}\" {{ content = exec[\"print\"].stdout }}")),
+        );
         assert_hidden(&all_output(&project));
-        assert_eq!(project.sh(&format!("stat -c %a {name}; cat {name}")), "600\ncanary-1\n");
+        assert_eq!(
+            project.sh(&format!("stat -c %a {name}; cat {name}")),
+            "600\ncanary-1\n"
+        );
 
         // As the first release wrote the record.
-        project.sh(r#"grep -q '"secret"' ../state/exec/*; sed -i 's/,"secret":true//' ../state/exec/*"#);
+        project.sh(
+            r#"grep -q '"secret"' ../state/exec/*; sed -i 's/,"secret":true//' ../state/exec/*"#,
+        );
         restate(&project, &exec(r#"env = { P = secret("canary-1") }"#));
         project.converge("local").idle();
     }
@@ -92,8 +128,15 @@ fn stored_output_stays_secret_when_the_secret_leaves_the_states() {
 
 #[test]
 fn the_mark_of_a_secret_follows_the_real_file() {
-    for (written, other) in [("link", "real/f"), ("real/f", "link"), ("alias/f", "real/f"), ("link", "alias/f")] {
-        let secret = format!(r#"file "${{root}}/{written}" {{ content = secret("canary-1\n"), mode = "0644" }}"#);
+    for (written, other) in [
+        ("link", "real/f"),
+        ("real/f", "link"),
+        ("alias/f", "real/f"),
+        ("link", "alias/f"),
+    ] {
+        let secret = format!(
+            r#"file "${{root}}/{written}" {{ content = secret("canary-1\n"), mode = "0644" }}"#
+        );
         let reader = format!(
             r#"read "${{root}}/{other}" {{ requires = [file["${{root}}/{written}"]] }}
                file "${{root}}/copy" {{ content = upper(read["${{root}}/{other}"].content) }}"#
@@ -102,13 +145,29 @@ fn the_mark_of_a_secret_follows_the_real_file() {
         project.sh("mkdir real; : > real/f; ln -s real/f link; ln -s real alias");
         assert_hidden(&all_output(&project).to_lowercase());
         for (sort, path) in [("file", written), ("file", other), ("dir", "real")] {
-            let adopted = project.kst(&["adopt", "local", sort, project.root().join(path).to_str().unwrap()]).unwrap();
-            assert!(adopted.contains("written a secret") && !adopted.contains("canary"), "{adopted}");
+            let adopted = project
+                .kst(&[
+                    "adopt",
+                    "local",
+                    sort,
+                    project.root().join(path).to_str().unwrap(),
+                ])
+                .unwrap();
+            assert!(
+                adopted.contains("written a secret") && !adopted.contains("canary"),
+                "{adopted}"
+            );
         }
         for (content, is_shown) in [("open", false), ("still open", true)] {
-            restate(&project, &format!(r#"file "${{root}}/{other}" {{ content = "{content}\n" }}"#));
+            restate(
+                &project,
+                &format!(r#"file "${{root}}/{other}" {{ content = "{content}\n" }}"#),
+            );
             let output = all_output(&project);
-            assert!(!output.contains("canary") && output.contains("+still open") == is_shown, "{output}");
+            assert!(
+                !output.contains("canary") && output.contains("+still open") == is_shown,
+                "{output}"
+            );
         }
     }
 }
@@ -131,7 +190,10 @@ fn a_conflict_does_not_name_a_secret_thing() {
         r#"for name in ["a", "b"] { label name { key = secret("canary"), value = name } }"#,
     ] {
         let errors = project(states).refused();
-        assert!(errors.contains("both manage (secret)") && !errors.contains("canary"), "{errors}");
+        assert!(
+            errors.contains("both manage (secret)") && !errors.contains("canary"),
+            "{errors}"
+        );
     }
 }
 
@@ -145,8 +207,17 @@ fn a_secret_script_is_in_no_argument_list() {
     );
     assert_hidden(&all_output(&project));
     let seen = project.sh("tr '\\0' ' ' < seen");
-    assert!(seen.starts_with("sh -c") && !seen.contains("canary"), "{seen}");
-    restate(&project, r#"exec "look" { command = ["echo", secret("canary-1")], always = true }"#);
+    assert!(
+        seen.starts_with("sh -c") && !seen.contains("canary"),
+        "{seen}"
+    );
+    restate(
+        &project,
+        r#"exec "look" { command = ["echo", secret("canary-1")], always = true }"#,
+    );
     let errors = project.refused();
-    assert!(errors.contains("process list") && !errors.contains("canary"), "{errors}");
+    assert!(
+        errors.contains("process list") && !errors.contains("canary"),
+        "{errors}"
+    );
 }

@@ -36,7 +36,8 @@ fn every_format_is_read_whatever_its_name() {
              archive "${r}/${f}" { source = f, strip = 1 }
            }"#,
     );
-    let each = scene.sh("for d in *; do (cd $d; echo $(cat hard soft é*; mode bin/run; readlink soft)); done");
+    let each = scene
+        .sh("for d in *; do (cd $d; echo $(cat hard soft é*; mode bin/run; readlink soft)); done");
     assert_eq!(each, "1 1 2 755 bin/run\n".repeat(9));
 }
 
@@ -45,14 +46,47 @@ fn no_entry_lands_outside() {
     use EntryType::{Char, Link, Regular, Symlink};
     let scene = Scene::local();
     scene.sh("mkdir out; touch out/kept");
-    let (out, before) = (scene.project.root().join("out").to_str().unwrap().to_owned(), scene.snapshot());
+    let (out, before) = (
+        scene
+            .project
+            .root()
+            .join("out")
+            .to_str()
+            .unwrap()
+            .to_owned(),
+        scene.snapshot(),
+    );
     for (entries, reason) in [
-        (vec![header(Regular, "a/../../out/f", "", 0)], "would land outside"),
-        (vec![header(Regular, &format!("{out}/f"), "", 0)], "would land outside"),
-        (vec![header(Symlink, "l", &out, 0), header(Regular, "l/f", "", 0)], "behind a symlink"),
-        (vec![header(Regular, "l/f", "", 0), header(Symlink, "l", "../out", 0)], "both a directory"),
-        (vec![header(Link, "h", "../out/kept", 0)], "hard link to a file outside"),
-        (vec![header(Symlink, "l", &out, 0), header(Link, "h", "l/kept", 0)], "hard link to a file outside"),
+        (
+            vec![header(Regular, "a/../../out/f", "", 0)],
+            "would land outside",
+        ),
+        (
+            vec![header(Regular, &format!("{out}/f"), "", 0)],
+            "would land outside",
+        ),
+        (
+            vec![header(Symlink, "l", &out, 0), header(Regular, "l/f", "", 0)],
+            "behind a symlink",
+        ),
+        (
+            vec![
+                header(Regular, "l/f", "", 0),
+                header(Symlink, "l", "../out", 0),
+            ],
+            "both a directory",
+        ),
+        (
+            vec![header(Link, "h", "../out/kept", 0)],
+            "hard link to a file outside",
+        ),
+        (
+            vec![
+                header(Symlink, "l", &out, 0),
+                header(Link, "h", "l/kept", 0),
+            ],
+            "hard link to a file outside",
+        ),
         (vec![header(Char, "device", "", 0)], "neither a file"),
     ] {
         scene.project.file("a", entries.concat());
@@ -67,12 +101,18 @@ fn no_entry_lands_outside() {
 fn a_link_from_one_version_does_not_lead_the_next_outside() {
     let scene = Scene::local();
     scene.sh("mkdir out");
-    scene.project.file("a", header(EntryType::Symlink, "l", "../out", 0));
+    scene
+        .project
+        .file("a", header(EntryType::Symlink, "l", "../out", 0));
     scene.settle(UNPACK);
-    scene.project.file("a", header(EntryType::Regular, "l/f", "", 0));
+    scene
+        .project
+        .file("a", header(EntryType::Regular, "l/f", "", 0));
     scene.settle(UNPACK);
     assert_eq!(scene.paths(), "d d/l d/l/f out");
-    scene.project.file("a", header(EntryType::Regular, "l", "", 0));
+    scene
+        .project
+        .file("a", header(EntryType::Regular, "l", "", 0));
     scene.settle(UNPACK);
     assert_eq!(scene.paths(), "d d/l out");
 }
@@ -80,11 +120,22 @@ fn a_link_from_one_version_does_not_lead_the_next_outside() {
 #[test]
 fn bombs_and_damaged_archives_are_refused() {
     let scene = Scene::local();
-    scene.project.file("a", header(EntryType::Regular, "huge", "", 1 << 32));
+    scene
+        .project
+        .file("a", header(EntryType::Regular, "huge", "", 1 << 32));
     scene.fails(UNPACK, "unpacks to more than");
-    scene.project.file("a", [header(EntryType::GNULongName, "name", "", 1 << 32), vec![b'x'; 2 << 20]].concat());
+    scene.project.file(
+        "a",
+        [
+            header(EntryType::GNULongName, "name", "", 1 << 32),
+            vec![b'x'; 2 << 20],
+        ]
+        .concat(),
+    );
     scene.fails(UNPACK, "1 MiB of headers");
-    scene.project.file("a", header(EntryType::Regular, "short", "", 10));
+    scene
+        .project
+        .file("a", header(EntryType::Regular, "short", "", 10));
     scene.fails(UNPACK, "cut off");
     scene.project.file("a", "<html>Not found</html>".repeat(50));
     scene.fails(UNPACK, "is not a tar");
@@ -93,8 +144,17 @@ fn bombs_and_damaged_archives_are_refused() {
         scene.fails(UNPACK, "cannot unpack");
     }
     scene.prepare("tar -cf a site.kst");
-    scene.fails(r#"archive "${r}/d" { source = "a", strip = 1 }"#, "leaves nothing");
-    scene.fails(&format!(r#"archive "${{r}}/d" {{ source = "a", sha256 = "{}" }}"#, "0".repeat(64)), "wrong checksum");
+    scene.fails(
+        r#"archive "${r}/d" { source = "a", strip = 1 }"#,
+        "leaves nothing",
+    );
+    scene.fails(
+        &format!(
+            r#"archive "${{r}}/d" {{ source = "a", sha256 = "{}" }}"#,
+            "0".repeat(64)
+        ),
+        "wrong checksum",
+    );
     assert_eq!(scene.paths(), "");
 }
 
@@ -104,7 +164,8 @@ fn the_limit_counts_what_would_be_written() {
     // 600 files, each below 120 directories of its own that the archive does not list, imply 281 MiB.
     let deep = "deep=$(printf 'd/%.0s' $(seq 119))";
     for pack in [
-        "head -c 1M /dev/urandom >f; for n in $(seq 400); do ln f $n; done; tar -cf ../a .".to_owned(),
+        "head -c 1M /dev/urandom >f; for n in $(seq 400); do ln f $n; done; tar -cf ../a ."
+            .to_owned(),
         "truncate -s 300M f; tar --sparse --format=gnu -cf ../a f".to_owned(),
         format!(r#"{deep}; touch $(seq 600); tar --transform "s,$,/${{deep}}f," -czf ../a *"#),
         format!(
@@ -149,11 +210,18 @@ fn a_url_is_fetched_once_and_repairs_come_from_the_cache() {
     let scene = Scene::local();
     scene.prepare("echo 1 >f; tar -czf a f");
     let server = Server::new(&scene, std::fs::read(scene.project.path("a")).unwrap());
-    let states = format!(r#"archive "${{r}}/d" {{ {}, {} }}"#, server.url(), server.sha256());
+    let states = format!(
+        r#"archive "${{r}}/d" {{ {}, {} }}"#,
+        server.url(),
+        server.sha256()
+    );
     scene.settle(&states);
     scene.sh("chmod 600 d/f");
     scene.settle(&states);
     scene.sh("test $(mode d/f) = 644; rm d/f ../home/.cache/kst/*/*/unpacked/0");
     scene.settle(&states);
-    assert_eq!((scene.sh("cat d/f"), server.requests().len()), ("1\n".into(), 1));
+    assert_eq!(
+        (scene.sh("cat d/f"), server.requests().len()),
+        ("1\n".into(), 1)
+    );
 }

@@ -14,7 +14,10 @@ fn settings(file: &str, rows: &[(&str, &str, &str)]) -> String {
 
 fn configparser(scene: &Scene, file: &str) -> String {
     let program = "import configparser, sys; p = configparser.ConfigParser(); p.read(sys.argv[1]); print(dict(p['t']))";
-    scene.sh(&format!("/usr/bin/python3 -c \"{program}\" {file}")).trim().to_owned()
+    scene
+        .sh(&format!("/usr/bin/python3 -c \"{program}\" {file}"))
+        .trim()
+        .to_owned()
 }
 
 #[test]
@@ -31,11 +34,22 @@ fn continuation_lines_belong_to_their_key() {
     ] {
         for file in ["f.ini", "tox.ini"] {
             scene.sh(&format!(r"printf '[t]\ndeps ={value}\n' >{file}"));
-            scene.states(&settings(file, &[("t", "skip", "value = 1")])).project.converge("local").ok();
-            assert_eq!(configparser(&scene, file), format!("{{'deps': '{read}', 'skip': '1'}}"));
+            scene
+                .states(&settings(file, &[("t", "skip", "value = 1")]))
+                .project
+                .converge("local")
+                .ok();
+            assert_eq!(
+                configparser(&scene, file),
+                format!("{{'deps': '{read}', 'skip': '1'}}")
+            );
             // Only its dialect tells that the last of these is no key of its own.
             if file == "tox.ini" || !value.ends_with("x = 2") {
-                scene.states(&settings(file, &[("t", "deps", "value = 2")])).project.converge("local").ok();
+                scene
+                    .states(&settings(file, &[("t", "deps", "value = 2")]))
+                    .project
+                    .converge("local")
+                    .ok();
                 assert_eq!(configparser(&scene, file), "{'deps': '2', 'skip': '1'}");
             }
         }
@@ -43,21 +57,35 @@ fn continuation_lines_belong_to_their_key() {
     scene.sh(r"printf '[t]\nName: a=b\nk = 1 ; no comment\ndir = c:\\\nj = 1\n' >f.cfg");
     let rows = ["name", "k", "j"].map(|name| ("t", name, r#"value = 1, dialect = "python""#));
     scene.settle(&settings("f.cfg", &rows));
-    assert_eq!(configparser(&scene, "f.cfg"), r"{'name': '1', 'k': '1', 'dir': 'c:\\', 'j': '1'}");
+    assert_eq!(
+        configparser(&scene, "f.cfg"),
+        r"{'name': '1', 'k': '1', 'dir': 'c:\\', 'j': '1'}"
+    );
 }
 
 #[test]
 fn what_readers_disagree_on_is_a_warning_until_the_dialect_is_named() {
     let scene = Scene::local();
     scene.sh(r"printf '[t]\nx = 1 ;note\na = 1\n  b = 2\n' >f.ini");
-    let output = scene.output(&settings("f.ini", &[("t", "x", "value = 2"), ("t", "b", "value = 3")]));
+    let output = scene.output(&settings(
+        "f.ini",
+        &[("t", "x", "value = 2"), ("t", "b", "value = 3")],
+    ));
     assert!(
-        output.contains("end of line 2 is taken for a comment") && output.contains("line 4 is taken for a key"),
+        output.contains("end of line 2 is taken for a comment")
+            && output.contains("line 4 is taken for a key"),
         "{output}"
     );
     assert_eq!(scene.sh("cat f.ini"), "[t]\nx = 2 ;note\na = 1\n  b = 3\n");
-    assert!(scene.output(&settings("f.ini", &[("t", "X", r#"ensure = "absent""#)])).contains("in another case"));
-    let rows = [("t", "x", r#"value = 2, dialect = "php""#), ("t", "b", r#"value = 3, dialect = "php""#)];
+    assert!(
+        scene
+            .output(&settings("f.ini", &[("t", "X", r#"ensure = "absent""#)]))
+            .contains("in another case")
+    );
+    let rows = [
+        ("t", "x", r#"value = 2, dialect = "php""#),
+        ("t", "b", r#"value = 3, dialect = "php""#),
+    ];
     let output = scene.output(&settings("f.ini", &rows));
     assert!(!output.contains("taken for"), "{output}");
 }
@@ -78,7 +106,10 @@ fn mariadb_reads_bare_names_and_whole_values() {
         scene.sh("my_print_defaults --defaults-file=my.cnf mysqld; grep -c why my.cnf"),
         "--skip_networking\n--max-connections=2\n--log-bin=a#b;c\n--skip-name-resolve\n3\n"
     );
-    let output = scene.output(&settings("my.cnf", &[("mysqld", "skip-grant-tables", r#"value = """#)]));
+    let output = scene.output(&settings(
+        "my.cnf",
+        &[("mysqld", "skip-grant-tables", r#"value = """#)],
+    ));
     assert!(output.contains("`bare = true`"), "{output}");
 }
 
@@ -87,7 +118,11 @@ fn mariadb_reads_bare_names_and_whole_values() {
 fn php_keeps_its_comments() {
     let scene = Scene::local();
     scene.sh(r"printf '[PHP]\nx = 1 ;note\ny = 1;note\nempty =\n  z = 1\n' >php.ini");
-    let rows = [("PHP", "x", "value = 1"), ("PHP", "y", "value = 2"), ("PHP", "z", r#"value = "2;/tmp""#)];
+    let rows = [
+        ("PHP", "x", "value = 1"),
+        ("PHP", "y", "value = 2"),
+        ("PHP", "z", r#"value = "2;/tmp""#),
+    ];
     assert_eq!(scene.settle(&settings("php.ini", &rows)).changed().len(), 2);
     assert_eq!(
         scene.sh(r#"php -n -r 'echo implode("|", parse_ini_file("php.ini")), "\n";'; grep -c note php.ini"#),
@@ -108,7 +143,10 @@ fn git_ignores_case_and_indentation() {
         ("color", "head", r##"value = "#fff""##),
     ];
     scene.settle(&settings(".gitconfig", &rows));
-    assert_eq!(scene.sh("git config -f .gitconfig -l"), "core.autocrlf=true\ncore.sparse\ncolor.head=#fff\n");
+    assert_eq!(
+        scene.sh("git config -f .gitconfig -l"),
+        "core.autocrlf=true\ncore.sparse\ncolor.head=#fff\n"
+    );
 }
 
 #[test]
@@ -118,10 +156,23 @@ fn systemd_has_no_comments_after_a_value() {
     let (host, project) = (lab.host("web1"), kst_testkit::Project::in_lab(&lab));
     let unit = "[Unit]\nDescription=a \\\n# c\n  b=1\n[Service]\nType=oneshot\nExecStart=/bin/true ; /bin/old\n";
     host.write("/etc/systemd/system/a.service", unit);
-    let rows = [("Service", "ExecStart", r#"value = "/bin/true""#), ("Unit", "Description", r#"value = "x ; y""#)];
-    project.states(format!("let r = \"/etc/systemd/system\"\n{}", settings("a.service", &rows))).settle("web1");
+    let rows = [
+        ("Service", "ExecStart", r#"value = "/bin/true""#),
+        ("Unit", "Description", r#"value = "x ; y""#),
+    ];
+    project
+        .states(format!(
+            "let r = \"/etc/systemd/system\"\n{}",
+            settings("a.service", &rows)
+        ))
+        .settle("web1");
     let shown = host.sh("systemctl daemon-reload; systemctl show a -p ExecStart -p Description");
-    assert!(shown.contains("Description=x ; y\n") && shown.contains("/bin/true") && !shown.contains("old"), "{shown}");
+    assert!(
+        shown.contains("Description=x ; y\n")
+            && shown.contains("/bin/true")
+            && !shown.contains("old"),
+        "{shown}"
+    );
     assert!(!host.read("/etc/systemd/system/a.service").contains("b=1"));
 }
 
@@ -133,7 +184,11 @@ fn what_a_reader_cannot_have_is_refused() {
         ("f.ini", "bare = true, value = 1", "has no `value`"),
         ("f.ini", "bare = false", "needs `value`"),
         ("f.service", "bare = true", "no names without a value"),
-        ("f", r#"value = 1, format = "json", dialect = "git""#, "only INI has dialects"),
+        (
+            "f",
+            r#"value = 1, format = "json", dialect = "git""#,
+            "only INI has dialects",
+        ),
     ] {
         scene.refuses(&settings(file, &[("a", "b", rest)]), reason);
     }

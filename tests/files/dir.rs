@@ -7,7 +7,10 @@ fn recursion_follows_no_symlink() {
     let scene = Scene::local();
     scene.sh("mkdir -p d/s out; touch d/s/f file out/f; ln -s ../file d/l; ln -s ../out d/m; ln -s nowhere d/dangling");
     scene.settle(r#"dir "${r}/d" { recurse = true, mode = "0700" }"#);
-    assert_eq!(scene.sh("stat -c %a d d/s d/s/f file out out/f | xargs"), "700 700 700 644 755 644\n");
+    assert_eq!(
+        scene.sh("stat -c %a d d/s d/s/f file out out/f | xargs"),
+        "700 700 700 644 755 644\n"
+    );
 }
 
 #[test]
@@ -18,7 +21,10 @@ fn recursion_leaves_what_others_manage() {
         r#"dir "${r}/d" { recurse = true, mode = "u=rwX,go=" }
            file "${r}/d/s/own" { mode = "0644" }"#,
     );
-    assert_eq!(scene.sh("stat -c %a d/s d/s/plain d/s/run d/s/own | xargs"), "700 600 700 644\n");
+    assert_eq!(
+        scene.sh("stat -c %a d/s d/s/plain d/s/run d/s/own | xargs"),
+        "700 600 700 644\n"
+    );
 }
 
 #[test]
@@ -29,7 +35,10 @@ fn recursion_covers_the_parents_that_another_resource_needs() {
            file "${r}/d/a/b/f" {}
            file "${r}/d/none/f" { ensure = "absent" }"#,
     );
-    assert_eq!(scene.sh("stat -c %a d/a d/a/b d/a/b/f | xargs; ls d"), "700 700 644\na\n");
+    assert_eq!(
+        scene.sh("stat -c %a d/a d/a/b d/a/b/f | xargs; ls d"),
+        "700 700 644\na\n"
+    );
 }
 
 #[test]
@@ -42,7 +51,10 @@ fn purge_keeps_only_what_is_managed() {
            file "${r}/d/s/f" {}
            line "x" { path = r + "/d/edited", line = "x" }"#,
     );
-    assert_eq!(scene.paths(), "d d/edited d/own d/own/f d/s d/s/f out out/f");
+    assert_eq!(
+        scene.paths(),
+        "d d/edited d/own d/own/f d/s d/s/f out out/f"
+    );
 }
 
 #[test]
@@ -73,7 +85,10 @@ fn a_file_in_the_way_stays() {
     let scene = Scene::local();
     scene.sh("touch f");
     scene.fails(r#"dir "${r}/f" {}"#, "not a directory");
-    scene.fails(r#"dir "${r}/f" { ensure = "absent", force = true }"#, "not a directory");
+    scene.fails(
+        r#"dir "${r}/f" { ensure = "absent", force = true }"#,
+        "not a directory",
+    );
     assert_eq!(scene.paths(), "f");
 }
 

@@ -7,7 +7,10 @@ fn a_plan_shows_a_mode_and_leaves_it() {
     let scene = Scene::local();
     scene.sh("printf x >f; chmod 600 f");
     let before = scene.snapshot();
-    let plan = scene.states(r#"file "${r}/f" { content = "x", mode = "0644" }"#).project.plan("local");
+    let plan = scene
+        .states(r#"file "${r}/f" { content = "x", mode = "0644" }"#)
+        .project
+        .plan("local");
     assert_eq!(plan.attributes("file["), ["mode"]);
     assert_eq!(scene.snapshot(), before);
 }
@@ -33,10 +36,19 @@ fn a_failed_validation_leaves_the_old_file_and_no_other() {
     let scene = Scene::local();
     scene.sh("echo old >f");
     let validate = r#"validate = ["grep", "-q", "good", "%s"]"#;
-    scene.fails(&format!(r#"file "${{r}}/f" {{ content = "bad", {validate} }}"#), "grep");
-    scene.fails(&format!(r#"line "x" {{ path = r + "/f", line = "bad", {validate} }}"#), "grep");
+    scene.fails(
+        &format!(r#"file "${{r}}/f" {{ content = "bad", {validate} }}"#),
+        "grep",
+    );
+    scene.fails(
+        &format!(r#"line "x" {{ path = r + "/f", line = "bad", {validate} }}"#),
+        "grep",
+    );
     assert_eq!(scene.sh("ls -A; cat f"), "f\nold\n");
-    scene.refuses(r#"file "/f" { validate = ["true"] }"#, "never names the candidate");
+    scene.refuses(
+        r#"file "/f" { validate = ["true"] }"#,
+        "never names the candidate",
+    );
 }
 
 #[test]
@@ -48,7 +60,10 @@ fn a_read_sees_what_the_run_writes() {
            read "${r}/none" { default = "2" }
            file "${r}/a" { content = "1" }"#,
     );
-    assert_eq!((scene.sh("cat b").as_str(), report.changed().len()), ("12", 2));
+    assert_eq!(
+        (scene.sh("cat b").as_str(), report.changed().len()),
+        ("12", 2)
+    );
     scene.fails(r#"read "${r}/none" {}"#, "does not exist");
 }
 

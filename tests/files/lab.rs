@@ -10,7 +10,10 @@ fn a_rewritten_file_keeps_its_acl_owner_mode_and_attributes() {
     scene.sh("echo a >f; chown deploy:adm f; chmod 640 f; setfacl -m g:games:r f; setfattr -n trusted.note -v kept f");
     let describe = || scene.sh("getfacl f; getfattr -d -m - f; mode f");
     let before = describe();
-    for states in [r#"line "x" { path = r + "/f", line = "b" }"#, r#"file "${r}/f" { content = "c" }"#] {
+    for states in [
+        r#"line "x" { path = r + "/f", line = "b" }"#,
+        r#"file "${r}/f" { content = "c" }"#,
+    ] {
         assert_eq!(scene.settle(states).changed().len(), 1);
         assert_eq!(describe(), before);
     }
@@ -27,10 +30,17 @@ fn a_full_or_read_only_disk_leaves_the_old_file_whole() {
         r#"block "b" { path = r + "/m/f", content = read("t/f") }"#.to_owned(),
         r#"tree "${r}/m" { source = "t" }"#.to_owned(),
         r#"archive "${r}/m" { source = "a" }"#.to_owned(),
-        format!(r#"download "${{r}}/m/f" {{ {}, {} }}"#, server.url(), server.sha256()),
+        format!(
+            r#"download "${{r}}/m/f" {{ {}, {} }}"#,
+            server.url(),
+            server.sha256()
+        ),
     ];
     for (mount, reason) in [
-        ("mkdir m; mount -t tmpfs -o size=64k none m; echo old >m/f", "No space left"),
+        (
+            "mkdir m; mount -t tmpfs -o size=64k none m; echo old >m/f",
+            "No space left",
+        ),
         ("mount -o remount,ro m", "Read-only file system"),
     ] {
         scene.sh(mount);
@@ -53,7 +63,10 @@ fn owners_are_set_and_repaired_without_following_links() {
                     link "${r}/link" { owner = "deploy", group = "adm", target = "out" }"#;
     for _ in ["set", "repaired"] {
         assert_eq!(scene.settle(states).changed().len(), 4);
-        assert_eq!(scene.sh("find * ! -user deploy -o ! -group adm; chown -hR root:root ."), "out\n");
+        assert_eq!(
+            scene.sh("find * ! -user deploy -o ! -group adm; chown -hR root:root ."),
+            "out\n"
+        );
     }
 }
 
@@ -85,8 +98,21 @@ fn a_bind_mounted_file_is_edited_in_place() {
 fn a_plan_knows_an_owner_that_the_run_creates() {
     let scene = Scene::remote(None);
     let dir = r#"dir "${r}/d" { owner = "app" }"#;
-    assert!(scene.states(dir).project.plan("web1").error("dir[").contains("no user `app`"));
-    assert_eq!(scene.settle(&format!("{dir}\nuser \"app\" {{}}")).changed().len(), 2);
+    assert!(
+        scene
+            .states(dir)
+            .project
+            .plan("web1")
+            .error("dir[")
+            .contains("no user `app`")
+    );
+    assert_eq!(
+        scene
+            .settle(&format!("{dir}\nuser \"app\" {{}}"))
+            .changed()
+            .len(),
+        2
+    );
     assert_eq!(scene.sh("stat -c %U d"), "app\n");
 }
 
@@ -98,6 +124,9 @@ fn one_download_serves_every_host() {
     let server = Server::new(&scene, "payload");
     scene.states(&format!(r#"download "${{r}}/f" {{ {} }}"#, server.url()));
     scene.project.report(&["converge", "web1", "web2"]).ok();
-    assert_eq!((scene.sh("cat f"), other.read("/srv/root/f")), ("payload".into(), "payload".into()));
+    assert_eq!(
+        (scene.sh("cat f"), other.read("/srv/root/f")),
+        ("payload".into(), "payload".into())
+    );
     assert_eq!(server.requests().len(), 1);
 }

@@ -42,17 +42,38 @@ fn what_has_changed_or_has_a_twin_stays_with_the_reason() {
     let before = scene.snapshot();
     let report = prune(&scene, "");
     assert_eq!(scene.snapshot(), before);
-    assert!(report.resource("brace").to_string().contains("cannot tell which"), "{report}");
+    assert!(
+        report
+            .resource("brace")
+            .to_string()
+            .contains("cannot tell which"),
+        "{report}"
+    );
     for key in ["block[b]", "setting[json]", "setting[ini]", "setting[bare]"] {
-        assert!(report.resource(key).to_string().contains("has changed since"), "{report}");
+        assert!(
+            report
+                .resource(key)
+                .to_string()
+                .contains("has changed since"),
+            "{report}"
+        );
     }
 }
 
 #[test]
 fn what_a_declared_edit_of_another_kind_needs_stays() {
     let scene = edited();
-    let report = prune(&scene, r#"line "k" { path = r + "/f.ini", line = "k = 1" }"#);
-    assert!(report.resource("setting[ini]").to_string().contains("still declared"), "{report}");
+    let report = prune(
+        &scene,
+        r#"line "k" { path = r + "/f.ini", line = "k = 1" }"#,
+    );
+    assert!(
+        report
+            .resource("setting[ini]")
+            .to_string()
+            .contains("still declared"),
+        "{report}"
+    );
     assert_eq!(scene.sh("cat f.ini"), "[s]\nk = 1\n");
 }
 
@@ -60,12 +81,31 @@ fn what_a_declared_edit_of_another_kind_needs_stays() {
 #[test]
 fn without_a_record_of_its_content_only_a_line_goes() {
     let scene = edited();
-    scene.states(r#"project "p""#).project.converge("local").ok();
-    let ledger = fs::read_dir(scene.project.state_dir().join("ledger")).unwrap().next().unwrap().unwrap().path();
+    scene
+        .states(r#"project "p""#)
+        .project
+        .converge("local")
+        .ok();
+    let ledger = fs::read_dir(scene.project.state_dir().join("ledger"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
     let text = fs::read_to_string(ledger.join("things.json")).unwrap();
     assert!(text.contains("\"stated\""), "{text}");
-    fs::write(ledger.join("things.json"), text.replace("\"stated\"", "\"unread\"")).unwrap();
+    fs::write(
+        ledger.join("things.json"),
+        text.replace("\"stated\"", "\"unread\""),
+    )
+    .unwrap();
     let report = prune(&scene, "");
     assert_eq!(report.changed(), ["line[brace]"]);
-    assert!(report.resource("block[b]").to_string().contains("no record"), "{report}");
+    assert!(
+        report
+            .resource("block[b]")
+            .to_string()
+            .contains("no record"),
+        "{report}"
+    );
 }

@@ -7,9 +7,19 @@ fn only_force_replaces_a_file_and_nothing_a_full_directory() {
     let scene = Scene::local();
     scene.sh("mkdir empty full; touch f full/f");
     scene.fails(r#"link "${r}/f" { target = "x" }"#, "force = true");
-    scene.fails(r#"link "${r}/full" { target = "x", force = true }"#, "not empty");
-    assert!(scene.settle(r#"link "${r}/f" { ensure = "absent" }"#).changed().is_empty());
-    scene.settle(r#"for l in ["f", "empty"] { link "${r}/${l}" { target = "full", force = true } }"#);
+    scene.fails(
+        r#"link "${r}/full" { target = "x", force = true }"#,
+        "not empty",
+    );
+    assert!(
+        scene
+            .settle(r#"link "${r}/f" { ensure = "absent" }"#)
+            .changed()
+            .is_empty()
+    );
+    scene.settle(
+        r#"for l in ["f", "empty"] { link "${r}/${l}" { target = "full", force = true } }"#,
+    );
     scene.sh("test -L f; test -L empty; test -f full/f");
 }
 

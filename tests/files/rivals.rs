@@ -9,9 +9,15 @@ fn assert_rivals(scene: &Scene, one: &str, two: &str) {
     for (first, second) in [(one, two), (two, one)] {
         scene.states(&format!("{first}\n{second}"));
         for report in [scene.project.plan("local"), scene.project.converge("local")] {
-            let names_both =
-                |key: &String| ["one", "two", "undo each other"].iter().all(|it| report.error(key).contains(it));
-            assert!(report.code == 1 && report.having("failed").iter().any(names_both), "{first}\n{second}\n{report}");
+            let names_both = |key: &String| {
+                ["one", "two", "undo each other"]
+                    .iter()
+                    .all(|it| report.error(key).contains(it))
+            };
+            assert!(
+                report.code == 1 && report.having("failed").iter().any(names_both),
+                "{first}\n{second}\n{report}"
+            );
             assert_eq!(scene.snapshot(), before);
         }
     }
@@ -20,27 +26,64 @@ fn assert_rivals(scene: &Scene, one: &str, two: &str) {
 #[test]
 fn any_two_edits_that_undo_each_other_are_refused_before_the_file_is_written() {
     let scene = Scene::local();
-    scene.sh(r"printf '[s]\nk = 0\n' >f.ini; echo 'a: {b: 0}' >f.yml; ln -s f.ini l.ini; ln -s . alias");
+    scene.sh(
+        r"printf '[s]\nk = 0\n' >f.ini; echo 'a: {b: 0}' >f.yml; ln -s f.ini l.ini; ln -s . alias",
+    );
     let edit = |kind: &str, name: &str, file: &str, rest: &str| {
         format!(r#"{kind} "{name}" {{ path = r + "/{file}", {rest} }}"#)
     };
     let (port, set_k) = (r#"line = "Port 22""#, r#"key = ["s", "k"], value = 1"#);
     for ((kind, file, rest), (other_kind, other_file, other_rest)) in [
-        (("line", "f.ini", port), ("line", "f.ini", r#"match = '^Port', ensure = "absent""#)),
-        (("line", "f.ini", port), ("line", "l.ini", r#"line = "Port 22", ensure = "absent""#)),
-        (("line", "f.ini", r#"line = "k = 1", match = '^k'"#), ("line", "f.ini", r#"line = "k = 2", match = '^k '"#)),
-        (("line", "f.ini", port), ("line", "f.ini", r#"line = "Port 23", match = '^Port', only = true"#)),
-        (("block", "f.ini", r#"content = "x""#), ("line", "f.ini", r#"match = '^x', ensure = "absent""#)),
-        (("block", "f.ini", r#"content = "x""#), ("line", "f.ini", r#"match = 'END', ensure = "absent""#)),
-        (("block", "f.ini", r#"content = "k = 2""#), ("setting", "alias/f.ini", set_k)),
-        (("line", "f.ini", r#"line = "k = 0""#), ("setting", "f.ini", set_k)),
-        (("setting", "f.ini", set_k), ("setting", "l.ini", r#"key = ["s", "k"], value = 2"#)),
+        (
+            ("line", "f.ini", port),
+            ("line", "f.ini", r#"match = '^Port', ensure = "absent""#),
+        ),
+        (
+            ("line", "f.ini", port),
+            ("line", "l.ini", r#"line = "Port 22", ensure = "absent""#),
+        ),
+        (
+            ("line", "f.ini", r#"line = "k = 1", match = '^k'"#),
+            ("line", "f.ini", r#"line = "k = 2", match = '^k '"#),
+        ),
+        (
+            ("line", "f.ini", port),
+            (
+                "line",
+                "f.ini",
+                r#"line = "Port 23", match = '^Port', only = true"#,
+            ),
+        ),
+        (
+            ("block", "f.ini", r#"content = "x""#),
+            ("line", "f.ini", r#"match = '^x', ensure = "absent""#),
+        ),
+        (
+            ("block", "f.ini", r#"content = "x""#),
+            ("line", "f.ini", r#"match = 'END', ensure = "absent""#),
+        ),
+        (
+            ("block", "f.ini", r#"content = "k = 2""#),
+            ("setting", "alias/f.ini", set_k),
+        ),
+        (
+            ("line", "f.ini", r#"line = "k = 0""#),
+            ("setting", "f.ini", set_k),
+        ),
+        (
+            ("setting", "f.ini", set_k),
+            ("setting", "l.ini", r#"key = ["s", "k"], value = 2"#),
+        ),
         (
             ("setting", "f.yml", r#"key = ["a", "c"], value = 1"#),
             ("setting", "alias/f.yml", r#"key = ["a"], value = 1"#),
         ),
     ] {
-        assert_rivals(&scene, &edit(kind, "one", file, rest), &edit(other_kind, "two", other_file, other_rest));
+        assert_rivals(
+            &scene,
+            &edit(kind, "one", file, rest),
+            &edit(other_kind, "two", other_file, other_rest),
+        );
     }
 }
 
@@ -57,7 +100,11 @@ fn a_shared_kubeconfig_is_an_editor_too() {
     assert_rivals(&scene, &kubeconfig("one", "a"), &kubeconfig("two", "b"));
     let setting = r#"setting "two" { path = r + "/one", format = "yaml", key = ["current-context"], value = "other" }"#;
     assert_rivals(&scene, &kubeconfig("one", "a"), setting);
-    scene.settle(&format!("{}\n{}", kubeconfig("one", "a"), setting.replace("current-context", "note")));
+    scene.settle(&format!(
+        "{}\n{}",
+        kubeconfig("one", "a"),
+        setting.replace("current-context", "note")
+    ));
 }
 
 #[test]
@@ -73,12 +120,24 @@ fn rivals_are_found_through_a_link_or_in_a_file_that_the_run_has_yet_to_make() {
     };
     for (maker, one, two) in [
         (r#"link "${r}/l" { target = "." }"#, "f", "l/f"),
-        (r#"exec "x" { command = ["touch", r + "/g"], creates = r + "/g" }"#, "g", "g"),
+        (
+            r#"exec "x" { command = ["touch", r + "/g"], creates = r + "/g" }"#,
+            "g",
+            "g",
+        ),
     ] {
         scene.states(&format!("{maker}\n{}", rivals(one, two)));
         for report in [scene.project.plan("local"), scene.project.converge("local")] {
-            assert!(report.error("line[one]").contains("line[one] and line[two] undo each other"), "{report}");
-            assert!(report.error("line[other]").contains("is not edited"), "{report}");
+            assert!(
+                report
+                    .error("line[one]")
+                    .contains("line[one] and line[two] undo each other"),
+                "{report}"
+            );
+            assert!(
+                report.error("line[other]").contains("is not edited"),
+                "{report}"
+            );
         }
         assert_eq!(scene.sh(&format!("cat {one}")), "");
     }
@@ -121,9 +180,18 @@ fn many_edits_make_one_write_and_each_shows_its_own_lines() {
         line "twin" { path = r + "/f.ini", line = "; 7", validate = check }
         exec "react" { command = ["true"], run_on = [line["l${i}"] for i in range(1, 40)] }"#;
     let report = scene.settle(states);
-    assert_eq!((report.changed().len(), report.status("twin")), (81, "unchanged"));
-    assert_eq!(report.resource("setting[s9]")["changes"][0]["diff"], "@@ -11 +11 @@\n-k9 = old\n+k9 = 9\n");
-    assert_eq!(scene.sh("wc -l <writes; grep -c '^k.* = [0-9]' f.ini; grep -c '^;' f.ini"), "1\n40\n40\n");
+    assert_eq!(
+        (report.changed().len(), report.status("twin")),
+        (81, "unchanged")
+    );
+    assert_eq!(
+        report.resource("setting[s9]")["changes"][0]["diff"],
+        "@@ -11 +11 @@\n-k9 = old\n+k9 = 9\n"
+    );
+    assert_eq!(
+        scene.sh("wc -l <writes; grep -c '^k.* = [0-9]' f.ini; grep -c '^;' f.ini"),
+        "1\n40\n40\n"
+    );
 }
 
 #[test]
@@ -134,6 +202,9 @@ fn many_edits_of_a_file_with_a_secret_show_no_lines() {
         r#"for i in range(0, 20) { line "${i}" { path = r + "/f", match = "^k${i} ", line = "k${i} = 1" } }
            line "secret" { path = r + "/f", line = secret("password") }"#,
     );
-    assert!(!output.contains("canary") && !output.contains("password"), "{output}");
+    assert!(
+        !output.contains("canary") && !output.contains("password"),
+        "{output}"
+    );
     assert_eq!(scene.sh("grep -c ' = 1' f"), "20\n");
 }

@@ -18,16 +18,27 @@ pub struct Scene {
 impl Scene {
     pub fn local() -> Scene {
         let project = Project::new();
-        Scene { root: project.root().to_str().unwrap().to_owned(), project, host: None }
+        Scene {
+            root: project.root().to_str().unwrap().to_owned(),
+            project,
+            host: None,
+        }
     }
 
     pub fn remote(back_end: Option<&str>) -> Scene {
         let lab = Lab::new();
         let host = lab.light_host("web1");
         host.sh("mkdir /srv/root");
-        let project =
-            back_end.iter().fold(Project::in_lab(&lab), |project, name| project.with_env("KST_BACK_END", name));
-        Scene { project, host: Some(host), root: "/srv/root".to_owned() }
+        let project = back_end
+            .iter()
+            .fold(Project::in_lab(&lab), |project, name| {
+                project.with_env("KST_BACK_END", name)
+            });
+        Scene {
+            project,
+            host: Some(host),
+            root: "/srv/root".to_owned(),
+        }
     }
 
     pub fn target(&self) -> &str {
@@ -36,8 +47,14 @@ impl Scene {
 
     /// `states`, with `r` bound to the directory and `n` to the awkward name.
     pub fn text(&self, states: &str) -> String {
-        let name = AWKWARD.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
-        format!("let r = \"{}\"\nlet n = \"{name}\"\nassert r != n, \"both are used\"\n{states}\n", self.root)
+        let name = AWKWARD
+            .replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('\n', "\\n");
+        format!(
+            "let r = \"{}\"\nlet n = \"{name}\"\nassert r != n, \"both are used\"\n{states}\n",
+            self.root
+        )
     }
 
     pub fn states(&self, states: &str) -> &Scene {
@@ -48,18 +65,30 @@ impl Scene {
     /// Runs a script in the directory.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
-        run(self.host.as_ref().map_or_else(|| Command::new("sh"), |host| host.command("sh")), &self.root, script)
+        run(
+            self.host
+                .as_ref()
+                .map_or_else(|| Command::new("sh"), |host| host.command("sh")),
+            &self.root,
+            script,
+        )
     }
 
     /// Runs a script beside the states.
     #[track_caller]
     pub fn prepare(&self, script: &str) -> String {
-        run(Command::new("sh"), self.project.path("").to_str().unwrap(), script)
+        run(
+            Command::new("sh"),
+            self.project.path("").to_str().unwrap(),
+            script,
+        )
     }
 
     /// The paths below the directory, on one line.
     pub fn paths(&self) -> String {
-        self.sh("find . -mindepth 1 -printf '%P\\n' | LC_ALL=C sort | tr '\\n' ' '").trim_end().to_owned()
+        self.sh("find . -mindepth 1 -printf '%P\\n' | LC_ALL=C sort | tr '\\n' ' '")
+            .trim_end()
+            .to_owned()
     }
 
     pub fn snapshot(&self) -> String {
@@ -67,7 +96,9 @@ impl Scene {
     }
 
     pub fn contract(&self, present: &str) -> Contract<'_> {
-        Contract::new(&self.project, self.target(), self.text(present), || self.snapshot())
+        Contract::new(&self.project, self.target(), self.text(present), || {
+            self.snapshot()
+        })
     }
 
     /// A step of a contract: a script that must succeed.
@@ -94,20 +125,30 @@ impl Scene {
     #[track_caller]
     pub fn refuses(&self, states: &str, reason: &str) {
         let errors = self.states(states).project.refused();
-        assert!(errors.contains(reason) && errors.contains("site.kst:"), "{errors}");
+        assert!(
+            errors.contains(reason) && errors.contains("site.kst:"),
+            "{errors}"
+        );
     }
 
     /// All that a plan as text, a plan as JSON and a converge print.
     pub fn output(&self, states: &str) -> String {
         self.states(states);
         let runs = [["plan", "text"], ["plan", "json"], ["converge", "text"]];
-        let runs = runs.map(|[command, format]| self.project.kst(&[command, self.target(), "--format", format]));
-        runs.iter().map(|outcome| format!("{}{}", outcome.stdout, outcome.stderr)).collect()
+        let runs = runs.map(|[command, format]| {
+            self.project
+                .kst(&[command, self.target(), "--format", format])
+        });
+        runs.iter()
+            .map(|outcome| format!("{}{}", outcome.stdout, outcome.stderr))
+            .collect()
     }
 }
 
 #[track_caller]
 fn run(mut shell: Command, directory: &str, script: &str) -> String {
-    let script = format!("umask 022; cd '{directory}'; mode() {{ stat -c %a -- \"$1\"; }}; set -x; {script}");
+    let script = format!(
+        "umask 022; cd '{directory}'; mode() {{ stat -c %a -- \"$1\"; }}; set -x; {script}"
+    );
     Outcome::of(shell.args(["-ec", &script]).env("N", AWKWARD), b"").unwrap()
 }

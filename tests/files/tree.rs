@@ -12,7 +12,10 @@ fn only_what_differs_is_written_and_the_plan_shows_it() {
     let untouched = scene.sh("stat -c '%i %z' d/s/b");
     scene.prepare("echo new >t/a");
     let output = scene.output(states);
-    assert!(output.contains("-old") && output.contains("+new"), "{output}");
+    assert!(
+        output.contains("-old") && output.contains("+new"),
+        "{output}"
+    );
     assert_eq!(scene.sh("stat -c '%i %z' d/s/b"), untouched);
 }
 
@@ -23,7 +26,12 @@ fn other_files_stay_unless_purged() {
     scene.settle(r#"tree "${r}/d" { source = "t" }"#);
     scene.prepare("rm t/b");
     scene.sh("touch d/foreign");
-    assert!(scene.settle(r#"tree "${r}/d" { source = "t" }"#).changed().is_empty());
+    assert!(
+        scene
+            .settle(r#"tree "${r}/d" { source = "t" }"#)
+            .changed()
+            .is_empty()
+    );
     scene.settle(r#"tree "${r}/d" { ensure = "absent" }"#);
     assert_eq!(scene.paths(), "d d/foreign");
     scene.settle(
@@ -36,7 +44,8 @@ fn other_files_stay_unless_purged() {
 #[test]
 fn other_resources_have_the_last_word_on_their_paths() {
     let scene = Scene::local();
-    scene.prepare("mkdir -p t/s; for f in replaced edited unwanted s/f; do echo source >t/$f; done");
+    scene
+        .prepare("mkdir -p t/s; for f in replaced edited unwanted s/f; do echo source >t/$f; done");
     scene.settle(
         r#"tree "${r}/d" { source = "t" }
            file "${r}/d/replaced" { content = "own\n" }

@@ -15,7 +15,12 @@ fn fleet<const N: usize>(members: [(&str, &str); N]) -> (Lab, Project, [Host; N]
     let lab = Lab::new();
     let hosts = members.map(|(_, name)| lab.light_host(name));
     let project = Project::in_lab(&lab);
-    project.file("inventory.ini", members.map(|(group, name)| format!("[{group}]\n{name}\n")).concat());
+    project.file(
+        "inventory.ini",
+        members
+            .map(|(group, name)| format!("[{group}]\n{name}\n"))
+            .concat(),
+    );
     (lab, project, hosts)
 }
 
@@ -37,5 +42,7 @@ const CERTIFICATES: &str = r#"
 #[track_caller]
 fn assert_certified(worker: &Host, master: &Host) {
     assert_eq!(worker.read("/pki/ca.crt"), master.read("/pki/ca.crt"));
-    worker.sh("openssl verify -x509_strict -CAfile /pki/ca.crt /pki/node.crt && test ! -e /pki/ca.key");
+    worker.sh(
+        "openssl verify -x509_strict -CAfile /pki/ca.crt /pki/node.crt && test ! -e /pki/ca.key",
+    );
 }

@@ -7,8 +7,13 @@ use crate::{converge, restate};
 /// `attribute:cause` for each change of a resource.
 fn causes(report: &Report, key: &str) -> String {
     let changes = report.resource(key)["changes"].as_array().unwrap().iter();
-    let told =
-        changes.map(|it| format!("{}:{}", it["attribute"].as_str().unwrap(), it["cause"].as_str().unwrap_or("?")));
+    let told = changes.map(|it| {
+        format!(
+            "{}:{}",
+            it["attribute"].as_str().unwrap(),
+            it["cause"].as_str().unwrap_or("?")
+        )
+    });
     told.collect::<Vec<_>>().join(" ")
 }
 
@@ -16,15 +21,26 @@ fn causes(report: &Report, key: &str) -> String {
 fn each_attribute_has_its_own_cause() {
     let project = Project::new();
     let states = |mode: &str| format!(r#"file "${{root}}/a" {{ content = "x", mode = "{mode}" }}"#);
-    assert_eq!(causes(&converge(&project, &states("0644")), "/a]"), "ensure:? content:? mode:?");
+    assert_eq!(
+        causes(&converge(&project, &states("0644")), "/a]"),
+        "ensure:? content:? mode:?"
+    );
     project.sh("echo edited >a");
     let plan = restate(&project, &(states("0600") + "\ndir \"${root}/new\" {}")).plan("local");
     assert_eq!(causes(&plan, "/a]"), "content:drift mode:states");
     assert_eq!(causes(&plan, "/new]"), "ensure:states");
-    assert!(project.kst(&["plan", "local"]).unwrap().contains("content: (drift)\n"));
+    assert!(
+        project
+            .kst(&["plan", "local"])
+            .unwrap()
+            .contains("content: (drift)\n")
+    );
     project.converge("local").ok();
     project.sh("rm a");
-    assert_eq!(causes(&project.plan("local"), "/a]"), "ensure:drift content:drift mode:drift");
+    assert_eq!(
+        causes(&project.plan("local"), "/a]"),
+        "ensure:drift content:drift mode:drift"
+    );
 }
 
 #[test]
@@ -38,9 +54,20 @@ fn a_source_counts_as_the_states_wherever_the_checkout_is() {
     );
     project.sh("cp -r ../project ../elsewhere; echo edited | tee a >www/index");
     let plan = project.report(&["plan", "local", "-f", "../elsewhere/site.kst"]);
-    assert_eq!([causes(&plan, "/a]"), causes(&plan, "/www]")].map(|it| it.ends_with(":drift")), [true; 2], "{plan}");
-    let plan = project.file("one.txt", "2").file("site/index", "2").plan("local");
-    assert_eq!([causes(&plan, "/a]"), causes(&plan, "/www]")].map(|it| it.ends_with(":states")), [true; 2], "{plan}");
+    assert_eq!(
+        [causes(&plan, "/a]"), causes(&plan, "/www]")].map(|it| it.ends_with(":drift")),
+        [true; 2],
+        "{plan}"
+    );
+    let plan = project
+        .file("one.txt", "2")
+        .file("site/index", "2")
+        .plan("local");
+    assert_eq!(
+        [causes(&plan, "/a]"), causes(&plan, "/www]")].map(|it| it.ends_with(":states")),
+        [true; 2],
+        "{plan}"
+    );
 }
 
 #[test]
@@ -68,5 +95,10 @@ fn what_follows_another_resource_is_not_called_drift() {
     };
     converge(&project, &states("1"));
     let second = converge(&project, &states("2"));
-    assert!(["exec[react]", "exec[tick]"].iter().all(|id| causes(&second, id).ends_with(":?")), "{second}");
+    assert!(
+        ["exec[react]", "exec[tick]"]
+            .iter()
+            .all(|id| causes(&second, id).ends_with(":?")),
+        "{second}"
+    );
 }

@@ -30,7 +30,12 @@ fn marks_go_back_and_only_what_was_created_is_pruned() {
     restate(states).converge(HOST).ok();
     assert_eq!(marks(), "b//yes/NoSchedule");
     cluster.kubectl(&["label", "--overwrite", "node", HOST, "zone=c"]);
-    assert!(project.report(&["rollback", HOST]).error("label[zone]").contains("has changed since"));
+    assert!(
+        project
+            .report(&["rollback", HOST])
+            .error("label[zone]")
+            .contains("has changed since")
+    );
     cluster.kubectl(&["label", "--overwrite", "node", HOST, "zone=b"]);
     roll_back(&project, HOST);
     assert_eq!(marks(), "a/yes//");
@@ -39,13 +44,36 @@ fn marks_go_back_and_only_what_was_created_is_pruned() {
         let map = r#"{ apiVersion = "v1", kind = "ConfigMap", metadata = { name = name } }"#;
         format!(r#"object "{name}" {{ manifest = [{map} for name in {maps}] }}"#)
     };
-    let namespace =
-        r#"object "space" { manifest = { apiVersion = "v1", kind = "Namespace", metadata = { name = "space" } } }"#;
-    restate(&[states, namespace, &objects("maps", r#"["theirs", "one", "two"]"#)].join("\n")).converge(HOST).ok();
+    let namespace = r#"object "space" { manifest = { apiVersion = "v1", kind = "Namespace", metadata = { name = "space" } } }"#;
+    restate(
+        &[
+            states,
+            namespace,
+            &objects("maps", r#"["theirs", "one", "two"]"#),
+        ]
+        .join("\n"),
+    )
+    .converge(HOST)
+    .ok();
     let renamed = r#"label "renamed" { key = "new", value = "yes", kubeconfig = "/etc/kubernetes/admin.conf" }"#;
-    let pruned = prune(restate(&[renamed, &objects("other", r#"["two"]"#)].join("\n")), HOST);
+    let pruned = prune(
+        restate(&[renamed, &objects("other", r#"["two"]"#)].join("\n")),
+        HOST,
+    );
     assert_eq!(pruned.status("object[space]"), "skipped");
     assert_eq!(marks(), "b//yes/");
-    assert_eq!(cluster.kubectl(&["get", "configmaps", "-o", "name"]), "configmap/theirs\nconfigmap/two\n");
-    assert_eq!(cluster.kubectl(&["get", "namespace", "space", "-o", "jsonpath={.status.phase}"]), "Active");
+    assert_eq!(
+        cluster.kubectl(&["get", "configmaps", "-o", "name"]),
+        "configmap/theirs\nconfigmap/two\n"
+    );
+    assert_eq!(
+        cluster.kubectl(&[
+            "get",
+            "namespace",
+            "space",
+            "-o",
+            "jsonpath={.status.phase}"
+        ]),
+        "Active"
+    );
 }

@@ -15,8 +15,11 @@ fn sshd(setting: &str) -> String {
 }
 
 fn await_undoing(host: &Host, state_dir: &str) {
-    let is_undone = format!("ls {state_dir}/journal/*/undone.json && ! pgrep -f 'sh watchdog[.]sh'");
-    eventually("the host has undone the run", || host.try_sh(&is_undone).code == Some(0));
+    let is_undone =
+        format!("ls {state_dir}/journal/*/undone.json && ! pgrep -f 'sh watchdog[.]sh'");
+    eventually("the host has undone the run", || {
+        host.try_sh(&is_undone).code == Some(0)
+    });
 }
 
 #[test]
@@ -24,17 +27,33 @@ fn await_undoing(host: &Host, state_dir: &str) {
 fn a_change_to_sshd_stands_if_a_login_confirms_it_and_is_undone_if_none_can() {
     let lab = Lab::new();
     let (host, project) = (lab.host(HOST), Project::in_lab(&lab));
-    project.states(sshd("MaxAuthTries 5")).report(&["converge", HOST, "--confirm-within", "60s"]).ok();
-    eventually("the watchdog has gone", || host.try_sh("pgrep -f 'sh watchdog[.]sh'").code == Some(1));
+    project
+        .states(sshd("MaxAuthTries 5"))
+        .report(&["converge", HOST, "--confirm-within", "60s"])
+        .ok();
+    eventually("the watchdog has gone", || {
+        host.try_sh("pgrep -f 'sh watchdog[.]sh'").code == Some(1)
+    });
     project.converge(HOST).idle();
 
-    let locked_out = project.states(sshd("DenyUsers *")).report(&["converge", HOST, "--confirm-within", "2s"]);
+    let locked_out =
+        project
+            .states(sshd("DenyUsers *"))
+            .report(&["converge", HOST, "--confirm-within", "2s"]);
     let error = locked_out.host(HOST)["error"].as_str().unwrap();
-    assert!(locked_out.code == 1 && error.starts_with("no fresh login within 2s"), "{locked_out}");
+    assert!(
+        locked_out.code == 1 && error.starts_with("no fresh login within 2s"),
+        "{locked_out}"
+    );
     await_undoing(&host, "/var/lib/kst");
-    eventually("a login works again", || lab.ssh(HOST, "true").code == Some(0));
+    eventually("a login works again", || {
+        lab.ssh(HOST, "true").code == Some(0)
+    });
     project.states(sshd("MaxAuthTries 5")).converge(HOST).idle();
-    let statuses: Vec<_> = history(&project, HOST).iter().map(|run| run["status"].clone()).collect();
+    let statuses: Vec<_> = history(&project, HOST)
+        .iter()
+        .map(|run| run["status"].clone())
+        .collect();
     assert_eq!(statuses, ["unconfirmed", "done"]);
 }
 
@@ -48,12 +67,27 @@ fn a_firewall_rule_that_shuts_the_controller_out_is_undone() {
         r#"sysctl "net.ipv4.ip_local_port_range" { value = secret("20000 30000") }
            firewall "ssh" { port = 22, from = "10.77.0.250" }"#,
     );
-    assert_eq!(project.report(&["converge", HOST, "--confirm-within", "2s"]).code, 1);
+    assert_eq!(
+        project
+            .report(&["converge", HOST, "--confirm-within", "2s"])
+            .code,
+        1
+    );
     await_undoing(&host, "/var/lib/kst");
-    assert_eq!(lab.ssh(HOST, "nft list ruleset; find /etc -name '*kst*'").unwrap(), "");
-    assert_eq!(host.read("/proc/sys/net/ipv4/ip_local_port_range"), "20000\t31337\n");
+    assert_eq!(
+        lab.ssh(HOST, "nft list ruleset; find /etc -name '*kst*'")
+            .unwrap(),
+        ""
+    );
+    assert_eq!(
+        host.read("/proc/sys/net/ipv4/ip_local_port_range"),
+        "20000\t31337\n"
+    );
     let arguments = host.sh(r#"grep -oh '"argv":[^}]*,"env"' /var/lib/kst/journal/*/batch-*"#);
-    assert!(arguments.contains("ip_local_port_range") && !arguments.contains("31337"), "{arguments}");
+    assert!(
+        arguments.contains("ip_local_port_range") && !arguments.contains("31337"),
+        "{arguments}"
+    );
 }
 
 #[test]
@@ -71,7 +105,10 @@ fn a_host_without_systemd_undoes_a_run_whose_controller_died() {
            file "/srv/app/new/-$(x)" {}
            exec "hang" { shell = "touch /srv/hanging; sleep 600", always = true }"#,
     );
-    let mut controller = project.command(&["converge", HOST, "--confirm-within", "1s"]).spawn().unwrap();
+    let mut controller = project
+        .command(&["converge", HOST, "--confirm-within", "1s"])
+        .spawn()
+        .unwrap();
     eventually("the run hangs", || host.exists("/srv/hanging"));
     assert_ne!(tree(), start);
     controller.kill().unwrap();
@@ -82,6 +119,12 @@ fn a_host_without_systemd_undoes_a_run_whose_controller_died() {
 
 #[test]
 fn there_is_no_login_to_confirm_on_this_machine() {
-    let refused = Project::new().states("").kst(&["converge", "local", "--confirm-within", "60s"]);
-    assert!(refused.code == Some(2) && refused.stderr.contains("needs an SSH login"), "{}", refused.stderr);
+    let refused = Project::new()
+        .states("")
+        .kst(&["converge", "local", "--confirm-within", "60s"]);
+    assert!(
+        refused.code == Some(2) && refused.stderr.contains("needs an SSH login"),
+        "{}",
+        refused.stderr
+    );
 }

@@ -14,7 +14,13 @@ fn sample(version: u32) -> (Host, Project) {
     let folder = format!("tests/history/samples/{version}");
     project.copy(&format!("{folder}/states"));
     let root = repository().join(folder).join("host");
-    for file in project.sh(&format!("find '{}' -type f -printf '%P\\n'", root.display())).lines() {
+    for file in project
+        .sh(&format!(
+            "find '{}' -type f -printf '%P\\n'",
+            root.display()
+        ))
+        .lines()
+    {
         host.write(&format!("/{file}"), std::fs::read(root.join(file)).unwrap());
     }
     // git keeps no such modes.
@@ -26,26 +32,60 @@ fn sample(version: u32) -> (Host, Project) {
 #[ignore = "needs the lab: run tests/run"]
 fn version_1_opens_whole() {
     let (host, project) = sample(1);
-    let statuses: Vec<_> = history(&project, HOST).iter().map(|run| run["status"].clone()).collect();
-    assert_eq!(statuses, ["unfinished", "failed", "done", "rolled_back", "done", "done"]);
+    let statuses: Vec<_> = history(&project, HOST)
+        .iter()
+        .map(|run| run["status"].clone())
+        .collect();
+    assert_eq!(
+        statuses,
+        [
+            "unfinished",
+            "failed",
+            "done",
+            "rolled_back",
+            "done",
+            "done"
+        ]
+    );
 
     host.write("/srv/www/index.html", "edited");
     let plan = project.plan(HOST).ok();
-    assert_eq!(plan.changed(), ["tree[/srv/www]", "trust[main]", "service[app]"], "{plan}");
+    assert_eq!(
+        plan.changed(),
+        ["tree[/srv/www]", "trust[main]", "service[app]"],
+        "{plan}"
+    );
     assert_eq!(plan.resource("tree")["changes"][0]["cause"], "drift");
     assert_eq!(plan.attributes("trust[main]"), ["store"]);
     let owed = &plan.resource("service[app]")["changes"][0]["reason"];
-    assert_eq!(owed, "file[/srv/app.conf], its unit file or overrides changed");
-    assert_eq!(plan.host(HOST)["leftovers"], json!(["file[/srv/interrupted]", "file[/srv/leftover]"]));
+    assert_eq!(
+        owed,
+        "file[/srv/app.conf], its unit file or overrides changed"
+    );
+    assert_eq!(
+        plan.host(HOST)["leftovers"],
+        json!(["file[/srv/interrupted]", "file[/srv/leftover]"])
+    );
 
     project.report(&["rollback", HOST, "49290c4f"]).ok();
-    assert_eq!(host.sh("cat /srv/app.conf; grep -c 'sleep 1d' /etc/systemd/system/app.service"), "one\n1\n");
+    assert_eq!(
+        host.sh("cat /srv/app.conf; grep -c 'sleep 1d' /etc/systemd/system/app.service"),
+        "one\n1\n"
+    );
     project.kst(&["certs", "rotate-ca", "main", HOST]).unwrap();
-    host.sh("test $(grep -c BEGIN /srv/ca.crt) = 1; openssl verify -CAfile /srv/ca.crt /srv/client.crt");
+    host.sh(
+        "test $(grep -c BEGIN /srv/ca.crt) = 1; openssl verify -CAfile /srv/ca.crt /srv/client.crt",
+    );
 
-    let pruned = prune(project.states("project \"sample\"\nfile \"/srv/token\" { content = \"public\" }"), HOST);
+    let pruned = prune(
+        project.states("project \"sample\"\nfile \"/srv/token\" { content = \"public\" }"),
+        HOST,
+    );
     assert!(!pruned.stdout.contains("sample-token"), "{pruned}");
-    assert_eq!(host.sh("ls /srv; systemctl show --value -p LoadState app"), "apt\nca.crt\nca.key\ntoken\nnot-found\n");
+    assert_eq!(
+        host.sh("ls /srv; systemctl show --value -p LoadState app"),
+        "apt\nca.crt\nca.key\ntoken\nnot-found\n"
+    );
 }
 
 #[test]
@@ -72,10 +112,16 @@ fn a_newer_version_of_any_record_is_refused_untouched() {
     host.sh("cp -a /var/lib/kst /root/sample");
     for (folder, command) in readers {
         for record in host.sh(&format!("ls /var/lib/kst/{folder}/*.json")).lines() {
-            let newer = host.read(record).replacen("\"version\":1", "\"version\":999", 1);
+            let newer = host
+                .read(record)
+                .replacen("\"version\":1", "\"version\":999", 1);
             host.write(record, &newer);
             let refused = project.kst(&command);
-            assert!(refused.stdout.contains(&format!("{record} has format 999")), "{record}\n{}", refused.stdout);
+            assert!(
+                refused.stdout.contains(&format!("{record} has format 999")),
+                "{record}\n{}",
+                refused.stdout
+            );
             assert_eq!((refused.code, host.read(record)), (Some(1), newer));
             host.sh("cp -a /root/sample/. /var/lib/kst");
         }

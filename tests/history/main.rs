@@ -31,19 +31,32 @@ fn as_planned(project: &Project, plan: &[&str], command: &[&str]) -> Report {
 
 #[track_caller]
 fn roll_back(project: &Project, target: &str) -> Report {
-    as_planned(project, &["rollback", target, "--plan"], &["rollback", target])
+    as_planned(
+        project,
+        &["rollback", target, "--plan"],
+        &["rollback", target],
+    )
 }
 
 #[track_caller]
 fn prune(project: &Project, target: &str) -> Report {
-    as_planned(project, &["plan", target, "--prune"], &["converge", target, "--prune"])
+    as_planned(
+        project,
+        &["plan", target, "--prune"],
+        &["converge", target, "--prune"],
+    )
 }
 
 /// The runs of the first host, latest first.
 #[track_caller]
 fn history(project: &Project, target: &str) -> Vec<Value> {
-    let outcome = project.kst(&["history", target, "-n", "1000", "--format", "json"]).unwrap();
-    serde_json::from_str::<Value>(&outcome).unwrap()["hosts"][0]["runs"].as_array().unwrap().clone()
+    let outcome = project
+        .kst(&["history", target, "-n", "1000", "--format", "json"])
+        .unwrap();
+    serde_json::from_str::<Value>(&outcome).unwrap()["hosts"][0]["runs"]
+        .as_array()
+        .unwrap()
+        .clone()
 }
 
 fn run_of(report: &Report) -> String {
@@ -52,9 +65,13 @@ fn run_of(report: &Report) -> String {
 
 /// All that a rollback must restore below the project's root.
 fn tree(project: &Project) -> String {
-    project.sh("find . -printf '%p %y %m %U %G %l\\n' | sort; find . -type f -exec cksum {} + | sort")
+    project
+        .sh("find . -printf '%p %y %m %U %G %l\\n' | sort; find . -type f -exec cksum {} + | sort")
 }
 
 fn names(project: &Project) -> String {
-    project.sh("find . -mindepth 1 -printf '%P\\n' | LC_ALL=C sort | paste -sd' '").trim_end().to_owned()
+    project
+        .sh("find . -mindepth 1 -printf '%P\\n' | LC_ALL=C sort | paste -sd' '")
+        .trim_end()
+        .to_owned()
 }

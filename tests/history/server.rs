@@ -40,14 +40,29 @@ fn app(configuration: &str) -> String {
 fn a_service_follows_its_configuration_back_and_goes_with_the_run_that_brought_it() {
     let (host, project) = server();
     project.states(app("good 1")).converge(HOST).ok();
-    project.states(app("good 2").replace("deploy", "root")).converge(HOST).ok();
-    assert_eq!(roll_back(&project, HOST).attributes("service[app]"), ["state"]);
-    assert_eq!(host.sh("cat /srv/starts; stat -c %U /etc/app.conf"), "good 1\ngood 2\ngood 1\ndeploy\n");
+    project
+        .states(app("good 2").replace("deploy", "root"))
+        .converge(HOST)
+        .ok();
+    assert_eq!(
+        roll_back(&project, HOST).attributes("service[app]"),
+        ["state"]
+    );
+    assert_eq!(
+        host.sh("cat /srv/starts; stat -c %U /etc/app.conf"),
+        "good 1\ngood 2\ngood 1\ndeploy\n"
+    );
     project.states(app("good 1")).converge(HOST).idle();
 
-    project.states(r#"service "app" { ensure = "absent" }"#).converge(HOST).ok();
+    project
+        .states(r#"service "app" { ensure = "absent" }"#)
+        .converge(HOST)
+        .ok();
     roll_back(&project, HOST);
-    assert_eq!(host.sh("systemctl is-active app; systemctl is-enabled app"), "active\nenabled\n");
+    assert_eq!(
+        host.sh("systemctl is-active app; systemctl is-enabled app"),
+        "active\nenabled\n"
+    );
 
     roll_back(&project, HOST);
     let left = "find /etc -name 'app.*'; systemctl show --value -p LoadState -p ActiveState app";
@@ -60,12 +75,23 @@ fn a_service_that_does_not_become_ready_gets_its_old_configuration_back() {
     let (host, project) = server();
     project.states(app("good")).converge(HOST).ok();
     let crashing = app("good").replace("exec sleep infinity", "exit 1");
-    for (states, starts) in [(app("bad"), "good\nbad\ngood\n"), (crashing, "good\nbad\ngood\ngood\ngood\n")] {
-        let failed = project.states(states).report(&["converge", HOST, "--rollback-on-failure"]);
+    for (states, starts) in [
+        (app("bad"), "good\nbad\ngood\n"),
+        (crashing, "good\nbad\ngood\ngood\ngood\n"),
+    ] {
+        let failed = project
+            .states(states)
+            .report(&["converge", HOST, "--rollback-on-failure"]);
         assert_eq!((failed.code, failed.status("service[app]")), (1, "failed"));
         let undone = failed.host(HOST)["rollback"].as_array().unwrap();
-        assert!(undone.iter().all(|step| step["status"] == "changed"), "{undone:?}");
-        assert_eq!(host.sh("cat /srv/starts /run/app/up; systemctl is-active app"), format!("{starts}good\nactive\n"));
+        assert!(
+            undone.iter().all(|step| step["status"] == "changed"),
+            "{undone:?}"
+        );
+        assert_eq!(
+            host.sh("cat /srv/starts /run/app/up; systemctl is-active app"),
+            format!("{starts}good\nactive\n")
+        );
         project.states(app("good")).converge(HOST).idle();
     }
 }
@@ -110,22 +136,36 @@ fn a_whole_server_is_pruned_but_for_what_is_needed() {
         package "hello" {}
         package "curl" {}
         user "deploy" {}"#;
-    restate(&[SYSTEM, accounts, &app("good")].join("\n")).converge(HOST).ok();
+    restate(&[SYSTEM, accounts, &app("good")].join("\n"))
+        .converge(HOST)
+        .ok();
 
     host.sh("mkdir -p /tmp/p/DEBIAN; cd /tmp
         printf 'Package: mine\nVersion: 1\nArchitecture: all\n\
                 Maintainer: lab\nDescription: x\nDepends: hello\n' >p/DEBIAN/control
         dpkg-deb -Znone --build p mine.deb; dpkg -i mine.deb");
-    let partly = restate(r#"file "/srv/hers" { owner = "ann" }"#).report(&["converge", HOST, "--prune"]);
+    let partly =
+        restate(r#"file "/srv/hers" { owner = "ann" }"#).report(&["converge", HOST, "--prune"]);
     assert_eq!(partly.having("failed"), ["package[hello]"], "{partly}");
-    assert!(partly.error("package[hello]").contains("mine depends on hello"), "{partly}");
+    assert!(
+        partly
+            .error("package[hello]")
+            .contains("mine depends on hello"),
+        "{partly}"
+    );
     assert_eq!(
         host.sh("dpkg-query -W -f '${db:Status-Abbrev}' hello mine curl; id -un ann deploy"),
         "ii ii ii ann\ndeploy\n"
     );
 
     host.sh("dpkg -r mine");
-    assert_eq!(prune(restate(""), HOST).changed(), ["package[hello]", "file[/srv/hers]", "user[ann]"]);
+    assert_eq!(
+        prune(restate(""), HOST).changed(),
+        ["package[hello]", "file[/srv/hers]", "user[ann]"]
+    );
     assert_eq!(system(&host), start);
-    assert_eq!(host.sh("ls /srv; systemctl show --value -p LoadState app"), "apt\nca.crt\nca.key\nstarts\nnot-found\n");
+    assert_eq!(
+        host.sh("ls /srv; systemctl show --value -p LoadState app"),
+        "apt\nca.crt\nca.key\nstarts\nnot-found\n"
+    );
 }

@@ -1,19 +1,33 @@
 //! Facts from what hosts other than the lab's would say.
 
-use kst::host::survey::{Assigned, Survey};
+use kst_host::survey::{Assigned, Survey};
 
 #[test]
 fn families_follow_id_and_id_like() {
     let cases = [
-        ("ID=ubuntu\nID_LIKE=debian\nVERSION_ID=\"24.04\"", ["debian", "ubuntu", "24.04"]),
-        ("ID=\"rocky\"\r\nID_LIKE=\"rhel centos fedora\"\r\nVERSION_ID='9.4'\r\n", ["redhat", "rocky", "9.4"]),
-        ("ID=\"opensuse-leap\"\nID_LIKE=\"suse opensuse\"", ["suse", "opensuse-leap", ""]),
+        (
+            "ID=ubuntu\nID_LIKE=debian\nVERSION_ID=\"24.04\"",
+            ["debian", "ubuntu", "24.04"],
+        ),
+        (
+            "ID=\"rocky\"\r\nID_LIKE=\"rhel centos fedora\"\r\nVERSION_ID='9.4'\r\n",
+            ["redhat", "rocky", "9.4"],
+        ),
+        (
+            "ID=\"opensuse-leap\"\nID_LIKE=\"suse opensuse\"",
+            ["suse", "opensuse-leap", ""],
+        ),
         ("ID=flatcar\nID_LIKE=coreos", ["flatcar", "flatcar", ""]),
         ("ID=nixos", ["nixos", "nixos", ""]),
         ("", ["linux", "linux", ""]),
     ];
     for (text, expected) in cases {
-        let os = Survey { os_release: text.into(), ..Survey::default() }.facts().os;
+        let os = Survey {
+            os_release: text.into(),
+            ..Survey::default()
+        }
+        .facts()
+        .os;
         assert_eq!([os.family, os.id, os.version], expected);
     }
 }
@@ -41,6 +55,9 @@ fn addresses_are_the_lasting_ones() {
     };
     let facts = survey.facts();
     assert_eq!(facts.addresses, ["192.168.1.1", "2001:db8::1"]);
-    assert_eq!([facts.default_address, facts.hostname, facts.fqdn], ["192.168.1.1", "db1", "db1.example.org"]);
+    assert_eq!(
+        [facts.default_address, facts.hostname, facts.fqdn],
+        ["192.168.1.1", "db1", "db1.example.org"]
+    );
     assert_eq!(Survey::default().facts().default_address, "127.0.0.1");
 }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use kst::host::wire::{self, Frame, Malformed, Request, Response};
+use kst_host::wire::{self, Frame, Malformed, Request, Response};
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, TestRng, TestRunner};
 
@@ -20,16 +20,27 @@ fn a_frame_is_decoded_only_once_it_is_whole() {
 
 #[test]
 fn oversized_and_padded_frames_are_refused() {
-    assert_eq!(wire::decode::<Response>(b"Welcome").err(), Some(Malformed::TooLong));
-    assert_eq!(wire::decode::<Response>(&[2, 0, 0, 0, 0, 0]).err(), Some(Malformed::Garbled));
+    assert_eq!(
+        wire::decode::<Response>(b"Welcome").err(),
+        Some(Malformed::TooLong)
+    );
+    assert_eq!(
+        wire::decode::<Response>(&[2, 0, 0, 0, 0, 0]).err(),
+        Some(Malformed::Garbled)
+    );
     let huge = Frame::Message(1, Request::Data(vec![0; wire::FRAME_BYTES]));
     assert_eq!(wire::encode(&huge).err(), Some(Malformed::TooLong));
 }
 
 #[test]
 fn what_decodes_encodes_to_a_frame_that_decodes_the_same() {
-    let config = ProptestConfig { cases: 3000, failure_persistence: None, ..ProptestConfig::default() };
-    let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+    let config = ProptestConfig {
+        cases: 3000,
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
+    let mut runner =
+        TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let bodies = prop::collection::vec(prop_oneof![3 => 0..12u8, 1 => any::<u8>()], 0..8);
     let decoded = Cell::new(0);
     let result = runner.run(&bodies, |body| {

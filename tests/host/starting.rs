@@ -1,6 +1,6 @@
 //! The cached agent, and falling back on the shell.
 
-use kst::host::{self, BackEnd, Probe};
+use kst_host::{BackEnd, Probe};
 use kst_testkit::lab::Lab;
 
 use crate::ssh::{printed, refusal, visit};
@@ -29,9 +29,12 @@ fn the_agent_is_uploaded_once_and_replaced_when_it_is_not_to_be_trusted() {
 
         let planted = "f=$(ls); rm $f; printf '#!/bin/sh\\ntouch /planted\\n' >$f; chmod 500 $f";
         let damage = ["truncate -s 0 *", "truncate -s 9000 *"].map(String::from);
-        let exposure = ["chmod 520 *", "chmod 777 .", "chown deploy *"].map(|change| format!("{planted}; {change}"));
+        let exposure = ["chmod 520 *", "chmod 777 .", "chown deploy *"]
+            .map(|change| format!("{planted}; {change}"));
         for change in damage.into_iter().chain(exposure) {
-            in_cache(&format!("while grep -qsx kst-agent /proc/[0-9]*/comm; do sleep 0.02; done; {change}"));
+            in_cache(&format!(
+                "while grep -qsx kst-agent /proc/[0-9]*/comm; do sleep 0.02; done; {change}"
+            ));
             visit().await;
             assert_eq!(in_cache(sound), "700\n500\n", "{change}");
         }
@@ -59,10 +62,17 @@ fn the_shell_takes_over_where_the_agent_cannot_run() {
         ("foreign", "not built for Linux m68k"),
     ];
     in_lab(&lab, async || {
-        assert_eq!(visit(&route("deploy@web1"), &access(&lab, BackEnd::Auto), PARENT).await, "kst-agent\n");
+        assert_eq!(
+            visit(&route("deploy@web1"), &access(&lab, BackEnd::Auto), PARENT).await,
+            "kst-agent\n"
+        );
         for (user, reason) in cases {
             let route = route(&format!("{user}@web1"));
-            assert_eq!(visit(&route, &access(&lab, BackEnd::Auto), PARENT).await, "sh\n", "{user}");
+            assert_eq!(
+                visit(&route, &access(&lab, BackEnd::Auto), PARENT).await,
+                "sh\n",
+                "{user}"
+            );
             let line = refusal(&route, &access(&lab, BackEnd::Agent)).await;
             assert!(line.contains(reason), "{user}: {line}");
         }
@@ -78,10 +88,18 @@ fn the_agent_stays_small_under_load_and_needs_one_session() {
     web1.sh("echo 'MaxSessions 1' >/etc/ssh/sshd_config.d/one.conf; /usr/sbin/sshd -p 2222 -o PidFile=none");
     in_lab(&lab, async || {
         lab.configure_ssh("Host single\n HostName 10.77.0.11\n Port 2222\n HostKeyAlias web1");
-        let host = host::connect(&route("single"), &access(&lab, BackEnd::Auto)).await.unwrap();
+        let host = kst_host::connect(&route("single"), &access(&lab, BackEnd::Auto))
+            .await
+            .unwrap();
         let big = path("/srv/big");
-        host.apply(vec![Write::new(big.clone(), vec![7; 40 << 20]).op()]).await.unwrap().unwrap();
-        let mut probes = vec![Probe::Read { path: big.clone(), limit: u64::MAX }];
+        host.apply(vec![Write::new(big.clone(), vec![7; 40 << 20]).op()])
+            .await
+            .unwrap()
+            .unwrap();
+        let mut probes = vec![Probe::Read {
+            path: big.clone(),
+            limit: u64::MAX,
+        }];
         probes.extend((0..20_000).map(|n| Probe::Stat(big.join(format!("../{n}")))));
         assert!(host.probe(probes).await.unwrap().iter().all(Result::is_ok));
         let peak = printed(&host, "awk '/^VmHWM/ { print $2 }' /proc/$PPID/status").await;

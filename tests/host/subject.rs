@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use kst::base::AbsPath;
-use kst::host::{
-    self, Access, Answer, BackEnd, Command, Content, Expect, Host, HostError, LinkError, Op, Output, Permissions,
-    Probe, Route, SshRoute, Stopped,
+use kst_core::AbsPath;
+use kst_host::{
+    Access, Answer, BackEnd, Command, Content, Expect, Host, HostError, LinkError, Op, Output,
+    Permissions, Probe, Route, SshRoute, Stopped,
 };
 use kst_testkit::lab::{self, Lab, Outcome};
 
@@ -64,8 +64,16 @@ pub struct Subject {
 }
 
 pub fn block_on<T>(work: impl Future<Output = T>) -> T {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-    runtime.block_on(async { tokio::time::timeout(Duration::from_secs(120), work).await.expect("the test hangs") })
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()
+        .unwrap();
+    runtime.block_on(async {
+        tokio::time::timeout(Duration::from_secs(120), work)
+            .await
+            .expect("the test hangs")
+    })
 }
 
 /// Runs `work` where ssh can reach the lab's hosts.
@@ -74,17 +82,27 @@ pub fn in_lab(lab: &Lab, work: impl AsyncFnOnce() + Send) {
 }
 
 pub fn route(destination: &str) -> Route {
-    Route::Ssh(SshRoute { destination: destination.into(), options: Vec::new() })
+    Route::Ssh(SshRoute {
+        destination: destination.into(),
+        options: Vec::new(),
+    })
 }
 
 pub fn access(lab: &Lab, back_end: BackEnd) -> Access {
-    Access { ssh_config: Some(lab.ssh_config()), back_end, ..Access::default() }
+    Access {
+        ssh_config: Some(lab.ssh_config()),
+        back_end,
+        ..Access::default()
+    }
 }
 
 pub async fn soon(what: &str, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(90), "gave up waiting until {what}");
+        assert!(
+            start.elapsed() < Duration::from_secs(90),
+            "gave up waiting until {what}"
+        );
         tokio::time::sleep(Duration::from_millis(30)).await;
     }
 }
@@ -98,7 +116,10 @@ pub fn shell(script: &str) -> Command {
 }
 
 pub fn mode(mode: u32) -> Permissions {
-    Permissions { mode: Some(mode), ..Permissions::default() }
+    Permissions {
+        mode: Some(mode),
+        ..Permissions::default()
+    }
 }
 
 /// A write, to be refined.
@@ -113,30 +134,57 @@ pub struct Write {
 impl Write {
     pub fn new(path: AbsPath, content: impl AsRef<[u8]>) -> Self {
         let permissions = Permissions::default();
-        Self { path, content: Content::bytes(content), permissions, expect: Expect::Anything, validate: None }
+        Self {
+            path,
+            content: Content::bytes(content),
+            permissions,
+            expect: Expect::Anything,
+            validate: None,
+        }
     }
 
     pub fn op(self) -> Op {
-        let Self { path, content, permissions, expect, validate } = self;
-        Op::Write { path, content, permissions, expect, validate }
+        let Self {
+            path,
+            content,
+            permissions,
+            expect,
+            validate,
+        } = self;
+        Op::Write {
+            path,
+            content,
+            permissions,
+            expect,
+            validate,
+        }
     }
 }
 
 impl Subject {
     pub fn with(kind: Kind, test: impl AsyncFnOnce(&Subject) + Send) {
         let scratch = tempfile::tempdir().unwrap();
-        let machine =
-            (!matches!(kind, Kind::Local | Kind::LocalShell)).then(|| Arc::new(Lab::new().light_host("web1")));
+        let machine = (!matches!(kind, Kind::Local | Kind::LocalShell))
+            .then(|| Arc::new(Lab::new().light_host("web1")));
         if let (Kind::BusyBox, Some(machine)) = (kind, &machine) {
             machine.sh(ONLY_BUSYBOX);
         }
         let dir = match &machine {
             None => AbsPath::new(scratch.path().canonicalize().unwrap()).unwrap(),
-            Some(machine) => path(machine.sh("mkdir -m 755 /srv/scratch; echo /srv/scratch").trim()),
+            Some(machine) => path(
+                machine
+                    .sh("mkdir -m 755 /srv/scratch; echo /srv/scratch")
+                    .trim(),
+            ),
         };
         let work = async || {
             let host = connect(kind, machine.as_deref()).await.unwrap();
-            let subject = Subject { kind, host, dir, machine: machine.clone() };
+            let subject = Subject {
+                kind,
+                host,
+                dir,
+                machine: machine.clone(),
+            };
             test(&subject).await;
             subject.host.close().await;
         };
@@ -170,11 +218,17 @@ impl Subject {
 
     /// Whether the process whose id is in that file still runs.
     pub fn is_running(&self, pid_file: &str) -> bool {
-        self.try_sh(&format!("grep -q '^State:.[^Z]' /proc/$(cat {pid_file})/status")).success()
+        self.try_sh(&format!(
+            "grep -q '^State:.[^Z]' /proc/$(cat {pid_file})/status"
+        ))
+        .success()
     }
 
     pub async fn until_written(&self, file: &str) {
-        soon(&format!("{file} is written"), || self.try_sh(&format!("test -s {file}")).success()).await;
+        soon(&format!("{file} is written"), || {
+            self.try_sh(&format!("test -s {file}")).success()
+        })
+        .await;
     }
 
     pub async fn probe(&self, probe: Probe) -> Result<Answer, HostError> {
@@ -186,11 +240,16 @@ impl Subject {
     }
 
     pub async fn write(&self, write: Write) -> Result<(), HostError> {
-        self.apply([write.op()]).await.map_err(|stopped| stopped.error)
+        self.apply([write.op()])
+            .await
+            .map_err(|stopped| stopped.error)
     }
 
     pub fn here(&self, command: Command) -> Command {
-        Command { cwd: Some(self.dir.clone()), ..command }
+        Command {
+            cwd: Some(self.dir.clone()),
+            ..command
+        }
     }
 
     pub async fn run(&self, command: Command) -> Result<Output, HostError> {
@@ -204,7 +263,18 @@ async fn connect(kind: Kind, machine: Option<&lab::Host>) -> Result<Arc<dyn Host
         Kind::LocalShell | Kind::Dash | Kind::BusyBox => BackEnd::Shell,
     };
     match machine {
-        None => host::connect(&Route::Local, &Access { back_end, ..Access::default() }).await,
-        Some(machine) => host::connect(&route(machine.name()), &access(machine.lab(), back_end)).await,
+        None => {
+            kst_host::connect(
+                &Route::Local,
+                &Access {
+                    back_end,
+                    ..Access::default()
+                },
+            )
+            .await
+        }
+        Some(machine) => {
+            kst_host::connect(&route(machine.name()), &access(machine.lab(), back_end)).await
+        }
     }
 }

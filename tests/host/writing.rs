@@ -1,6 +1,6 @@
 //! Operations.
 
-use kst::host::{Answer, Command, Content, Digest, ErrorKind, Expect, Op, Permissions, Probe};
+use kst_host::{Answer, Command, Content, Digest, ErrorKind, Expect, Op, Permissions, Probe};
 
 use crate::subject::{Kind, Subject, Write, mode, shell, soon};
 
@@ -34,45 +34,104 @@ conformance!(
 async fn new_things_get_default_modes_and_parents(s: &Subject) {
     let ops = [
         Write::new(s.at("a/b/file"), "text").op(),
-        Write { permissions: mode(0o600), ..Write::new(s.at("key"), "") }.op(),
+        Write {
+            permissions: mode(0o600),
+            ..Write::new(s.at("key"), "")
+        }
+        .op(),
         Op::Barrier,
-        Op::MakeDir { path: s.at("c/private"), permissions: mode(0o2700) },
-        Op::MakeDir { path: s.at("c/private"), permissions: mode(0o750) },
-        Op::MakeDir { path: s.at("c/private"), permissions: Permissions::default() },
-        Op::Symlink { path: s.at("d/link"), target: "-nowhere".into() },
+        Op::MakeDir {
+            path: s.at("c/private"),
+            permissions: mode(0o2700),
+        },
+        Op::MakeDir {
+            path: s.at("c/private"),
+            permissions: mode(0o750),
+        },
+        Op::MakeDir {
+            path: s.at("c/private"),
+            permissions: Permissions::default(),
+        },
+        Op::Symlink {
+            path: s.at("d/link"),
+            target: "-nowhere".into(),
+        },
     ];
     s.apply(ops).await.unwrap();
-    assert_eq!(s.sh("stat -c %a a a/b a/b/file key c c/private d | xargs"), "755 755 644 600 755 750 755\n");
-    assert_eq!(s.sh("cat a/b/file; readlink d/link; ls -A a/b d"), "text-nowhere\na/b:\nfile\n\nd:\nlink\n");
+    assert_eq!(
+        s.sh("stat -c %a a a/b a/b/file key c c/private d | xargs"),
+        "755 755 644 600 755 750 755\n"
+    );
+    assert_eq!(
+        s.sh("cat a/b/file; readlink d/link; ls -A a/b d"),
+        "text-nowhere\na/b:\nfile\n\nd:\nlink\n"
+    );
 }
 
 async fn any_name_and_any_bytes_are_written(s: &Subject) {
     let longest = "é".repeat(127) + "x";
-    let names = ["a b", "-n", "it's \"so\"", "$(touch x)`y`", "100%s", "line\nbreak\n", "back\\slash", "*", &longest];
+    let names = [
+        "a b",
+        "-n",
+        "it's \"so\"",
+        "$(touch x)`y`",
+        "100%s",
+        "line\nbreak\n",
+        "back\\slash",
+        "*",
+        &longest,
+    ];
     let content: Vec<u8> = (0..=255).chain(*b"\\0101%d'\n\n").collect();
-    s.apply(names.map(|name| Write::new(s.at(name).join(name), &content).op())).await.unwrap();
+    s.apply(names.map(|name| Write::new(s.at(name).join(name), &content).op()))
+        .await
+        .unwrap();
     for name in names {
-        let read = s.probe(Probe::Read { path: s.at(name).join(name), limit: 999 }).await;
+        let read = s
+            .probe(Probe::Read {
+                path: s.at(name).join(name),
+                limit: 999,
+            })
+            .await;
         assert!(read == Ok(Answer::Bytes(content.clone())), "{name}");
     }
     let digests = s.sh("find . -type f -exec sh -c 'sha256sum <\"$1\"' - {} ';'");
-    assert_eq!(digests, format!("{}  -\n", Digest::of(&content)).repeat(names.len()));
+    assert_eq!(
+        digests,
+        format!("{}  -\n", Digest::of(&content)).repeat(names.len())
+    );
 }
 
 async fn a_rewrite_is_a_new_inode_with_the_old_mode(s: &Subject) {
     s.sh("echo old >file; chmod 4510 file; ln file reader");
     s.write(Write::new(s.at("file"), "new\n")).await.unwrap();
-    assert_eq!(s.sh("cat file reader; stat -c %a file; ls -A"), "new\nold\n4510\nfile\nreader\n");
+    assert_eq!(
+        s.sh("cat file reader; stat -c %a file; ls -A"),
+        "new\nold\n4510\nfile\nreader\n"
+    );
 }
 
 async fn a_write_meets_its_expectation_or_fails(s: &Subject) {
-    let write = async |name, expect| s.write(Write { expect, ..Write::new(s.at(name), "new") }).await;
+    let write = async |name, expect| {
+        s.write(Write {
+            expect,
+            ..Write::new(s.at(name), "new")
+        })
+        .await
+    };
     s.sh("printf old >file; ln -s file link; ln -s nowhere dangling");
     let [old, other] = ["old", "other"].map(|content| Expect::Digest(Digest::of(content)));
-    for (name, expect) in
-        [("file", Expect::Nothing), ("file", other), ("gone", old), ("link", old), ("dangling", Expect::Nothing)]
-    {
-        assert_eq!(write(name, expect).await.unwrap_err().kind, ErrorKind::Conflict, "{name}");
+    for (name, expect) in [
+        ("file", Expect::Nothing),
+        ("file", other),
+        ("gone", old),
+        ("link", old),
+        ("dangling", Expect::Nothing),
+    ] {
+        assert_eq!(
+            write(name, expect).await.unwrap_err().kind,
+            ErrorKind::Conflict,
+            "{name}"
+        );
     }
     assert_eq!(s.sh("cat file; ls -A"), "olddangling\nfile\nlink\n");
     write("file", old).await.unwrap();
@@ -87,11 +146,21 @@ async fn a_validator_sees_the_finished_candidate(s: &Subject) {
         validate: Some(validate),
         ..Write::new(s.at("file"), "#!/bin/sh\n")
     };
-    let judge = shell(r#"stat -c %a "${1#--file=}"; cat "${1#--file=}" >&2; exit 3"#).args(["-", "--file=%s"]);
+    let judge = shell(r#"stat -c %a "${1#--file=}"; cat "${1#--file=}" >&2; exit 3"#)
+        .args(["-", "--file=%s"]);
     let error = s.write(write(judge)).await.unwrap_err();
-    assert_eq!((error.kind, error.output.as_str()), (ErrorKind::Rejected, "750\n#!/bin/sh\n"));
+    assert_eq!(
+        (error.kind, error.output.as_str()),
+        (ErrorKind::Rejected, "750\n#!/bin/sh\n")
+    );
     assert!(!error.message.contains("#!"), "{error}");
-    assert_eq!(s.write(write(Command::new(["no-such-validator"]))).await.unwrap_err().kind, ErrorKind::NotFound);
+    assert_eq!(
+        s.write(write(Command::new(["no-such-validator"])))
+            .await
+            .unwrap_err()
+            .kind,
+        ErrorKind::NotFound
+    );
     assert_eq!(s.sh("cat file; ls -A"), "old\nfile\n");
     s.write(write(Command::new(["%s"]))).await.unwrap();
     assert_eq!(s.sh("cat file"), "#!/bin/sh\n");
@@ -102,60 +171,149 @@ async fn uploads_and_copies_are_checked(s: &Subject) {
     let source = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&source, &bytes).unwrap();
     let (digest, wrong, size) = (Digest::of(&bytes), Digest::of("other"), bytes.len() as u64);
-    let write = async |name, content| s.write(Write { content, ..Write::new(s.at(name), "") }).await;
-    let upload = |digest| Content::Upload { file: source.path().into(), digest, size };
-    let copy = |digest| Content::Copy { from: s.at("sent"), digest, size };
+    let write = async |name, content| {
+        s.write(Write {
+            content,
+            ..Write::new(s.at(name), "")
+        })
+        .await
+    };
+    let upload = |digest| Content::Upload {
+        file: source.path().into(),
+        digest,
+        size,
+    };
+    let copy = |digest| Content::Copy {
+        from: s.at("sent"),
+        digest,
+        size,
+    };
     write("sent", upload(digest)).await.unwrap();
     write("copied", copy(digest)).await.unwrap();
-    assert_eq!(write("sent", upload(wrong)).await.unwrap_err().kind, ErrorKind::Conflict);
-    assert_eq!(write("bad", copy(wrong)).await.unwrap_err().kind, ErrorKind::Conflict);
-    let missing = Content::Upload { file: source.path().with_extension("missing"), digest, size };
-    assert!(write("bad", missing).await.unwrap_err().message.contains("on the controller"));
+    assert_eq!(
+        write("sent", upload(wrong)).await.unwrap_err().kind,
+        ErrorKind::Conflict
+    );
+    assert_eq!(
+        write("bad", copy(wrong)).await.unwrap_err().kind,
+        ErrorKind::Conflict
+    );
+    let missing = Content::Upload {
+        file: source.path().with_extension("missing"),
+        digest,
+        size,
+    };
+    assert!(
+        write("bad", missing)
+            .await
+            .unwrap_err()
+            .message
+            .contains("on the controller")
+    );
     write("bad", Content::Unknown).await.unwrap_err();
-    assert_eq!(s.sh("sha256sum $(ls -A)"), format!("{digest}  copied\n{digest}  sent\n"));
+    assert_eq!(
+        s.sh("sha256sum $(ls -A)"),
+        format!("{digest}  copied\n{digest}  sent\n")
+    );
 }
 
 async fn a_batch_stops_at_its_first_failure(s: &Subject) {
     s.sh("mkdir dir");
     let ops = [("first", 1), ("dir", 3_000_000), ("never", 3_000_000)];
-    let stopped = s.apply(ops.map(|(name, size)| Write::new(s.at(name), vec![b'x'; size]).op())).await.unwrap_err();
+    let stopped = s
+        .apply(ops.map(|(name, size)| Write::new(s.at(name), vec![b'x'; size]).op()))
+        .await
+        .unwrap_err();
     assert_eq!(stopped.index, 1);
-    assert_eq!(stopped.error.message, format!("cannot write {}: it is a directory", s.at("dir")));
-    assert!(s.write(Write::new(s.at("first/below"), "")).await.unwrap_err().message.contains("not a directory"));
+    assert_eq!(
+        stopped.error.message,
+        format!("cannot write {}: it is a directory", s.at("dir"))
+    );
+    assert!(
+        s.write(Write::new(s.at("first/below"), ""))
+            .await
+            .unwrap_err()
+            .message
+            .contains("not a directory")
+    );
     assert_eq!(s.sh("ls -A . dir"), ".:\ndir\nfirst\n\ndir:\n");
 }
 
 async fn nothing_follows_a_link_at_its_own_path(s: &Subject) {
-    s.sh("mkdir dir; echo kept >dir/file; for n in 1 2; do ln -s dir/file f$n; done
-          for n in 1 2 3 4 5; do ln -s dir d$n; done");
+    s.sh(
+        "mkdir dir; echo kept >dir/file; for n in 1 2; do ln -s dir/file f$n; done
+          for n in 1 2 3 4 5; do ln -s dir d$n; done",
+    );
     let ops = [
-        Op::SetPermissions { path: s.at("f1"), permissions: mode(0o600) },
+        Op::SetPermissions {
+            path: s.at("f1"),
+            permissions: mode(0o600),
+        },
         Write::new(s.at("f2"), "new\n").op(),
         Write::new(s.at("d1"), "new\n").op(),
-        Op::Symlink { path: s.at("d2"), target: "elsewhere".into() },
+        Op::Symlink {
+            path: s.at("d2"),
+            target: "elsewhere".into(),
+        },
         Op::Remove { path: s.at("d3") },
         Op::RemoveTree { path: s.at("d4") },
     ];
     s.apply(ops).await.unwrap();
-    s.apply([Op::MakeDir { path: s.at("d5"), permissions: mode(0o700) }]).await.unwrap_err();
-    s.apply([Op::Symlink { path: s.at("dir"), target: "x".into() }]).await.unwrap_err();
-    assert_eq!(s.sh("ls -A dir; cat dir/file; stat -c %a dir dir/file f2"), "file\nkept\n755\n644\n644\n");
-    assert_eq!(s.sh("cat f2 d1; readlink d2; ls -A | xargs"), "new\nnew\nelsewhere\nd1 d2 d5 dir f1 f2\n");
+    s.apply([Op::MakeDir {
+        path: s.at("d5"),
+        permissions: mode(0o700),
+    }])
+    .await
+    .unwrap_err();
+    s.apply([Op::Symlink {
+        path: s.at("dir"),
+        target: "x".into(),
+    }])
+    .await
+    .unwrap_err();
+    assert_eq!(
+        s.sh("ls -A dir; cat dir/file; stat -c %a dir dir/file f2"),
+        "file\nkept\n755\n644\n644\n"
+    );
+    assert_eq!(
+        s.sh("cat f2 d1; readlink d2; ls -A | xargs"),
+        "new\nnew\nelsewhere\nd1 d2 d5 dir f1 f2\n"
+    );
 }
 
 async fn removal_takes_only_what_it_may(s: &Subject) {
     s.sh("mkdir -p empty full/deep outside; : >outside/x; : >file; ln -s ../../outside full/deep/link");
-    s.apply(["empty", "file", "absent", "no/parent"].map(|name| Op::Remove { path: s.at(name) })).await.unwrap();
-    assert!(s.apply([Op::Remove { path: s.at("full") }]).await.unwrap_err().error.message.contains("not empty"));
-    s.apply(["full", "absent"].map(|name| Op::RemoveTree { path: s.at(name) })).await.unwrap();
+    s.apply(["empty", "file", "absent", "no/parent"].map(|name| Op::Remove { path: s.at(name) }))
+        .await
+        .unwrap();
+    assert!(
+        s.apply([Op::Remove { path: s.at("full") }])
+            .await
+            .unwrap_err()
+            .error
+            .message
+            .contains("not empty")
+    );
+    s.apply(["full", "absent"].map(|name| Op::RemoveTree { path: s.at(name) }))
+        .await
+        .unwrap();
     assert_eq!(s.sh("find . | sort | xargs"), ". ./outside ./outside/x\n");
-    let missing = s.apply([Op::SetPermissions { path: s.at("absent"), permissions: mode(0o600) }]).await;
+    let missing = s
+        .apply([Op::SetPermissions {
+            path: s.at("absent"),
+            permissions: mode(0o600),
+        }])
+        .await;
     assert_eq!(missing.unwrap_err().error.kind, ErrorKind::NotFound);
 }
 
 fn stuck_write(s: &Subject) -> Write {
     let validate = Some(s.here(shell("echo $$ >pid; exec sleep 600")));
-    Write { validate, permissions: mode(0o600), ..Write::new(s.at("dir/file"), "new\n") }
+    Write {
+        validate,
+        permissions: mode(0o600),
+        ..Write::new(s.at("dir/file"), "new\n")
+    }
 }
 
 async fn a_cancelled_write_leaves_the_old_file(s: &Subject) {
@@ -164,26 +322,57 @@ async fn a_cancelled_write_leaves_the_old_file(s: &Subject) {
         ended = s.write(stuck_write(s)) => panic!("{ended:?}"),
         () = s.until_written("pid") => {}
     }
-    soon("the candidate is gone", || !s.is_running("pid") && s.sh("ls -A dir") == "file\n").await;
+    soon("the candidate is gone", || {
+        !s.is_running("pid") && s.sh("ls -A dir") == "file\n"
+    })
+    .await;
     assert_eq!(s.sh("cat dir/file"), "old\n");
 }
 
 async fn many_batches_run_at_once(s: &Subject) {
-    let batch =
-        |n: u32| s.apply([Write::new(s.at(&format!("new/{n}")), "x").op(), Write::new(s.at("new/same"), "whole").op()]);
-    futures_util::future::try_join_all((0..80).map(batch)).await.unwrap();
+    let batch = |n: u32| {
+        s.apply([
+            Write::new(s.at(&format!("new/{n}")), "x").op(),
+            Write::new(s.at("new/same"), "whole").op(),
+        ])
+    };
+    futures_util::future::try_join_all((0..80).map(batch))
+        .await
+        .unwrap();
     assert_eq!(s.sh("ls -A new | wc -l; cat new/same"), "81\nwhole");
 }
 
 async fn owners_are_kept_or_set(s: &Subject) {
     s.sh("for f in kept given setuid; do : >$f; chown 11:12 $f; chmod 4750 $f; done; ln -s kept link");
-    let owner = Permissions { uid: Some(21), ..Permissions::default() };
+    let owner = Permissions {
+        uid: Some(21),
+        ..Permissions::default()
+    };
     let ops = [
         Write::new(s.at("kept"), "x").op(),
-        Write { permissions: owner, ..Write::new(s.at("given"), "x") }.op(),
-        Op::SetPermissions { path: s.at("setuid"), permissions: Permissions { mode: Some(0o4755), ..owner } },
-        Op::SetPermissions { path: s.at("link"), permissions: owner },
-        Op::MakeDir { path: s.at("parent/dir"), permissions: Permissions { gid: Some(22), ..owner } },
+        Write {
+            permissions: owner,
+            ..Write::new(s.at("given"), "x")
+        }
+        .op(),
+        Op::SetPermissions {
+            path: s.at("setuid"),
+            permissions: Permissions {
+                mode: Some(0o4755),
+                ..owner
+            },
+        },
+        Op::SetPermissions {
+            path: s.at("link"),
+            permissions: owner,
+        },
+        Op::MakeDir {
+            path: s.at("parent/dir"),
+            permissions: Permissions {
+                gid: Some(22),
+                ..owner
+            },
+        },
     ];
     s.apply(ops).await.unwrap();
     assert_eq!(
@@ -195,54 +384,118 @@ async fn owners_are_kept_or_set(s: &Subject) {
 async fn a_full_disk_leaves_the_old_file(s: &Subject) {
     s.sh("mkdir disk; mount -t tmpfs -o size=64k none disk; echo old >disk/file");
     for size in [100_000, 3_000_000] {
-        let error = s.write(Write::new(s.at("disk/file"), vec![b'x'; size])).await.unwrap_err();
-        assert_eq!(error.message, format!("cannot write {}: No space left on device", s.at("disk/file")));
+        let error = s
+            .write(Write::new(s.at("disk/file"), vec![b'x'; size]))
+            .await
+            .unwrap_err();
+        assert_eq!(
+            error.message,
+            format!(
+                "cannot write {}: No space left on device",
+                s.at("disk/file")
+            )
+        );
     }
     s.sh("! cat /dev/zero >disk/filler");
-    assert!(s.write(Write::new(s.at("disk/file"), "new")).await.unwrap_err().message.contains("No space left"));
+    assert!(
+        s.write(Write::new(s.at("disk/file"), "new"))
+            .await
+            .unwrap_err()
+            .message
+            .contains("No space left")
+    );
     assert_eq!(s.sh("cat disk/file; ls -A disk"), "old\nfile\nfiller\n");
 }
 
 async fn writes_that_belong_together_land_all_or_none(s: &Subject) {
     let write = |name: &str, content: &[u8]| Write::new(s.at(name), content);
     let batch = |second: Write| {
-        let first = Write { permissions: mode(0o600), ..write("key", &[b'k'; 100_000]) };
-        [write("before", b"").op(), Op::Together(2), first.op(), second.op(), write("after", b"").op()]
+        let first = Write {
+            permissions: mode(0o600),
+            ..write("key", &[b'k'; 100_000])
+        };
+        [
+            write("before", b"").op(),
+            Op::Together(2),
+            first.op(),
+            second.op(),
+            write("after", b"").op(),
+        ]
     };
     s.sh("echo old key >key; echo old cert >cert; mkdir directory");
     for refused in [
-        Write { validate: Some(shell("false")), ..write("cert", b"new") },
-        Write { expect: Expect::Nothing, ..write("cert", b"new") },
+        Write {
+            validate: Some(shell("false")),
+            ..write("cert", b"new")
+        },
+        Write {
+            expect: Expect::Nothing,
+            ..write("cert", b"new")
+        },
         write("directory", b"new"),
     ] {
         let inode = s.sh("stat -c %i key");
         assert_eq!(s.apply(batch(refused)).await.unwrap_err().index, 1);
-        assert_eq!(s.sh("cat key cert; ls -A"), "old key\nold cert\nbefore\ncert\ndirectory\nkey\n");
+        assert_eq!(
+            s.sh("cat key cert; ls -A"),
+            "old key\nold cert\nbefore\ncert\ndirectory\nkey\n"
+        );
         assert_eq!(s.sh("stat -c %i key"), inode);
     }
-    let later = batch(write("cert", b"new\n")).into_iter().chain([write("directory", b"").op()]);
+    let later = batch(write("cert", b"new\n"))
+        .into_iter()
+        .chain([write("directory", b"").op()]);
     assert_eq!(s.apply(later).await.unwrap_err().index, 5);
-    assert_eq!(s.sh("stat -c '%a %s' key; cat cert; ls -A"), "600 100000\nnew\nafter\nbefore\ncert\ndirectory\nkey\n");
+    assert_eq!(
+        s.sh("stat -c '%a %s' key; cat cert; ls -A"),
+        "600 100000\nnew\nafter\nbefore\ncert\ndirectory\nkey\n"
+    );
 }
 
 async fn a_failed_rename_takes_back_the_writes_that_belong_with_it(s: &Subject) {
-    s.sh("mkdir pki; echo old key >pki/key; chmod 600 pki/key; echo old cert >real; : >pki/cert
-          mount --bind real pki/cert; mount -o remount,bind,ro pki/cert");
+    s.sh(
+        "mkdir pki; echo old key >pki/key; chmod 600 pki/key; echo old cert >real; : >pki/cert
+          mount --bind real pki/cert; mount -o remount,bind,ro pki/cert",
+    );
     s.host.lock(&s.at("state"), "test").await.unwrap().unwrap();
-    let write = |name: &str, expect| Write { expect, ..Write::new(s.at(name), "new\n") }.op();
-    let writes =
-        [write("pki/key", Expect::Anything), write("pki/new", Expect::Nothing), write("pki/cert", Expect::Anything)];
-    let stopped = s.apply([Op::Together(3)].into_iter().chain(writes)).await.unwrap_err();
+    let write = |name: &str, expect| {
+        Write {
+            expect,
+            ..Write::new(s.at(name), "new\n")
+        }
+        .op()
+    };
+    let writes = [
+        write("pki/key", Expect::Anything),
+        write("pki/new", Expect::Nothing),
+        write("pki/cert", Expect::Anything),
+    ];
+    let stopped = s
+        .apply([Op::Together(3)].into_iter().chain(writes))
+        .await
+        .unwrap_err();
     assert_eq!(stopped.index, 0);
-    assert_eq!(stopped.error.message, format!("cannot write {}: Read-only file system", s.at("pki/cert")));
-    assert_eq!(s.sh("cd pki; cat key cert; stat -c %a key; ls -A"), "old key\nold cert\n600\ncert\nkey\n");
+    assert_eq!(
+        stopped.error.message,
+        format!("cannot write {}: Read-only file system", s.at("pki/cert"))
+    );
+    assert_eq!(
+        s.sh("cd pki; cat key cert; stat -c %a key; ls -A"),
+        "old key\nold cert\n600\ncert\nkey\n"
+    );
     assert_eq!(s.sh("ls -A state/in-place-1"), "");
 }
 
 async fn a_read_only_disk_leaves_the_old_file(s: &Subject) {
     s.sh("mkdir disk; mount -t tmpfs none disk; echo old >disk/file; mount -o remount,ro disk");
-    let error = s.write(Write::new(s.at("disk/file"), "new")).await.unwrap_err();
-    assert_eq!(error.message, format!("cannot write {}: Read-only file system", s.at("disk/file")));
+    let error = s
+        .write(Write::new(s.at("disk/file"), "new"))
+        .await
+        .unwrap_err();
+    assert_eq!(
+        error.message,
+        format!("cannot write {}: Read-only file system", s.at("disk/file"))
+    );
     assert_eq!(s.sh("cat disk/file; ls -A disk"), "old\nfile\n");
 }
 
@@ -250,11 +503,22 @@ async fn a_bind_mounted_file_is_rewritten_in_place(s: &Subject) {
     s.sh("mkdir small etc; mount -t tmpfs -o size=64k none small; mount -t tmpfs none etc
           echo 'long and old' >small/real; : >etc/hosts; mount -o remount,ro etc; mount --bind small/real etc/hosts");
     s.host.lock(&s.at("state"), "test").await.unwrap().unwrap();
-    let error = s.write(Write::new(s.at("etc/hosts"), vec![b'x'; 100_000])).await.unwrap_err();
+    let error = s
+        .write(Write::new(s.at("etc/hosts"), vec![b'x'; 100_000]))
+        .await
+        .unwrap_err();
     assert!(error.message.contains("No space left"), "{error}");
     assert_eq!(s.sh("cat small/real"), "long and old\n");
-    s.write(Write { permissions: mode(0o640), ..Write::new(s.at("etc/hosts"), "new\n") }).await.unwrap();
-    assert_eq!(s.sh("cat small/real; stat -c %a small/real; ls -A state/in-place-1"), "new\n640\n");
+    s.write(Write {
+        permissions: mode(0o640),
+        ..Write::new(s.at("etc/hosts"), "new\n")
+    })
+    .await
+    .unwrap();
+    assert_eq!(
+        s.sh("cat small/real; stat -c %a small/real; ls -A state/in-place-1"),
+        "new\n640\n"
+    );
 }
 
 async fn a_torn_rewrite_is_undone_by_the_next_lock(s: &Subject) {
@@ -268,16 +532,31 @@ async fn a_torn_rewrite_is_undone_by_the_next_lock(s: &Subject) {
 async fn acls_and_extended_attributes_survive(s: &Subject) {
     s.sh("for f in file plain; do echo old >$f; chmod 640 $f; done
           setfacl -m g:12:r file; setfattr -n user.note -v kept file; setfacl -d -m u:13:rw .");
-    let attributes = || s.sh("getfacl -cnE file plain | xargs; getfattr --only-values -n user.note file");
+    let attributes =
+        || s.sh("getfacl -cnE file plain | xargs; getfattr --only-values -n user.note file");
     let before = attributes();
     if s.kind == Kind::BusyBox {
-        assert_eq!(s.write(Write::new(s.at("file"), "new\n")).await.unwrap_err().kind, ErrorKind::Unsupported);
-        return assert_eq!((attributes(), s.sh("cat file; ls -A")), (before, "old\nfile\nplain\n".into()));
+        assert_eq!(
+            s.write(Write::new(s.at("file"), "new\n"))
+                .await
+                .unwrap_err()
+                .kind,
+            ErrorKind::Unsupported
+        );
+        return assert_eq!(
+            (attributes(), s.sh("cat file; ls -A")),
+            (before, "old\nfile\nplain\n".into())
+        );
     }
     s.write(Write::new(s.at("plain"), "new\n")).await.unwrap();
     s.write(Write::new(s.at("file"), "new\n")).await.unwrap();
     assert_eq!(attributes(), before);
-    s.write(Write { permissions: mode(0o600), ..Write::new(s.at("file"), "newer\n") }).await.unwrap();
+    s.write(Write {
+        permissions: mode(0o600),
+        ..Write::new(s.at("file"), "newer\n")
+    })
+    .await
+    .unwrap();
     assert_eq!(attributes(), before.replace("mask::r--", "mask::---"));
     assert_eq!(s.sh("stat -c %a file"), "600\n");
 }
@@ -293,11 +572,19 @@ async fn a_killed_write_leaves_one_private_file_that_the_next_removes(s: &Subjec
                 _ => r"kill -9 $(ls -A dir | sed -n 's/.*-sh\(.*\).tmp/\1/p') $(cat pid)",
             });
         };
-        assert!(!matches!(tokio::join!(doomed.apply(vec![stuck_write(s).op()]), kill).0, Ok(Ok(()))));
+        assert!(!matches!(
+            tokio::join!(doomed.apply(vec![stuck_write(s).op()]), kill).0,
+            Ok(Ok(()))
+        ));
         doomed.close().await;
         soon("the validator has ended", || !s.is_running("pid")).await;
-        assert_eq!(s.sh("rm pid; cat dir/file; stat -c %a dir/.kst*"), "old\n600\n");
+        assert_eq!(
+            s.sh("rm pid; cat dir/file; stat -c %a dir/.kst*"),
+            "old\n600\n"
+        );
     }
-    s.write(Write::new(s.at("dir/file"), "new\n")).await.unwrap();
+    s.write(Write::new(s.at("dir/file"), "new\n"))
+        .await
+        .unwrap();
     assert_eq!(s.sh("ls -A dir"), "file\n");
 }

@@ -10,19 +10,40 @@ use crate::states::*;
 fn adopt_and_extend(project: &Project, of_leaf: &str) {
     project.sh("chmod 600 *.key");
     let before = snapshot(project);
-    project.states(pair("generate = false", &format!(r#"dns = ["web.example"], {of_leaf}"#))).converge("local").idle();
+    project
+        .states(pair(
+            "generate = false",
+            &format!(r#"dns = ["web.example"], {of_leaf}"#),
+        ))
+        .converge("local")
+        .idle();
     assert_eq!(snapshot(project), before);
 
-    let kept = || project.sh("cat ca.crt ca.key web.key") + &show(&project.root(), "web.crt", "-subject -issuer");
+    let kept = || {
+        project.sh("cat ca.crt ca.key web.key")
+            + &show(&project.root(), "web.crt", "-subject -issuer")
+    };
     let before = kept();
-    settle(project.states(pair("", &format!(r#"dns = ["web.example", "more.example"], {of_leaf}"#))), "local");
+    settle(
+        project.states(pair(
+            "",
+            &format!(r#"dns = ["web.example", "more.example"], {of_leaf}"#),
+        )),
+        "local",
+    );
     assert_eq!(kept(), before);
-    project.sh("openssl verify -CAfile ca.crt -verify_hostname more.example -verify_ip 10.0.0.1 web.crt");
+    project.sh(
+        "openssl verify -CAfile ca.crt -verify_hostname more.example -verify_ip 10.0.0.1 web.crt",
+    );
 }
 
 #[test]
 fn from_openssl() {
-    for key in ["genrsa -traditional 2048", "ecparam -genkey -name secp384r1", "genpkey -algorithm ed25519"] {
+    for key in [
+        "genrsa -traditional 2048",
+        "ecparam -genkey -name secp384r1",
+        "genpkey -algorithm ed25519",
+    ] {
         let project = Project::new();
         project.sh(&format!(
             r"openssl {key} > ca.key; openssl {key} > web.key
@@ -37,7 +58,11 @@ fn from_openssl() {
 #[test]
 #[ignore = "needs the lab: run tests/run"]
 fn from_cfssl() {
-    for key in [r#"{"algo":"rsa","size":2048}"#, r#"{"algo":"ecdsa","size":256}"#, r#"{"algo":"ecdsa","size":521}"#] {
+    for key in [
+        r#"{"algo":"rsa","size":2048}"#,
+        r#"{"algo":"ecdsa","size":256}"#,
+        r#"{"algo":"ecdsa","size":521}"#,
+    ] {
         let project = Project::new();
         project.sh(&format!(
             r#"echo '{{"CN":"Root","key":{key},"names":[{{"C":"US","O":"x"}}]}}' | cfssl gencert -initca - | cfssljson -bare ca
@@ -91,5 +116,11 @@ fn from_kubeadm() {
         options="--kubernetes-version $(kubeadm version -o short | cut -d- -f1) --apiserver-advertise-address 10.77.0.11"
         kubeadm init phase certs apiserver $options; kubeadm init phase kubeconfig admin $options"#,
     );
-    assert_has(&verdict, &["Using existing apiserver certificate", "Using existing kubeconfig"]);
+    assert_has(
+        &verdict,
+        &[
+            "Using existing apiserver certificate",
+            "Using existing kubeconfig",
+        ],
+    );
 }

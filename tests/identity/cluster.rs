@@ -1,6 +1,6 @@
 //! Certificates and kubeconfigs, as kubectl and the API server take them.
 
-use kst::pki::Algorithm;
+use kst_pki::Algorithm;
 use kst_testkit::lab::{Cluster, Lab};
 use serde_json::{Value, json};
 
@@ -10,20 +10,27 @@ use crate::states::*;
 #[ignore = "needs the lab: run tests/run"]
 fn every_algorithm_logs_in_with_two_organizations_as_two_groups() {
     let names = Algorithm::ALL.map(Algorithm::name);
-    let authorities: String = names.iter().map(|name| ca(name, &format!("algorithm = \"{name}\""))).collect();
+    let authorities: String = names
+        .iter()
+        .map(|name| ca(name, &format!("algorithm = \"{name}\"")))
+        .collect();
     let authorities = authorities + &ca("server", "");
     let project = settled(&authorities);
     project.sh("cat *.crt > clients.pem");
     let lab = Lab::new();
     let cluster = Cluster::builder()
         .ca(&project.sh("cat server.crt"), &project.sh("cat server.key"))
-        .flag(&format!("--client-ca-file={}/clients.pem", project.root().display()))
+        .flag(&format!(
+            "--client-ca-file={}/clients.pem",
+            project.root().display()
+        ))
         .start(&lab);
 
     let mut states = authorities;
     for (index, name) in names.iter().enumerate() {
         let (signer, embed) = (names[(index + 1) % names.len()], index % 2 == 0);
-        let attributes = format!(r#"ca = ca["{signer}"], algorithm = "{name}", organizations = ["zzz", "a"]"#);
+        let attributes =
+            format!(r#"ca = ca["{signer}"], algorithm = "{name}", organizations = ["zzz", "a"]"#);
         states += &self_signed(&format!("user-{name}"), &attributes);
         states += &format!(
             "kubeconfig \"${{vars.root}}/{name}.conf\" {{ server = \"{}\", tls_server_name = \"kubernetes\"
@@ -35,13 +42,28 @@ fn every_algorithm_logs_in_with_two_organizations_as_two_groups() {
     for name in names {
         let conf = project.root().join(format!("{name}.conf"));
         let conf = conf.to_str().unwrap();
-        let review: Value =
-            serde_json::from_str(&cluster.kubectl(&["--kubeconfig", conf, "auth", "whoami", "-o", "json"])).unwrap();
+        let review: Value = serde_json::from_str(&cluster.kubectl(&[
+            "--kubeconfig",
+            conf,
+            "auth",
+            "whoami",
+            "-o",
+            "json",
+        ]))
+        .unwrap();
         let user = &review["status"]["userInfo"];
         assert_eq!(user["username"], format!("user-{name}"));
         assert_eq!(user["groups"], json!(["zzz", "a", "system:authenticated"]));
         // kubectl writes the file back in its own layout.
-        cluster.kubectl(&["--kubeconfig", conf, "config", "set-context", "--current", "--namespace", "other"]);
+        cluster.kubectl(&[
+            "--kubeconfig",
+            conf,
+            "config",
+            "set-context",
+            "--current",
+            "--namespace",
+            "other",
+        ]);
     }
     project.converge("local").idle();
 }

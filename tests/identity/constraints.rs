@@ -23,8 +23,12 @@ type Leaf = (&'static str, &'static str);
 
 fn declared(number: usize, (common_name, names): Leaf) -> String {
     let (organization, common_name) = common_name.split_once('/').unwrap_or(("", common_name));
-    let list =
-        |prefix: &str| format!("{:?}", Vec::from_iter(names.split(',').filter_map(|it| it.strip_prefix(prefix))));
+    let list = |prefix: &str| {
+        format!(
+            "{:?}",
+            Vec::from_iter(names.split(',').filter_map(|it| it.strip_prefix(prefix)))
+        )
+    };
     let organizations = Vec::from_iter(organization.split_terminator('/'));
     let (dns, ips, uris) = (list("DNS:"), list("IP:"), list("URI:"));
     let attributes = format!(
@@ -34,14 +38,25 @@ fn declared(number: usize, (common_name, names): Leaf) -> String {
 }
 
 fn openssl_accepts(project: &Project, (common_name, names): Leaf) -> bool {
-    let subject = common_name.split_once('/').map_or(format!("/CN={common_name}"), |(o, cn)| format!("/O={o}/CN={cn}"));
-    let names = if names.is_empty() { String::new() } else { format!("-addext 'subjectAltName={names}'") };
+    let subject = common_name
+        .split_once('/')
+        .map_or(format!("/CN={common_name}"), |(o, cn)| {
+            format!("/O={o}/CN={cn}")
+        });
+    let names = if names.is_empty() {
+        String::new()
+    } else {
+        format!("-addext 'subjectAltName={names}'")
+    };
     let verdict = project.sh(&format!(
         "openssl req -config /dev/null -x509 -CA ca.crt -CAkey ca.key -newkey ed25519 -nodes -keyout /dev/null \
            -subj '{subject}' {names} -out own.pem
          openssl verify -CAfile ca.crt own.pem 2>&1 || true"
     ));
-    assert!(verdict.contains(": OK") || verdict.contains("subtree violation"), "{verdict}");
+    assert!(
+        verdict.contains(": OK") || verdict.contains("subtree violation"),
+        "{verdict}"
+    );
     verdict.contains(": OK")
 }
 
@@ -70,19 +85,32 @@ fn name_constraints_allow_what_openssl_allows() {
         "permitted;dirName:corp",
     ] {
         let project = Project::new();
-        write_ca(&project, "ca", &format!("nameConstraints=critical,{constraints}"));
-        let states = leaves.into_iter().enumerate().map(|(number, leaf)| declared(number, leaf));
+        write_ca(
+            &project,
+            "ca",
+            &format!("nameConstraints=critical,{constraints}"),
+        );
+        let states = leaves
+            .into_iter()
+            .enumerate()
+            .map(|(number, leaf)| declared(number, leaf));
         project.states(ca("ca", "") + &String::from_iter(states));
         let (plan, converge) = (project.plan("local"), project.converge("local"));
         plan.was_true_of(&converge);
         for (number, leaf) in leaves.into_iter().enumerate() {
             let id = format!("cert[leaf{number}]");
             if openssl_accepts(&project, leaf) {
-                assert_eq!(converge.status(&id), "changed", "{leaf:?} under {constraints}\n{converge}");
+                assert_eq!(
+                    converge.status(&id),
+                    "changed",
+                    "{leaf:?} under {constraints}\n{converge}"
+                );
                 verify(&project.root(), "ca.crt", &format!("leaf{number}.crt"));
             } else {
                 assert_has(converge.error(&id), &["name constraints of the CA `ca`"]);
-                project.sh(&format!("test ! -e leaf{number}.crt -a ! -e leaf{number}.key"));
+                project.sh(&format!(
+                    "test ! -e leaf{number}.crt -a ! -e leaf{number}.key"
+                ));
             }
         }
     }
@@ -91,16 +119,30 @@ fn name_constraints_allow_what_openssl_allows() {
 #[test]
 fn the_constraints_of_a_root_reach_below_its_intermediates() {
     let project = Project::new();
-    write_ca(&project, "root", "nameConstraints=permitted;DNS:corp.test\nextendedKeyUsage=serverAuth");
+    write_ca(
+        &project,
+        "root",
+        "nameConstraints=permitted;DNS:corp.test\nextendedKeyUsage=serverAuth",
+    );
     let states = |leaf: &str| ca("root", "") + &pair(r#"parent = ca["root"]"#, leaf);
-    let report = project.states(states(r#"dns = ["a.test"]"#)).converge("local");
-    assert_has(report.error("cert[web]"), &["CA `root` do not allow `a.test`"]);
-    assert_has(&refusal(project.states(states(r#"usage = ["client"]"#)), "cert[web]"), &["does not allow a client"]);
+    let report = project
+        .states(states(r#"dns = ["a.test"]"#))
+        .converge("local");
+    assert_has(
+        report.error("cert[web]"),
+        &["CA `root` do not allow `a.test`"],
+    );
+    assert_has(
+        &refusal(project.states(states(r#"usage = ["client"]"#)), "cert[web]"),
+        &["does not allow a client"],
+    );
 
     let plan = settle(project.states(states(r#"dns = ["a.corp.test"]"#)), "local");
     assert_has(&plan.stdout, &["does not allow a client certificate"]);
     let verify = "openssl verify -CAfile root.crt -untrusted web.crt -purpose";
-    project.sh(&format!("{verify} sslserver web.crt; if {verify} sslclient web.crt; then exit 1; fi"));
+    project.sh(&format!(
+        "{verify} sslserver web.crt; if {verify} sslclient web.crt; then exit 1; fi"
+    ));
 }
 
 #[test]
@@ -113,9 +155,22 @@ fn a_server_certificate_without_names_gets_a_warning() {
         + &leaf("user.name", r#"usage = ["client"]"#)
         + &leaf("admin", "");
     let project = Project::new();
-    for report in [settle(project.states(states), "local"), project.converge("local")] {
-        let warned = report.resources().into_iter().filter(|(_, it)| it["warnings"].to_string().contains("add `dns`"));
+    for report in [
+        settle(project.states(states), "local"),
+        project.converge("local"),
+    ] {
+        let warned = report
+            .resources()
+            .into_iter()
+            .filter(|(_, it)| it["warnings"].to_string().contains("add `dns`"));
         let warned: Vec<_> = warned.map(|(id, _)| id).collect();
-        assert_eq!(warned, ["cert[www.example.org]", "cert[short]", "cert[both.example.org]"]);
+        assert_eq!(
+            warned,
+            [
+                "cert[www.example.org]",
+                "cert[short]",
+                "cert[both.example.org]"
+            ]
+        );
     }
 }

@@ -35,7 +35,9 @@ on groups.masters {
 
 fn fleet(lab: &Lab) -> (Project, [Host; 3]) {
     let project = Project::in_lab(lab);
-    project.file("inventory.ini", "[masters]\nm1\nm2\n[workers]\nw1\n").states(STATES);
+    project
+        .file("inventory.ini", "[masters]\nm1\nm2\n[workers]\nw1\n")
+        .states(STATES);
     (project, ["m1", "m2", "w1"].map(|name| lab.light_host(name)))
 }
 
@@ -48,9 +50,18 @@ fn copies_follow_their_original_and_keys_stay_where_they_are_declared() {
     settle(&project, "all");
     let shared = "cd /pki; cat ca.* sa.* api.*; stat -c %a *.key";
     assert_eq!(m1.sh(shared), m2.sh(shared));
-    assert_eq!(w1.sh("ls /pki; stat -c %U /pki/node.key"), "ca.crt\nconf\nnode.crt\nnode.key\nsa.pub\ndeploy\n");
+    assert_eq!(
+        w1.sh("ls /pki; stat -c %U /pki/node.key"),
+        "ca.crt\nconf\nnode.crt\nnode.key\nsa.pub\ndeploy\n"
+    );
     assert_eq!(w1.read("/pki/ca.crt"), m1.read("/pki/ca.crt"));
-    assert_eq!(project.sh(&format!("grep -rl 'PRIVATE KEY' {} || true", project.scratch().display())), "");
+    assert_eq!(
+        project.sh(&format!(
+            "grep -rl 'PRIVATE KEY' {} || true",
+            project.scratch().display()
+        )),
+        ""
+    );
 
     m1.sh("rm /pki/api.key");
     m2.sh("rm /pki/ca.key; : > /pki/sa.key");
@@ -62,7 +73,10 @@ fn copies_follow_their_original_and_keys_stay_where_they_are_declared() {
     w1.sh("openssl verify -x509_strict -CAfile /pki/ca.crt /pki/node.crt");
 
     m2.sh("openssl req -x509 -newkey ed25519 -nodes -subj /CN=own -keyout /pki/ca.key -out /pki/ca.crt");
-    assert_has(project.converge("m2").error("ca[ca]"), &["another CA", "force = true"]);
+    assert_has(
+        project.converge("m2").error("ca[ca]"),
+        &["another CA", "force = true"],
+    );
 }
 
 #[test]
@@ -73,7 +87,11 @@ fn a_rebuilt_first_master_gets_the_old_ca_back() {
     project.converge("all").ok();
     let lasting = "cd /pki; cat ca.* sa.*";
     let before = m1.sh(lasting);
-    for loss in ["rm -r /pki /var/lib/kst", "rm /pki/ca.key /pki/sa.key", "rm -r /pki/ca.crt /var/lib/kst"] {
+    for loss in [
+        "rm -r /pki /var/lib/kst",
+        "rm /pki/ca.key /pki/sa.key",
+        "rm -r /pki/ca.crt /var/lib/kst",
+    ] {
         m1.sh(loss);
         assert_has(&settle(&project, "m1").stdout, &["restored from ca[ca] at"]);
         assert_eq!(m1.sh(lasting), before);
@@ -82,10 +100,16 @@ fn a_rebuilt_first_master_gets_the_old_ca_back() {
 
     m1.sh("rm -r /pki /var/lib/kst");
     m2.sh("rm -r /pki");
-    assert_has(project.converge("m1").error("ca[ca]"), &["ca[ca] at w1 holds one", "backup"]);
+    assert_has(
+        project.converge("m1").error("ca[ca]"),
+        &["ca[ca] at w1 holds one", "backup"],
+    );
     w1.sh("rm -r /pki");
     m2.power_off();
     lab.configure_ssh("Host m2\n  ConnectTimeout 2\n");
-    assert_has(project.converge("m1").error("ca[ca]"), &["at m2 may hold one"]);
+    assert_has(
+        project.converge("m1").error("ca[ca]"),
+        &["at m2 may hold one"],
+    );
     assert!(!m1.exists("/pki/ca.key") && !m1.exists("/pki/sa.key"));
 }

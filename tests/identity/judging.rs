@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kst::pki::*;
+use kst_pki::*;
 
 use crate::pki::{DAY, key, now, root};
 
@@ -28,8 +28,16 @@ impl Issued {
         let (ca_key, key) = (key(), key());
         let ca = root("root", &ca_key, lifetime);
         let template = Template::leaf(profile.identity(None), profile.lifetime.total);
-        let cert = Issuer::new(ca.clone(), ca_key).unwrap().issue(&template, key.public(), now()).unwrap();
-        Self { profile, ca, cert: cert.to_pem(), key: key.to_pem() }
+        let cert = Issuer::new(ca.clone(), ca_key)
+            .unwrap()
+            .issue(&template, key.public(), now())
+            .unwrap();
+        Self {
+            profile,
+            ca,
+            cert: cert.to_pem(),
+            key: key.to_pem(),
+        }
     }
 
     fn new() -> Self {
@@ -37,19 +45,33 @@ impl Issued {
     }
 
     fn judge(&self, signer: Signer<'_>, at: Timestamp) -> Verdict {
-        self.profile.judge(Some(self.cert.as_bytes()), Some(self.key.as_bytes()), signer, at).unwrap()
+        self.profile
+            .judge(
+                Some(self.cert.as_bytes()),
+                Some(self.key.as_bytes()),
+                signer,
+                at,
+            )
+            .unwrap()
     }
 
     fn reasons_at(&self, at: Timestamp) -> Vec<String> {
         let differences = self.judge(Signer::Authority(&self.ca), at).differences;
-        differences.iter().map(|difference| format!("{}: {}", difference.attribute, difference.reason)).collect()
+        differences
+            .iter()
+            .map(|difference| format!("{}: {}", difference.attribute, difference.reason))
+            .collect()
     }
 }
 
 #[test]
 fn order_and_case_of_names_do_not_count() {
     let mut issued = Issued::new();
-    issued.profile.dns = Some(vec!["B.example".into(), "a.example".into(), "a.example".into()]);
+    issued.profile.dns = Some(vec![
+        "B.example".into(),
+        "a.example".into(),
+        "a.example".into(),
+    ]);
     issued.profile.organizations = Some(vec!["a".into(), "zzz".into()]);
     issued.profile.uris = Some(vec!["SPIFFE://Example.org/Web".into()]);
     assert_eq!(issued.reasons_at(now()), [""; 0]);
@@ -62,21 +84,42 @@ fn each_difference_has_its_reason() {
         edit(&mut issued);
         issued.reasons_at(now()).join("\n")
     };
-    assert_eq!(reasons(|it| it.profile.common_name = "Web".into()), "common_name: the subject differs");
-    assert_eq!(reasons(|it| it.profile.organizations = Some(vec![])), "organizations: the subject differs");
+    assert_eq!(
+        reasons(|it| it.profile.common_name = "Web".into()),
+        "common_name: the subject differs"
+    );
+    assert_eq!(
+        reasons(|it| it.profile.organizations = Some(vec![])),
+        "organizations: the subject differs"
+    );
     assert_eq!(
         reasons(|it| it.profile.dns = Some(vec!["a.example".into(), "c".into()])),
         "dns: adds c; drops b.example"
     );
-    assert!(reasons(|it| it.profile.uris = Some(vec!["spiffe://example.org/web".into()])).starts_with("uris: adds"));
-    assert_eq!(reasons(|it| it.profile.usage = Usage::BOTH), "usage: the usage differs");
+    assert!(
+        reasons(|it| it.profile.uris = Some(vec!["spiffe://example.org/web".into()]))
+            .starts_with("uris: adds")
+    );
+    assert_eq!(
+        reasons(|it| it.profile.usage = Usage::BOTH),
+        "usage: the usage differs"
+    );
     assert_eq!(
         reasons(|it| it.profile.algorithm = Some(Algorithm::Ed25519)),
         "algorithm: another algorithm needs a new key"
     );
-    assert_eq!(reasons(|it| it.key = key().to_pem()), "cert: the certificate is for another key");
-    assert_eq!(reasons(|it| it.ca = root("root", &key(), DAY * 900)), "ca: it is not signed by the current CA");
-    assert_eq!(reasons(|it| it.ca = root("other", &key(), DAY * 900)), "ca: it names another issuer");
+    assert_eq!(
+        reasons(|it| it.key = key().to_pem()),
+        "cert: the certificate is for another key"
+    );
+    assert_eq!(
+        reasons(|it| it.ca = root("root", &key(), DAY * 900)),
+        "ca: it is not signed by the current CA"
+    );
+    assert_eq!(
+        reasons(|it| it.ca = root("other", &key(), DAY * 900)),
+        "ca: it names another issuer"
+    );
 }
 
 #[test]
@@ -85,11 +128,17 @@ fn what_is_not_declared_is_inherited_only_from_a_genuine_certificate() {
     (issued.profile.organizations, issued.profile.dns) = (None, None);
     let inherited = |issued: &Issued, ca: &Bundle| {
         let identity = issued.judge(Signer::Authority(ca), now()).identity;
-        (identity.subject.organizations().len(), identity.names.dns.len())
+        (
+            identity.subject.organizations().len(),
+            identity.names.dns.len(),
+        )
     };
     let foreign = root("root", &key(), DAY * 900);
     assert_eq!(inherited(&issued, &issued.ca), (2, 2));
-    assert_eq!(inherited(&issued, &foreign.clone().with(issued.ca.iter().cloned())), (2, 2));
+    assert_eq!(
+        inherited(&issued, &foreign.clone().with(issued.ca.iter().cloned())),
+        (2, 2)
+    );
     assert_eq!(inherited(&issued, &foreign), (0, 0));
     issued.key = key().to_pem();
     assert_eq!(inherited(&issued, &issued.ca), (0, 0));
@@ -100,9 +149,17 @@ fn renewal_is_due_when_a_third_is_left() {
     let start = now();
     let issued = Issued::new();
     assert_eq!(issued.reasons_at(start.plus(DAY * 59)), [""; 0]);
-    assert_eq!(issued.reasons_at(start.plus(DAY * 61)), ["not_after: it expires in 29 days"]);
-    assert_eq!(issued.reasons_at(start.plus(DAY * 91)), ["not_after: it has expired"]);
-    assert!(issued.reasons_at(start.minus(DAY))[0].starts_with("not_before: it is not valid until"));
+    assert_eq!(
+        issued.reasons_at(start.plus(DAY * 61)),
+        ["not_after: it expires in 29 days"]
+    );
+    assert_eq!(
+        issued.reasons_at(start.plus(DAY * 91)),
+        ["not_after: it has expired"]
+    );
+    assert!(
+        issued.reasons_at(start.minus(DAY))[0].starts_with("not_before: it is not valid until")
+    );
 }
 
 #[test]
@@ -117,6 +174,11 @@ fn a_renewal_that_gains_nothing_is_a_warning() {
 fn the_margin_shrinks_with_what_an_outside_signer_grants() {
     let mut issued = Issued::new();
     issued.profile.lifetime = Lifetime::of(DAY * 900);
-    let is_due = |days| !issued.judge(Signer::External(None), now().plus(DAY * days)).differences.is_empty();
+    let is_due = |days| {
+        !issued
+            .judge(Signer::External(None), now().plus(DAY * days))
+            .differences
+            .is_empty()
+    };
     assert_eq!([0, 59, 61].map(is_due), [false, false, true]);
 }

@@ -31,8 +31,8 @@ fn kubeconfig(more: &str) -> String {
 }
 
 fn read(project: &Project) -> Value {
-    let document = kst::data::from_yaml(&project.sh("cat conf")).unwrap();
-    kst::data::json::to_serde(&document).unwrap()
+    let document = kst_data::from_yaml(&project.sh("cat conf")).unwrap();
+    kst_data::json::to_serde(&document).unwrap()
 }
 
 fn over(text: &str) -> Project {
@@ -44,13 +44,20 @@ fn over(text: &str) -> Project {
 #[track_caller]
 fn assert_embeds(project: &Project) {
     let config = read(project);
-    let (cluster, user) = (&config["clusters"][0]["cluster"], &config["users"][0]["user"]);
+    let (cluster, user) = (
+        &config["clusters"][0]["cluster"],
+        &config["users"][0]["user"],
+    );
     for (data, file) in [
         (&cluster["certificate-authority-data"], "ca.crt"),
         (&user["client-certificate-data"], "web.crt"),
         (&user["client-key-data"], "web.key"),
     ] {
-        assert_eq!(*data, BASE64_STANDARD.encode(project.sh(&format!("cat {file}"))), "{file}");
+        assert_eq!(
+            *data,
+            BASE64_STANDARD.encode(project.sh(&format!("cat {file}"))),
+            "{file}"
+        );
     }
 }
 
@@ -61,9 +68,15 @@ fn keeps_the_contract() {
         .holds(|| {
             assert_embeds(&project);
             let config = read(&project);
-            assert_eq!(config["clusters"][0]["cluster"]["server"], "https://[fd00::1]:6443");
+            assert_eq!(
+                config["clusters"][0]["cluster"]["server"],
+                "https://[fd00::1]:6443"
+            );
             assert_eq!(config["current-context"], "web@kubernetes");
-            assert_eq!(config["contexts"][0]["context"], json!({ "cluster": "kubernetes", "user": "web" }));
+            assert_eq!(
+                config["contexts"][0]["context"],
+                json!({ "cluster": "kubernetes", "user": "web" })
+            );
             assert_eq!(project.sh("stat -c %a conf"), "600\n");
         })
         .drift("conf", || _ = project.sh("sed -i s/6443/1/ conf"))
@@ -100,18 +113,29 @@ fn moving_to_a_certificate_removes_the_token_and_other_entries() {
         config["contexts"][0]["context"],
         json!({ "cluster": "secure", "user": "kubelet", "namespace": "1.10" })
     );
-    assert_eq!(config["clusters"][0]["cluster"]["proxy-url"], "http://proxy");
+    assert_eq!(
+        config["clusters"][0]["cluster"]["proxy-url"],
+        "http://proxy"
+    );
 }
 
 #[test]
 fn a_token_replaces_a_certificate_and_is_not_shown() {
     let project = settled(kubeconfig(CLIENT));
-    project.states(kubeconfig(r#"server = "https://a", token = "canary: #1\n", user = "no""#));
+    project.states(kubeconfig(
+        r#"server = "https://a", token = "canary: #1\n", user = "no""#,
+    ));
     assert!(!project.kst(&["plan", "local"]).unwrap().contains("canary"));
     assert!(!settle(&project, "local").stdout.contains("canary"));
-    assert_eq!(read(&project)["users"], json!([{ "name": "no", "user": { "token": "canary: #1" } }]));
+    assert_eq!(
+        read(&project)["users"],
+        json!([{ "name": "no", "user": { "token": "canary: #1" } }])
+    );
     settle(project.states(kubeconfig(r#"token = "canary-2""#)), "local");
-    assert_eq!(read(&project)["clusters"][0]["cluster"]["server"], "https://a");
+    assert_eq!(
+        read(&project)["clusters"][0]["cluster"]["server"],
+        "https://a"
+    );
 }
 
 #[test]
@@ -121,7 +145,10 @@ fn merging_leaves_other_entries_and_takes_only_its_own_away() {
     let merged = |more: &str| kubeconfig(&format!("{CLIENT}, exclusive = false, {more}"));
     settle(project.states(merged("")), "local");
     let config = read(&project);
-    assert_eq!((&config["current-context"], &config["users"][0]), (&json!("old"), &before["users"][0]));
+    assert_eq!(
+        (&config["current-context"], &config["users"][0]),
+        (&json!("old"), &before["users"][0])
+    );
     assert_eq!(config["contexts"][1]["name"], "web@kubernetes");
     settle(project.states(merged(ABSENT)), "local");
     assert_eq!(read(&project), before);
@@ -130,7 +157,10 @@ fn merging_leaves_other_entries_and_takes_only_its_own_away() {
 
     project.sh("echo 'token: [canary' > conf");
     let error = refusal(&project, "conf");
-    assert!(error.contains("cannot merge") && !error.contains("canary"), "{error}");
+    assert!(
+        error.contains("cannot merge") && !error.contains("canary"),
+        "{error}"
+    );
 }
 
 #[test]
@@ -139,9 +169,17 @@ fn one_that_names_its_files_changes_when_they_do() {
     for credentials in [CLIENT, paths] {
         let project = settled(kubeconfig(&format!("{credentials}, embed = false")));
         let key = project.root().join("web.key");
-        assert_eq!(read(&project)["users"][0]["user"]["client-key"], key.to_str().unwrap());
-        project.sh(&format!("sed -i 's|{}/||' conf; rm web.crt", project.root().display()));
-        project.report(&["converge", "local", "--only", "cert[web]"]).ok();
+        assert_eq!(
+            read(&project)["users"][0]["user"]["client-key"],
+            key.to_str().unwrap()
+        );
+        project.sh(&format!(
+            "sed -i 's|{}/||' conf; rm web.crt",
+            project.root().display()
+        ));
+        project
+            .report(&["converge", "local", "--only", "cert[web]"])
+            .ok();
         assert_eq!(settle(&project, "local").attributes("conf"), ["files"]);
     }
 }
@@ -154,13 +192,19 @@ fn files_are_embedded_if_they_belong_together() {
     project.states(kubeconfig(&paths.replace("web.key", "ca.key")));
     assert_has(&refusal(&project, "conf"), &["does not belong"]);
     project.states(kubeconfig(&paths.replace("web.key", "none")));
-    assert_has(&refusal(&project, "conf"), &["none does not exist", "client_key"]);
+    assert_has(
+        &refusal(&project, "conf"),
+        &["none does not exist", "client_key"],
+    );
 }
 
 #[test]
 fn without_a_server_it_holds_only_credentials() {
     let config = read(&settled(kubeconfig(r#"client = cert["web"], user = "*""#)));
-    assert_eq!((&config["users"][0]["name"], &config["clusters"]), (&json!("*"), &Value::Null));
+    assert_eq!(
+        (&config["users"][0]["name"], &config["clusters"]),
+        (&json!("*"), &Value::Null)
+    );
 }
 
 #[test]
@@ -172,6 +216,9 @@ fn mistakes_are_refused_before_a_host_is_touched() {
         (r#"user = """#, "empty"),
         (r#"client = ca["ca"]"#, "client"),
     ] {
-        assert_has(&Project::new().states(kubeconfig(attributes)).refused(), &[words, "site.kst:"]);
+        assert_has(
+            &Project::new().states(kubeconfig(attributes)).refused(),
+            &[words, "site.kst:"],
+        );
     }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::{Duration, SystemTime};
 
-use kst::pki::*;
+use kst_pki::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tempfile::tempdir;
@@ -21,7 +21,13 @@ pub fn key() -> PrivateKey {
 }
 
 pub fn root(name: &str, key: &PrivateKey, lifetime: Duration) -> Bundle {
-    self_signed(&Template::authority(Subject::new(name, &[]), lifetime), key, now()).unwrap().into()
+    self_signed(
+        &Template::authority(Subject::new(name, &[]), lifetime),
+        key,
+        now(),
+    )
+    .unwrap()
+    .into()
 }
 
 fn leaf() -> Template {
@@ -32,14 +38,22 @@ fn leaf() -> Template {
         ..AltNames::default()
     };
     let subject = Subject::new("wéb", &["zzz".into(), "a".into()]);
-    Template::leaf(Identity { subject, names, usage: Usage::BOTH }, DAY)
+    Template::leaf(
+        Identity {
+            subject,
+            names,
+            usage: Usage::BOTH,
+        },
+        DAY,
+    )
 }
 
 #[test]
 fn every_algorithm_signs_every_other_and_completes_a_handshake() {
     let scratch = tempdir().unwrap();
     let dir = scratch.path();
-    let keys = Algorithm::ALL.map(|algorithm| [(); 2].map(|()| PrivateKey::generate(algorithm).unwrap()));
+    let keys =
+        Algorithm::ALL.map(|algorithm| [(); 2].map(|()| PrivateKey::generate(algorithm).unwrap()));
     for (algorithm, [ca_key, _]) in Algorithm::ALL.into_iter().zip(&keys) {
         assert_eq!(ca_key.public().algorithm(), Some(algorithm));
         let ca = root("root", ca_key, DAY * 20_000);
@@ -63,18 +77,48 @@ fn keys_in_every_form_are_read_and_keep_their_form() {
     for (make, label, description) in [
         ("genrsa -traditional 2048", "RSA PRIVATE KEY", "rsa-2048"),
         ("genrsa 2048", "PRIVATE KEY", "rsa-2048"),
-        ("ecparam -genkey -name prime256v1", "EC PRIVATE KEY", "ecdsa-p256"),
-        ("ecparam -genkey -noout -name secp384r1", "EC PRIVATE KEY", "ecdsa-p384"),
-        ("genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-521", "PRIVATE KEY", "ecdsa-p521"),
+        (
+            "ecparam -genkey -name prime256v1",
+            "EC PRIVATE KEY",
+            "ecdsa-p256",
+        ),
+        (
+            "ecparam -genkey -noout -name secp384r1",
+            "EC PRIVATE KEY",
+            "ecdsa-p384",
+        ),
+        (
+            "genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-521",
+            "PRIVATE KEY",
+            "ecdsa-p521",
+        ),
         ("genpkey -algorithm ed25519", "PRIVATE KEY", "ed25519"),
     ] {
         let text = sh(scratch.path(), &format!("openssl {make} | tee k"));
-        let key = PrivateKey::from_pem(format!("\u{feff}a comment\n{text}").replace('\n', "\r\n").trim_end()).unwrap();
+        let key = PrivateKey::from_pem(
+            format!("\u{feff}a comment\n{text}")
+                .replace('\n', "\r\n")
+                .trim_end(),
+        )
+        .unwrap();
         assert_eq!(key.public().description(), description);
-        assert!(key.to_pem().starts_with(&format!("-----BEGIN {label}-----")) && text.ends_with(&key.to_pem()));
-        assert_eq!(key.public().to_pem(), sh(scratch.path(), "openssl pkey -in k -pubout"));
-        let own = sh(scratch.path(), "openssl req -x509 -sha512 -key k -subj /CN=x");
-        assert!(Bundle::from_pem(own).unwrap().first().is_self_signed(), "{make}");
+        assert!(
+            key.to_pem()
+                .starts_with(&format!("-----BEGIN {label}-----"))
+                && text.ends_with(&key.to_pem())
+        );
+        assert_eq!(
+            key.public().to_pem(),
+            sh(scratch.path(), "openssl pkey -in k -pubout")
+        );
+        let own = sh(
+            scratch.path(),
+            "openssl req -x509 -sha512 -key k -subj /CN=x",
+        );
+        assert!(
+            Bundle::from_pem(own).unwrap().first().is_self_signed(),
+            "{make}"
+        );
     }
 }
 
@@ -82,13 +126,26 @@ fn keys_in_every_form_are_read_and_keep_their_form() {
 fn keys_that_cannot_be_used_say_why() {
     let scratch = tempdir().unwrap();
     for (make, error) in [
-        ("openssl genpkey -algorithm ed25519 -aes128 -pass pass:abcd", Error::EncryptedKey),
-        ("openssl ecparam -genkey -name prime256v1 | openssl ec -aes128 -passout pass:abcd", Error::EncryptedKey),
+        (
+            "openssl genpkey -algorithm ed25519 -aes128 -pass pass:abcd",
+            Error::EncryptedKey,
+        ),
+        (
+            "openssl ecparam -genkey -name prime256v1 | openssl ec -aes128 -passout pass:abcd",
+            Error::EncryptedKey,
+        ),
         ("openssl genrsa 1024", Error::UnsupportedKey),
-        ("openssl genpkey -algorithm ed25519 | head -n 2", Error::Malformed("private key")),
+        (
+            "openssl genpkey -algorithm ed25519 | head -n 2",
+            Error::Malformed("private key"),
+        ),
         ("echo prose", Error::Missing("private key")),
     ] {
-        assert_eq!(PrivateKey::from_pem(sh(scratch.path(), make)).unwrap_err(), error, "{make}");
+        assert_eq!(
+            PrivateKey::from_pem(sh(scratch.path(), make)).unwrap_err(),
+            error,
+            "{make}"
+        );
     }
 }
 
@@ -101,13 +158,23 @@ fn a_leaf_repeats_its_issuers_name_byte_for_byte_and_keeps_organizations_apart()
         "openssl req -x509 -newkey ed25519 -nodes -keyout ca.key -out ca.crt -subj /DC=a/DC=b/O=x+O=y/CN=c \
          -addext keyUsage=critical,keyCertSign; cat ca.key ca.crt",
     );
-    let issuer = Issuer::new(Bundle::from_pem(&both).unwrap(), PrivateKey::from_pem(&both).unwrap()).unwrap();
+    let issuer = Issuer::new(
+        Bundle::from_pem(&both).unwrap(),
+        PrivateKey::from_pem(&both).unwrap(),
+    )
+    .unwrap();
     let [first, second] = [(); 2].map(|()| issuer.issue(&leaf(), key().public(), now()).unwrap());
     fs::write(dir.join("web.crt"), first.to_pem()).unwrap();
     verify(dir, "ca.crt", "web.crt");
-    assert_eq!(show(dir, "web.crt", "-subject"), "subject=O=zzz, O=a, CN=wéb\n");
+    assert_eq!(
+        show(dir, "web.crt", "-subject"),
+        "subject=O=zzz, O=a, CN=wéb\n"
+    );
     assert_ne!(first.first().serial, second.first().serial);
-    assert_eq!(first.first().not_before.until(first.first().not_after), DAY + Duration::from_secs(300));
+    assert_eq!(
+        first.first().not_before.until(first.first().not_after),
+        DAY + Duration::from_secs(300)
+    );
 }
 
 #[test]
@@ -115,46 +182,86 @@ fn a_chain_limits_what_is_issued_below_it() {
     let (root_key, middle_key) = (key(), key());
     let top = root("root", &root_key, DAY * 2);
     let template = Template {
-        role: Role::Authority { path_length: Some(0) },
+        role: Role::Authority {
+            path_length: Some(0),
+        },
         ..Template::authority(Subject::new("middle", &[]), DAY * 9)
     };
-    let middle = Issuer::new(top.clone(), root_key).unwrap().issue(&template, middle_key.public(), now()).unwrap();
+    let middle = Issuer::new(top.clone(), root_key)
+        .unwrap()
+        .issue(&template, middle_key.public(), now())
+        .unwrap();
     assert_eq!(middle.first().not_after, top.first().not_after);
-    assert_eq!(Issuer::new(middle.clone(), key()).unwrap_err(), Error::KeyMismatch);
+    assert_eq!(
+        Issuer::new(middle.clone(), key()).unwrap_err(),
+        Error::KeyMismatch
+    );
 
     let issuer = Issuer::new(middle.with(top.iter().cloned()), middle_key).unwrap();
     let issued = issuer.issue(&leaf(), key().public(), now()).unwrap();
-    assert_eq!(issued.iter().map(|link| link.subject().short_name()).collect::<Vec<_>>(), ["wéb", "middle"]);
-    assert_eq!(issuer.issue(&template, key().public(), now()).unwrap_err(), Error::PathTooLong("middle".into()));
-    assert!(matches!(issuer.issue(&leaf(), key().public(), now().plus(DAY * 3)), Err(Error::Expired { .. })));
+    assert_eq!(
+        issued
+            .iter()
+            .map(|link| link.subject().short_name())
+            .collect::<Vec<_>>(),
+        ["wéb", "middle"]
+    );
+    assert_eq!(
+        issuer.issue(&template, key().public(), now()).unwrap_err(),
+        Error::PathTooLong("middle".into())
+    );
+    assert!(matches!(
+        issuer.issue(&leaf(), key().public(), now().plus(DAY * 3)),
+        Err(Error::Expired { .. })
+    ));
 }
 
 #[test]
 fn requests_pass_both_ways_and_a_forged_one_is_refused() {
     let scratch = tempdir().unwrap();
     let dir = scratch.path();
-    let own = SigningRequest::new(&leaf().identity, &key()).unwrap().to_pem();
+    let own = SigningRequest::new(&leaf().identity, &key())
+        .unwrap()
+        .to_pem();
     fs::write(dir.join("own.csr"), &own).unwrap();
     let text = sh(dir, "openssl req -in own.csr -noout -verify -text 2>&1");
-    assert!(text.contains("verify OK") && text.contains("IP Address:10.0.0.1"), "{text}");
-    assert_eq!(SigningRequest::from_pem(&own).unwrap().identity, leaf().identity);
+    assert!(
+        text.contains("verify OK") && text.contains("IP Address:10.0.0.1"),
+        "{text}"
+    );
+    assert_eq!(
+        SigningRequest::from_pem(&own).unwrap().identity,
+        leaf().identity
+    );
 
     let foreign = "openssl req -new -newkey ed25519 -nodes -keyout k -subj /CN=a/CN=b \
                    -addext subjectAltName=email:a@example.org,RID:1.2.3 -addext basicConstraints=CA:TRUE";
     let foreign = SigningRequest::from_pem(sh(dir, foreign)).unwrap();
     assert_eq!(foreign.identity.subject.common_name(), None);
-    assert_eq!((foreign.identity.names.emails.len(), foreign.identity.names.others.len()), (1, 1));
+    assert_eq!(
+        (
+            foreign.identity.names.emails.len(),
+            foreign.identity.names.others.len()
+        ),
+        (1, 1)
+    );
     assert_eq!(foreign.role, Role::Authority { path_length: None });
 
     let forge = "openssl req -in own.csr -outform der | LC_ALL=C sed s/localhost/elsewhere/ | openssl req -inform der";
-    assert_eq!(SigningRequest::from_pem(sh(dir, forge)).unwrap_err(), Error::ForgedRequest);
+    assert_eq!(
+        SigningRequest::from_pem(sh(dir, forge)).unwrap_err(),
+        Error::ForgedRequest
+    );
 }
 
 #[test]
 fn a_bundle_has_a_limit() {
     let one = root("root", &key(), DAY).to_pem();
     assert_eq!(Bundle::from_pem(one.repeat(1_000)).unwrap().to_pem(), one);
-    assert_eq!(Bundle::from_pem(one.repeat(1_001)), Err(Error::TooMany(1_000)));
+    assert_eq!(
+        Bundle::from_pem(one.repeat(1_001)),
+        Err(Error::TooMany(1_000))
+    );
 }
 
 #[test]

@@ -9,11 +9,18 @@ fn the_timer_renews_a_certificate_and_the_server_presents_it() {
     let lab = Lab::new();
     let host = lab.host("web1");
     host.write("/usr/local/bin/kst", std::fs::read(binary()).unwrap());
-    host.write("/etc/kst/site.kst", std::fs::read(repository().join("states/renewal/site.kst")).unwrap());
+    host.write(
+        "/etc/kst/site.kst",
+        std::fs::read(repository().join("states/renewal/site.kst")).unwrap(),
+    );
     host.sh("chmod +x /usr/local/bin/kst; kst converge local -f /etc/kst/site.kst");
     let serves_for_a_month = || {
         let served = "openssl s_client -connect 127.0.0.1:8443 -CAfile /etc/example/pki/ca.crt -verify_return_error";
-        host.try_sh(&format!("{served} </dev/null | openssl x509 -noout -checkend {}", 29 * 86_400)).success()
+        host.try_sh(&format!(
+            "{served} </dev/null | openssl x509 -noout -checkend {}",
+            29 * 86_400
+        ))
+        .success()
     };
     assert!(serves_for_a_month());
 
@@ -26,7 +33,12 @@ fn the_timer_renews_a_certificate_and_the_server_presents_it() {
         "[Timer]\nOnActiveSec=0\nRandomizedDelaySec=0\nAccuracySec=1ms\n",
     );
     host.sh("systemctl daemon-reload; systemctl restart kst-renew.timer");
-    eventually("the timer's run has renewed the certificate", serves_for_a_month);
-    eventually("that run has ended", || host.sh("systemctl show -P ActiveState kst-renew") != "activating\n");
+    eventually(
+        "the timer's run has renewed the certificate",
+        serves_for_a_month,
+    );
+    eventually("that run has ended", || {
+        host.sh("systemctl show -P ActiveState kst-renew") != "activating\n"
+    });
     assert_eq!(host.sh("systemctl show -P Result kst-renew"), "success\n");
 }

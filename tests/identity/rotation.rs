@@ -10,14 +10,21 @@ use crate::openssl::{handshake, show, verify};
 use crate::states::*;
 
 fn rotate(project: &Project, arguments: &str) -> Outcome {
-    project.kst(&["certs", "rotate-ca"].into_iter().chain(arguments.split(' ')).collect::<Vec<_>>())
+    project.kst(
+        &["certs", "rotate-ca"]
+            .into_iter()
+            .chain(arguments.split(' '))
+            .collect::<Vec<_>>(),
+    )
 }
 
 #[test]
 fn each_stage_holds_through_ordinary_runs() {
     let states = |algorithm: &str| {
-        pair(&format!("algorithm = \"{algorithm}\""), r#"ca_cert = "${vars.root}/bundle.crt""#)
-            + r#"kubeconfig "${vars.root}/conf" { server = "https://a", client = cert["web"] }
+        pair(
+            &format!("algorithm = \"{algorithm}\""),
+            r#"ca_cert = "${vars.root}/bundle.crt""#,
+        ) + r#"kubeconfig "${vars.root}/conf" { server = "https://a", client = cert["web"] }
                  file "${vars.root}/signer.crt" { content = ca["ca"].signing_pem }"#
     };
     let project = settled(states("ecdsa-p256"));
@@ -31,17 +38,32 @@ fn each_stage_holds_through_ordinary_runs() {
             sed -n 's/.*authority-data: //p' conf | base64 -d | grep -c BEGIN
             openssl verify -CAfile signer.crt web.crt; cmp web.key old-web.key"#)
     };
-    for (stage, expected) in [("trust", "yes yes 2 2"), ("reissue", "no yes 2 2"), ("drop", "no no 1 1")] {
+    for (stage, expected) in [
+        ("trust", "yes yes 2 2"),
+        ("reissue", "no yes 2 2"),
+        ("drop", "no no 1 1"),
+    ] {
         rotate(&project, &format!("ca local --until {stage}")).unwrap();
-        assert_eq!(facts().replace('\n', " "), format!("{expected} web.crt: OK "), "{stage}");
+        assert_eq!(
+            facts().replace('\n', " "),
+            format!("{expected} web.crt: OK "),
+            "{stage}"
+        );
         project.sh("test ! -e unrelated; rm web.crt bundle.crt");
         settle(&project, "local");
-        assert_eq!(facts().replace('\n', " "), format!("{expected} web.crt: OK "), "{stage}");
+        assert_eq!(
+            facts().replace('\n', " "),
+            format!("{expected} web.crt: OK "),
+            "{stage}"
+        );
         project.sh("rm unrelated");
     }
     assert_has(&show(&project.root(), "ca.crt", "-text"), &["ED25519"]);
     assert_eq!(
-        project.sh(&format!("find {} -type f | grep -c 'successor\\|rotation' || true", project.state_dir().display())),
+        project.sh(&format!(
+            "find {} -type f | grep -c 'successor\\|rotation' || true",
+            project.state_dir().display()
+        )),
         "0\n"
     );
 }
@@ -58,7 +80,10 @@ fn a_stop_between_any_two_writes_is_made_good() {
 
     rotate(&project, "ca local --until reissue").unwrap();
     let switched = project.sh("cat ca.crt ca.key");
-    for undo in ["cp both.crt ca.crt", "cp both.crt ca.crt; cp old.key ca.key"] {
+    for undo in [
+        "cp both.crt ca.crt",
+        "cp both.crt ca.crt; cp old.key ca.key",
+    ] {
         project.sh(undo);
         settle(&project, "local");
         assert_eq!(project.sh("cat ca.crt ca.key"), switched);
@@ -81,7 +106,10 @@ fn any_link_of_a_chain_can_be_rotated() {
             r#"! cmp -s old.key {name}.key && ! cat bundle.crt web.crt | grep -F -e "$(sed -n 2p old.crt)""#
         ));
         handshake(&project.root(), "root.crt", "web");
-        assert_eq!(project.sh("grep -c BEGIN web.crt bundle.crt"), "web.crt:3\nbundle.crt:3\n");
+        assert_eq!(
+            project.sh("grep -c BEGIN web.crt bundle.crt"),
+            "web.crt:3\nbundle.crt:3\n"
+        );
         project.converge("local").idle();
     }
 }
@@ -97,15 +125,24 @@ fn an_expired_ca_can_be_rotated() {
 #[test]
 fn a_rotation_that_cannot_begin_leaves_no_trace() {
     let project = Project::new();
-    assert_has(&rotate(project.states(pair("", "")), "ca local").stderr, &["no CA to rotate"]);
+    assert_has(
+        &rotate(project.states(pair("", "")), "ca local").stderr,
+        &["no CA to rotate"],
+    );
     settle(&project, "local");
     let wrong = rotate(&project, "cb local");
     assert_eq!(wrong.code, Some(2));
     assert_has(&wrong.stderr, &["did you mean `ca[ca]`"]);
 
-    let refused = rotate(project.states(pair("generate = false", "")), "ca local --format json");
+    let refused = rotate(
+        project.states(pair("generate = false", "")),
+        "ca local --format json",
+    );
     assert_eq!(refused.code, Some(1));
-    assert_has(&refused.stdout, &["generate = false", r#""finished": false"#]);
+    assert_has(
+        &refused.stdout,
+        &["generate = false", r#""finished": false"#],
+    );
     project.converge("local").idle();
 }
 
@@ -140,7 +177,11 @@ done >> /requests 2>&1
 /// What a host's client and server have said about certificates. A restart only refuses or drops connections.
 fn verification_failures(host: &Host) -> Vec<String> {
     let said = host.sh("cat /requests; journalctl -o cat -u web");
-    let is_failure = |line: &&str| ["curl: (60)", "alert", "verify error"].iter().any(|words| line.contains(words));
+    let is_failure = |line: &&str| {
+        ["curl: (60)", "alert", "verify error"]
+            .iter()
+            .any(|words| line.contains(words))
+    };
     said.lines().filter(is_failure).map(str::to_owned).collect()
 }
 
@@ -148,7 +189,10 @@ fn await_requests(hosts: &[Host]) {
     let successes = |host: &Host| host.read("/requests").matches("ok\n").count();
     let before: Vec<_> = hosts.iter().map(successes).collect();
     eventually("each client has been round", || {
-        hosts.iter().zip(&before).all(|(host, before)| successes(host) > before + 3)
+        hosts
+            .iter()
+            .zip(&before)
+            .all(|(host, before)| successes(host) > before + 3)
     });
 }
 
@@ -158,29 +202,60 @@ fn three_hosts_rotate_under_traffic_though_killed_at_each_stage() {
     let lab = Lab::new();
     let hosts = lab.hosts(["h1", "h2", "h3"]);
     let [h1, h2, h3] = &hosts;
-    hosts.iter().for_each(|host| _ = host.sh("touch /open /requests"));
+    hosts
+        .iter()
+        .for_each(|host| _ = host.sh("touch /open /requests"));
     let project = Project::in_lab(&lab);
-    project.file("inventory.ini", "h1\nh2\nh3\n").states(FLEET).converge("all").ok();
+    project
+        .file("inventory.ini", "h1\nh2\nh3\n")
+        .states(FLEET)
+        .converge("all")
+        .ok();
     let old = h1.read("/pki/ca.crt");
     h3.sh("cp -r /pki /old");
-    let clients = hosts.each_ref().map(|host| host.command("sh").args(["-c", CLIENT]).spawn().unwrap());
+    let clients = hosts
+        .each_ref()
+        .map(|host| host.command("sh").args(["-c", CLIENT]).spawn().unwrap());
 
     for stage in ["trust", "reissue", "drop"] {
         await_requests(&hosts);
-        let watched = if stage == "reissue" { "/pki/own.crt" } else { "/pki/ca.crt" };
+        let watched = if stage == "reissue" {
+            "/pki/own.crt"
+        } else {
+            "/pki/ca.crt"
+        };
         let before = h3.sh(&format!("rm /open; cat {watched}"));
-        let mut run = project.command(&["certs", "rotate-ca", "ca", "all"]).stdout(Stdio::null()).spawn().unwrap();
+        let mut run = project
+            .command(&["certs", "rotate-ca", "ca", "all"])
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
         eventually("h3 has its new file", || h3.read(watched) != before);
         run.kill().unwrap();
         run.wait().unwrap();
         h3.sh("touch /open");
-        eventually("the locks are free", || hosts.iter().all(|host| !host.try_sh("pgrep kst-agent").success()));
+        eventually("the locks are free", || {
+            hosts
+                .iter()
+                .all(|host| !host.try_sh("pgrep kst-agent").success())
+        });
 
         // All that is left on h3 is a restart, and that is enough to hold the rotation.
-        project.report(&["converge", "h3", "--only", "exec[gate]"]).ok();
+        project
+            .report(&["converge", "h3", "--only", "exec[gate]"])
+            .ok();
         let refused = rotate(&project, "ca h1 h2");
-        assert_eq!(refused.code, Some(1), "{}{}", refused.stdout, refused.stderr);
-        assert_has(&refused.stderr, &[&format!("stage `{stage}` is not complete on h3")]);
+        assert_eq!(
+            refused.code,
+            Some(1),
+            "{}{}",
+            refused.stdout,
+            refused.stderr
+        );
+        assert_has(
+            &refused.stderr,
+            &[&format!("stage `{stage}` is not complete on h3")],
+        );
         assert_has(&refused.stdout, &["service[web]"]);
         await_requests(&hosts);
         rotate(&project, &format!("ca all --until {stage}")).unwrap();
@@ -188,7 +263,10 @@ fn three_hosts_rotate_under_traffic_though_killed_at_each_stage() {
     await_requests(&hosts);
     let new = h1.read("/pki/ca.crt");
     assert!(new != old && new.matches("BEGIN").count() == 1);
-    assert_eq!([h2.read("/pki/ca.crt"), h3.read("/pki/ca.crt")], [new.clone(), new]);
+    assert_eq!(
+        [h2.read("/pki/ca.crt"), h3.read("/pki/ca.crt")],
+        [new.clone(), new]
+    );
     assert_eq!(h1.read("/pki/ca.key"), h2.read("/pki/ca.key"));
     project.converge("all").idle();
 
@@ -200,7 +278,9 @@ fn three_hosts_rotate_under_traffic_though_killed_at_each_stage() {
 
     // The servers no longer trust the old CA, and such a failure does not go unnoticed.
     h3.sh("cp /old/own.crt /pki/own.crt");
-    eventually("the old certificate is turned away", || !verification_failures(h1).is_empty());
+    eventually("the old certificate is turned away", || {
+        !verification_failures(h1).is_empty()
+    });
     for (host, mut client) in hosts.iter().zip(clients) {
         host.sh("touch /stop");
         client.wait().unwrap();
@@ -215,7 +295,11 @@ fn a_rollback_advises_going_on_only_while_the_rotation_is_unfinished() {
         let (before, outcome) = (snapshot(&project), project.kst(&["rollback", "local"]));
         let said = outcome.stdout + &outcome.stderr;
         assert_has(&said, &["cannot be rolled back"]);
-        assert_eq!((outcome.code, said.contains("kst certs rotate-ca")), (Some(1), is_unfinished), "{said}");
+        assert_eq!(
+            (outcome.code, said.contains("kst certs rotate-ca")),
+            (Some(1), is_unfinished),
+            "{said}"
+        );
         assert_eq!(snapshot(&project), before);
     }
 }

@@ -25,23 +25,45 @@ fn keeps_the_contract() {
     host.sh("head -n 12 /etc/ca-certificates.conf > /tmp/few; mv /tmp/few /etc/ca-certificates.conf; update-ca-certificates --fresh");
     let project = Project::in_lab(&lab);
     let trusts = || {
-        ["-CApath /etc/ssl/certs -no-CAfile", "-CAfile /etc/ssl/certs/ca-certificates.crt -no-CApath"]
-            .map(|store| host.try_sh(&format!("openssl verify {store} -no-CAstore /pki/web.crt")).code == Some(0))
+        [
+            "-CApath /etc/ssl/certs -no-CAfile",
+            "-CAfile /etc/ssl/certs/ca-certificates.crt -no-CApath",
+        ]
+        .map(|store| {
+            host.try_sh(&format!("openssl verify {store} -no-CAstore /pki/web.crt"))
+                .code
+                == Some(0)
+        })
     };
-    Contract::new(&project, "web1", states(""), || host.sh(&tree_listing("/etc/ssl/certs")))
-        .holds(|| assert_eq!((trusts(), host.sh(&format!("ls {ANCHORS} | wc -l"))), ([true; 2], "1\n".into())))
-        .drift("trust", || _ = host.sh(&format!("rm {ANCHORS}/*; update-ca-certificates --fresh")))
-        .drift("trust", || _ = host.sh("rm /pki/ca.*"))
-        .drift("trust", || {
-            host.sh("rm /pki/ca.*; mv /usr/sbin/update-ca-certificates /root");
-            assert_has(project.converge("web1").error("trust"), &["install the package `ca-certificates`"]);
-            host.sh("mv /root/update-ca-certificates /usr/sbin");
-        })
-        .absent(states(ABSENT), || {
-            assert_eq!(trusts(), [false; 2]);
-            assert_eq!(host.sh(&format!("ls {ANCHORS}; find /etc/ssl/certs -xtype l")), "");
-        })
-        .run();
+    Contract::new(&project, "web1", states(""), || {
+        host.sh(&tree_listing("/etc/ssl/certs"))
+    })
+    .holds(|| {
+        assert_eq!(
+            (trusts(), host.sh(&format!("ls {ANCHORS} | wc -l"))),
+            ([true; 2], "1\n".into())
+        )
+    })
+    .drift("trust", || {
+        _ = host.sh(&format!("rm {ANCHORS}/*; update-ca-certificates --fresh"))
+    })
+    .drift("trust", || _ = host.sh("rm /pki/ca.*"))
+    .drift("trust", || {
+        host.sh("rm /pki/ca.*; mv /usr/sbin/update-ca-certificates /root");
+        assert_has(
+            project.converge("web1").error("trust"),
+            &["install the package `ca-certificates`"],
+        );
+        host.sh("mv /root/update-ca-certificates /usr/sbin");
+    })
+    .absent(states(ABSENT), || {
+        assert_eq!(trusts(), [false; 2]);
+        assert_eq!(
+            host.sh(&format!("ls {ANCHORS}; find /etc/ssl/certs -xtype l")),
+            ""
+        );
+    })
+    .run();
 }
 
 /// The refresh programs are stand-ins here.
@@ -53,9 +75,14 @@ fn each_system_gets_its_directory_and_its_program() {
     let project = Project::in_lab(&lab);
     let two =
         project.sh("for n in a b; do openssl req -x509 -newkey ed25519 -nodes -keyout /dev/null -subj /CN=$n; done");
-    project.file("two.crt", two).states(r#"trust "x" { pem = read("two.crt") }"#);
+    project
+        .file("two.crt", two)
+        .states(r#"trust "x" { pem = read("two.crt") }"#);
     for program in ["update-ca-certificates", "update-ca-trust"] {
-        host.write(&format!("/usr/sbin/{program}"), format!("#!/bin/sh\necho {program} \"$@\" >> /tmp/calls\n"));
+        host.write(
+            &format!("/usr/sbin/{program}"),
+            format!("#!/bin/sh\necho {program} \"$@\" >> /tmp/calls\n"),
+        );
         host.sh(&format!("chmod +x /usr/sbin/{program}"));
     }
     for (release, files, call) in [
@@ -64,14 +91,35 @@ fn each_system_gets_its_directory_and_its_program() {
             "/etc/pki/ca-trust/source/anchors/*.crt",
             "update-ca-trust extract",
         ),
-        ("ID=opensuse-leap\nID_LIKE=\"suse opensuse\"", "/etc/pki/trust/anchors/*.crt", "update-ca-certificates"),
-        ("ID=arch", "/etc/ca-certificates/trust-source/anchors/*.crt", "update-ca-trust extract"),
-        ("ID=alpine", "/usr/local/share/ca-certificates/*.crt", "update-ca-certificates"),
-        ("ID=flatcar\nID_LIKE=coreos", "/etc/ssl/certs/kst-*.pem", "update-ca-certificates"),
+        (
+            "ID=opensuse-leap\nID_LIKE=\"suse opensuse\"",
+            "/etc/pki/trust/anchors/*.crt",
+            "update-ca-certificates",
+        ),
+        (
+            "ID=arch",
+            "/etc/ca-certificates/trust-source/anchors/*.crt",
+            "update-ca-trust extract",
+        ),
+        (
+            "ID=alpine",
+            "/usr/local/share/ca-certificates/*.crt",
+            "update-ca-certificates",
+        ),
+        (
+            "ID=flatcar\nID_LIKE=coreos",
+            "/etc/ssl/certs/kst-*.pem",
+            "update-ca-certificates",
+        ),
     ] {
         host.write("/etc/os-release", release);
         settle(&project, "web1");
-        assert_eq!(host.sh(&format!("ls {files} | wc -l; cat /tmp/calls; rm /tmp/calls")), format!("2\n{call}\n"));
+        assert_eq!(
+            host.sh(&format!(
+                "ls {files} | wc -l; cat /tmp/calls; rm /tmp/calls"
+            )),
+            format!("2\n{call}\n")
+        );
     }
     host.write("/etc/os-release", "ID=nixos");
     assert_has(project.plan("web1").error("trust"), &["names none of them"]);
@@ -79,7 +127,15 @@ fn each_system_gets_its_directory_and_its_program() {
 
 #[test]
 fn mistakes_are_refused_before_a_host_is_touched() {
-    for (attributes, words) in [("", "nothing to trust"), (r#"pem = "/etc/ca.crt""#, "holds no certificate")] {
-        assert_has(&Project::new().states(format!("trust \"x\" {{ {attributes} }}")).refused(), &[words]);
+    for (attributes, words) in [
+        ("", "nothing to trust"),
+        (r#"pem = "/etc/ca.crt""#, "holds no certificate"),
+    ] {
+        assert_has(
+            &Project::new()
+                .states(format!("trust \"x\" {{ {attributes} }}"))
+                .refused(),
+            &[words],
+        );
     }
 }

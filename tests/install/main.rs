@@ -1,4 +1,3 @@
 //! The ways to install kst. `packaging/try-installs` adds those that compile it.
 
-mod crate_files;
 mod packages;

@@ -26,11 +26,17 @@ fn controller(lab: &Lab, name: &str) -> Host {
 fn assert_converges(controller: &Host) {
     let lab = controller.lab();
     let target = lab.light_host(&format!("{}-target", controller.name()));
-    controller.write("/root/.ssh/known_hosts", fs::read(lab.known_hosts()).unwrap());
+    controller.write(
+        "/root/.ssh/known_hosts",
+        fs::read(lab.known_hosts()).unwrap(),
+    );
     controller.write("/srv/project/site.kst", STATES);
     controller.write("/srv/project/programs/tool", "#!/bin/sh\necho installed\n");
 
-    let report = controller.sh(&format!("cd /srv/project; kst converge {}", target.address()));
+    let report = controller.sh(&format!(
+        "cd /srv/project; kst converge {}",
+        target.address()
+    ));
     assert!(report.ends_with(": 2 changed\n"), "{report}");
     assert_eq!(target.sh("tool"), "installed\n");
     assert_eq!(target.read("/parent"), "kst-agent\n");
@@ -38,14 +44,21 @@ fn assert_converges(controller: &Host) {
 
 fn build_packages(output: &Path) {
     let mut build = Command::new(repository().join("packaging/build"));
-    build.arg("--binary").arg(binary()).arg("--output").arg(output);
+    build
+        .arg("--binary")
+        .arg(binary())
+        .arg("--output")
+        .arg(output);
     // xz takes long over a debug build.
     Outcome::of(build.env("DPKG_DEB_COMPRESSOR_TYPE", "none"), b"").unwrap();
 }
 
 fn upload(host: &Host, packages: &Path) {
     for entry in fs::read_dir(packages).unwrap().map(Result::unwrap) {
-        host.write(&format!("/tmp/{}", entry.file_name().display()), fs::read(entry.path()).unwrap());
+        host.write(
+            &format!("/tmp/{}", entry.file_name().display()),
+            fs::read(entry.path()).unwrap(),
+        );
     }
     host.sh("cd /tmp; sha256sum --check SHA256SUMS");
 }

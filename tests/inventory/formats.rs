@@ -1,24 +1,36 @@
 //! Values to text and back.
 
-use kst::base::SourceMap;
-use kst::data::json::{from_serde, to_serde};
-use kst::data::{Dialect, Reader, from_json, from_yaml, from_yaml_documents, to_ini, to_json, to_toml, to_yaml};
-use kst::edit::{Datum, Edit, Format, KeyPath, Segment, SettingEdit};
-use kst::value::{Map, Value};
+use kst_core::SourceMap;
+use kst_core::value::{Map, Value};
+use kst_data::json::{from_serde, to_serde};
+use kst_data::{
+    Dialect, Reader, from_json, from_yaml, from_yaml_documents, to_ini, to_json, to_toml, to_yaml,
+};
+use kst_edit::{Datum, Edit, Format, KeyPath, Segment, SettingEdit};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 pub fn seeded() -> ProptestConfig {
-    ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+    ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
 }
 
 #[test]
 fn json_keeps_order_decimals_and_escapes() {
     let text = r#"{"b":1.10,"a":[-1,true,null,"\"é\n"],"":{}}"#;
     assert_eq!(to_json(&from_json(text).unwrap()).unwrap(), text);
-    assert_eq!(from_json("\u{feff}\t\"\\ud83d\\ude00\"\r\n"), Ok("😀".into()));
-    assert_eq!(to_json(&from_yaml("[.5, +1., 1e3]").unwrap()).unwrap(), "[0.5,1.0,1.0e+3]");
+    assert_eq!(
+        from_json("\u{feff}\t\"\\ud83d\\ude00\"\r\n"),
+        Ok("😀".into())
+    );
+    assert_eq!(
+        to_json(&from_yaml("[.5, +1., 1e3]").unwrap()).unwrap(),
+        "[0.5,1.0,1.0e+3]"
+    );
 }
 
 #[test]
@@ -31,17 +43,21 @@ fn errors_give_a_line_and_never_a_value() {
         from_yaml("a: 1\nb: *canary"),
     ];
     for error in errors.map(|result| result.unwrap_err().to_string()) {
-        assert!(error.starts_with("line 2: ") && !error.contains("canary"), "{error}");
+        assert!(
+            error.starts_with("line 2: ") && !error.contains("canary"),
+            "{error}"
+        );
     }
 }
 
 #[test]
 fn yaml_is_written_in_block_style_and_quotes_what_could_be_misread() {
-    let value =
-        json!({"name": "web", "on": "no", "mode": "0644", "list": [{"a": 1, "b": []}, ["x"]], "text": "a\n\n b\n"});
-    let expected =
-        "name: web\n\"on\": \"no\"\nmode: \"0644\"\nlist:\n  - a: 1\n    b: []\n  - - x\ntext: |\n  a\n\n   b\n";
-    assert_eq!(to_yaml(&from_serde(&value).into_secret()).unwrap(), expected);
+    let value = json!({"name": "web", "on": "no", "mode": "0644", "list": [{"a": 1, "b": []}, ["x"]], "text": "a\n\n b\n"});
+    let expected = "name: web\n\"on\": \"no\"\nmode: \"0644\"\nlist:\n  - a: 1\n    b: []\n  - - x\ntext: |\n  a\n\n   b\n";
+    assert_eq!(
+        to_yaml(&from_serde(&value).into_secret()).unwrap(),
+        expected
+    );
 }
 
 #[test]
@@ -53,7 +69,13 @@ fn toml_and_ini_put_plain_keys_before_sections() {
 
 #[test]
 fn what_a_format_cannot_hold_is_refused() {
-    for wrong in [json!({"a": "x\n[evil]"}), json!({"a=b": 1}), json!({"a]": {}}), json!({"a": {"b": {}}}), json!([])] {
+    for wrong in [
+        json!({"a": "x\n[evil]"}),
+        json!({"a=b": 1}),
+        json!({"a]": {}}),
+        json!({"a": {"b": {}}}),
+        json!([]),
+    ] {
         assert!(to_ini(&from_serde(&wrong)).is_err(), "{wrong}");
     }
     assert!(to_toml(&from_serde(&json!({"a": [null]}))).is_err());
@@ -65,18 +87,31 @@ fn a_number_of_a_data_file_can_be_a_setting() {
     for (format, number, expected) in [
         (Format::Json, ".5", "{\n  \"a\": 0.5\n}\n"),
         (Format::Yaml, "+1.", "a: 1.0\n"),
-        (Format::Yaml, "123456789012345678901", "a: 123456789012345678901\n"),
+        (
+            Format::Yaml,
+            "123456789012345678901",
+            "a: 123456789012345678901\n",
+        ),
         (Format::Toml, "-.5", "a = -0.5\n"),
-        (Format::Ini(kst::edit::Dialect::Generic), ".5", "a = .5\n"),
+        (Format::Ini(kst_edit::Dialect::Generic), ".5", "a = .5\n"),
     ] {
-        let (key, value) = (KeyPath(vec![Segment::Key("a".into())]), Datum::of(&from_yaml(number).unwrap()));
+        let (key, value) = (
+            KeyPath(vec![Segment::Key("a".into())]),
+            Datum::of(&from_yaml(number).unwrap()),
+        );
         let edit = Edit::Setting(SettingEdit { format, key, value });
         assert_eq!(edit.apply(b""), Ok(Some(expected.into())), "{number}");
         assert_eq!(edit.apply(expected.as_bytes()), Ok(None), "{number}");
     }
     let infinite = Datum::of(&from_yaml("{a: [.inf]}").unwrap()).unwrap();
     for format in [Format::Json, Format::Yaml, Format::Toml] {
-        assert!(format.check_value(&infinite).unwrap_err().contains("infinity"), "{format}");
+        assert!(
+            format
+                .check_value(&infinite)
+                .unwrap_err()
+                .contains("infinity"),
+            "{format}"
+        );
     }
 }
 
@@ -95,9 +130,13 @@ fn map(values: impl Strategy<Value = Value>) -> impl Strategy<Value = Value> {
 }
 
 fn document() -> impl Strategy<Value = Value> {
-    let scalar = prop_oneof![4 => text().prop_map(Value::from), 1 => any::<i64>().prop_map(Value::Int)];
+    let scalar =
+        prop_oneof![4 => text().prop_map(Value::from), 1 => any::<i64>().prop_map(Value::Int)];
     map(scalar.prop_recursive(3, 16, 4, |inner| {
-        prop_oneof![prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from_iter), map(inner)]
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from_iter),
+            map(inner)
+        ]
     }))
 }
 

@@ -1,6 +1,6 @@
 //! Merging data, references between values, and `--set`.
 
-use kst::value::Value;
+use kst_core::value::Value;
 use kst_testkit::assert_has;
 use serde_json::json;
 
@@ -9,29 +9,54 @@ use crate::site::{Site, number, strings};
 #[test]
 fn layers_merge_from_all_to_the_command_line() {
     let mut site = Site::new(&[
-        ("inventory.ini", "[a_child]\nh m=\"{'inline': 4, 'host': 4}\"\n[parent:children]\na_child\n"),
-        ("group_vars/all.yml", "m: {all: 1, parent: 1}\nlist: [1, 2]\ngone: {a: 1}"),
-        ("group_vars/parent.json", r#"{"m": {"parent": 2, "child": 2}, "list": [3], "gone": null}"#),
-        ("group_vars/a_child/main.toml", "gone.b = 2\n[m]\nchild = 3\ninline = 3"),
+        (
+            "inventory.ini",
+            "[a_child]\nh m=\"{'inline': 4, 'host': 4}\"\n[parent:children]\na_child\n",
+        ),
+        (
+            "group_vars/all.yml",
+            "m: {all: 1, parent: 1}\nlist: [1, 2]\ngone: {a: 1}",
+        ),
+        (
+            "group_vars/parent.json",
+            r#"{"m": {"parent": 2, "child": 2}, "list": [3], "gone": null}"#,
+        ),
+        (
+            "group_vars/a_child/main.toml",
+            "gone.b = 2\n[m]\nchild = 3\ninline = 3",
+        ),
         ("group_vars/a_child/empty.json", ""),
         ("host_vars/h.yaml", "m: {host: 5, set: 5}"),
     ]);
     site.options.sets = strings(&["m.set=6"]);
     let merged = json!({"all": 1, "parent": 2, "child": 3, "inline": 4, "host": 5, "set": 6});
-    assert_eq!(site.vars("h"), json!({"m": merged, "list": [3], "gone": {"b": 2}}));
+    assert_eq!(
+        site.vars("h"),
+        json!({"m": merged, "list": [3], "gone": {"b": 2}})
+    );
     assert_eq!(site.warnings("h"), "");
 }
 
 #[test]
 fn a_value_that_ansible_would_choose_differently_is_pointed_out() {
-    let site = Site::new(&[("inventory.ini", "[g]\nh\n[g:vars]\nx=1"), ("group_vars/all", "x: 2")]);
+    let site = Site::new(&[
+        ("inventory.ini", "[g]\nh\n[g:vars]\nx=1"),
+        ("group_vars/all", "x: 2"),
+    ]);
     assert_eq!(site.var("h", "x"), Value::Int(1));
-    assert_has(&site.warnings("h"), &["`x`", "inventory.ini:4:1", "group_vars/all:1:1"]);
+    assert_has(
+        &site.warnings("h"),
+        &["`x`", "inventory.ini:4:1", "group_vars/all:1:1"],
+    );
 }
 
 #[test]
 fn an_extension_counts_in_either_case() {
-    let site = Site::new(&[("inventory.ini", "h"), ("group_vars/all.YML", "a: 1"), ("host_vars/h/x.Toml", "b = 2")]);
+    let site = Site::new(&[
+        ("inventory.ini", "h"),
+        ("group_vars/all.YML", "a: 1"),
+        ("host_vars/h/x.Toml", "b = 2"),
+    ]);
     assert_eq!(site.vars("h"), json!({"a": 1, "b": 2}));
 }
 
@@ -39,7 +64,10 @@ fn an_extension_counts_in_either_case() {
 fn a_broken_file_matters_only_to_its_hosts() {
     let site = Site::new(&[("inventory.ini", "a\nb"), ("host_vars/a.yml", "x=1")]);
     assert_eq!(site.vars("b"), json!({}));
-    assert_has(&site.try_vars("a").unwrap_err(), &["host_vars/a.yml:1:1", "`name: value`"]);
+    assert_has(
+        &site.try_vars("a").unwrap_err(),
+        &["host_vars/a.yml:1:1", "`name: value`"],
+    );
 }
 
 #[test]
@@ -57,8 +85,14 @@ nested: ${_param:${_param:which}}
     );
     site.write("host_vars/h.yml", "_param: {name: mine}");
     let vars = site.vars("h");
-    assert_eq!([&vars["url"], &vars["_param"]["sibling"]], ["http://mine:80/true/1.10", "mine!"]);
-    assert_eq!([&vars["port"], &vars["through"], &vars["nested"]], [80, 80, 80]);
+    assert_eq!(
+        [&vars["url"], &vars["_param"]["sibling"]],
+        ["http://mine:80/true/1.10", "mine!"]
+    );
+    assert_eq!(
+        [&vars["port"], &vars["through"], &vars["nested"]],
+        [80, 80, 80]
+    );
     assert_eq!(vars["copy"], json!(["a", 80, {"deep": 80}]));
 }
 
@@ -80,17 +114,27 @@ fn what_is_no_reference_stays_text() {
 
 #[test]
 fn a_wrong_reference_spoils_only_what_uses_it() {
-    let site = Site::data("a: {name: 1}\ntypo: ${a:nmae}\nuser: x${:typo}\nmap: x${:a}\nj: '{{ x }}'\nvia: ${j:k}");
-    assert_has(&site.unusable("h", "user"), &["`nmae`", "all.yml:2:7", "did you mean `name`"]);
+    let site = Site::data(
+        "a: {name: 1}\ntypo: ${a:nmae}\nuser: x${:typo}\nmap: x${:a}\nj: '{{ x }}'\nvia: ${j:k}",
+    );
+    assert_has(
+        &site.unusable("h", "user"),
+        &["`nmae`", "all.yml:2:7", "did you mean `name`"],
+    );
     assert_has(&site.unusable("h", "map"), &["cannot be part of a string"]);
     assert_has(&site.unusable("h", "via"), &["Jinja"]);
 }
 
 #[test]
 fn a_cycle_shows_each_of_its_steps() {
-    let error = Site::data("p:\n  a: ${p:b}\n  b: x${p:a}\n").try_vars("h").unwrap_err();
+    let error = Site::data("p:\n  a: ${p:b}\n  b: x${p:a}\n")
+        .try_vars("h")
+        .unwrap_err();
     assert_eq!(error.matches("part of the cycle").count(), 2, "{error}");
-    assert_has(&Site::data("p:\n  a: ${:p}\n").try_vars("h").unwrap_err(), &["cycle", "all.yml:2:6"]);
+    assert_has(
+        &Site::data("p:\n  a: ${:p}\n").try_vars("h").unwrap_err(),
+        &["cycle", "all.yml:2:6"],
+    );
 }
 
 #[test]

@@ -4,12 +4,19 @@ use std::fs;
 
 use kst_testkit::{Project, assert_has};
 
-const NUMBERS: [&str; 5] = ["6.626e-34", "1.10", "0.1234567890123456789012", "-2.50e+300", "123456789012345678901.0"];
+const NUMBERS: [&str; 5] = [
+    "6.626e-34",
+    "1.10",
+    "0.1234567890123456789012",
+    "-2.50e+300",
+    "123456789012345678901.0",
+];
 
 #[test]
 fn digits_are_kept_as_written() {
     let list = NUMBERS.join(", ");
-    let project = Project::new().with_args(&["--set", &format!("set=[{list}]"), "--set", "one=6.626e-34"]);
+    let project =
+        Project::new().with_args(&["--set", &format!("set=[{list}]"), "--set", "one=6.626e-34"]);
     project.file("inventory.ini", format!("local ini='[{list}]'"));
     project.file("group_vars/all/a.yml", format!("yaml: [{list}]"));
     project.file("group_vars/all/b.json", format!(r#"{{"json": [{list}]}}"#));
@@ -20,7 +27,10 @@ fn digits_are_kept_as_written() {
         let printed = compact(&project.kst(&["vars", "local", "--format", format]).unwrap());
         assert_eq!(printed.matches(&expected).count(), 5, "{printed}");
     }
-    assert_has(&project.kst(&["vars", "local", "--format", "json"]).unwrap(), &[r#""one": 6.626e-34"#]);
+    assert_has(
+        &project.kst(&["vars", "local", "--format", "json"]).unwrap(),
+        &[r#""one": 6.626e-34"#],
+    );
 
     project.file(
         "t",
@@ -37,8 +47,18 @@ fn digits_are_kept_as_written() {
     project.settle("local");
     let written = |name: &str| fs::read_to_string(project.root().join(name)).unwrap();
     let each = |before: &str| NUMBERS.map(|number| format!("{before}{number}\n")).concat();
-    assert_eq!(written("all"), format!("{{\"n\":{expected}}}n = [{list}]\n\"n\":\n{}{}", each("  - "), each("n=")));
-    assert_eq!(written("template"), format!("{expected} {}{}", each("- "), NUMBERS.join(" ")));
+    assert_eq!(
+        written("all"),
+        format!(
+            "{{\"n\":{expected}}}n = [{list}]\n\"n\":\n{}{}",
+            each("  - "),
+            each("n=")
+        )
+    );
+    assert_eq!(
+        written("template"),
+        format!("{expected} {}{}", each("- "), NUMBERS.join(" "))
+    );
     for name in ["a.json", "a.yaml", "a.toml"] {
         assert_has(&written(name), &NUMBERS);
     }

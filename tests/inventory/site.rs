@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 
-use kst::base::{Diagnostic, HostName, Palette, SourceMap, render};
-use kst::data::json::to_serde;
-use kst::data::{KeyFiles, Keyring};
-use kst::eval::Fleet;
-use kst::inventory::{Inventory, Options};
-use kst::value::Value;
+use kst_core::value::Value;
+use kst_core::{Diagnostic, HostName, Palette, SourceMap, render};
+use kst_data::json::to_serde;
+use kst_data::{KeyFiles, Keyring};
+use kst_eval::Fleet;
+use kst_inventory::{Inventory, Options};
 use tempfile::TempDir;
 
 pub const FLEET_INI: &str = include_str!("samples/fleet.ini");
@@ -26,8 +26,16 @@ pub struct Site {
 impl Site {
     pub fn new(files: &[(&str, &str)]) -> Self {
         let directory = TempDir::new().unwrap();
-        let options = Options { project_dir: directory.path().into(), ..Options::default() };
-        let site = Self { directory, sources: Arc::default(), options, keys: KeyFiles::default() };
+        let options = Options {
+            project_dir: directory.path().into(),
+            ..Options::default()
+        };
+        let site = Self {
+            directory,
+            sources: Arc::default(),
+            options,
+            keys: KeyFiles::default(),
+        };
         files.iter().for_each(|(name, text)| site.write(name, text));
         site
     }
@@ -59,9 +67,20 @@ impl Site {
     /// Runs a program in the project, which is also its home, and gives its output.
     pub fn run(&self, program: &str, arguments: &[&str]) -> String {
         let mut command = Command::new(program);
-        command.args(arguments).current_dir(self.path("")).env("HOME", self.path("")).env("LC_ALL", "C.UTF-8");
-        let output = command.env("ANSIBLE_HOME", self.path(".ansible")).output().expect(program);
-        assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
+        command
+            .args(arguments)
+            .current_dir(self.path(""))
+            .env("HOME", self.path(""))
+            .env("LC_ALL", "C.UTF-8");
+        let output = command
+            .env("ANSIBLE_HOME", self.path(".ansible"))
+            .output()
+            .expect(program);
+        assert!(
+            output.status.success(),
+            "{program}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8(output.stdout).unwrap()
     }
 
@@ -71,8 +90,12 @@ impl Site {
     }
 
     pub fn try_load(&self) -> Result<Inventory, String> {
-        Inventory::load(&self.options, &self.sources, &Arc::new(Keyring::new(self.keys.clone())))
-            .map_err(|errors| errors.iter().map(|error| self.show(error)).collect())
+        Inventory::load(
+            &self.options,
+            &self.sources,
+            &Arc::new(Keyring::new(self.keys.clone())),
+        )
+        .map_err(|errors| errors.iter().map(|error| self.show(error)).collect())
     }
 
     pub fn load(&self) -> Inventory {
@@ -80,19 +103,31 @@ impl Site {
     }
 
     pub fn show(&self, diagnostic: &Diagnostic) -> String {
-        render(diagnostic, &self.sources, Palette::Plain).replace(self.path("").to_str().unwrap(), "")
+        render(diagnostic, &self.sources, Palette::Plain)
+            .replace(self.path("").to_str().unwrap(), "")
     }
 
     pub fn try_vars(&self, host: &str) -> Result<Value, String> {
-        self.try_load()?.vars(&HostName::new(host)).map_err(|error| self.show(&error))
+        self.try_load()?
+            .vars(&HostName::new(host))
+            .map_err(|error| self.show(&error))
     }
 
     pub fn vars(&self, host: &str) -> serde_json::Value {
-        to_serde(&self.try_vars(host).unwrap_or_else(|error| panic!("{error}"))).unwrap()
+        to_serde(
+            &self
+                .try_vars(host)
+                .unwrap_or_else(|error| panic!("{error}")),
+        )
+        .unwrap()
     }
 
     pub fn var(&self, host: &str, name: &str) -> Value {
-        self.try_vars(host).unwrap_or_else(|error| panic!("{error}")).as_map().unwrap()[name].clone()
+        self.try_vars(host)
+            .unwrap_or_else(|error| panic!("{error}"))
+            .as_map()
+            .unwrap()[name]
+            .clone()
     }
 
     /// The error that using the variable raises.
@@ -106,11 +141,18 @@ impl Site {
     pub fn warnings(&self, host: &str) -> String {
         let inventory = self.load();
         inventory.vars(&HostName::new(host)).unwrap();
-        inventory.warnings().iter().map(|warning| self.show(warning)).collect()
+        inventory
+            .warnings()
+            .iter()
+            .map(|warning| self.show(warning))
+            .collect()
     }
 
     pub fn select(&self, targets: &[&str]) -> Result<String, String> {
-        let hosts = self.load().select(&strings(targets)).map_err(|error| self.show(&error))?;
+        let hosts = self
+            .load()
+            .select(&strings(targets))
+            .map_err(|error| self.show(&error))?;
         Ok(joined(&hosts))
     }
 }
@@ -125,5 +167,9 @@ pub fn strings(words: &[&str]) -> Vec<String> {
 }
 
 pub fn joined(hosts: &[HostName]) -> String {
-    hosts.iter().map(HostName::as_str).collect::<Vec<_>>().join(" ")
+    hosts
+        .iter()
+        .map(HostName::as_str)
+        .collect::<Vec<_>>()
+        .join(" ")
 }

@@ -58,7 +58,9 @@ fn a_certificate_in_a_secret_keeps_the_contract() {
                 host.sh("openssl x509 -in /pem -noout -pubkey")
             );
         })
-        .drift("csr[robot]", || patch(secret, &json!({ "data": { "ca.crt": null } })))
+        .drift("csr[robot]", || {
+            patch(secret, &json!({ "data": { "ca.crt": null } }))
+        })
         .drift("csr[robot]", || delete(secret))
         .absent(absent(states), || assert!(get(secret).is_null()))
         .run();
@@ -82,22 +84,44 @@ fn certificates_of_two_owners_share_the_file_of_their_ca() {
 fn a_failed_signing_leaves_the_old_files_alone() {
     let bench = Bench::new("csr-failure");
     bench.converge(STATES).ok();
-    bench.host.write("/other.crt", Authority::generate("other").cert);
+    bench
+        .host
+        .write("/other.crt", Authority::generate("other").cert);
     let files = || bench.host.sh("cat /pki/robot.crt /pki/robot.key");
     let before = files();
     for (attributes, error) in [
-        (r#"signer = "example.com/nobody", timeout = 1s"#, "is a signer for example.com/nobody running?"),
-        (r#"signer = "kubernetes.io/kubelet-serving""#, "was rejected"),
+        (
+            r#"signer = "example.com/nobody", timeout = 1s"#,
+            "is a signer for example.com/nobody running?",
+        ),
+        (
+            r#"signer = "kubernetes.io/kubelet-serving""#,
+            "was rejected",
+        ),
         (r#"approve = false, timeout = 1s"#, "nobody has approved"),
-        (r#"signer_ca = "/other.crt""#, "not the CA that was expected"),
+        (
+            r#"signer_ca = "/other.crt""#,
+            "not the CA that was expected",
+        ),
     ] {
-        let states = STATES.replace(r#"ca_cert = "/pki/ca.crt""#, &format!("algorithm = \"ecdsa-p384\", {attributes}"));
+        let states = STATES.replace(
+            r#"ca_cert = "/pki/ca.crt""#,
+            &format!("algorithm = \"ecdsa-p384\", {attributes}"),
+        );
         assert_has(bench.converge(&states).error("robot"), &[error]);
         assert_eq!(files(), before);
     }
     let requests = get("/apis/certificates.k8s.io/v1/certificatesigningrequests");
-    assert!(requests["items"].as_array().unwrap().iter().all(|request| request["spec"]["username"] != bench.name));
-    bench.host.write("/pki/ca.crt", CLUSTER.ca().cert.replace('\n', "\r\n"));
+    assert!(
+        requests["items"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|request| request["spec"]["username"] != bench.name)
+    );
+    bench
+        .host
+        .write("/pki/ca.crt", CLUSTER.ca().cert.replace('\n', "\r\n"));
     bench.plan(STATES).idle();
 }
 

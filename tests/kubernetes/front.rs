@@ -23,26 +23,48 @@ pub fn interpose(bench: &Bench, mut script: impl FnMut(&str) -> Reaction + Send 
     );
     bench.host.write("/root/.kube/config", kubeconfig);
 
-    std::thread::spawn(move || listener.incoming().for_each(|stream| serve(stream.unwrap(), &mut script)));
+    std::thread::spawn(move || {
+        listener
+            .incoming()
+            .for_each(|stream| serve(stream.unwrap(), &mut script))
+    });
 }
 
 fn serve(stream: TcpStream, script: &mut impl FnMut(&str) -> Reaction) {
     let mut stream = BufReader::new(stream);
-    let head: Vec<_> = stream.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let Some((method, rest)) = head.first().and_then(|line| line.split_once(" /prefix")) else { return };
+    let head: Vec<_> = stream
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let Some((method, rest)) = head.first().and_then(|line| line.split_once(" /prefix")) else {
+        return;
+    };
     let path = rest.trim_end_matches(" HTTP/1.1");
-    let header = |name: &str| head.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
+    let header = |name: &str| {
+        head.iter()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+    };
     let mut body = vec![0; header("content-length").map_or(0, |length| length.parse().unwrap())];
     stream.read_exact(&mut body).unwrap();
     let relay = || {
         let content_type = header("content-type").unwrap_or("application/json");
-        let relayed = request(&JUDGE, method, path, content_type, str::from_utf8(&body).unwrap());
+        let relayed = request(
+            &JUDGE,
+            method,
+            path,
+            content_type,
+            str::from_utf8(&body).unwrap(),
+        );
         let mut answer = curl(&(relayed + "write-out = %{http_code}")).unwrap();
         (answer.split_off(answer.len() - 3), "", answer)
     };
     let (status, headers, answer) = match script(&format!("{method} {path}")) {
         Reaction::Relay => relay(),
-        Reaction::Answer(status, headers, answer) => (status.to_string(), headers, answer.to_owned()),
+        Reaction::Answer(status, headers, answer) => {
+            (status.to_string(), headers, answer.to_owned())
+        }
         Reaction::HangUp => return drop(relay()),
     };
     let length = answer.len();

@@ -26,8 +26,14 @@ fn a_query_sees_the_labels_of_the_same_run_and_sizes_an_object() {
         "#
         .replace("NODES", nodes)
     };
-    assert_eq!(bench.converge(&states("[]")).ok().status("router"), "skipped");
-    for (nodes, names) in [(r#"["sizing-2"]"#, "sizing-2"), (r#"["sizing-2", "sizing-1"]"#, "sizing-1 sizing-2")] {
+    assert_eq!(
+        bench.converge(&states("[]")).ok().status("router"),
+        "skipped"
+    );
+    for (nodes, names) in [
+        (r#"["sizing-2"]"#, "sizing-2"),
+        (r#"["sizing-2", "sizing-1"]"#, "sizing-1 sizing-2"),
+    ] {
         let plan = bench.plan(&states(nodes)).ok();
         assert_eq!(plan.resource("router")["certain"], false);
         plan.was_true_of(&bench.converge(&states(nodes)).ok());
@@ -36,7 +42,11 @@ fn a_query_sees_the_labels_of_the_same_run_and_sizes_an_object() {
             json!({ "names": names, "first": "Node" })
         );
         let requests = bench.requests(|| drop(bench.converge(&states(nodes)).idle()));
-        assert!(requests.iter().all(|request| !request.starts_with("patch") || request.contains("dryRun=All")));
+        assert!(
+            requests
+                .iter()
+                .all(|request| !request.starts_with("patch") || request.contains("dryRun=All"))
+        );
     }
 }
 
@@ -57,5 +67,8 @@ fn what_a_query_reads_from_a_secret_stays_secret() {
     let output = bench.output(states);
     assert_has(&output, &["/copy"]);
     assert!(!output.contains("canary"), "{output}");
-    assert_eq!(bench.host.sh("cat /copy /roles; stat -c %a /copy"), "canaryview600\n");
+    assert_eq!(
+        bench.host.sh("cat /copy /roles; stat -c %a /copy"),
+        "canaryview600\n"
+    );
 }

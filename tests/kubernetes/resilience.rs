@@ -14,15 +14,20 @@ use crate::front::{Reaction, interpose};
 fn a_conflict_keeps_the_taint_that_someone_else_added() {
     let bench = Bench::new("conflict").with_node();
     let (patched, patches) = channel();
-    let mut rival = Some(json!({ "spec": { "taints": [{ "key": "rival", "effect": "NoSchedule" }] } }));
+    let mut rival =
+        Some(json!({ "spec": { "taints": [{ "key": "rival", "effect": "NoSchedule" }] } }));
     interpose(&bench, move |request| {
         if request.starts_with("PATCH") {
             patched.send(()).unwrap();
-            rival.take().inspect(|rival| patch("/api/v1/nodes/conflict", rival));
+            rival
+                .take()
+                .inspect(|rival| patch("/api/v1/nodes/conflict", rival));
         }
         Reaction::Relay
     });
-    bench.converge(r#"taint "ours" { effect = "NoSchedule" }"#).ok();
+    bench
+        .converge(r#"taint "ours" { effect = "NoSchedule" }"#)
+        .ok();
     let expected = json!([{ "key": "rival", "effect": "NoSchedule" }, { "key": "ours", "effect": "NoSchedule" }]);
     assert_eq!(get("/api/v1/nodes/conflict")["spec"]["taints"], expected);
     assert_eq!(patches.try_iter().count(), 2);
@@ -35,8 +40,15 @@ fn throttling_is_obeyed_and_outages_and_lost_answers_are_outlasted() {
     let (asked, times) = channel();
     let unavailable = || Reaction::Answer(503, "", "<html>");
     let throttled = Reaction::Answer(429, "retry-after: 2\r\n", "");
-    let mut script =
-        [throttled, Reaction::Relay, unavailable(), Reaction::Relay, unavailable(), Reaction::HangUp].into_iter();
+    let mut script = [
+        throttled,
+        Reaction::Relay,
+        unavailable(),
+        Reaction::Relay,
+        unavailable(),
+        Reaction::HangUp,
+    ]
+    .into_iter();
     interpose(&bench, move |_| {
         asked.send(Instant::now()).unwrap();
         script.next().unwrap_or(Reaction::Relay)
@@ -58,7 +70,11 @@ fn a_list_whose_snapshot_expires_starts_over() {
         (0..501).map(|n| json!({ "metadata": { "name": format!("c{n}") } })),
     );
     let mut expiry = Some(Reaction::Answer(410, "", r#"{"reason": "Expired"}"#));
-    interpose(&bench, move |request| expiry.take_if(|_| request.contains("continue=")).unwrap_or(Reaction::Relay));
+    interpose(&bench, move |request| {
+        expiry
+            .take_if(|_| request.contains("continue="))
+            .unwrap_or(Reaction::Relay)
+    });
     let states = r#"
         query "all" { kind = "cm", namespace = "expiry" }
         file "/count" { content = "${query["all"].count}" }
@@ -71,7 +87,9 @@ fn a_list_whose_snapshot_expires_starts_over() {
 #[ignore = "needs the lab: run tests/run"]
 fn a_forbidden_verb_is_named_and_a_role_of_the_same_run_mends_it() {
     let bench = Bench::new("forbidden").with_node();
-    bench.host.write("/reader.conf", CLUSTER.kubeconfig_for("/CN=reader"));
+    bench
+        .host
+        .write("/reader.conf", CLUSTER.kubeconfig_for("/CN=reader"));
     let states = |verbs: &str| {
         format!(
             r#"
@@ -121,7 +139,13 @@ fn an_api_server_that_restarts_in_the_middle_of_a_run_is_outlasted() {
             CLUSTER.start();
         },
     );
-    assert_has(plan_while_down.unwrap().error("early"), &["cannot read Node restart", "refused"]);
+    assert_has(
+        plan_while_down.unwrap().error("early"),
+        &["cannot read Node restart", "refused"],
+    );
     run.ok();
-    assert_eq!(get("/api/v1/nodes/restart")["metadata"]["labels"]["late"], "2");
+    assert_eq!(
+        get("/api/v1/nodes/restart")["metadata"]["labels"]["late"],
+        "2"
+    );
 }

@@ -20,7 +20,10 @@ fn busy_lab() -> Lab {
 }
 
 fn processes_naming(path: &Path) -> usize {
-    let count = Outcome::of(Command::new("pgrep").args(["--count", "--full"]).arg(path), b"");
+    let count = Outcome::of(
+        Command::new("pgrep").args(["--count", "--full"]).arg(path),
+        b"",
+    );
     count.stdout.trim().parse().unwrap()
 }
 
@@ -28,7 +31,8 @@ fn assert_gone(path: &Path) {
     assert!(!path.exists());
     assert_eq!(processes_naming(path), 0);
     let mut find = Command::new("find");
-    find.args(["/sys/fs/cgroup", "-maxdepth", "2", "-name"]).arg(path.file_name().unwrap());
+    find.args(["/sys/fs/cgroup", "-maxdepth", "2", "-name"])
+        .arg(path.file_name().unwrap());
     assert_eq!(Outcome::of(&mut find, b"").stdout, "");
 }
 

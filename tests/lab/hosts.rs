@@ -10,11 +10,17 @@ fn ssh_reaches_root_and_a_user_with_sudo() {
     let lab = Lab::new();
     let _web1 = lab.host("web1");
     assert_eq!(lab.ssh("web1", "hostname; id -un").unwrap(), "web1\nroot\n");
-    assert_eq!(lab.ssh("deploy@web1", "id -un; sudo id -un").unwrap(), "deploy\nroot\n");
+    assert_eq!(
+        lab.ssh("deploy@web1", "id -un; sudo id -un").unwrap(),
+        "deploy\nroot\n"
+    );
 
     std::fs::write(lab.known_hosts(), "").unwrap();
     let refused = lab.ssh("web1", "true");
-    assert!(refused.stderr.contains("Host key verification failed"), "{refused:?}");
+    assert!(
+        refused.stderr.contains("Host key verification failed"),
+        "{refused:?}"
+    );
 }
 
 #[test]
@@ -39,11 +45,18 @@ fn systemd_runs_a_unit_and_again_after_a_reboot() {
 fn the_kernel_of_the_machine_is_out_of_reach() {
     let host = Lab::new().host("web1");
     host.sh("test -w /proc/sys/net/ipv4/ip_forward");
-    for path in ["/proc/sys/vm/swappiness", "/proc/sys/fs/file-max", "/sys/kernel"] {
+    for path in [
+        "/proc/sys/vm/swappiness",
+        "/proc/sys/fs/file-max",
+        "/sys/kernel",
+    ] {
         host.sh(&format!("test -e {path} && ! test -w {path} || exit 1"));
     }
     let capabilities = host.lab().ssh("web1", "setpriv --dump").unwrap();
-    assert!(capabilities.contains("sys_admin") && !capabilities.contains("sys_module"), "{capabilities}");
+    assert!(
+        capabilities.contains("sys_admin") && !capabilities.contains("sys_module"),
+        "{capabilities}"
+    );
 }
 
 #[test]
@@ -69,7 +82,10 @@ fn hosts_and_the_test_reach_each_other_by_name() {
     assert_eq!(nodes[0].sh(&greeting("first")), "SSH-2.0-");
     assert_eq!(nodes[0].sh(&greeting("[fd77::11]")), "SSH-2.0-");
     let resolved = Outcome::of(lab.command("getent").args(["hosts", "node002"]), b"").unwrap();
-    assert!(resolved.starts_with(&nodes[1].address().to_string()), "{resolved}");
+    assert!(
+        resolved.starts_with(&nodes[1].address().to_string()),
+        "{resolved}"
+    );
 
     let listener = lab.listen();
     let port = listener.local_addr().unwrap().port();
@@ -79,7 +95,10 @@ fn hosts_and_the_test_reach_each_other_by_name() {
         stream.read_exact(&mut question).unwrap();
         stream.write_all(&question.to_ascii_uppercase()).unwrap();
     });
-    assert_eq!(first.sh(&format!("printf ping | socat -t 60 - TCP:lab:{port}")), "PING");
+    assert_eq!(
+        first.sh(&format!("printf ping | socat -t 60 - TCP:lab:{port}")),
+        "PING"
+    );
 }
 
 #[test]
@@ -87,5 +106,8 @@ fn hosts_and_the_test_reach_each_other_by_name() {
 fn nginx_installs_without_a_network() {
     let host = Lab::new().host("web1");
     host.sh("apt-get install -y nginx");
-    assert!(host.sh("curl -fsS http://web1/").contains("Welcome to nginx"));
+    assert!(
+        host.sh("curl -fsS http://web1/")
+            .contains("Welcome to nginx")
+    );
 }

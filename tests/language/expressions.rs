@@ -12,65 +12,170 @@ const CASES: &[(&str, &str)] = &[
     ("[7 / 2, 7 % 2, -7 / 2]", "[3, 1, -3]"),
     (r#""a" + "b""#, r#""ab""#),
     ("[1] + [2, 3]", "[1, 2, 3]"),
-    (r#""${1h + 30m} ${2 * 30s} ${1m / 4} ${1d - 1h}""#, r#""90m 1m 15s 23h""#),
-    ("[1 < 2, 2 <= 2, 'b' > 'a', 1m >= 61s, [1, 2] < [1, 3]]", "[true, true, true, false, true]"),
-    ("[{ a = 1, b = 2 } == { b = 2, a = 1 }, [1] != [1], null == null, 1 == null]", "[true, false, true, false]"),
-    ("[2 in [1, 2], 'a' in { a = null }, 'ell' in 'hello', 3 in []]", "[true, true, true, false]"),
-    ("[false && 1 / 0 == 1, true || 1 / 0 == 1, !true]", "[false, true, false]"),
-    ("[{}.a ?? {}.b ?? 1, vars.none ?? vars.neither.x ?? [][0] ?? 2]", "[1, 2]"),
-    ("[null ?? 1, false ?? 1, { a = {} }.a.b.c ?? 2, [0][5] ?? 3, vars.none ?? 4]", "[1, false, 2, 3, 4]"),
-    ("if 1 > 2 { [][0] } else if true { 'b' } else { 'c' }", r#""b""#),
-    ("[[1, 2, 3][0], [1, 2, 3][-1], { 'a b' = 4 }['a b']]", "[1, 3, 4]"),
+    (
+        r#""${1h + 30m} ${2 * 30s} ${1m / 4} ${1d - 1h}""#,
+        r#""90m 1m 15s 23h""#,
+    ),
+    (
+        "[1 < 2, 2 <= 2, 'b' > 'a', 1m >= 61s, [1, 2] < [1, 3]]",
+        "[true, true, true, false, true]",
+    ),
+    (
+        "[{ a = 1, b = 2 } == { b = 2, a = 1 }, [1] != [1], null == null, 1 == null]",
+        "[true, false, true, false]",
+    ),
+    (
+        "[2 in [1, 2], 'a' in { a = null }, 'ell' in 'hello', 3 in []]",
+        "[true, true, true, false]",
+    ),
+    (
+        "[false && 1 / 0 == 1, true || 1 / 0 == 1, !true]",
+        "[false, true, false]",
+    ),
+    (
+        "[{}.a ?? {}.b ?? 1, vars.none ?? vars.neither.x ?? [][0] ?? 2]",
+        "[1, 2]",
+    ),
+    (
+        "[null ?? 1, false ?? 1, { a = {} }.a.b.c ?? 2, [0][5] ?? 3, vars.none ?? 4]",
+        "[1, false, 2, 3, 4]",
+    ),
+    (
+        "if 1 > 2 { [][0] } else if true { 'b' } else { 'c' }",
+        r#""b""#,
+    ),
+    (
+        "[[1, 2, 3][0], [1, 2, 3][-1], { 'a b' = 4 }['a b']]",
+        "[1, 3, 4]",
+    ),
     ("[x * 2 for x in range(0, 5) if x % 2 == 0]", "[0, 4, 8]"),
     (r#"["${i}${x}" for i, x in ["a", "b"]]"#, r#"["0a", "1b"]"#),
-    (r#"keys({ "${k}x" = v for k, v in { z = 1, a = 2, m = 3 } if v != 2 })"#, r#"["zx", "mx"]"#),
-    ("[[x + y for y in [10, 20]] for x in [1, 2]]", "[[11, 21], [12, 22]]"),
-    (r#""${1} ${true} $x \${y} ${host}""#, r#""1 true $x ${y} m1""#),
-    (r#""{{ .Values.x }} ${'{{ x }}'}""#, r#""{{ .Values.x }} {{ x }}""#),
+    (
+        r#"keys({ "${k}x" = v for k, v in { z = 1, a = 2, m = 3 } if v != 2 })"#,
+        r#"["zx", "mx"]"#,
+    ),
+    (
+        "[[x + y for y in [10, 20]] for x in [1, 2]]",
+        "[[11, 21], [12, 22]]",
+    ),
+    (
+        r#""${1} ${true} $x \${y} ${host}""#,
+        r#""1 true $x ${y} m1""#,
+    ),
+    (
+        r#""{{ .Values.x }} ${'{{ x }}'}""#,
+        r#""{{ .Values.x }} {{ x }}""#,
+    ),
     ("join(['a', 1, true, host], ',')", r#""a,1,true,m1""#),
     ("split('a,,b', ',')", r#"["a", "", "b"]"#),
     (r#"lines("a\r\nb\n")"#, r#"["a", "b"]"#),
     ("replace('a.b.c', '.', '$0')", r#""a$0b$0c""#),
-    ("[lower('ÄB'), upper('äb'), trim(' a ')]", r#"["äb", "ÄB", "a"]"#),
-    ("[trim_prefix('vv1', 'v'), trim_suffix('a.kst', '.kst'), trim_suffix('a', 'b')]", r#"["v1", "a", "a"]"#),
-    ("[starts_with('abc', 'ab'), ends_with('abc', 'ab')]", "[true, false]"),
-    (r"[matches('web12', '\d+$'), matches('web', '^e')]", "[true, false]"),
-    (r"[capture('v1.30', 'v(\d+)'), capture('v1.30', '\d+$'), capture('a', 'b')]", r#"["1", "30", null]"#),
+    (
+        "[lower('ÄB'), upper('äb'), trim(' a ')]",
+        r#"["äb", "ÄB", "a"]"#,
+    ),
+    (
+        "[trim_prefix('vv1', 'v'), trim_suffix('a.kst', '.kst'), trim_suffix('a', 'b')]",
+        r#"["v1", "a", "a"]"#,
+    ),
+    (
+        "[starts_with('abc', 'ab'), ends_with('abc', 'ab')]",
+        "[true, false]",
+    ),
+    (
+        r"[matches('web12', '\d+$'), matches('web', '^e')]",
+        "[true, false]",
+    ),
+    (
+        r"[capture('v1.30', 'v(\d+)'), capture('v1.30', '\d+$'), capture('a', 'b')]",
+        r#"["1", "30", null]"#,
+    ),
     (r#"indent("a\n\nb\n", 2)"#, r#""  a\n\n  b\n""#),
-    ("[string(1), int(' -12 '), int(2m), bool('Yes'), bool(0)]", r#"["1", -12, 120, true, false]"#),
-    (r#"[shell_quote("a b"), shell_quote(["x", "", "$y"])]"#, r#"["'a b'", "x '' '$y'"]"#),
-    ("[dirname('/a/b/'), dirname('/a'), dirname('a'), dirname('/')]", r#"["/a", "/", ".", "/"]"#),
-    ("[basename('/a/b.c'), basename('/a/b/'), basename('/')]", r#"["b.c", "b", "/"]"#),
+    (
+        "[string(1), int(' -12 '), int(2m), bool('Yes'), bool(0)]",
+        r#"["1", -12, 120, true, false]"#,
+    ),
+    (
+        r#"[shell_quote("a b"), shell_quote(["x", "", "$y"])]"#,
+        r#"["'a b'", "x '' '$y'"]"#,
+    ),
+    (
+        "[dirname('/a/b/'), dirname('/a'), dirname('a'), dirname('/')]",
+        r#"["/a", "/", ".", "/"]"#,
+    ),
+    (
+        "[basename('/a/b.c'), basename('/a/b/'), basename('/')]",
+        r#"["b.c", "b", "/"]"#,
+    ),
     ("[length('äb'), length([1]), length({})]", "[2, 1, 0]"),
-    ("[contains([1], 1), contains('ab', 'c'), contains({ a = 1 }, 'a')]", "[true, false, true]"),
+    (
+        "[contains([1], 1), contains('ab', 'c'), contains({ a = 1 }, 'a')]",
+        "[true, false, true]",
+    ),
     ("values({ b = 1, a = 2 })", "[1, 2]"),
-    ("merge({ a = { x = 1, y = [1] } }, { a = { y = [2] } }, { b = 3 })", r#"{"a": {"x": 1, "y": [2]}, "b": 3}"#),
+    (
+        "merge({ a = { x = 1, y = [1] } }, { a = { y = [2] } }, { b = 3 })",
+        r#"{"a": {"x": 1, "y": [2]}, "b": 3}"#,
+    ),
     ("flatten([1, [2, [3, []]]])", "[1, 2, 3]"),
-    ("unique([2, 1, 2, { a = 1, b = 2 }, { b = 2, a = 1 }])", r#"[2, 1, {"a": 1, "b": 2}]"#),
-    ("[sort([10, 9, -1]), sort(['b', 'B', 'a']), reverse([1, 2])]", r#"[[-1, 9, 10], ["B", "a", "b"], [2, 1]]"#),
+    (
+        "unique([2, 1, 2, { a = 1, b = 2 }, { b = 2, a = 1 }])",
+        r#"[2, 1, {"a": 1, "b": 2}]"#,
+    ),
+    (
+        "[sort([10, 9, -1]), sort(['b', 'B', 'a']), reverse([1, 2])]",
+        r#"[[-1, 9, 10], ["B", "a", "b"], [2, 1]]"#,
+    ),
     (
         "[slice([1, 2, 3], 1), slice([1, 2, 3], 0, -1), slice('äbc', 0, 2), slice([1], 5, 2)]",
         r#"[[2, 3], [1, 2], "äb", []]"#,
     ),
-    ("[index_of(groups.workers, 'w2'), index_of([], 1)]", "[1, null]"),
+    (
+        "[index_of(groups.workers, 'w2'), index_of([], 1)]",
+        "[1, null]",
+    ),
     ("[range(0, 3), range(3, 0)]", "[[0, 1, 2], []]"),
-    ("[min(3, 1, 2), max([3, 1, 2]), all([]), any([false, true])]", "[1, 3, true, true]"),
+    (
+        "[min(3, 1, 2), max([3, 1, 2]), all([]), any([false, true])]",
+        "[1, 3, true, true]",
+    ),
     (
         "[type_of(x) for x in [null, true, 1, 'a', 1s, [], {}, file['/a'], host]]",
         r#"["null", "bool", "int", "string", "duration", "list", "map", "reference", "host"]"#,
     ),
-    (r#"[base64('ab?'), base64_decode("YW\nI/")]"#, r#"["YWI/", "ab?"]"#),
-    ("sha256('abc')", r#""ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad""#),
-    ("from_json(to_json({ a = [1, null, 'x'] }))", r#"{"a": [1, null, "x"]}"#),
-    ("from_yaml(to_yaml({ a = 'no', b = '1.10' }))", r#"{"a": "no", "b": "1.10"}"#),
-    ("[to_toml({ a = 1 }), 'k' in to_ini({ s = { k = 'v' } })]", r#"["a = 1\n", true]"#),
-    ("[cidr_host('10.96.0.0/12', 10), cidr_host('10.0.0.9/24', -1)]", r#"["10.96.0.10", "10.0.0.255"]"#),
+    (
+        r#"[base64('ab?'), base64_decode("YW\nI/")]"#,
+        r#"["YWI/", "ab?"]"#,
+    ),
+    (
+        "sha256('abc')",
+        r#""ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad""#,
+    ),
+    (
+        "from_json(to_json({ a = [1, null, 'x'] }))",
+        r#"{"a": [1, null, "x"]}"#,
+    ),
+    (
+        "from_yaml(to_yaml({ a = 'no', b = '1.10' }))",
+        r#"{"a": "no", "b": "1.10"}"#,
+    ),
+    (
+        "[to_toml({ a = 1 }), 'k' in to_ini({ s = { k = 'v' } })]",
+        r#"["a = 1\n", true]"#,
+    ),
+    (
+        "[cidr_host('10.96.0.0/12', 10), cidr_host('10.0.0.9/24', -1)]",
+        r#"["10.96.0.10", "10.0.0.255"]"#,
+    ),
     ("cidr_host('fd00::/108', 16)", r#""fd00::10""#),
     (
         "[cidr_contains('10.0.0.0/8', x) for x in ['10.1.1.1', '11.0.0.0', '10.1.0.0/16', '::1']]",
         "[true, false, true, false]",
     ),
-    ("[host_port('::1', 80), host_port('a.example', 80)]", r#"["[::1]:80", "a.example:80"]"#),
+    (
+        "[host_port('::1', 80), host_port('a.example', 80)]",
+        r#"["[::1]:80", "a.example:80"]"#,
+    ),
     (
         "[version('1.9') < version('1.10'), version('v1.2.0+k3s1') == version('1.2'), version(9) < version('12')]",
         "[true, true, true]",
@@ -79,7 +184,10 @@ const CASES: &[(&str, &str)] = &[
         "[version('1.2-rc2') < version('1.2-rc10'), version('1.2-rc10') < version('1.2'), version('1.2') < version('1.2-3')]",
         "[true, true, true]",
     ),
-    ("[env('CARGO_PKG_NAME'), env('KST_NOT_SET') ?? 'none', env('a=b'), env('')]", r#"["kst", "none", null, null]"#),
+    (
+        "[env('CARGO_PKG_NAME'), env('KST_NOT_SET') ?? 'none', env('a=b'), env('')]",
+        r#"["kst", "none", null, null]"#,
+    ),
 ];
 
 #[test]
@@ -91,10 +199,19 @@ fn expressions_have_their_values() {
 
 #[test]
 fn every_function_has_a_case() {
-    let words: HashSet<_> =
-        CASES.iter().flat_map(|(case, _)| case.split(|c: char| !c.is_alphanumeric() && c != '_')).collect();
-    let untested: Vec<_> = kst::eval::functions().map(|it| it.name).filter(|name| !words.contains(name)).collect();
-    assert_eq!(untested, ["read", "template", "secret"], "these three have files of their own");
+    let words: HashSet<_> = CASES
+        .iter()
+        .flat_map(|(case, _)| case.split(|c: char| !c.is_alphanumeric() && c != '_'))
+        .collect();
+    let untested: Vec<_> = kst_eval::functions()
+        .map(|it| it.name)
+        .filter(|name| !words.contains(name))
+        .collect();
+    assert_eq!(
+        untested,
+        ["read", "template", "secret"],
+        "these three have files of their own"
+    );
 }
 
 #[test]
@@ -120,7 +237,10 @@ fn what_has_no_value_is_an_error() {
         ("base64_decode('/w==')", "not UTF-8"),
         ("from_json('{')", "line 1"),
         ("cidr_host('10.0.0.0/30', 4)", "no address number 4"),
-        ("cidr_host('0.0.0.0/0', -9223372036854775807)", "no address number"),
+        (
+            "cidr_host('0.0.0.0/0', -9223372036854775807)",
+            "no address number",
+        ),
         ("version('latest')", "starts with a number"),
         ("host_port('a', 70000)", "65535"),
     ] {
@@ -132,19 +252,30 @@ fn what_has_no_value_is_an_error() {
 fn no_function_panics_on_any_pair_of_values() {
     let values = "[null, true, 0, -9223372036854775807 - 1, '', 'é/', 1s, [], [null, 1], { a = [] }, host, file['/a'], \
                   secret('s'), query['q'].items]";
-    for function in kst::eval::functions().map(|function| function.name) {
-        let calls = ["a", "a, b", "a, b, b"].map(|arguments| format!("{function}({arguments})")).join(", ");
-        let run = probe(&format!("[[[{calls}] for a in {values}] for b in {values}]")).run();
-        assert!(!run.errors().is_empty() || ["min", "max"].contains(&function), "{function} takes anything");
+    for function in kst_eval::functions().map(|function| function.name) {
+        let calls = ["a", "a, b", "a, b, b"]
+            .map(|arguments| format!("{function}({arguments})"))
+            .join(", ");
+        let run = probe(&format!(
+            "[[[{calls}] for a in {values}] for b in {values}]"
+        ))
+        .run();
+        assert!(
+            !run.errors().is_empty() || ["min", "max"].contains(&function),
+            "{function} takes anything"
+        );
     }
 }
 
 #[test]
 fn a_decimal_from_data_stays_as_written() {
     let site =
-        probe(r#"["${vars.v}", vars.v == "1.10", vars.v > 1, version(vars.v) > version("1.9")]"#).vars("v: 1.10");
+        probe(r#"["${vars.v}", vars.v == "1.10", vars.v > 1, version(vars.v) > version("1.9")]"#)
+            .vars("v: 1.10");
     assert_eq!(probed(&site), json(r#"["1.10", true, true, true]"#));
-    let run = Site::new(r#"file "/a" { content = vars.v }"#).vars("v: 1.10").ok();
+    let run = Site::new(r#"file "/a" { content = vars.v }"#)
+        .vars("v: 1.10")
+        .ok();
     assert_eq!(run.content("/a"), "1.10");
 }
 
@@ -155,10 +286,23 @@ fn unusable_data_fails_where_it_is_used_and_only_there() {
         probed(&probe("[vars.good, keys(vars.nested), length(merge(vars, {})) > 0]").vars(data)),
         json(r#"[1, ["bad"], true]"#)
     );
-    for expression in ["vars.nested.bad", "vars.nested.bad ?? 1", "to_json(vars)", "[v for k, v in vars.nested]"] {
-        assert_has(&probe(expression).vars(data).error(), &["group_vars/all.yml:3", "site.kst:2", "used here"]);
+    for expression in [
+        "vars.nested.bad",
+        "vars.nested.bad ?? 1",
+        "to_json(vars)",
+        "[v for k, v in vars.nested]",
+    ] {
+        assert_has(
+            &probe(expression).vars(data).error(),
+            &["group_vars/all.yml:3", "site.kst:2", "used here"],
+        );
     }
-    assert_has(&Site::new(r#"object "o" { manifest = vars.nested }"#).vars(data).error(), &["all.yml:3"]);
+    assert_has(
+        &Site::new(r#"object "o" { manifest = vars.nested }"#)
+            .vars(data)
+            .error(),
+        &["all.yml:3"],
+    );
 }
 
 #[test]
@@ -169,13 +313,18 @@ fn bindings_shadow_in_blocks_and_are_found_among_many() {
          file \"/mid\" {{ content = \"${{x}} ${{_v39}} ${{_v3}}\" }}\n}}\nfile \"/out\" {{ content = \"${{x}}\" }}\n"
     );
     let run = Site::new(states).ok();
-    assert_eq!([run.content("/in"), run.content("/mid"), run.content("/out")], ["10 0", "2 39 3", "1"]);
+    assert_eq!(
+        [run.content("/in"), run.content("/mid"), run.content("/out")],
+        ["10 0", "2 39 3", "1"]
+    );
 }
 
 #[test]
 fn a_built_in_name_can_be_built_upon() {
-    let run = Site::new("let vars = merge({ a = 'x', b = 'y' }, vars)\nfile '/a' { content = vars.a + vars.b }")
-        .vars("b: z")
-        .ok();
+    let run = Site::new(
+        "let vars = merge({ a = 'x', b = 'y' }, vars)\nfile '/a' { content = vars.a + vars.b }",
+    )
+    .vars("b: z")
+    .ok();
     assert_eq!(run.content("/a"), "xz");
 }

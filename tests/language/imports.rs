@@ -1,6 +1,6 @@
 //! Files that import each other, and the standard library.
 
-use kst::eval::{Program, Unsaved, standard_modules};
+use kst_eval::{Program, Unsaved, standard_modules};
 use kst_testkit::assert_has;
 
 use crate::site::Site;
@@ -23,7 +23,9 @@ fn an_alias_qualifies_states_types_and_bindings() {
 
 #[test]
 fn without_an_alias_the_names_are_in_scope() {
-    let run = Site::new("import 'web.kst'\nsite \"${port}\" {}\nweb.site 'b' {}").file("web.kst", WEB).ok();
+    let run = Site::new("import 'web.kst'\nsite \"${port}\" {}\nweb.site 'b' {}")
+        .file("web.kst", WEB)
+        .ok();
     assert_eq!(run.ids(), ["dir[/srv/80]", "dir[/srv/b]"]);
 }
 
@@ -34,10 +36,20 @@ fn an_index_offers_what_its_parts_define_and_another_file_does_not() {
             .file("all.kst", index)
             .file("parts/web.kst", WEB)
     };
-    assert_eq!(site("import 'parts/web.kst'").ok().edges("dir[/last]"), ["Requires all.site[80]"]);
+    assert_eq!(
+        site("import 'parts/web.kst'").ok().edges("dir[/last]"),
+        ["Requires all.site[80]"]
+    );
     let project = kst_testkit::Project::new();
-    project.file("all.kst", "import 'web.kst'\nlet own = port").file("web.kst", WEB);
-    assert_has(&project.states("import 'all.kst' as all\nall.site 'x' {}").refused(), &["has no state `site`"]);
+    project
+        .file("all.kst", "import 'web.kst'\nlet own = port")
+        .file("web.kst", WEB);
+    assert_has(
+        &project
+            .states("import 'all.kst' as all\nall.site 'x' {}")
+            .refused(),
+        &["has no state `site`"],
+    );
 }
 
 #[test]
@@ -45,11 +57,26 @@ fn hints_see_through_an_index() {
     for (states, hint) in [
         ("import 'all.kst' as all\nsite 's' {}", "write `all.site`"),
         ("import 'all.kst'\nsiet 's' {}", "did you mean `site`?"),
-        ("import 'all.kst' as all\nlet _x = all.prot", "did you mean `port`?"),
-        ("import 'all.kst' as all\nlet _x = all.site", "it is a state"),
-        ("import 'all.kst' as all\ntype T = all.Nmae", "did you mean `Name`?"),
+        (
+            "import 'all.kst' as all\nlet _x = all.prot",
+            "did you mean `port`?",
+        ),
+        (
+            "import 'all.kst' as all\nlet _x = all.site",
+            "it is a state",
+        ),
+        (
+            "import 'all.kst' as all\ntype T = all.Nmae",
+            "did you mean `Name`?",
+        ),
     ] {
-        assert_has(&Site::new(states).file("all.kst", "import 'web.kst'").file("web.kst", WEB).error(), &[hint]);
+        assert_has(
+            &Site::new(states)
+                .file("all.kst", "import 'web.kst'")
+                .file("web.kst", WEB)
+                .error(),
+            &[hint],
+        );
     }
 }
 
@@ -74,7 +101,9 @@ fn states_of_one_name_in_two_files_stay_apart() {
 
 #[test]
 fn a_name_from_two_imports_must_be_qualified() {
-    let site = Site::new("import 'a.kst'\nimport 'b.kst'\nsite 's' {}").file("a.kst", WEB).file("b.kst", WEB);
+    let site = Site::new("import 'a.kst'\nimport 'b.kst'\nsite 's' {}")
+        .file("a.kst", WEB)
+        .file("b.kst", WEB);
     assert_has(&site.error(), &["two imports define `site`", "`b.site`"]);
 }
 
@@ -98,9 +127,13 @@ fn a_missing_entry_file_is_an_error_and_an_incomplete_catalog() {
 fn unsaved_text_stands_in_for_a_file() {
     let site = Site::new("import 'web.kst' as w\nw.site 's' {}").file("web.kst", "broken {");
     let unsaved = Unsaved::from([(site.project.path("web.kst"), WEB.to_owned())]);
-    let (program, diagnostics) = Program::load_with(&site.project.path("site.kst"), site.context(), &unsaved);
+    let (program, diagnostics) =
+        Program::load_with(&site.project.path("site.kst"), site.context(), &unsaved);
     assert_eq!(diagnostics, []);
-    assert_eq!(program.state("w.site").unwrap().definition.doc.as_deref(), Some("A site."));
+    assert_eq!(
+        program.state("w.site").unwrap().definition.doc.as_deref(),
+        Some("A site.")
+    );
 }
 
 #[test]
@@ -109,7 +142,14 @@ fn the_standard_library_is_built_in_whole_and_checks_cleanly() {
     let names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
     for name in names.filter_map(|name| Some(format!("std/{}", name.strip_suffix(".kst")?))) {
         assert!(standard_modules().any(|module| module == name), "{name}");
-        assert_eq!(Site::new(format!("import '{name}'")).load().diagnostics, [], "{name}");
+        assert_eq!(
+            Site::new(format!("import '{name}'")).load().diagnostics,
+            [],
+            "{name}"
+        );
     }
-    assert_has(&Site::new("import 'std/none'").error(), &["the standard library has no such file"]);
+    assert_has(
+        &Site::new("import 'std/none'").error(),
+        &["the standard library has no such file"],
+    );
 }

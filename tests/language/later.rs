@@ -1,7 +1,7 @@
 //! Values that are known only during the run.
 
-use kst::base::Diagnostic;
-use kst::value::{FieldRef, Type, Value};
+use kst_core::Diagnostic;
+use kst_core::value::{FieldRef, Type, Value};
 use kst_testkit::assert_has;
 
 use crate::site::{Site, json, probe, probed, value};
@@ -29,35 +29,69 @@ fn every_expression_can_wait() {
         (r#""n=${-query["q"].count + 1}""#, r#""n=-1""#),
         ("base64(ca['k'].pem)", r#""UEVN""#),
         ("{ a = [query['q'].count] }", r#"{"a": [2]}"#),
-        ("if query['q'].count > 5 { query['q'].names[5] } else { ca['k'].pem }", r#""PEM""#),
-        ("query['q'].count > 5 && query['q'].names[5] == 'x'", "false"),
+        (
+            "if query['q'].count > 5 { query['q'].names[5] } else { ca['k'].pem }",
+            r#""PEM""#,
+        ),
+        (
+            "query['q'].count > 5 && query['q'].names[5] == 'x'",
+            "false",
+        ),
         ("query['q'].items[7].name ?? ca['k'].pem", r#""PEM""#),
         ("query['q'].names[0] ?? query['q'].names[9]", r#""a""#),
-        ("[n.name for n in query['q'].items if length(n.ips) > 1]", r#"["a"]"#),
-        (r#"[["${n.name}${ip}" for ip in n.ips] for n in query['q'].items]"#, r#"[["a1", "a2"], ["b3"]]"#),
-        (r#"{ "${n}" = i for i, n in query['q'].names }"#, r#"{"a": 0, "b": 1}"#),
-        ("[x for x in ['z', 'b', 'y', 'a'] if x == 'z' || x in query['q'].names]", r#"["z", "b", "a"]"#),
-        (r#"{ first = 1, "${ca['k'].pem}" = 2 }"#, r#"{"first": 1, "PEM": 2}"#),
-        ("merge({ a = { b = 1 } }, { a = query['q'].items[1] })", r#"{"a": {"b": 1, "name": "b", "ips": [3]}}"#),
+        (
+            "[n.name for n in query['q'].items if length(n.ips) > 1]",
+            r#"["a"]"#,
+        ),
+        (
+            r#"[["${n.name}${ip}" for ip in n.ips] for n in query['q'].items]"#,
+            r#"[["a1", "a2"], ["b3"]]"#,
+        ),
+        (
+            r#"{ "${n}" = i for i, n in query['q'].names }"#,
+            r#"{"a": 0, "b": 1}"#,
+        ),
+        (
+            "[x for x in ['z', 'b', 'y', 'a'] if x == 'z' || x in query['q'].names]",
+            r#"["z", "b", "a"]"#,
+        ),
+        (
+            r#"{ first = 1, "${ca['k'].pem}" = 2 }"#,
+            r#"{"first": 1, "PEM": 2}"#,
+        ),
+        (
+            "merge({ a = { b = 1 } }, { a = query['q'].items[1] })",
+            r#"{"a": {"b": 1, "name": "b", "ips": [3]}}"#,
+        ),
         ("flatten([0, query['q'].names])", r#"[0, "a", "b"]"#),
         ("to_json([query['q'].count]) == to_json([2])", "true"),
     ] {
-        assert_eq!(settle(&value(expression)).unwrap(), json(expected), "{expression}");
+        assert_eq!(
+            settle(&value(expression)).unwrap(),
+            json(expected),
+            "{expression}"
+        );
     }
 }
 
 #[test]
 fn what_does_not_depend_on_the_late_part_is_known_now() {
-    let expression =
-        "[length([ca['k'].pem]), keys(merge({ a = ca['k'].pem }, { b = 1 })), { a = 1, b = ca['k'].pem }.a]";
+    let expression = "[length([ca['k'].pem]), keys(merge({ a = ca['k'].pem }, { b = 1 })), { a = 1, b = ca['k'].pem }.a]";
     assert_eq!(value(expression), json(r#"[1, ["a", "b"], 1]"#));
 }
 
 #[test]
 fn a_field_that_a_plan_cannot_know_leaves_the_value_unknown() {
-    let settled =
-        settle(&value("[upper(ca['pending'].pem), [n for n in query['pending'].names], ca['k'].pem]")).unwrap();
-    let unknown: Vec<_> = settled.as_list().unwrap().iter().map(Value::holds_unknown).collect();
+    let settled = settle(&value(
+        "[upper(ca['pending'].pem), [n for n in query['pending'].names], ca['k'].pem]",
+    ))
+    .unwrap();
+    let unknown: Vec<_> = settled
+        .as_list()
+        .unwrap()
+        .iter()
+        .map(Value::holds_unknown)
+        .collect();
     assert_eq!(unknown, [true, true, false]);
     assert_eq!(settled.awaited_fields(), []);
 }
@@ -73,9 +107,15 @@ fn a_late_value_passes_through_states_templates_and_when() {
     )
     .file("t", "replicas: {{ count }}")
     .ok();
-    assert_eq!(settle(run.attribute("file[/r]", "content")).unwrap(), "replicas: 2".into());
+    assert_eq!(
+        settle(run.attribute("file[/r]", "content")).unwrap(),
+        "replicas: 2".into()
+    );
     assert_eq!(settle(&run.get("file[/r]").when).unwrap(), true.into());
-    assert_eq!(run.edges("file[/r]"), ["Reference ca[k]", "Reference query[q]"]);
+    assert_eq!(
+        run.edges("file[/r]"),
+        ["Reference ca[k]", "Reference query[q]"]
+    );
 }
 
 #[test]
@@ -85,8 +125,14 @@ fn a_late_null_is_not_given() {
         s "s" { owner = query["q"].items[5].name ?? null }"#,
     )
     .ok();
-    assert_eq!(settle(run.attribute("dir[/a]", "owner")).unwrap(), "root".into());
-    assert_eq!(settle(run.attribute("dir[/a]", "group")).unwrap(), Value::Null);
+    assert_eq!(
+        settle(run.attribute("dir[/a]", "owner")).unwrap(),
+        "root".into()
+    );
+    assert_eq!(
+        settle(run.attribute("dir[/a]", "group")).unwrap(),
+        Value::Null
+    );
 }
 
 #[test]
@@ -94,17 +140,29 @@ fn a_late_value_is_checked_against_its_type_once_known() {
     let site = Site::new("dir '/a' { mode = ca['k'].pem }\nfile '/b' { source = ca['k'].pem }");
     let run = site.ok();
     assert_has(
-        &settle(run.attribute("dir[/a]", "mode")).unwrap_err().message,
+        &settle(run.attribute("dir[/a]", "mode"))
+            .unwrap_err()
+            .message,
         &["`mode` must be a file mode", "\"PEM\""],
     );
-    assert_eq!(settle(run.attribute("file[/b]", "source")).unwrap().as_str(), site.project.path("PEM").to_str());
-    assert_has(&Site::new("dir '/a' { mode = query['q'].count }").error(), &["must be a file mode"]);
+    assert_eq!(
+        settle(run.attribute("file[/b]", "source"))
+            .unwrap()
+            .as_str(),
+        site.project.path("PEM").to_str()
+    );
+    assert_has(
+        &Site::new("dir '/a' { mode = query['q'].count }").error(),
+        &["must be a file mode"],
+    );
 }
 
 #[test]
 fn a_late_secret_is_secret_before_and_after() {
     let late = value("[int(ca['k'].key_pem), upper(ca['k'].key_pem)]");
-    let [failing, upper] = late.as_list().unwrap() else { panic!("two items") };
+    let [failing, upper] = late.as_list().unwrap() else {
+        panic!("two items")
+    };
     assert!(upper.is_secret() && settle(upper).unwrap().is_secret());
     assert!(!format!("{:?}", settle(failing).unwrap_err()).contains("canary"));
 }
@@ -113,7 +171,10 @@ fn a_late_secret_is_secret_before_and_after() {
 fn an_attribute_of_another_host_waits_for_the_run() {
     let awaited = probed(&probe("(ca['k'] at 'w1').cert")).awaited_fields();
     assert_eq!(
-        awaited.iter().map(|it| format!("{}.{}", it.resource, it.field)).collect::<Vec<_>>(),
+        awaited
+            .iter()
+            .map(|it| format!("{}.{}", it.resource, it.field))
+            .collect::<Vec<_>>(),
         ["ca[k] at w1.cert"]
     );
 }
@@ -123,7 +184,10 @@ fn a_reference_that_is_chosen_late_gives_an_edge_to_each_choice() {
     let run =
         Site::new("cert 'c' { cert = '/c', key = '/k', ca = if query['q'].count > 1 { ca['a'] } else { ca['b'] } }")
             .ok();
-    assert_eq!(run.edges("cert[c]"), ["Reference ca[a]", "Reference ca[b]", "Reference query[q]"]);
+    assert_eq!(
+        run.edges("cert[c]"),
+        ["Reference ca[a]", "Reference ca[b]", "Reference query[q]"]
+    );
 }
 
 #[test]
@@ -140,6 +204,9 @@ fn the_graph_cannot_wait() {
         "file '/a' { content = read(query['q'].names[0]) }",
         "state s(n: Int) { if n > 0 { dir '/a' {} } }\ns 's' { n = query['q'].count }",
     ] {
-        assert_has(&Site::new(states).run().output, &["known only later", "`when = …`"]);
+        assert_has(
+            &Site::new(states).run().output,
+            &["known only later", "`when = …`"],
+        );
     }
 }

@@ -11,7 +11,9 @@ fn sole_message(states: &str) -> String {
         .file("motd.tera", "Welcome to {{ inventory_hostname }}\n")
         .file("app.tera", "port = {{ vars.prot }}\n")
         .run();
-    let [only] = run.diagnostics.as_slice() else { panic!("not one message:\n{}", run.output) };
+    let [only] = run.diagnostics.as_slice() else {
+        panic!("not one message:\n{}", run.output)
+    };
     assert!(
         !only.labels.is_empty() && (only.help.is_some() || only.message.starts_with("assertion")),
         "{}",

@@ -7,17 +7,38 @@ use crate::site::Site;
 
 /// Statement `n`, of one of several forms. It uses the path that statement `earlier` makes known as `_p<earlier>`.
 fn statements(n: usize, form: usize, earlier: usize) -> Vec<String> {
-    let from = if n == 0 { "'/root'".to_owned() } else { format!("_p{}", earlier % n) };
+    let from = if n == 0 {
+        "'/root'".to_owned()
+    } else {
+        format!("_p{}", earlier % n)
+    };
     let (path, rest) = match form {
-        0 => (format!("{from} + '/{n}'"), format!("dir \"${{_p{n}}}\" {{}}")),
-        1 => (format!("cert['{n}'].cert"), format!("cert '{n}' {{ cert = {from} + '.{n}', key = '/k{n}' }}")),
-        2 => (format!("s['{n}'].path"), format!("s '{n}' {{ base = {from} }}")),
+        0 => (
+            format!("{from} + '/{n}'"),
+            format!("dir \"${{_p{n}}}\" {{}}"),
+        ),
+        1 => (
+            format!("cert['{n}'].cert"),
+            format!("cert '{n}' {{ cert = {from} + '.{n}', key = '/k{n}' }}"),
+        ),
+        2 => (
+            format!("s['{n}'].path"),
+            format!("s '{n}' {{ base = {from} }}"),
+        ),
         3 => (
             from.clone(),
-            format!("if length({from}) % 2 == 0 {{ dir '/even{n}' {{}} }} else {{ dir '/odd{n}' {{}} }}"),
+            format!(
+                "if length({from}) % 2 == 0 {{ dir '/even{n}' {{}} }} else {{ dir '/odd{n}' {{}} }}"
+            ),
         ),
-        4 => (from.clone(), format!("for x in split({from}, '/') {{ file \"/{n}-${{x}}\" {{ content = x }} }}")),
-        _ => (from, format!("dir '/shared' {{ mode = '0700', requires = [dir['/r{n}']] }}")),
+        4 => (
+            from.clone(),
+            format!("for x in split({from}, '/') {{ file \"/{n}-${{x}}\" {{ content = x }} }}"),
+        ),
+        _ => (
+            from,
+            format!("dir '/shared' {{ mode = '0700', requires = [dir['/r{n}']] }}"),
+        ),
     };
     vec![format!("let _p{n} = {path}"), rest]
 }
@@ -32,8 +53,13 @@ fn shuffling_the_statements_keeps_the_catalog() {
         program.extend(choices.into_iter().enumerate().flat_map(|(n, (form, earlier))| statements(n, form, earlier)));
         (Just(program.clone()), Just(program).prop_shuffle())
     });
-    let config = Config { cases: 150, failure_persistence: None, ..Config::default() };
-    let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+    let config = Config {
+        cases: 150,
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let mut runner =
+        TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let meaning = |program: Vec<String>| Site::new(program.join("\n")).ok().meaning();
     let outcome = runner.run(&programs, |(written, shuffled)| {
         prop_assert_eq!(meaning(written), meaning(shuffled));

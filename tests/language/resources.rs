@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use kst::catalog::Ensure;
-use kst::value::Value;
+use kst_core::catalog::Ensure;
+use kst_core::value::Value;
 use kst_testkit::assert_has;
 
 use crate::site::Site;
@@ -17,13 +17,22 @@ fn a_declaration_holds_what_was_given() {
     )
     .ok();
     let file = run.get("file[/a]");
-    assert_eq!(file.attributes.iter().map(|it| it.name).collect::<Vec<_>>(), ["content"]);
+    assert_eq!(
+        file.attributes.iter().map(|it| it.name).collect::<Vec<_>>(),
+        ["content"]
+    );
     assert_eq!(
         (&file.when, file.at_once, file.timeout),
         (&Value::Bool(false), Some(2), Some(Duration::from_secs(300)))
     );
-    assert_eq!((file.ensure, run.get("dir[/b]").ensure), (Ensure::Present, Ensure::Absent));
-    assert_eq!((run.catalog.project.as_deref(), run.catalog.incomplete), (Some("shop"), false));
+    assert_eq!(
+        (file.ensure, run.get("dir[/b]").ensure),
+        (Ensure::Present, Ensure::Absent)
+    );
+    assert_eq!(
+        (run.catalog.project.as_deref(), run.catalog.incomplete),
+        (Some("shop"), false)
+    );
 }
 
 #[test]
@@ -35,7 +44,10 @@ fn paths_have_one_spelling() {
     .ok();
     assert_eq!(run.ids(), ["dir[/etc/app/conf]", "line[x]"]);
     assert_eq!(run.edges("line[x]"), ["Requires dir[/etc/app/conf]"]);
-    assert_eq!(run.attribute("line[x]", "path").as_str(), Some("/etc/hosts"));
+    assert_eq!(
+        run.attribute("line[x]", "path").as_str(),
+        Some("/etc/hosts")
+    );
 }
 
 #[test]
@@ -45,13 +57,21 @@ fn a_source_is_relative_to_the_file_that_names_it() {
         "file '/a' { source = 'files/x' }\nstate copy(from: SourcePath) {\n  file '/b' { source = from }\n}",
     );
     let run = site.ok();
-    assert_eq!(run.attribute("file[/a]", "source").as_str(), site.project.path("lib/files/x").to_str());
-    assert_eq!(run.attribute("file[/b]", "source").as_str(), site.project.path("mine").to_str());
+    assert_eq!(
+        run.attribute("file[/a]", "source").as_str(),
+        site.project.path("lib/files/x").to_str()
+    );
+    assert_eq!(
+        run.attribute("file[/b]", "source").as_str(),
+        site.project.path("mine").to_str()
+    );
 }
 
 #[test]
 fn the_working_directory_can_be_a_source() {
-    let checked = kst_testkit::Project::new().states("tree '/srv' { source = '.' }").kst(&["check"]);
+    let checked = kst_testkit::Project::new()
+        .states("tree '/srv' { source = '.' }")
+        .kst(&["check"]);
     assert_has(&checked.unwrap(), &["ok: 1 resource"]);
 }
 
@@ -73,7 +93,12 @@ fn every_reference_is_an_edge() {
         }"#,
     )
     .ok();
-    for id in ["file[/through-a-binding]", "file[/k.crt.old]", "file[/through-a-loop]", "cert[c]"] {
+    for id in [
+        "file[/through-a-binding]",
+        "file[/k.crt.old]",
+        "file[/through-a-loop]",
+        "cert[c]",
+    ] {
         assert_eq!(run.edges(id), ["Reference ca[k]"], "{id}");
     }
     assert!(run.edges("file[/only-in-a-condition]").is_empty());
@@ -109,7 +134,10 @@ fn fields_that_depend_on_each_other_are_left_to_the_graph() {
         Site::new("cert 'a' { cert = cert['b'].cert, key = '/a' }\ncert 'b' { cert = cert['a'].cert, key = '/b' }")
             .ok();
     assert_eq!(run.edges("cert[a]"), ["Reference cert[b]"]);
-    assert_eq!(run.edges("cert[b]"), ["Reference cert[a]", "Reference cert[b]"]);
+    assert_eq!(
+        run.edges("cert[b]"),
+        ["Reference cert[a]", "Reference cert[b]"]
+    );
 }
 
 #[test]
@@ -120,7 +148,10 @@ fn declarations_that_agree_are_one_with_the_edges_of_both() {
     )
     .ok();
     assert_eq!(run.ids(), ["file[/a]"]);
-    assert_eq!(run.edges("file[/a]"), ["Reference ca[k]", "Requires dir[/x]", "Requires dir[/y]"]);
+    assert_eq!(
+        run.edges("file[/a]"),
+        ["Reference ca[k]", "Requires dir[/x]", "Requires dir[/y]"]
+    );
 }
 
 #[test]
@@ -132,8 +163,14 @@ fn any_difference_is_a_conflict() {
         ("content = ca['k'].pem, when = false", "when"),
         ("content = ca['k'].pem, timeout = 1s", "timeout"),
     ] {
-        let error = Site::new(format!("file '/a' {{ content = ca['k'].pem }}\nfile '/a' {{ {second} }}")).error();
-        assert_has(&error, &[&format!("disagree on `{attribute}`"), " 1 │", " 2 │"]);
+        let error = Site::new(format!(
+            "file '/a' {{ content = ca['k'].pem }}\nfile '/a' {{ {second} }}"
+        ))
+        .error();
+        assert_has(
+            &error,
+            &[&format!("disagree on `{attribute}`"), " 1 │", " 2 │"],
+        );
     }
 }
 
@@ -141,8 +178,14 @@ fn any_difference_is_a_conflict() {
 fn an_absent_resource_needs_only_what_finds_it() {
     Site::new("link '/a' { ensure = 'absent' }").ok();
     assert_has(&Site::new("link '/a' {}").error(), &["needs `target`"]);
-    assert_has(&Site::new("link '/a' { target = vars.none ?? null }").error(), &["needs `target`"]);
-    assert_has(&Site::new("line 'a' { ensure = 'absent', line = 'x' }").error(), &["needs `path`"]);
+    assert_has(
+        &Site::new("link '/a' { target = vars.none ?? null }").error(),
+        &["needs `target`"],
+    );
+    assert_has(
+        &Site::new("line 'a' { ensure = 'absent', line = 'x' }").error(),
+        &["needs `path`"],
+    );
 }
 
 #[test]
@@ -159,7 +202,16 @@ fn independent_errors_come_in_one_run_and_none_causes_another() {
     )
     .run();
     assert_eq!(run.errors().len(), 6, "{}", run.output);
-    assert_has(&run.output, &["no key `missing`", "unknown name `nope`", "unknown kind `fiel`", "\"0755\"", "\"90\""]);
+    assert_has(
+        &run.output,
+        &[
+            "no key `missing`",
+            "unknown name `nope`",
+            "unknown kind `fiel`",
+            "\"0755\"",
+            "\"90\"",
+        ],
+    );
     assert!(run.catalog.incomplete);
 }
 
@@ -178,7 +230,11 @@ fn what_no_host_takes_is_checked_without_one() {
         state unused(port: Port) { dir "/a" { mode = 644, recurse = port } }"#,
     );
     assert_eq!(site.load().diagnostics.len(), 5);
-    assert_eq!(site.run().errors().len(), 5, "evaluation repeats none of them");
+    assert_eq!(
+        site.run().errors().len(),
+        5,
+        "evaluation repeats none of them"
+    );
 }
 
 #[test]
@@ -198,15 +254,31 @@ fn code_behind_a_test_may_rely_on_it() {
 fn every_failed_assertion_is_reported_and_nothing_that_follows_from_it() {
     let run =
         Site::new("assert 'a' in vars, 'set a'\nassert 1 > 2, \"${1} is small\"\nfile '/a' { content = vars.a }").run();
-    assert_eq!(run.errors(), ["assertion failed: set a", "assertion failed: 1 is small"]);
+    assert_eq!(
+        run.errors(),
+        ["assertion failed: set a", "assertion failed: 1 is small"]
+    );
 }
 
 #[test]
 fn unused_bindings_and_imports_are_warnings() {
-    let site = Site::new("import 'a.kst'\nimport 'b.kst'\nlet x = 1\nlet _y = 2\nif true { let z = 3 }")
-        .file("a.kst", "let exported = 1")
-        .file("b.kst", "dir '/b' {}");
-    let warnings: Vec<_> = site.run().diagnostics.iter().map(|it| (it.is_error(), it.message.clone())).collect();
-    let expected = ["nothing of \"a.kst\" is used", "`x` is never used", "`z` is never used"];
-    assert_eq!(warnings, expected.map(|message| (false, message.to_owned())));
+    let site =
+        Site::new("import 'a.kst'\nimport 'b.kst'\nlet x = 1\nlet _y = 2\nif true { let z = 3 }")
+            .file("a.kst", "let exported = 1")
+            .file("b.kst", "dir '/b' {}");
+    let warnings: Vec<_> = site
+        .run()
+        .diagnostics
+        .iter()
+        .map(|it| (it.is_error(), it.message.clone()))
+        .collect();
+    let expected = [
+        "nothing of \"a.kst\" is used",
+        "`x` is never used",
+        "`z` is never used",
+    ];
+    assert_eq!(
+        warnings,
+        expected.map(|message| (false, message.to_owned()))
+    );
 }

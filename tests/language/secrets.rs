@@ -1,6 +1,6 @@
 //! A secret stays one, and no error shows it.
 
-use kst::data::{Cipher, KeyFiles, Keyring};
+use kst_data::{Cipher, KeyFiles, Keyring};
 use kst_testkit::assert_has;
 
 use crate::site::{Site, probe, probed, value};
@@ -84,11 +84,19 @@ fn no_error_shows_a_secret() {
         "kubeconfig '/k' { token = 'canary', server = = }",
         "let _x = [s, secret('canary'), nope]",
     ] {
-        let site =
-            Site::new(format!("let s = secret(read('s'))\n{states}")).file("s", "canary").file("t", "{{ s | int }}");
+        let site = Site::new(format!("let s = secret(read('s'))\n{states}"))
+            .file("s", "canary")
+            .file("t", "{{ s | int }}");
         for run in [site.run(), site.with_facts_of(&[]).run()] {
-            assert!(!run.output.contains("canary") && !format!("{:?}", run.ids()).contains("canary"), "{}", run.output);
-            assert!(!run.errors().is_empty() || !run.facts_wanted.is_empty(), "{states}");
+            assert!(
+                !run.output.contains("canary") && !format!("{:?}", run.ids()).contains("canary"),
+                "{}",
+                run.output
+            );
+            assert!(
+                !run.errors().is_empty() || !run.facts_wanted.is_empty(),
+                "{states}"
+            );
         }
     }
 }
@@ -97,9 +105,16 @@ fn no_error_shows_a_secret() {
 fn no_error_shows_the_password_in_a_url() {
     for password in ["canary".to_owned(), "canary".repeat(20)] {
         for attribute in ["dns", "requires", "lifetime"] {
-            let site = Site::new(format!("cert 'a' {{ cert = '/a', key = '/b', {attribute} = vars.url }}"));
-            let error = site.vars(&format!("url: https://bob:{password}@example.com")).error();
-            assert!(error.contains("https://***@") && !error.contains("canary"), "{error}");
+            let site = Site::new(format!(
+                "cert 'a' {{ cert = '/a', key = '/b', {attribute} = vars.url }}"
+            ));
+            let error = site
+                .vars(&format!("url: https://bob:{password}@example.com"))
+                .error();
+            assert!(
+                error.contains("https://***@") && !error.contains("canary"),
+                "{error}"
+            );
         }
     }
 }
@@ -110,21 +125,42 @@ fn read_gives_text_and_keeps_private_keys_secret() {
         .file("files/a", "${x} {{ y }}\r\n")
         .file("key", "-----BEGIN EC PRIVATE KEY-----");
     let read = probed(&site);
-    let [plain, key] = read.as_list().unwrap() else { panic!("two items") };
+    let [plain, key] = read.as_list().unwrap() else {
+        panic!("two items")
+    };
     assert_eq!(*plain, "${x} {{ y }}\r\n".into());
     assert!(key.is_secret());
-    assert!(probed(&probe("read('pgp')").file("pgp", "-----BEGIN PGP PRIVATE KEY BLOCK-----")).is_secret());
-    assert!(!probed(&probe("read('script')").file("script", "grep client-key-data: admin.conf")).is_secret());
-    assert_has(&probe("read('b')").file("b", [0x80, 0xff]).error(), &["not UTF-8", "`source`"]);
+    assert!(
+        probed(&probe("read('pgp')").file("pgp", "-----BEGIN PGP PRIVATE KEY BLOCK-----"))
+            .is_secret()
+    );
+    assert!(
+        !probed(&probe("read('script')").file("script", "grep client-key-data: admin.conf"))
+            .is_secret()
+    );
+    assert_has(
+        &probe("read('b')").file("b", [0x80, 0xff]).error(),
+        &["not UTF-8", "`source`"],
+    );
 }
 
 #[test]
 fn read_decrypts() {
     let mut site = probe("read('token')").file("password", "sesame\n");
-    let keys = KeyFiles { vault_passwords: vec![site.project.path("password")], ..KeyFiles::default() };
-    site.project
-        .file("token", Keyring::new(keys.clone()).seal(b"canary", &Cipher::Vault { label: None }, &[]).unwrap());
+    let keys = KeyFiles {
+        vault_passwords: vec![site.project.path("password")],
+        ..KeyFiles::default()
+    };
+    site.project.file(
+        "token",
+        Keyring::new(keys.clone())
+            .seal(b"canary", &Cipher::Vault { label: None }, &[])
+            .unwrap(),
+    );
     assert_has(&site.error(), &["cannot decrypt token"]);
     site.keys = keys;
-    assert_eq!(probed(&site), kst::value::Value::from("canary").into_secret());
+    assert_eq!(
+        probed(&site),
+        kst_core::value::Value::from("canary").into_secret()
+    );
 }

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use kst::base::{Diagnostic, Facts, HostName, OsFacts, Palette, SourceMap, render};
-use kst::catalog::{Catalog, Declaration};
-use kst::data::{KeyFiles, Keyring};
-use kst::eval::{Context, Fleet, Program};
-use kst::inventory::{Inventory, Options};
-use kst::value::Value;
+use kst_core::catalog::{Catalog, Declaration};
+use kst_core::value::Value;
+use kst_core::{Diagnostic, Facts, HostName, OsFacts, Palette, SourceMap, render};
+use kst_data::{KeyFiles, Keyring};
+use kst_eval::{Context, Fleet, Program};
+use kst_inventory::{Inventory, Options};
 use kst_testkit::Project;
 
 const INVENTORY: &str = "\
@@ -42,7 +42,11 @@ pub struct Run {
 
 pub fn facts(host: &str) -> Facts {
     Facts {
-        os: OsFacts { family: "debian".into(), id: "debian".into(), version: "12".into() },
+        os: OsFacts {
+            family: "debian".into(),
+            id: "debian".into(),
+            version: "12".into(),
+        },
         arch: "x86_64".into(),
         hostname: host.into(),
         fqdn: format!("{host}.example.com"),
@@ -57,8 +61,13 @@ pub fn facts(host: &str) -> Facts {
 impl Site {
     /// With the hosts m1, w1 and w2, whose facts are known.
     pub fn new(states: impl AsRef<[u8]>) -> Self {
-        let site = Self { project: Project::new(), keys: KeyFiles::default(), gathered: vec!["m1", "w1", "w2"] };
-        site.file("site.kst", states).file("inventory.ini", INVENTORY)
+        let site = Self {
+            project: Project::new(),
+            keys: KeyFiles::default(),
+            gathered: vec!["m1", "w1", "w2"],
+        };
+        site.file("site.kst", states)
+            .file("inventory.ini", INVENTORY)
     }
 
     pub fn file(self, path: &str, content: impl AsRef<[u8]>) -> Self {
@@ -71,32 +80,65 @@ impl Site {
     }
 
     pub fn with_facts_of(self, hosts: &[&'static str]) -> Self {
-        Self { gathered: hosts.to_vec(), ..self }
+        Self {
+            gathered: hosts.to_vec(),
+            ..self
+        }
     }
 
     pub fn context(&self) -> Context {
         let keyring = Arc::new(Keyring::new(self.keys.clone()));
-        Context { sources: Arc::default(), schemas: kst::resource::schemas(), keyring }
+        Context {
+            sources: Arc::default(),
+            schemas: kst_kinds::builtin().schemas().clone(),
+            keyring,
+        }
     }
 
     pub fn load(&self) -> Loaded {
         let context = self.context();
-        let options = Options { project_dir: self.project.path(""), ..Options::default() };
-        let fleet = Arc::new(Inventory::load(&options, &context.sources, &context.keyring).unwrap());
-        let (program, diagnostics) = on_large_stack(|| Program::load(&self.project.path("site.kst"), context.clone()));
-        Loaded { program, fleet, diagnostics, sources: context.sources }
+        let options = Options {
+            project_dir: self.project.path(""),
+            ..Options::default()
+        };
+        let fleet =
+            Arc::new(Inventory::load(&options, &context.sources, &context.keyring).unwrap());
+        let (program, diagnostics) =
+            on_large_stack(|| Program::load(&self.project.path("site.kst"), context.clone()));
+        Loaded {
+            program,
+            fleet,
+            diagnostics,
+            sources: context.sources,
+        }
     }
 
     pub fn on(&self, host: &str) -> Run {
-        let Loaded { program, fleet, mut diagnostics, sources } = self.load();
-        let known: HashMap<_, _> = self.gathered.iter().map(|host| (HostName::new(*host), facts(host))).collect();
-        let evaluation = on_large_stack(|| program.evaluate(&HostName::new(host), &fleet, &Arc::new(known)));
+        let Loaded {
+            program,
+            fleet,
+            mut diagnostics,
+            sources,
+        } = self.load();
+        let known: HashMap<_, _> = self
+            .gathered
+            .iter()
+            .map(|host| (HostName::new(*host), facts(host)))
+            .collect();
+        let evaluation =
+            on_large_stack(|| program.evaluate(&HostName::new(host), &fleet, &Arc::new(known)));
         diagnostics.extend(evaluation.diagnostics);
-        let output: String =
-            diagnostics.iter().map(|diagnostic| render(diagnostic, &sources, Palette::Plain)).collect();
+        let output: String = diagnostics
+            .iter()
+            .map(|diagnostic| render(diagnostic, &sources, Palette::Plain))
+            .collect();
         Run {
             catalog: evaluation.catalog,
-            facts_wanted: evaluation.facts_wanted.iter().map(HostName::to_string).collect(),
+            facts_wanted: evaluation
+                .facts_wanted
+                .iter()
+                .map(HostName::to_string)
+                .collect(),
             output: output.replace(self.project.path("").to_str().unwrap(), ""),
             diagnostics,
         }
@@ -128,16 +170,28 @@ impl Run {
     }
 
     pub fn errors(&self) -> Vec<&str> {
-        self.diagnostics.iter().filter(|it| it.is_error()).map(|it| it.message.as_str()).collect()
+        self.diagnostics
+            .iter()
+            .filter(|it| it.is_error())
+            .map(|it| it.message.as_str())
+            .collect()
     }
 
     pub fn ids(&self) -> Vec<String> {
-        self.catalog.declarations.iter().map(|declaration| declaration.id.to_string()).collect()
+        self.catalog
+            .declarations
+            .iter()
+            .map(|declaration| declaration.id.to_string())
+            .collect()
     }
 
     #[track_caller]
     pub fn get(&self, id: &str) -> &Declaration {
-        let found = self.catalog.declarations.iter().find(|declaration| declaration.id.to_string() == id);
+        let found = self
+            .catalog
+            .declarations
+            .iter()
+            .find(|declaration| declaration.id.to_string() == id);
         found.unwrap_or_else(|| panic!("no {id} in {:?}", self.ids()))
     }
 
@@ -148,15 +202,24 @@ impl Run {
 
     #[track_caller]
     pub fn content(&self, path: &str) -> &str {
-        self.attribute(&format!("file[{path}]"), "content").as_str().unwrap()
+        self.attribute(&format!("file[{path}]"), "content")
+            .as_str()
+            .unwrap()
     }
 
     /// As in `Requires file[/a]`, sorted.
     #[track_caller]
     pub fn edges(&self, id: &str) -> Vec<String> {
         let edges = self.get(id).edges.iter();
-        let mut edges: Vec<_> =
-            edges.map(|it| format!("{:?} {}", it.relation, it.other.seen_from(&self.catalog.host))).collect();
+        let mut edges: Vec<_> = edges
+            .map(|it| {
+                format!(
+                    "{:?} {}",
+                    it.relation,
+                    it.other.seen_from(&self.catalog.host)
+                )
+            })
+            .collect();
         edges.sort();
         edges
     }
@@ -164,8 +227,18 @@ impl Run {
     /// All that the catalog says, without places or the order of declarations.
     pub fn meaning(&self) -> Vec<String> {
         let line = |it: &Arc<Declaration>| {
-            let attributes: Vec<_> = it.attributes.iter().map(|it| (it.name, &it.value)).collect();
-            format!("{} {attributes:?} {:?} {:?} {:?}", it.id, it.ensure, it.when, self.edges(&it.id.to_string()))
+            let attributes: Vec<_> = it
+                .attributes
+                .iter()
+                .map(|it| (it.name, &it.value))
+                .collect();
+            format!(
+                "{} {attributes:?} {:?} {:?} {:?}",
+                it.id,
+                it.ensure,
+                it.when,
+                self.edges(&it.id.to_string())
+            )
         };
         let mut lines: Vec<_> = self.catalog.declarations.iter().map(line).collect();
         lines.sort();
@@ -175,7 +248,9 @@ impl Run {
 
 /// A site whose only statement has `expression` as an output.
 pub fn probe(expression: &str) -> Site {
-    Site::new(format!("state probe() {{\n  output value = {expression}\n}}\nprobe \"p\" {{}}\n"))
+    Site::new(format!(
+        "state probe() {{\n  output value = {expression}\n}}\nprobe \"p\" {{}}\n"
+    ))
 }
 
 #[track_caller]
@@ -189,11 +264,16 @@ pub fn value(expression: &str) -> Value {
 }
 
 pub fn json(text: &str) -> Value {
-    kst::data::from_json(text).unwrap()
+    kst_data::from_json(text).unwrap()
 }
 
 fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     std::thread::scope(|scope| {
-        std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, work).unwrap().join().unwrap()
+        std::thread::Builder::new()
+            .stack_size(64 << 20)
+            .spawn_scoped(scope, work)
+            .unwrap()
+            .join()
+            .unwrap()
     })
 }

@@ -1,14 +1,16 @@
 //! Typed states.
 
-use kst::base::ResourceId;
-use kst::catalog::Ensure;
-use kst::value::Value;
+use kst_core::ResourceId;
+use kst_core::catalog::Ensure;
+use kst_core::value::Value;
 use kst_testkit::assert_has;
 
 use crate::site::{Site, json};
 
 fn argument(ty: &str, given: &str) -> Site {
-    Site::new(format!("state s(p: {ty}) {{\n  output p = p\n}}\ns 'x' {{ p = {given} }}"))
+    Site::new(format!(
+        "state s(p: {ty}) {{\n  output p = p\n}}\ns 'x' {{ p = {given} }}"
+    ))
 }
 
 #[test]
@@ -26,13 +28,28 @@ fn types_accept_their_values() {
         ("String?", "null", "null"),
         ("Int | Enum('auto')", "'auto'", r#""auto""#),
         ("List(String)", "groups.workers", r#"["w1", "w2"]"#),
-        ("{ a: Int, b: Int = 2, c: String? }", "{ a = 1, b = null }", r#"{"a": 1, "b": 2, "c": null}"#),
-        ("List({ k: Enum('a') } | { k: Enum('b'), n: Int = 1 })", "[{ k = 'b' }]", r#"[{"k": "b", "n": 1}]"#),
+        (
+            "{ a: Int, b: Int = 2, c: String? }",
+            "{ a = 1, b = null }",
+            r#"{"a": 1, "b": 2, "c": null}"#,
+        ),
+        (
+            "List({ k: Enum('a') } | { k: Enum('b'), n: Int = 1 })",
+            "[{ k = 'b' }]",
+            r#"[{"k": "b", "n": 1}]"#,
+        ),
     ] {
-        assert_eq!(argument(ty, given).ok().catalog.instances[0].outputs["p"], json(expected), "{ty}");
+        assert_eq!(
+            argument(ty, given).ok().catalog.instances[0].outputs["p"],
+            json(expected),
+            "{ty}"
+        );
     }
     assert!(argument("Secret", "'x'").ok().catalog.instances[0].outputs["p"].is_secret());
-    assert!(matches!(argument("Host", "'w1'").ok().catalog.instances[0].outputs["p"], Value::Host(_)));
+    assert!(matches!(
+        argument("Host", "'w1'").ok().catalog.instances[0].outputs["p"],
+        Value::Host(_)
+    ));
 }
 
 #[test]
@@ -51,10 +68,17 @@ fn types_refuse_other_values_where_they_were_given() {
         ("Host", "'w9'", "no host has this name"),
         ("Ref(ca)", "file['/a']", "a reference to a `ca`"),
         ("Int | Bool", "'x'", "an int or a bool"),
-        ("Map(List({ port: Port }))", "{ a = [{ port = 1 }, { port = 0 }] }", "`p.a[1].port` must be a port"),
+        (
+            "Map(List({ port: Port }))",
+            "{ a = [{ port = 1 }, { port = 0 }] }",
+            "`p.a[1].port` must be a port",
+        ),
         ("String | { a: Int }", "{}", "needs the field `a`"),
     ] {
-        assert_has(&argument(ty, given).error(), &[complaint, "site.kst:4", "declared here"]);
+        assert_has(
+            &argument(ty, given).error(),
+            &[complaint, "site.kst:4", "declared here"],
+        );
     }
 }
 
@@ -70,7 +94,10 @@ fn defaults_build_on_earlier_parameters_the_name_and_facts() {
         let late = "!""#,
     )
     .ok();
-    assert_eq!([run.content("/srv/a/log"), run.content("/opt/log")], ["4 present !", "1 present !"]);
+    assert_eq!(
+        [run.content("/srv/a/log"), run.content("/opt/log")],
+        ["4 present !", "1 present !"]
+    );
 }
 
 #[test]
@@ -92,21 +119,54 @@ fn resources_inherit_from_the_uses_around_them() {
         outer "o" { ensure = "absent", when = false, timeout = 9s, requires = [dir["/a"]] }"#,
     )
     .ok();
-    let summary = |id| (run.get(id).ensure, run.get(id).when.as_bool(), run.get(id).timeout.map(|it| it.as_secs()));
-    assert_eq!(summary("dir[/inherits]"), (Ensure::Absent, Some(false), Some(9)));
-    assert_eq!(summary("dir[/own]"), (Ensure::Present, Some(false), Some(1)));
-    assert_eq!(run.edges("dir[/own]"), ["Before dir[/b]", "Requires dir[/a]", "Requires dir[/c]"]);
-    let calls: Vec<_> = run.get("dir[/own]").calls.iter().map(|call| call.id.to_string()).collect();
+    let summary = |id| {
+        (
+            run.get(id).ensure,
+            run.get(id).when.as_bool(),
+            run.get(id).timeout.map(|it| it.as_secs()),
+        )
+    };
+    assert_eq!(
+        summary("dir[/inherits]"),
+        (Ensure::Absent, Some(false), Some(9))
+    );
+    assert_eq!(
+        summary("dir[/own]"),
+        (Ensure::Present, Some(false), Some(1))
+    );
+    assert_eq!(
+        run.edges("dir[/own]"),
+        ["Before dir[/b]", "Requires dir[/a]", "Requires dir[/c]"]
+    );
+    let calls: Vec<_> = run
+        .get("dir[/own]")
+        .calls
+        .iter()
+        .map(|call| call.id.to_string())
+        .collect();
     assert_eq!(calls, ["outer[o]", "inner[i]"]);
     let members = &run.catalog.instances[&ResourceId::new("outer", "o")].members;
-    assert_eq!(*members, [ResourceId::new("dir", "/inherits"), ResourceId::new("dir", "/own")]);
+    assert_eq!(
+        *members,
+        [
+            ResourceId::new("dir", "/inherits"),
+            ResourceId::new("dir", "/own")
+        ]
+    );
 }
 
 #[test]
 fn a_shared_resource_is_a_member_of_each_use() {
     let run = Site::new("state s() { dir '/shared' {} }\ns 'a' {}\ns 'b' {}\ns 'a' {}").ok();
     assert_eq!(run.ids(), ["dir[/shared]"]);
-    assert_eq!(run.catalog.instances.values().map(|it| it.members.len()).collect::<Vec<_>>(), [1, 1]);
+    assert_eq!(
+        run.catalog
+            .instances
+            .values()
+            .map(|it| it.members.len())
+            .collect::<Vec<_>>(),
+        [1, 1]
+    );
 }
 
 #[test]
@@ -150,6 +210,12 @@ fn each_failed_assertion_points_at_the_users_argument() {
             }"#,
         )
         .run();
-    assert_eq!(run.errors(), ["assertion failed: outside 10.96.0.0/12", "assertion failed: reserved"]);
+    assert_eq!(
+        run.errors(),
+        [
+            "assertion failed: outside 10.96.0.0/12",
+            "assertion failed: reserved"
+        ]
+    );
     assert_has(run.output.lines().nth(1).unwrap(), &["site.kst:3:9"]);
 }

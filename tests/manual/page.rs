@@ -31,9 +31,16 @@ pub struct File<'a> {
 impl Block {
     pub fn as_file(&self) -> Option<File<'_>> {
         let (first, text) = self.text.split_once('\n')?;
-        let label = first.trim_start_matches('{').strip_prefix("# ")?.trim_end_matches(" #}");
+        let label = first
+            .trim_start_matches('{')
+            .strip_prefix("# ")?
+            .trim_end_matches(" #}");
         let path = label.trim_end_matches(", continued");
-        (path.contains('.') && !path.contains(' ')).then_some(File { path, text, is_continued: path != label })
+        (path.contains('.') && !path.contains(' ')).then_some(File {
+            path,
+            text,
+            is_continued: path != label,
+        })
     }
 }
 
@@ -44,12 +51,20 @@ impl Page {
             let entries = fs::read_dir(repository().join(directory)).unwrap();
             entries.map(move |entry| Path::new(directory).join(entry.unwrap().file_name()))
         });
-        paths.filter(|path| path.extension().is_some_and(|it| it == "md")).map(Page::read).collect()
+        paths
+            .filter(|path| path.extension().is_some_and(|it| it == "md"))
+            .map(Page::read)
+            .collect()
     }
 
     pub fn read(path: impl AsRef<Path>) -> Page {
         let source = fs::read_to_string(repository().join(&path)).unwrap();
-        let mut page = Page { path: path.as_ref().into(), blocks: Vec::new(), links: Vec::new(), headings: Vec::new() };
+        let mut page = Page {
+            path: path.as_ref().into(),
+            blocks: Vec::new(),
+            links: Vec::new(),
+            headings: Vec::new(),
+        };
         let (mut text, mut language) = (String::new(), String::new());
         for (event, range) in Parser::new_ext(&source, Options::ENABLE_TABLES).into_offset_iter() {
             match event {
@@ -64,7 +79,11 @@ impl Page {
                 Event::End(TagEnd::Heading(_)) => page.headings.push(text.clone()),
                 Event::End(TagEnd::CodeBlock) => {
                     let line = source[..range.start].lines().count() + 1;
-                    page.blocks.push(Block { language: std::mem::take(&mut language), text: text.clone(), line });
+                    page.blocks.push(Block {
+                        language: std::mem::take(&mut language),
+                        text: text.clone(),
+                        line,
+                    });
                 }
                 _ => {}
             }
@@ -73,13 +92,20 @@ impl Page {
     }
 
     pub fn blocks_in(&self, language: &str) -> impl Iterator<Item = &Block> {
-        self.blocks.iter().filter(move |block| block.language == language)
+        self.blocks
+            .iter()
+            .filter(move |block| block.language == language)
     }
 
     /// Whether GitHub gives one of the headings this anchor.
     pub fn has_anchor(&self, anchor: &str) -> bool {
         let is_kept = |letter: char| letter.is_alphanumeric() || "-_".contains(letter);
-        let slug = |heading: &String| heading.to_lowercase().replace(' ', "-").replace(|it| !is_kept(it), "");
+        let slug = |heading: &String| {
+            heading
+                .to_lowercase()
+                .replace(' ', "-")
+                .replace(|it| !is_kept(it), "")
+        };
         self.headings.iter().map(slug).any(|slug| slug == anchor)
     }
 }

@@ -8,7 +8,12 @@ use kst_testkit::lab::Authority;
 use crate::page::Page;
 
 /// Other tests run these: they are sessions, or show mistakes too.
-const RUN_ELSEWHERE: [&str; 4] = ["README.md", "docs/tutorial.md", "docs/drift.md", "docs/language.md"];
+const RUN_ELSEWHERE: [&str; 4] = [
+    "README.md",
+    "docs/tutorial.md",
+    "docs/drift.md",
+    "docs/language.md",
+];
 
 const INVENTORY: &str = "
 [masters]
@@ -33,11 +38,31 @@ etcd_sha256: e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855
 /// What a block may leave out: how it is used, how its declaration starts, and the rest of that.
 const ASSUMED: [(&str, &str, &str); 6] = [
     ("k8s.", r#"import "std/k8s""#, "as k8s"),
-    (r#"ca["kubernetes"]"#, r#"ca "kubernetes""#, r#"{ cert = "/pki/ca.crt", key = "/pki/ca.key" }"#),
-    (r#"cert["admin"]"#, r#"cert "admin""#, r#"{ cert = "/pki/admin.crt", key = "/pki/admin.key" }"#),
-    (r#"git["/opt/src"]"#, r#"git "/opt/src""#, r#"{ url = "/srv/app.git" }"#),
-    (r#"file["/etc/indexer.conf"]"#, r#"file "/etc/indexer.conf""#, "{}"),
-    (r#"file["/etc/etcd.yaml"]"#, r#"file "/etc/etcd.yaml""#, "{}"),
+    (
+        r#"ca["kubernetes"]"#,
+        r#"ca "kubernetes""#,
+        r#"{ cert = "/pki/ca.crt", key = "/pki/ca.key" }"#,
+    ),
+    (
+        r#"cert["admin"]"#,
+        r#"cert "admin""#,
+        r#"{ cert = "/pki/admin.crt", key = "/pki/admin.key" }"#,
+    ),
+    (
+        r#"git["/opt/src"]"#,
+        r#"git "/opt/src""#,
+        r#"{ url = "/srv/app.git" }"#,
+    ),
+    (
+        r#"file["/etc/indexer.conf"]"#,
+        r#"file "/etc/indexer.conf""#,
+        "{}",
+    ),
+    (
+        r#"file["/etc/etcd.yaml"]"#,
+        r#"file "/etc/etcd.yaml""#,
+        "{}",
+    ),
 ];
 
 /// The inventory, data and files that the examples name.
@@ -45,24 +70,34 @@ fn project() -> Project {
     let project = Project::new();
     let router = Authority::generate("example").server("DNS:example.com");
     let manifest = "{ apiVersion: v1, kind: ConfigMap, metadata: { name: a } }";
-    (project.file("inventory.ini", INVENTORY).file("group_vars/all.yml", DATA))
-        .file("keys/ann.pub", "ssh-ed25519 AAAAC3 ann")
-        .file("files/vendor.asc", "-----BEGIN PGP PUBLIC KEY BLOCK-----")
-        .file("files/router.crt", router.cert)
-        .file("files/router.key", router.key)
-        .file("shop.yaml.tera", manifest)
-        .file("router.yaml.tera", manifest);
+    (project
+        .file("inventory.ini", INVENTORY)
+        .file("group_vars/all.yml", DATA))
+    .file("keys/ann.pub", "ssh-ed25519 AAAAC3 ann")
+    .file("files/vendor.asc", "-----BEGIN PGP PUBLIC KEY BLOCK-----")
+    .file("files/router.crt", router.cert)
+    .file("files/router.key", router.key)
+    .file("shop.yaml.tera", manifest)
+    .file("router.yaml.tera", manifest);
     project
 }
 
 #[test]
 fn every_example_passes_check() {
     let (project, mut checked, mut refusals) = (project(), 0, String::new());
-    for page in Page::all().iter().filter(|page| !RUN_ELSEWHERE.iter().any(|path| page.path == Path::new(path))) {
+    for page in Page::all().iter().filter(|page| {
+        !RUN_ELSEWHERE
+            .iter()
+            .any(|path| page.path == Path::new(path))
+    }) {
         for block in page.blocks_in("kst") {
             let has = |text: &str| block.text.contains(text);
-            let assumed = ASSUMED.iter().filter(|(used, start, _)| has(used) && !has(start));
-            let states: String = assumed.map(|(_, start, rest)| format!("{start} {rest}\n")).collect();
+            let assumed = ASSUMED
+                .iter()
+                .filter(|(used, start, _)| has(used) && !has(start));
+            let states: String = assumed
+                .map(|(_, start, rest)| format!("{start} {rest}\n"))
+                .collect();
             let outcome = project.states(states + &block.text).kst(&["check"]);
             if !outcome.success() {
                 refusals += &format!("{}:{}\n{}", page.path.display(), block.line, outcome.stderr);

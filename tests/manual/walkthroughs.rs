@@ -11,21 +11,33 @@ use crate::session::follow;
 #[test]
 fn the_readmes_first_command_works_and_stays_below_target() {
     let project = Project::new();
-    project.sh(&format!("cp -r '{}' states", repository().join("states").display()));
+    project.sh(&format!(
+        "cp -r '{}' states",
+        repository().join("states").display()
+    ));
     let readme = Page::read("README.md");
     let first = &readme.blocks_in("sh").next().unwrap().text;
     let command = first.replace("cargo run --", &format!("'{}'", binary().display()));
     let home = project.scratch().join("home");
     let run = || {
-        Outcome::of(Command::new("sh").args(["-c", &command]).current_dir(project.root()).env("HOME", &home), b"")
-            .unwrap()
+        Outcome::of(
+            Command::new("sh")
+                .args(["-c", &command])
+                .current_dir(project.root())
+                .env("HOME", &home),
+            b"",
+        )
+        .unwrap()
     };
     assert!(run().ends_with("local: 5 changed\n"));
     assert_eq!(run(), "local: 0 changed, 5 unchanged\n");
     project.sh(
         "cd target/hello; openssl verify -x509_strict -CAfile pki/ca.crt pki/admin.crt; grep -q 'valid until 2' motd",
     );
-    assert_eq!(project.sh("ls -A . ../home target | xargs"), ".: states target ../home: target: hello\n");
+    assert_eq!(
+        project.sh("ls -A . ../home target | xargs"),
+        ".: states target ../home: target: hello\n"
+    );
 }
 
 #[test]
@@ -43,7 +55,10 @@ fn the_tutorial() {
     let lab = Lab::new();
     let web1 = lab.host("web1");
     follow(&Page::read("docs/tutorial.md"), &lab);
-    assert!(web1.read("/etc/nginx/nginx.conf").contains("worker_connections 768;"));
+    assert!(
+        web1.read("/etc/nginx/nginx.conf")
+            .contains("worker_connections 768;")
+    );
 }
 
 #[test]

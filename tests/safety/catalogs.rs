@@ -28,12 +28,20 @@ const TEXTS: &[&str] = &[
 
 /// Only root can give a file away.
 fn owners() -> Vec<(u32, u32)> {
-    let own = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
-    if own.0 == 0 { vec![own, own, (1234, 0), (4321, 4321)] } else { vec![own] }
+    let own = (
+        rustix::process::geteuid().as_raw(),
+        rustix::process::getegid().as_raw(),
+    );
+    if own.0 == 0 {
+        vec![own, own, (1234, 0), (4321, 4321)]
+    } else {
+        vec![own]
+    }
 }
 
 fn file_path() -> impl Strategy<Value = String> {
-    (select(PARENTS), select(&["x.ini", "y.json"][..])).prop_map(|(parent, name)| format!("{parent}{name}"))
+    (select(PARENTS), select(&["x.ini", "y.json"][..]))
+        .prop_map(|(parent, name)| format!("{parent}{name}"))
 }
 
 fn directory_path() -> impl Strategy<Value = String> {
@@ -59,13 +67,23 @@ fn starting_state() -> impl Strategy<Value = BTreeMap<String, Thing>> {
     let file = || select(TEXTS).prop_map(Found::File).boxed();
     let directory = || Just(Found::Directory).boxed();
     let mostly = |right: BoxedStrategy<Found>, wrong: BoxedStrategy<Found>| {
-        let link = proptest::option::weighted(0.7, right.clone().prop_map(Box::new)).prop_map(Found::Link);
-        (prop_oneof![12 => right, 3 => link, 1 => wrong], any::<bool>(), select(owners()))
-            .prop_map(|(found, private, owner)| Thing { found, private, owner })
+        let link =
+            proptest::option::weighted(0.7, right.clone().prop_map(Box::new)).prop_map(Found::Link);
+        (
+            prop_oneof![12 => right, 3 => link, 1 => wrong],
+            any::<bool>(),
+            select(owners()),
+        )
+            .prop_map(|(found, private, owner)| Thing {
+                found,
+                private,
+                owner,
+            })
     };
     let files = btree_map(file_path(), mostly(file(), directory()), 0..7);
     let directories = btree_map(directory_path(), mostly(directory(), file()), 0..4);
-    (files, directories).prop_map(|(files, directories)| files.into_iter().chain(directories).collect())
+    (files, directories)
+        .prop_map(|(files, directories)| files.into_iter().chain(directories).collect())
 }
 
 fn lay_out(things: &BTreeMap<String, Thing>, root: &Path) -> Tree {
@@ -77,35 +95,75 @@ fn lay_out(things: &BTreeMap<String, Thing>, root: &Path) -> Tree {
 }
 
 fn add(tree: &mut Tree, path: &Path, thing: &Thing, root: &Path) {
-    let parents: Vec<_> = path.ancestors().skip(1).filter(|parent| *parent != Path::new("")).collect();
-    if parents.iter().filter_map(|parent| tree.get(parent)).any(|parent| parent.body != Body::Directory) {
+    let parents: Vec<_> = path
+        .ancestors()
+        .skip(1)
+        .filter(|parent| *parent != Path::new(""))
+        .collect();
+    if parents
+        .iter()
+        .filter_map(|parent| tree.get(parent))
+        .any(|parent| parent.body != Body::Directory)
+    {
         return;
     }
     for parent in parents {
-        tree.0.entry(parent.into()).or_insert(Entry { body: Body::Directory, mode: 0o755, owner: owners()[0] });
+        tree.0.entry(parent.into()).or_insert(Entry {
+            body: Body::Directory,
+            mode: 0o755,
+            owner: owners()[0],
+        });
     }
     let (body, mode) = match &thing.found {
-        Found::File(text) => (Body::File(text.as_bytes().into()), if thing.private { 0o600 } else { 0o644 }),
+        Found::File(text) => (
+            Body::File(text.as_bytes().into()),
+            if thing.private { 0o600 } else { 0o644 },
+        ),
         Found::Directory => (Body::Directory, if thing.private { 0o700 } else { 0o755 }),
         Found::Link(target) => {
             let place = PathBuf::from(format!("elsewhere/{}", tree.0.len()));
             if let Some(target) = target {
-                add(tree, &place, &Thing { found: (**target).clone(), ..*thing }, root);
+                add(
+                    tree,
+                    &place,
+                    &Thing {
+                        found: (**target).clone(),
+                        ..*thing
+                    },
+                    root,
+                );
             }
             (Body::Link(root.join(place)), 0o777)
         }
     };
-    tree.0.insert(path.into(), Entry { body, mode, owner: thing.owner });
+    tree.0.insert(
+        path.into(),
+        Entry {
+            body,
+            mode,
+            owner: thing.owner,
+        },
+    );
 }
 
 /// One of several declarations, in which `@` is the path and `OWNER` and `MODE` are attributes or nothing.
 fn declaration(forms: &'static [&str], modes: &'static [&str]) -> impl Strategy<Value = String> {
-    let mut owners: Vec<_> = owners().iter().map(|(uid, gid)| format!("owner = {uid}, group = {gid},")).collect();
+    let mut owners: Vec<_> = owners()
+        .iter()
+        .map(|(uid, gid)| format!("owner = {uid}, group = {gid},"))
+        .collect();
     owners.extend(vec![String::new(); 3]);
-    (select(forms), select(owners), proptest::option::of(select(modes))).prop_map(|(form, owner, mode)| {
-        let mode = mode.map(|mode| format!("mode = \"{mode}\",")).unwrap_or_default();
-        form.replace("OWNER", &owner).replace("MODE", &mode)
-    })
+    (
+        select(forms),
+        select(owners),
+        proptest::option::of(select(modes)),
+    )
+        .prop_map(|(form, owner, mode)| {
+            let mode = mode
+                .map(|mode| format!("mode = \"{mode}\","))
+                .unwrap_or_default();
+            form.replace("OWNER", &owner).replace("MODE", &mode)
+        })
 }
 
 const FOR_DIRECTORIES: &[&str] = &[
@@ -147,12 +205,22 @@ const EDITS: &[&str] = &[
 ];
 
 fn catalog() -> impl Strategy<Value = Vec<String>> {
-    let directories = btree_map(directory_path(), declaration(FOR_DIRECTORIES, &["0750", "u=rwX,go="]), 0..3);
-    let files = btree_map(file_path(), declaration(FOR_FILES, &["0600", "0755", "g+w"]), 0..5);
+    let directories = btree_map(
+        directory_path(),
+        declaration(FOR_DIRECTORIES, &["0750", "u=rwX,go="]),
+        0..3,
+    );
+    let files = btree_map(
+        file_path(),
+        declaration(FOR_FILES, &["0600", "0755", "g+w"]),
+        0..5,
+    );
     let edits = vec((file_path(), select(EDITS).prop_map(String::from)), 0..3);
     let lines = (directories, files, edits).prop_map(|(directories, files, edits)| {
         let placed = directories.into_iter().chain(files).chain(edits);
-        placed.map(|(path, form)| form.replace('@', &format!("${{vars.root}}/{path}"))).collect::<Vec<_>>()
+        placed
+            .map(|(path, form)| form.replace('@', &format!("${{vars.root}}/{path}")))
+            .collect::<Vec<_>>()
     });
     lines.prop_shuffle()
 }
@@ -163,14 +231,19 @@ fn project(catalog: &[String]) -> Project {
         states += "\nca \"site\" { cert = \"${vars.root}/pki/ca.crt\", key = \"${vars.root}/pki/ca.key\" }";
     }
     let project = Project::new();
-    project.file("source/x.ini", "x = 4\n").file("source/b/y.json", "{}\n").states(states);
+    project
+        .file("source/x.ini", "x = 4\n")
+        .file("source/b/y.json", "{}\n")
+        .states(states);
     project
 }
 
 /// Gives the first converge, or nothing for a catalog that contradicts itself.
 fn check(start: &BTreeMap<String, Thing>, catalog: &[String]) -> Option<Report> {
     let project = project(catalog);
-    let (start, now) = (lay_out(start, &project.root()), || Tree::read(&project.root()));
+    let (start, now) = (lay_out(start, &project.root()), || {
+        Tree::read(&project.root())
+    });
     start.plant(&project.root());
 
     let plan = project.kst(&["plan", "local", "--format", "json"]);
@@ -184,10 +257,17 @@ fn check(start: &BTreeMap<String, Thing>, catalog: &[String]) -> Option<Report> 
     assert!(plan.uncertain().is_empty() || edits_a_copy, "{plan}");
     plan.was_true_of(&converge);
     let end = now();
-    assert_eq!(converge.changed().is_empty(), end == start, "the report is not what happened\n{converge}");
+    assert_eq!(
+        converge.changed().is_empty(),
+        end == start,
+        "the report is not what happened\n{converge}"
+    );
 
     let again = project.converge("local");
-    assert!(again.changed().is_empty(), "the second run reports a change\n{again}");
+    assert!(
+        again.changed().is_empty(),
+        "the second run reports a change\n{again}"
+    );
     now().assert_is(&end, "the second run changed something");
 
     if end != start {
@@ -195,7 +275,10 @@ fn check(start: &BTreeMap<String, Thing>, catalog: &[String]) -> Option<Report> 
         let mut restored = now();
         // A CA is never taken away.
         restored.0.retain(|path, _| !path.starts_with("pki"));
-        restored.assert_is(&start, &format!("the rollback did not restore the start\n{converge}{rollback}"));
+        restored.assert_is(
+            &start,
+            &format!("the rollback did not restore the start\n{converge}{rollback}"),
+        );
     }
     Some(converge)
 }
@@ -204,15 +287,26 @@ fn check(start: &BTreeMap<String, Thing>, catalog: &[String]) -> Option<Report> 
 #[test]
 fn a_plan_comes_true_a_second_run_is_idle_and_a_rollback_restores_the_start() {
     let cases = std::env::var("PROPTEST_CASES").map_or(CASES, |cases| cases.parse().unwrap());
-    let config = Config { cases, failure_persistence: None, max_shrink_iters: 200, ..Config::default() };
-    let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+    let config = Config {
+        cases,
+        failure_persistence: None,
+        max_shrink_iters: 200,
+        ..Config::default()
+    };
+    let mut runner =
+        TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let successes = Cell::new(0);
     let result = runner.run(&(starting_state(), catalog()), |(start, catalog)| {
-        let converge = check(&start, &catalog).ok_or(TestCaseError::reject("the catalog is refused"))?;
-        successes.set(successes.get() + u32::from(converge.code == 0 && !converge.changed().is_empty()));
+        let converge =
+            check(&start, &catalog).ok_or(TestCaseError::reject("the catalog is refused"))?;
+        successes
+            .set(successes.get() + u32::from(converge.code == 0 && !converge.changed().is_empty()));
         Ok(())
     });
     result.unwrap_or_else(|failure| panic!("{failure}"));
-    println!("{} of {cases} catalogs changed something and had no failure", successes.get());
+    println!(
+        "{} of {cases} catalogs changed something and had no failure",
+        successes.get()
+    );
     assert!(successes.get() > cases / 3, "too few cases show anything");
 }

@@ -20,7 +20,13 @@ use crate::watch::{Action, Call, Ruling, watch};
 /// kst watches a restarted service for a second, which other hosts can use.
 const HOSTS: usize = 6;
 const INSTANTS: usize = 200;
-const OPERATIONS: &[Action] = &[Action::Create, Action::Write, Action::Rename, Action::Alter, Action::Execute];
+const OPERATIONS: &[Action] = &[
+    Action::Create,
+    Action::Write,
+    Action::Rename,
+    Action::Alter,
+    Action::Execute,
+];
 
 /// Tells the agent's calls from those of sshd and of the programs that the agent runs.
 #[derive(Default)]
@@ -32,7 +38,12 @@ struct Agent {
 impl Agent {
     /// Whether the agent is about to change a file, start a program or send an answer.
     fn acts(&mut self, call: &Call) -> bool {
-        let Some(process) = (call.program() == "kst-agent").then(|| call.process()).flatten() else { return false };
+        let Some(process) = (call.program() == "kst-agent")
+            .then(|| call.process())
+            .flatten()
+        else {
+            return false;
+        };
         // A child tries each directory of PATH, which is one operation.
         process == *self.process.get_or_insert(process)
             || call.action == Action::Execute && self.children.insert(process)
@@ -94,7 +105,12 @@ fn the_agent_is_killed_before_each_operation_in_turn() {
         assert_eq!(report.code, 1, "{report}");
         let left = stage.snapshot();
         stage.assert_recovers();
-        if !left.app.differences(&stage.start.app).into_iter().all(|path| is_temporary(path)) {
+        if !left
+            .app
+            .differences(&stage.start.app)
+            .into_iter()
+            .all(|path| is_temporary(path))
+        {
             stage.restore(&left);
             stage.assert_rolls_back();
             rollbacks.fetch_add(1, Ordering::Relaxed);
@@ -102,8 +118,13 @@ fn the_agent_is_killed_before_each_operation_in_turn() {
         kills.fetch_add(1, Ordering::Relaxed);
         true
     });
-    println!("the agent was killed at {kills:?} points, and {rollbacks:?} of those runs were rolled back");
-    assert!(kills.into_inner() > 60 && rollbacks.into_inner() > 30, "most operations went unseen");
+    println!(
+        "the agent was killed at {kills:?} points, and {rollbacks:?} of those runs were rolled back"
+    );
+    assert!(
+        kills.into_inner() > 60 && rollbacks.into_inner() > 30,
+        "most operations went unseen"
+    );
 }
 
 /// A while after one of the agent's acts. Counting from those keeps the instants inside the run on any machine.
@@ -148,11 +169,16 @@ fn acts_of_a_run() -> usize {
 #[test]
 #[ignore = "needs the lab: run tests/run"]
 fn the_controller_is_killed_or_the_link_is_cut_at_random_instants() {
-    let instant =
-        (0..acts_of_a_run(), 0..5000u64).prop_map(|(act, delay)| Instant { act, delay: Duration::from_micros(delay) });
+    let instant = (0..acts_of_a_run(), 0..5000u64).prop_map(|(act, delay)| Instant {
+        act,
+        delay: Duration::from_micros(delay),
+    });
     // A strike that comes after the end does not count, so there are spares.
     let instants = proptest::collection::vec(instant, 2 * INSTANTS);
-    let instants = instants.new_tree(&mut TestRunner::deterministic()).unwrap().current();
+    let instants = instants
+        .new_tree(&mut TestRunner::deterministic())
+        .unwrap()
+        .current();
     let strikes: [fn(&mut Run); 2] = [Run::kill_controller, |run| run.cut_link()];
     let (hits, half_done) = (AtomicUsize::new(0), AtomicUsize::new(0));
     try_each(|stage, number| {
@@ -162,12 +188,18 @@ fn the_controller_is_killed_or_the_link_is_cut_at_random_instants() {
             stage.assert_upgraded();
             return true;
         }
-        half_done.fetch_add(usize::from(stage.snapshot().app != stage.start.app), Ordering::Relaxed);
+        half_done.fetch_add(
+            usize::from(stage.snapshot().app != stage.start.app),
+            Ordering::Relaxed,
+        );
         stage.assert_recovers();
         hits.fetch_add(1, Ordering::Relaxed) + 1 < INSTANTS
     });
     println!("{hits:?} runs were ended, {half_done:?} of them after a change");
-    assert!(half_done.into_inner() > INSTANTS / 4, "the strikes came too early to show anything");
+    assert!(
+        half_done.into_inner() > INSTANTS / 4,
+        "the strikes came too early to show anything"
+    );
 }
 
 /// Whoever opens a file while it is empty can read what is written to it later.
@@ -177,8 +209,15 @@ fn a_key_goes_only_into_a_file_that_was_never_open_to_others() {
     let (stage, mut agent) = (Stage::new(), Agent::default());
     let (mut widest_modes, mut keys) = (HashMap::<u64, u32>::new(), Vec::new());
     let look = |call: &Call| {
-        for top in [APP, STATE].map(|top| stage.path(top)).iter().filter(|_| agent.operates(call)) {
-            for (path, content) in Tree::read(top).files().filter(|(path, _)| is_temporary(path)) {
+        for top in [APP, STATE]
+            .map(|top| stage.path(top))
+            .iter()
+            .filter(|_| agent.operates(call))
+        {
+            for (path, content) in Tree::read(top)
+                .files()
+                .filter(|(path, _)| is_temporary(path))
+            {
                 let metadata = top.join(path).metadata().unwrap();
                 *widest_modes.entry(metadata.ino()).or_default() |= metadata.mode();
                 keys.extend(holds_key(content).then(|| (metadata.ino(), path.to_owned())));
@@ -188,8 +227,15 @@ fn a_key_goes_only_into_a_file_that_was_never_open_to_others() {
         Ruling::Proceed
     };
     Report::new(watch(OPERATIONS, || stage.converge(), look)).ok();
-    assert!(keys.iter().collect::<HashSet<_>>().len() >= 3, "the staged keys went unseen: {keys:?}");
+    assert!(
+        keys.iter().collect::<HashSet<_>>().len() >= 3,
+        "the staged keys went unseen: {keys:?}"
+    );
     for (inode, path) in keys {
-        assert_eq!(widest_modes[&inode] & 0o077, 0, "{path:?} was open to others");
+        assert_eq!(
+            widest_modes[&inode] & 0o077,
+            0,
+            "{path:?} was open to others"
+        );
     }
 }

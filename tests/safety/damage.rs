@@ -15,7 +15,11 @@ file "${vars.root}/made" { content = "1\n" }
 
 type Damage = fn(&[u8]) -> Vec<u8>;
 
-const DAMAGES: [Damage; 3] = [|_| Vec::new(), |bytes| bytes[..bytes.len() / 2].into(), |bytes| vec![0; bytes.len()]];
+const DAMAGES: [Damage; 3] = [
+    |_| Vec::new(),
+    |bytes| bytes[..bytes.len() / 2].into(),
+    |bytes| vec![0; bytes.len()],
+];
 
 /// Damages each record below `folder` in each way. The command then does just what it does otherwise, or it names the
 /// record, changes nothing, and works again once the record is back. Gives the number of refusals.
@@ -34,8 +38,15 @@ fn refusals(project: &Project, folder: &str, command: &[&str]) -> usize {
         let occasion = format!("with {record:?} damaged: {outcome:?}");
         if !outcome.success() {
             let said = format!("{}{}", outcome.stdout, outcome.stderr);
-            assert!(said.contains(record.to_str().unwrap()) && said.contains("damaged"), "{occasion}");
-            assert_eq!((outcome.code, fs::read(record).unwrap()), (Some(1), damaged), "{occasion}");
+            assert!(
+                said.contains(record.to_str().unwrap()) && said.contains("damaged"),
+                "{occasion}"
+            );
+            assert_eq!(
+                (outcome.code, fs::read(record).unwrap()),
+                (Some(1), damaged),
+                "{occasion}"
+            );
             Tree::read(&root).assert_is(&files, &occasion);
             fs::write(record, sound).unwrap();
             project.kst(command).unwrap();
@@ -44,8 +55,12 @@ fn refusals(project: &Project, folder: &str, command: &[&str]) -> usize {
         !outcome.success()
     };
     let trials = records.files().filter(|(path, _)| path.starts_with(folder));
-    let trials = trials.flat_map(|(path, sound)| DAMAGES.map(|damage| (state_dir.join(path), sound, damage(sound))));
-    trials.map(|(record, sound, damaged)| usize::from(is_refused(&record, sound, damaged))).sum()
+    let trials = trials.flat_map(|(path, sound)| {
+        DAMAGES.map(|damage| (state_dir.join(path), sound, damage(sound)))
+    });
+    trials
+        .map(|(record, sound, damaged)| usize::from(is_refused(&record, sound, damaged)))
+        .sum()
 }
 
 fn converged() -> Project {

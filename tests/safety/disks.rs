@@ -11,7 +11,9 @@ fn upgrade_with_little_room_in(top: &str) {
     let stage = Stage::new();
     let host = &stage.doorway.host;
     let resize = |bytes: u64| host.sh(&format!("mount -o remount,size={bytes} {top}"));
-    host.sh(&format!("mount -t tmpfs -o size=8m,mode=$(stat -c %a {top}) tmpfs {top}"));
+    host.sh(&format!(
+        "mount -t tmpfs -o size=8m,mode=$(stat -c %a {top}) tmpfs {top}"
+    ));
     for free_pages in [0, 1, 2, 3, 5, 8, 13, 21, 34, 55] {
         println!("{free_pages} free pages");
         stage.restore(&stage.start);
@@ -24,12 +26,26 @@ fn upgrade_with_little_room_in(top: &str) {
             return stage.assert_upgraded();
         }
         let failed = report.having("failed");
-        let mut errors: Vec<_> = failed.iter().map(|resource| report.error(resource)).collect();
+        let mut errors: Vec<_> = failed
+            .iter()
+            .map(|resource| report.error(resource))
+            .collect();
         errors.extend(report.hosts()[0]["error"].as_str());
-        let is_clear = |error: &&str| error.contains("No space left on device") && error.contains(top);
-        assert!(!errors.is_empty() && errors.iter().all(is_clear), "{report}");
+        let is_clear =
+            |error: &&str| error.contains("No space left on device") && error.contains(top);
+        assert!(
+            !errors.is_empty() && errors.iter().all(is_clear),
+            "{report}"
+        );
         let now = stage.snapshot();
-        assert_eq!(now.app.0.keys().chain(now.state.0.keys()).find(|path| is_temporary(path)), None);
+        assert_eq!(
+            now.app
+                .0
+                .keys()
+                .chain(now.state.0.keys())
+                .find(|path| is_temporary(path)),
+            None
+        );
         stage.assert_recovers();
     }
     panic!("the upgrade never fitted");

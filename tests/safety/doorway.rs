@@ -30,19 +30,39 @@ impl Doorway {
         let (lab, name) = (host.lab(), host.name());
         let listener = lab.listen();
         let (address, port) = (lab.address(), listener.local_addr().unwrap().port());
-        lab.configure_ssh(&format!("Host {name}\n  HostName {address}\n  Port {port}\n  HostKeyAlias {name}"));
-        Self { project: Project::in_lab(lab), host, listener }
+        lab.configure_ssh(&format!(
+            "Host {name}\n  HostName {address}\n  Port {port}\n  HostKeyAlias {name}"
+        ));
+        Self {
+            project: Project::in_lab(lab),
+            host,
+            listener,
+        }
     }
 
     /// Returns when kst has connected, or has ended without.
     pub fn start(&self, arguments: &[&str]) -> Run {
         let output = [(); 2].map(|()| tempfile::tempfile().unwrap());
         let mut kst = self.project.command(arguments);
-        kst.stdin(Stdio::null()).stdout(output[0].try_clone().unwrap()).stderr(output[1].try_clone().unwrap());
-        let mut run = Run { command: arguments.join(" "), controller: kst.spawn().unwrap(), output, login: None };
-        let a_moment = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+        kst.stdin(Stdio::null())
+            .stdout(output[0].try_clone().unwrap())
+            .stderr(output[1].try_clone().unwrap());
+        let mut run = Run {
+            command: arguments.join(" "),
+            controller: kst.spawn().unwrap(),
+            output,
+            login: None,
+        };
+        let a_moment = Timespec {
+            tv_sec: 0,
+            tv_nsec: 20_000_000,
+        };
         while run.login.is_none() && !run.has_ended() {
-            if poll(&mut [PollFd::new(&self.listener, PollFlags::IN)], Some(&a_moment)) == Ok(1) {
+            if poll(
+                &mut [PollFd::new(&self.listener, PollFlags::IN)],
+                Some(&a_moment),
+            ) == Ok(1)
+            {
                 run.login = Some(self.admit());
             }
         }
@@ -58,7 +78,10 @@ impl Doorway {
         link.set_nodelay(true).unwrap();
         let end = || OwnedFd::from(link.try_clone().unwrap());
         let mut sshd = self.host.command("/usr/sbin/sshd");
-        sshd.args(["-i", "-q", "-o", "UsePAM=no"]).stdin(end()).stdout(end()).stderr(Stdio::null());
+        sshd.args(["-i", "-q", "-o", "UsePAM=no"])
+            .stdin(end())
+            .stdout(end())
+            .stderr(Stdio::null());
         (link, sshd.spawn().unwrap())
     }
 }
@@ -74,7 +97,12 @@ impl Run {
 
     pub fn cut_link(&self) {
         // It fails if both ends have hung up already.
-        _ = self.login.as_ref().expect("kst has connected").0.shutdown(Shutdown::Both);
+        _ = self
+            .login
+            .as_ref()
+            .expect("kst has connected")
+            .0
+            .shutdown(Shutdown::Both);
     }
 
     pub fn finish(mut self) -> Outcome {
@@ -84,9 +112,16 @@ impl Run {
         }
         let [stdout, stderr] = self.output.map(|mut file| {
             let mut text = String::new();
-            file.rewind().and_then(|()| file.read_to_string(&mut text)).unwrap();
+            file.rewind()
+                .and_then(|()| file.read_to_string(&mut text))
+                .unwrap();
             text
         });
-        Outcome { command: self.command, code, stdout, stderr }
+        Outcome {
+            command: self.command,
+            code,
+            stdout,
+            stderr,
+        }
     }
 }

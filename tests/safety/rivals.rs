@@ -10,7 +10,9 @@ use crate::watch::{Action, Call, Ruling, watch};
 fn assert_kept_out(report: &Report) {
     let error = report.hosts()[0]["error"].as_str().unwrap_or_default();
     assert!(
-        report.code == 1 && error.contains("another run holds the lock") && report.changed().is_empty(),
+        report.code == 1
+            && error.contains("another run holds the lock")
+            && report.changed().is_empty(),
         "{report}"
     );
 }
@@ -28,10 +30,16 @@ fn a_run_keeps_others_out_from_its_first_change_to_its_last() {
         if call.program() == "kst-agent" && renames.next().unwrap() % 5 == 0 {
             let before = stage.snapshot();
             assert_kept_out(&rival.converge(&target));
-            assert_eq!(rival.plan(&target).ok().changed().len(), 1, "a plan needs no lock");
+            assert_eq!(
+                rival.plan(&target).ok().changed().len(),
+                1,
+                "a plan needs no lock"
+            );
             let after = stage.snapshot();
             after.app.assert_is(&before.app, "the rival changed a file");
-            after.state.assert_is(&before.state, "the rival changed a record");
+            after
+                .state
+                .assert_is(&before.state, "the rival changed a record");
             attempts += 1;
         }
         Ruling::Proceed
@@ -53,7 +61,12 @@ fn controllers_that_start_together_take_turns() {
     let lab = Lab::new();
     let host = lab.light_host(HOST);
     let converge = |name: &str, back_end: &str| {
-        let project = Project::in_lab(&lab).with_args(&["--set", &format!("name={name}"), "--back-end", back_end]);
+        let project = Project::in_lab(&lab).with_args(&[
+            "--set",
+            &format!("name={name}"),
+            "--back-end",
+            back_end,
+        ]);
         eventually("the controller has its turn", || {
             let report = project.states(states).converge(HOST);
             if report.code != 0 {
@@ -63,7 +76,12 @@ fn controllers_that_start_together_take_turns() {
         });
     };
     std::thread::scope(|scope| {
-        for (name, back_end) in [("a", "agent"), ("b", "agent"), ("c", "shell"), ("d", "shell")] {
+        for (name, back_end) in [
+            ("a", "agent"),
+            ("b", "agent"),
+            ("c", "shell"),
+            ("d", "shell"),
+        ] {
             scope.spawn(move || converge(name, back_end));
         }
     });

@@ -63,10 +63,17 @@ impl Stage {
     pub fn new() -> Self {
         let doorway = Doorway::new(Lab::new().host(HOST));
         let Doorway { host, project, .. } = &doorway;
-        let load = format!("ExecStartPre=/bin/sh -c 'cat {} >{LOADED}'", INPUTS.join(" "));
-        let unit = format!("[Service]\nWorkingDirectory={APP}\n{load}\nExecStart=/bin/sleep infinity\n");
+        let load = format!(
+            "ExecStartPre=/bin/sh -c 'cat {} >{LOADED}'",
+            INPUTS.join(" ")
+        );
+        let unit =
+            format!("[Service]\nWorkingDirectory={APP}\n{load}\nExecStart=/bin/sleep infinity\n");
         host.write("/lib/systemd/system/app.service", unit);
-        host.write("/srv/app/limits.ini", "; By hand.\n[limits]\nfiles = 1024\n");
+        host.write(
+            "/srv/app/limits.ini",
+            "; By hand.\n[limits]\nfiles = 1024\n",
+        );
         // The new one takes several writes.
         project
             .file("program-1", "1".repeat(OLD_PROGRAM_BYTES))
@@ -78,7 +85,11 @@ impl Stage {
         project.states(UPGRADED);
         let upgrade = Report::new(doorway.kst(CONVERGE)).ok();
         assert!(upgrade.having("unchanged").is_empty(), "{upgrade}");
-        let stage = Self { end: without_randomness(Snapshot::of(&doorway).app), doorway, start };
+        let stage = Self {
+            end: without_randomness(Snapshot::of(&doorway).app),
+            doorway,
+            start,
+        };
         stage.assert_upgraded();
         stage.restore(&stage.start);
         stage
@@ -106,16 +117,34 @@ impl Stage {
     pub fn assert_safe(&self) {
         let now = self.snapshot();
         let comparable = without_randomness(now.app.clone());
-        for path in now.app.differences(&self.start.app).into_iter().filter(|path| !is_temporary(path)) {
+        for path in now
+            .app
+            .differences(&self.start.app)
+            .into_iter()
+            .filter(|path| !is_temporary(path))
+        {
             let (found, new) = (comparable.get(path), self.end.get(path));
-            assert!(found == new, "a file is not whole: {path:?} is {found:?}, neither the old one nor {new:?}");
+            assert!(
+                found == new,
+                "a file is not whole: {path:?} is {found:?}, neither the old one nor {new:?}"
+            );
         }
         for (path, entry) in now.app.0.iter().chain(&now.state.0) {
             let is_open = entry.mode & 0o077 != 0 || entry.owner.0 != 0;
-            assert!(!(is_open && entry.content().is_some_and(holds_key)), "a key is open: {path:?} is {entry:?}");
+            assert!(
+                !(is_open && entry.content().is_some_and(holds_key)),
+                "a key is open: {path:?} is {entry:?}"
+            );
         }
-        for (path, content) in now.state.files().filter(|(path, _)| path.extension() == Some("json".as_ref())) {
-            assert!(serde_json::from_slice::<serde_json::Value>(content).is_ok(), "a file is not whole: {path:?}");
+        for (path, content) in now
+            .state
+            .files()
+            .filter(|(path, _)| path.extension() == Some("json".as_ref()))
+        {
+            assert!(
+                serde_json::from_slice::<serde_json::Value>(content).is_ok(),
+                "a file is not whole: {path:?}"
+            );
         }
     }
 
@@ -124,7 +153,8 @@ impl Stage {
         let now = self.snapshot();
         assert_credentials_fit(&now.app);
         now.assert_settled();
-        without_randomness(now.app).assert_is(&self.end, "the host is not as after an undisturbed run");
+        without_randomness(now.app)
+            .assert_is(&self.end, "the host is not as after an undisturbed run");
     }
 
     /// What every disturbed run must leave: a safe host, on which the next run finishes the upgrade.
@@ -137,41 +167,63 @@ impl Stage {
     /// A rollback puts back the start. It never takes a CA away, and knows nothing of a file that was being staged.
     pub fn assert_rolls_back(&self) {
         Report::new(self.doorway.kst(&["rollback", HOST, "--format", "json"])).ok();
-        let Snapshot { mut app, loaded, .. } = self.snapshot();
-        app.0.retain(|path, _| !path.starts_with("ca") && !is_temporary(path));
+        let Snapshot {
+            mut app, loaded, ..
+        } = self.snapshot();
+        app.0
+            .retain(|path, _| !path.starts_with("ca") && !is_temporary(path));
         app.assert_is(&self.start.app, "the rollback did not restore the start");
-        assert!(loaded == self.start.loaded, "the service runs with what was rolled back");
+        assert!(
+            loaded == self.start.loaded,
+            "the service runs with what was rolled back"
+        );
     }
 }
 
 impl Snapshot {
     fn of(Doorway { host, .. }: &Doorway) -> Self {
         let [app, state] = [APP, STATE].map(|top| Tree::read(&host.path(top)));
-        Self { app, state, loaded: fs::read(host.path(LOADED)).unwrap() }
+        Self {
+            app,
+            state,
+            loaded: fs::read(host.path(LOADED)).unwrap(),
+        }
     }
 
     /// The service runs with the files as they are now, and nothing is owed.
     fn assert_settled(&self) {
-        assert!(self.loaded == INPUTS.map(|input| self.app.content(input)).concat(), "a restart is lost");
-        let owed: Vec<_> =
-            self.state.files().map(|(path, _)| path).filter(|path| path.starts_with("pending")).collect();
+        assert!(
+            self.loaded == INPUTS.map(|input| self.app.content(input)).concat(),
+            "a restart is lost"
+        );
+        let owed: Vec<_> = self
+            .state
+            .files()
+            .map(|(path, _)| path)
+            .filter(|path| path.starts_with("pending"))
+            .collect();
         assert!(owed.is_empty(), "a restart is still owed: {owed:?}");
     }
 }
 
 pub fn is_temporary(path: &Path) -> bool {
-    path.file_name().unwrap().to_string_lossy().starts_with(".kst-")
+    path.file_name()
+        .unwrap()
+        .to_string_lossy()
+        .starts_with(".kst-")
 }
 
 pub fn holds_key(content: &[u8]) -> bool {
-    static KEY: LazyLock<Regex> = LazyLock::new(|| Regex::new("PRIVATE KEY|client-key-data").unwrap());
+    static KEY: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("PRIVATE KEY|client-key-data").unwrap());
     KEY.is_match(content)
 }
 
 /// Keys and certificates differ from run to run. One that is cut short lacks its ending, and so still stands out.
 fn without_randomness(mut tree: Tree) -> Tree {
-    static RANDOM: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(-----\n)[A-Za-z0-9+/=\n]+(-----END)|(-data: )[A-Za-z0-9+/=]+(\n)").unwrap());
+    static RANDOM: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(-----\n)[A-Za-z0-9+/=\n]+(-----END)|(-data: )[A-Za-z0-9+/=]+(\n)").unwrap()
+    });
     for entry in tree.0.values_mut() {
         if let Body::File(content) = &mut entry.body
             && content.len() < OLD_PROGRAM_BYTES
@@ -185,15 +237,24 @@ fn without_randomness(mut tree: Tree) -> Tree {
 fn assert_credentials_fit(app: &Tree) {
     let [authority, leaf] = ["ca/ca", "tls"].map(|name| {
         let (_, certificate) = parse_x509_pem(app.content(&format!("{name}.crt"))).unwrap();
-        let key = rcgen::KeyPair::from_pem(str::from_utf8(app.content(&format!("{name}.key"))).unwrap()).unwrap();
+        let key =
+            rcgen::KeyPair::from_pem(str::from_utf8(app.content(&format!("{name}.key"))).unwrap())
+                .unwrap();
         let certified = certificate.parse_x509().unwrap().public_key().raw.to_vec();
-        assert!(certified == key.subject_public_key_info(), "{name}.crt is for another key");
+        assert!(
+            certified == key.subject_public_key_info(),
+            "{name}.crt is for another key"
+        );
         certificate
     });
     let (authority, leaf) = (authority.parse_x509().unwrap(), leaf.parse_x509().unwrap());
-    leaf.verify_signature(Some(authority.public_key())).expect("the certificate is from another CA");
+    leaf.verify_signature(Some(authority.public_key()))
+        .expect("the certificate is from another CA");
     let kubeconfig = str::from_utf8(app.content("kubeconfig")).unwrap();
     for name in ["ca/ca.crt", "tls.crt", "tls.key"] {
-        assert!(kubeconfig.contains(&BASE64_STANDARD.encode(app.content(name))), "the kubeconfig has another {name}");
+        assert!(
+            kubeconfig.contains(&BASE64_STANDARD.encode(app.content(name))),
+            "the kubeconfig has another {name}"
+        );
     }
 }

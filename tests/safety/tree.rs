@@ -32,7 +32,10 @@ impl Tree {
     }
 
     fn descend(&mut self, top: &Path, directory: &Path) {
-        for found in fs::read_dir(top.join(directory)).unwrap().map(Result::unwrap) {
+        for found in fs::read_dir(top.join(directory))
+            .unwrap()
+            .map(Result::unwrap)
+        {
             let (path, metadata) = (directory.join(found.file_name()), found.metadata().unwrap());
             let body = if metadata.is_dir() {
                 self.descend(top, &path);
@@ -42,18 +45,36 @@ impl Tree {
             } else {
                 Body::File(fs::read(found.path()).unwrap())
             };
-            self.0
-                .insert(path, Entry { body, mode: metadata.mode() & 0o7777, owner: (metadata.uid(), metadata.gid()) });
+            self.0.insert(
+                path,
+                Entry {
+                    body,
+                    mode: metadata.mode() & 0o7777,
+                    owner: (metadata.uid(), metadata.gid()),
+                },
+            );
         }
     }
 
     /// Makes `top` hold this and nothing else.
     pub fn plant(&self, top: &Path) {
         for found in fs::read_dir(top).unwrap().map(Result::unwrap) {
-            let remove = if found.file_type().unwrap().is_dir() { fs::remove_dir_all } else { fs::remove_file };
+            let remove = if found.file_type().unwrap().is_dir() {
+                fs::remove_dir_all
+            } else {
+                fs::remove_file
+            };
             remove(found.path()).unwrap();
         }
-        for (path, Entry { body, mode, owner: (uid, gid) }) in &self.0 {
+        for (
+            path,
+            Entry {
+                body,
+                mode,
+                owner: (uid, gid),
+            },
+        ) in &self.0
+        {
             let path = top.join(path);
             match body {
                 Body::File(content) => fs::write(&path, content).unwrap(),
@@ -73,29 +94,51 @@ impl Tree {
 
     #[track_caller]
     pub fn content(&self, path: &str) -> &[u8] {
-        self.get(path).and_then(Entry::content).unwrap_or_else(|| panic!("{path} is no file"))
+        self.get(path)
+            .and_then(Entry::content)
+            .unwrap_or_else(|| panic!("{path} is no file"))
     }
 
     pub fn files(&self) -> impl Iterator<Item = (&Path, &[u8])> {
-        self.0.iter().filter_map(|(path, entry)| Some((path.as_path(), entry.content()?)))
+        self.0
+            .iter()
+            .filter_map(|(path, entry)| Some((path.as_path(), entry.content()?)))
     }
 
     /// The paths at which the two differ.
     pub fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a PathBuf> {
-        self.0.keys().chain(other.0.keys()).filter(|path| self.get(path) != other.get(path)).collect()
+        self.0
+            .keys()
+            .chain(other.0.keys())
+            .filter(|path| self.get(path) != other.get(path))
+            .collect()
     }
 
     #[track_caller]
     pub fn assert_is(&self, expected: &Self, complaint: &str) {
-        let describe = |path| format!("{path:?} is {:?}, not {:?}\n", self.get(path), expected.get(path));
-        let differences: String = self.differences(expected).into_iter().map(describe).collect();
+        let describe = |path| {
+            format!(
+                "{path:?} is {:?}, not {:?}\n",
+                self.get(path),
+                expected.get(path)
+            )
+        };
+        let differences: String = self
+            .differences(expected)
+            .into_iter()
+            .map(describe)
+            .collect();
         assert!(differences.is_empty(), "{complaint}\n{differences}");
     }
 }
 
 impl Entry {
     pub fn content(&self) -> Option<&[u8]> {
-        if let Body::File(content) = &self.body { Some(content) } else { None }
+        if let Body::File(content) = &self.body {
+            Some(content)
+        } else {
+            None
+        }
     }
 }
 

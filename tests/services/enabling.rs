@@ -8,7 +8,12 @@ fn enabled_until_the_next_boot_is_neither_enabled_nor_disabled() {
     let mut server = Server::new();
     server.install("app.service", DAEMON);
     server.host.sh("systemctl enable --runtime app");
-    assert_eq!(server.settle(r#"service "app" { enabled = true }"#).attributes("app"), ["enabled"]);
+    assert_eq!(
+        server
+            .settle(r#"service "app" { enabled = true }"#)
+            .attributes("app"),
+        ["enabled"]
+    );
     server.host.reboot();
     assert_eq!(server.property("app", "ActiveState"), "active");
 
@@ -39,10 +44,23 @@ fn static_alias_linked_and_sysv_units_settle() {
            service "old" { enabled = true }
            service "missing" { enabled = false, running = false }"#,
     );
-    assert_eq!(report.changed(), ["service[other]", "service[linked]", "service[old]"]);
-    assert!(report.resource("fixed").to_string().contains("nothing in [Install]"), "{}", report.stdout);
+    assert_eq!(
+        report.changed(),
+        ["service[other]", "service[linked]", "service[old]"]
+    );
+    assert!(
+        report
+            .resource("fixed")
+            .to_string()
+            .contains("nothing in [Install]"),
+        "{}",
+        report.stdout
+    );
     assert_eq!(server.property("real", "ActiveState"), "active");
-    assert_eq!(["linked", "old"].map(|unit| server.enablement(unit)), ["linked", "enabled"]);
+    assert_eq!(
+        ["linked", "old"].map(|unit| server.enablement(unit)),
+        ["linked", "enabled"]
+    );
 }
 
 #[test]
@@ -56,8 +74,13 @@ fn a_changed_install_section_moves_the_link() {
                  unit = {{ Service = {{ ExecStart = "true" }}, Install = {{ WantedBy = "{target}.target" }} }}
                }}"#
         ));
-        let links = server.host.sh(&format!("find {UNITS} -type l -name app.service"));
-        assert_eq!(links, format!("{UNITS}/{target}.target.wants/app.service\n"));
+        let links = server
+            .host
+            .sh(&format!("find {UNITS} -type l -name app.service"));
+        assert_eq!(
+            links,
+            format!("{UNITS}/{target}.target.wants/app.service\n")
+        );
     }
 }
 
@@ -66,23 +89,45 @@ fn a_changed_install_section_moves_the_link() {
 fn a_mask_is_set_and_lifted_only_when_asked() {
     let server = Server::running_app();
     server.host.sh("systemctl enable app");
-    let report = server.settle(r#"service "app" { masked = true, running = false, enabled = false }"#);
+    let report =
+        server.settle(r#"service "app" { masked = true, running = false, enabled = false }"#);
     assert_eq!(report.attributes("app"), ["masked", "enabled", "running"]);
-    assert_eq!((server.enablement("app"), server.property("app", "ActiveState")), ("masked".into(), "inactive".into()));
+    assert_eq!(
+        (
+            server.enablement("app"),
+            server.property("app", "ActiveState")
+        ),
+        ("masked".into(), "inactive".into())
+    );
 
-    assert!(server.converge(r#"service "app" { running = true }"#).error("app").contains("`masked = false`"));
+    assert!(
+        server
+            .converge(r#"service "app" { running = true }"#)
+            .error("app")
+            .contains("`masked = false`")
+    );
     server.settle(r#"service "app" { masked = false, running = true, enabled = true }"#);
-    assert_eq!((server.enablement("app"), server.starts_and_reloads()), ("enabled".into(), [2, 0]));
+    assert_eq!(
+        (server.enablement("app"), server.starts_and_reloads()),
+        ("enabled".into(), [2, 0])
+    );
 
     server.host.sh("systemctl mask --runtime app");
     server.settle(r#"service "app" { masked = true }"#);
     assert_eq!(server.enablement("app"), "masked");
 
     // The mask is a link at the very path that `unit` writes.
-    server.settle(r#"service "app" { masked = false, unit = { Service = { ExecStart = "sleep 777" } } }"#);
+    server.settle(
+        r#"service "app" { masked = false, unit = { Service = { ExecStart = "sleep 777" } } }"#,
+    );
     assert_eq!(server.host.sh("ps -o args= -C sleep"), "sleep 777\n");
     assert_eq!(server.host.read("/lib/systemd/system/app.service"), DAEMON);
-    assert!(server.converge(r#"service "app" { masked = true }"#).error("app").contains("cannot be masked"));
+    assert!(
+        server
+            .converge(r#"service "app" { masked = true }"#)
+            .error("app")
+            .contains("cannot be masked")
+    );
 }
 
 #[test]
@@ -92,7 +137,10 @@ fn an_absent_service_keeps_the_file_of_its_package() {
     server.host.sh("systemctl enable app");
     server.settle(r#"service "app" { ensure = "absent" }"#);
     assert_eq!(
-        (server.enablement("app"), server.property("app", "ActiveState")),
+        (
+            server.enablement("app"),
+            server.property("app", "ActiveState")
+        ),
         ("disabled".into(), "inactive".into())
     );
 }
@@ -101,14 +149,20 @@ fn an_absent_service_keeps_the_file_of_its_package() {
 #[ignore = "needs the lab: run tests/run"]
 fn a_unit_with_only_also_stands_for_the_units_that_it_names() {
     let server = Server::new();
-    server.install("app.service", "[Service]\nExecStart=sleep infinity\n[Install]\nAlso=one.service two.service\n");
+    server.install(
+        "app.service",
+        "[Service]\nExecStart=sleep infinity\n[Install]\nAlso=one.service two.service\n",
+    );
     server.install("one.service", DAEMON);
     server.install("two.service", DAEMON);
     for (by_hand, wanted, word) in [("enable", true, "enabled"), ("disable", false, "disabled")] {
         server.host.sh(&format!("systemctl {by_hand} one"));
         let report = server.settle(format!(r#"service "app" {{ enabled = {wanted} }}"#));
         assert_eq!(report.attributes("app"), ["enabled"]);
-        assert_eq!(["one", "two"].map(|unit| server.enablement(unit)), [word; 2]);
+        assert_eq!(
+            ["one", "two"].map(|unit| server.enablement(unit)),
+            [word; 2]
+        );
     }
     server.settle(
         r#"service "new" { enabled = true, unit = { Service = { ExecStart = "true" }, Install = { Also = "one.service" } } }"#,

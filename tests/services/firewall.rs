@@ -16,14 +16,21 @@ struct Network {
 impl Network {
     fn new() -> Self {
         let server = Server::new();
-        let [friend, stranger] = ["friend", "stranger"].map(|name| server.host.lab().light_host(name));
-        let network = Self { server, friend, stranger };
+        let [friend, stranger] =
+            ["friend", "stranger"].map(|name| server.host.lab().light_host(name));
+        let network = Self {
+            server,
+            friend,
+            stranger,
+        };
         network.listen();
         network
     }
 
     fn listen(&self) {
-        self.server.host.sh("for port in 8001 8002 8003; do busybox httpd -p $port -h /srv; done");
+        self.server
+            .host
+            .sh("for port in 8001 8002 8003; do busybox httpd -p $port -h /srv; done");
     }
 
     /// The ports that the friend and the stranger can reach, by their last digits.
@@ -32,7 +39,8 @@ impl Network {
                 (socat /dev/null TCP:web1:800$n,connect-timeout=0.5 2>/dev/null && echo $n) &
             done | sort";
         std::thread::scope(|scope| {
-            let tries = [&self.friend, &self.stranger].map(|host| scope.spawn(|| host.sh(try_all).replace('\n', "")));
+            let tries = [&self.friend, &self.stranger]
+                .map(|host| scope.spawn(|| host.sh(try_all).replace('\n', "")));
             tries.map(|reached| reached.join().unwrap())
         })
     }
@@ -42,8 +50,12 @@ impl Network {
     fn assert_open(&self, friend: &str, stranger: &str) {
         eventually(&format!("ports {friend} and {stranger} are open"), || {
             let open = self.open();
-            let is_allowed = |open: &str, allowed: &str| open.chars().all(|port| allowed.contains(port));
-            assert!(is_allowed(&open[0], friend) && is_allowed(&open[1], stranger), "{open:?} are open");
+            let is_allowed =
+                |open: &str, allowed: &str| open.chars().all(|port| allowed.contains(port));
+            assert!(
+                is_allowed(&open[0], friend) && is_allowed(&open[1], stranger),
+                "{open:?} are open"
+            );
             open == [friend, stranger]
         });
     }
@@ -62,8 +74,13 @@ fn firewall_keeps_the_contract_in_its_own_table() {
     let network = Network::new();
     let host = &network.server.host;
     host.sh("nft add table inet theirs");
-    let snapshot =
-        || host.sh(&format!("nft --handle list ruleset; {}; {}", tree_listing("/etc/kst"), tree_listing(UNITS)));
+    let snapshot = || {
+        host.sh(&format!(
+            "nft --handle list ruleset; {}; {}",
+            tree_listing("/etc/kst"),
+            tree_listing(UNITS)
+        ))
+    };
     Contract::new(&network.server.project, HOST, rules("present"), snapshot)
         .holds(|| {
             network.assert_open("123", "23");
@@ -101,14 +118,25 @@ fn own_rules_add_up_move_and_survive_a_boot() {
     network.listen();
     network.assert_open("123", "13");
     for verb in ["reload", "restart", "stop", "start", "reload"] {
-        network.server.host.sh(&format!("systemctl {verb} nftables; nft list table inet kst"));
+        network.server.host.sh(&format!(
+            "systemctl {verb} nftables; nft list table inet kst"
+        ));
     }
     network.assert_open("123", "13");
     network.server.converge(states).idle();
 
-    network.server.host.sh("nft add chain inet filter strict '{ type filter hook input priority 5; policy drop; }' \
-         \\; add rule inet filter strict accept");
-    assert!(network.server.project.plan(HOST).stdout.contains("drops by default"));
+    network.server.host.sh(
+        "nft add chain inet filter strict '{ type filter hook input priority 5; policy drop; }' \
+         \\; add rule inet filter strict accept",
+    );
+    assert!(
+        network
+            .server
+            .project
+            .plan(HOST)
+            .stdout
+            .contains("drops by default")
+    );
 }
 
 #[test]
@@ -128,10 +156,16 @@ fn ufw_takes_over_when_it_is_active() {
            firewall "outer" { port = 8003 }
            firewall "the \"inner\" port" { ensure = "absent" }"#,
     );
-    assert_eq!(host.sh("ufw show added | tail -n +2"), "ufw allow 22/tcp\nufw allow 8002/tcp\nufw allow 8003/tcp\n");
+    assert_eq!(
+        host.sh("ufw show added | tail -n +2"),
+        "ufw allow 22/tcp\nufw allow 8002/tcp\nufw allow 8003/tcp\n"
+    );
 
     // Handed to a resource that comes later, it is closed in between.
-    let plan = server.project.states("firewall \"new\" { port = 8001 }\nfirewall \"last\" { port = 8002 }").plan(HOST);
+    let plan = server
+        .project
+        .states("firewall \"new\" { port = 8001 }\nfirewall \"last\" { port = 8002 }")
+        .plan(HOST);
     assert_eq!(plan.uncertain(), ["firewall[last]"]);
     server.project.converge(HOST).ok();
     network.assert_open("123", "123");
@@ -163,18 +197,30 @@ fn firewalld_gets_each_rule_loaded_and_saved() {
     network.assert_open("12", "2");
 
     host.sh("firewall-cmd --permanent --remove-port=8002/tcp");
-    assert_eq!(server.project.converge(HOST).ok().changed(), ["firewall[outer]"]);
+    assert_eq!(
+        server.project.converge(HOST).ok().changed(),
+        ["firewall[outer]"]
+    );
 
     server.converge(states("absent")).ok();
-    assert!(!host.sh("firewall-cmd --list-all; firewall-cmd --permanent --list-all").contains("800"));
+    assert!(
+        !host
+            .sh("firewall-cmd --list-all; firewall-cmd --permanent --list-all")
+            .contains("800")
+    );
 
     server.project.report(&["rollback", HOST]).ok();
     network.assert_open("12", "2");
-    server.project.report(&["rollback", HOST, first.host(HOST)["run"].as_str().unwrap()]).ok();
+    server
+        .project
+        .report(&["rollback", HOST, first.host(HOST)["run"].as_str().unwrap()])
+        .ok();
     assert_eq!(server.property("firewalld", "ActiveState"), "inactive");
     assert!(!host.read("/etc/firewalld/zones/public.xml").contains("800"));
 
-    server.converge(r#"firewall "inner" { port = 8001, from = "10.77.0.12" }"#).ok();
+    server
+        .converge(r#"firewall "inner" { port = 8001, from = "10.77.0.12" }"#)
+        .ok();
     network.assert_open("123", "23");
     host.sh("systemctl start firewalld; firewall-cmd --state");
     network.assert_open("1", "");
@@ -191,7 +237,10 @@ fn a_firewall_that_is_turned_on_later_has_its_rules_beforehand() {
     let (server, host) = (&network.server, &network.server.host);
     let can_log_in = || host.lab().ssh(HOST, "true").success();
     let ssh = r#"firewall "ssh" { port = 22 }"#;
-    server.project.states(format!("{ssh}\npackage \"ufw\" {{}}\n{ENABLE_UFW}")).settle(HOST);
+    server
+        .project
+        .states(format!("{ssh}\npackage \"ufw\" {{}}\n{ENABLE_UFW}"))
+        .settle(HOST);
     assert!(can_log_in() && !host.sh("nft list tables").contains("kst"));
     network.assert_open("", "");
 
@@ -217,7 +266,10 @@ fn a_firewall_that_is_turned_on_later_has_its_rules_beforehand() {
 fn a_port_that_docker_publishes_is_closed_like_any_other() {
     let network = Network::new();
     let (server, host) = (&network.server, &network.server.host);
-    host.write("/etc/docker/daemon.json", r#"{ "storage-driver": "vfs", "userland-proxy": false }"#);
+    host.write(
+        "/etc/docker/daemon.json",
+        r#"{ "storage-driver": "vfs", "userland-proxy": false }"#,
+    );
     host.sh("pkill busybox; apt-get install -y docker.io; mkdir /srv/image; cd /srv/image
              cp --parents -L /bin/busybox $(ldd /bin/busybox | grep -o '/[^ ]*') .; tar -c . | docker import - image
              docker run -d -p 8001:80 -p 8002:80 -p 8003:80 image /bin/busybox httpd -f");
@@ -229,7 +281,12 @@ fn a_port_that_docker_publishes_is_closed_like_any_other() {
 
     // Rules as the first release saved them are not overruled by another project's.
     host.sh("sed -i /prerouting/d /etc/kst/firewall.d/*; nft -f /etc/kst/firewall.nft");
-    assert!(server.settle(friend).stdout.contains("stay open to everyone"));
+    assert!(
+        server
+            .settle(friend)
+            .stdout
+            .contains("stay open to everyone")
+    );
     network.assert_open("123", "123");
     server.settle(format!("{friend}\n{all}"));
     network.assert_open("123", "23");

@@ -32,20 +32,26 @@ struct Server {
 impl Server {
     fn new() -> Self {
         let lab = Lab::new();
-        Self { host: lab.host(HOST), project: Project::in_lab(&lab) }
+        Self {
+            host: lab.host(HOST),
+            project: Project::in_lab(&lab),
+        }
     }
 
     /// With [`DAEMON`] running as `app`, but not enabled.
     fn running_app() -> Self {
         let server = Self::new();
         server.install("app.service", DAEMON);
-        server.host.sh("systemctl start app; until test -s /srv/starts; do sleep 0.01; done");
+        server
+            .host
+            .sh("systemctl start app; until test -s /srv/starts; do sleep 0.01; done");
         server
     }
 
     /// Adds a unit as a package would.
     fn install(&self, name: &str, text: &str) {
-        self.host.write(&format!("/lib/systemd/system/{name}"), text);
+        self.host
+            .write(&format!("/lib/systemd/system/{name}"), text);
     }
 
     fn converge(&self, states: impl AsRef<str>) -> Report {
@@ -61,11 +67,20 @@ impl Server {
     }
 
     fn property(&self, unit: &str, name: &str) -> String {
-        self.host.sh(&format!("systemctl show --value --property={name} '{unit}'")).trim().to_owned()
+        self.host
+            .sh(&format!(
+                "systemctl show --value --property={name} '{unit}'"
+            ))
+            .trim()
+            .to_owned()
     }
 
     fn enablement(&self, unit: &str) -> String {
-        self.host.try_sh(&format!("systemctl is-enabled '{unit}'")).stdout.trim().to_owned()
+        self.host
+            .try_sh(&format!("systemctl is-enabled '{unit}'"))
+            .stdout
+            .trim()
+            .to_owned()
     }
 
     /// How often [`DAEMON`] has started and reloaded.

@@ -23,7 +23,10 @@ fn a_daemon_that_does_not_stay_up_fails_with_its_journal() {
     );
     for name in ["plain", "notifying", "looping", "awaited", "hopeless"] {
         assert_eq!(report.status(name), "failed");
-        assert!(report.resource(name).to_string().contains("no such option"), "{report}");
+        assert!(
+            report.resource(name).to_string().contains("no such option"),
+            "{report}"
+        );
     }
     assert!(!report.error("awaited").contains("gave up"), "{report}");
     assert!(report.error("hopeless").contains("kept ending"), "{report}");
@@ -35,9 +38,18 @@ fn a_daemon_that_does_not_stay_up_fails_with_its_journal() {
 fn what_cannot_run_says_why() {
     let server = Server::new();
     server.install("broken.service", "[Service]\nUser=nobody\n");
-    server.install("once.service", "[Service]\nType=oneshot\nExecStart=touch /srv/ran\n");
-    server.install("unmet.service", "[Unit]\nConditionPathExists=/nowhere\n[Service]\nExecStart=sleep infinity\n");
-    server.install("slow.service", "[Service]\nType=notify\nExecStart=sleep infinity\n");
+    server.install(
+        "once.service",
+        "[Service]\nType=oneshot\nExecStart=touch /srv/ran\n",
+    );
+    server.install(
+        "unmet.service",
+        "[Unit]\nConditionPathExists=/nowhere\n[Service]\nExecStart=sleep infinity\n",
+    );
+    server.install(
+        "slow.service",
+        "[Service]\nType=notify\nExecStart=sleep infinity\n",
+    );
     let report = server.converge(
         r#"for name in ["missing", "broken", "once", "unmet"] { service "${name}" { running = true } }
            service "slow" { running = true, timeout = 1s }"#,
@@ -60,8 +72,13 @@ fn what_cannot_run_says_why() {
 fn a_host_without_systemd_says_so() {
     let lab = Lab::new();
     lab.light_host(HOST);
-    let report = Project::in_lab(&lab).states(r#"service "ssh" { running = false }"#).converge(HOST);
-    assert!(report.error("ssh").contains("cannot ask systemd"), "{report}");
+    let report = Project::in_lab(&lab)
+        .states(r#"service "ssh" { running = false }"#)
+        .converge(HOST);
+    assert!(
+        report.error("ssh").contains("cannot ask systemd"),
+        "{report}"
+    );
 }
 
 #[test]
@@ -69,8 +86,7 @@ fn a_host_without_systemd_says_so() {
 fn dependents_wait_until_it_is_ready_and_every_run_checks() {
     let server = Server::new();
     // It fails once before it comes up, as a server does whose peers are not there yet.
-    let script =
-        "test -e /srv/tried || { touch /srv/tried; exit 1; }\nsleep 1.2\nexec busybox httpd -f -p 8080 -h /srv\n";
+    let script = "test -e /srv/tried || { touch /srv/tried; exit 1; }\nsleep 1.2\nexec busybox httpd -f -p 8080 -h /srv\n";
     server.host.write("/srv/slow.sh", script);
     server.host.write("/srv/health", "ok");
     let states = |timeout: &str| {
@@ -90,7 +106,10 @@ fn dependents_wait_until_it_is_ready_and_every_run_checks() {
 
     server.host.sh("rm /srv/health");
     let report = server.converge(states("200ms"));
-    assert!(report.error("slow").contains("not ready") && report.error("slow").contains("404"), "{report}");
+    assert!(
+        report.error("slow").contains("not ready") && report.error("slow").contains("404"),
+        "{report}"
+    );
 }
 
 #[test]
@@ -98,9 +117,14 @@ fn dependents_wait_until_it_is_ready_and_every_run_checks() {
 fn a_plan_doubts_a_start_that_another_unit_may_bring() {
     let server = Server::new();
     server.install("base.service", DAEMON);
-    server.install("top.service", "[Unit]\nWants=base.service\n[Service]\nExecStart=sleep infinity\n");
-    let plan =
-        server.project.states(r#"for name in ["top", "base"] { service "${name}" { running = true } }"#).plan(HOST);
+    server.install(
+        "top.service",
+        "[Unit]\nWants=base.service\n[Service]\nExecStart=sleep infinity\n",
+    );
+    let plan = server
+        .project
+        .states(r#"for name in ["top", "base"] { service "${name}" { running = true } }"#)
+        .plan(HOST);
     assert_eq!(plan.uncertain(), ["service[base]"]);
     plan.was_true_of(&server.project.converge(HOST).ok());
     assert_eq!(server.starts_and_reloads(), [1, 0]);

@@ -6,7 +6,8 @@ use kst_testkit::{Project, Report, eventually};
 
 use crate::signing_key;
 
-const REPOSITORY: &str = r#"repository "own" { url = "http://127.0.0.1:8000", key = read("key.asc") }"#;
+const REPOSITORY: &str =
+    r#"repository "own" { url = "http://127.0.0.1:8000", key = read("key.asc") }"#;
 
 fn host() -> (Host, Project) {
     let (host, project) = crate::host();
@@ -51,16 +52,32 @@ fn apt_keeps_the_contract_in_one_transaction() {
             "#
         )
     };
-    let snapshot = || installed(&host) + &host.sh("stat -c '%n %i' /var/lib/dpkg/status /etc/apt/*/own.* 2>&1 || true");
+    let snapshot = || {
+        installed(&host)
+            + &host.sh("stat -c '%n %i' /var/lib/dpkg/status /etc/apt/*/own.* 2>&1 || true")
+    };
     Contract::new(&project, "h", declared("present"), snapshot)
         .holds(|| {
-            assert_eq!(installed(&host), "g++.x 1.0 ii \none 1.0-1 hi \ntwo 1.0-1 ii \n");
-            let installs = host.sh("grep -c ' install ' /tmp/apt-get.log || true; : > /tmp/apt-get.log");
+            assert_eq!(
+                installed(&host),
+                "g++.x 1.0 ii \none 1.0-1 hi \ntwo 1.0-1 ii \n"
+            );
+            let installs =
+                host.sh("grep -c ' install ' /tmp/apt-get.log || true; : > /tmp/apt-get.log");
             assert!(installs == "1\n" || installs == "0\n", "{installs}");
         })
-        .drift("package[one]", || _ = host.sh("/usr/bin/apt-get -y --allow-change-held-packages install one=2.0-1"))
-        .drift("repository[own]", || _ = host.sh("echo damaged > /etc/apt/keyrings/own.asc"))
-        .absent(declared("absent"), || assert_eq!(installed(&host) + &host.sh("find /etc/apt -name 'own.*'"), ""))
+        .drift("package[one]", || {
+            _ = host.sh("/usr/bin/apt-get -y --allow-change-held-packages install one=2.0-1")
+        })
+        .drift("repository[own]", || {
+            _ = host.sh("echo damaged > /etc/apt/keyrings/own.asc")
+        })
+        .absent(declared("absent"), || {
+            assert_eq!(
+                installed(&host) + &host.sh("find /etc/apt -name 'own.*'"),
+                ""
+            )
+        })
         .run();
 }
 
@@ -68,11 +85,19 @@ fn apt_keeps_the_contract_in_one_transaction() {
 #[ignore = "needs the lab: run tests/run"]
 fn a_virtual_package_is_met_by_its_provider_and_a_bad_name_fails_alone() {
     let (host, project) = host();
-    project.states(format!("{REPOSITORY}\npackage \"on.\" {{ }}\npackage \"virtual-two\" {{ }}"));
+    project.states(format!(
+        "{REPOSITORY}\npackage \"on.\" {{ }}\npackage \"virtual-two\" {{ }}"
+    ));
     let report = project.converge("h");
-    assert!(report.error("package[on.]").contains("Unable to locate"), "{report}");
+    assert!(
+        report.error("package[on.]").contains("Unable to locate"),
+        "{report}"
+    );
     assert_eq!(installed(&host), "two 1.0-1 ii \n");
-    project.states("package \"virtual-two\" { }\npackage \"other-name\" { }").converge("h").idle();
+    project
+        .states("package \"virtual-two\" { }\npackage \"other-name\" { }")
+        .converge("h")
+        .idle();
 }
 
 #[test]
@@ -87,13 +112,22 @@ fn a_busy_lock_is_waited_for_and_named_past_the_timeout() {
     host.write("/holder.py", holder);
     host.sh("setsid -f python3 /holder.py </dev/null >/dev/null 2>&1");
     eventually("the lock is held", || host.exists("/locked"));
-    let report = project.states(format!("{REPOSITORY}\npackage \"two\" {{ timeout = 1s }}")).converge("h");
-    assert!(report.error("package[two]").contains("/var/lib/dpkg/lock-frontend"), "{report}");
+    let report = project
+        .states(format!("{REPOSITORY}\npackage \"two\" {{ timeout = 1s }}"))
+        .converge("h");
+    assert!(
+        report
+            .error("package[two]")
+            .contains("/var/lib/dpkg/lock-frontend"),
+        "{report}"
+    );
     host.sh(": > /tmp/apt-get.log");
     project.states(format!("{REPOSITORY}\npackage \"two\" {{ timeout = 5m }}"));
     std::thread::scope(|scope| {
         let run = scope.spawn(|| project.converge("h"));
-        eventually("kst has tried twice", || host.read("/tmp/apt-get.log").matches(" install ").count() > 1);
+        eventually("kst has tried twice", || {
+            host.read("/tmp/apt-get.log").matches(" install ").count() > 1
+        });
         host.sh("touch /go");
         run.join().unwrap().ok();
     });
@@ -105,7 +139,12 @@ fn a_busy_lock_is_waited_for_and_named_past_the_timeout() {
 fn two_hundred_installed_packages_cost_one_query() {
     let (host, project) = host();
     let names = host.sh("/usr/bin/dpkg-query -W -f '${Package}\\n' | head -200");
-    project.states(names.lines().map(|name| format!("package \"{name}\" {{ }}\n")).collect::<String>());
+    project.states(
+        names
+            .lines()
+            .map(|name| format!("package \"{name}\" {{ }}\n"))
+            .collect::<String>(),
+    );
     assert_eq!(project.converge("h").idle().resources().len(), 200);
     assert_eq!(host.sh("cat /tmp/*.log | wc -l"), "1\n");
 }
@@ -118,14 +157,32 @@ fn what_a_manager_would_misread_is_refused() {
         (r#"package "nginx-" { }"#, "not the name of a package"),
         (r#"package "a" { version = "latest" }"#, "not a version"),
         (r#"package "a" { venv = "/v" }"#, "only for pip"),
-        (r#"package "a" { provider = "apk", hold = true }"#, "cannot hold"),
-        ("package \"a\" { }\npackage \"b\" { package = \"a\", ensure = \"absent\" }", "both manage package a"),
-        (r#"repository "a/b" { url = "https://x" }"#, "cannot be the name"),
-        (r#"repository "a" { url = "https://x\nTrusted: yes" }"#, "line break"),
-        (r#"repository "a" { url = "https://x", key = "files/key.asc" }"#, "not an armoured"),
+        (
+            r#"package "a" { provider = "apk", hold = true }"#,
+            "cannot hold",
+        ),
+        (
+            "package \"a\" { }\npackage \"b\" { package = \"a\", ensure = \"absent\" }",
+            "both manage package a",
+        ),
+        (
+            r#"repository "a/b" { url = "https://x" }"#,
+            "cannot be the name",
+        ),
+        (
+            r#"repository "a" { url = "https://x\nTrusted: yes" }"#,
+            "line break",
+        ),
+        (
+            r#"repository "a" { url = "https://x", key = "files/key.asc" }"#,
+            "not an armoured",
+        ),
     ];
     for (states, message) in cases {
-        assert!(Project::new().states(states).refused().contains(message), "{states}");
+        assert!(
+            Project::new().states(states).refused().contains(message),
+            "{states}"
+        );
     }
 }
 
@@ -135,8 +192,16 @@ fn a_package_that_dpkg_left_halfway_is_neither_installed_nor_absent() {
     let (host, project) = host();
     project.states(REPOSITORY).converge("h").ok();
     let status = || host.sh("/usr/bin/dpkg-query -W -f '${Status}' two 2>/dev/null || true");
-    for state in ["ok unpacked", "ok half-configured", "ok half-installed", "reinstreq half-installed"] {
-        for (ensure, attribute, after) in [("present", "status", "install ok installed"), ("absent", "ensure", "")] {
+    for state in [
+        "ok unpacked",
+        "ok half-configured",
+        "ok half-installed",
+        "reinstreq half-installed",
+    ] {
+        for (ensure, attribute, after) in [
+            ("present", "status", "install ok installed"),
+            ("absent", "ensure", ""),
+        ] {
             // dpkg itself refuses to remove a package in that state.
             if state.starts_with("reinstreq") && ensure == "absent" {
                 continue;
@@ -145,7 +210,9 @@ fn a_package_that_dpkg_left_halfway_is_neither_installed_nor_absent() {
                 "dpkg --unpack /srv/repo/two*
                  sed -i '/^Package: two$/,/^$/ s/^Status: .*/Status: install {state}/' /var/lib/dpkg/status"
             ));
-            let (plan, _) = project.states(format!(r#"package "two" {{ ensure = "{ensure}" }}"#)).settle("h");
+            let (plan, _) = project
+                .states(format!(r#"package "two" {{ ensure = "{ensure}" }}"#))
+                .settle("h");
             assert_eq!(plan.attributes("two"), [attribute], "{state}");
             assert_eq!(status(), after, "{state}");
         }
@@ -160,19 +227,47 @@ fn what_apt_would_remove_is_named_in_the_plan_and_can_be_forbidden() {
     let states = |packages: &str| project.states(format!("{REPOSITORY}\n{packages}"));
     let removes = |plan: &Report, key: &str| {
         let changes = plan.resource(key)["changes"].as_array().unwrap();
-        changes.iter().find(|change| change["attribute"] == "removes").map(|change| change["to"].to_string())
+        changes
+            .iter()
+            .find(|change| change["attribute"] == "removes")
+            .map(|change| change["to"].to_string())
     };
 
     // The host has no list of this repository yet, so only apt itself can refuse.
     let alone = r#"package "rival" { cascade = false }"#;
-    assert!(states(alone).converge("h").error("rival").contains("remove is disabled"));
-    assert!(project.plan("h").error("rival").contains("would remove one, user"));
-    assert!(states("package \"rival\" {}\npackage \"user\" {}").plan("h").error("rival").contains("want installed"));
-    assert_eq!(removes(&states(r#"package "one" { ensure = "absent" }"#).plan("h"), "one").unwrap(), r#"["user"]"#);
+    assert!(
+        states(alone)
+            .converge("h")
+            .error("rival")
+            .contains("remove is disabled")
+    );
+    assert!(
+        project
+            .plan("h")
+            .error("rival")
+            .contains("would remove one, user")
+    );
+    assert!(
+        states("package \"rival\" {}\npackage \"user\" {}")
+            .plan("h")
+            .error("rival")
+            .contains("want installed")
+    );
+    assert_eq!(
+        removes(
+            &states(r#"package "one" { ensure = "absent" }"#).plan("h"),
+            "one"
+        )
+        .unwrap(),
+        r#"["user"]"#
+    );
     assert_eq!(installed(&host), "one 1.0-1 ii \n");
 
     let plan = states("package \"two\" {}\npackage \"unknown\" {}\npackage \"rival\" {}").plan("h");
-    assert_eq!([removes(&plan, "two"), removes(&plan, "rival")], [None, Some(r#"["one","user"]"#.into())]);
+    assert_eq!(
+        [removes(&plan, "two"), removes(&plan, "rival")],
+        [None, Some(r#"["one","user"]"#.into())]
+    );
     states(r#"package "rival" {}"#).settle("h");
     assert_eq!(installed(&host), "");
 }
@@ -185,28 +280,57 @@ fn a_repository_is_refused_exactly_where_apt_would_reject_all_its_sources() {
     project.states(REPOSITORY).converge("h").ok();
     let stanza = "Types: deb\nURIs: http://other\n http://127.0.0.1:8000/\nSuites: ./\nsigned-by: /other.asc\n";
     let cases = [
-        ("sources.list", "deb [signed-by=/other.asc] http://127.0.0.1:8000 ./"),
+        (
+            "sources.list",
+            "deb [signed-by=/other.asc] http://127.0.0.1:8000 ./",
+        ),
         (
             "sources.list.d/a.list",
             "deb-src [ arch=amd64 signed-by=/other.asc ] https://u:p@127.0.0.1:8000/ ./ # old\r\n",
         ),
         ("sources.list.d/a.list", "deb http://127.0.0.1:8000 ./"),
         ("sources.list.d/z.list", "deb http://127.0.0.1:8000 ./"),
-        ("sources.list.d/z.list", "deb [signed-by=/etc/apt/keyrings/own.asc] http://127.0.0.1:8000 ./"),
-        ("sources.list.d/a.list", "deb [trusted=yes] http://127.0.0.1:8000 ./"),
-        ("sources.list.d/a.list", "deb [allow-insecure=yes] http://127.0.0.1:8000 ./"),
-        ("sources.list.d/a.list", "# deb [signed-by=/other.asc] http://127.0.0.1:8000 ./"),
-        ("sources.list.d/a.list", "deb [signed-by=/other.asc] http://127.0.0.1:8000 stable main"),
-        ("sources.list.d/a.list.save", "deb [signed-by=/other.asc] http://127.0.0.1:8000 ./"),
+        (
+            "sources.list.d/z.list",
+            "deb [signed-by=/etc/apt/keyrings/own.asc] http://127.0.0.1:8000 ./",
+        ),
+        (
+            "sources.list.d/a.list",
+            "deb [trusted=yes] http://127.0.0.1:8000 ./",
+        ),
+        (
+            "sources.list.d/a.list",
+            "deb [allow-insecure=yes] http://127.0.0.1:8000 ./",
+        ),
+        (
+            "sources.list.d/a.list",
+            "# deb [signed-by=/other.asc] http://127.0.0.1:8000 ./",
+        ),
+        (
+            "sources.list.d/a.list",
+            "deb [signed-by=/other.asc] http://127.0.0.1:8000 stable main",
+        ),
+        (
+            "sources.list.d/a.list.save",
+            "deb [signed-by=/other.asc] http://127.0.0.1:8000 ./",
+        ),
         ("sources.list.d/a.sources", stanza),
-        ("sources.list.d/a.sources", &format!("{stanza}Enabled: no\n")),
+        (
+            "sources.list.d/a.sources",
+            &format!("{stanza}Enabled: no\n"),
+        ),
     ];
     let mut rejected = 0;
     for (file, text) in cases {
         let path = format!("/etc/apt/{file}");
         host.write(&path, text);
         let (plan, apt) = (project.plan("h"), host.try_sh("apt-get indextargets"));
-        assert_eq!(plan.code == 0, apt.success(), "{file}: {text}\n{plan}\n{}", apt.stderr);
+        assert_eq!(
+            plan.code == 0,
+            apt.success(),
+            "{file}: {text}\n{plan}\n{}",
+            apt.stderr
+        );
         if !apt.success() {
             assert!(plan.error("own").contains(&path), "{plan}");
             rejected += 1;
@@ -220,11 +344,19 @@ fn a_repository_is_refused_exactly_where_apt_would_reject_all_its_sources() {
     host.write("/etc/apt/sources.list.d/a.sources", stanza);
     assert!(project.converge("h").code == 1 && !host.exists(own));
     project
-        .states(format!("{REPOSITORY}\nfile \"/etc/apt/sources.list.d/a.sources\" {{ ensure = \"absent\" }}"))
+        .states(format!(
+            "{REPOSITORY}\nfile \"/etc/apt/sources.list.d/a.sources\" {{ ensure = \"absent\" }}"
+        ))
         .settle("h");
     host.sh("apt-get update");
 
     let twins = r#"repository "b" { url = "http://x", trusted = true }
                    repository "c" { url = "http://x/" }"#;
-    assert!(project.states(twins).plan("h").error("repository[c]").contains("b.sources"));
+    assert!(
+        project
+            .states(twins)
+            .plan("h")
+            .error("repository[c]")
+            .contains("b.sources")
+    );
 }

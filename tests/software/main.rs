@@ -17,6 +17,8 @@ fn host() -> (Host, Project) {
 
 /// Makes a signing key on the host, and gives its public half.
 fn signing_key(host: &Host) -> String {
-    host.sh("gpg --batch --passphrase '' --quick-generate-key lab@example.com ed25519 sign 2>/dev/null
-         gpg --armor --export")
+    host.sh(
+        "gpg --batch --passphrase '' --quick-generate-key lab@example.com ed25519 sign 2>/dev/null
+         gpg --armor --export",
+    )
 }

@@ -1,7 +1,7 @@
 //! dnf, zypper, pacman and pip: Debian's builds of the real programs, each with a database of its own.
 //! apk only by its format.
 
-use kst::system::packages::{Database, Manager};
+use kst_system::packages::{Database, Manager};
 use kst_testkit::contract::Contract;
 use kst_testkit::lab::Host;
 use kst_testkit::{Project, eventually};
@@ -24,21 +24,34 @@ mkdir -p %{buildroot}/opt; echo VERSION > %{buildroot}/opt/NAME
 ";
 
 /// Each package installs `/opt/NAME`, which holds its version.
-fn contract(project: &Project, host: &Host, settings: &str, more: impl Fn(&str) -> String, drift: &str) {
+fn contract(
+    project: &Project,
+    host: &Host,
+    settings: &str,
+    more: impl Fn(&str) -> String,
+    drift: &str,
+) {
     let states = |ensure: &str| {
-        format!("package \"one\" {{ version = \"1.0\", {settings}, ensure = \"{ensure}\" }}\n{}", more(ensure))
+        format!(
+            "package \"one\" {{ version = \"1.0\", {settings}, ensure = \"{ensure}\" }}\n{}",
+            more(ensure)
+        )
     };
     let installed = || host.sh("cat /opt/one 2>/dev/null || true");
-    Contract::new(project, "h", states("present"), || host.sh("stat -c '%i %z' /opt/one 2>&1 || true"))
-        .holds(|| assert_eq!(installed(), "1.0\n"))
-        .drift("package[one]", || _ = host.sh(drift))
-        .absent(states("absent"), || assert_eq!(installed(), ""))
-        .run();
+    Contract::new(project, "h", states("present"), || {
+        host.sh("stat -c '%i %z' /opt/one 2>&1 || true")
+    })
+    .holds(|| assert_eq!(installed(), "1.0\n"))
+    .drift("package[one]", || _ = host.sh(drift))
+    .absent(states("absent"), || assert_eq!(installed(), ""))
+    .run();
 }
 
 fn rpm_contract(system: &str, settings: &str, drift: &str) {
     let (host, project) = host();
-    host.sh(&format!("rm /etc/os-release; echo 'ID={system}' > /usr/lib/os-release"));
+    host.sh(&format!(
+        "rm /etc/os-release; echo 'ID={system}' > /usr/lib/os-release"
+    ));
     host.write("/tmp/package.spec", SPEC);
     host.sh(r#"
         mkdir -p /srv/repo /etc/dnf/vars; echo 1 > /etc/dnf/vars/releasever; cd /tmp
@@ -53,12 +66,17 @@ fn rpm_contract(system: &str, settings: &str, drift: &str) {
         createrepo_c --quiet /srv/repo"#);
     host.serve_repository();
     let repository = |ensure: &str| {
-        format!("repository \"own\" {{ url = \"http://127.0.0.1:8000\", trusted = true, ensure = \"{ensure}\" }}")
+        format!(
+            "repository \"own\" {{ url = \"http://127.0.0.1:8000\", trusted = true, ensure = \"{ensure}\" }}"
+        )
     };
     contract(&project, &host, settings, repository, drift);
 
     host.sh("rpm -i /srv/repo/noarch/one-1.0*");
-    project.states(r#"package "one" { ensure = "absent", cascade = false }"#).converge("h").ok();
+    project
+        .states(r#"package "one" { ensure = "absent", cascade = false }"#)
+        .converge("h")
+        .ok();
     assert!(!host.exists("/opt/one"));
 
     // rpm's own lock, which neither manager waits for.
@@ -70,14 +88,26 @@ fn rpm_contract(system: &str, settings: &str, drift: &str) {
     host.write("/holder.py", holder);
     host.sh("setsid -f python3 /holder.py </dev/null >/dev/null 2>&1");
     eventually("the lock is held", || host.exists("/locked"));
-    let report = project.states(format!("{}\npackage \"one\" {{ timeout = 1s }}", repository("present"))).converge("h");
-    assert!(report.error("package[one]").contains("still held after"), "{report}");
+    let report = project
+        .states(format!(
+            "{}\npackage \"one\" {{ timeout = 1s }}",
+            repository("present")
+        ))
+        .converge("h");
+    assert!(
+        report.error("package[one]").contains("still held after"),
+        "{report}"
+    );
     host.sh("touch /go");
 
     if system.contains("suse") {
         project.states("repository \"down\" { url = \"http://127.0.0.1:1\", trusted = true }\npackage \"one\" {}");
         project.settle("h");
-        assert_eq!(host.try_sh("zypper --non-interactive --no-refresh install one").code, Some(106));
+        assert_eq!(
+            host.try_sh("zypper --non-interactive --no-refresh install one")
+                .code,
+            Some(106)
+        );
     }
 }
 
@@ -90,7 +120,11 @@ fn dnf_keeps_the_contract() {
 #[test]
 #[ignore = "needs the lab: run tests/run"]
 fn zypper_keeps_the_contract() {
-    rpm_contract("opensuse-leap", "hold = true", "rpm -U /srv/repo/noarch/one-2.0*");
+    rpm_contract(
+        "opensuse-leap",
+        "hold = true",
+        "rpm -U /srv/repo/noarch/one-2.0*",
+    );
 }
 
 #[test]
@@ -106,7 +140,13 @@ fn pacman_keeps_the_contract() {
         tar -C /tmp/db -czf /srv/repo/own.db one-1.0-1
         printf '[options]\nSigLevel = Never\n[own]\nServer = http://127.0.0.1:8000\n' > /etc/pacman.conf"#);
     host.serve_repository();
-    contract(&project, &host, "provider = \"pacman\"", |_| String::new(), "pacman -R --noconfirm one");
+    contract(
+        &project,
+        &host,
+        "provider = \"pacman\"",
+        |_| String::new(),
+        "pacman -R --noconfirm one",
+    );
 }
 
 #[test]
@@ -123,18 +163,28 @@ fn pip_keeps_the_contract_in_a_venv_that_it_makes() {
                }}"#
         )
     };
-    let imports = || host.try_sh("'/srv/-a b é/bin/python' -B -c 'import my_tool'").success();
-    Contract::new(&project, "h", states("present"), || host.sh("find /srv -name 'my_tool.py' -printf '%i %C@'"))
-        .holds(|| assert!(imports()))
-        .drift("package[", || _ = host.sh("rm -r /srv/-a*/lib/*/site-packages/[Mm]y_*"))
-        .absent(states("absent"), || assert!(!imports()))
-        .run();
+    let imports = || {
+        host.try_sh("'/srv/-a b é/bin/python' -B -c 'import my_tool'")
+            .success()
+    };
+    Contract::new(&project, "h", states("present"), || {
+        host.sh("find /srv -name 'my_tool.py' -printf '%i %C@'")
+    })
+    .holds(|| assert!(imports()))
+    .drift("package[", || {
+        _ = host.sh("rm -r /srv/-a*/lib/*/site-packages/[Mm]y_*")
+    })
+    .absent(states("absent"), || assert!(!imports()))
+    .run();
 
     // As before Python 3.8, which brought this module.
-    let hide =
-        "import os, sys; sys.modules['importlib.metadata'] = None; os.environ['_PIP_USE_IMPORTLIB_METADATA'] = '0'";
+    let hide = "import os, sys; sys.modules['importlib.metadata'] = None; os.environ['_PIP_USE_IMPORTLIB_METADATA'] = '0'";
     host.write("/srv/-a b é/lib/python3.11/site-packages/old.pth", hide);
-    assert!(!host.try_sh("'/srv/-a b é/bin/python' -I -c 'import importlib.metadata'").success());
+    assert!(
+        !host
+            .try_sh("'/srv/-a b é/bin/python' -I -c 'import importlib.metadata'")
+            .success()
+    );
     project.states(states("present")).settle("h");
     assert!(imports());
 }
@@ -142,7 +192,10 @@ fn pip_keeps_the_contract_in_a_venv_that_it_makes() {
 #[test]
 fn the_version_that_a_manager_installs_for_a_wildcard_fits_it() {
     let pip = Manager::Pip { venv: None };
-    assert_eq!(["25.0", "25.0.1", "25.01"].map(|found| pip.fits(found, "25.0.*")), [true, true, false]);
+    assert_eq!(
+        ["25.0", "25.0.1", "25.01"].map(|found| pip.fits(found, "25.0.*")),
+        [true, true, false]
+    );
     assert!(Manager::Apk.fits("1.2-r0", "1.2.*") && !Manager::Apt.fits("1.2", "1.2.*"));
 }
 
@@ -154,9 +207,14 @@ fn databases_that_no_lab_host_has_are_read() {
     );
     assert_eq!(apk.versions("busybox")[0].version, "1.36.1-r29");
     assert!(apk.provides("cmd:sh") && apk.provides("awk") && apk.versions("awk").is_empty());
-    assert!(Manager::Apk.fits("1.36.1-r29", "1.36.1") && !Manager::Apk.fits("1.36.10-r0", "1.36.1"));
+    assert!(
+        Manager::Apk.fits("1.36.1-r29", "1.36.1") && !Manager::Apk.fits("1.36.10-r0", "1.36.1")
+    );
     let rpm = "a-b\t2:1.0-1.el9\t\tnoarch\nc\t1-1\t\tnoarch\nd\t1-1\t\tnoarch\n\
                -- holds\n# added by hand\na-b-2:1.0-1.el9.*\n0:c-1-1.*\n";
     let rpm = Database::parse(Manager::Dnf, rpm);
-    assert_eq!(["a-b", "c", "d"].map(|name| rpm.versions(name)[0].held), [true, true, false]);
+    assert_eq!(
+        ["a-b", "c", "d"].map(|name| rpm.versions(name)[0].held),
+        [true, true, false]
+    );
 }

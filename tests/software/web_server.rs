@@ -16,14 +16,26 @@ fn a_bare_host_serves_its_page_over_tls_after_one_run() {
     let converge = project.converge("web1").ok();
     plan.was_true_of(&converge);
     assert_eq!(converge.status(default_site), "changed");
-    assert_eq!(host.sh("ls /etc/nginx/sites-enabled; stat -c %U /srv/www"), "site\nwww\n");
+    assert_eq!(
+        host.sh("ls /etc/nginx/sites-enabled; stat -c %U /srv/www"),
+        "site\nwww\n"
+    );
     visitor.write("/ca.crt", host.read("/etc/pki/web/ca.crt"));
-    assert!(visitor.sh("curl -sS --cacert /ca.crt https://web1/").contains("Served by web1"));
+    assert!(
+        visitor
+            .sh("curl -sS --cacert /ca.crt https://web1/")
+            .contains("Served by web1")
+    );
     assert!(host.sh("nft list ruleset").contains("443"));
     project.converge("web1").idle();
 
     let template = std::fs::read_to_string(project.path("site.conf.tera")).unwrap();
     project.file("site.conf.tera", template.replace("listen", "lisen"));
-    assert!(project.converge("web1").error("sites-enabled/site").contains("unknown directive"));
+    assert!(
+        project
+            .converge("web1")
+            .error("sites-enabled/site")
+            .contains("unknown directive")
+    );
     assert!(!host.read("/etc/nginx/sites-enabled/site").contains("lisen"));
 }

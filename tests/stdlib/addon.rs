@@ -17,8 +17,17 @@ fn start_control_plane(master: &Host) {
     let ca = Authority::generate("kubernetes");
     for (name, Credentials { cert, key }) in [
         ("apiserver", ca.server("IP:127.0.0.1")),
-        ("apiserver-kubelet-client", ca.client("/O=system:masters/CN=admin")),
-        ("ca", Credentials { cert: ca.cert, key: ca.key }),
+        (
+            "apiserver-kubelet-client",
+            ca.client("/O=system:masters/CN=admin"),
+        ),
+        (
+            "ca",
+            Credentials {
+                cert: ca.cert,
+                key: ca.key,
+            },
+        ),
     ] {
         master.write(&format!("/etc/kubernetes/pki/{name}.crt"), cert);
         master.write(&format!("/etc/kubernetes/pki/{name}.key"), key);
@@ -39,7 +48,11 @@ current-context: x\n",
     let signer = "--controllers=csrsigning --kubeconfig=../admin.conf --cluster-signing-cert-file=ca.crt \
         --cluster-signing-key-file=ca.key --leader-elect=false --secure-port=0";
     let etcd = "--data-dir=/run/etcd --heartbeat-interval=20 --election-timeout=200";
-    for (program, flags) in [("etcd", etcd), ("kube-apiserver", api_server), ("kube-controller-manager", signer)] {
+    for (program, flags) in [
+        ("etcd", etcd),
+        ("kube-apiserver", api_server),
+        ("kube-controller-manager", signer),
+    ] {
         master.write(
             &format!("/etc/systemd/system/{program}.service"),
             format!(
@@ -50,7 +63,9 @@ current-context: x\n",
     }
     master.sh("systemctl start etcd kube-apiserver");
     eventually("the API server is ready", || {
-        master.sh("systemctl is-active kube-apiserver || { journalctl -n 20 -u kube-apiserver; false; }");
+        master.sh(
+            "systemctl is-active kube-apiserver || { journalctl -n 20 -u kube-apiserver; false; }",
+        );
         api(master, "/readyz") == "ok"
     });
     master.sh("systemctl start kube-controller-manager");
@@ -59,12 +74,20 @@ current-context: x\n",
 
 /// Asks with curl, which starts much faster than kubectl. Options may follow the path.
 fn api(master: &Host, request: &str) -> String {
-    let login = "--cacert ca.crt --cert apiserver-kubelet-client.crt --key apiserver-kubelet-client.key";
-    master.try_sh(&format!("cd /etc/kubernetes/pki; curl -s {login} https://127.0.0.1:6443{request}")).stdout
+    let login =
+        "--cacert ca.crt --cert apiserver-kubelet-client.crt --key apiserver-kubelet-client.key";
+    master
+        .try_sh(&format!(
+            "cd /etc/kubernetes/pki; curl -s {login} https://127.0.0.1:6443{request}"
+        ))
+        .stdout
 }
 
 fn post(master: &Host, path: &str, object: &str) -> String {
-    api(master, &format!("{path} -H 'Content-Type: application/json' -d '{object}'"))
+    api(
+        master,
+        &format!("{path} -H 'Content-Type: application/json' -d '{object}'"),
+    )
 }
 
 fn is_there(master: &Host, path: &str) -> bool {
@@ -81,7 +104,10 @@ fn releases(master: &Host) -> String {
 
 /// The add-on's repository, with the tags v1.0 and v1.1. Its makefile counts its runs in `/builds`.
 fn publish_source(host: &Host) {
-    host.write("/tmp/source/Makefile", "CORES = 1\npinner:\n\techo $$(cat version) $(CORES) > $@; echo >> /builds\n");
+    host.write(
+        "/tmp/source/Makefile",
+        "CORES = 1\npinner:\n\techo $$(cat version) $(CORES) > $@; echo >> /builds\n",
+    );
     host.write("/tmp/source/Dockerfile", "FROM scratch\nCOPY pinner /\n");
     host.sh("cd /tmp/source; git init -q -b main
         for tag in v1.0 v1.1; do
@@ -103,9 +129,20 @@ fn prepare_node(node: &Host) {
 /// No kubelet runs the webhook's pod, so socat answers at its Service's address, with the key from its Secret.
 /// Gives the common name of the client certificate with which the API server calls it.
 fn caller_of_the_webhook(master: &Host) -> String {
-    let field = |path: &str, filter: &str| api(master, &format!("/api/v1/namespaces/pinner/{path} | jq -j '{filter}'"));
+    let field = |path: &str, filter: &str| {
+        api(
+            master,
+            &format!("/api/v1/namespaces/pinner/{path} | jq -j '{filter}'"),
+        )
+    };
     let address = field("services/pinner", ".spec.clusterIP");
-    master.write("/run/webhook.pem", field("secrets/pinner-tls", r#".data["tls.crt", "tls.key"] | @base64d"#));
+    master.write(
+        "/run/webhook.pem",
+        field(
+            "secrets/pinner-tls",
+            r#".data["tls.crt", "tls.key"] | @base64d"#,
+        ),
+    );
     master.sh(&format!(
         "ip address add {address}/32 dev lo
         setsid -f socat OPENSSL-LISTEN:443,fork,cert=/run/webhook.pem,cafile=/etc/kubernetes/pki/ca.crt \
@@ -146,11 +183,20 @@ fn an_addon_is_built_deployed_upgraded_and_removed() {
             assert_eq!(node.read("/usr/src/pinner/pinner"), product);
             assert_eq!(node.image_id(&format!("m1:5000/pinner:{tag}")).len(), 64);
         }
-        assert!(master.published_manifest("pinner", tag).contains(&master.image_id(&format!("pinner:{tag}"))));
+        assert!(
+            master
+                .published_manifest("pinner", tag)
+                .contains(&master.image_id(&format!("pinner:{tag}")))
+        );
     };
     let snapshot = || {
-        let files = ["/builds", "/usr/src", ADMISSION].map(tree_listing).join("; ");
-        let secrets = api(&master, "/api/v1/namespaces/pinner/secrets | jq '.items[].metadata.resourceVersion'");
+        let files = ["/builds", "/usr/src", ADMISSION]
+            .map(tree_listing)
+            .join("; ");
+        let secrets = api(
+            &master,
+            "/api/v1/namespaces/pinner/secrets | jq '.items[].metadata.resourceVersion'",
+        );
         nodes.map(|node| node.sh(&files)).concat() + &api_server() + &secrets
     };
 
@@ -177,12 +223,21 @@ fn an_addon_is_built_deployed_upgraded_and_removed() {
     assert_eq!(caller_of_the_webhook(&master), "pinner-webhook-client\n");
 
     let second_process = api_server();
-    post(&master, "/api/v1/namespaces/pinner/configmaps", r#"{"metadata": {"name": "pinner-w1"}}"#);
+    post(
+        &master,
+        "/api/v1/namespaces/pinner/configmaps",
+        r#"{"metadata": {"name": "pinner-w1"}}"#,
+    );
     project.converge("all").idle();
     assert!(is_there(&master, STALE));
-    project.report(&["converge", "all", "--set", "revision=v1.1"]).ok();
+    project
+        .report(&["converge", "all", "--set", "revision=v1.1"])
+        .ok();
     built("v1.1 2\n", "v1.1");
-    assert_eq!((builds(), releases(&master), api_server()), ([2, 3], "deployed 2\n".into(), second_process.clone()));
+    assert_eq!(
+        (builds(), releases(&master), api_server()),
+        ([2, 3], "deployed 2\n".into(), second_process.clone())
+    );
     assert!(!is_there(&master, STALE));
 
     // The removal goes the way of a static pod, with systemd in the place of the kubelet and its container runtime.
@@ -192,19 +247,36 @@ fn an_addon_is_built_deployed_upgraded_and_removed() {
          'stop 0a1b') systemctl restart kube-apiserver ;;\n*) exit 1 ;;\nesac\n",
     );
     master.sh("chmod +x /usr/local/bin/crictl");
-    let removal =
-        ["converge", "all", "--set", "revision=v1.1", "--set", "ensure=absent", "--set", "api_server=static-pod"];
+    let removal = [
+        "converge",
+        "all",
+        "--set",
+        "revision=v1.1",
+        "--set",
+        "ensure=absent",
+        "--set",
+        "api_server=static-pod",
+    ];
     project.report(&removal).ok();
     assert_eq!(api(&master, "/readyz"), "ok");
     assert_ne!(api_server(), second_process);
     project.report(&removal).idle();
     assert_eq!(releases(&master), "");
-    assert!(!is_there(&master, "/api/v1/namespaces/pinner/secrets/pinner-tls"));
-    assert_eq!(master.sh(&format!("cd {ADMISSION}; ls; cat config.yaml")), format!("config.yaml\n{OTHER_PLUGINS}"));
+    assert!(!is_there(
+        &master,
+        "/api/v1/namespaces/pinner/secrets/pinner-tls"
+    ));
+    assert_eq!(
+        master.sh(&format!("cd {ADMISSION}; ls; cat config.yaml")),
+        format!("config.yaml\n{OTHER_PLUGINS}")
+    );
     assert!(!master.exists("/usr/src/charts/pinner/Chart.yaml"));
     for node in nodes {
         assert!(!node.exists("/usr/src/pinner"));
-        assert_eq!(node.image_id("pinner:v1.1") + &node.image_id("m1:5000/pinner:v1.1"), "");
+        assert_eq!(
+            node.image_id("pinner:v1.1") + &node.image_id("m1:5000/pinner:v1.1"),
+            ""
+        );
     }
 }
 
@@ -227,15 +299,27 @@ fn on_red_hat_the_packages_of_its_version_come_after_epel() {
         publish epel extra /opt/extra
         publish base epel-release /etc/yum.repos.d/epel.repo
         cp base.repo /etc/yum.repos.d"#);
-    let states = |arguments: &str| format!("import \"std/build\" as build\nbuild.tools \"t\" {{ {arguments} }}");
-    let packages = r#"packages = { redhat = ["wrong"], "redhat 9" = ["extra"], debian = ["wrong"] }"#;
+    let states = |arguments: &str| {
+        format!("import \"std/build\" as build\nbuild.tools \"t\" {{ {arguments} }}")
+    };
+    let packages =
+        r#"packages = { redhat = ["wrong"], "redhat 9" = ["extra"], debian = ["wrong"] }"#;
     project.states(states(packages)).converge("h").ok();
     host.sh("rpm -q extra");
     project.converge("h").idle();
-    project.states(states(&format!("{packages}, ensure = \"absent\""))).converge("h").ok();
+    project
+        .states(states(&format!("{packages}, ensure = \"absent\"")))
+        .converge("h")
+        .ok();
     assert!(!host.exists("/opt/extra"));
-    let unlisted = project.states(states(r#"packages = { "redhat 8" = ["extra"] }"#)).kst(&["converge", "h"]);
-    assert!(unlisted.code == Some(2) && unlisted.stderr.contains("nothing for \"redhat 9\""), "{}", unlisted.stderr);
+    let unlisted = project
+        .states(states(r#"packages = { "redhat 8" = ["extra"] }"#))
+        .kst(&["converge", "h"]);
+    assert!(
+        unlisted.code == Some(2) && unlisted.stderr.contains("nothing for \"redhat 9\""),
+        "{}",
+        unlisted.stderr
+    );
 }
 
 #[test]
@@ -251,9 +335,14 @@ fn a_wrong_parameter_is_refused_at_its_line() {
         (webhook, "values = { caBundle = \"mine\" }"),
         (tools, "pip = [\"six>=1\"]"),
         (source, "registry = \"http://m1:5000\""),
-        (source, "edits = [{ file = \"/etc/passwd\", match = \"a\", line = \"b\" }], registry = \"m1\""),
+        (
+            source,
+            "edits = [{ file = \"/etc/passwd\", match = \"a\", line = \"b\" }], registry = \"m1\"",
+        ),
     ] {
-        let errors = project.states(format!("{start}\n  {wrong}\n}}\n")).refused();
+        let errors = project
+            .states(format!("{start}\n  {wrong}\n}}\n"))
+            .refused();
         assert!(errors.contains("site.kst:3:"), "{wrong}\n{errors}");
     }
 }
@@ -273,6 +362,8 @@ fn webhooks_share_a_host_with_each_other_and_with_the_server() {
           }
         }"#;
     let project = Project::new();
-    project.copy("states/addon").file("inventory.ini", "[masters]\nm1 ansible_host=10.0.0.1\n");
+    project
+        .copy("states/addon")
+        .file("inventory.ini", "[masters]\nm1 ansible_host=10.0.0.1\n");
     project.states(states).kst(&["check"]).unwrap();
 }

@@ -54,7 +54,10 @@ fn three_masters_are_built_repaired_renewed_and_removed() {
     assert!(!first.stdout.contains("PRIVATE KEY"));
     masters.into_iter().for_each(is_a_ready_server);
     assert!(!w1.exists(PKI));
-    assert_eq!(kubelet(m3, "auth whoami -o jsonpath={.status.userInfo.username}"), "system:node:m3");
+    assert_eq!(
+        kubelet(m3, "auth whoami -o jsonpath={.status.userInfo.username}"),
+        "system:node:m3"
+    );
     pods_are_bound(m1, w1);
     project.converge("all").idle();
 
@@ -67,36 +70,73 @@ fn three_masters_are_built_repaired_renewed_and_removed() {
 
 /// Runs kubectl with the credentials of the host's kubelet.
 fn kubelet(host: &Host, arguments: &str) -> String {
-    host.sh(&format!("{HOST_PROGRAMS}/kubectl --kubeconfig /etc/kubernetes/kubelet.kubeconfig {arguments}"))
+    host.sh(&format!(
+        "{HOST_PROGRAMS}/kubectl --kubeconfig /etc/kubernetes/kubelet.kubeconfig {arguments}"
+    ))
 }
 
 fn is_a_ready_server(master: &Host) {
-    assert_eq!(master.sh(&format!("{ADMIN} --server https://{}:6443 get --raw /readyz", master.address())), "ok");
-    assert_eq!(master.sh(&format!("systemctl is-enabled {UNITS}")), "enabled\n".repeat(4));
+    assert_eq!(
+        master.sh(&format!(
+            "{ADMIN} --server https://{}:6443 get --raw /readyz",
+            master.address()
+        )),
+        "ok"
+    );
+    assert_eq!(
+        master.sh(&format!("systemctl is-enabled {UNITS}")),
+        "enabled\n".repeat(4)
+    );
     let etcd = |client: &str| {
         master.try_sh(&format!(
             "curl -fsS --cacert {PKI}/etcd-ca.crt --cert {PKI}/{client}.crt --key {PKI}/{client}.key https://{}:2379/version",
             master.address()
         ))
     };
-    assert!(etcd("apiserver-etcd-client").unwrap().contains("etcdserver"));
-    assert!(!etcd("admin").success(), "etcd accepts a certificate of the cluster's CA");
+    assert!(
+        etcd("apiserver-etcd-client")
+            .unwrap()
+            .contains("etcdserver")
+    );
+    assert!(
+        !etcd("admin").success(),
+        "etcd accepts a certificate of the cluster's CA"
+    );
 }
 
 fn pods_are_bound(master: &Host, worker: &Host) {
     worker.write("/root/node.yaml", NODE);
     kubelet(worker, "create --validate=false -f /root/node.yaml");
     master.write("/root/web.yaml", DEPLOYMENT);
-    master.sh(&format!("{ADMIN} create --validate=false -f /root/web.yaml"));
+    master.sh(&format!(
+        "{ADMIN} create --validate=false -f /root/web.yaml"
+    ));
 
-    let get = |what: &str, path: &str| master.sh(&format!("{ADMIN} get {what} -o 'jsonpath={{.items[*]{path}}}'"));
-    eventually("both pods are bound", || get("pods", ".spec.nodeName") == "w1 w1");
-    assert_eq!(get("replicasets", ".metadata.ownerReferences[0].name"), "web");
-    eventually("the node has both networks", || get("nodes", ".spec.podCIDRs[*]") == "10.244.0.0/24 fd00:244::/64");
+    let get = |what: &str, path: &str| {
+        master.sh(&format!(
+            "{ADMIN} get {what} -o 'jsonpath={{.items[*]{path}}}'"
+        ))
+    };
+    eventually("both pods are bound", || {
+        get("pods", ".spec.nodeName") == "w1 w1"
+    });
+    assert_eq!(
+        get("replicasets", ".metadata.ownerReferences[0].name"),
+        "web"
+    );
+    eventually("the node has both networks", || {
+        get("nodes", ".spec.podCIDRs[*]") == "10.244.0.0/24 fd00:244::/64"
+    });
 }
 
-fn drift_is_repaired_and_a_request_is_signed(project: &Project, [m1, m2, m3]: [&Host; 3], worker: &Host) {
-    m1.sh(&format!("{ADMIN} delete clusterrolebinding kst:apiserver-to-kubelet"));
+fn drift_is_repaired_and_a_request_is_signed(
+    project: &Project,
+    [m1, m2, m3]: [&Host; 3],
+    worker: &Host,
+) {
+    m1.sh(&format!(
+        "{ADMIN} delete clusterrolebinding kst:apiserver-to-kubelet"
+    ));
     m2.sh("systemctl stop kube-scheduler");
     m3.sh("rm /etc/kubernetes/admin.conf");
     let request = worker
@@ -119,14 +159,20 @@ fn drift_is_repaired_and_a_request_is_signed(project: &Project, [m1, m2, m3]: [&
     ];
     assert_eq!(repaired, expected);
     m2.sh("systemctl is-active kube-scheduler");
-    m3.sh(&format!("{ADMIN} auth can-i get nodes --subresource proxy --as kube-apiserver-kubelet-client"));
+    m3.sh(&format!(
+        "{ADMIN} auth can-i get nodes --subresource proxy --as kube-apiserver-kubelet-client"
+    ));
     let verify = format!(
         "{ADMIN} get csr w1 -o jsonpath={{.status.certificate}} | base64 -d | openssl verify -CAfile {PKI}/ca.crt"
     );
     eventually("the request is signed", || m1.try_sh(&verify).success());
 }
 
-fn certificates_are_renewed_while_the_api_answers(project: &Project, masters: [&Host; 3], worker: &Host) {
+fn certificates_are_renewed_while_the_api_answers(
+    project: &Project,
+    masters: [&Host; 3],
+    worker: &Host,
+) {
     let read_from_any = "cd /etc/kubernetes/node; for last in 11 12 13; do \
          curl -fsS -m 20 --cacert ca.crt --cert kubelet-client.crt --key kubelet-client.key \
          https://10.77.0.$last:6443/api/v1/nodes/w1 && exit; done; exit 1";
@@ -141,7 +187,16 @@ fn certificates_are_renewed_while_the_api_answers(project: &Project, masters: [&
             reads
         });
         // The 365 days that are left are less than a third of the new lifetime.
-        project.report(&["converge", "masters", "--batch", "1", "--set", "cluster.certificate_days=1500"]).ok();
+        project
+            .report(&[
+                "converge",
+                "masters",
+                "--batch",
+                "1",
+                "--set",
+                "cluster.certificate_days=1500",
+            ])
+            .ok();
         drop(running);
         client.join().unwrap()
     });
@@ -158,17 +213,35 @@ fn certificates_are_renewed_while_the_api_answers(project: &Project, masters: [&
     }
 }
 
-fn quorum_outlasts_wrong_flags_and_a_master_that_is_off(project: &Project, m1: &Host, m2: &Host, m3: &mut Host) {
+fn quorum_outlasts_wrong_flags_and_a_master_that_is_off(
+    project: &Project,
+    m1: &Host,
+    m2: &Host,
+    m3: &mut Host,
+) {
     let site = std::fs::read_to_string(project.path("site.kst")).unwrap();
     let converge = |attribute: &str| {
-        project.states(site.replace("manage_firewall = true", &format!("manage_firewall = true, {attribute}")));
-        project.report(&["converge", "masters", "--set", "cluster.certificate_days=1500"])
+        project.states(site.replace(
+            "manage_firewall = true",
+            &format!("manage_firewall = true, {attribute}"),
+        ));
+        project.report(&[
+            "converge",
+            "masters",
+            "--set",
+            "cluster.certificate_days=1500",
+        ])
     };
     // It changes with every start.
     let starts = |masters: &[&Host], unit: &str| -> Vec<String> {
-        masters.iter().map(|master| master.sh(&format!("systemctl show -p InvocationID {unit}"))).collect()
+        masters
+            .iter()
+            .map(|master| master.sh(&format!("systemctl show -p InvocationID {unit}")))
+            .collect()
     };
-    let restarted = |before: &[String], after: Vec<String>| before.iter().zip(after).filter(|(a, b)| *a != b).count();
+    let restarted = |before: &[String], after: Vec<String>| {
+        before.iter().zip(after).filter(|(a, b)| *a != b).count()
+    };
     // A write that meets an election is sent again.
     let write = format!(
         "for try in 1 2 3; do {HOST_PROGRAMS}/etcdctl --cacert {PKI}/etcd-ca.crt --cert {PKI}/apiserver-etcd-client.crt \
@@ -186,12 +259,20 @@ fn quorum_outlasts_wrong_flags_and_a_master_that_is_off(project: &Project, m1: &
             writes
         });
         let masters = [m1, m2, &*m3];
-        for (unit, flags, runs) in [("etcd", "etcd_flags", 5), ("kube-apiserver", "api_flags", 3)] {
+        for (unit, flags, runs) in [
+            ("etcd", "etcd_flags", 5),
+            ("kube-apiserver", "api_flags", 3),
+        ] {
             let before = starts(&masters, unit);
             for run in 0..runs {
                 let report = converge(&format!("{flags} = {{ wrong{run} = 1 }}"));
-                let [failed] = &report.having("failed")[..] else { panic!("{report}") };
-                assert_has(&report.resource(failed).to_string(), &["kept ending", &format!("-wrong{run}")]);
+                let [failed] = &report.having("failed")[..] else {
+                    panic!("{report}")
+                };
+                assert_has(
+                    &report.resource(failed).to_string(),
+                    &["kept ending", &format!("-wrong{run}")],
+                );
                 assert_eq!(restarted(&before, starts(&masters, unit)), 1, "{report}");
             }
             for _ in 0..runs {
@@ -201,10 +282,16 @@ fn quorum_outlasts_wrong_flags_and_a_master_that_is_off(project: &Project, m1: &
             converge("").idle();
         }
 
-        let (change, before) = (r#"etcd_flags = { "snapshot-count" = 5000 }"#, starts(&[m1, m2], "etcd"));
+        let (change, before) = (
+            r#"etcd_flags = { "snapshot-count" = 5000 }"#,
+            starts(&[m1, m2], "etcd"),
+        );
         m3.power_off();
         let report = converge(change);
-        assert_has(&report.resource("service[etcd] at m1").to_string(), &["skipped", "m3 is unreachable"]);
+        assert_has(
+            &report.resource("service[etcd] at m1").to_string(),
+            &["skipped", "m3 is unreachable"],
+        );
         assert_eq!(starts(&[m1, m2], "etcd"), before);
         m3.power_on();
         converge(change).ok();
@@ -224,14 +311,26 @@ fn removal_keeps_what_is_not_named(project: &Project, masters: [&Host; 3]) {
     };
     project.report(&remove).ok();
     for master in masters {
-        assert!(!master.try_sh(&format!("systemctl is-active {UNITS}")).success());
+        assert!(
+            !master
+                .try_sh(&format!("systemctl is-active {UNITS}"))
+                .success()
+        );
         let kept = "ca.crt ca.key etcd-ca.crt etcd-ca.key front-proxy-ca.crt front-proxy-ca.key sa.key sa.pub\n";
         assert_eq!(left(master), kept);
         assert!(master.exists("/var/lib/etcd/member/snap/db"));
     }
     project.report(&remove).idle();
 
-    project.report(&[&remove[..], &["--set", "cluster.purge=[etcd_data, ca_keys]"]].concat()).ok();
+    project
+        .report(
+            &[
+                &remove[..],
+                &["--set", "cluster.purge=[etcd_data, ca_keys]"],
+            ]
+            .concat(),
+        )
+        .ok();
     for master in masters {
         assert_eq!(left(master), "\n");
         assert!(!master.exists("/var/lib/etcd"));
@@ -251,18 +350,36 @@ fn server_with(attributes: &str) -> Project {
 fn a_wrong_parameter_is_refused_at_its_own_line() {
     for (attributes, complaint) in [
         (r#"cluster_cidrs = ["10.244.0.0/33"]"#, "10.244.0.0/33"),
-        (r#"cluster_cidrs = ["10.244.0.0/25"]"#, "each node gets a /24"),
+        (
+            r#"cluster_cidrs = ["10.244.0.0/25"]"#,
+            "each node gets a /24",
+        ),
         (r#"cluster_cidrs = ["10.100.0.0/16"]"#, "overlaps"),
-        (r#"cluster_cidrs = ["10.1.0.0/16", "10.2.0.0/16"]"#, "one of each address family"),
-        (r#"service_cidrs = ["10.96.0.0/12", "fd00::/112"]"#, "same address families"),
-        (r#"dns_address = "10.3.0.10""#, "outside the services' network"),
+        (
+            r#"cluster_cidrs = ["10.1.0.0/16", "10.2.0.0/16"]"#,
+            "one of each address family",
+        ),
+        (
+            r#"service_cidrs = ["10.96.0.0/12", "fd00::/112"]"#,
+            "same address families",
+        ),
+        (
+            r#"dns_address = "10.3.0.10""#,
+            "outside the services' network",
+        ),
         (r#"dns_address = "10.96.0.1""#, "first service address"),
-        (r#"url = "http://10.0.0.1:8080""#, "must start with https://"),
+        (
+            r#"url = "http://10.0.0.1:8080""#,
+            "must start with https://",
+        ),
         (r#"group = "servers""#, "not in the group"),
         ("api_port = 2379", "another part of the cluster"),
     ] {
         let errors = server_with(attributes).refused();
-        assert!(errors.contains(complaint) && errors.contains("[site.kst:4:"), "{attributes}\n{errors}");
+        assert!(
+            errors.contains(complaint) && errors.contains("[site.kst:4:"),
+            "{attributes}\n{errors}"
+        );
     }
 }
 
@@ -272,7 +389,12 @@ fn each_switch_decides_its_own_resources() {
         let project = server_with(attributes);
         let states = std::fs::read_to_string(project.path("site.kst")).unwrap();
         project.kst(&["check"]).unwrap();
-        project.states(format!("{states}dir \"/srv\" {{ requires = [{resource}] }}\n")).kst(&["check"]).success()
+        project
+            .states(format!(
+                "{states}dir \"/srv\" {{ requires = [{resource}] }}\n"
+            ))
+            .kst(&["check"])
+            .success()
     };
     for (switch, resource) in [
         ("manage_certs", r#"ca["main"]"#),
@@ -286,7 +408,11 @@ fn each_switch_decides_its_own_resources() {
         ("is_node", r#"service["kubelet"]"#),
     ] {
         for value in [true, false] {
-            assert_eq!(declares(&format!("{switch} = {value}"), resource), value, "{switch}");
+            assert_eq!(
+                declares(&format!("{switch} = {value}"), resource),
+                value,
+                "{switch}"
+            );
         }
     }
 }
@@ -298,5 +424,8 @@ fn the_example_is_short_and_the_guide_shows_it() {
     assert!(site.lines().count() <= 40);
     assert!(guide.contains(&read("states/cluster/inventory.ini")));
 
-    Project::new().copy("states/cluster").kst(&["check"]).unwrap();
+    Project::new()
+        .copy("states/cluster")
+        .kst(&["check"])
+        .unwrap();
 }

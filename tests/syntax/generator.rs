@@ -15,7 +15,11 @@ impl Generator {
     pub fn new(seed: u8, round: u8) -> Self {
         let mut bytes = [seed; 32];
         bytes[0] = round;
-        Self { random: TestRng::from_seed(RngAlgorithm::ChaCha, &bytes), text: String::new(), comments: 0 }
+        Self {
+            random: TestRng::from_seed(RngAlgorithm::ChaCha, &bytes),
+            text: String::new(),
+            comments: 0,
+        }
     }
 
     pub fn below(&mut self, bound: usize) -> usize {
@@ -79,7 +83,11 @@ impl Generator {
     }
 
     fn comma_or_line(&mut self) {
-        if self.below(2) == 0 { self.fill("_,~", &[], 0) } else { self.line_break() }
+        if self.below(2) == 0 {
+            self.fill("_,~", &[], 0)
+        } else {
+            self.line_break()
+        }
     }
 
     fn statements(&mut self, depth: usize) {
@@ -99,7 +107,10 @@ impl Generator {
             ("file a~{~@~}", &[Self::attributes]),
             ("on a~{@~}", &[body]),
             ("for k_,_v in ~@~{@~}", &[value, body]),
-            ("if !@~{@~}~else if a~{@~}~else~{@~}", &[value, body, body, body]),
+            (
+                "if !@~{@~}~else if a~{@~}~else~{@~}",
+                &[value, body, body, body],
+            ),
             ("state s_(~@~)~{@~}", &[Self::parameters, body]),
         ];
         self.choose(if depth == 0 { &forms[..7] } else { forms }, depth);
@@ -120,7 +131,10 @@ impl Generator {
     fn parameters(&mut self, depth: usize) {
         let forms: Part = |g, depth| {
             g.choose(
-                &[("@_:_@", &[Self::key, Self::ty]), ("@:@_=~@", &[Self::key, Self::ty, Self::expression])],
+                &[
+                    ("@_:_@", &[Self::key, Self::ty]),
+                    ("@:@_=~@", &[Self::key, Self::ty, Self::expression]),
+                ],
                 depth,
             );
         };
@@ -145,13 +159,23 @@ impl Generator {
     }
 
     fn line_expression(&mut self, depth: usize) {
-        self.choose(&[("@", &[Self::operand]), ("@_@~@", &[Self::operand, Self::operator, Self::operand])], depth + 1);
+        self.choose(
+            &[
+                ("@", &[Self::operand]),
+                ("@_@~@", &[Self::operand, Self::operator, Self::operand]),
+            ],
+            depth + 1,
+        );
     }
 
     fn expression(&mut self, depth: usize) {
         let operand: Part = Self::operand;
-        let forms: &[(&str, &[Part])] =
-            &[("@", &[operand]), ("@", &[operand]), ("@~@~@", &[operand, Self::operator, operand]), ("a~.b[0]", &[])];
+        let forms: &[(&str, &[Part])] = &[
+            ("@", &[operand]),
+            ("@", &[operand]),
+            ("@~@~@", &[operand, Self::operator, operand]),
+            ("a~.b[0]", &[]),
+        ];
         self.choose(forms, depth + 1);
     }
 
@@ -161,12 +185,21 @@ impl Generator {
         let entries: Part = |g, depth| {
             let forms: Part = |g, depth| {
                 let (bare, quoted): (Part, Part) = (Self::key, Self::string);
-                g.choose(&[("@_=~@", &[bare, Self::expression]), ("@_=~@", &[quoted, Self::expression])], depth + 1);
+                g.choose(
+                    &[
+                        ("@_=~@", &[bare, Self::expression]),
+                        ("@_=~@", &[quoted, Self::expression]),
+                    ],
+                    depth + 1,
+                );
             };
             g.repeat(forms, Self::comma_or_line, depth);
         };
         let forms: &[(&str, &[Part])] = &[
-            ("@", &[|g, _| g.one_of(&["a", "type", "null", "0644", "30s", "a.b.in", "- -1"])]),
+            (
+                "@",
+                &[|g, _| g.one_of(&["a", "type", "null", "0644", "30s", "a.b.in", "- -1"])],
+            ),
             ("@", &[Self::string]),
             ("[~@~]", &[items]),
             ("f(~@~).a", &[items]),
@@ -175,7 +208,10 @@ impl Generator {
             ("a[~@~]", &[value]),
             ("[~@ ~for ~x ~in ~@ ~if ~@~]", &[value, value, value]),
             ("{~k_=~@ ~for k, v in @~}", &[value, value]),
-            ("if (@)~{~@~}~else if b~{~@~}~else~{~@~}", &[value, value, value, value]),
+            (
+                "if (@)~{~@~}~else if b~{~@~}~else~{~@~}",
+                &[value, value, value, value],
+            ),
         ];
         self.choose(if depth == 0 { &forms[..2] } else { forms }, depth);
     }
@@ -183,7 +219,9 @@ impl Generator {
     fn string(&mut self, depth: usize) {
         let lines: Part = |g, _| {
             for _ in 0..g.below(8) {
-                g.one_of(&["\n", "\n  ", "\n    ", "\n\t", " ", "a", "# b", "${c}", "\\n", "\r\r\n"]);
+                g.one_of(&[
+                    "\n", "\n  ", "\n    ", "\n\t", " ", "a", "# b", "${c}", "\\n", "\r\r\n",
+                ]);
             }
         };
         let forms: &[(&str, &[Part])] = &[

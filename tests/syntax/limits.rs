@@ -1,6 +1,6 @@
 //! Nesting is accepted up to the limit and refused past it, on an ordinary thread's stack.
 
-use kst::base::limits::NESTING;
+use kst_core::limits::NESTING;
 
 use crate::outline;
 
@@ -24,9 +24,9 @@ const NESTS: [(&str, &str, &str, &str); 15] = [
 ];
 
 fn nested(depth: usize) -> impl Iterator<Item = String> {
-    NESTS
-        .into_iter()
-        .map(move |(head, open, middle, close)| [head, &open.repeat(depth), middle, &close.repeat(depth)].concat())
+    NESTS.into_iter().map(move |(head, open, middle, close)| {
+        [head, &open.repeat(depth), middle, &close.repeat(depth)].concat()
+    })
 }
 
 #[test]
@@ -51,7 +51,11 @@ fn nesting_past_the_limit_is_one_error() {
 
 #[test]
 fn brackets_and_operators_count_together() {
-    let text = format!("let x = {}1{}", "[".repeat(20), format!("{}]", " + 1".repeat(20)).repeat(20));
+    let text = format!(
+        "let x = {}1{}",
+        "[".repeat(20),
+        format!("{}]", " + 1".repeat(20)).repeat(20)
+    );
     assert_eq!(outline::parse(&text).1.len(), 1);
 }
 

@@ -1,18 +1,23 @@
 //! Each mistake gives exactly one error, which points at the place and says what to write instead.
 
-use kst::base::{Palette, SourceMap, render};
+use kst_core::{Palette, SourceMap, render};
 
 /// Every error in `text`, as the user sees it.
 pub fn rendered(text: &str) -> Vec<String> {
     let sources = SourceMap::default();
-    let (_, errors) = kst::syntax::parse(&sources.add("site.kst", text.to_owned()));
-    errors.iter().map(|error| render(error, &sources, Palette::Plain)).collect()
+    let (_, errors) = kst_syntax::parse(&sources.add("site.kst", text.to_owned()));
+    errors
+        .iter()
+        .map(|error| render(error, &sources, Palette::Plain))
+        .collect()
 }
 
 #[track_caller]
 fn sole_error(text: &str) -> String {
     let errors = rendered(&format!("{text}\n"));
-    let [error] = errors.as_slice() else { panic!("expected one error in\n{text}\n{}", errors.concat()) };
+    let [error] = errors.as_slice() else {
+        panic!("expected one error in\n{text}\n{}", errors.concat())
+    };
     assert!(error.contains("help: "), "{error}");
     let with_crlf = rendered(&format!("{text}\n").replace('\n', "\r\n"));
     assert_eq!(with_crlf.concat(), *error, "with CRLF");

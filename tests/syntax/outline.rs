@@ -1,10 +1,10 @@
 //! A syntax tree as one line of text, without spans, so that tests can state and compare its shape.
 
-use kst::base::{Diagnostic, SourceMap};
-use kst::syntax::ast::*;
+use kst_core::{Diagnostic, SourceMap};
+use kst_syntax::ast::*;
 
 pub fn parse(text: &str) -> (File, Vec<Diagnostic>) {
-    kst::syntax::parse(&SourceMap::default().add("site.kst", text.to_owned()))
+    kst_syntax::parse(&SourceMap::default().add("site.kst", text.to_owned()))
 }
 
 /// The outline of a file that must have no syntax error.
@@ -34,27 +34,50 @@ fn block(block: &Block) -> String {
 fn statement(statement: &Statement) -> String {
     match &statement.kind {
         StatementKind::Resource(resource) => {
-            let attributes = joined(&resource.attributes, ", ", |it| format!("{}={}", it.name.text, expr(&it.value)));
+            let attributes = joined(&resource.attributes, ", ", |it| {
+                format!("{}={}", it.name.text, expr(&it.value))
+            });
             let broken = if resource.broken.is_empty() { "" } else { "!" };
-            format!("{} {} {{{attributes}}}{broken}", qualified(&resource.kind), expr(&resource.name))
+            format!(
+                "{} {} {{{attributes}}}{broken}",
+                qualified(&resource.kind),
+                expr(&resource.name)
+            )
         }
         StatementKind::Let { name, value } => format!("let {}={}", name.text, expr(value)),
         StatementKind::Output { name, value } => format!("output {}={}", name.text, expr(value)),
-        StatementKind::If { branches, otherwise } => {
-            joined(branches, " else ", |(condition, body)| format!("if {} {}", expr(condition), block(body)))
-                + &optional(otherwise, |body| format!(" else {}", block(body)))
+        StatementKind::If {
+            branches,
+            otherwise,
+        } => {
+            joined(branches, " else ", |(condition, body)| {
+                format!("if {} {}", expr(condition), block(body))
+            }) + &optional(otherwise, |body| format!(" else {}", block(body)))
         }
-        StatementKind::For { each: clause, body } => format!("{} {}", each(clause, &None), block(body)),
+        StatementKind::For { each: clause, body } => {
+            format!("{} {}", each(clause, &None), block(body))
+        }
         StatementKind::On { hosts, body } => format!("on {} {}", expr(hosts), block(body)),
         StatementKind::Import { path, alias } => {
-            format!("import {:?}{}", path.text, optional(alias, |alias| format!(" as {}", alias.text)))
+            format!(
+                "import {:?}{}",
+                path.text,
+                optional(alias, |alias| format!(" as {}", alias.text))
+            )
         }
         StatementKind::State(state) => {
             let parameters = joined(&state.parameters, ", ", parameter);
-            format!("{}state {}({parameters}) {}", doc(&state.doc), state.name.text, block(&state.body))
+            format!(
+                "{}state {}({parameters}) {}",
+                doc(&state.doc),
+                state.name.text,
+                block(&state.body)
+            )
         }
         StatementKind::Type { name, ty: aliased } => format!("type {}={}", name.text, ty(aliased)),
-        StatementKind::Assert { condition, message } => format!("assert {}, {}", expr(condition), expr(message)),
+        StatementKind::Assert { condition, message } => {
+            format!("assert {}, {}", expr(condition), expr(message))
+        }
         StatementKind::Project { name } => format!("project {}", expr(name)),
         StatementKind::Broken => "BROKEN".to_owned(),
     }
@@ -70,12 +93,22 @@ fn qualified(name: &Qualified) -> String {
 
 fn each(each: &Each, filter: &Option<std::sync::Arc<Expr>>) -> String {
     let key = optional(&each.key, |key| format!("{}, ", key.text));
-    format!("for {key}{} in {}{}", each.item.text, expr(&each.over), optional(filter, |it| format!(" if {}", expr(it))))
+    format!(
+        "for {key}{} in {}{}",
+        each.item.text,
+        expr(&each.over),
+        optional(filter, |it| format!(" if {}", expr(it)))
+    )
 }
 
 fn parameter(parameter: &Parameter) -> String {
     let default = optional(&parameter.default, |default| format!("={}", expr(default)));
-    format!("{}{}: {}{default}", doc(&parameter.doc), parameter.name.text, ty(&parameter.ty))
+    format!(
+        "{}{}: {}{default}",
+        doc(&parameter.doc),
+        parameter.name.text,
+        ty(&parameter.ty)
+    )
 }
 
 fn ty(written: &TypeExpr) -> String {
@@ -110,21 +143,53 @@ fn expr(written: &Expr) -> String {
         }
         ExprKind::Name(name) => name.to_string(),
         ExprKind::List(items) => format!("[{}]", joined(items, ", ", |item| expr(item))),
-        ExprKind::Map(entries) => format!("{{{}}}", joined(entries, ", ", |(k, v)| format!("{}={}", expr(k), expr(v)))),
-        ExprKind::ListFor { item, each: clause, filter } => format!("[{} {}]", expr(item), each(clause, filter)),
-        ExprKind::MapFor { key, value, each: clause, filter } => {
+        ExprKind::Map(entries) => format!(
+            "{{{}}}",
+            joined(entries, ", ", |(k, v)| format!("{}={}", expr(k), expr(v)))
+        ),
+        ExprKind::ListFor {
+            item,
+            each: clause,
+            filter,
+        } => format!("[{} {}]", expr(item), each(clause, filter)),
+        ExprKind::MapFor {
+            key,
+            value,
+            each: clause,
+            filter,
+        } => {
             format!("{{{}={} {}}}", expr(key), expr(value), each(clause, filter))
         }
         ExprKind::Field { of, name } => format!("{}.{}", expr(of), name.text),
         ExprKind::Index { of, index } => format!("{}[{}]", expr(of), expr(index)),
-        ExprKind::Call { function, arguments } => {
-            format!("{}({})", function.text, joined(arguments, ", ", |it| expr(it)))
+        ExprKind::Call {
+            function,
+            arguments,
+        } => {
+            format!(
+                "{}({})",
+                function.text,
+                joined(arguments, ", ", |it| expr(it))
+            )
         }
         ExprKind::At { reference, host } => format!("({} at {})", expr(reference), expr(host)),
         ExprKind::Unary { operator, operand } => format!("({operator:?} {})", expr(operand)),
-        ExprKind::Binary { operator, left, right } => format!("({} {} {})", expr(left), operator.symbol(), expr(right)),
-        ExprKind::If { condition, then, otherwise } => {
-            format!("(if {} {} {})", expr(condition), expr(then), expr(otherwise))
+        ExprKind::Binary {
+            operator,
+            left,
+            right,
+        } => format!("({} {} {})", expr(left), operator.symbol(), expr(right)),
+        ExprKind::If {
+            condition,
+            then,
+            otherwise,
+        } => {
+            format!(
+                "(if {} {} {})",
+                expr(condition),
+                expr(then),
+                expr(otherwise)
+            )
         }
         ExprKind::Parenthesised(inner) => format!("<{}>", expr(inner)),
         ExprKind::Broken => "BROKEN".to_owned(),

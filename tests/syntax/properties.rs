@@ -1,6 +1,6 @@
 //! What holds for any input, tried on seeded random ones.
 
-use kst::base::{Palette, SourceMap, render};
+use kst_core::{Palette, SourceMap, render};
 
 use crate::formatting::formatted;
 use crate::generator::Generator;
@@ -13,14 +13,27 @@ fn generators() -> impl Iterator<Item = Generator> {
 }
 
 fn comments(text: &str) -> Vec<&str> {
-    outline::parse(text).0.comments.iter().map(|comment| &text[comment.range()]).collect()
+    outline::parse(text)
+        .0
+        .comments
+        .iter()
+        .map(|comment| &text[comment.range()])
+        .collect()
 }
 
 #[track_caller]
 fn formats_faithfully(text: &str) {
     let (tree, once) = (outline::of(text), formatted(text));
-    assert_eq!(outline::of(&once), tree, "the meaning of\n{text}\nin\n{once}");
-    assert_eq!(comments(&once), comments(text), "the comments of\n{text}\nin\n{once}");
+    assert_eq!(
+        outline::of(&once),
+        tree,
+        "the meaning of\n{text}\nin\n{once}"
+    );
+    assert_eq!(
+        comments(&once),
+        comments(text),
+        "the comments of\n{text}\nin\n{once}"
+    );
     let twice = formatted(&once);
     assert!(twice == once, "from\n{text}\nonce\n{once}\ntwice\n{twice}");
 }
@@ -28,15 +41,30 @@ fn formats_faithfully(text: &str) {
 /// Whatever the text is, its errors can be drawn; and without any it can be formatted.
 fn survives(text: &str) {
     let sources = SourceMap::default();
-    let (file, errors) = kst::syntax::parse(&sources.add("site.kst", text.to_owned()));
+    let (file, errors) = kst_syntax::parse(&sources.add("site.kst", text.to_owned()));
     for error in &errors {
-        assert!(error.help.is_some() && !error.labels.is_empty(), "{error:?}");
-        assert!(error.labels.iter().all(|label| text.get(label.span.range()).is_some()), "{error:?} in\n{text}");
+        assert!(
+            error.help.is_some() && !error.labels.is_empty(),
+            "{error:?}"
+        );
+        assert!(
+            error
+                .labels
+                .iter()
+                .all(|label| text.get(label.span.range()).is_some()),
+            "{error:?} in\n{text}"
+        );
     }
     match errors.first() {
-        Some(error) => assert!(render(error, &sources, Palette::Plain).contains("site.kst:"), "{error:?} in\n{text}"),
+        Some(error) => assert!(
+            render(error, &sources, Palette::Plain).contains("site.kst:"),
+            "{error:?} in\n{text}"
+        ),
         None => {
-            assert!(!outline::statements(&file.statements).contains("BROKEN"), "no error for\n{text}");
+            assert!(
+                !outline::statements(&file.statements).contains("BROKEN"),
+                "no error for\n{text}"
+            );
             formats_faithfully(text);
         }
     }
@@ -63,10 +91,16 @@ fn line_endings_make_no_difference() {
 #[test]
 fn random_text_never_panics() {
     for mut generator in generators() {
-        let bytes: Vec<_> = (0..generator.below(200)).map(|_| generator.below(256) as u8).collect();
+        let bytes: Vec<_> = (0..generator.below(200))
+            .map(|_| generator.below(256) as u8)
+            .collect();
         survives(&String::from_utf8_lossy(&bytes));
         for _ in 0..4 {
-            survives(&(0..generator.below(20)).map(|_| generator.pick(PIECES)).collect::<String>());
+            survives(
+                &(0..generator.below(20))
+                    .map(|_| generator.pick(PIECES))
+                    .collect::<String>(),
+            );
         }
     }
 }
@@ -74,13 +108,23 @@ fn random_text_never_panics() {
 #[test]
 fn damaged_programs_never_panic() {
     for mut generator in generators() {
-        let program =
-            if generator.below(4) == 0 { include_str!("canonical.kst").to_owned() } else { generator.program() };
+        let program = if generator.below(4) == 0 {
+            include_str!("canonical.kst").to_owned()
+        } else {
+            generator.program()
+        };
         let mut text = program;
         for _ in 0..3 {
             let start = text.floor_char_boundary(generator.below(text.len() + 1));
             let end = text.floor_char_boundary(start + generator.below(4));
-            text.replace_range(start..end, if generator.below(3) == 0 { "" } else { generator.pick(PIECES) });
+            text.replace_range(
+                start..end,
+                if generator.below(3) == 0 {
+                    ""
+                } else {
+                    generator.pick(PIECES)
+                },
+            );
             survives(&text);
         }
     }

@@ -5,7 +5,15 @@ use crate::outline;
 
 fn lines_with_errors(text: &str) -> Vec<usize> {
     let (_, errors) = outline::parse(text);
-    errors.iter().map(|error| text[..error.labels[0].span.range().start].matches('\n').count() + 1).collect()
+    errors
+        .iter()
+        .map(|error| {
+            text[..error.labels[0].span.range().start]
+                .matches('\n')
+                .count()
+                + 1
+        })
+        .collect()
 }
 
 #[test]
@@ -38,10 +46,19 @@ fn what_surrounds_a_mistake_is_kept() {
         ("let a = 1 +\nlet b = 2", "let a=BROKEN; let b=2"),
         ("let a = [1,\ndir \"/b\" {}", "let a=BROKEN; dir \"/b\" {}"),
         ("???\n!!!\nlet b = 2", "BROKEN; let b=2"),
-        ("x \"y\" {\n  a: 1\n  b = 2 2\n  c = 3\n}", "x \"y\" {b=BROKEN, c=3}!"),
-        ("x \"y\" {\n  a = 1\nx \"z\" {}", "x \"y\" {a=1}!; x \"z\" {}"),
+        (
+            "x \"y\" {\n  a: 1\n  b = 2 2\n  c = 3\n}",
+            "x \"y\" {b=BROKEN, c=3}!",
+        ),
+        (
+            "x \"y\" {\n  a = 1\nx \"z\" {}",
+            "x \"y\" {a=1}!; x \"z\" {}",
+        ),
         ("if a and b {\n  let c = 1\n}", "if BROKEN {let c=1}"),
-        ("state s(a = 1, b: Int) {}", "state s(a: Any=BROKEN, b: Int) {}"),
+        (
+            "state s(a = 1, b: Int) {}",
+            "state s(a: Any=BROKEN, b: Int) {}",
+        ),
     ] {
         let (file, errors) = outline::parse(text);
         assert!(!errors.is_empty(), "{text}");
@@ -82,13 +99,19 @@ fn errors_never_quote_a_secret() {
         "# let a = secret(\"canary\")\nlet b = 1.5",
     ] {
         let shown = rendered(text).concat();
-        assert!(shown.contains("***") && !shown.contains("anary"), "{text}\n{shown}");
+        assert!(
+            shown.contains("***") && !shown.contains("anary"),
+            "{text}\n{shown}"
+        );
     }
 }
 
 #[test]
 fn only_the_strings_of_a_secret_are_concealed() {
-    let source = kst::base::SourceMap::default().add("site.kst", "let a = [secret(f(\"é\", b)), \"c\"]".to_owned());
-    assert!(kst::syntax::parse(&source).1.is_empty());
+    let source = kst_core::SourceMap::default().add(
+        "site.kst",
+        "let a = [secret(f(\"é\", b)), \"c\"]".to_owned(),
+    );
+    assert!(kst_syntax::parse(&source).1.is_empty());
     assert_eq!(source.printable(), "let a = [secret(f(\"**\", b)), \"c\"]");
 }

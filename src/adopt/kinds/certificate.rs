@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
+use kst_core::value::Value;
+use kst_core::{AbsPath, HostName};
+use kst_host::{FileKind, Reach, Stat};
+use kst_pki::{Bundle, Certificate, PrivateKey};
+use kst_world::{Halt, View};
+
 use super::{Options, files, permissions};
 use crate::adopt::Draft;
 use crate::adopt::inquiry::together;
-use crate::base::{AbsPath, HostName};
-use crate::host::{FileKind, Reach, Stat};
-use crate::pki::{Bundle, Certificate, PrivateKey};
-use crate::value::Value;
-use crate::world::{Halt, View};
 
 const DAY: u64 = 86_400;
 const LARGEST_PEM: u64 = 256 << 10;
@@ -43,13 +44,24 @@ impl Search<'_, '_> {
         let issuers = self.issuers(&pair, options.ca.as_ref())?;
         if issuers.is_empty() && !certificate.is_self_signed() {
             let issuer = certificate.issuer.short_name();
-            let reason = format!("its CA `{issuer}` was not found here with a key; `--ca` names it");
+            let reason =
+                format!("its CA `{issuer}` was not found here with a key; `--ca` names it");
             return self.as_files(path, Some(&pair.key), &reason);
         }
-        let usage = [(identity.usage.server, "server"), (identity.usage.client, "client")];
-        let usage: Vec<_> = usage.into_iter().filter_map(|(has, word)| has.then_some(word)).collect();
+        let usage = [
+            (identity.usage.server, "server"),
+            (identity.usage.client, "client"),
+        ];
+        let usage: Vec<_> = usage
+            .into_iter()
+            .filter_map(|(has, word)| has.then_some(word))
+            .collect();
         let Some(common_name) = identity.subject.common_name().filter(|_| !usage.is_empty()) else {
-            return self.as_files(path, Some(&pair.key), "it has no common name, or is not for TLS");
+            return self.as_files(
+                path,
+                Some(&pair.key),
+                "it has no common name, or is not for TLS",
+            );
         };
         let mut drafts = self.authorities(&issuers)?;
         let draft = pair
@@ -69,7 +81,9 @@ impl Search<'_, '_> {
     pub fn ca(&self, path: &AbsPath, options: &Options) -> Result<Vec<Draft>, Halt> {
         let certificate = self.certificate(path)?;
         if !certificate.is_authority() {
-            return Err(Halt::failed(format!("{path} is not the certificate of a CA; adopt it as a `cert`")));
+            return Err(Halt::failed(format!(
+                "{path} is not the certificate of a CA; adopt it as a `cert`"
+            )));
         }
         let Some(pair) = self.signer(path, options.key.as_ref())? else {
             return self.as_files(path, None, NO_KEY);
@@ -79,10 +93,17 @@ impl Search<'_, '_> {
         self.authorities(&chain)
     }
 
-    fn as_files(&self, path: &AbsPath, key: Option<&AbsPath>, reason: &str) -> Result<Vec<Draft>, Halt> {
-        let note = format!("The certificate is adopted as a file, which kst does not renew: {reason}.");
+    fn as_files(
+        &self,
+        path: &AbsPath,
+        key: Option<&AbsPath>,
+        reason: &str,
+    ) -> Result<Vec<Draft>, Halt> {
+        let note =
+            format!("The certificate is adopted as a file, which kst does not renew: {reason}.");
         let certificate = files::file(self.view, path).map(|draft| draft.noting(note));
-        let key = key.map(|key| files::closed(self.view, key, &self.stat(key)?, "it is a private key"));
+        let key =
+            key.map(|key| files::closed(self.view, key, &self.stat(key)?, "it is a private key"));
         together([certificate].into_iter().chain(key))
     }
 
@@ -93,7 +114,10 @@ impl Search<'_, '_> {
             let subject = pair.certificate.subject();
             let draft = pair
                 .draft("ca")
-                .maybe("parent", drafts.last().map(|parent| parent.reference(self.host)))
+                .maybe(
+                    "parent",
+                    drafts.last().map(|parent| parent.reference(self.host)),
+                )
                 .maybe("common_name", subject.common_name())
                 .listing("organizations", subject.organizations());
             drafts.push(self.with_access(draft, pair)?);
@@ -105,7 +129,11 @@ impl Search<'_, '_> {
     fn with_access(&self, draft: Draft, pair: &Pair) -> Result<Draft, Halt> {
         let (public, key) = (self.stat(&pair.path)?, self.stat(&pair.key)?);
         let is_shared = (public.uid, public.gid) == (key.uid, key.gid);
-        let draft = if is_shared { draft.with_owners(self.view, &key)? } else { draft };
+        let draft = if is_shared {
+            draft.with_owners(self.view, &key)?
+        } else {
+            draft
+        };
         let is_unusual = key.mode != 0o600 && key.mode & 0o007 == 0;
         Ok(draft.maybe("key_mode", is_unusual.then(|| permissions::mode(&key))))
     }
@@ -127,20 +155,52 @@ impl Search<'_, '_> {
     /// The CA of a file whose key is there, wherever it stands in the file.
     fn signer(&self, path: &AbsPath, given: Option<&AbsPath>) -> Result<Option<Pair>, Halt> {
         let bundle = self.bundle(path)?;
-        self.pair(path, &Vec::from_iter(bundle.iter().filter(|certificate| certificate.is_authority())), given)
+        self.pair(
+            path,
+            &Vec::from_iter(
+                bundle
+                    .iter()
+                    .filter(|certificate| certificate.is_authority()),
+            ),
+            given,
+        )
     }
 
     /// One of the candidates with the key that was given, else with one in a usual place.
-    fn pair(&self, path: &AbsPath, candidates: &[&Certificate], given: Option<&AbsPath>) -> Result<Option<Pair>, Halt> {
+    fn pair(
+        &self,
+        path: &AbsPath,
+        candidates: &[&Certificate],
+        given: Option<&AbsPath>,
+    ) -> Result<Option<Pair>, Halt> {
         let with_key = |key: &AbsPath| -> Result<Option<Pair>, Halt> {
-            let Some(Ok(private)) = self.view.read(key)?.map(PrivateKey::from_pem) else { return Ok(None) };
-            let fitting = candidates.iter().copied().find(|candidate| candidate.public_key == *private.public());
-            Ok(fitting.map(|fitting| Pair { certificate: fitting.clone(), path: path.clone(), key: key.clone() }))
+            let Some(Ok(private)) = self.view.read(key)?.map(PrivateKey::from_pem) else {
+                return Ok(None);
+            };
+            let fitting = candidates
+                .iter()
+                .copied()
+                .find(|candidate| candidate.public_key == *private.public());
+            Ok(fitting.map(|fitting| Pair {
+                certificate: fitting.clone(),
+                path: path.clone(),
+                key: key.clone(),
+            }))
         };
         let Some(key) = given else {
-            return Ok(among(usual_keys(path).filter(|key| key != path).map(|key| with_key(&key)))?.into_iter().next());
+            return Ok(among(
+                usual_keys(path)
+                    .filter(|key| key != path)
+                    .map(|key| with_key(&key)),
+            )?
+            .into_iter()
+            .next());
         };
-        let unfit = || Halt::failed(format!("{key} is not the key of {path}, or has a passphrase"));
+        let unfit = || {
+            Halt::failed(format!(
+                "{key} is not the key of {path}, or has a passphrase"
+            ))
+        };
         with_key(key)?.ok_or_else(unfit).map(Some)
     }
 
@@ -150,7 +210,9 @@ impl Search<'_, '_> {
         if let Some(path) = given {
             let Some(issuer) = self.issuer_at(path, &signed.certificate)? else {
                 let signed = &signed.path;
-                return Err(Halt::failed(format!("{path} did not sign {signed}, or its key is not beside it")));
+                return Err(Halt::failed(format!(
+                    "{path} did not sign {signed}, or its key is not beside it"
+                )));
             };
             chain.push(issuer);
         }
@@ -160,8 +222,14 @@ impl Search<'_, '_> {
                 break;
             }
             let nearby = self.certificates_near(&lowest.path)?;
-            let issuers = among(nearby.iter().map(|path| self.issuer_at(path, &lowest.certificate)))?;
-            let Some(issuer) = issuers.into_iter().next() else { break };
+            let issuers = among(
+                nearby
+                    .iter()
+                    .map(|path| self.issuer_at(path, &lowest.certificate)),
+            )?;
+            let Some(issuer) = issuers.into_iter().next() else {
+                break;
+            };
             chain.push(issuer);
         }
         Ok(chain)
@@ -178,12 +246,20 @@ impl Search<'_, '_> {
 
     /// In its directory and in the one above.
     fn certificates_near(&self, path: &AbsPath) -> Result<Vec<AbsPath>, Halt> {
-        let listings = path.ancestors().take(2).map(|directory| self.view.walk(&directory, Reach::Children).map(Some));
+        let listings = path
+            .ancestors()
+            .take(2)
+            .map(|directory| self.view.walk(&directory, Reach::Children).map(Some));
         let entries = among(listings)?.concat().into_iter().filter(|entry| {
-            let is_named = [".crt", ".pem", ".cer", ".cert"].iter().any(|end| entry.path.to_string().ends_with(end));
+            let is_named = [".crt", ".pem", ".cer", ".cert"]
+                .iter()
+                .any(|end| entry.path.to_string().ends_with(end));
             is_named && entry.stat.kind == FileKind::File && entry.stat.size <= LARGEST_PEM
         });
-        Ok(entries.map(|entry| entry.path).take(MOST_NEIGHBOURS).collect())
+        Ok(entries
+            .map(|entry| entry.path)
+            .take(MOST_NEIGHBOURS)
+            .collect())
     }
 }
 
@@ -191,20 +267,37 @@ impl Pair {
     /// Named with its directory, since a host has many a `ca.crt`.
     fn draft(&self, kind: &str) -> Draft {
         let path = self.path.as_path();
-        let parts = [path.parent().and_then(|directory| directory.file_name()), path.file_stem()];
-        let name: Vec<_> = parts.into_iter().flatten().map(|part| part.to_string_lossy()).collect();
-        Draft::new(kind, name.join("/")).with("cert", self.path.to_string()).with("key", self.key.to_string())
+        let parts = [
+            path.parent().and_then(|directory| directory.file_name()),
+            path.file_stem(),
+        ];
+        let name: Vec<_> = parts
+            .into_iter()
+            .flatten()
+            .map(|part| part.to_string_lossy())
+            .collect();
+        Draft::new(kind, name.join("/"))
+            .with("cert", self.path.to_string())
+            .with("key", self.key.to_string())
     }
 }
 
 /// The guesses that proved right. One that cannot be read is only wrong.
 fn among<T>(guesses: impl Iterator<Item = Result<Option<T>, Halt>>) -> Result<Vec<T>, Halt> {
-    together(guesses.filter(|guess| !matches!(guess, Err(Halt::Failed(_)))).filter_map(Result::transpose))
+    together(
+        guesses
+            .filter(|guess| !matches!(guess, Err(Halt::Failed(_))))
+            .filter_map(Result::transpose),
+    )
 }
 
 /// Where kubeadm, cfssl, certbot, easy-rsa and the distributions put the key of a certificate.
 fn usual_keys(certificate: &AbsPath) -> impl Iterator<Item = AbsPath> {
-    let stem = certificate.as_path().file_stem().unwrap_or_default().to_string_lossy();
+    let stem = certificate
+        .as_path()
+        .file_stem()
+        .unwrap_or_default()
+        .to_string_lossy();
     let names = [
         format!("{stem}.key"),
         format!("{stem}-key.pem"),
@@ -213,12 +306,22 @@ fn usual_keys(certificate: &AbsPath) -> impl Iterator<Item = AbsPath> {
         "key.pem".into(),
         "privkey.pem".into(),
     ];
-    let directories = ["..", "../private", "../../private"].map(|relative| certificate.join(relative));
-    directories.into_iter().flat_map(move |directory| names.clone().map(|name| directory.join(name)))
+    let directories =
+        ["..", "../private", "../../private"].map(|relative| certificate.join(relative));
+    directories
+        .into_iter()
+        .flat_map(move |directory| names.clone().map(|name| directory.join(name)))
 }
 
 /// In whole days, since signers date a certificate back by some minutes.
 fn lifetime(certificate: &Certificate) -> Duration {
-    let seconds = certificate.not_before.until(certificate.not_after).as_secs();
-    Duration::from_secs(if seconds < DAY { seconds.max(1) } else { (seconds / DAY).min(36_500) * DAY })
+    let seconds = certificate
+        .not_before
+        .until(certificate.not_after)
+        .as_secs();
+    Duration::from_secs(if seconds < DAY {
+        seconds.max(1)
+    } else {
+        (seconds / DAY).min(36_500) * DAY
+    })
 }

@@ -1,11 +1,12 @@
 //! The current context of a kubeconfig. Credentials are declared only where the file names them by path.
 
+use kst_core::AbsPath;
+use kst_core::value::Value;
+use kst_data::Dialect;
+use kst_world::{Halt, View};
+
 use super::files;
 use crate::adopt::Draft;
-use crate::base::AbsPath;
-use crate::data::{self, Dialect};
-use crate::value::Value;
-use crate::world::{Halt, View};
 
 const LISTS: [&str; 3] = ["clusters", "users", "contexts"];
 
@@ -23,12 +24,18 @@ impl<'a> Part<'a> {
     }
 
     fn entries(self, list: &str) -> &'a [Value] {
-        self.get(list).0.and_then(Value::as_list).unwrap_or_default()
+        self.get(list)
+            .0
+            .and_then(Value::as_list)
+            .unwrap_or_default()
     }
 
     /// The name and the body of an entry: that which is named, else the first.
     fn entry(self, sort: &str, name: Option<&str>) -> Option<(&'a str, Self)> {
-        let mut entries = self.entries(&format!("{sort}s")).iter().map(|entry| Self(Some(entry)));
+        let mut entries = self
+            .entries(&format!("{sort}s"))
+            .iter()
+            .map(|entry| Self(Some(entry)));
         let found = entries.find(|entry| name.is_none() || entry.text("name") == name)?;
         Some((found.text("name")?, found.get(sort)))
     }
@@ -39,14 +46,20 @@ pub fn kubeconfig(view: &View, path: &AbsPath) -> Result<Draft, Halt> {
     let bytes = view.read(path)?.unwrap_or_default();
     // The parser's reason is dropped, since it could quote a credential.
     let documents =
-        data::from_yaml_documents(&String::from_utf8_lossy(&bytes), Dialect::Kubernetes).unwrap_or_default();
+        kst_data::from_yaml_documents(&String::from_utf8_lossy(&bytes), Dialect::Kubernetes)
+            .unwrap_or_default();
     let root = Part(documents.first());
     if LISTS.iter().all(|list| root.entries(list).is_empty()) {
         return Err(Halt::failed(format!("{path} is no kubeconfig")));
     }
     match declared(path, root) {
         Some(draft) => draft.with_permissions(view, &stat),
-        None => files::closed(view, path, &stat, "it has no context with a cluster and a user"),
+        None => files::closed(
+            view,
+            path,
+            &stat,
+            "it has no context with a cluster and a user",
+        ),
     }
 }
 
@@ -56,16 +69,29 @@ fn declared(path: &AbsPath, root: Part) -> Option<Draft> {
     let (cluster_name, cluster) = root.entry("cluster", Some(context.text("cluster")?))?;
     let (user_name, user) = root.entry("user", Some(context.text("user")?))?;
     let file = |part: Part, key: &str| {
-        let relative = part.text(key).filter(|_| part.text(&format!("{key}-data")).is_none())?;
+        let relative = part
+            .text(key)
+            .filter(|_| part.text(&format!("{key}-data")).is_none())?;
         Some(path.join("..").join(relative).to_string())
     };
     let ca = file(cluster, "certificate-authority");
-    let has_only_files = user.0.and_then(Value::as_map).is_some_and(|user| user.len() == 2);
-    let (cert, key) = file(user, "client-certificate").zip(file(user, "client-key")).filter(|_| has_only_files).unzip();
+    let has_only_files = user
+        .0
+        .and_then(Value::as_map)
+        .is_some_and(|user| user.len() == 2);
+    let (cert, key) = file(user, "client-certificate")
+        .zip(file(user, "client-key"))
+        .filter(|_| has_only_files)
+        .unzip();
     let is_shared = LISTS.iter().any(|list| root.entries(list).len() > 1);
     let mut draft = Draft::new("kubeconfig", path)
         // An address may hold a password.
-        .maybe("server", cluster.text("server").filter(|url| url.starts_with("http") && !url.contains('@')))
+        .maybe(
+            "server",
+            cluster
+                .text("server")
+                .filter(|url| url.starts_with("http") && !url.contains('@')),
+        )
         .maybe("tls_server_name", cluster.text("tls-server-name"))
         .with("cluster", cluster_name)
         .with("user", user_name)
@@ -78,5 +104,10 @@ fn declared(path: &AbsPath, root: Part) -> Option<Draft> {
         draft =
             draft.noting("Its credentials stay in the file, and are not managed until you give `client` or `token`.");
     }
-    Some(draft.maybe("ca_cert", ca).maybe("client_cert", cert).maybe("client_key", key))
+    Some(
+        draft
+            .maybe("ca_cert", ca)
+            .maybe("client_cert", cert)
+            .maybe("client_key", key),
+    )
 }

@@ -10,11 +10,11 @@ mod permissions;
 mod service;
 
 use clap::{Args, ValueEnum};
+use kst_core::{AbsPath, Diagnostic, HostName, InvalidPath};
+use kst_system::systemd::UnitName;
+use kst_world::{Halt, View};
 
 use super::Draft;
-use crate::base::{AbsPath, Diagnostic, HostName, InvalidPath};
-use crate::system::systemd::UnitName;
-use crate::world::{Halt, View};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Sort {
@@ -79,10 +79,21 @@ impl Options {
             ("--shallow", "dir", self.shallow && sort != Sort::Dir),
             ("--key", "cert and ca", self.key.is_some() && !has_key),
             ("--ca", "cert and ca", self.ca.is_some() && !has_key),
-            ("--node", "label", self.node.is_some() && sort != Sort::Label),
-            ("--kubeconfig", "label", self.kubeconfig.is_some() && sort != Sort::Label),
+            (
+                "--node",
+                "label",
+                self.node.is_some() && sort != Sort::Label,
+            ),
+            (
+                "--kubeconfig",
+                "label",
+                self.kubeconfig.is_some() && sort != Sort::Label,
+            ),
         ];
-        match misplaced.into_iter().find(|(.., is_misplaced)| *is_misplaced) {
+        match misplaced
+            .into_iter()
+            .find(|(.., is_misplaced)| *is_misplaced)
+        {
             Some((flag, sorts, _)) => {
                 Err(Diagnostic::error(format!("`{flag}` is only for {sorts}")).help("leave it out"))
             }
@@ -108,13 +119,22 @@ pub enum Wish {
 
 impl Wish {
     pub fn new(sort: Sort, name: &str) -> Result<Self, Diagnostic> {
-        let wrong = |what: &str, fix: String| Diagnostic::error(format!("{name:?} is not {what}")).help(fix);
-        let path = || host_path(name).map_err(|error| wrong("a path on a host", error.to_string()));
-        let unit = || name.parse().map_err(|fix: &str| wrong("the name of a unit", fix.into()));
-        let word = || match name.is_empty() || name.starts_with('-') || name.contains(char::is_control) {
-            true => Err(wrong("a name", "give the name that it has on the host".into())),
-            false => Ok(name.to_owned()),
+        let wrong = |what: &str, fix: String| {
+            Diagnostic::error(format!("{name:?} is not {what}")).help(fix)
         };
+        let path = || host_path(name).map_err(|error| wrong("a path on a host", error.to_string()));
+        let unit = || {
+            name.parse()
+                .map_err(|fix: &str| wrong("the name of a unit", fix.into()))
+        };
+        let word =
+            || match name.is_empty() || name.starts_with('-') || name.contains(char::is_control) {
+                true => Err(wrong(
+                    "a name",
+                    "give the name that it has on the host".into(),
+                )),
+                false => Ok(name.to_owned()),
+            };
         Ok(match sort {
             Sort::File => Self::File(path()?),
             Sort::Dir => Self::Dir(path()?),
@@ -131,7 +151,12 @@ impl Wish {
     }
 
     /// The thing, after whatever it cannot be declared without.
-    pub(super) fn draft(&self, view: &View, host: &HostName, options: &Options) -> Result<Vec<Draft>, Halt> {
+    pub(super) fn draft(
+        &self,
+        view: &View,
+        host: &HostName,
+        options: &Options,
+    ) -> Result<Vec<Draft>, Halt> {
         let alone = |draft: Result<Draft, Halt>| draft.map(|draft| vec![draft]);
         let certificates = certificate::Search { view, host };
         match self {

@@ -1,27 +1,43 @@
 //! Units of the system's manager, with the files that an administrator gave them.
 
+use kst_core::value::Value;
+use kst_core::{AbsPath, HostName};
+use kst_system::systemd::{
+    Activity, Enablement, Load, Manager, UnitName, UnitOf, UnitState, Upkeep,
+};
+use kst_world::{Halt, View};
+
 use super::files;
 use crate::adopt::Draft;
 use crate::adopt::inquiry::together;
-use crate::base::{AbsPath, HostName};
-use crate::system::systemd::{Activity, Enablement, Load, Manager, UnitName, UnitOf, UnitState, Upkeep};
-use crate::value::Value;
-use crate::world::{Halt, View};
 
 pub fn service(view: &View, host: &HostName, unit: &UnitName) -> Result<Vec<Draft>, Halt> {
-    let state = view.observe(UnitOf { manager: Manager::System, unit: unit.clone(), upkeep: Upkeep::WithFiles })?;
+    let state = view.observe(UnitOf {
+        manager: Manager::System,
+        unit: unit.clone(),
+        upkeep: Upkeep::WithFiles,
+    })?;
     match &state.load {
         Load::Missing => return Err(Halt::failed(format!("there is no unit {unit}"))),
-        Load::Broken(reason) => return Err(Halt::failed(format!("systemd cannot load {unit}: {reason}"))),
+        Load::Broken(reason) => {
+            return Err(Halt::failed(format!(
+                "systemd cannot load {unit}: {reason}"
+            )));
+        }
         Load::Loaded | Load::Masked => {}
     }
     let mut drafts = together(own_files(state).map(|path| files::file(view, &path)))?;
     let id = state.id.as_str();
-    let short = id.strip_suffix(".service").filter(|short| short.parse().as_ref() == Ok(&state.id));
+    let short = id
+        .strip_suffix(".service")
+        .filter(|short| short.parse().as_ref() == Ok(&state.id));
     let mut draft = Draft::new("service", short.unwrap_or(id));
     if !unit.is_template() {
         let files: Vec<_> = drafts.iter().map(|file| file.reference(host)).collect();
-        draft = with_state(draft, state).maybe("restart_on", (!files.is_empty()).then(|| Value::from_iter(files)));
+        draft = with_state(draft, state).maybe(
+            "restart_on",
+            (!files.is_empty()).then(|| Value::from_iter(files)),
+        );
     }
     drafts.push(draft);
     Ok(drafts)
@@ -32,7 +48,10 @@ fn own_files(state: &UnitState) -> impl Iterator<Item = AbsPath> {
     let directory = Manager::System.config_directory();
     let shared = directory.join(format!("{}.d", state.id.suffix()));
     let fragment = Some(&state.fragment).filter(|_| state.load == Load::Loaded);
-    let paths = fragment.into_iter().chain(&state.drop_ins).filter_map(|path| AbsPath::new(path).ok());
+    let paths = fragment
+        .into_iter()
+        .chain(&state.drop_ins)
+        .filter_map(|path| AbsPath::new(path).ok());
     paths.filter(move |path| path.starts_with(&directory) && !path.starts_with(&shared))
 }
 
@@ -42,7 +61,9 @@ fn with_state(draft: Draft, state: &UnitState) -> Draft {
         _ if comes_and_goes => draft,
         Activity::Running if state.load == Load::Masked => draft,
         Activity::Running => draft.with("running", true),
-        Activity::Stopped if state.has_failed() => draft.noting("It has failed, so `running` is left out."),
+        Activity::Stopped if state.has_failed() => {
+            draft.noting("It has failed, so `running` is left out.")
+        }
         // Something starts it on demand.
         Activity::Stopped if state.enablement == Enablement::Static => draft,
         Activity::Stopped => draft.with("running", false),
@@ -52,6 +73,9 @@ fn with_state(draft: Draft, state: &UnitState) -> Draft {
         Enablement::Enabled => draft.with("enabled", true),
         Enablement::Disabled => draft.with("enabled", false),
         Enablement::Masked => draft.with("masked", true),
-        Enablement::Runtime | Enablement::MaskedRuntime | Enablement::Static | Enablement::Generated => draft,
+        Enablement::Runtime
+        | Enablement::MaskedRuntime
+        | Enablement::Static
+        | Enablement::Generated => draft,
     }
 }

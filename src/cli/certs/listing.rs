@@ -3,22 +3,21 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use kst_core::catalog::Ensure;
+use kst_core::value::Value;
+use kst_core::{HostName, duration};
+use kst_engine::Mode;
+use kst_engine::graph::{Graph, Node, NodeId};
+use kst_kinds::identity::material::KEY_CHECK;
+use kst_pki::{Bundle, Certificate, Timestamp};
+use kst_world::Failure;
 use serde::Serialize;
 
 use super::Format;
-use crate::base::{HostName, duration};
-use crate::catalog::Ensure;
 use crate::cli::compile::Project;
 use crate::cli::session::Session;
 use crate::cli::{Context, Exit, Refusal};
-use crate::engine::Mode;
-use crate::graph::{Graph, Node, NodeId};
-use crate::pki::{Bundle, Certificate, Timestamp};
 use crate::report::{counted, json, printable, printable_line, to_stderr, to_stdout};
-use crate::resource;
-use crate::resource::identity::material::KEY_CHECK;
-use crate::value::Value;
-use crate::world::Failure;
 
 const DAY_SECONDS: i64 = 86_400;
 
@@ -70,44 +69,82 @@ struct Unread {
     error: String,
 }
 
-pub fn run(context: &Context, targets: &[String], margin: Option<Duration>, format: Format) -> Result<Exit, Refusal> {
+pub fn run(
+    context: &Context,
+    targets: &[String],
+    margin: Option<Duration>,
+    format: Format,
+) -> Result<Exit, Refusal> {
     let (project, targets) = Project::load(context, |inventory| inventory.select(targets))?;
     let session = Session::open(context, project, targets)?;
     let graph = &session.graph;
     let readings: Vec<_> = session
         .targets
         .iter()
-        .map(|host| (host.clone(), holders(graph, host).flat_map(|node| fields(graph, node)).collect::<Vec<_>>()))
+        .map(|host| {
+            (
+                host.clone(),
+                holders(graph, host)
+                    .flat_map(|node| fields(graph, node))
+                    .collect::<Vec<_>>(),
+            )
+        })
         .collect();
-    let answers = session.link.wait(session.run(Mode::Plan, Arc::new(())).read(readings.clone()))?;
+    let answers = session
+        .network
+        .wait(session.run(Mode::Plan, Arc::new(())).read(readings.clone()))?;
 
     let now = Timestamp::from(SystemTime::now());
-    let mut listing = Listing { version: json::VERSION, certificates: Vec::new(), errors: Vec::new() };
+    let mut listing = Listing {
+        version: json::VERSION,
+        certificates: Vec::new(),
+        errors: Vec::new(),
+    };
     for ((host, fields), answer) in readings.iter().zip(answers) {
         let mut unread = |node: Option<&Node>, failure: Failure| {
             let id = node.map(|node| node.id().to_string());
-            listing.errors.push(Unread { host: host.to_string(), id, error: failure.message });
+            listing.errors.push(Unread {
+                host: host.to_string(),
+                id,
+                error: failure.message,
+            });
         };
-        let values = answer.map_err(|failure| unread(None, failure)).unwrap_or_default();
+        let values = answer
+            .map_err(|failure| unread(None, failure))
+            .unwrap_or_default();
         let mut checked = Ok(Value::Null);
         for ((node, field), value) in fields.iter().zip(values) {
             if *field == KEY_CHECK {
                 checked = value;
                 continue;
             }
-            let (node, value) = (&graph[*node], std::mem::replace(&mut checked, Ok(Value::Null)).and(value));
+            let (node, value) = (
+                &graph[*node],
+                std::mem::replace(&mut checked, Ok(Value::Null)).and(value),
+            );
             let parse = |value: Value| {
-                Bundle::from_pem(value.as_str().unwrap_or_default()).map_err(|error| Failure::new(error.to_string()))
+                Bundle::from_pem(value.as_str().unwrap_or_default())
+                    .map_err(|error| Failure::new(error.to_string()))
             };
             match value.and_then(parse) {
-                Ok(bundle) => listing.certificates.push(Entry::new(node, bundle.first(), now, margin)),
+                Ok(bundle) => {
+                    listing
+                        .certificates
+                        .push(Entry::new(node, bundle.first(), now, margin))
+                }
                 Err(failure) => unread(Some(node), failure),
             }
         }
     }
-    listing.certificates.sort_by(|one, other| one.not_after.cmp(&other.not_after));
+    listing
+        .certificates
+        .sort_by(|one, other| one.not_after.cmp(&other.not_after));
 
-    let ending = listing.certificates.iter().filter(|entry| entry.status != Standing::Valid).count();
+    let ending = listing
+        .certificates
+        .iter()
+        .filter(|entry| entry.status != Standing::Valid)
+        .count();
     match format {
         Format::Json => json::print_document(&listing),
         Format::Text => listing.print(ending, margin),
@@ -121,31 +158,50 @@ pub fn run(context: &Context, targets: &[String], margin: Option<Duration>, form
 
 /// The check of the key comes first, where there is a key file.
 fn fields(graph: &Graph, node: NodeId) -> impl Iterator<Item = (NodeId, &'static str)> + use<> {
-    let check = graph[node].declaration.attribute("key").map(|_| (node, KEY_CHECK));
+    let check = graph[node]
+        .declaration
+        .attribute("key")
+        .map(|_| (node, KEY_CHECK));
     check.into_iter().chain([(node, "pem")])
 }
 
 /// The resources of a host that have a certificate.
 fn holders<'a>(graph: &'a Graph, host: &HostName) -> impl Iterator<Item = NodeId> + use<'a> {
-    graph.hosts.get(host).into_iter().flat_map(|host| &host.order).copied().filter(|node| {
-        let declaration = &graph[*node].declaration;
-        let schema = resource::schemas().get(&*declaration.id.kind);
-        schema.is_some_and(|schema| schema.field_named("not_after").is_some())
-            && declaration.ensure == Ensure::Present
-            && declaration.when != Value::Bool(false)
-    })
+    graph
+        .hosts
+        .get(host)
+        .into_iter()
+        .flat_map(|host| &host.order)
+        .copied()
+        .filter(|node| {
+            let declaration = &graph[*node].declaration;
+            declaration.schema.field_named("not_after").is_some()
+                && declaration.ensure == Ensure::Present
+                && declaration.when != Value::Bool(false)
+        })
 }
 
 impl Entry {
-    fn new(node: &Node, certificate: &Certificate, now: Timestamp, margin: Option<Duration>) -> Self {
+    fn new(
+        node: &Node,
+        certificate: &Certificate,
+        now: Timestamp,
+        margin: Option<Duration>,
+    ) -> Self {
         let (names, end) = (&certificate.identity.names, certificate.not_after);
-        let path = node.declaration.attribute("cert").map(|attribute| &attribute.value);
+        let path = node
+            .declaration
+            .attribute("cert")
+            .map(|attribute| &attribute.value);
         Self {
             host: node.host.to_string(),
             id: node.id().to_string(),
             kind: node.id().kind.to_string(),
             name: node.id().name.to_string(),
-            path: path.filter(|path| !path.holds_secret()).and_then(Value::as_str).map(str::to_owned),
+            path: path
+                .filter(|path| !path.holds_secret())
+                .and_then(Value::as_str)
+                .map(str::to_owned),
             subject: certificate.subject().to_string(),
             issuer: certificate.issuer.to_string(),
             dns: names.dns.clone(),
@@ -171,8 +227,15 @@ impl Entry {
             Standing::Expiring => format!("{}d, expiring", self.days_left),
             Standing::Expired => "expired".to_owned(),
         };
-        [&self.host, &self.id, &self.subject, &self.issuer, &self.not_after, &left]
-            .map(|cell| printable(cell).into_owned())
+        [
+            &self.host,
+            &self.id,
+            &self.subject,
+            &self.issuer,
+            &self.not_after,
+            &left,
+        ]
+        .map(|cell| printable(cell).into_owned())
     }
 }
 
@@ -180,30 +243,36 @@ impl Listing {
     fn print(&self, ending: usize, margin: Option<Duration>) {
         let mut text = String::new();
         if !self.certificates.is_empty() {
-            let header = ["HOST", "RESOURCE", "SUBJECT", "ISSUER", "EXPIRES", "LEFT"].map(String::from);
-            let rows: Vec<_> = std::iter::once(header).chain(self.certificates.iter().map(Entry::row)).collect();
-            let widths = rows
-                .iter()
-                .fold([0; 6], |widths, row| std::array::from_fn(|at| widths[at].max(row[at].chars().count())));
+            let header =
+                ["HOST", "RESOURCE", "SUBJECT", "ISSUER", "EXPIRES", "LEFT"].map(String::from);
+            let rows: Vec<_> = std::iter::once(header)
+                .chain(self.certificates.iter().map(Entry::row))
+                .collect();
+            let widths = rows.iter().fold([0; 6], |widths, row| {
+                std::array::from_fn(|at| widths[at].max(row[at].chars().count()))
+            });
             for row in &rows {
                 // Not `{:width$}`, which panics past 65,535.
-                let padded = row
-                    .iter()
-                    .zip(widths)
-                    .map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.chars().count()));
+                let padded = row.iter().zip(widths).map(|(cell, width)| {
+                    cell.clone() + &" ".repeat(width + 2 - cell.chars().count())
+                });
                 text += padded.collect::<String>().trim_end();
                 text.push('\n');
             }
         }
         text += &counted(self.certificates.len(), "certificate");
         match margin {
-            Some(margin) => text += &format!(", {ending} ending within {}", duration::format(margin)),
+            Some(margin) => {
+                text += &format!(", {ending} ending within {}", duration::format(margin))
+            }
             None if ending > 0 => text += &format!(", {ending} expired"),
             None => {}
         }
         to_stdout(&(text + "\n"));
         for Unread { host, id, error } in &self.errors {
-            let what = id.as_ref().map_or_else(|| host.clone(), |id| format!("{id} at {host}"));
+            let what = id
+                .as_ref()
+                .map_or_else(|| host.clone(), |id| format!("{id} at {host}"));
             to_stderr(&printable_line(&format!("{what}: {error}")));
         }
     }

@@ -7,9 +7,9 @@ mod users;
 use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
+use kst_core::duration;
 
 use super::{Context, Exit, Refusal};
-use crate::base::duration;
 
 #[derive(Args)]
 #[command(subcommand_negates_reqs = true)]

@@ -4,24 +4,24 @@ use std::sync::Arc;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use kst_core::value::Value;
+use kst_core::{HostName, ResourceRef};
+use kst_engine::graph::Selection;
+use kst_engine::{Afterwards, HostOutcome, HostStatus, Mode, Run, Safety, Share, Status};
+use kst_eval::Fleet;
+use kst_host::Op;
+use kst_kinds::identity::rotation::{Progress, STAGE_FIELD, Stage};
+use kst_world::Failure;
 use serde_json::json;
 
 use super::Format;
 use super::users::Users;
-use crate::base::{HostName, ResourceRef};
 use crate::cli::compile::Project;
 use crate::cli::converge::batch_size;
 use crate::cli::origin::origin;
 use crate::cli::session::Session;
 use crate::cli::{Context, Exit, Refusal};
-use crate::engine::{Afterwards, HostOutcome, HostStatus, Mode, Run, Safety, Share, Status};
-use crate::eval::Fleet;
-use crate::graph::Selection;
-use crate::host::Op;
 use crate::report::{self, json, palette, printable_line, to_stderr, to_stdout};
-use crate::resource::identity::rotation::{Progress, STAGE_FIELD, Stage};
-use crate::value::Value;
-use crate::world::Failure;
 
 #[derive(Args)]
 pub struct RotateCa {
@@ -46,7 +46,8 @@ pub struct RotateCa {
 }
 
 fn stage_parser() -> impl TypedValueParser<Value = Stage> {
-    PossibleValuesParser::new(Stage::ALL.map(Stage::name)).try_map(|name| Stage::named(&name).ok_or("no such stage"))
+    PossibleValuesParser::new(Stage::ALL.map(Stage::name))
+        .try_map(|name| Stage::named(&name).ok_or("no such stage"))
 }
 
 /// Why a rotation got no further.
@@ -85,13 +86,21 @@ struct Rotation<'a> {
 
 impl RotateCa {
     pub fn run(&self, context: &Context) -> Result<Exit, Refusal> {
-        let (project, chosen) = Project::load(context, |inventory| inventory.select(&self.targets))?;
-        let everyone: indexmap::IndexSet<_> =
-            chosen.iter().chain(project.inventory.members().keys()).cloned().collect();
+        let (project, chosen) =
+            Project::load(context, |inventory| inventory.select(&self.targets))?;
+        let everyone: indexmap::IndexSet<_> = chosen
+            .iter()
+            .chain(project.inventory.members().keys())
+            .cloned()
+            .collect();
         let session = Session::open(context, project, everyone.into_iter().collect())?;
         let users = Users::find(&session.graph, &chosen, &self.name)?;
         let selection = Selection::only(&session.graph, users.nodes.iter().copied().collect());
-        let (targets, outsiders) = users.hosts.iter().cloned().partition(|host| chosen.contains(host));
+        let (targets, outsiders) = users
+            .hosts
+            .iter()
+            .cloned()
+            .partition(|host| chosen.contains(host));
         let mut rotation = Rotation {
             command: self,
             context,
@@ -115,10 +124,22 @@ impl Rotation<'_> {
 
     fn advance(&mut self) -> Result<(), Stop> {
         // Held to the end, so that no other run moves the rotation meanwhile.
-        self.session.link.wait(self.session.link.connections.lock(self.home()))??;
+        self.session
+            .network
+            .wait(self.session.network.connections.lock(self.home()))??;
         self.stage = self.field(STAGE_FIELD)?.as_str().and_then(Stage::named);
-        let is_missing = |_| Stop::Failed(format!("there is no CA to rotate; run `kst converge {}`", self.home()));
-        let untouched = self.stage.is_none().then(|| self.field("pem")).transpose().map_err(is_missing)?;
+        let is_missing = |_| {
+            Stop::Failed(format!(
+                "there is no CA to rotate; run `kst converge {}`",
+                self.home()
+            ))
+        };
+        let untouched = self
+            .stage
+            .is_none()
+            .then(|| self.field("pem"))
+            .transpose()
+            .map_err(is_missing)?;
         let first = self.stage.unwrap_or(Stage::Trust);
         for stage in Stage::ALL.into_iter().filter(|stage| *stage >= first) {
             if self.stage != Some(stage) {
@@ -126,7 +147,10 @@ impl Rotation<'_> {
             }
             if let Err(stop) = self.carry_out(stage) {
                 // A rotation that could not even begin must not burden every later converge.
-                if stage == Stage::Trust && untouched.is_some() && self.field("pem").ok() == untouched {
+                if stage == Stage::Trust
+                    && untouched.is_some()
+                    && self.field("pem").ok() == untouched
+                {
                     self.record(None)?;
                 }
                 return Err(stop);
@@ -140,17 +164,33 @@ impl Rotation<'_> {
 
     fn field(&self, name: &'static str) -> Result<Value, Stop> {
         let reading = vec![(self.home().clone(), vec![(self.users.ca, name)])];
-        let run = Run { afterwards: Afterwards::HoldLock, ..self.run(Mode::Plan, &[]) };
-        let read = self.session.link.wait(run.read(reading))?;
-        Ok(read.into_iter().next().transpose()?.into_iter().flatten().next().transpose()?.unwrap_or(Value::Null))
+        let run = Run {
+            afterwards: Afterwards::HoldLock,
+            ..self.run(Mode::Plan, &[])
+        };
+        let read = self.session.network.wait(run.read(reading))?;
+        Ok(read
+            .into_iter()
+            .next()
+            .transpose()?
+            .into_iter()
+            .flatten()
+            .next()
+            .transpose()?
+            .unwrap_or(Value::Null))
     }
 
     fn record(&mut self, stage: Option<Stage>) -> Result<(), Stop> {
-        let link = &self.session.link;
-        link.runtime.block_on(async {
-            let site = link.connections.site(self.home()).await?;
-            let progress = Progress::of(&site.state_dir, &self.users.cert);
-            site.apply(stage.map_or_else(|| progress.finish(), |stage| vec![progress.enter(stage), Op::Barrier])).await
+        let network = &self.session.network;
+        network.runtime.block_on(async {
+            let connection = network.connections.connection(self.home()).await?;
+            let progress = Progress::of(&connection.state_dir, &self.users.cert);
+            connection
+                .apply(stage.map_or_else(
+                    || progress.finish(),
+                    |stage| vec![progress.enter(stage), Op::Barrier],
+                ))
+                .await
         })?;
         self.stage = stage;
         Ok(())
@@ -158,45 +198,86 @@ impl Rotation<'_> {
 
     /// Converges the targets, and makes sure that no other host has anything left to do.
     fn carry_out(&mut self, stage: Stage) -> Result<(), Stop> {
-        self.say(&format!("stage {} of {}, {stage}: {}\n", stage as u8 + 1, Stage::ALL.len(), stage.purpose()));
+        self.say(&format!(
+            "stage {} of {}, {stage}: {}\n",
+            stage as u8 + 1,
+            Stage::ALL.len(),
+            stage.purpose()
+        ));
         let mut run = self.run(Mode::Converge, &self.targets);
         (run.afterwards, run.pace.batch) = (Afterwards::HoldLock, self.command.batch);
         let converged = self.execute(run)?;
-        self.say(&(report::text::render(&converged, Mode::Converge, palette(&std::io::stdout())) + "\n"));
-        let mut behind: Vec<_> =
-            converged.iter().filter(|host| has_failed(host)).map(|host| host.name.to_string()).collect();
+        self.say(
+            &(report::text::render(&converged, Mode::Converge, palette(&std::io::stdout())) + "\n"),
+        );
+        let mut behind: Vec<_> = converged
+            .iter()
+            .filter(|host| has_failed(host))
+            .map(|host| host.name.to_string())
+            .collect();
 
         if behind.is_empty() && !self.outsiders.is_empty() {
             let mut planned = self.execute(self.run(Mode::Plan, &self.outsiders))?;
             planned.retain(|host| has_failed(host) || self.is_pending(host));
-            self.say(&report::text::render(&planned, Mode::Plan, palette(&std::io::stdout())));
+            self.say(&report::text::render(
+                &planned,
+                Mode::Plan,
+                palette(&std::io::stdout()),
+            ));
             behind.extend(planned.iter().map(|host| host.name.to_string()));
         }
         self.reports
             .push(json!({ "stage": stage, "behind": behind, "converge": json::Document::new(&converged, None) }));
         match behind.as_slice() {
             [] => Ok(()),
-            hosts => Err(Stop::Failed(format!("stage `{stage}` is not complete on {}", hosts.join(", ")))),
+            hosts => Err(Stop::Failed(format!(
+                "stage `{stage}` is not complete on {}",
+                hosts.join(", ")
+            ))),
         }
     }
 
     fn run(&self, mode: Mode, hosts: &[HostName]) -> Run {
-        let run = self.session.run(mode, Arc::new(report::Progress::default()));
-        let safety = Safety { history: Some(origin(self.context, "rotate-ca")), ..Safety::default() };
-        Run { targets: hosts.to_vec(), selection: self.selection.clone(), safety, ..run }
+        let run = self
+            .session
+            .run(mode, Arc::new(report::Progress::default()));
+        let safety = Safety {
+            history: Some(origin(self.context, "rotate-ca")),
+            ..Safety::default()
+        };
+        Run {
+            targets: hosts.to_vec(),
+            selection: self.selection.clone(),
+            safety,
+            ..run
+        }
     }
 
     fn execute(&self, run: Run) -> Result<Vec<HostOutcome>, Stop> {
-        let outcomes = self.session.link.runtime.block_on(run.execute()).map_err(Refusal::from)?;
-        if self.session.link.is_interrupted() { Err(Refusal::Interrupted.into()) } else { Ok(outcomes) }
+        let outcomes = self
+            .session
+            .network
+            .runtime
+            .block_on(run.execute())
+            .map_err(Refusal::from)?;
+        if self.session.network.is_interrupted() {
+            Err(Refusal::Interrupted.into())
+        } else {
+            Ok(outcomes)
+        }
     }
 
     /// Whether something that relies on the CA would change, as a service does that is owed a restart.
     fn is_pending(&self, host: &HostOutcome) -> bool {
-        let mut pending =
-            host.resources.iter().filter(|outcome| outcome.status == Status::Changed || outcome.doubt.is_some());
+        let mut pending = host
+            .resources
+            .iter()
+            .filter(|outcome| outcome.status == Status::Changed || outcome.doubt.is_some());
         pending.any(|outcome| {
-            let node = self.session.graph.find(&ResourceRef { id: outcome.id.clone(), host: host.name.clone() });
+            let node = self.session.graph.find(&ResourceRef {
+                id: outcome.id.clone(),
+                host: host.name.clone(),
+            });
             node.is_some_and(|node| self.users.nodes.contains(&node))
         })
     }
@@ -212,12 +293,16 @@ impl Rotation<'_> {
         let (exit, error) = match result {
             Ok(()) => (Exit::Done, None),
             Err(Stop::Failed(error)) => (Exit::Failed, Some(error)),
-            Err(Stop::Refused(Refusal::Interrupted)) => (Exit::Interrupted, Some("interrupted".to_owned())),
+            Err(Stop::Refused(Refusal::Interrupted)) => {
+                (Exit::Interrupted, Some("interrupted".to_owned()))
+            }
             Err(Stop::Refused(refusal)) => return Err(refusal),
         };
         let line = printable_line(&match (&error, self.stage) {
             (None, None) => format!("{ca} is rotated"),
-            (None, Some(stage)) => format!("stage `{stage}` is complete; run again without `--until` to go on"),
+            (None, Some(stage)) => {
+                format!("stage `{stage}` is complete; run again without `--until` to go on")
+            }
             (Some(error), None) => format!("{ca} is not rotated: {error}"),
             (Some(error), Some(stage)) => format!(
                 "{error}; the rotation stays at `{stage}`. Converge every host that uses the CA, then run this again"

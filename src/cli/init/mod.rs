@@ -5,12 +5,11 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use kst_core::Diagnostic;
 
 use super::flags::DEFAULT_ENTRIES;
 use super::refusal::cannot;
 use super::{Exit, Refusal};
-use crate::base::Diagnostic;
-use crate::inventory;
 use crate::report::{printable, to_stdout};
 
 const SITE: &str = include_str!("site.kst");
@@ -29,14 +28,23 @@ pub struct Init {
 impl Init {
     pub fn run(self) -> Result<Exit, Refusal> {
         if let Some(entry) = self.first_present(&DEFAULT_ENTRIES) {
-            let error = Diagnostic::error(format!("there is a project already: {} exists", entry.display()));
-            return Err(error.help("nothing was written; start another with `kst init DIR`").into());
+            let error = Diagnostic::error(format!(
+                "there is a project already: {} exists",
+                entry.display()
+            ));
+            return Err(error
+                .help("nothing was written; start another with `kst init DIR`")
+                .into());
         }
-        fs::create_dir_all(&self.directory).map_err(|error| cannot_make(&self.directory, &error))?;
-        self.create(DEFAULT_ENTRIES[0], &SITE.replacen(STAND_IN, &self.project_name(), 1))?;
-        match self.first_present(&inventory::DEFAULT_NAMES) {
+        fs::create_dir_all(&self.directory)
+            .map_err(|error| cannot_make(&self.directory, &error))?;
+        self.create(
+            DEFAULT_ENTRIES[0],
+            &SITE.replacen(STAND_IN, &self.project_name(), 1),
+        )?;
+        match self.first_present(&kst_inventory::DEFAULT_NAMES) {
             Some(inventory) => say("kept", &inventory),
-            None => self.create(inventory::DEFAULT_NAMES[0], INVENTORY)?,
+            None => self.create(kst_inventory::DEFAULT_NAMES[0], INVENTORY)?,
         }
         to_stdout(&format!(
             "\nNext:\n{}  kst plan local      # shows what would change\n  \
@@ -47,33 +55,55 @@ impl Init {
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        if self.directory == Path::new(".") { name.into() } else { self.directory.join(name) }
+        if self.directory == Path::new(".") {
+            name.into()
+        } else {
+            self.directory.join(name)
+        }
     }
 
     /// A link that leads nowhere counts.
     fn first_present(&self, names: &[&str]) -> Option<PathBuf> {
-        names.iter().map(|name| self.path(name)).find(|path| path.symlink_metadata().is_ok())
+        names
+            .iter()
+            .map(|name| self.path(name))
+            .find(|path| path.symlink_metadata().is_ok())
     }
 
     fn create(&self, name: &str, text: &str) -> Result<(), Diagnostic> {
         let path = self.path(name);
         let written = File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
-        written.map(|()| say("created", &path)).map_err(|error| cannot_make(&path, &error))
+        written
+            .map(|()| say("created", &path))
+            .map_err(|error| cannot_make(&path, &error))
     }
 
     fn project_name(&self) -> String {
         let directory = fs::canonicalize(&self.directory).unwrap_or_default();
-        let name = directory.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-        let words = name.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        let name = directory
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_ascii_lowercase();
+        let words = name
+            .split(|letter: char| !letter.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty());
         let name = words.collect::<Vec<_>>().join("-");
-        if name.is_empty() { STAND_IN.into() } else { format!("{name:.LONGEST_NAME$}") }
+        if name.is_empty() {
+            STAND_IN.into()
+        } else {
+            format!("{name:.LONGEST_NAME$}")
+        }
     }
 
     /// The line that takes a shell to the project, unless it is there.
     fn way_there(&self) -> String {
         let directory = self.directory.to_string_lossy();
-        let word = shlex::try_quote(&directory).ok().filter(|_| directory != ".");
-        word.map(|word| format!("  cd {}\n", printable(&word))).unwrap_or_default()
+        let word = shlex::try_quote(&directory)
+            .ok()
+            .filter(|_| directory != ".");
+        word.map(|word| format!("  cd {}\n", printable(&word)))
+            .unwrap_or_default()
     }
 }
 

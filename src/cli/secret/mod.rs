@@ -7,12 +7,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
+use kst_core::{Diagnostic, limits, read_at_most};
+use kst_data::{Cipher, Keyring, program};
 
 use super::refusal::cannot;
 use super::replacement::Replacement;
 use super::{Context, Exit, Refusal};
-use crate::base::{Diagnostic, limits, read_at_most};
-use crate::data::{Cipher, Keyring, program};
 use crate::report::{printable, to_stderr, to_stdout};
 use recipients::Recipients;
 
@@ -61,16 +61,33 @@ impl Secret {
     pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
         let keyring = context.globals.keyring();
         let sealer = |method: Method| {
-            let is_implied = !context.globals.vault_password_file.is_empty() && !method.recipients.are_given();
-            let cipher = if method.vault || is_implied { Cipher::Vault { label: None } } else { Cipher::ArmoredAge };
-            Sealer { keyring: &keyring, cipher, recipients: method.recipients }
+            let is_implied =
+                !context.globals.vault_password_file.is_empty() && !method.recipients.are_given();
+            let cipher = if method.vault || is_implied {
+                Cipher::Vault { label: None }
+            } else {
+                Cipher::ArmoredAge
+            };
+            Sealer {
+                keyring: &keyring,
+                cipher,
+                recipients: method.recipients,
+            }
         };
         match self.action {
             Action::View { path } => to_stdout(&open(&keyring, &path, &read(&path)?)?),
             Action::Edit { path, method } => return sealer(method).edit(&path),
-            Action::Encrypt { name: Some(name), .. } => to_stdout(&inline(&keyring, &name)?),
-            Action::Encrypt { paths, method, .. } if paths.is_empty() || paths == [Path::new("-")] => {
-                to_stdout(&sealer(method).seal(Path::new("standard input"), &read_input()?, None)?);
+            Action::Encrypt {
+                name: Some(name), ..
+            } => to_stdout(&inline(&keyring, &name)?),
+            Action::Encrypt { paths, method, .. }
+                if paths.is_empty() || paths == [Path::new("-")] =>
+            {
+                to_stdout(&sealer(method).seal(
+                    Path::new("standard input"),
+                    &read_input()?,
+                    None,
+                )?);
             }
             Action::Encrypt { paths, method, .. } => sealer(method).encrypt(&paths)?,
         }
@@ -89,11 +106,20 @@ impl Sealer<'_> {
     /// `old` is the encrypted file that the result replaces.
     fn seal(&self, path: &Path, plain: &[u8], old: Option<&[u8]>) -> Result<Vec<u8>, Diagnostic> {
         if Cipher::detect(plain).is_some() {
-            return Err(cannot("encrypt", path, "it is encrypted already").help("change it with `kst secret edit`"));
+            return Err(cannot("encrypt", path, "it is encrypted already")
+                .help("change it with `kst secret edit`"));
         }
-        let recipients = match old.and_then(Cipher::detect).as_ref().unwrap_or(&self.cipher) {
+        let recipients = match old
+            .and_then(Cipher::detect)
+            .as_ref()
+            .unwrap_or(&self.cipher)
+        {
             Cipher::Vault { .. } if self.recipients.are_given() => {
-                return Err(cannot("encrypt", path, "Ansible Vault has a password and no recipients"));
+                return Err(cannot(
+                    "encrypt",
+                    path,
+                    "Ansible Vault has a password and no recipients",
+                ));
             }
             Cipher::Vault { .. } => Vec::new(),
             Cipher::Age | Cipher::ArmoredAge => self.recipients.of(path, old, self.keyring)?,
@@ -102,11 +128,16 @@ impl Sealer<'_> {
             Some(old) => self.keyring.reseal(plain, old, &recipients),
             None => self.keyring.seal(plain, &self.cipher, &recipients),
         };
-        match sealed.map_err(|error| error.diagnostic(&format!("cannot encrypt {}", path.display())))? {
+        match sealed
+            .map_err(|error| error.diagnostic(&format!("cannot encrypt {}", path.display())))?
+        {
             sealed if sealed.len() > limits::DATA_BYTES => Err(cannot(
                 "encrypt",
                 path,
-                format!("it would grow past the limit of {} MiB", limits::DATA_BYTES >> 20),
+                format!(
+                    "it would grow past the limit of {} MiB",
+                    limits::DATA_BYTES >> 20
+                ),
             )),
             sealed => Ok(sealed),
         }
@@ -114,8 +145,14 @@ impl Sealer<'_> {
 
     /// Replaces no file unless all can be encrypted.
     fn encrypt(&self, paths: &[PathBuf]) -> Result<(), Diagnostic> {
-        paths.iter().filter(|path| path.exists()).try_for_each(|path| check_writable(path))?;
-        let sealed = paths.iter().map(|path| self.seal(path, &read(path)?, None)).collect::<Result<Vec<_>, _>>()?;
+        paths
+            .iter()
+            .filter(|path| path.exists())
+            .try_for_each(|path| check_writable(path))?;
+        let sealed = paths
+            .iter()
+            .map(|path| self.seal(path, &read(path)?, None))
+            .collect::<Result<Vec<_>, _>>()?;
         for (path, sealed) in paths.iter().zip(sealed) {
             save(path, &sealed)?;
             tell("encrypted", path);
@@ -126,8 +163,16 @@ impl Sealer<'_> {
     fn edit(&self, path: &Path) -> Result<Exit, Refusal> {
         // Whatever would stop the saving must show before the user has typed anything.
         check_writable(path)?;
-        let old = path.symlink_metadata().is_ok().then(|| read(path)).transpose()?;
-        let plain = old.as_ref().map(|old| open(self.keyring, path, old)).transpose()?.unwrap_or_default();
+        let old = path
+            .symlink_metadata()
+            .is_ok()
+            .then(|| read(path))
+            .transpose()?;
+        let plain = old
+            .as_ref()
+            .map(|old| open(self.keyring, path, old))
+            .transpose()?
+            .unwrap_or_default();
         let unedited = self.seal(path, &plain, old.as_deref())?;
 
         let edited = editor::edit(path, &plain)?;
@@ -136,12 +181,18 @@ impl Sealer<'_> {
             tell("unchanged", path);
             return Ok(Exit::Done);
         }
-        let sealed = if edited == plain { unedited } else { self.seal(path, &edited, old.as_deref())? };
+        let sealed = if edited == plain {
+            unedited
+        } else {
+            self.seal(path, &edited, old.as_deref())?
+        };
         if program::read(path).ok() != old {
             let aside = path.with_added_extension("edited");
             save(&aside, &sealed)?;
             let help = format!("your version is in {}, encrypted", aside.display());
-            return Err(cannot("save", path, "something else changed it meanwhile").help(help).into());
+            return Err(cannot("save", path, "something else changed it meanwhile")
+                .help(help)
+                .into());
         }
         save(path, &sealed)?;
         tell("saved", path);
@@ -151,22 +202,32 @@ impl Sealer<'_> {
 
 fn inline(keyring: &Keyring, name: &str) -> Result<String, Diagnostic> {
     if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || c == '_') {
-        return Err(Diagnostic::error("a variable's name has only letters, digits and underscores"));
+        return Err(Diagnostic::error(
+            "a variable's name has only letters, digits and underscores",
+        ));
     }
     let input = read_input()?;
     // `echo` and the Enter key end a one-line password with a newline that is no part of it.
-    let line = input.strip_suffix(b"\r\n").or_else(|| input.strip_suffix(b"\n"));
+    let line = input
+        .strip_suffix(b"\r\n")
+        .or_else(|| input.strip_suffix(b"\n"));
     let plain = line.filter(|line| !line.contains(&b'\n')).unwrap_or(&input);
     let sealed = keyring.seal(plain, &Cipher::Vault { label: None }, &[]);
     let sealed = sealed.map_err(|error| error.diagnostic("cannot encrypt the value"))?;
     Ok(String::from_utf8_lossy(&sealed)
         .lines()
-        .fold(format!("{name}: !vault |\n"), |text, line| text + "  " + line + "\n"))
+        .fold(format!("{name}: !vault |\n"), |text, line| {
+            text + "  " + line + "\n"
+        }))
 }
 
 fn open(keyring: &Keyring, path: &Path, bytes: &[u8]) -> Result<Vec<u8>, Diagnostic> {
-    let plain = keyring.open(bytes).map_err(|error| error.diagnostic(&format!("cannot decrypt {}", path.display())))?;
-    plain.ok_or_else(|| cannot("decrypt", path, "it is not encrypted").help("`kst secret encrypt` encrypts it"))
+    let plain = keyring
+        .open(bytes)
+        .map_err(|error| error.diagnostic(&format!("cannot decrypt {}", path.display())))?;
+    plain.ok_or_else(|| {
+        cannot("decrypt", path, "it is not encrypted").help("`kst secret encrypt` encrypts it")
+    })
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
@@ -174,17 +235,25 @@ fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
 }
 
 fn check_writable(path: &Path) -> Result<(), Diagnostic> {
-    Replacement::of(path).map(drop).map_err(|error| cannot("write", path, error))
+    Replacement::of(path)
+        .map(drop)
+        .map_err(|error| cannot("write", path, error))
 }
 
 fn save(path: &Path, sealed: &[u8]) -> Result<(), Diagnostic> {
-    Replacement::of(path).and_then(|new| new.commit(sealed)).map_err(|error| cannot("write", path, error))
+    Replacement::of(path)
+        .and_then(|new| new.commit(sealed))
+        .map_err(|error| cannot("write", path, error))
 }
 
 fn read_input() -> Result<Vec<u8>, Diagnostic> {
-    read_at_most(io::stdin(), limits::DATA_BYTES).map_err(|error| cannot("read", Path::new("standard input"), error))
+    read_at_most(io::stdin(), limits::DATA_BYTES)
+        .map_err(|error| cannot("read", Path::new("standard input"), error))
 }
 
 fn tell(outcome: &str, path: &Path) {
-    to_stderr(&format!("{outcome}: {}\n", printable(&path.display().to_string())));
+    to_stderr(&format!(
+        "{outcome}: {}\n",
+        printable(&path.display().to_string())
+    ));
 }

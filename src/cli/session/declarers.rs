@@ -2,23 +2,38 @@
 
 use std::sync::Arc;
 
-use crate::base::{Diagnostic, HostName};
+use kst_core::{Diagnostic, HostName};
+use kst_engine::Leftovers;
+use kst_eval::{Evaluation, Fleet};
+use kst_resource::Kinds;
+use kst_resource::cluster::Declarers;
+
 use crate::cli::compile::{FactsByHost, Project};
 use crate::cli::connections::Connections;
-use crate::engine::Leftovers;
-use crate::eval::{Evaluation, Fleet};
-use crate::resource::kubernetes::Declarers;
 
 /// Only a prune gathers the facts that could show more. A host that does not answer is taken as far as it is known.
-pub async fn find(project: &Project, facts: &Arc<FactsByHost>, connections: &Connections, aim: Leftovers) -> Declarers {
+pub async fn find(
+    project: &Project,
+    facts: &Arc<FactsByHost>,
+    connections: &Connections,
+    aim: Leftovers,
+) -> Declarers {
     let mut hosts: Vec<_> = project.inventory.members().keys().cloned().collect();
     let (mut found, mut facts) = (Declarers::default(), facts.clone());
     let mut asked: indexmap::IndexSet<HostName> = indexmap::IndexSet::new();
     while !hosts.is_empty() {
-        let evaluated = tokio::task::block_in_place(|| project.evaluate(&hosts, &facts, declarers));
+        let evaluated = tokio::task::block_in_place(|| {
+            project.evaluate(&hosts, &facts, |evaluation| {
+                declarers(evaluation, &project.kinds)
+            })
+        });
         let (mut again, earlier) = (Vec::new(), asked.len());
         for (host, (declarers, wanted)) in hosts.into_iter().zip(evaluated) {
-            let can_learn = wanted.iter().any(|source| asked.get_index_of(source).is_none_or(|place| place >= earlier));
+            let can_learn = wanted.iter().any(|source| {
+                asked
+                    .get_index_of(source)
+                    .is_none_or(|place| place >= earlier)
+            });
             if aim == Leftovers::Prune && declarers.is_vague() && can_learn {
                 asked.extend(wanted);
                 again.push(host);
@@ -26,7 +41,10 @@ pub async fn find(project: &Project, facts: &Arc<FactsByHost>, connections: &Con
                 found.merge(declarers);
             }
         }
-        for (host, gathered) in connections.facts(asked.iter().skip(earlier).cloned().collect()).await {
+        for (host, gathered) in connections
+            .facts(asked.iter().skip(earlier).cloned().collect())
+            .await
+        {
             Arc::make_mut(&mut facts).extend(gathered.ok().map(|gathered| (host, gathered)));
         }
         hosts = again;
@@ -35,8 +53,18 @@ pub async fn find(project: &Project, facts: &Arc<FactsByHost>, connections: &Con
 }
 
 /// With the hosts whose facts were missing.
-fn declarers(Evaluation { catalog, diagnostics, facts_wanted }: Evaluation) -> (Declarers, Vec<HostName>) {
-    let mut declarers = Declarers::of(&catalog);
-    declarers.faulty = diagnostics.iter().any(Diagnostic::is_error).then_some(catalog.host);
+fn declarers(
+    Evaluation {
+        catalog,
+        diagnostics,
+        facts_wanted,
+    }: Evaluation,
+    kinds: &Kinds,
+) -> (Declarers, Vec<HostName>) {
+    let mut declarers = Declarers::of(&catalog, kinds);
+    declarers.faulty = diagnostics
+        .iter()
+        .any(Diagnostic::is_error)
+        .then_some(catalog.host);
     (declarers, facts_wanted)
 }

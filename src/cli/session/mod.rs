@@ -7,19 +7,18 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-
-use surroundings::Inventoried;
+use kst_core::{HostName, SourceMap};
+use kst_engine::graph::{Graph, Prepared, Selection};
+use kst_engine::{Afterwards, Listener, Mode, Pace, Run, Safety};
+use kst_world::Failure;
 
 use super::compile::{Compiled, FactsByHost, Project};
-use super::link::Link;
+use super::network::Network;
 use super::{Context, Refusal, refusal};
-use crate::base::{HostName, SourceMap};
-use crate::engine::{Afterwards, Listener, Mode, Pace, Run, Safety};
-use crate::graph::{Graph, Prepared, Selection};
-use crate::world::Failure;
+use surroundings::Inventoried;
 
 pub struct Session {
-    pub link: Link,
+    pub network: Network,
     pub graph: Arc<Graph>,
     pub targets: Vec<HostName>,
     /// The hosts that must not be run, each with the reason.
@@ -31,22 +30,37 @@ pub struct Session {
 
 impl Session {
     /// Checks all that can be checked without a host, then gathers the facts that the states read, and checks again.
-    pub fn open(context: &Context, project: Project, targets: Vec<HostName>) -> Result<Self, Refusal> {
+    pub fn open(
+        context: &Context,
+        project: Project,
+        targets: Vec<HostName>,
+    ) -> Result<Self, Refusal> {
         let mut facts = Arc::<FactsByHost>::default();
         let checked = |compiled: Compiled| {
-            if compiled.has_errors() { Err(Refusal::from(compiled.diagnostics)) } else { Ok(compiled) }
+            if compiled.has_errors() {
+                Err(Refusal::from(compiled.diagnostics))
+            } else {
+                Ok(compiled)
+            }
         };
         let mut compiled = checked(project.compile(&targets, &facts))?;
-        let link = Link::new(project.inventory.clone(), &context.globals, &targets)?;
+        let network = Network::new(project.inventory.clone(), &context.globals, &targets)?;
         let mut silent = HashMap::new();
         loop {
-            let wanted: IndexSet<_> =
-                compiled.lacking.values().flatten().filter(|host| !silent.contains_key(*host)).cloned().collect();
+            let wanted: IndexSet<_> = compiled
+                .lacking
+                .values()
+                .flatten()
+                .filter(|host| !silent.contains_key(*host))
+                .cloned()
+                .collect();
             if wanted.is_empty() {
                 break;
             }
             drop(compiled);
-            for (host, gathered) in link.wait(link.connections.facts(wanted.into_iter().collect()))? {
+            for (host, gathered) in
+                network.wait(network.connections.facts(wanted.into_iter().collect()))?
+            {
                 match gathered {
                     Ok(gathered) => _ = Arc::make_mut(&mut facts).insert(host, gathered),
                     Err(failure) => _ = silent.insert(host, failure),
@@ -55,14 +69,19 @@ impl Session {
             compiled = checked(project.compile(&targets, &facts))?;
         }
         refusal::show(&compiled.diagnostics, &context.sources);
-        let held_back = hold_back(&compiled, &silent, &link)?;
-        let (inventory, connections) = (project.inventory.clone(), link.connections.clone());
-        let surroundings = Arc::new(Inventoried::new(inventory, connections, Some((project, facts)), &targets));
+        let held_back = hold_back(&compiled, &silent, &network)?;
+        let (inventory, connections) = (project.inventory.clone(), network.connections.clone());
+        let surroundings = Arc::new(Inventoried::new(
+            inventory,
+            connections,
+            Some((project, facts)),
+            &targets,
+        ));
         let graph = Arc::new(compiled.graph);
         // The process ends with the session, and taking a large graph apart costs as much as building it.
         std::mem::forget(graph.clone());
         Ok(Self {
-            link,
+            network,
             graph,
             targets,
             held_back,
@@ -76,12 +95,19 @@ impl Session {
     pub fn without_states(context: &Context, patterns: &[String]) -> Result<Self, Refusal> {
         let (inventory, targets) = context.select(patterns)?;
         let inventory = Arc::new(inventory);
-        let link = Link::new(inventory.clone(), &context.globals, &targets)?;
-        let empty = targets.iter().map(|host| Prepared::ready_made(host.clone(), None, Vec::new())).collect();
-        let surroundings = Inventoried::new(inventory, link.connections.clone(), None, &targets);
+        let network = Network::new(inventory.clone(), &context.globals, &targets)?;
+        let empty = targets
+            .iter()
+            .map(|host| Prepared::ready_made(host.clone(), None, Vec::new()))
+            .collect();
+        let surroundings = Inventoried::new(inventory, network.connections.clone(), None, &targets);
         Ok(Self {
-            link,
-            graph: Arc::new(Graph::build(empty, &mut Vec::new())),
+            network,
+            graph: Arc::new(Graph::build(
+                empty,
+                Arc::new(kst_kinds::builtin()),
+                &mut Vec::new(),
+            )),
             targets,
             held_back: HashMap::new(),
             sources: context.sources.clone(),
@@ -99,12 +125,17 @@ impl Session {
             targets: self.targets.clone(),
             held_back: self.held_back.clone(),
             selection: Arc::new(Selection::all(&self.graph)),
-            pace: Pace { jobs: self.jobs, batch: None, max_fail: None, ignore_down: false },
+            pace: Pace {
+                jobs: self.jobs,
+                batch: None,
+                max_fail: None,
+                ignore_down: false,
+            },
             safety: Safety::default(),
             afterwards: Afterwards::Disconnect,
             surroundings: self.surroundings.clone(),
             listener,
-            interrupt: self.link.interrupt.clone(),
+            interrupt: self.network.interrupt.clone(),
         }
     }
 }
@@ -113,21 +144,38 @@ impl Session {
 fn hold_back(
     compiled: &Compiled,
     silent: &HashMap<HostName, Failure>,
-    link: &Link,
+    network: &Network,
 ) -> Result<HashMap<HostName, String>, Refusal> {
     let mut held_back = HashMap::new();
     for (name, host) in compiled.graph.hosts.iter().filter(|_| !silent.is_empty()) {
         // One that cannot be reached is left to fail as that.
-        if silent.contains_key(name) && link.wait(link.connections.site(name))?.is_err() {
+        if silent.contains_key(name) && network.wait(network.connections.connection(name))?.is_err()
+        {
             continue;
         }
-        let edges = host.catalog.declarations.iter().flat_map(|declaration| &declaration.edges);
-        let is_patchy =
-            |other: &&HostName| compiled.graph.hosts.get(*other).is_some_and(|other| other.catalog.incomplete);
+        let edges = host
+            .catalog
+            .declarations
+            .iter()
+            .flat_map(|declaration| &declaration.edges);
+        let is_patchy = |other: &&HostName| {
+            compiled
+                .graph
+                .hosts
+                .get(*other)
+                .is_some_and(|other| other.catalog.incomplete)
+        };
         let leaned_on = edges.map(|edge| &edge.other.host).filter(is_patchy);
-        let mut lacking = [name].into_iter().chain(leaned_on).filter_map(|host| compiled.lacking.get(host)).flatten();
+        let mut lacking = [name]
+            .into_iter()
+            .chain(leaned_on)
+            .filter_map(|host| compiled.lacking.get(host))
+            .flatten();
         if let Some((source, failure)) = lacking.find_map(|host| silent.get_key_value(host)) {
-            held_back.insert(name.clone(), format!("it needs the facts of {source}: {}", failure.message));
+            held_back.insert(
+                name.clone(),
+                format!("it needs the facts of {source}: {}", failure.message),
+            );
         }
     }
     Ok(held_back)

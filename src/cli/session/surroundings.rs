@@ -4,19 +4,19 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
+use kst_core::catalog::{Catalog, Relation};
+use kst_core::{HostName, ResourceId, ResourceRef};
+use kst_engine::{Leftovers, Peer, Surroundings};
+use kst_eval::Fleet;
+use kst_inventory::Inventory;
+use kst_resource::cluster::Declarers;
+use kst_resource::{Attributes, Kinds, Resource};
+use kst_world::{Failure, HostConnection};
 use tokio::sync::OnceCell;
 
 use super::declarers;
-use crate::base::{HostName, ResourceId, ResourceRef};
-use crate::catalog::{Catalog, Relation};
 use crate::cli::compile::{FactsByHost, Project};
 use crate::cli::connections::Connections;
-use crate::engine::{Leftovers, Peer, Surroundings};
-use crate::eval::Fleet;
-use crate::inventory::Inventory;
-use crate::resource::kubernetes::Declarers;
-use crate::resource::{self, Attributes, Resource};
-use crate::world::{Failure, Site};
 
 type States = (Project, Arc<FactsByHost>);
 type Copies = Vec<(ResourceRef, Arc<dyn Resource>)>;
@@ -43,22 +43,39 @@ struct Index {
 }
 
 impl Index {
-    fn of(catalog: &Catalog) -> Self {
+    fn of(catalog: &Catalog, kinds: &Kinds) -> Self {
         let mut index = Self::default();
         for declaration in &catalog.declarations {
-            let own = || ResourceRef { id: declaration.id.clone(), host: catalog.host.clone() };
-            if let Some(original) = declaration.attribute("from").and_then(|from| from.value.as_reference())
-                && let Some(kind) = resource::kind(&declaration.id.kind)
+            let own = || ResourceRef {
+                id: declaration.id.clone(),
+                host: catalog.host.clone(),
+            };
+            if let Some(original) = declaration
+                .attribute("from")
+                .and_then(|from| from.value.as_reference())
+                && let Some(kind) = kinds.get(&declaration.id.kind)
                 && let Ok(copy) = (kind.build)(&Attributes::new(declaration, &catalog.host))
             {
-                index.copies.entry(original.clone()).or_default().push((own(), copy.into()));
+                index
+                    .copies
+                    .entry(original.clone())
+                    .or_default()
+                    .push((own(), copy.into()));
             }
             if let Some(peer) = Peer::new(declaration, catalog) {
-                index.peers.entry(declaration.id.clone()).or_default().push(peer);
+                index
+                    .peers
+                    .entry(declaration.id.clone())
+                    .or_default()
+                    .push(peer);
             }
             for edge in &declaration.edges {
                 if edge.relation == Relation::RunBefore && edge.other.host != catalog.host {
-                    index.runners.entry(edge.other.host.clone()).or_default().push((own(), edge.other.clone()));
+                    index
+                        .runners
+                        .entry(edge.other.host.clone())
+                        .or_default()
+                        .push((own(), edge.other.clone()));
                 }
             }
         }
@@ -66,9 +83,18 @@ impl Index {
     }
 
     fn add(&mut self, other: Self) {
-        other.copies.into_iter().for_each(|(key, more)| self.copies.entry(key).or_default().extend(more));
-        other.peers.into_iter().for_each(|(key, more)| self.peers.entry(key).or_default().extend(more));
-        other.runners.into_iter().for_each(|(key, more)| self.runners.entry(key).or_default().extend(more));
+        other
+            .copies
+            .into_iter()
+            .for_each(|(key, more)| self.copies.entry(key).or_default().extend(more));
+        other
+            .peers
+            .into_iter()
+            .for_each(|(key, more)| self.peers.entry(key).or_default().extend(more));
+        other
+            .runners
+            .into_iter()
+            .for_each(|(key, more)| self.runners.entry(key).or_default().extend(more));
     }
 }
 
@@ -79,10 +105,19 @@ impl Inventoried {
         states: Option<States>,
         targets: &[HostName],
     ) -> Self {
-        let mut modules = states.iter().flat_map(|(project, _)| project.program.modules());
+        let mut modules = states
+            .iter()
+            .flat_map(|(project, _)| project.program.modules());
         let may_drop_run_before = targets.len() < inventory.members().len()
             && modules.any(|module| module.source.text.contains("run_before"));
-        Self { inventory, connections, states, may_drop_run_before, index: OnceLock::new(), declarers: OnceCell::new() }
+        Self {
+            inventory,
+            connections,
+            states,
+            may_drop_run_before,
+            index: OnceLock::new(),
+            declarers: OnceCell::new(),
+        }
     }
 
     fn index(&self) -> &Index {
@@ -90,7 +125,9 @@ impl Inventoried {
             let mut index = Index::default();
             if let Some((project, facts)) = &self.states {
                 let hosts: Vec<_> = self.inventory.members().keys().cloned().collect();
-                let parts = project.evaluate(&hosts, facts, |evaluation| Index::of(&evaluation.catalog));
+                let parts = project.evaluate(&hosts, facts, |evaluation| {
+                    Index::of(&evaluation.catalog, &project.kinds)
+                });
                 parts.into_iter().for_each(|part| index.add(part));
             }
             index
@@ -101,15 +138,15 @@ impl Inventoried {
 
 #[async_trait]
 impl Surroundings for Inventoried {
-    async fn site(&self, host: &HostName) -> Result<Arc<Site>, Failure> {
-        self.connections.site(host).await
+    async fn connection(&self, host: &HostName) -> Result<Arc<HostConnection>, Failure> {
+        self.connections.connection(host).await
     }
 
     async fn lock(&self, host: &HostName) -> Result<(), Failure> {
         self.connections.lock(host).await
     }
 
-    async fn fresh_site(&self, host: &HostName) -> Result<Arc<Site>, Failure> {
+    async fn fresh_connection(&self, host: &HostName) -> Result<Arc<HostConnection>, Failure> {
         self.connections.connect(host).await
     }
 
@@ -118,11 +155,19 @@ impl Surroundings for Inventoried {
     }
 
     async fn copies_of(&self, original: &ResourceRef) -> Copies {
-        self.index().copies.get(original).cloned().unwrap_or_default()
+        self.index()
+            .copies
+            .get(original)
+            .cloned()
+            .unwrap_or_default()
     }
 
     async fn peers_of(&self, resource: &ResourceId) -> Vec<Peer> {
-        self.index().peers.get(resource).cloned().unwrap_or_default()
+        self.index()
+            .peers
+            .get(resource)
+            .cloned()
+            .unwrap_or_default()
     }
 
     async fn runners_before(&self, host: &HostName) -> Vec<(ResourceRef, ResourceRef)> {

@@ -1,10 +1,10 @@
 //! The picture as one HTML page that needs no network. The page lays it out, since folding a frame changes the layout.
 
+use kst_engine::graph::NodeId;
 use serde_json::{Value, json};
 
 use super::mark::Mark;
 use super::picture::{Arrow, Frame, Item, Picture};
-use crate::graph::NodeId;
 use crate::report::{json::Document, printable};
 
 const STYLE: &str = include_str!("page.css");
@@ -19,7 +19,12 @@ const SCRIPTS: [&str; 5] = [
 pub fn render(picture: &Picture) -> String {
     // Without a `<`, no name can end the element that holds the data.
     let data = data(picture).to_string().replace('<', r"\u003c");
-    format!(include_str!("page.html"), style = STYLE, data = data, script = SCRIPTS.join("\n"))
+    format!(
+        include_str!("page.html"),
+        style = STYLE,
+        data = data,
+        script = SCRIPTS.join("\n")
+    )
 }
 
 /// `model.js` declares its type.

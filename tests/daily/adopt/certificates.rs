@@ -35,7 +35,10 @@ fn with_pki() -> Project {
 
 #[track_caller]
 fn assert_no_key(project: &Project) {
-    let (saved, keys) = (everything(project), project.sh("find . -name '*.key' -exec sed -sn 3p {} +"));
+    let (saved, keys) = (
+        everything(project),
+        project.sh("find . -name '*.key' -exec sed -sn 3p {} +"),
+    );
     assert!(keys.lines().count() > 3 && keys.lines().all(|line| !saved.contains(line)));
 }
 
@@ -43,14 +46,24 @@ fn assert_no_key(project: &Project) {
 fn a_certificate_brings_its_cas_and_can_be_issued_again() {
     let project = with_pki();
     let names = ["pki/web/shop.crt", "pki/ca.crt", "pki/own.crt"].map(|name| at(&project, name));
-    adopt(&project, &["local", "cert", &names[0], &names[1], &names[2]]);
+    adopt(
+        &project,
+        &["local", "cert", &names[0], &names[1], &names[2]],
+    );
     adopt(&project, &["local", "ca", &names[1]]);
     let ids: Vec<_> = project.plan("local").having("unchanged");
-    assert_eq!(ids, ["ca[pki/ca]", "ca[web/ca]", "cert[web/shop]", "cert[pki/own]"]);
+    assert_eq!(
+        ids,
+        [
+            "ca[pki/ca]",
+            "ca[web/ca]",
+            "cert[web/shop]",
+            "cert[pki/own]"
+        ]
+    );
     assert_no_key(&project);
 
-    let describe =
-        "openssl x509 -in pki/web/shop.crt -noout -subject -issuer -ext subjectAltName,extendedKeyUsage | sort";
+    let describe = "openssl x509 -in pki/web/shop.crt -noout -subject -issuer -ext subjectAltName,extendedKeyUsage | sort";
     let before = project.sh(describe);
     project.sh("rm pki/web/shop.crt");
     assert_eq!(project.converge("local").ok().changed(), ["cert[web/shop]"]);
@@ -60,18 +73,35 @@ fn a_certificate_brings_its_cas_and_can_be_issued_again() {
 #[test]
 fn one_that_kst_could_not_renew_is_adopted_as_files() {
     let project = with_pki();
-    let [admin, ca, own] = ["far/away/admin.crt", "pki/ca.crt", "pki/own.crt"].map(|name| at(&project, name));
+    let [admin, ca, own] =
+        ["far/away/admin.crt", "pki/ca.crt", "pki/own.crt"].map(|name| at(&project, name));
     let states = adopt(&project, &["local", "cert", &admin]);
-    assert!(states.contains("BEGIN CERTIFICATE") && states.contains("`--ca`") && !states.contains("cert \""));
+    assert!(
+        states.contains("BEGIN CERTIFICATE")
+            && states.contains("`--ca`")
+            && !states.contains("cert \"")
+    );
     assert_no_key(&project);
 
     project.states("").sh("mv far/away/admin.key hidden");
     assert!(adopt(&project, &["local", "cert", &admin]).contains("`--key`"));
     let key = at(&project, "hidden");
-    let states = adopt(project.states(""), &["local", "cert", &admin, "--ca", &ca, "--key", &key]);
+    let states = adopt(
+        project.states(""),
+        &["local", "cert", &admin, "--ca", &ca, "--key", &key],
+    );
     assert!(states.contains("cert \"away/admin\""));
-    assert!(refused(&project, 1, &["local", "cert", &own, "--key", &key]).contains("is not the key of"));
-    assert!(refused(&project, 1, &["local", "cert", &admin, "--key", &key, "--ca", &own]).contains("did not sign"));
+    assert!(
+        refused(&project, 1, &["local", "cert", &own, "--key", &key]).contains("is not the key of")
+    );
+    assert!(
+        refused(
+            &project,
+            1,
+            &["local", "cert", &admin, "--key", &key, "--ca", &own]
+        )
+        .contains("did not sign")
+    );
     assert!(refused(&project, 1, &["local", "ca", &admin]).contains("adopt it as a `cert`"));
 }
 
@@ -79,7 +109,10 @@ fn one_that_kst_could_not_renew_is_adopted_as_files() {
 fn a_plan_that_cannot_be_empty_is_announced() {
     let project = with_pki();
     project.sh("chmod 644 pki/own.key");
-    assert!(append(&project, &["local", "cert", &at(&project, "pki/own.crt")]).contains("will change `mode`"));
+    assert!(
+        append(&project, &["local", "cert", &at(&project, "pki/own.crt")])
+            .contains("will change `mode`")
+    );
     assert_eq!(project.plan("local").attributes("own"), ["mode"]);
 }
 
@@ -95,10 +128,31 @@ fn kubeconfigs_keep_their_credentials() {
     };
     let files = [
         ("token", config("token: hunter2", "current-context: one")),
-        ("embedded", config("client-certificate-data: aHVudGVy, client-key-data: aHVudGVy", "")),
-        ("shared", config("password: hunter2", "- {name: two, context: {cluster: c, user: u}}\ncurrent-context: two")),
-        ("paths", config("client-certificate: far/away/admin.crt, client-key: far/away/admin.key", "")),
-        ("webhook", "apiVersion: v1\nkind: Config\nusers: [{name: u, user: {token: hunter2}}]".into()),
+        (
+            "embedded",
+            config(
+                "client-certificate-data: aHVudGVy, client-key-data: aHVudGVy",
+                "",
+            ),
+        ),
+        (
+            "shared",
+            config(
+                "password: hunter2",
+                "- {name: two, context: {cluster: c, user: u}}\ncurrent-context: two",
+            ),
+        ),
+        (
+            "paths",
+            config(
+                "client-certificate: far/away/admin.crt, client-key: far/away/admin.key",
+                "",
+            ),
+        ),
+        (
+            "webhook",
+            "apiVersion: v1\nkind: Config\nusers: [{name: u, user: {token: hunter2}}]".into(),
+        ),
     ];
     for (name, text) in files {
         std::fs::write(project.root().join(name), text).unwrap();
@@ -106,6 +160,12 @@ fn kubeconfigs_keep_their_credentials() {
     }
     let states = everything(&project);
     assert!(!states.contains("hunter") && !states.contains("aHVudGVy"));
-    assert_eq!((states.matches("https://k:6443").count(), states.matches("client_key").count()), (4, 1));
+    assert_eq!(
+        (
+            states.matches("https://k:6443").count(),
+            states.matches("client_key").count()
+        ),
+        (4, 1)
+    );
     assert_no_key(&project);
 }

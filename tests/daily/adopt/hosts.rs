@@ -27,7 +27,8 @@ fn a_server_is_adopted_untouched_and_its_drift_is_then_seen() {
     let lab = Lab::new();
     let (host, project) = (lab.host("web1"), Project::in_lab(&lab));
     host.sh(&format!("{OPENSSL}{SET_UP}"));
-    let snapshot = || ["/etc", "/srv/app", "/home", "/var/lib/kst"].map(|tree| host.sh(&tree_listing(tree)));
+    let snapshot =
+        || ["/etc", "/srv/app", "/home", "/var/lib/kst"].map(|tree| host.sh(&tree_listing(tree)));
     let before = snapshot();
     for arguments in [
         "package curl jq awk",
@@ -40,7 +41,13 @@ fn a_server_is_adopted_untouched_and_its_drift_is_then_seen() {
         "ca /srv/app/pki/ca.crt",
         "cert /srv/app/pki/web.crt",
     ] {
-        adopt(&project, &["web1"].into_iter().chain(arguments.split(' ')).collect::<Vec<_>>());
+        adopt(
+            &project,
+            &["web1"]
+                .into_iter()
+                .chain(arguments.split(' '))
+                .collect::<Vec<_>>(),
+        );
     }
     assert_eq!(snapshot(), before);
     let saved = everything(&project);
@@ -76,15 +83,33 @@ fn a_kubeconfig_and_labels_are_adopted() {
     cluster.grant_admin(&host);
     for node in ["web1", "web2"] {
         cluster.add_node(node);
-        cluster.kubectl(&["label", "node", node, &format!("example.com/zone={node}"), "empty="]);
+        cluster.kubectl(&[
+            "label",
+            "node",
+            node,
+            &format!("example.com/zone={node}"),
+            "empty=",
+        ]);
     }
-    let states = adopt(&project, &["web1", "kubeconfig", "/etc/kubernetes/admin.conf"]);
+    let states = adopt(
+        &project,
+        &["web1", "kubeconfig", "/etc/kubernetes/admin.conf"],
+    );
     assert!(states.contains(&cluster.server()) && states.lines().all(|line| line.len() <= 100));
     adopt(&project, &["web1", "label", "example.com/zone", "empty"]);
-    adopt(&project, &["web1", "label", "example.com/zone", "--node", "web2"]);
+    adopt(
+        &project,
+        &["web1", "label", "example.com/zone", "--node", "web2"],
+    );
 
     cluster.kubectl(&["label", "node", "web2", "example.com/zone-"]);
-    assert_eq!(project.plan("web1").changed(), ["label[example.com/zone of web2]"]);
+    assert_eq!(
+        project.plan("web1").changed(),
+        ["label[example.com/zone of web2]"]
+    );
     assert!(refused(&project, 1, &["web1", "label", "zone"]).contains("example.com/zone"));
-    assert!(refused(&project, 1, &["web1", "label", "zone", "--node", "web3"]).contains("no node `web3`"));
+    assert!(
+        refused(&project, 1, &["web1", "label", "zone", "--node", "web3"])
+            .contains("no node `web3`")
+    );
 }

@@ -12,8 +12,16 @@ use kst_testkit::Project;
 /// Appends to `site.kst` as a shell's `>>` does, and gives what kst said on standard error.
 #[track_caller]
 fn append(project: &Project, arguments: &[&str]) -> String {
-    let site = OpenOptions::new().create(true).append(true).open(project.path("site.kst")).unwrap();
-    let output = project.command(&[&["adopt"], arguments].concat()).stdout(site).output().unwrap();
+    let site = OpenOptions::new()
+        .create(true)
+        .append(true)
+        .open(project.path("site.kst"))
+        .unwrap();
+    let output = project
+        .command(&[&["adopt"], arguments].concat())
+        .stdout(site)
+        .output()
+        .unwrap();
     let said = String::from_utf8(output.stderr).unwrap();
     assert!(output.status.success(), "{said}");
     said
@@ -27,7 +35,9 @@ fn adopt(project: &Project, arguments: &[&str]) -> String {
     println!("{states}{said}");
     assert!(!said.contains("will change"));
     project.kst(&["fmt", "--check", "site.kst"]).unwrap();
-    project.report(&["plan", arguments[0], "--exit-code"]).idle();
+    project
+        .report(&["plan", arguments[0], "--exit-code"])
+        .idle();
     states
 }
 
@@ -35,13 +45,29 @@ fn adopt(project: &Project, arguments: &[&str]) -> String {
 #[track_caller]
 fn refused(project: &Project, code: i32, arguments: &[&str]) -> String {
     let outcome = project.kst(&[&["adopt"], arguments].concat());
-    assert_eq!((outcome.code, outcome.stdout.as_str()), (Some(code), ""), "{}", outcome.stderr);
-    outcome.stderr.split_whitespace().filter(|word| *word != "│").collect::<Vec<_>>().join(" ")
+    assert_eq!(
+        (outcome.code, outcome.stdout.as_str()),
+        (Some(code), ""),
+        "{}",
+        outcome.stderr
+    );
+    outcome
+        .stderr
+        .split_whitespace()
+        .filter(|word| *word != "│")
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// A path below the project's root on `local`.
 fn at(project: &Project, relative: &str) -> String {
-    project.root().join(relative).to_str().unwrap().trim_end_matches('/').to_owned()
+    project
+        .root()
+        .join(relative)
+        .to_str()
+        .unwrap()
+        .trim_end_matches('/')
+        .to_owned()
 }
 
 /// The text of every file in the project.

@@ -34,22 +34,44 @@ const SECRETS: [&str; 25] = [
 ];
 
 /// These are secret by being closed to other users.
-const RESTRICTED: [&str; 4] =
-    ["openssl rand -base64 32", "printf '\\377\\000'", "echo DB_PASSWORD=hunter2", "echo passwd: hunter2"];
+const RESTRICTED: [&str; 4] = [
+    "openssl rand -base64 32",
+    "printf '\\377\\000'",
+    "echo DB_PASSWORD=hunter2",
+    "echo passwd: hunter2",
+];
 
 #[test]
 fn only_their_permissions_are_adopted() {
     let project = Project::new();
-    project.sh("openssl genpkey -algorithm ec -pkeyopt ec_paramgen_curve:P-256 -out ../key; mkdir deep");
-    let scripts = SECRETS.iter().map(|script| (script, 644)).chain(RESTRICTED.iter().map(|script| (script, 640)));
+    project.sh(
+        "openssl genpkey -algorithm ec -pkeyopt ec_paramgen_curve:P-256 -out ../key; mkdir deep",
+    );
+    let scripts = SECRETS
+        .iter()
+        .map(|script| (script, 644))
+        .chain(RESTRICTED.iter().map(|script| (script, 640)));
     for (number, (script, mode)) in scripts.enumerate() {
-        project.sh(&format!("({script}) > deep/{number}; chmod {mode} deep/{number}"));
+        project.sh(&format!(
+            "({script}) > deep/{number}; chmod {mode} deep/{number}"
+        ));
     }
     project.sh("echo raw > tls.key; ln -s tls.key alias");
     adopt(&project, &["local", "dir", &at(&project, "deep")]);
-    let states = adopt(&project, &["local", "file", &at(&project, "deep/0"), &at(&project, "alias")]);
+    let states = adopt(
+        &project,
+        &[
+            "local",
+            "file",
+            &at(&project, "deep/0"),
+            &at(&project, "alias"),
+        ],
+    );
     assert!(!states.contains("content =") && !states.contains("source ="));
-    assert_eq!(states.matches("The content stays on the host").count(), SECRETS.len() + RESTRICTED.len() + 2);
+    assert_eq!(
+        states.matches("The content stays on the host").count(),
+        SECRETS.len() + RESTRICTED.len() + 2
+    );
     assert_eq!(everything(&project), states);
 }
 

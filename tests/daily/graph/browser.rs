@@ -27,9 +27,18 @@ impl Browser {
         let program = std::env::var("KST_CHROMIUM").unwrap_or("chromium-headless-shell".into());
         let is_root = fs::metadata(scratch).unwrap().uid() == 0;
         let mut process = Command::new("sh")
-            .args(["-c", r#"exec timeout 300 "$@" 3<&0 4>&1 </dev/null >&2"#, "-", &program, "--headless"])
+            .args([
+                "-c",
+                r#"exec timeout 300 "$@" 3<&0 4>&1 </dev/null >&2"#,
+                "-",
+                &program,
+                "--headless",
+            ])
             .args(FLAGS.split(' ').chain(is_root.then_some("--no-sandbox")))
-            .arg(format!("--user-data-dir={}", scratch.join("browser").display()))
+            .arg(format!(
+                "--user-data-dir={}",
+                scratch.join("browser").display()
+            ))
             .env("HOME", scratch)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -37,9 +46,19 @@ impl Browser {
             .spawn()
             .unwrap();
         let replies = BufReader::new(process.stdout.take().unwrap());
-        let mut browser = Self { process, replies, session: None, page: scratch.join("page"), requests: Vec::new() };
-        let target = browser.call("Target.createTarget", json!({ "url": "about:blank" }))["targetId"].take();
-        let mut attached = browser.call("Target.attachToTarget", json!({ "targetId": target, "flatten": true }));
+        let mut browser = Self {
+            process,
+            replies,
+            session: None,
+            page: scratch.join("page"),
+            requests: Vec::new(),
+        };
+        let target =
+            browser.call("Target.createTarget", json!({ "url": "about:blank" }))["targetId"].take();
+        let mut attached = browser.call(
+            "Target.attachToTarget",
+            json!({ "targetId": target, "flatten": true }),
+        );
         browser.session = Some(attached["sessionId"].take());
         for domain in ["Runtime", "Network", "Page", "Log"] {
             browser.call(&format!("{domain}.enable"), json!({}));
@@ -50,40 +69,71 @@ impl Browser {
     /// Panics if the page throws, opens a dialog, or has an error logged against it.
     fn call(&mut self, method: &str, parameters: Value) -> Value {
         let mut request = json!({ "id": 1, "method": method, "params": parameters });
-        self.session.iter().for_each(|session| request["sessionId"] = session.clone());
-        self.process.stdin.as_ref().unwrap().write_all(format!("{request}\0").as_bytes()).unwrap();
+        self.session
+            .iter()
+            .for_each(|session| request["sessionId"] = session.clone());
+        self.process
+            .stdin
+            .as_ref()
+            .unwrap()
+            .write_all(format!("{request}\0").as_bytes())
+            .unwrap();
         loop {
             let mut bytes = Vec::new();
             self.replies.read_until(0, &mut bytes).unwrap();
-            assert_eq!(bytes.pop(), Some(0), "Chromium has ended, or is not installed");
+            assert_eq!(
+                bytes.pop(),
+                Some(0),
+                "Chromium has ended, or is not installed"
+            );
             let mut message: Value = serde_json::from_slice(&bytes).unwrap();
             let details = &message["params"];
             match message["method"].as_str() {
                 None if message["error"].is_null() => return message["result"].take(),
-                None | Some("Runtime.exceptionThrown" | "Page.javascriptDialogOpening") => panic!("{message}"),
-                Some("Log.entryAdded") => assert_ne!(details["entry"]["level"], "error", "{details}"),
-                Some("Network.requestWillBeSent") => self.requests.push(details["request"]["url"].to_string()),
+                None | Some("Runtime.exceptionThrown" | "Page.javascriptDialogOpening") => {
+                    panic!("{message}")
+                }
+                Some("Log.entryAdded") => {
+                    assert_ne!(details["entry"]["level"], "error", "{details}")
+                }
+                Some("Network.requestWillBeSent") => {
+                    self.requests.push(details["request"]["url"].to_string())
+                }
                 Some(_) => {}
             }
         }
     }
 
     pub fn open(&mut self, html: &str) {
-        let path = self.page.with_extension(format!("{}.html", self.requests.len()));
+        let path = self
+            .page
+            .with_extension(format!("{}.html", self.requests.len()));
         fs::write(&path, html).unwrap();
-        self.call("Page.navigate", json!({ "url": format!("file://{}", path.display()) }));
-        let is_loaded = format!("document.readyState == 'complete' && location.pathname == {}", json!(path));
+        self.call(
+            "Page.navigate",
+            json!({ "url": format!("file://{}", path.display()) }),
+        );
+        let is_loaded = format!(
+            "document.readyState == 'complete' && location.pathname == {}",
+            json!(path)
+        );
         eventually("the page is loaded", || self.evaluate(&is_loaded) == true);
     }
 
     pub fn evaluate(&mut self, script: &str) -> Value {
-        let mut reply = self.call("Runtime.evaluate", json!({ "expression": script, "returnByValue": true }));
+        let mut reply = self.call(
+            "Runtime.evaluate",
+            json!({ "expression": script, "returnByValue": true }),
+        );
         assert!(reply["exceptionDetails"].is_null(), "{script}: {reply}");
         reply["result"]["value"].take()
     }
 
     pub fn texts(&mut self, selector: &str) -> Vec<String> {
-        let script = format!("[...document.querySelectorAll({})].map((found) => found.textContent)", json!(selector));
+        let script = format!(
+            "[...document.querySelectorAll({})].map((found) => found.textContent)",
+            json!(selector)
+        );
         serde_json::from_value(self.evaluate(&script)).unwrap()
     }
 
@@ -95,7 +145,9 @@ impl Browser {
             json!(selector),
             json!(text)
         ));
-        let middle = |start: &str, size: &str| area[start].as_f64().unwrap() + area[size].as_f64().unwrap() / 2.0;
+        let middle = |start: &str, size: &str| {
+            area[start].as_f64().unwrap() + area[size].as_f64().unwrap() / 2.0
+        };
         let (x, y) = (middle("x", "width"), middle("y", "height"));
         for step in ["mousePressed", "mouseReleased"] {
             let event = json!({ "type": step, "x": x, "y": y, "button": "left", "clickCount": 1 });
@@ -104,7 +156,10 @@ impl Browser {
     }
 
     pub fn press(&mut self, key: &str) {
-        self.call("Input.dispatchKeyEvent", json!({ "type": "keyDown", "key": key }));
+        self.call(
+            "Input.dispatchKeyEvent",
+            json!({ "type": "keyDown", "key": key }),
+        );
     }
 
     pub fn write(&mut self, text: &str) {

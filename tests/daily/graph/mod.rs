@@ -35,13 +35,22 @@ const NAMES: [&str; 5] = [
 /// Hosts that cannot be connected to: their ssh stops at a proxy that fails.
 fn offline(states: &str) -> Project {
     let project = Project::new();
-    project.states(states).file("ssh_config", "ProxyCommand false\n").file("inventory.ini", "web1\nweb2\n");
+    project
+        .states(states)
+        .file("ssh_config", "ProxyCommand false\n")
+        .file("inventory.ini", "web1\nweb2\n");
     project.with_args(&["--ssh-config", "ssh_config"])
 }
 
 /// Each of [`NAMES`] is that of a use of a state, and of the one resource in it.
 fn with_odd_names() -> Project {
-    let uses: String = NAMES[..4].iter().map(|name| format!("odd '{name}' {{}}\n")).collect();
+    let uses: String = NAMES[..4]
+        .iter()
+        .map(|name| format!("odd '{name}' {{}}\n"))
+        .collect();
     let state = r#"state odd() { exec name { command = ["true"], always = true } }"#;
-    offline(&format!("{state}\n{uses}odd \"one\\ntwo\" {{ requires = [odd['{}']] }}", NAMES[0]))
+    offline(&format!(
+        "{state}\n{uses}odd \"one\\ntwo\" {{ requires = [odd['{}']] }}",
+        NAMES[0]
+    ))
 }

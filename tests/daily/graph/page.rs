@@ -21,31 +21,65 @@ const IS_ORDERLY: &str = "(() => {
 fn the_page_works_in_a_browser_without_a_network() {
     let scratch = Project::new();
     let mut browser = Browser::start(scratch.scratch());
-    let pages = [folding_and_details, names_stay_text, colours_of_a_plan, a_thousand_resources, no_resources];
+    let pages = [
+        folding_and_details,
+        names_stay_text,
+        colours_of_a_plan,
+        a_thousand_resources,
+        no_resources,
+    ];
     pages.iter().for_each(|page| page(&mut browser));
-    assert_eq!(browser.requests.len(), pages.len(), "{:?}", browser.requests);
+    assert_eq!(
+        browser.requests.len(),
+        pages.len(),
+        "{:?}",
+        browser.requests
+    );
 }
 
 fn open(browser: &mut Browser, project: &Project, arguments: &[&str]) {
-    browser.open(&project.kst(&[&["graph", "--format", "html"], arguments].concat()).unwrap());
+    browser.open(
+        &project
+            .kst(&[&["graph", "--format", "html"], arguments].concat())
+            .unwrap(),
+    );
     assert_eq!(browser.evaluate(IS_ORDERLY), true);
 }
 
 fn folding_and_details(browser: &mut Browser) {
     open(browser, &offline(SHOP), &["web1"]);
-    assert_eq!((browser.texts(RESOURCES).len(), browser.texts(".arrow").len()), (4, 3));
+    assert_eq!(
+        (
+            browser.texts(RESOURCES).len(),
+            browser.texts(".arrow").len()
+        ),
+        (4, 3)
+    );
     browser.click(".box", "service[nginx]");
-    assert!(browser.texts("aside p").contains(&"site.kst:11: service[nginx] requires package[nginx]".into()));
+    assert!(
+        browser
+            .texts("aside p")
+            .contains(&"site.kst:11: service[nginx] requires package[nginx]".into())
+    );
     browser.click(".handle", "site[shop]");
-    assert_eq!((browser.texts(FOLDED), browser.texts(".arrow").len()), (vec!["site[shop]".into()], 2));
+    assert_eq!(
+        (browser.texts(FOLDED), browser.texts(".arrow").len()),
+        (vec!["site[shop]".into()], 2)
+    );
     browser.click("aside button", "index.html");
-    assert_eq!(browser.texts(".selected > title"), ["file[/srv/shop/index.html]"]);
+    assert_eq!(
+        browser.texts(".selected > title"),
+        ["file[/srv/shop/index.html]"]
+    );
     assert_eq!(browser.texts(".faded > title"), ["package[nginx]"]);
 }
 
 fn names_stay_text(browser: &mut Browser) {
     open(browser, &with_odd_names(), &["web1"]);
-    assert_eq!(browser.texts(RESOURCES), NAMES.map(|name| format!("exec[{name}]")));
+    assert_eq!(
+        browser.texts(RESOURCES),
+        NAMES.map(|name| format!("exec[{name}]"))
+    );
     for name in NAMES {
         browser.click(".box", name);
         assert_eq!(browser.texts("aside h2"), [format!("exec[{name}]")]);
@@ -62,10 +96,16 @@ fn colours_of_a_plan(browser: &mut Browser) {
     open(browser, &project, &["--plan"]);
     let fills = "new Set([...document.querySelectorAll('.box rect')].map((box) => getComputedStyle(box).fill)).size";
     assert_eq!(browser.evaluate(fills), 3);
-    assert_eq!(browser.texts("#marks button"), ["+ 1 to create", "~ 1 to change", "= 1 unchanged"]);
+    assert_eq!(
+        browser.texts("#marks button"),
+        ["+ 1 to create", "~ 1 to change", "= 1 unchanged"]
+    );
     browser.click("#marks button", "~");
     browser.click(".found", "edited");
-    assert_eq!(browser.texts("aside .dropped, aside .added"), ["-old\n", "+<b>new</b>\n"]);
+    assert_eq!(
+        browser.texts("aside .dropped, aside .added"),
+        ["-old\n", "+<b>new</b>\n"]
+    );
 }
 
 fn a_thousand_resources(browser: &mut Browser) {
@@ -79,15 +119,30 @@ fn a_thousand_resources(browser: &mut Browser) {
     open(browser, &offline(states), &[]);
     assert_eq!(browser.texts(RESOURCES), ["dir[/srv]"]);
     browser.click("button", "Collapse states");
-    assert_eq!((browser.texts(FOLDED).len(), browser.texts(".arrow.crossing").len()), (100, 100));
+    assert_eq!(
+        (
+            browser.texts(FOLDED).len(),
+            browser.texts(".arrow.crossing").len()
+        ),
+        (100, 100)
+    );
     browser.press("/");
     browser.write("APP42 7.conf");
     assert_eq!(browser.texts(".found > title"), ["app[app42]"]);
     browser.press("Enter");
-    assert_eq!(browser.texts(".selected > title"), ["file[/srv/app42/7.conf]"]);
+    assert_eq!(
+        browser.texts(".selected > title"),
+        ["file[/srv/app42/7.conf]"]
+    );
     browser.press("Escape");
     browser.click("button", "Expand all");
-    assert_eq!((browser.texts(RESOURCES).len(), browser.texts(".faded").len()), (1001, 0));
+    assert_eq!(
+        (
+            browser.texts(RESOURCES).len(),
+            browser.texts(".faded").len()
+        ),
+        (1001, 0)
+    );
     assert_eq!(browser.evaluate(IS_ORDERLY), true);
 }
 

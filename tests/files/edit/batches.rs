@@ -1,6 +1,6 @@
 //! Many edits made together do what they would do one by one.
 
-use kst::edit::{BlockEdit, Dialect, Document, Edit, Format, Placement};
+use kst_edit::{BlockEdit, Dialect, Document, Edit, Format, Placement};
 use proptest::prelude::*;
 use proptest::test_runner::Config;
 
@@ -10,9 +10,18 @@ use super::text::{line, no_line, only, pattern};
 
 /// The file after the edits, and which of them changed it; none for one that failed.
 fn together(edits: &[Edit], file: &str) -> (String, Vec<Option<bool>>) {
-    let revision = Document::decode(file.as_bytes()).unwrap().revise(&edits.iter().collect::<Vec<_>>());
-    let changed = revision.results.into_iter().map(|result| Some(result.ok()?.is_some())).collect();
-    (String::from_utf8(revision.document.encode().unwrap()).unwrap(), changed)
+    let revision = Document::decode(file.as_bytes())
+        .unwrap()
+        .revise(&edits.iter().collect::<Vec<_>>());
+    let changed = revision
+        .results
+        .into_iter()
+        .map(|result| Some(result.ok()?.is_some()))
+        .collect();
+    (
+        String::from_utf8(revision.document.encode().unwrap()).unwrap(),
+        changed,
+    )
 }
 
 /// Each edit reads the file afresh, so none is helped by an index or shares a parse.
@@ -40,24 +49,35 @@ fn any_line_edit() -> impl Strategy<Value = Edit> {
             _ => "^key1".to_owned(),
         })
     };
-    (0..6, LINE, [fitting(), fitting(), fitting()], 0..4usize).prop_map(|(form, text, [replaces, after, above], n)| {
-        let placement = Placement { after: pattern(&after), above: pattern(&above) };
-        let body = format!("{text}\n").repeat(n);
-        match form {
-            0 => no_line(&text, &replaces),
-            1 if !replaces.is_empty() => only(&text, &replaces, &after, &above),
-            2 => Edit::Block(
-                BlockEdit::new(&n.to_string(), "#", (text.len() % 4 > 0).then_some(&body), placement).unwrap(),
-            ),
-            _ => line(&text, &replaces, &after, &above),
-        }
-    })
+    (0..6, LINE, [fitting(), fitting(), fitting()], 0..4usize).prop_map(
+        |(form, text, [replaces, after, above], n)| {
+            let placement = Placement {
+                after: pattern(&after),
+                above: pattern(&above),
+            };
+            let body = format!("{text}\n").repeat(n);
+            match form {
+                0 => no_line(&text, &replaces),
+                1 if !replaces.is_empty() => only(&text, &replaces, &after, &above),
+                2 => Edit::Block(
+                    BlockEdit::new(
+                        &n.to_string(),
+                        "#",
+                        (text.len() % 4 > 0).then_some(&body),
+                        placement,
+                    )
+                    .unwrap(),
+                ),
+                _ => line(&text, &replaces, &after, &above),
+            }
+        },
+    )
 }
 
 /// Keys of which none is inside another.
 fn any_settings() -> impl Strategy<Value = Vec<(String, String)>> {
-    let value =
-        prop::option::weighted(0.7, any_data()).prop_map(|value| value.map(|it| it.to_string()).unwrap_or_default());
+    let value = prop::option::weighted(0.7, any_data())
+        .prop_map(|value| value.map(|it| it.to_string()).unwrap_or_default());
     prop::collection::btree_map(r"[a-f]|[g-i]\.[a-e]|[jk]\.[ab]\.[a-c]", value, 20..30)
         .prop_map(Vec::from_iter)
         .prop_shuffle()

@@ -1,6 +1,6 @@
 //! Settings in JSON files.
 
-use kst::edit::Format::Json;
+use kst_edit::Format::Json;
 
 use super::{assert_refused, assert_settings, setting};
 
@@ -9,7 +9,12 @@ fn only_the_key_changes() {
     assert_settings(
         Json,
         &[
-            ("{ \"a\" : 1.50, \"é\":\"\\u0041\" }\n", "é", "\"B\"", "{ \"a\" : 1.50, \"é\":\"B\" }\n"),
+            (
+                "{ \"a\" : 1.50, \"é\":\"\\u0041\" }\n",
+                "é",
+                "\"B\"",
+                "{ \"a\" : 1.50, \"é\":\"B\" }\n",
+            ),
             (
                 "{\"a\":{\"y\":1.0,\"x\":\"\\u0041\"}}",
                 "a",
@@ -23,9 +28,24 @@ fn only_the_key_changes() {
                 "[1]",
                 "{\n\t\"a\": 1, // one\n\t\"b\": {\n\t\t\"c\": [\n\t\t\t1\n\t\t]\n\t}\n}",
             ),
-            ("{\n  \"a\": 1,\n}\n", "b", "2", "{\n  \"a\": 1,\n  \"b\": 2,\n}\n"),
-            ("{\n  \"a\": [1, 2]\n}\n", "a", "[3]", "{\n  \"a\": [3]\n}\n"),
-            ("{\"a\": [{\"b\": 1}]}", "a.0.b", "2", "{\"a\": [{\"b\": 2}]}"),
+            (
+                "{\n  \"a\": 1,\n}\n",
+                "b",
+                "2",
+                "{\n  \"a\": 1,\n  \"b\": 2,\n}\n",
+            ),
+            (
+                "{\n  \"a\": [1, 2]\n}\n",
+                "a",
+                "[3]",
+                "{\n  \"a\": [3]\n}\n",
+            ),
+            (
+                "{\"a\": [{\"b\": 1}]}",
+                "a.0.b",
+                "2",
+                "{\"a\": [{\"b\": 2}]}",
+            ),
             ("{\"a\": null}", "a.b", "2", "{\"a\": {\"b\": 2}}"),
             ("{}\n", "a", "1", "{\n  \"a\": 1\n}\n"),
             ("", "a", "1", "{\n  \"a\": 1\n}\n"),
@@ -38,8 +58,18 @@ fn a_removed_key_takes_its_comma() {
     assert_settings(
         Json,
         &[
-            ("{\n  \"a\": 1, // one\n  \"b\": 2\n}\n", "b", "", "{\n  \"a\": 1 // one\n}\n"),
-            ("{\n  \"a\": 1,\n  // two\n  \"b\": 2\n}\n", "a", "", "{\n  // two\n  \"b\": 2\n}\n"),
+            (
+                "{\n  \"a\": 1, // one\n  \"b\": 2\n}\n",
+                "b",
+                "",
+                "{\n  \"a\": 1 // one\n}\n",
+            ),
+            (
+                "{\n  \"a\": 1,\n  // two\n  \"b\": 2\n}\n",
+                "a",
+                "",
+                "{\n  // two\n  \"b\": 2\n}\n",
+            ),
             ("{ \"a\": 1, \"b\": 2 }", "a", "", "{ \"b\": 2 }"),
             ("{ \"a\": 1, \"b\": 2 }", "b", "", "{ \"a\": 1 }"),
             ("{\n  \"a\": 1\n}\n", "a", "", "{}\n"),
@@ -51,9 +81,21 @@ fn a_removed_key_takes_its_comma() {
 #[test]
 fn what_cannot_be_edited_is_refused() {
     let edit = setting(Json, "a.b", "1");
-    assert_refused(&edit, "{\n\"a\": }", "not valid JSON: line 2: expected a value");
+    assert_refused(
+        &edit,
+        "{\n\"a\": }",
+        "not valid JSON: line 2: expected a value",
+    );
     assert_refused(&edit, "{\"x\": 1, \"x\": 2}", "given twice");
-    assert_refused(&edit, "{\"a\": 5}", "`a` is a single value there, not a map");
+    assert_refused(
+        &edit,
+        "{\"a\": 5}",
+        "`a` is a single value there, not a map",
+    );
     assert_refused(&edit, &"[".repeat(100_000), "nested more than 128 deep");
-    assert_refused(&setting(Json, "a.1", "1"), "{\"a\": [0]}", "not a list with an item at that index");
+    assert_refused(
+        &setting(Json, "a.1", "1"),
+        "{\"a\": [0]}",
+        "not a list with an item at that index",
+    );
 }

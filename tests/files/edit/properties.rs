@@ -1,6 +1,6 @@
 //! What holds for any file.
 
-use kst::edit::{Dialect, Format};
+use kst_edit::{Dialect, Format};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value as Json, json};
@@ -9,17 +9,31 @@ use super::text::{block, line, no_line};
 use super::{edited, edited_text, setting};
 
 pub fn any_data() -> impl Strategy<Value = Json> {
-    let text = prop_oneof!["[a-z]{0,3}", r#"[ -#'*,:?\[\]{}|>0-9é\n\t\\-]{0,5}"#, "no|null|1e3|~|0o7", "\\PC{0,3}"];
-    let leaf =
-        prop_oneof![any::<bool>().prop_map(Json::from), any::<i64>().prop_map(Json::from), text.prop_map(Json::from)];
+    let text = prop_oneof![
+        "[a-z]{0,3}",
+        r#"[ -#'*,:?\[\]{}|>0-9é\n\t\\-]{0,5}"#,
+        "no|null|1e3|~|0o7",
+        "\\PC{0,3}"
+    ];
+    let leaf = prop_oneof![
+        any::<bool>().prop_map(Json::from),
+        any::<i64>().prop_map(Json::from),
+        text.prop_map(Json::from)
+    ];
     leaf.prop_recursive(3, 12, 3, |inner| {
-        let map = prop::collection::btree_map("[abé]|k y", inner.clone(), 0..3).prop_map(|map| json!(map));
+        let map = prop::collection::btree_map("[abé]|k y", inner.clone(), 0..3)
+            .prop_map(|map| json!(map));
         prop_oneof![prop::collection::vec(inner, 0..3).prop_map(Json::from), map]
     })
 }
 
 pub fn seeded() -> Config {
-    Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+    Config {
+        cases: 300,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 fn any_lines() -> impl Strategy<Value = Vec<u8>> {
@@ -27,7 +41,8 @@ fn any_lines() -> impl Strategy<Value = Vec<u8>> {
 }
 
 /// Pieces of all the formats, in any order.
-const JUMBLE: &str = r#"(a|b|é|: |:|\n|\n  |\r\n|- |, | = |\{|\}|\[|\]|"|'| #|\||&x |\*x|\? |\\){0,14}"#;
+const JUMBLE: &str =
+    r#"(a|b|é|: |:|\n|\n  |\r\n|- |, | = |\{|\}|\[|\]|"|'| #|\||&x |\*x|\? |\\){0,14}"#;
 
 proptest! {
     #![proptest_config(seeded())]

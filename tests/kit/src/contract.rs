@@ -38,7 +38,10 @@ impl<'a> Contract<'a> {
 
     /// Asserts that the declared state is really there.
     pub fn holds(self, check: impl Fn() + 'a) -> Self {
-        Self { holds: Some(Box::new(check)), ..self }
+        Self {
+            holds: Some(Box::new(check)),
+            ..self
+        }
     }
 
     /// Damage that the plan must blame on `key` (see [`Report::resource`]), and that converge must repair.
@@ -49,7 +52,10 @@ impl<'a> Contract<'a> {
 
     /// The states that take it all away, and the assertion that it is gone. Only a kind with no removal omits it.
     pub fn absent(self, states: impl Into<String>, gone: impl Fn() + 'a) -> Self {
-        Self { absent: Some((states.into(), Box::new(gone))), ..self }
+        Self {
+            absent: Some((states.into(), Box::new(gone))),
+            ..self
+        }
     }
 
     #[track_caller]
@@ -61,7 +67,11 @@ impl<'a> Contract<'a> {
         for (key, damage) in &self.drifts {
             damage();
             let plan = self.cycle(&format!("drift in {key}"));
-            assert_eq!(plan.status(key), "changed", "the plan does not name the drift\n{plan}");
+            assert_eq!(
+                plan.status(key),
+                "changed",
+                "the plan does not name the drift\n{plan}"
+            );
             holds();
         }
         if let Some((states, gone)) = &self.absent {
@@ -78,20 +88,36 @@ impl<'a> Contract<'a> {
         println!("contract: {occasion}");
         let before = (self.snapshot)();
         let plan = self.project.plan(self.target).ok();
-        assert_eq!((self.snapshot)(), before, "the plan for {occasion} changed something");
+        assert_eq!(
+            (self.snapshot)(),
+            before,
+            "the plan for {occasion} changed something"
+        );
         let converge = self.project.converge(self.target).ok();
-        assert!(!converge.changed().is_empty(), "{occasion} changed nothing\n{converge}");
+        assert!(
+            !converge.changed().is_empty(),
+            "{occasion} changed nothing\n{converge}"
+        );
         plan.was_true_of(&converge);
         let after = (self.snapshot)();
-        assert_ne!(after, before, "the snapshot does not see what {occasion} changed");
+        assert_ne!(
+            after, before,
+            "the snapshot does not see what {occasion} changed"
+        );
         self.project.plan(self.target).idle();
         self.project.converge(self.target).idle();
-        assert_eq!((self.snapshot)(), after, "the run after {occasion} changed something");
+        assert_eq!(
+            (self.snapshot)(),
+            after,
+            "the run after {occasion} changed something"
+        );
         plan
     }
 }
 
 /// A shell command that lists a tree with all that a change to it would alter.
 pub fn tree_listing(directory: &str) -> String {
-    format!("[ ! -e '{directory}' ] || find '{directory}' -printf '%p %y %m %U %G %s %i %C@ %l\\n' | sort")
+    format!(
+        "[ ! -e '{directory}' ] || find '{directory}' -printf '%p %y %m %U %G %s %i %C@ %l\\n' | sort"
+    )
 }

@@ -15,12 +15,19 @@ pub fn binary() -> PathBuf {
         return chosen.into();
     }
     let test = std::env::current_exe().unwrap();
-    test.ancestors().skip(1).map(|directory| directory.join("kst")).find(|kst| kst.is_file()).expect("kst is not built")
+    test.ancestors()
+        .skip(1)
+        .map(|directory| directory.join("kst"))
+        .find(|kst| kst.is_file())
+        .expect("kst is not built")
 }
 
 /// The checkout.
 pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .ancestors()
+        .nth(2)
+        .unwrap()
 }
 
 /// A directory of states. Beside it are a home for kst and a [`Project::root`] for resources on `local`.
@@ -36,24 +43,41 @@ impl Project {
     #[expect(clippy::new_without_default, reason = "makes directories")]
     pub fn new() -> Project {
         let project = Project::bare(None);
-        let (root, state_dir) = (format!("root={}", project.root().display()), project.state_dir());
-        project.with_env("KST_STATE_DIR", state_dir.to_str().unwrap()).with_args(&["--set", &root])
+        let (root, state_dir) = (
+            format!("root={}", project.root().display()),
+            project.state_dir(),
+        );
+        project
+            .with_env("KST_STATE_DIR", state_dir.to_str().unwrap())
+            .with_args(&["--set", &root])
     }
 
     /// For the hosts of a lab: kst runs on its network, with its ssh configuration.
     pub fn in_lab(lab: &Lab) -> Project {
-        Project::bare(Some(lab.clone())).with_args(&["--ssh-config", lab.ssh_config().to_str().unwrap()])
+        Project::bare(Some(lab.clone()))
+            .with_args(&["--ssh-config", lab.ssh_config().to_str().unwrap()])
     }
 
     fn bare(lab: Option<Lab>) -> Project {
-        let scratch = tempfile::Builder::new().prefix("kst-test").tempdir().unwrap();
-        ["project", "root", "home"].iter().for_each(|name| fs::create_dir(scratch.path().join(name)).unwrap());
-        Project { scratch, lab, arguments: Vec::new(), environment: Vec::new() }
+        let scratch = tempfile::Builder::new()
+            .prefix("kst-test")
+            .tempdir()
+            .unwrap();
+        ["project", "root", "home"]
+            .iter()
+            .for_each(|name| fs::create_dir(scratch.path().join(name)).unwrap());
+        Project {
+            scratch,
+            lab,
+            arguments: Vec::new(),
+            environment: Vec::new(),
+        }
     }
 
     /// Adds global flags to every command.
     pub fn with_args(mut self, arguments: &[&str]) -> Project {
-        self.arguments.extend(arguments.iter().map(ToString::to_string));
+        self.arguments
+            .extend(arguments.iter().map(ToString::to_string));
         self
     }
 
@@ -96,8 +120,14 @@ impl Project {
 
     /// Copies a directory of the repository, such as `states/hello`, into the project.
     pub fn copy(&self, directory: &str) -> &Project {
-        Outcome::of(Command::new("cp").arg("-r").arg(repository().join(directory).join(".")).arg(self.path("")), b"")
-            .unwrap();
+        Outcome::of(
+            Command::new("cp")
+                .arg("-r")
+                .arg(repository().join(directory).join("."))
+                .arg(self.path("")),
+            b"",
+        )
+        .unwrap();
         self
     }
 
@@ -161,13 +191,25 @@ impl Project {
     #[track_caller]
     pub fn refused(&self) -> String {
         let outcome = self.kst(&["check"]);
-        assert_eq!(outcome.code, Some(2), "the states were not refused\n{}{}", outcome.stdout, outcome.stderr);
+        assert_eq!(
+            outcome.code,
+            Some(2),
+            "the states were not refused\n{}{}",
+            outcome.stdout,
+            outcome.stderr
+        );
         outcome.stderr
     }
 
     /// Runs a shell script in [`Project::root`] and gives its output.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
-        Outcome::of(Command::new("sh").args(["-ec", script]).current_dir(self.root()), b"").unwrap()
+        Outcome::of(
+            Command::new("sh")
+                .args(["-ec", script])
+                .current_dir(self.root()),
+            b"",
+        )
+        .unwrap()
     }
 }

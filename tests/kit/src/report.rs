@@ -15,12 +15,29 @@ pub struct Report {
 
 impl Report {
     #[track_caller]
-    pub fn new(Outcome { command, code, stdout, stderr }: Outcome) -> Report {
+    pub fn new(
+        Outcome {
+            command,
+            code,
+            stdout,
+            stderr,
+        }: Outcome,
+    ) -> Report {
         // Part of the contract of every kind, and so of every test.
-        assert!(!stdout.contains("without declaring it"), "a kind writes a path that it does not declare\n{stdout}");
+        assert!(
+            !stdout.contains("without declaring it"),
+            "a kind writes a path that it does not declare\n{stdout}"
+        );
         match (code, serde_json::from_str(&stdout)) {
-            (Some(code @ (0 | 1 | 3 | 130)), Ok(json)) => Report { code, json, stdout, stderr },
-            _ => panic!("exit code {code:?} from {command}\n--- stdout\n{stdout}\n--- stderr\n{stderr}"),
+            (Some(code @ (0 | 1 | 3 | 130)), Ok(json)) => Report {
+                code,
+                json,
+                stdout,
+                stderr,
+            },
+            _ => panic!(
+                "exit code {code:?} from {command}\n--- stdout\n{stdout}\n--- stderr\n{stderr}"
+            ),
         }
     }
 
@@ -34,7 +51,10 @@ impl Report {
     /// Asserts that nothing failed, changed, or was in doubt.
     #[track_caller]
     pub fn idle(self) -> Report {
-        assert!(self.changed().is_empty() && self.uncertain().is_empty(), "something changes\n{self}");
+        assert!(
+            self.changed().is_empty() && self.uncertain().is_empty(),
+            "something changes\n{self}"
+        );
         self.ok()
     }
 
@@ -44,7 +64,10 @@ impl Report {
 
     #[track_caller]
     pub fn host(&self, name: &str) -> &Value {
-        self.hosts().iter().find(|host| host["name"] == name).unwrap_or_else(|| panic!("no host {name} in\n{self}"))
+        self.hosts()
+            .iter()
+            .find(|host| host["name"] == name)
+            .unwrap_or_else(|| panic!("no host {name} in\n{self}"))
     }
 
     /// Each resource under its key: the id, or with several hosts `id at host`.
@@ -52,9 +75,18 @@ impl Report {
         let mut resources = Vec::new();
         for host in self.hosts() {
             for resource in host["resources"].as_array().unwrap() {
-                let (id, name) = (resource["id"].as_str().unwrap(), host["name"].as_str().unwrap());
-                resources
-                    .push((if self.hosts().len() == 1 { id.to_owned() } else { format!("{id} at {name}") }, resource));
+                let (id, name) = (
+                    resource["id"].as_str().unwrap(),
+                    host["name"].as_str().unwrap(),
+                );
+                resources.push((
+                    if self.hosts().len() == 1 {
+                        id.to_owned()
+                    } else {
+                        format!("{id} at {name}")
+                    },
+                    resource,
+                ));
             }
         }
         resources
@@ -64,8 +96,14 @@ impl Report {
     #[track_caller]
     pub fn resource(&self, key: &str) -> &Value {
         let resources = self.resources();
-        let partial: Vec<_> = resources.iter().filter(|(other, _)| other.contains(key)).collect();
-        match (partial.iter().find(|(other, _)| other == key), partial.as_slice()) {
+        let partial: Vec<_> = resources
+            .iter()
+            .filter(|(other, _)| other.contains(key))
+            .collect();
+        match (
+            partial.iter().find(|(other, _)| other == key),
+            partial.as_slice(),
+        ) {
             (Some((_, resource)), _) | (None, [(_, resource)]) => resource,
             _ => panic!("{} resources fit {key} in\n{self}", partial.len()),
         }
@@ -79,7 +117,9 @@ impl Report {
     /// Asserts that the resource failed, and gives its error.
     #[track_caller]
     pub fn error(&self, key: &str) -> &str {
-        self.resource(key)["error"].as_str().unwrap_or_else(|| panic!("{key} did not fail\n{self}"))
+        self.resource(key)["error"]
+            .as_str()
+            .unwrap_or_else(|| panic!("{key} did not fail\n{self}"))
     }
 
     /// The names of the attributes that change.
@@ -94,7 +134,11 @@ impl Report {
     }
 
     fn keys(&self, test: impl Fn(&Value) -> bool) -> Vec<String> {
-        self.resources().into_iter().filter(|(_, resource)| test(resource)).map(|(key, _)| key).collect()
+        self.resources()
+            .into_iter()
+            .filter(|(_, resource)| test(resource))
+            .map(|(key, _)| key)
+            .collect()
     }
 
     pub fn having(&self, status: &str) -> Vec<String> {
@@ -113,13 +157,27 @@ impl Report {
     #[track_caller]
     pub fn was_true_of(&self, converge: &Report) {
         let (planned, done) = (self.resources(), converge.resources());
-        assert_eq!(planned.len(), done.len(), "--- plan\n{self}--- converge\n{converge}");
-        for ((key, planned), (_, done)) in
-            planned.iter().zip(&done).filter(|((_, planned), _)| planned["certain"] != false)
+        assert_eq!(
+            planned.len(),
+            done.len(),
+            "--- plan\n{self}--- converge\n{converge}"
+        );
+        for ((key, planned), (_, done)) in planned
+            .iter()
+            .zip(&done)
+            .filter(|((_, planned), _)| planned["certain"] != false)
         {
             let gist = |resource: &Value| {
-                let changes = resource["changes"].as_array().unwrap().iter().map(|change| change["attribute"].clone());
-                (resource["id"].clone(), resource["status"].clone(), changes.collect::<Vec<_>>())
+                let changes = resource["changes"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .map(|change| change["attribute"].clone());
+                (
+                    resource["id"].clone(),
+                    resource["status"].clone(),
+                    changes.collect::<Vec<_>>(),
+                )
             };
             assert_eq!(
                 gist(planned),
@@ -134,7 +192,11 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for host in self.hosts() {
-            writeln!(f, "{}: {} {} {}", host["name"], host["status"], host["error"], host["reason"])?;
+            writeln!(
+                f,
+                "{}: {} {} {}",
+                host["name"], host["status"], host["error"], host["reason"]
+            )?;
         }
         for (key, resource) in self.resources() {
             if resource["status"] != "unchanged" || resource["certain"] == false {

@@ -17,19 +17,30 @@ fn nothing_crosses_a_mount_point_with_either_back_end() {
             mount --bind data 'app/sub/m [*'; mount -t tmpfs none app/tmp; touch app/tmp/rows; mount --bind data/rows app/one");
         let kept = "alias app/one app/sub/m [*/rows app/tmp/rows data/rows";
 
-        let purged = site.settle(r#"dir "${r}/alias" { purge = true, recurse = true, mode = "0700" }"#);
+        let purged =
+            site.settle(r#"dir "${r}/alias" { purge = true, recurse = true, mode = "0700" }"#);
         assert_warns(&purged, "dir", "alias/sub/m [* is a mount point");
         assert_eq!(site.files(), kept, "{back_end}");
-        assert_eq!(site.sh("stat -c %a app/sub data data/rows app/tmp/rows | xargs"), "700 755 644 644\n");
+        assert_eq!(
+            site.sh("stat -c %a app/sub data data/rows app/tmp/rows | xargs"),
+            "700 755 644 644\n"
+        );
 
-        let forced = site.run("one", r#"dir "${r}/app" { ensure = "absent", force = true }"#, &[]);
+        let forced = site.run(
+            "one",
+            r#"dir "${r}/app" { ensure = "absent", force = true }"#,
+            &[],
+        );
         assert!(forced.error("dir").contains("is mounted"), "{forced}");
         assert_eq!(site.files(), kept);
 
         // What a tree names itself does go into a mount.
         site.project.file("source/tmp/page", "text");
         site.settle(r#"tree "${r}/app" { source = "source", purge = true }"#);
-        assert_eq!(site.files(), kept.replace("app/tmp/", "app/tmp/page app/tmp/"));
+        assert_eq!(
+            site.files(),
+            kept.replace("app/tmp/", "app/tmp/page app/tmp/")
+        );
         site.settle(r#"tree "${r}/app" { ensure = "absent", purge = true }"#);
         assert!(site.files().ends_with("app/tmp/rows data/rows"));
 
@@ -66,9 +77,15 @@ fn a_resource_that_fails_halfway_says_what_it_did() {
     let site = Site::on(lab.light_host(HOST), &lab);
     site.sh("mkdir -p d/m source; mount -t tmpfs -o ro none d/m");
     site.project.file("source/a", "x").file("source/m/b", "x");
-    let failed = site.states("one", r#"tree "${r}/d" { source = "source" }"#).converge(HOST);
+    let failed = site
+        .states("one", r#"tree "${r}/d" { source = "source" }"#)
+        .converge(HOST);
     assert!(failed.error("tree").contains("Read-only"), "{failed}");
-    assert_warns(&failed, "tree", "before it failed, it changed 1 of its paths: /srv/t/d/a");
+    assert_warns(
+        &failed,
+        "tree",
+        "before it failed, it changed 1 of its paths: /srv/t/d/a",
+    );
     assert_eq!(site.files(), "d/a");
 }
 
@@ -108,8 +125,15 @@ fn a_ca_stays_by_any_path_and_after_it_is_dropped() {
     let key = site.sh("cat pki/ca.key");
 
     assert_warns(&site.settle(purge), "dir", "belongs to a CA");
-    let forced = site.run("one", r#"dir "${r}/data" { ensure = "absent", force = true }"#, &[]);
-    assert!(forced.error("dir").contains("declare the `ca` absent"), "{forced}");
+    let forced = site.run(
+        "one",
+        r#"dir "${r}/data" { ensure = "absent", force = true }"#,
+        &[],
+    );
+    assert!(
+        forced.error("dir").contains("declare the `ca` absent"),
+        "{forced}"
+    );
     site.project.file("source/ca.key", "other");
     site.settle(r#"tree "${r}/pki" { source = "source", purge = true }"#);
     assert_eq!(site.sh("cat pki/ca.key"), key);
@@ -160,7 +184,10 @@ fn what_another_project_declares_stays_until_it_lets_go() {
         r#"link "${r}/d/f" { target = "elsewhere", force = true }"#,
     ] {
         let refused = site.run("one", removal, &[]);
-        assert!(refused.error("[").contains("the project \"two\""), "{refused}");
+        assert!(
+            refused.error("[").contains("the project \"two\""),
+            "{refused}"
+        );
     }
     assert_eq!(site.files(), "alias d/f d/sub/page");
     assert_eq!(site.sh("stat -c %a d/f"), "600\n");
@@ -191,10 +218,17 @@ fn two_paths_to_one_file_are_refused_if_they_disagree() {
         r#"line "x" { path = "${r}/alias/f", line = "x" }"#,
         r#"link "${r}/alias/f" { target = "elsewhere", force = true }"#,
     ] {
-        let refused = site.run("one", &format!("{other}\nfile \"${{r}}/real/f\" {{ content = \"one\\n\" }}"), &[]);
+        let refused = site.run(
+            "one",
+            &format!("{other}\nfile \"${{r}}/real/f\" {{ content = \"one\\n\" }}"),
+            &[],
+        );
         let failed = refused.having("failed");
         assert!(refused.error(&failed[0]).contains("real/f]"), "{refused}");
-        assert!(site.sh("test ! -h real/f; cat real/f") == "old\n" || other.starts_with("link"), "{refused}");
+        assert!(
+            site.sh("test ! -h real/f; cat real/f") == "old\n" || other.starts_with("link"),
+            "{refused}"
+        );
     }
     site.settle(r#"for d in ["real", "alias"] { file "${r}/${d}/f" { content = "same" } }"#);
 }
@@ -202,7 +236,9 @@ fn two_paths_to_one_file_are_refused_if_they_disagree() {
 #[test]
 fn of_two_trees_that_bring_one_file_the_inner_has_it() {
     let site = Site::local();
-    site.project.file("outer/sub/f", "outer").file("inner/f", "inner");
+    site.project
+        .file("outer/sub/f", "outer")
+        .file("inner/f", "inner");
     site.settle(
         r#"tree "${r}/t" { source = "outer" }
            tree "${r}/t/sub" { source = "inner" }"#,
@@ -211,16 +247,32 @@ fn of_two_trees_that_bring_one_file_the_inner_has_it() {
     let states = r#"tree "${r}/alias" { source = "outer/sub" }
         tree "${r}/t/sub" { source = "inner" }"#;
     let refused = site.run("one", states, &[]);
-    assert!(refused.error("alias").contains("t/sub] brings"), "{refused}");
+    assert!(
+        refused.error("alias").contains("t/sub] brings"),
+        "{refused}"
+    );
 }
 
 #[test]
 fn a_link_cannot_lead_through_itself() {
     let site = Site::local();
     site.sh("mkdir real; ln -s real alias; ln -s ../good real/l; ln -s real/l back; touch good");
-    for target in ["${r}/real/l", "../real/l", "l/deeper", "../back", "../alias/../real/l"] {
-        let refused = site.run("one", &format!(r#"link "${{r}}/alias/l" {{ target = "{target}" }}"#), &[]);
-        assert!(refused.error("link").contains("point to itself"), "{refused}");
+    for target in [
+        "${r}/real/l",
+        "../real/l",
+        "l/deeper",
+        "../back",
+        "../alias/../real/l",
+    ] {
+        let refused = site.run(
+            "one",
+            &format!(r#"link "${{r}}/alias/l" {{ target = "{target}" }}"#),
+            &[],
+        );
+        assert!(
+            refused.error("link").contains("point to itself"),
+            "{refused}"
+        );
     }
     site.sh("test -e real/l");
 }
@@ -228,25 +280,49 @@ fn a_link_cannot_lead_through_itself() {
 #[test]
 fn the_plan_counts_all_that_goes_and_its_digest_covers_it() {
     let site = Site::local();
-    site.sh("mkdir -p d/sub/deep gone/sub; cd d; touch $(seq 100 159) sub/deep/a sub/b ../gone/sub/c");
+    site.sh(
+        "mkdir -p d/sub/deep gone/sub; cd d; touch $(seq 100 159) sub/deep/a sub/b ../gone/sub/c",
+    );
     let project = site.states(
         "one",
         r#"dir "${r}/d" { purge = true }
            dir "${r}/gone" { ensure = "absent", force = true }"#,
     );
     let plan = project.plan("local").ok();
-    let counted = |key| plan.resource(key)["changes"].as_array().unwrap().last().unwrap()["from"].clone();
+    let counted = |key| {
+        plan.resource(key)["changes"]
+            .as_array()
+            .unwrap()
+            .last()
+            .unwrap()["from"]
+            .clone()
+    };
     assert_eq!([counted("/d]"), counted("/gone]")], [3, 2]);
 
-    for (from, to) in
-        [("d/100", "d/099"), ("d/159", "d/160"), ("d/sub/deep/a", "d/sub/deep/z"), ("gone/sub/c", "gone/c")]
-    {
+    for (from, to) in [
+        ("d/100", "d/099"),
+        ("d/159", "d/160"),
+        ("d/sub/deep/a", "d/sub/deep/z"),
+        ("gone/sub/c", "gone/c"),
+    ] {
         site.sh(&format!("mv {from} {to}"));
-        let refused = project.kst(&["converge", "local", "--expect", plan.json["digest"].as_str().unwrap()]);
+        let refused = project.kst(&[
+            "converge",
+            "local",
+            "--expect",
+            plan.json["digest"].as_str().unwrap(),
+        ]);
         assert_eq!(refused.code, Some(2), "{to}\n{}", refused.stdout);
         site.sh(&format!("mv {to} {from}"));
     }
-    project.kst(&["converge", "local", "--expect", plan.json["digest"].as_str().unwrap()]).unwrap();
+    project
+        .kst(&[
+            "converge",
+            "local",
+            "--expect",
+            plan.json["digest"].as_str().unwrap(),
+        ])
+        .unwrap();
     assert_eq!(site.files(), "");
 }
 
@@ -276,11 +352,18 @@ fn only_nameless_states_may_take_away_by_name_what_a_project_declares() {
     site.settle(&states(""));
     for _ in 0..2 {
         let refused = site.run("two", &absent, &[]);
-        assert!(refused.error("file").contains("the project \"one\""), "{refused}");
+        assert!(
+            refused.error("file").contains("the project \"one\""),
+            "{refused}"
+        );
         assert_warns(&refused, "tree", "t/page stays");
         assert_eq!(site.files(), "f t/page");
     }
-    assert_warns(&site.project.states(absent).converge("local").ok(), "file", "also belongs to the project");
+    assert_warns(
+        &site.project.states(absent).converge("local").ok(),
+        "file",
+        "also belongs to the project",
+    );
     assert_eq!(site.files(), "");
 }
 

@@ -19,12 +19,18 @@ struct Site {
 
 impl Site {
     fn local() -> Self {
-        Self { project: Project::new(), host: None }
+        Self {
+            project: Project::new(),
+            host: None,
+        }
     }
 
     fn on(host: Host, lab: &Lab) -> Self {
         host.sh("mkdir /srv/t");
-        Self { project: Project::in_lab(lab).with_args(&["--set", "root=/srv/t"]), host: Some(host) }
+        Self {
+            project: Project::in_lab(lab).with_args(&["--set", "root=/srv/t"]),
+            host: Some(host),
+        }
     }
 
     fn target(&self) -> &str {
@@ -40,16 +46,17 @@ impl Site {
     }
 
     fn states(&self, project: &str, states: &str) -> &Project {
-        self.project
-            .states(format!("project \"{project}\"\nlet r = vars.root\nassert r != \"\", \"r is used\"\n{states}"))
+        self.project.states(format!(
+            "project \"{project}\"\nlet r = vars.root\nassert r != \"\", \"r is used\"\n{states}"
+        ))
     }
 
     /// Converges as planned, with these flags.
     #[track_caller]
     fn run(&self, project: &str, states: &str, flags: &[&str]) -> Report {
         let project = self.states(project, states);
-        let [plan, converge] =
-            ["plan", "converge"].map(|verb| project.report(&[&[verb, self.target()], flags].concat()));
+        let [plan, converge] = ["plan", "converge"]
+            .map(|verb| project.report(&[&[verb, self.target()], flags].concat()));
         plan.was_true_of(&converge);
         converge
     }
@@ -69,11 +76,16 @@ impl Site {
 
     /// All but directories, on one line.
     fn files(&self) -> String {
-        self.sh("find . ! -type d -printf '%P\\n' | LC_ALL=C sort | paste -sd' '").trim_end().to_owned()
+        self.sh("find . ! -type d -printf '%P\\n' | LC_ALL=C sort | paste -sd' '")
+            .trim_end()
+            .to_owned()
     }
 }
 
 #[track_caller]
 fn assert_warns(report: &Report, key: &str, words: &str) {
-    assert!(report.resource(key)["warnings"].to_string().contains(words), "{report}");
+    assert!(
+        report.resource(key)["warnings"].to_string().contains(words),
+        "{report}"
+    );
 }

@@ -7,7 +7,10 @@ fn a_file_that_a_tree_or_an_archive_now_brings_stays() {
     let site = Site::local();
     site.project.file("source/f", "text");
     site.sh("tar -cf ../project/a.tar -C ../project/source f; mkdir t; ln -s t alias");
-    for successor in [r#"tree "${r}/t" { source = "source" }"#, r#"archive "${r}/alias" { source = "a.tar" }"#] {
+    for successor in [
+        r#"tree "${r}/t" { source = "source" }"#,
+        r#"archive "${r}/alias" { source = "a.tar" }"#,
+    ] {
         site.sh("rm -f t/f");
         site.settle(r#"file "${r}/t/f" { content = "text" }"#);
         site.prune(successor).idle();
@@ -25,7 +28,9 @@ fn only_the_file_that_kst_made_goes_when_a_link_has_been_pointed_elsewhere() {
         );
         let states = r#"file "${r}/cur/f" { content = "x" }
             line "x" { path = "${r}/cur/conf", line = "x" }"#;
-        site.settle(&format!("{states}\ntree \"${{r}}/cur/t\" {{ source = \"source\" }}"));
+        site.settle(&format!(
+            "{states}\ntree \"${{r}}/cur/t\" {{ source = \"source\" }}"
+        ));
         site.sh("ln -sfn r2 cur");
         if converges_between {
             site.settle(states);
@@ -41,7 +46,9 @@ fn only_the_file_that_kst_made_goes_when_a_link_has_been_pointed_elsewhere() {
 #[test]
 fn what_has_changed_since_kst_made_it_stays_with_the_reason() {
     let site = Site::local();
-    site.project.file("source/edited", "text").file("source/same", "text");
+    site.project
+        .file("source/edited", "text")
+        .file("source/same", "text");
     site.settle(
         r#"file "${r}/db" { content = "", replace = false }
            file "${r}/untouched" { content = "", replace = false }
@@ -54,7 +61,11 @@ fn what_has_changed_since_kst_made_it_stays_with_the_reason() {
     site.settle(r#"file "${r}/db" { content = "", replace = false }"#);
     let pruned = site.prune("");
     for key in ["/db]", "/edited]", "/link]", "/now-a-file]"] {
-        assert_eq!(pruned.resource(key)["reason"], "it has changed since kst made it", "{pruned}");
+        assert_eq!(
+            pruned.resource(key)["reason"],
+            "it has changed since kst made it",
+            "{pruned}"
+        );
     }
     assert_warns(&pruned, "tree", "t/edited stays");
     assert_eq!(site.files(), "db edited link now-a-file t/edited");
@@ -63,7 +74,11 @@ fn what_has_changed_since_kst_made_it_stays_with_the_reason() {
 #[test]
 fn what_kst_itself_has_rewritten_or_rolled_back_still_goes() {
     let site = Site::local();
-    let file = |content| format!(r#"for name in ["a", "b"] {{ file "${{r}}/${{name}}" {{ content = "{content}" }} }}"#);
+    let file = |content| {
+        format!(
+            r#"for name in ["a", "b"] {{ file "${{r}}/${{name}}" {{ content = "{content}" }} }}"#
+        )
+    };
     site.settle(&file("one"));
     site.settle(&file("two"));
     site.prune(r#"file "${r}/b" { content = "three" }"#);
@@ -79,7 +94,12 @@ fn an_edit_that_is_declared_by_another_path_stays() {
     let site = Site::local();
     site.sh("touch conf; ln -s conf alias");
     site.settle(r#"line "x" { path = "${r}/conf", line = "x" }"#);
-    site.run("two", r#"line "y" { path = "${r}/alias", line = "x" }"#, &[]).idle();
+    site.run(
+        "two",
+        r#"line "y" { path = "${r}/alias", line = "x" }"#,
+        &[],
+    )
+    .idle();
     site.prune("").idle();
     assert_eq!(site.sh("cat conf"), "x\n");
 }
@@ -91,7 +111,11 @@ fn a_new_version_of_an_archive_leaves_old_files_that_have_changed_or_have_anothe
     site.settle(r#"archive "${r}/a" { source = "1.tar" }"#);
     site.run("two", r#"file "${r}/a/taken" {}"#, &[]).ok();
     site.sh("echo mine >a/edited");
-    assert_warns(&site.settle(r#"archive "${r}/a" { source = "2.tar" }"#), "archive", "a/edited stays");
+    assert_warns(
+        &site.settle(r#"archive "${r}/a" { source = "2.tar" }"#),
+        "archive",
+        "a/edited stays",
+    );
     assert_eq!(site.files(), "a/edited a/new a/taken");
 }
 
@@ -105,10 +129,13 @@ fn an_early_ledger_learns_from_the_journal_what_kst_wrote() {
            file "${r}/cur/f" { content = "x" }"#,
     );
     let ledger = site.sh("ls -d $PWD/../state/ledger/*/things.json");
-    let mut contents: serde_json::Value = serde_json::from_slice(&std::fs::read(ledger.trim()).unwrap()).unwrap();
+    let mut contents: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(ledger.trim()).unwrap()).unwrap();
     contents.as_object_mut().unwrap().remove("uses").unwrap();
     for held in contents["held"].as_array_mut().unwrap() {
-        held.as_object_mut().unwrap().retain(|field, _| field != "real" && field != "written");
+        held.as_object_mut()
+            .unwrap()
+            .retain(|field, _| field != "real" && field != "written");
     }
     std::fs::write(ledger.trim(), contents.to_string()).unwrap();
     site.sh("echo rows >db; ln -sfn r2 cur");

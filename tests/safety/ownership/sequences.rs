@@ -48,14 +48,18 @@ impl Trial<'_> {
 
     fn existing<'p>(&self, patterns: impl IntoIterator<Item = &'p String>) -> BTreeSet<String> {
         let patterns: Vec<_> = patterns.into_iter().map(String::as_str).collect();
-        self.lines(&format!("for p in {}; do if [ -e $p ] || [ -h $p ]; then echo $p; fi; done", patterns.join(" ")))
+        self.lines(&format!(
+            "for p in {}; do if [ -e $p ] || [ -h $p ]; then echo $p; fi; done",
+            patterns.join(" ")
+        ))
     }
 
     /// The one name of what a path leads to, without links and mounts.
     fn real(&self, path: &str) -> PathBuf {
         let real = PathBuf::from(self.site.sh(&format!("realpath -m {path}")).trim());
-        let unmounted =
-            MOUNTS.iter().find_map(|(point, source)| Some(Path::new(source).join(real.strip_prefix(point).ok()?)));
+        let unmounted = MOUNTS.iter().find_map(|(point, source)| {
+            Some(Path::new(source).join(real.strip_prefix(point).ok()?))
+        });
         unmounted.unwrap_or(real)
     }
 
@@ -74,42 +78,95 @@ impl Trial<'_> {
 
     fn before<'d>(&self, declarations: impl Iterator<Item = &'d Declaration>) -> Before {
         Before {
-            declared: self.existing(declarations.filter(|it| it.is_present()).flat_map(|it| &it.files)),
-            foreign: self.find(&format!("-exec grep -l {FOREIGN} {{}} +")).into_iter().map(PathBuf::from).collect(),
+            declared: self.existing(
+                declarations
+                    .filter(|it| it.is_present())
+                    .flat_map(|it| &it.files),
+            ),
+            foreign: self
+                .find(&format!("-exec grep -l {FOREIGN} {{}} +"))
+                .into_iter()
+                .map(PathBuf::from)
+                .collect(),
             ca_keys: self.ca_keys(),
         }
     }
 
     /// Asserts that all that is declared and every CA is still there, and gives the foreign files that are not.
     fn lost(&self, before: Before, report: &Report) -> Vec<PathBuf> {
-        let deleted: Vec<_> = before.declared.difference(&self.existing(&before.declared)).cloned().collect();
-        assert!(deleted.is_empty(), "declared files were deleted: {deleted:?}\n{report}");
-        assert!(before.ca_keys.is_subset(&self.ca_keys()), "a CA's key was lost\n{report}");
+        let deleted: Vec<_> = before
+            .declared
+            .difference(&self.existing(&before.declared))
+            .cloned()
+            .collect();
+        assert!(
+            deleted.is_empty(),
+            "declared files were deleted: {deleted:?}\n{report}"
+        );
+        assert!(
+            before.ca_keys.is_subset(&self.ca_keys()),
+            "a CA's key was lost\n{report}"
+        );
         self.counts.borrow_mut().declared_checked += before.declared.len();
         let files = self.find("-print");
-        before.foreign.into_iter().filter(|file| !files.contains(file.to_str().unwrap())).collect()
+        before
+            .foreign
+            .into_iter()
+            .filter(|file| !files.contains(file.to_str().unwrap()))
+            .collect()
     }
 
     fn converge(&mut self, project: usize, states: Vec<Declaration>, prunes: bool) {
-        let text: Vec<_> = states.iter().map(|declaration| declaration.text.as_str()).collect();
-        let command = |verb| if prunes { vec![verb, HOST, "--prune"] } else { vec![verb, HOST] };
+        let text: Vec<_> = states
+            .iter()
+            .map(|declaration| declaration.text.as_str())
+            .collect();
+        let command = |verb| {
+            if prunes {
+                vec![verb, HOST, "--prune"]
+            } else {
+                vec![verb, HOST]
+            }
+        };
         let kst = self.site.states(PROJECTS[project], &text.join("\n"));
         let plan = kst.kst(&[command("plan"), vec!["--format", "json"]].concat());
         if plan.code == Some(2) {
             return;
         }
         let plan = Report::new(plan);
-        println!("{} converges, prunes = {prunes}\n{}", PROJECTS[project], text.join("\n"));
+        println!(
+            "{} converges, prunes = {prunes}\n{}",
+            PROJECTS[project],
+            text.join("\n")
+        );
 
-        let taking = |takes| states.iter().filter(move |declaration| declaration.takes == takes);
-        let named: Vec<_> = taking(Takes::Named).flat_map(|it| &it.files).map(|file| self.real_entry(file)).collect();
-        let [emptied, purged] = [Takes::All, Takes::Strays]
-            .map(|takes| taking(takes).map(|declaration| self.real(&declaration.path)).collect::<Vec<_>>());
+        let taking = |takes| {
+            states
+                .iter()
+                .filter(move |declaration| declaration.takes == takes)
+        };
+        let named: Vec<_> = taking(Takes::Named)
+            .flat_map(|it| &it.files)
+            .map(|file| self.real_entry(file))
+            .collect();
+        let [emptied, purged] = [Takes::All, Takes::Strays].map(|takes| {
+            taking(takes)
+                .map(|declaration| self.real(&declaration.path))
+                .collect::<Vec<_>>()
+        });
         let mut before = self.before(states.iter().chain(&self.states[1 - project]));
         // Within one project, the resource that names a path has the last word over a tree that brings it.
-        let theirs =
-            self.existing(self.states[1 - project].iter().filter(|it| it.is_present()).flat_map(|it| &it.files));
-        let members: Vec<_> = states.iter().filter(|it| it.has_members()).flat_map(|it| &it.files).collect();
+        let theirs = self.existing(
+            self.states[1 - project]
+                .iter()
+                .filter(|it| it.is_present())
+                .flat_map(|it| &it.files),
+        );
+        let members: Vec<_> = states
+            .iter()
+            .filter(|it| it.has_members())
+            .flat_map(|it| &it.files)
+            .collect();
         before.declared.retain(|file| {
             let is_overruled = || {
                 let real = self.real_entry(file);
@@ -122,10 +179,19 @@ impl Trial<'_> {
         let mut lost = self.lost(before, &converge);
         lost.retain(|file| !named.contains(file));
         for file in &lost {
-            let is_covered = emptied.iter().chain(&purged).any(|directory| file.starts_with(directory));
-            assert!(is_covered, "{file:?} was deleted, and no purge or force covers it\n{converge}");
+            let is_covered = emptied
+                .iter()
+                .chain(&purged)
+                .any(|directory| file.starts_with(directory));
+            assert!(
+                is_covered,
+                "{file:?} was deleted, and no purge or force covers it\n{converge}"
+            );
         }
-        assert!(lost.len() <= removals(&plan), "the plan did not count {lost:?}\n{plan}");
+        assert!(
+            lost.len() <= removals(&plan),
+            "the plan did not count {lost:?}\n{plan}"
+        );
 
         let mut counts = self.counts.borrow_mut();
         counts.foreign_purged += lost.len();
@@ -135,33 +201,56 @@ impl Trial<'_> {
 
     /// A rollback is asked to take away what its own project declares, and nothing of the other's.
     fn roll_back(&self) {
-        let history = self.site.project.kst(&["history", HOST, "-n", "100", "--format", "json"]).unwrap();
+        let history = self
+            .site
+            .project
+            .kst(&["history", HOST, "-n", "100", "--format", "json"])
+            .unwrap();
         let history: serde_json::Value = serde_json::from_str(&history).unwrap();
         let runs = history["hosts"][0]["runs"].as_array().unwrap();
-        let Some(run) = runs.iter().find(|run| run["command"] == "converge" && run["status"] != "rolled_back") else {
+        let Some(run) = runs
+            .iter()
+            .find(|run| run["command"] == "converge" && run["status"] != "rolled_back")
+        else {
             return;
         };
         println!("rollback of {}", run["project"]);
         let before = self.before(self.states[usize::from(run["project"] == PROJECTS[0])].iter());
         let rollback = self.site.project.report(&["rollback", HOST]);
-        assert_eq!(self.lost(before, &rollback), [] as [PathBuf; 0], "{rollback}");
+        assert_eq!(
+            self.lost(before, &rollback),
+            [] as [PathBuf; 0],
+            "{rollback}"
+        );
         self.counts.borrow_mut().rolled_back += rollback.changed().len();
     }
 
     fn play(&mut self, event: &Event) {
         match event {
-            Event::Converge { project, keeps, new, prunes } => {
-                let kept = self.states[*project].iter().zip(keeps).filter(|(_, keeps)| **keeps).map(|(kept, _)| kept);
+            Event::Converge {
+                project,
+                keeps,
+                new,
+                prunes,
+            } => {
+                let kept = self.states[*project]
+                    .iter()
+                    .zip(keeps)
+                    .filter(|(_, keeps)| **keeps)
+                    .map(|(kept, _)| kept);
                 self.converge(*project, kept.chain(new).cloned().collect(), *prunes);
             }
             Event::RollBack => self.roll_back(),
             Event::Write(file) => {
                 println!("someone writes {file}");
-                self.site.sh(&format!("mkdir -p $(dirname {file}) && echo '# {FOREIGN}' >>{file} || true"));
+                self.site.sh(&format!(
+                    "mkdir -p $(dirname {file}) && echo '# {FOREIGN}' >>{file} || true"
+                ));
             }
             Event::Point(target) => {
                 println!("cur is pointed at {target}");
-                self.site.sh(&format!("[ ! -h cur ] || ln -sfn {target} cur"));
+                self.site
+                    .sh(&format!("[ ! -h cur ] || ln -sfn {target} cur"));
             }
         }
     }
@@ -170,7 +259,9 @@ impl Trial<'_> {
 /// How many entries a plan says will go.
 fn removals(plan: &Report) -> usize {
     let resources = plan.resources();
-    let changes = resources.iter().flat_map(|(_, resource)| resource["changes"].as_array().unwrap());
+    let changes = resources
+        .iter()
+        .flat_map(|(_, resource)| resource["changes"].as_array().unwrap());
     let count = |change: &serde_json::Value| match change["attribute"].as_str().unwrap() {
         "entry" => usize::from(change["to"] == "absent"),
         "contents" => change["from"].as_u64().unwrap().try_into().unwrap(),
@@ -186,8 +277,13 @@ fn new_site() -> Site {
     let url = format!("url=http://{}/", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
-            BufReader::new(&client).lines().map_while(Result::ok).find(String::is_empty);
-            _ = client.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 6\r\nConnection: close\r\n\r\nx = 2\n");
+            BufReader::new(&client)
+                .lines()
+                .map_while(Result::ok)
+                .find(String::is_empty);
+            _ = client.write_all(
+                b"HTTP/1.1 200 OK\r\nContent-Length: 6\r\nConnection: close\r\n\r\nx = 2\n",
+            );
         }
     });
     site.project = site.project.with_args(&["--set", &url]);
@@ -208,12 +304,22 @@ fn new_site() -> Site {
 #[ignore = "needs the lab: run tests/run"]
 fn nothing_declared_is_deleted_and_nothing_foreign_unless_the_plan_counted_it() {
     let cases = std::env::var("PROPTEST_CASES").map_or(CASES, |cases| cases.parse().unwrap());
-    let config = Config { cases, failure_persistence: None, max_shrink_iters: 0, ..Config::default() };
-    let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+    let config = Config {
+        cases,
+        failure_persistence: None,
+        max_shrink_iters: 0,
+        ..Config::default()
+    };
+    let mut runner =
+        TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let counts = RefCell::default();
     let result = runner.run(&sequence(), |events| {
         println!("--- a new host");
-        let mut trial = Trial { site: new_site(), states: Default::default(), counts: &counts };
+        let mut trial = Trial {
+            site: new_site(),
+            states: Default::default(),
+            counts: &counts,
+        };
         events.iter().for_each(|event| trial.play(event));
         Ok(())
     });
@@ -221,6 +327,13 @@ fn nothing_declared_is_deleted_and_nothing_foreign_unless_the_plan_counted_it() 
     let counts: Counts = counts.into_inner();
     println!("{counts:?}");
     assert!(
-        [counts.declared_checked, counts.foreign_purged, counts.pruned, counts.rolled_back].iter().all(|n| *n >= 5)
+        [
+            counts.declared_checked,
+            counts.foreign_purged,
+            counts.pruned,
+            counts.rolled_back
+        ]
+        .iter()
+        .all(|n| *n >= 5)
     );
 }

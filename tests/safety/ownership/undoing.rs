@@ -12,10 +12,30 @@ fn a_rollback_leaves_what_another_project_or_a_ca_has_come_to_rely_on() {
         r#"for name in ["own", "shared"] { file "${r}/${name}" { content = "x" } }
            tree "${r}/pki" { source = "pki", mode = "0600" }"#,
     );
-    site.run("two", r#"ca "main" { cert = "${r}/pki/ca.crt", key = "${r}/pki/ca.key" }"#, &[]).ok();
-    site.run("two", r#"file "${r}/shared" { content = "x" }"#, &[]).ok();
-    let rollback = site.project.report(&["rollback", "local", run.hosts()[0]["run"].as_str().unwrap(), "--force"]).ok();
-    assert!(rollback.resource("shared")["reason"].as_str().unwrap().contains("another project"), "{rollback}");
+    site.run(
+        "two",
+        r#"ca "main" { cert = "${r}/pki/ca.crt", key = "${r}/pki/ca.key" }"#,
+        &[],
+    )
+    .ok();
+    site.run("two", r#"file "${r}/shared" { content = "x" }"#, &[])
+        .ok();
+    let rollback = site
+        .project
+        .report(&[
+            "rollback",
+            "local",
+            run.hosts()[0]["run"].as_str().unwrap(),
+            "--force",
+        ])
+        .ok();
+    assert!(
+        rollback.resource("shared")["reason"]
+            .as_str()
+            .unwrap()
+            .contains("another project"),
+        "{rollback}"
+    );
     assert_eq!(site.files(), "pki/ca.crt pki/ca.key shared");
 }
 
@@ -31,11 +51,19 @@ fn the_plan_says_what_is_too_large_to_undo_and_the_rollback_then_fails() {
     let plan = project.plan("local").ok();
     assert_warns(&plan, "/big]", "cannot be undone");
     assert_warns(&plan, "/d]", "cannot be undone");
-    assert!(!plan.resource("small").to_string().contains("cannot be undone"));
+    assert!(
+        !plan
+            .resource("small")
+            .to_string()
+            .contains("cannot be undone")
+    );
 
     project.converge("local").ok();
     let rollback = project.report(&["rollback", "local"]);
-    assert!(rollback.code == 1 && rollback.error("root/big]").contains("too large"), "{rollback}");
+    assert!(
+        rollback.code == 1 && rollback.error("root/big]").contains("too large"),
+        "{rollback}"
+    );
     assert_eq!(site.sh("cat big small"), "new\nold\n");
 }
 
@@ -60,10 +88,27 @@ fn confirm_within_names_what_it_cannot_undo_before_it_starts() {
            group "staffers" {}
            exec "enable" { command = ["touch", "${r}/on"], creates = "${r}/on" }"#,
     );
-    let first = project.report(&["converge", HOST, "--confirm-within", "10s"]).ok();
-    let named: Vec<_> = first.stderr.lines().skip_while(|line| !line.contains("cannot undo")).skip(1).collect();
-    assert_eq!(named, ["  group[staffers] on web1", "  exec[enable] on web1"], "{first}");
-    assert_eq!(project.report(&["converge", HOST, "--confirm-within", "10s"]).idle().stderr, "");
+    let first = project
+        .report(&["converge", HOST, "--confirm-within", "10s"])
+        .ok();
+    let named: Vec<_> = first
+        .stderr
+        .lines()
+        .skip_while(|line| !line.contains("cannot undo"))
+        .skip(1)
+        .collect();
+    assert_eq!(
+        named,
+        ["  group[staffers] on web1", "  exec[enable] on web1"],
+        "{first}"
+    );
+    assert_eq!(
+        project
+            .report(&["converge", HOST, "--confirm-within", "10s"])
+            .idle()
+            .stderr,
+        ""
+    );
 }
 
 #[test]
@@ -79,7 +124,10 @@ fn a_key_and_its_certificate_go_back_together_or_not_at_all() {
     }
     let public_key = || {
         let of_key = site.sh("openssl pkey -in key -pubout");
-        assert_eq!(site.sh("openssl x509 -in public/crt -noout -pubkey"), of_key);
+        assert_eq!(
+            site.sh("openssl x509 -in public/crt -noout -pubkey"),
+            of_key
+        );
         of_key
     };
     let new = public_key();

@@ -10,12 +10,30 @@ pub struct Case {
     pub fails: bool,
 }
 
-const fn case(kind: &'static str, name: &'static str, attributes: &'static [(&'static str, &'static str)]) -> Case {
-    Case { kind, name, attributes, fails: false }
+const fn case(
+    kind: &'static str,
+    name: &'static str,
+    attributes: &'static [(&'static str, &'static str)],
+) -> Case {
+    Case {
+        kind,
+        name,
+        attributes,
+        fails: false,
+    }
 }
 
-const fn failing(kind: &'static str, name: &'static str, attributes: &'static [(&'static str, &'static str)]) -> Case {
-    Case { kind, name, attributes, fails: true }
+const fn failing(
+    kind: &'static str,
+    name: &'static str,
+    attributes: &'static [(&'static str, &'static str)],
+) -> Case {
+    Case {
+        kind,
+        name,
+        attributes,
+        fails: true,
+    }
 }
 
 /// What a program on the host takes only as an argument: accounts, paths, versions, and what a script itself runs.
@@ -46,7 +64,13 @@ pub const NAMES: &[&str] = &[
 pub const CERTIFIED: &[&str] = &["common_name", "organizations", "dns"];
 
 /// Other kinds wait for these by themselves, and would be skipped after a failure.
-pub const AWAITED: &[&str] = &["repository", "label", "annotation", "taint", "kernel_module"];
+pub const AWAITED: &[&str] = &[
+    "repository",
+    "label",
+    "annotation",
+    "taint",
+    "kernel_module",
+];
 
 const CERT: (&str, &str) = ("cert", r#""/srv/#.crt""#);
 const KEY: (&str, &str) = ("key", r#""/srv/#.key""#);
@@ -59,18 +83,59 @@ pub const CASES: &[Case] = &[
     case("file", "/srv/#", &[("content", r#""password = @\n""#)]),
     failing("dir", "/srv/#", &[("owner", r#""@""#)]),
     case("link", "/srv/#", &[("target", r#""/@""#)]),
-    failing("tree", "/srv/#", &[("source", r#""chart""#), ("group", r#""@""#)]),
-    case("line", "#", &[PATH, CREATE, ("line", r#""password @""#), ("match", r#""^password""#)]),
-    case("block", "#", &[PATH, CREATE, ("content", r#""password @""#)]),
-    case("setting", "#", &[PATH, ("key", r#"["login"]"#), ("value", r#"{ password = "@" }"#)]),
-    case("download", "/srv/#", &[("url", r#""http://user:@\@web1:8000/chart.tar?token=@""#)]),
+    failing(
+        "tree",
+        "/srv/#",
+        &[("source", r#""chart""#), ("group", r#""@""#)],
+    ),
+    case(
+        "line",
+        "#",
+        &[
+            PATH,
+            CREATE,
+            ("line", r#""password @""#),
+            ("match", r#""^password""#),
+        ],
+    ),
+    case(
+        "block",
+        "#",
+        &[PATH, CREATE, ("content", r#""password @""#)],
+    ),
+    case(
+        "setting",
+        "#",
+        &[
+            PATH,
+            ("key", r#"["login"]"#),
+            ("value", r#"{ password = "@" }"#),
+        ],
+    ),
+    case(
+        "download",
+        "/srv/#",
+        &[("url", r#""http://user:@\@web1:8000/chart.tar?token=@""#)],
+    ),
     case("read", "/srv/#", &[("default", r#""@""#)]),
-    case("archive", "/srv/#", &[("url", r#""http://user:@\@web1:8000/chart.tar?token=@""#)]),
+    case(
+        "archive",
+        "/srv/#",
+        &[("url", r#""http://user:@\@web1:8000/chart.tar?token=@""#)],
+    ),
     case("ca", "#", &[CERT, SECRET_KEY]),
     case("cert", "#", &[CERT, SECRET_KEY]),
-    failing("keypair", "#", &[KEY, ("public", r#""/srv/#.pub""#), ("owner", r#""@""#)]),
+    failing(
+        "keypair",
+        "#",
+        &[KEY, ("public", r#""/srv/#.pub""#), ("owner", r#""@""#)],
+    ),
     case("trust", "t#", &[("pem", r#""@\n" + read("ca.pem")"#)]),
-    case("kubeconfig", "/srv/#", &[("server", r#""https://lab:6443""#), ("token", r#""@""#)]),
+    case(
+        "kubeconfig",
+        "/srv/#",
+        &[("server", r#""https://lab:6443""#), ("token", r#""@""#)],
+    ),
     case(
         "package",
         "#",
@@ -81,31 +146,102 @@ pub const CASES: &[Case] = &[
             ("index_url", r#""http://user:@\@127.0.0.1:8000/""#),
         ],
     ),
-    case("repository", "r#", &[("url", r#""http://user:@\@web1:8000/""#), ("trusted", "true"), ("enabled", "false")]),
-    case("git", "/srv/#", &[("url", r#""http://user:@\@web1:8000/project.git""#)]),
+    case(
+        "repository",
+        "r#",
+        &[
+            ("url", r#""http://user:@\@web1:8000/""#),
+            ("trusted", "true"),
+            ("enabled", "false"),
+        ],
+    ),
+    case(
+        "git",
+        "/srv/#",
+        &[("url", r#""http://user:@\@web1:8000/project.git""#)],
+    ),
     failing("image", "app:#", &[("build", r#""/srv/repo/@""#)]),
-    case("exec", "#", &[("shell", r#""echo @; cat; env""#), ("stdin", r#""@""#), ("always", "true")]),
+    case(
+        "exec",
+        "#",
+        &[
+            ("shell", r#""echo @; cat; env""#),
+            ("stdin", r#""@""#),
+            ("always", "true"),
+        ],
+    ),
     case("group", "g#", &[("gid", "secret(20#)")]),
-    case("user", "u#", &[("authorized_keys", r#"["ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 @"]"#)]),
+    case(
+        "user",
+        "u#",
+        &[(
+            "authorized_keys",
+            r#"["ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 @"]"#,
+        )],
+    ),
     case("label", "k#", &[NODE, ("value", r#""@""#)]),
     case("annotation", "k#", &[NODE, ("value", r#""@""#)]),
-    case("taint", "k#", &[NODE, ("effect", r#""NoSchedule""#), ("value", r#""@""#)]),
+    case(
+        "taint",
+        "k#",
+        &[NODE, ("effect", r#""NoSchedule""#), ("value", r#""@""#)],
+    ),
     case(
         "object",
         "#",
-        &[("manifest", r#"{ apiVersion = "v1", kind = "ConfigMap", metadata = { name = "m#" }, data = { a = "@" } }"#)],
+        &[(
+            "manifest",
+            r#"{ apiVersion = "v1", kind = "ConfigMap", metadata = { name = "m#" }, data = { a = "@" } }"#,
+        )],
     ),
-    case("query", "#", &[("kind", r#""Node""#), ("selector", r#""zone=@""#)]),
+    case(
+        "query",
+        "#",
+        &[("kind", r#""Node""#), ("selector", r#""zone=@""#)],
+    ),
     case("csr", "#", &[CERT, SECRET_KEY]),
-    case("csr_approval", "#", &[("nodes", r#"["@"]"#), ("wait", "false")]),
-    case("helm", "h#", &[("chart", r#""/srv/repo/chart""#), ("values", r#"{ password = "@" }"#)]),
+    case(
+        "csr_approval",
+        "#",
+        &[("nodes", r#"["@"]"#), ("wait", "false")],
+    ),
+    case(
+        "helm",
+        "h#",
+        &[
+            ("chart", r#""/srv/repo/chart""#),
+            ("values", r#"{ password = "@" }"#),
+        ],
+    ),
     case(
         "service",
         "s#",
-        &[("unit", r#"{ Service = { ExecStart = "/bin/sleep infinity", Environment = "P=@" } }"#), ("running", "true")],
+        &[
+            (
+                "unit",
+                r#"{ Service = { ExecStart = "/bin/sleep infinity", Environment = "P=@" } }"#,
+            ),
+            ("running", "true"),
+        ],
     ),
     failing("sysctl", "net.ipv4.#", &[("value", r#""@""#)]),
-    failing("kernel_module", "lab_absent_#", &[("value", r#"{ key = "@" }"#)]),
-    case("firewall", "f#", &[("port", "8443"), ("from", r#"secret("10.77.9.9")"#), ("provider", r#""nftables""#)]),
-    case("wait", "#", &[("url", r#""http://user:@\@web1:8000/chart.tar?token=@""#)]),
+    failing(
+        "kernel_module",
+        "lab_absent_#",
+        &[("value", r#"{ key = "@" }"#)],
+    ),
+    case(
+        "firewall",
+        "f#",
+        &[
+            ("port", "8443"),
+            ("from", r#"secret("10.77.9.9")"#),
+            ("provider", r#""nftables""#),
+        ],
+    ),
+    case(
+        "wait",
+        "#",
+        &[("url", r#""http://user:@\@web1:8000/chart.tar?token=@""#)],
+    ),
 ];

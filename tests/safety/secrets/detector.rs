@@ -35,15 +35,25 @@ fn spellings(text: &str) -> impl Iterator<Item = String> {
         let whole_groups = (text.len() - skipped) / 3 * 3;
         BASE64_STANDARD_NO_PAD.encode(&text[skipped..][..whole_groups])
     });
-    [text.into(), hex::encode(text)].into_iter().chain(in_base64)
+    [text.into(), hex::encode(text)]
+        .into_iter()
+        .chain(in_base64)
 }
 
 impl<'a> Detector<'a> {
     /// It looks for private keys too.
     pub fn new(doorway: &'a Doorway) -> Self {
         let spellings = spellings(MARK).chain(spellings("PRIVATE KEY-----"));
-        let spellings = AhoCorasick::builder().ascii_case_insensitive(true).build(spellings).unwrap();
-        Self { doorway, spellings, excused: Vec::new(), leaks: RefCell::default() }
+        let spellings = AhoCorasick::builder()
+            .ascii_case_insensitive(true)
+            .build(spellings)
+            .unwrap();
+        Self {
+            doorway,
+            spellings,
+            excused: Vec::new(),
+            leaks: RefCell::default(),
+        }
     }
 
     /// Allows one secret in one place.
@@ -52,7 +62,10 @@ impl<'a> Detector<'a> {
     }
 
     fn inspect(&self, place: Place, bytes: &[u8]) {
-        for line in bytes.split(|byte| *byte == b'\n').filter(|line| self.spellings.is_match(line)) {
+        for line in bytes
+            .split(|byte| *byte == b'\n')
+            .filter(|line| self.spellings.is_match(line))
+        {
             let excused = self.excused.iter().filter(|(allowed, _)| *allowed == place);
             let line = String::from_utf8_lossy(line).trim().to_owned();
             let line = excused.fold(line, |line, (_, secret)| line.replace(secret, "…"));
@@ -65,8 +78,13 @@ impl<'a> Detector<'a> {
     pub fn kst(&self, arguments: &[&str]) -> Outcome {
         let overhear = |call: &Call| {
             match (call.action, call.is_on_controller()) {
-                (Action::Execute, true) => self.inspect(Place::ArgumentOnController, call.argv().join(" ").as_bytes()),
-                (Action::Execute, false) => self.inspect(Place::ArgumentOnHost, call.argv().join(" ").as_bytes()),
+                (Action::Execute, true) => self.inspect(
+                    Place::ArgumentOnController,
+                    call.argv().join(" ").as_bytes(),
+                ),
+                (Action::Execute, false) => {
+                    self.inspect(Place::ArgumentOnHost, call.argv().join(" ").as_bytes())
+                }
                 // A file may be gone again by the end.
                 (_, true) if !call.is_output() && call.file().is_some() => {
                     self.inspect(Place::FileOnController, &call.data());
@@ -76,7 +94,11 @@ impl<'a> Detector<'a> {
             Ruling::Proceed
         };
         let doorway = self.doorway;
-        self.heard(watch(&[Action::Execute, Action::Write], || doorway.kst(arguments), overhear))
+        self.heard(watch(
+            &[Action::Execute, Action::Write],
+            || doorway.kst(arguments),
+            overhear,
+        ))
     }
 
     /// Quicker than [`Self::kst`], for a command that starts and stores nothing.
@@ -85,8 +107,14 @@ impl<'a> Detector<'a> {
     }
 
     fn heard(&self, outcome: Outcome) -> Outcome {
-        assert!(matches!(outcome.code, Some(0..=2)) && !outcome.stderr.contains("Usage:"), "{outcome:?}");
-        self.inspect(Place::Output, format!("{}\n{}", outcome.stdout, outcome.stderr).as_bytes());
+        assert!(
+            matches!(outcome.code, Some(0..=2)) && !outcome.stderr.contains("Usage:"),
+            "{outcome:?}"
+        );
+        self.inspect(
+            Place::Output,
+            format!("{}\n{}", outcome.stdout, outcome.stderr).as_bytes(),
+        );
         outcome
     }
 

@@ -24,12 +24,21 @@ pub struct Site {
 pub fn with_secrets(mut doorway: Doorway) -> Doorway {
     let temporary = doorway.project.scratch().join("tmp");
     std::fs::create_dir(&temporary).unwrap();
-    doorway.project = (doorway.project.with_env("TMPDIR", temporary.to_str().unwrap()))
-        .with_args(&["--vault-password-file", "password"]);
+    doorway.project = (doorway
+        .project
+        .with_env("TMPDIR", temporary.to_str().unwrap()))
+    .with_args(&["--vault-password-file", "password"]);
     let project = &doorway.project;
-    project.file("password", "open sesame\n").file("inventory.ini", HOST);
-    project.file("group_vars/all.yaml", format!("first: {MARK}a\nsecond: {MARK}b\n"));
-    project.kst(&["secret", "encrypt", "group_vars/all.yaml"]).unwrap();
+    project
+        .file("password", "open sesame\n")
+        .file("inventory.ini", HOST);
+    project.file(
+        "group_vars/all.yaml",
+        format!("first: {MARK}a\nsecond: {MARK}b\n"),
+    );
+    project
+        .kst(&["secret", "encrypt", "group_vars/all.yaml"])
+        .unwrap();
     doorway
 }
 
@@ -47,12 +56,18 @@ impl Site {
             project.file(&format!("chart/{path}"), text);
             host.write(&format!("/srv/repo/chart/{path}"), text);
         }
-        project.file("ca.pem", host.sh("openssl req -x509 -newkey ed25519 -nodes -keyout /dev/null -subj /CN=ca"));
+        project.file(
+            "ca.pem",
+            host.sh("openssl req -x509 -newkey ed25519 -nodes -keyout /dev/null -subj /CN=ca"),
+        );
         host.sh("cd /srv/repo; tar -cf chart.tar chart
             git init -q --bare project.git; cd project.git
             git --work-tree=../chart -c user.name=lab -c user.email=lab@example.com commit -q --allow-empty -m first
             git update-server-info");
         host.serve_repository();
-        Self { doorway, _cluster: cluster }
+        Self {
+            doorway,
+            _cluster: cluster,
+        }
     }
 }

@@ -30,7 +30,10 @@ fn main() -> ExitCode {
     let hosts: Vec<_> = names.iter().map(|name| lab.host(name)).collect();
     let cluster = wants_cluster.then(|| Cluster::builder().signer().start(&lab));
     let mut shell = lab.command(&command[0]);
-    shell.args(&command[1..]).env("PATH", search_path(&lab)).env("KST_LAB", lab.path());
+    shell
+        .args(&command[1..])
+        .env("PATH", search_path(&lab))
+        .env("KST_LAB", lab.path());
     for host in &hosts {
         eprintln!("{:<12} {}", host.name(), host.address());
     }
@@ -44,10 +47,15 @@ fn main() -> ExitCode {
         shell.env("KUBECONFIG", cluster.kubeconfig());
         eprintln!("{:<12} {}", "cluster", cluster.server());
     }
-    eprintln!("Try `ssh {0}` or `kst converge {0}`. Leaving the shell removes the lab.", names[0]);
+    eprintln!(
+        "Try `ssh {0}` or `kst converge {0}`. Leaving the shell removes the lab.",
+        names[0]
+    );
 
     match shell.status() {
-        Ok(status) => status.code().map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8)),
+        Ok(status) => status
+            .code()
+            .map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8)),
         Err(error) => {
             eprintln!("cannot run {}: {error}", command[0].display());
             ExitCode::FAILURE
@@ -57,21 +65,35 @@ fn main() -> ExitCode {
 
 fn is_host_name(name: &str) -> bool {
     name.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-.".contains(letter))
+        && name
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || "-.".contains(letter))
 }
 
 /// A `PATH` with kst, the lab's programs, and an ssh and scp that use the lab's configuration.
 fn search_path(lab: &Lab) -> OsString {
-    let inherited: Vec<PathBuf> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    let inherited: Vec<PathBuf> =
+        env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
     let wrappers = lab.path().join("bin");
     fs::create_dir(&wrappers).unwrap();
     for name in ["ssh", "scp"] {
         let mut candidates = inherited.iter().map(|directory| directory.join(name));
-        let real = candidates.find(|path| path.is_file()).expect("OpenSSH is not on PATH");
-        let script = format!("#!/bin/sh\nexec '{}' -F '{}' \"$@\"\n", real.display(), lab.ssh_config().display());
+        let real = candidates
+            .find(|path| path.is_file())
+            .expect("OpenSSH is not on PATH");
+        let script = format!(
+            "#!/bin/sh\nexec '{}' -F '{}' \"$@\"\n",
+            real.display(),
+            lab.ssh_config().display()
+        );
         fs::write(wrappers.join(name), script).unwrap();
         fs::set_permissions(wrappers.join(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
     let built = env::current_exe().unwrap().with_file_name("");
-    env::join_paths([wrappers, built, lab::programs().to_owned()].into_iter().chain(inherited)).unwrap()
+    env::join_paths(
+        [wrappers, built, lab::programs().to_owned()]
+            .into_iter()
+            .chain(inherited),
+    )
+    .unwrap()
 }

@@ -22,8 +22,10 @@ pub struct Authority {
 impl Authority {
     /// A new CA with an ECDSA key, valid for ten years.
     pub fn generate(common_name: &str) -> Authority {
-        let extensions =
-            ["basicConstraints=critical,CA:TRUE", "keyUsage=critical,digitalSignature,keyCertSign,cRLSign"];
+        let extensions = [
+            "basicConstraints=critical,CA:TRUE",
+            "keyUsage=critical,digitalSignature,keyCertSign,cRLSign",
+        ];
         let Credentials { cert, key } = certify(None, &format!("/CN={common_name}"), &extensions);
         Authority { cert, key }
     }
@@ -35,11 +37,20 @@ impl Authority {
 
     /// A server certificate; `names` is as openssl takes it: `DNS:lab,IP:10.77.0.1`.
     pub fn server(&self, names: &str) -> Credentials {
-        self.leaf("/CN=server", &["extendedKeyUsage=serverAuth", &format!("subjectAltName={names}")])
+        self.leaf(
+            "/CN=server",
+            &[
+                "extendedKeyUsage=serverAuth",
+                &format!("subjectAltName={names}"),
+            ],
+        )
     }
 
     fn leaf(&self, subject: &str, extensions: &[&str]) -> Credentials {
-        let common = ["basicConstraints=critical,CA:FALSE", "keyUsage=critical,digitalSignature"];
+        let common = [
+            "basicConstraints=critical,CA:FALSE",
+            "keyUsage=critical,digitalSignature",
+        ];
         certify(Some(self), subject, &[&common, extensions].concat())
     }
 }
@@ -49,8 +60,25 @@ fn certify(issuer: Option<&Authority>, subject: &str, extensions: &[&str]) -> Cr
     let mut openssl = Command::new("openssl");
     openssl
         .current_dir(&scratch)
-        .args(["req", "-x509", "-config", "/dev/null", "-days", "3650", "-noenc", "-subj", subject])
-        .args(["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-keyout", "key"]);
+        .args([
+            "req",
+            "-x509",
+            "-config",
+            "/dev/null",
+            "-days",
+            "3650",
+            "-noenc",
+            "-subj",
+            subject,
+        ])
+        .args([
+            "-newkey",
+            "ec",
+            "-pkeyopt",
+            "ec_paramgen_curve:P-256",
+            "-keyout",
+            "key",
+        ]);
     for extension in extensions {
         openssl.args(["-addext", extension]);
     }

@@ -16,12 +16,19 @@ pub(super) fn locate() -> &'static Cache {
     CACHE.get_or_init(|| {
         let paths = Outcome::of(Command::new(script("cache")).arg("locate"), b"").unwrap();
         let (root, programs) = paths.trim_end().split_once('\n').unwrap();
-        Cache { root: root.into(), programs: programs.into() }
+        Cache {
+            root: root.into(),
+            programs: programs.into(),
+        }
     })
 }
 
 pub(super) fn peers_root() -> PathBuf {
-    let built = Command::new(script("cache")).arg("peers").stderr(Stdio::inherit()).output().unwrap();
+    let built = Command::new(script("cache"))
+        .arg("peers")
+        .stderr(Stdio::inherit())
+        .output()
+        .unwrap();
     assert!(built.status.success(), "the peers could not be installed");
     String::from_utf8(built.stdout).unwrap().trim_end().into()
 }

@@ -24,13 +24,19 @@ pub struct ClusterBuilder {
 impl ClusterBuilder {
     /// Uses this CA, given as PEM, for the server's certificate and for clients.
     pub fn ca(mut self, cert: &str, key: &str) -> Self {
-        self.authority = Some(Authority { cert: cert.to_owned(), key: key.to_owned() });
+        self.authority = Some(Authority {
+            cert: cert.to_owned(),
+            key: key.to_owned(),
+        });
         self
     }
 
     /// Also runs kube-controller-manager, to sign approved certificate requests with the CA.
     pub fn signer(self) -> Self {
-        Self { signs: true, ..self }
+        Self {
+            signs: true,
+            ..self
+        }
     }
 
     /// One more flag for kube-apiserver.
@@ -46,7 +52,9 @@ impl ClusterBuilder {
             lab: lab.clone(),
             number,
             path: lab.path().join(format!("cluster{number}")),
-            authority: self.authority.unwrap_or_else(|| Authority::generate("kubernetes")),
+            authority: self
+                .authority
+                .unwrap_or_else(|| Authority::generate("kubernetes")),
             flags: self.flags,
             api_server: Mutex::new(None),
             daemons: Vec::new(),
@@ -112,13 +120,17 @@ impl Cluster {
 
     /// Gives `host` the administrator's kubeconfig, as `/etc/kubernetes/admin.conf`.
     pub fn grant_admin(&self, host: &Host) {
-        host.write("/etc/kubernetes/admin.conf", fs::read(self.kubeconfig()).unwrap());
+        host.write(
+            "/etc/kubernetes/admin.conf",
+            fs::read(self.kubeconfig()).unwrap(),
+        );
     }
 
     /// The text of a kubeconfig for a subject such as `/O=developers/CN=reader`.
     pub fn kubeconfig_for(&self, subject: &str) -> String {
         let client = self.authority.client(subject);
-        let [ca, cert, key] = [&self.authority.cert, &client.cert, &client.key].map(|pem| BASE64_STANDARD.encode(pem));
+        let [ca, cert, key] = [&self.authority.cert, &client.cert, &client.key]
+            .map(|pem| BASE64_STANDARD.encode(pem));
         format!(
             "apiVersion: v1
 kind: Config
@@ -169,13 +181,19 @@ current-context: lab
             "metadata": { "name": name, "labels": { "kubernetes.io/hostname": name } },
         });
         let arguments = ["create", "--raw=/api/v1/nodes", "--filename=-"];
-        Outcome::of(self.command("kubectl").args(arguments), node.to_string().as_bytes()).unwrap();
+        Outcome::of(
+            self.command("kubectl").args(arguments),
+            node.to_string().as_bytes(),
+        )
+        .unwrap();
     }
 
     /// One of the lab's programs, such as kubectl or helm, set up to act as the administrator.
     pub fn command(&self, name: &str) -> Command {
         let mut command = self.lab.command(program(name));
-        command.env("KUBECONFIG", self.kubeconfig()).env("HOME", &self.path);
+        command
+            .env("KUBECONFIG", self.kubeconfig())
+            .env("HOME", &self.path);
         command
     }
 
@@ -202,10 +220,16 @@ current-context: lab
             "--service-account-signing-key-file=accounts.key",
             "--allow-privileged",
         ];
-        let flags = flags.into_iter().chain(self.flags.iter().map(String::as_str));
+        let flags = flags
+            .into_iter()
+            .chain(self.flags.iter().map(String::as_str));
         let Daemon(process) = api_server.insert(self.spawn("kube-apiserver", flags));
         eventually("the API server is ready", || {
-            assert!(process.try_wait().unwrap().is_none(), "kube-apiserver ended:\n{}", self.log("kube-apiserver"));
+            assert!(
+                process.try_wait().unwrap().is_none(),
+                "kube-apiserver ended:\n{}",
+                self.log("kube-apiserver")
+            );
             self.answers("/readyz") && self.answers("/api/v1/namespaces/default")
         });
     }
@@ -219,14 +243,24 @@ current-context: lab
     fn answers(&self, path: &str) -> bool {
         let mut curl = self.lab.command("curl");
         curl.current_dir(&self.path)
-            .args(["--disable", "--fail", "--insecure", "--noproxy", "*", "--max-time", "10"])
+            .args([
+                "--disable",
+                "--fail",
+                "--insecure",
+                "--noproxy",
+                "*",
+                "--max-time",
+                "10",
+            ])
             .args(["--cert", "probe.crt", "--key", "probe.key"])
             .arg(self.server() + path);
         Outcome::of(&mut curl, b"").success()
     }
 
     fn api_server(&self) -> MutexGuard<'_, Option<Daemon>> {
-        self.api_server.lock().unwrap_or_else(PoisonError::into_inner)
+        self.api_server
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     fn write_credentials(&self) {
@@ -240,10 +274,17 @@ current-context: lab
         let names = "DNS:lab,DNS:localhost,DNS:kubernetes,IP:127.0.0.1,IP:::1,IP:fd77::1";
         write("ca.crt", &self.authority.cert);
         write("ca.key", &self.authority.key);
-        write_pair("server", self.authority.server(&format!("{names},IP:{}", self.lab.address())));
+        write_pair(
+            "server",
+            self.authority
+                .server(&format!("{names},IP:{}", self.lab.address())),
+        );
         write_pair("probe", self.authority.client(ADMIN));
         let generate = ["ecparam", "-genkey", "-name", "prime256v1", "-noout"];
-        write("accounts.key", &Outcome::of(Command::new("openssl").args(generate), b"").unwrap());
+        write(
+            "accounts.key",
+            &Outcome::of(Command::new("openssl").args(generate), b"").unwrap(),
+        );
         write("admin.conf", &self.kubeconfig_for(ADMIN));
     }
 
@@ -256,7 +297,10 @@ current-context: lab
             &format!("--data-dir=../memory/etcd{}", self.number),
             &format!("--listen-client-urls=http://{}", self.etcd_address()),
             &format!("--advertise-client-urls=http://{}", self.etcd_address()),
-            &format!("--listen-peer-urls=http://127.0.0.1:{}", 2380 + 2 * self.number),
+            &format!(
+                "--listen-peer-urls=http://127.0.0.1:{}",
+                2380 + 2 * self.number
+            ),
             // A single member elects itself only after this timeout.
             "--heartbeat-interval=20",
             "--election-timeout=200",
@@ -286,8 +330,16 @@ current-context: lab
         let log = File::create(self.path.join(format!("{name}.log"))).unwrap();
         let mut command = self.lab.command(program(name));
         // Collecting garbage less often shortens the start by much, for some memory.
-        command.args(flags).env_clear().env("GOGC", "400").current_dir(&self.path).process_group(0);
-        command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
+        command
+            .args(flags)
+            .env_clear()
+            .env("GOGC", "400")
+            .current_dir(&self.path)
+            .process_group(0);
+        command
+            .stdin(Stdio::null())
+            .stdout(log.try_clone().unwrap())
+            .stderr(log);
         Daemon(command.spawn().unwrap())
     }
 }

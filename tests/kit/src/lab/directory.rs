@@ -25,7 +25,11 @@ pub(super) fn address(number: u16) -> Ipv4Addr {
 
 impl Directory {
     pub fn new(path: &Path) -> Directory {
-        let directory = Directory { path: path.to_owned(), names: Vec::new(), ssh_blocks: String::new() };
+        let directory = Directory {
+            path: path.to_owned(),
+            names: Vec::new(),
+            ssh_blocks: String::new(),
+        };
         directory.write_ssh_config();
         directory
     }
@@ -34,7 +38,10 @@ impl Directory {
     pub fn add(&mut self, names: &[&str]) -> Range<u16> {
         let first = self.next_number();
         for name in names {
-            assert!(self.names.iter().all(|known| known != name), "the lab already has a host {name}");
+            assert!(
+                self.names.iter().all(|known| known != name),
+                "the lab already has a host {name}"
+            );
             self.names.push((*name).to_owned());
         }
         let numbers = first..self.next_number();
@@ -43,7 +50,11 @@ impl Directory {
         append(&self.path.join("etc_hosts"), &new_lines);
         (FIRST_HOST..first).for_each(|number| self.tell(number, &new_lines));
 
-        let all = format!("127.0.0.1 localhost\n::1 localhost\n{} lab\n{}", address(1), self.hosts_lines(FIRST_HOST));
+        let all = format!(
+            "127.0.0.1 localhost\n::1 localhost\n{} lab\n{}",
+            address(1),
+            self.hosts_lines(FIRST_HOST)
+        );
         for (name, number) in names.iter().zip(numbers.clone()) {
             let own = self.own(number);
             fs::create_dir(&own).unwrap();
@@ -122,6 +133,10 @@ impl Directory {
 }
 
 fn append(path: &Path, text: &str) {
-    let mut file = OpenOptions::new().create(true).append(true).open(path).unwrap();
+    let mut file = OpenOptions::new()
+        .create(true)
+        .append(true)
+        .open(path)
+        .unwrap();
     file.write_all(text.as_bytes()).unwrap();
 }

@@ -34,7 +34,14 @@ struct Running {
 
 impl Host {
     pub(super) fn new(lab: &Lab, init: Init, name: &str, number: u16) -> Host {
-        Host { lab: lab.clone(), init, name: name.to_owned(), number, own: lab.directory().own(number), running: None }
+        Host {
+            lab: lab.clone(),
+            init,
+            name: name.to_owned(),
+            number,
+            own: lab.directory().own(number),
+            running: None,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -68,7 +75,10 @@ impl Host {
             .args(["--all", "--target", &self.pid().to_string(), "--"])
             .arg(program)
             .env_clear()
-            .env("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
+            .env(
+                "PATH",
+                "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+            )
             .env("HOME", "/root")
             .env("LANG", "C.UTF-8")
             .env("DEBIAN_FRONTEND", "noninteractive");
@@ -79,7 +89,11 @@ impl Host {
     #[track_caller]
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
         let script = r#"umask 022; mkdir -p -- "${1%/*}/"; cat >"$1""#;
-        Outcome::of(self.command("sh").args(["-ec", script, "-", path]), content.as_ref()).unwrap();
+        Outcome::of(
+            self.command("sh").args(["-ec", script, "-", path]),
+            content.as_ref(),
+        )
+        .unwrap();
     }
 
     #[track_caller]
@@ -90,7 +104,12 @@ impl Host {
     #[track_caller]
     pub fn read_bytes(&self, path: &str) -> Vec<u8> {
         let output = self.command("cat").args(["--", path]).output().unwrap();
-        assert!(output.status.success(), "{}: {}", self.name, String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{}: {}",
+            self.name,
+            String::from_utf8_lossy(&output.stderr)
+        );
         output.stdout
     }
 
@@ -107,7 +126,9 @@ impl Host {
 
     /// Puts one of [`HOST_PROGRAMS`] on the host's `PATH`.
     pub fn add_program(&self, name: &str) {
-        self.sh(&format!("test -x {HOST_PROGRAMS}/{name}; ln -sf {HOST_PROGRAMS}/{name} /usr/local/bin/"));
+        self.sh(&format!(
+            "test -x {HOST_PROGRAMS}/{name}; ln -sf {HOST_PROGRAMS}/{name} /usr/local/bin/"
+        ));
     }
 
     /// Cuts the power and boots again from the same disk.
@@ -149,11 +170,21 @@ impl Host {
             .stderr(File::create(&log).unwrap())
             .spawn()
             .unwrap();
-        let fail = || -> ! { panic!("{} did not boot:\n{}", self.name, fs::read_to_string(&log).unwrap()) };
+        let fail = || -> ! {
+            panic!(
+                "{} did not boot:\n{}",
+                self.name,
+                fs::read_to_string(&log).unwrap()
+            )
+        };
 
         let mut line = String::new();
-        BufReader::new(parent.stdout.take().unwrap()).read_line(&mut line).unwrap();
-        let Ok(init) = line.trim().parse() else { fail() };
+        BufReader::new(parent.stdout.take().unwrap())
+            .read_line(&mut line)
+            .unwrap();
+        let Ok(init) = line.trim().parse() else {
+            fail()
+        };
         std::os::unix::fs::symlink(format!("/proc/{init}/root"), self.own.join("root")).unwrap();
 
         let sshd = (self.address(), 22).into();
@@ -161,7 +192,8 @@ impl Host {
             if parent.try_wait().unwrap().is_some() {
                 fail();
             }
-            self.lab.within(|| TcpStream::connect_timeout(&sshd, Duration::from_millis(200)).is_ok())
+            self.lab
+                .within(|| TcpStream::connect_timeout(&sshd, Duration::from_millis(200)).is_ok())
         });
         self.running = Some(Running { parent, init });
         if self.init == Init::Systemd {
@@ -172,6 +204,8 @@ impl Host {
 
     fn pid(&self) -> libc::pid_t {
         let running = self.running.as_ref();
-        running.unwrap_or_else(|| panic!("{} is off", self.name)).init
+        running
+            .unwrap_or_else(|| panic!("{} is off", self.name))
+            .init
     }
 }

@@ -35,7 +35,14 @@ impl Keeper {
             .spawn()
             .expect("the lab needs unshare");
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
-        let mut line = || PathBuf::from(lines.next().expect("the lab did not start: it needs root").unwrap());
+        let mut line = || {
+            PathBuf::from(
+                lines
+                    .next()
+                    .expect("the lab did not start: it needs root")
+                    .unwrap(),
+            )
+        };
         let (path, cgroup) = (line(), line());
         let namespace = |name| File::open(format!("/proc/{}/ns/{name}", process.id())).unwrap();
         let entrance = Arc::new(Entrance {
@@ -43,7 +50,12 @@ impl Keeper {
             mounts: namespace("mnt"),
             members: File::create(cgroup.join("cgroup.procs")).unwrap(),
         });
-        Keeper { process, path, cgroup, entrance }
+        Keeper {
+            process,
+            path,
+            cgroup,
+            entrance,
+        }
     }
 
     pub fn path(&self) -> &Path {

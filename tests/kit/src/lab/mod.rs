@@ -78,7 +78,14 @@ impl Lab {
     fn booting(root: PathBuf) -> Lab {
         let keeper = Keeper::start();
         let directory = Mutex::new(Directory::new(keeper.path()));
-        Lab { shared: Arc::new(Shared { keeper, root, directory, clusters: AtomicU16::new(0) }) }
+        Lab {
+            shared: Arc::new(Shared {
+                keeper,
+                root,
+                directory,
+                clusters: AtomicU16::new(0),
+            }),
+        }
     }
 
     /// Boots a Debian host with systemd and sshd. `name` is its host name and its alias in [`Lab::ssh_config`].
@@ -107,8 +114,9 @@ impl Lab {
 
     fn boot(&self, init: Init, names: &[&str]) -> Vec<Host> {
         let numbers = self.directory().add(names);
-        let mut hosts: Vec<Host> =
-            (names.iter().zip(numbers)).map(|(name, number)| Host::new(self, init, name, number)).collect();
+        let mut hosts: Vec<Host> = (names.iter().zip(numbers))
+            .map(|(name, number)| Host::new(self, init, name, number))
+            .collect();
         // A few at a time: a hundred at once would only starve each other.
         for some in hosts.chunks_mut(8) {
             std::thread::scope(|scope| {
@@ -152,7 +160,9 @@ impl Lab {
                 self.shared.keeper.join_network();
                 work()
             });
-            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }
 

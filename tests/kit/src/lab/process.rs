@@ -25,12 +25,19 @@ impl Outcome {
         let [mut stdin, stdout, stderr] = [(); 3].map(|()| tempfile::tempfile().unwrap());
         stdin.write_all(input).unwrap();
         stdin.rewind().unwrap();
-        let status =
-            (command.stdin(stdin)).stdout(stdout.try_clone().unwrap()).stderr(stderr.try_clone().unwrap()).status();
+        let status = (command.stdin(stdin))
+            .stdout(stdout.try_clone().unwrap())
+            .stderr(stderr.try_clone().unwrap())
+            .status();
         let words = std::iter::once(command.get_program()).chain(command.get_args());
-        let command = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
+        let command = words
+            .map(|word| word.to_string_lossy())
+            .collect::<Vec<_>>()
+            .join(" ");
         Outcome {
-            code: status.unwrap_or_else(|error| panic!("cannot run {command}: {error}")).code(),
+            code: status
+                .unwrap_or_else(|error| panic!("cannot run {command}: {error}"))
+                .code(),
             command,
             stdout: text(stdout),
             stderr: text(stderr),
@@ -44,8 +51,16 @@ impl Outcome {
     /// The standard output, or a panic with all the output if the program failed.
     #[track_caller]
     pub fn unwrap(self) -> String {
-        let Outcome { command, code, stdout, stderr } = self;
-        assert!(code == Some(0), "exit code {code:?} from {command}\n--- stdout\n{stdout}\n--- stderr\n{stderr}");
+        let Outcome {
+            command,
+            code,
+            stdout,
+            stderr,
+        } = self;
+        assert!(
+            code == Some(0),
+            "exit code {code:?} from {command}\n--- stdout\n{stdout}\n--- stderr\n{stderr}"
+        );
         stdout
     }
 }

@@ -21,7 +21,9 @@ impl Host {
                 thread::spawn(move || {
                     // What TCP's own handshake would take.
                     thread::sleep(round_trip);
-                    let Ok(far) = TcpStream::connect(sshd) else { return };
+                    let Ok(far) = TcpStream::connect(sshd) else {
+                        return;
+                    };
                     thread::scope(|scope| {
                         scope.spawn(|| delay(&near, &far, round_trip / 2));
                         delay(&far, &near, round_trip / 2);
@@ -56,10 +58,19 @@ fn delay(mut from: &TcpStream, mut to: &TcpStream, by: Duration) {
 
 /// A delayed acknowledgement would make the sender sit on its next small packet for 40 ms.
 fn acknowledge(stream: &TcpStream) {
-    let (on, size) = (1 as libc::c_int, size_of::<libc::c_int>() as libc::socklen_t);
+    let (on, size) = (
+        1 as libc::c_int,
+        size_of::<libc::c_int>() as libc::socklen_t,
+    );
     // SAFETY: the pointer and the size are those of one live integer.
     unsafe {
-        libc::setsockopt(stream.as_raw_fd(), libc::IPPROTO_TCP, libc::TCP_QUICKACK, (&raw const on).cast(), size)
+        libc::setsockopt(
+            stream.as_raw_fd(),
+            libc::IPPROTO_TCP,
+            libc::TCP_QUICKACK,
+            (&raw const on).cast(),
+            size,
+        )
     };
 }
 
@@ -73,7 +84,11 @@ pub struct Lockstep {
 
 impl Lockstep {
     pub fn to(host: &Host) -> Lockstep {
-        Lockstep { lab: host.lab().clone(), listener: host.lab().listen(), sshd: (host.address(), 22) }
+        Lockstep {
+            lab: host.lab().clone(),
+            listener: host.lab().listen(),
+            sshd: (host.address(), 22),
+        }
     }
 
     /// On [`Lab::address`].
@@ -105,7 +120,11 @@ impl Lockstep {
             let spent = processor_time(cgroup);
             let busy = up.stir() | down.stir() | is_awake(cgroup);
             thread::sleep(Duration::from_millis(10));
-            let busy = busy | up.stir() | down.stir() | is_awake(cgroup) | (processor_time(cgroup) != spent);
+            let busy = busy
+                | up.stir()
+                | down.stir()
+                | is_awake(cgroup)
+                | (processor_time(cgroup) != spent);
             if !busy && !up.closed {
                 crossings += u32::from(up.release() | down.release());
                 if down.closed && down.due.is_empty() {
@@ -128,8 +147,16 @@ struct Lane<'a> {
 
 impl<'a> Lane<'a> {
     fn new(from: &'a TcpStream, to: &'a TcpStream) -> Self {
-        from.set_nonblocking(true).and_then(|()| to.set_nodelay(true)).unwrap();
-        Lane { from, to, held: Vec::new(), due: Vec::new(), closed: false }
+        from.set_nonblocking(true)
+            .and_then(|()| to.set_nodelay(true))
+            .unwrap();
+        Lane {
+            from,
+            to,
+            held: Vec::new(),
+            due: Vec::new(),
+            closed: false,
+        }
     }
 
     /// Takes in what was sent and hands on what is due. Tells whether anything moved.
@@ -158,10 +185,14 @@ fn processor_time(cgroup: &Path) -> String {
 fn is_awake(cgroup: &Path) -> bool {
     let threads = fs::read_to_string(cgroup.join("cgroup.threads")).unwrap_or_default();
     let works = |thread: &str| {
-        let stat = fs::read_to_string(format!("/proc/{thread}/task/{thread}/stat")).unwrap_or_default();
-        stat.rsplit_once(") ").is_some_and(|(_, fields)| fields.starts_with(['R', 'D']))
+        let stat =
+            fs::read_to_string(format!("/proc/{thread}/task/{thread}/stat")).unwrap_or_default();
+        stat.rsplit_once(") ")
+            .is_some_and(|(_, fields)| fields.starts_with(['R', 'D']))
     };
     let mut below = fs::read_dir(cgroup).into_iter().flatten().flatten();
     threads.lines().any(works)
-        || below.any(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()) && is_awake(&entry.path()))
+        || below.any(|entry| {
+            entry.file_type().is_ok_and(|kind| kind.is_dir()) && is_awake(&entry.path())
+        })
 }

@@ -6,7 +6,10 @@ impl Host {
     /// Runs a daemon until the lab ends, and waits until it answers HTTP on its port.
     fn start(&self, command: &str, port: u16) {
         self.sh(&format!("setsid -f {command} </dev/null >/dev/null 2>&1"));
-        eventually("the server answers", || self.try_sh(&format!("curl -s http://127.0.0.1:{port}/")).success());
+        eventually("the server answers", || {
+            self.try_sh(&format!("curl -s http://127.0.0.1:{port}/"))
+                .success()
+        });
     }
 
     /// Serves `/srv/repo` on port 8000.
@@ -53,11 +56,18 @@ impl Host {
     /// The manifest that the host's registry has for an image, or its error document.
     pub fn published_manifest(&self, name: &str, tag: &str) -> String {
         let accept = "Accept: application/vnd.oci.image.manifest.v1+json";
-        self.sh(&format!("curl -s -H '{accept}' 127.0.0.1:5000/v2/{name}/manifests/{tag}"))
+        self.sh(&format!(
+            "curl -s -H '{accept}' 127.0.0.1:5000/v2/{name}/manifests/{tag}"
+        ))
     }
 
     /// The id of one of podman's images; empty if there is no such image.
     pub fn image_id(&self, reference: &str) -> String {
-        self.try_sh(&format!("podman image inspect -f '{{{{.Id}}}}' {reference}")).stdout.trim().to_owned()
+        self.try_sh(&format!(
+            "podman image inspect -f '{{{{.Id}}}}' {reference}"
+        ))
+        .stdout
+        .trim()
+        .to_owned()
     }
 }

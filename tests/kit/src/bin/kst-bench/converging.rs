@@ -20,25 +20,46 @@ fn converge(project: &Project, target: &str, summary: &str) -> Cost {
 }
 
 fn floor(lab: &Lab, host: &str) -> Cost {
-    once(lab.command("ssh").arg("-F").arg(lab.ssh_config()).args([host, "true"]), 0, "")
+    once(
+        lab.command("ssh")
+            .arg("-F")
+            .arg(lab.ssh_config())
+            .args([host, "true"]),
+        0,
+        "",
+    )
 }
 
 pub fn unchanged_tree(table: &mut Table) {
     let (_lab, host, project) = host();
     for n in 0..10_000 {
-        project.file(&format!("tree/{}/{n}", n % 100), format!("{n}\n").repeat(200));
+        project.file(
+            &format!("tree/{}/{n}", n % 100),
+            format!("{n}\n").repeat(200),
+        );
     }
     project.states(r#"tree "/srv/tree" { source = "tree", purge = true }"#);
     converge(&project, "h", "h: 1 changed");
     assert_eq!(host.sh("find /srv/tree -type f | wc -l"), "10000\n");
-    let [kst] = in_turn(5, [&|| converge(&project, "h", "h: 0 changed, 1 unchanged")]);
-    table.row("an unchanged `tree` of 10,000 files", kst.milliseconds, " ms", 1000.0);
+    let [kst] = in_turn(
+        5,
+        [&|| converge(&project, "h", "h: 0 changed, 1 unchanged")],
+    );
+    table.row(
+        "an unchanged `tree` of 10,000 files",
+        kst.milliseconds,
+        " ms",
+        1000.0,
+    );
 }
 
 pub fn large_source(table: &mut Table) {
     let (_lab, host, project) = host();
     let mut source = File::create(project.path("large")).unwrap();
-    source.write_all(b"the rest is a hole").and_then(|()| source.set_len(2 << 30)).unwrap();
+    source
+        .write_all(b"the rest is a hole")
+        .and_then(|()| source.set_len(2 << 30))
+        .unwrap();
     project.states(
         r#"
         file "/srv/large" { source = "large" }
@@ -47,9 +68,25 @@ pub fn large_source(table: &mut Table) {
     );
     let kst = converge(&project, "h", "h: 2 changed");
     assert_eq!(host.sh("stat -c %s /srv/large"), "2147483648\n");
-    let kibibytes: f64 = host.read("/peak").split_whitespace().nth(1).unwrap().parse().unwrap();
-    table.row("the controller's memory for a `source` of 2 GiB", kst.mebibytes, " MiB", 64.0);
-    table.row("the agent's memory for that", kibibytes / 1024.0, " MiB", 64.0);
+    let kibibytes: f64 = host
+        .read("/peak")
+        .split_whitespace()
+        .nth(1)
+        .unwrap()
+        .parse()
+        .unwrap();
+    table.row(
+        "the controller's memory for a `source` of 2 GiB",
+        kst.mebibytes,
+        " MiB",
+        64.0,
+    );
+    table.row(
+        "the agent's memory for that",
+        kibibytes / 1024.0,
+        " MiB",
+        64.0,
+    );
 }
 
 pub fn new_certificates(table: &mut Table) {
@@ -65,7 +102,12 @@ pub fn new_certificates(table: &mut Table) {
         converge(&project, "h", "h: 1001 changed")
     };
     let [kst] = in_turn(3, [&fresh]);
-    table.row("1,000 new ECDSA certificates", kst.milliseconds, " ms", 5000.0);
+    table.row(
+        "1,000 new ECDSA certificates",
+        kst.milliseconds,
+        " ms",
+        5000.0,
+    );
 }
 
 pub fn hundred_hosts(table: &mut Table) {
@@ -78,32 +120,61 @@ pub fn hundred_hosts(table: &mut Table) {
         cert "own" { ca = ca["ca"] at "node100", dns = [facts.hostname], cert = "/pki/own.crt", key = "/pki/own.key" }
         "#,
     );
-    let runs = [converge(&project, "all", "node099: 1 changed"), converge(&project, "all", "node099: 0 changed")];
+    let runs = [
+        converge(&project, "all", "node099: 1 changed"),
+        converge(&project, "all", "node099: 0 changed"),
+    ];
     let case = format!(
         "the controller's memory for 100 hosts with certificates (new in {:.1} s, unchanged in {:.1} s)",
         runs[0].milliseconds / 1000.0,
         runs[1].milliseconds / 1000.0
     );
-    table.row(&case, runs[0].mebibytes.max(runs[1].mebibytes), " MiB", 300.0);
+    table.row(
+        &case,
+        runs[0].mebibytes.max(runs[1].mebibytes),
+        " MiB",
+        300.0,
+    );
 }
 
 pub fn unchanged_cluster(table: &mut Table) {
     const MASTERS: [&str; 3] = ["m1", "m2", "m3"];
     let lab = Lab::new().on_disk();
     let hosts = lab.hosts(MASTERS);
-    let project = Project::in_lab(&lab).with_args(&["--set", "cluster.stopped=[kubelet, kube-proxy]"]);
+    let project =
+        Project::in_lab(&lab).with_args(&["--set", "cluster.stopped=[kubelet, kube-proxy]"]);
     project.copy("states/cluster");
     std::os::unix::fs::symlink(lab::programs(), project.path("programs")).unwrap();
     converge(&project, "masters", "m3: ");
     // Writing the programs out and starting the controllers belong to the first run.
-    hosts.iter().for_each(|host| _ = host.sh("sync -f /usr/local/bin"));
+    hosts
+        .iter()
+        .for_each(|host| _ = host.sh("sync -f /usr/local/bin"));
     std::thread::sleep(Duration::from_secs(20));
     let unchanged = || converge(&project, "masters", "m3: 0 changed");
     let all_floors = || {
-        let script = r#"for host; do ssh -F "$0" "$host" true && echo "reached $host" & done; wait"#;
-        once(lab.command("sh").args(["-c", script]).arg(lab.ssh_config()).args(MASTERS), 0, "reached m3")
+        let script =
+            r#"for host; do ssh -F "$0" "$host" true && echo "reached $host" & done; wait"#;
+        once(
+            lab.command("sh")
+                .args(["-c", script])
+                .arg(lab.ssh_config())
+                .args(MASTERS),
+            0,
+            "reached m3",
+        )
     };
     let [one, all, kst] = in_turn(21, [&|| floor(&lab, "m1"), &all_floors, &unchanged]);
-    table.ratio("an unchanged control plane on three hosts, against `ssh HOST true`", kst, one, 3.0);
-    table.ratio("the same, against `ssh HOST true` to all three at once", kst, all, 3.0);
+    table.ratio(
+        "an unchanged control plane on three hosts, against `ssh HOST true`",
+        kst,
+        one,
+        3.0,
+    );
+    table.ratio(
+        "the same, against `ssh HOST true` to all three at once",
+        kst,
+        all,
+        3.0,
+    );
 }

@@ -36,7 +36,11 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let own = BENCHMARKS.iter().map(|(name, _)| *name);
-    let known: Vec<_> = [options::PEERS].into_iter().chain(peers::names()).chain(own).collect();
+    let known: Vec<_> = [options::PEERS]
+        .into_iter()
+        .chain(peers::names())
+        .chain(own)
+        .collect();
     let options = match Options::parse(&arguments, &known) {
         Ok(options) => options,
         Err(complaint) => {
@@ -49,5 +53,9 @@ fn main() -> ExitCode {
     for (_, benchmark) in BENCHMARKS.iter().filter(|(name, _)| options.wants(name)) {
         benchmark(&mut table);
     }
-    if table.all_met() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if table.all_met() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

@@ -16,7 +16,10 @@ impl Cost {
     pub fn typical(runs: impl Iterator<Item = Cost>) -> Cost {
         let mut runs: Vec<_> = runs.collect();
         runs.sort_by(|one, other| one.milliseconds.total_cmp(&other.milliseconds));
-        Cost { mebibytes: runs.iter().map(|run| run.mebibytes).fold(0.0, f64::max), ..runs[runs.len() / 2] }
+        Cost {
+            mebibytes: runs.iter().map(|run| run.mebibytes).fold(0.0, f64::max),
+            ..runs[runs.len() / 2]
+        }
     }
 }
 
@@ -31,10 +34,16 @@ pub fn once(command: &mut Command, code: i32, sign: &str) -> Cost {
 }
 
 /// Runs a command that must exit with `code` and print `sign`, so that a run that did nothing cannot look fast.
-#[expect(clippy::zombie_processes, reason = "wait4 reaps it, and tells its peak memory")]
+#[expect(
+    clippy::zombie_processes,
+    reason = "wait4 reaps it, and tells its peak memory"
+)]
 pub fn timed(command: &mut Command, code: i32, sign: &str, clock: Clock) -> Cost {
     let mut output = tempfile::tempfile().unwrap();
-    command.stdin(Stdio::null()).stdout(output.try_clone().unwrap()).stderr(output.try_clone().unwrap());
+    command
+        .stdin(Stdio::null())
+        .stdout(output.try_clone().unwrap())
+        .stderr(output.try_clone().unwrap());
     forget_own_peak();
     let start = Instant::now();
     let child = command.spawn().unwrap();
@@ -50,13 +59,19 @@ pub fn timed(command: &mut Command, code: i32, sign: &str, clock: Clock) -> Cost
         Clock::Processor => spent(usage.ru_utime) + spent(usage.ru_stime),
     };
     let mut said = String::new();
-    output.rewind().and_then(|()| output.read_to_string(&mut said)).unwrap();
+    output
+        .rewind()
+        .and_then(|()| output.read_to_string(&mut said))
+        .unwrap();
     let tail = &said[said.floor_char_boundary(said.len().saturating_sub(2000))..];
     assert!(
         libc::WIFEXITED(status) && libc::WEXITSTATUS(status) == code && said.contains(sign),
         "{command:?}: status {status}\n{tail}"
     );
-    Cost { milliseconds, mebibytes: usage.ru_maxrss as f64 / 1024.0 }
+    Cost {
+        milliseconds,
+        mebibytes: usage.ru_maxrss as f64 / 1024.0,
+    }
 }
 
 /// A child's peak memory starts at that of its parent.
@@ -68,7 +83,9 @@ fn forget_own_peak() {
 
 /// The typical cost of each. They take turns, so that a busy moment hits all alike.
 pub fn in_turn<const N: usize>(runs: usize, contenders: [&dyn Fn() -> Cost; N]) -> [Cost; N] {
-    let rounds: Vec<_> = (0..runs).map(|_| contenders.map(|contender| contender())).collect();
+    let rounds: Vec<_> = (0..runs)
+        .map(|_| contenders.map(|contender| contender()))
+        .collect();
     std::array::from_fn(|place| Cost::typical(rounds.iter().map(|round| round[place])))
 }
 
@@ -81,11 +98,23 @@ pub struct Table {
 
 impl Table {
     pub fn row(&mut self, case: &str, result: f64, unit: &str, most: f64) {
-        self.print(case, result, unit, &format!("at most {most}"), result <= most);
+        self.print(
+            case,
+            result,
+            unit,
+            &format!("at most {most}"),
+            result <= most,
+        );
     }
 
     pub fn at_least(&mut self, case: &str, result: f64, unit: &str, least: f64) {
-        self.print(case, result, unit, &format!("at least {least}"), result >= least);
+        self.print(
+            case,
+            result,
+            unit,
+            &format!("at least {least}"),
+            result >= least,
+        );
     }
 
     fn print(&mut self, case: &str, result: f64, unit: &str, target: &str, met: bool) {
@@ -100,12 +129,18 @@ impl Table {
             ..20.0 => 1,
             _ => 0,
         };
-        println!("| {case} | {result:.digits$}{unit} | {target}{unit} | {} |", if met { "met" } else { "**missed**" });
+        println!(
+            "| {case} | {result:.digits$}{unit} | {target}{unit} | {} |",
+            if met { "met" } else { "**missed**" }
+        );
     }
 
     /// How many times the cost of `base` that of `other` is.
     pub fn ratio(&mut self, case: &str, other: Cost, base: Cost, most: f64) {
-        let case = format!("{case} ({:.0} ms against {:.0} ms)", other.milliseconds, base.milliseconds);
+        let case = format!(
+            "{case} ({:.0} ms against {:.0} ms)",
+            other.milliseconds, base.milliseconds
+        );
         self.row(&case, other.milliseconds / base.milliseconds, "×", most);
     }
 

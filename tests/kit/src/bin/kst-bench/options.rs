@@ -26,11 +26,16 @@ impl Options {
                 }
                 "--no-cap" => options.cap = u64::MAX,
                 "--no-peers" => options.no_peers = true,
-                "--plot" => options.plot = Some(arguments.next().ok_or("--plot needs a file")?.into()),
+                "--plot" => {
+                    options.plot = Some(arguments.next().ok_or("--plot needs a file")?.into())
+                }
                 name if known.contains(&name) => options.names.push(name.into()),
                 other => {
                     let usage = "usage: tests/run bench [--cap SECONDS | --no-cap] [--no-peers] [--plot FILE] [NAME…]";
-                    return Err(format!("there is no benchmark {other}; there are {}\n{usage}", known.join(", ")));
+                    return Err(format!(
+                        "there is no benchmark {other}; there are {}\n{usage}",
+                        known.join(", ")
+                    ));
                 }
             }
         }

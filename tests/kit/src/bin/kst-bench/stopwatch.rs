@@ -24,8 +24,12 @@ pub fn run(script: &str, cap: Option<&String>) {
 
 /// `copy` starts the host's copy of this program.
 pub fn read(copy: &mut Command, script: &str, cap: Option<Duration>) -> Option<Cost> {
-    copy.args([FLAG, script]).args(cap.map(|cap| cap.as_secs().to_string()));
+    copy.args([FLAG, script])
+        .args(cap.map(|cap| cap.as_secs().to_string()));
     let printed = Outcome::of(copy, b"").unwrap();
     let (milliseconds, mebibytes) = printed.trim().split_once(' ')?;
-    Some(Cost { milliseconds: milliseconds.parse().unwrap(), mebibytes: mebibytes.parse().unwrap() })
+    Some(Cost {
+        milliseconds: milliseconds.parse().unwrap(),
+        mebibytes: mebibytes.parse().unwrap(),
+    })
 }

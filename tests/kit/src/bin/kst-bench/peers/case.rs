@@ -75,7 +75,13 @@ pub struct Case {
 const CAP: u64 = 30;
 
 const OVER_SSH: &[Tool] = &[Tool::Ansible, Tool::Mitogen, Tool::Pyinfra, Tool::Salt];
-const AND_RSYNC: &[Tool] = &[Tool::Rsync, Tool::Ansible, Tool::Mitogen, Tool::Pyinfra, Tool::Salt];
+const AND_RSYNC: &[Tool] = &[
+    Tool::Rsync,
+    Tool::Ansible,
+    Tool::Mitogen,
+    Tool::Pyinfra,
+    Tool::Salt,
+];
 const ON_THE_HOST: &[Tool] = &[Tool::Cfengine, Tool::Puppet];
 
 pub const SERVER: Case = Case {
@@ -87,8 +93,13 @@ pub const SERVER: Case = Case {
     peers: OVER_SSH,
     cap: 300,
 };
-pub const LINK: Case =
-    Case { name: "link", title: "typical server, 50 ms link", place: Place::Far, cap: CAP, ..SERVER };
+pub const LINK: Case = Case {
+    name: "link",
+    title: "typical server, 50 ms link",
+    place: Place::Far,
+    cap: CAP,
+    ..SERVER
+};
 pub const FILES: Case = Case {
     name: "1000",
     title: "1,000 files",
@@ -98,18 +109,60 @@ pub const FILES: Case = Case {
     peers: AND_RSYNC,
     cap: CAP,
 };
-pub const MORE_FILES: Case = Case { name: "10000", title: "10,000 files", size: 10_000, ..FILES };
-pub const LOCAL: Case =
-    Case { name: "local", title: "1,000 files on local", place: Place::Local, peers: ON_THE_HOST, ..FILES };
-pub const MORE_LOCAL: Case = Case { name: "local-10000", title: "10,000 files on local", size: 10_000, ..LOCAL };
-pub const CERTIFICATES: Case =
-    Case { name: "pki", title: "100 certificates", workload: Workload::Certificates, size: 100, cap: CAP, ..SERVER };
-pub const FEW_HOSTS: Case =
-    Case { name: "10-hosts", title: "10 files on 10 hosts", size: 10, place: Place::Fleet(10), peers: &[], ..FILES };
-pub const HOSTS: Case =
-    Case { name: "100-hosts", title: "10 files on 100 hosts", place: Place::Fleet(100), peers: OVER_SSH, ..FEW_HOSTS };
+pub const MORE_FILES: Case = Case {
+    name: "10000",
+    title: "10,000 files",
+    size: 10_000,
+    ..FILES
+};
+pub const LOCAL: Case = Case {
+    name: "local",
+    title: "1,000 files on local",
+    place: Place::Local,
+    peers: ON_THE_HOST,
+    ..FILES
+};
+pub const MORE_LOCAL: Case = Case {
+    name: "local-10000",
+    title: "10,000 files on local",
+    size: 10_000,
+    ..LOCAL
+};
+pub const CERTIFICATES: Case = Case {
+    name: "pki",
+    title: "100 certificates",
+    workload: Workload::Certificates,
+    size: 100,
+    cap: CAP,
+    ..SERVER
+};
+pub const FEW_HOSTS: Case = Case {
+    name: "10-hosts",
+    title: "10 files on 10 hosts",
+    size: 10,
+    place: Place::Fleet(10),
+    peers: &[],
+    ..FILES
+};
+pub const HOSTS: Case = Case {
+    name: "100-hosts",
+    title: "10 files on 100 hosts",
+    place: Place::Fleet(100),
+    peers: OVER_SSH,
+    ..FEW_HOSTS
+};
 
-pub const ALL: [Case; 9] = [SERVER, LINK, FILES, MORE_FILES, LOCAL, MORE_LOCAL, CERTIFICATES, FEW_HOSTS, HOSTS];
+pub const ALL: [Case; 9] = [
+    SERVER,
+    LINK,
+    FILES,
+    MORE_FILES,
+    LOCAL,
+    MORE_LOCAL,
+    CERTIFICATES,
+    FEW_HOSTS,
+    HOSTS,
+];
 
 impl Case {
     /// A tool that passes the cap in one phase is spared the later ones, so the unchanged run leads where it can.

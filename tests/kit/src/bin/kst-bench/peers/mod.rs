@@ -11,32 +11,49 @@ use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
+use crate::measure::Table;
+use crate::options::Options;
 use case::{Case, Phase, Place, Workload};
 use results::{Results, Timing};
 use stage::Stage;
 use tool::Tool;
-
-use crate::measure::Table;
-use crate::options::Options;
 
 pub fn names() -> [&'static str; case::ALL.len()] {
     case::ALL.map(|case| case.name)
 }
 
 pub fn compare(options: &Options, table: &mut Table) {
-    let cases: Vec<_> = case::ALL.into_iter().filter(|case| options.wants_case(case.name)).collect();
+    let cases: Vec<_> = case::ALL
+        .into_iter()
+        .filter(|case| options.wants_case(case.name))
+        .collect();
     if cases.is_empty() {
         return;
     }
     let (results, rehearsed, failures) = Default::default();
-    let mut contest = Contest { stage: Stage::new(), results, least_cap: options.cap, rehearsed, failures };
-    println!("{}\n\n{}", contest.stage.control.sh(tool::VERSIONS).trim(), Results::HEADING);
+    let mut contest = Contest {
+        stage: Stage::new(),
+        results,
+        least_cap: options.cap,
+        rehearsed,
+        failures,
+    };
+    println!(
+        "{}\n\n{}",
+        contest.stage.control.sh(tool::VERSIONS).trim(),
+        Results::HEADING
+    );
     for case in &cases {
         contest.hold(case, if options.no_peers { &[] } else { case.peers });
     }
     println!();
     if contest.failures > 0 {
-        table.row("peers that failed, whose rows do not count", contest.failures as f64, "", 0.0);
+        table.row(
+            "peers that failed, whose rows do not count",
+            contest.failures as f64,
+            "",
+            0.0,
+        );
     }
     targets::judge(&contest.results, table);
     if cases.contains(&case::LINK) {
@@ -68,8 +85,12 @@ impl Contest {
             println!("{}", self.results.row(case, Tool::Floor));
         }
         for &tool in peers {
-            if !case::ALL.iter().any(|other| case.outgrows(other) && self.results.was_ended(other, tool)) {
-                self.failures += usize::from(catch_unwind(AssertUnwindSafe(|| self.enter(case, tool))).is_err());
+            if !case::ALL
+                .iter()
+                .any(|other| case.outgrows(other) && self.results.was_ended(other, tool))
+            {
+                self.failures +=
+                    usize::from(catch_unwind(AssertUnwindSafe(|| self.enter(case, tool))).is_err());
                 self.stage.reboot(case.place);
             }
             println!("{}", self.results.row(case, tool));
@@ -79,13 +100,19 @@ impl Contest {
     fn enter(&mut self, case: &Case, tool: Tool) {
         if tool == Tool::Rsync {
             let (directory, last) = (format!("/opt/files-{}", case.size), case.size - 1);
-            let fill = format!("for n in $(seq 0 {last}); do echo \"setting = $n\" >$n; done; sync -f .");
-            self.stage.control.sh(&format!("umask 022; mkdir {directory}; cd {directory}; {fill}"));
+            let fill =
+                format!("for n in $(seq 0 {last}); do echo \"setting = $n\" >$n; done; sync -f .");
+            self.stage.control.sh(&format!(
+                "umask 022; mkdir {directory}; cd {directory}; {fill}"
+            ));
         } else if self.rehearsed.insert((tool, case.workload)) || tool == Tool::Kst {
             self.rehearse(case, tool);
         }
         if case.phases(tool)[0] == Phase::Unchanged {
-            self.stage.time(&Tool::Kst.script(case.workload, case.size, case.place), None);
+            self.stage.time(
+                &Tool::Kst.script(case.workload, case.size, case.place),
+                None,
+            );
         }
         for &phase in case.phases(tool) {
             let timing = self.measure(case, tool, phase);
@@ -98,12 +125,17 @@ impl Contest {
 
     /// Shows on the smallest size that the tool sets a host up and repairs it, even if it then passes the cap.
     fn rehearse(&self, case: &Case, tool: Tool) {
-        let place = if case.place == Place::Local { Place::Local } else { Place::Near };
+        let place = if case.place == Place::Local {
+            Place::Local
+        } else {
+            Place::Near
+        };
         // CFEngine has no range of one.
         let size = if tool == Tool::Cfengine { 2 } else { 1 };
         for spoil in ["bare", "drift"] {
             self.stage.judge(spoil, tool, case.workload, size, place);
-            self.stage.time(&tool.script(case.workload, size, place), None);
+            self.stage
+                .time(&tool.script(case.workload, size, place), None);
             self.stage.judge("check", tool, case.workload, size, place);
         }
     }
@@ -128,18 +160,30 @@ impl Contest {
             if let Some((other, times)) = yardstick {
                 between.extend((0..times).filter_map(|_| stage.time(&script(other), None)));
             }
-            let Some(cost) = stage.time(&script(tool), cap) else { return Timing::Over(seconds) };
+            let Some(cost) = stage.time(&script(tool), cap) else {
+                return Timing::Over(seconds);
+            };
             runs.push(cost);
             if phase != Phase::Unchanged {
                 judge("check");
             }
         }
         if let Some(before) = before {
-            assert!(judge("check") == before, "{} wrote to an unchanged host: {}", tool.name(), case.title);
+            assert!(
+                judge("check") == before,
+                "{} wrote to an unchanged host: {}",
+                tool.name(),
+                case.title
+            );
         }
         match yardstick {
-            Some((Tool::Floor, _)) => self.results.set(case, Tool::Floor, phase, Timing::Runs(between)),
-            Some(_) => self.results.set_kst_beside(case, tool, Timing::Runs(between)),
+            Some((Tool::Floor, _)) => {
+                self.results
+                    .set(case, Tool::Floor, phase, Timing::Runs(between))
+            }
+            Some(_) => self
+                .results
+                .set_kst_beside(case, tool, Timing::Runs(between)),
             None => {}
         }
         Timing::Runs(runs)

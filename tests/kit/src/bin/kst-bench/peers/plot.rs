@@ -16,11 +16,17 @@ fn position(milliseconds: f64) -> f64 {
 }
 
 fn text(x: f64, y: f64, attributes: &str, words: &str) -> String {
-    format!("<text x=\"{x:.0}\" y=\"{:.0}\" {attributes}>{words}</text>\n", y + 4.0)
+    format!(
+        "<text x=\"{x:.0}\" y=\"{:.0}\" {attributes}>{words}</text>\n",
+        y + 4.0
+    )
 }
 
 fn line(from: (f64, f64), to: (f64, f64)) -> String {
-    format!("<path d=\"M{:.0} {:.0}L{:.0} {:.0}\" stroke=\"#d8dee4\"/>\n", from.0, from.1, to.0, to.1)
+    format!(
+        "<path d=\"M{:.0} {:.0}L{:.0} {:.0}\" stroke=\"#d8dee4\"/>\n",
+        from.0, from.1, to.0, to.1
+    )
 }
 
 fn row(y: f64, tool: Tool, timing: &Timing) -> String {
@@ -29,11 +35,27 @@ fn row(y: f64, tool: Tool, timing: &Timing) -> String {
         Tool::Floor => "#8c959f",
         _ => "#a8500a",
     };
-    let (x, fill) = (position(timing.milliseconds()), if matches!(timing, Timing::Over(_)) { "#fff" } else { colour });
-    let weight = if tool == Tool::Kst { "font-weight=\"bold\"" } else { "" };
-    text(AXIS_START - 20.0, y, &format!("text-anchor=\"end\" {weight}"), tool.name())
-        + &format!("<circle cx=\"{x:.1}\" cy=\"{y:.0}\" r=\"4.5\" fill=\"{fill}\" stroke=\"{colour}\"/>\n")
-        + &text(x + 10.0, y, weight, &timing.brief())
+    let (x, fill) = (
+        position(timing.milliseconds()),
+        if matches!(timing, Timing::Over(_)) {
+            "#fff"
+        } else {
+            colour
+        },
+    );
+    let weight = if tool == Tool::Kst {
+        "font-weight=\"bold\""
+    } else {
+        ""
+    };
+    text(
+        AXIS_START - 20.0,
+        y,
+        &format!("text-anchor=\"end\" {weight}"),
+        tool.name(),
+    ) + &format!(
+        "<circle cx=\"{x:.1}\" cy=\"{y:.0}\" r=\"4.5\" fill=\"{fill}\" stroke=\"{colour}\"/>\n"
+    ) + &text(x + 10.0, y, weight, &timing.brief())
 }
 
 pub fn svg(cases: &[Case], results: &Results) -> String {
@@ -49,10 +71,16 @@ pub fn svg(cases: &[Case], results: &Results) -> String {
         }
         y += ROW / 2.0;
     }
-    let mut frame = text(12.0, 16.0, "font-size=\"14\"", "A run that changes nothing. A hollow dot is a lower bound.");
+    let mut frame = text(
+        12.0,
+        16.0,
+        "font-size=\"14\"",
+        "A run that changes nothing. A hollow dot is a lower bound.",
+    );
     for (decade, label) in (0..).zip(TICKS) {
         let x = AXIS_START + DECADE * f64::from(decade);
-        frame += &(line((x, TOP - ROW), (x, y - ROW)) + &text(x, TOP - 26.0, "text-anchor=\"middle\"", label));
+        frame += &(line((x, TOP - ROW), (x, y - ROW))
+            + &text(x, TOP - 26.0, "text-anchor=\"middle\"", label));
     }
     format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {WIDTH} {y:.0}\" width=\"{WIDTH}\" \

@@ -26,20 +26,30 @@ impl Timing {
     }
 
     pub fn mebibytes(&self) -> Option<f64> {
-        let Timing::Runs(runs) = self else { return None };
+        let Timing::Runs(runs) = self else {
+            return None;
+        };
         runs.iter().map(|run| run.mebibytes).reduce(f64::max)
     }
 
     /// What goes before a figure that is derived from this.
     pub fn qualifier(&self) -> &'static str {
-        if matches!(self, Timing::Over(_)) { "over " } else { "" }
+        if matches!(self, Timing::Over(_)) {
+            "over "
+        } else {
+            ""
+        }
     }
 
     pub fn brief(&self) -> String {
         match self {
             Timing::Over(seconds) => format!("over {seconds} s"),
-            Timing::Runs(_) if self.milliseconds() < 1000.0 => format!("{:.0} ms", self.milliseconds()),
-            Timing::Runs(_) if self.milliseconds() < 10_000.0 => format!("{:.2} s", self.milliseconds() / 1000.0),
+            Timing::Runs(_) if self.milliseconds() < 1000.0 => {
+                format!("{:.0} ms", self.milliseconds())
+            }
+            Timing::Runs(_) if self.milliseconds() < 10_000.0 => {
+                format!("{:.2} s", self.milliseconds() / 1000.0)
+            }
             Timing::Runs(_) => format!("{:.1} s", self.milliseconds() / 1000.0),
         }
     }
@@ -49,7 +59,8 @@ impl Timing {
         match self {
             Timing::Runs(runs) if runs.len() > 1 => {
                 let (times, quarter) = (sorted(runs), runs.len() / 4);
-                let spread = (times[runs.len() - 1 - quarter] - times[quarter]) / 2.0 / self.milliseconds();
+                let spread =
+                    (times[runs.len() - 1 - quarter] - times[quarter]) / 2.0 / self.milliseconds();
                 format!("{} ±{:.0}% ({})", self.brief(), spread * 100.0, runs.len())
             }
             Timing::Runs(_) => format!("{} (1)", self.brief()),
@@ -89,33 +100,61 @@ impl Results {
 
     /// The unchanged runs of kst that are closest in time to a peer's.
     pub fn kst_beside(&self, case: &Case, peer: Tool) -> Option<&Timing> {
-        self.kst_beside.get(&(case.name, peer)).or_else(|| self.get(case, Tool::Kst, Phase::Unchanged))
+        self.kst_beside
+            .get(&(case.name, peer))
+            .or_else(|| self.get(case, Tool::Kst, Phase::Unchanged))
     }
 
     pub fn was_ended(&self, case: &Case, tool: Tool) -> bool {
-        Phase::ALL.iter().any(|phase| matches!(self.get(case, tool, *phase), Some(Timing::Over(_))))
+        Phase::ALL
+            .iter()
+            .any(|phase| matches!(self.get(case, tool, *phase), Some(Timing::Over(_))))
     }
 
     /// The most of all phases.
     pub fn mebibytes(&self, case: &Case, tool: Tool) -> Option<f64> {
-        Phase::ALL.iter().filter_map(|phase| self.get(case, tool, *phase)?.mebibytes()).reduce(f64::max)
+        Phase::ALL
+            .iter()
+            .filter_map(|phase| self.get(case, tool, *phase)?.mebibytes())
+            .reduce(f64::max)
     }
 
     pub fn row(&self, case: &Case, tool: Tool) -> String {
-        let absent = if matches!(tool, Tool::Floor | Tool::Rsync) { "" } else { "not run" };
-        let times = Phase::ALL.map(|phase| self.get(case, tool, phase).map_or(absent.into(), Timing::full));
-        let unchanged = self.get(case, tool, Phase::Unchanged).filter(|_| tool != Tool::Floor);
-        let ratio = unchanged.zip(self.get(case, Tool::Floor, Phase::Unchanged)).map(|(own, floor)| {
-            let ratio = own.milliseconds() / floor.milliseconds();
-            format!("{}{ratio:.digits$}", own.qualifier(), digits = if ratio < 10.0 { 2 } else { 0 })
+        let absent = if matches!(tool, Tool::Floor | Tool::Rsync) {
+            ""
+        } else {
+            "not run"
+        };
+        let times = Phase::ALL.map(|phase| {
+            self.get(case, tool, phase)
+                .map_or(absent.into(), Timing::full)
         });
-        let memory = self.mebibytes(case, tool).map(|mebibytes| format!("{mebibytes:.0} MiB"));
+        let unchanged = self
+            .get(case, tool, Phase::Unchanged)
+            .filter(|_| tool != Tool::Floor);
+        let ratio = unchanged
+            .zip(self.get(case, Tool::Floor, Phase::Unchanged))
+            .map(|(own, floor)| {
+                let ratio = own.milliseconds() / floor.milliseconds();
+                format!(
+                    "{}{ratio:.digits$}",
+                    own.qualifier(),
+                    digits = if ratio < 10.0 { 2 } else { 0 }
+                )
+            });
+        let memory = self
+            .mebibytes(case, tool)
+            .map(|mebibytes| format!("{mebibytes:.0} MiB"));
         let (title, name) = match tool {
             Tool::Kst => (case.title, "**kst**".to_owned()),
             Tool::Floor => ("", format!("`{}`", tool.name())),
             _ => ("", tool.name().to_owned()),
         };
-        let (times, ratio, memory) = (times.join(" | "), ratio.unwrap_or_default(), memory.unwrap_or_default());
+        let (times, ratio, memory) = (
+            times.join(" | "),
+            ratio.unwrap_or_default(),
+            memory.unwrap_or_default(),
+        );
         format!("| {title} | {name} | {times} | {ratio} | {memory} |")
     }
 }

@@ -28,10 +28,19 @@ impl Stage {
         let lab = Lab::with_peers();
         let (control, near) = (lab.light_host("control"), lab.host("near"));
         let (lockstep, delayed_port) = (Lockstep::to(&near), near.delayed_port(ROUND_TRIP));
-        let stage = Stage { lab, control, near, fleet: Vec::new(), lockstep, delayed_port };
+        let stage = Stage {
+            lab,
+            control,
+            near,
+            fleet: Vec::new(),
+            lockstep,
+            delayed_port,
+        };
         stage.install_tools();
         stage.introduce();
-        stage.control.sh(&format!("echo {} far >>/etc/hosts", stage.lab.address()));
+        stage
+            .control
+            .sh(&format!("echo {} far >>/etc/hosts", stage.lab.address()));
         strip_login(&stage.near);
         stage
     }
@@ -39,9 +48,17 @@ impl Stage {
     fn install_tools(&self) {
         let copy = |from: &Path, to: &str| self.control.write(to, fs::read(from).unwrap());
         copy(&binary(), "/usr/local/bin/kst");
-        copy(&std::env::current_exe().unwrap(), "/usr/local/bin/kst-bench");
+        copy(
+            &std::env::current_exe().unwrap(),
+            "/usr/local/bin/kst-bench",
+        );
         copy(&self.lab.ssh_key(), "/root/.ssh/id_ed25519");
-        let states = std::process::Command::new("tar").arg("-cC").arg(states()).arg(".").output().unwrap();
+        let states = std::process::Command::new("tar")
+            .arg("-cC")
+            .arg(states())
+            .arg(".")
+            .output()
+            .unwrap();
         self.control.write("/opt/peers.tar", states.stdout);
         self.control.sh(&format!(
             "chmod 755 /usr/local/bin/kst*; chmod 600 /root/.ssh/id_ed25519
@@ -54,9 +71,17 @@ impl Stage {
     /// Gives the controller's ssh all hosts of the lab, and the two slow ways to `near`.
     fn introduce(&self) {
         let mut known = fs::read_to_string(self.lab.known_hosts()).unwrap();
-        let key = known.lines().find_map(|line| line.strip_prefix("near,")?.split_once(' ')).unwrap().1.to_owned();
+        let key = known
+            .lines()
+            .find_map(|line| line.strip_prefix("near,")?.split_once(' '))
+            .unwrap()
+            .1
+            .to_owned();
         let (mut config, relay) = (String::new(), self.lab.address());
-        for (alias, port) in [("far", self.delayed_port), ("counted", self.lockstep.port())] {
+        for (alias, port) in [
+            ("far", self.delayed_port),
+            ("counted", self.lockstep.port()),
+        ] {
             config += &format!("Host {alias}\n  HostName {relay}\n  Port {port}\n");
             known += &format!("[{relay}]:{port} {key}\n");
         }
@@ -65,9 +90,17 @@ impl Stage {
         self.control.write("/root/.ssh/config", config);
         self.control.write("/root/.ssh/known_hosts", known);
 
-        let entry = |name: &str, address, port| format!("{name}: {{host: {address}, port: {port}, user: root}}\n");
-        let direct = self.fleet.iter().chain([&self.near]).map(|host| entry(host.name(), host.address(), 22));
-        let roster: String = direct.chain([entry("far", relay, self.delayed_port)]).collect();
+        let entry = |name: &str, address, port| {
+            format!("{name}: {{host: {address}, port: {port}, user: root}}\n")
+        };
+        let direct = self
+            .fleet
+            .iter()
+            .chain([&self.near])
+            .map(|host| entry(host.name(), host.address(), 22));
+        let roster: String = direct
+            .chain([entry("far", relay, self.delayed_port)])
+            .collect();
         self.control.write(&format!("{STATES}/salt/roster"), roster);
     }
 
@@ -89,14 +122,34 @@ impl Stage {
     }
 
     /// Runs `tests/peers/judge.py` on every host, and gives all that it printed.
-    pub fn judge(&self, verb: &str, tool: Tool, workload: Workload, size: usize, place: Place) -> String {
+    pub fn judge(
+        &self,
+        verb: &str,
+        tool: Tool,
+        workload: Workload,
+        size: usize,
+        place: Place,
+    ) -> String {
         let script = fs::read(states().join("judge.py")).unwrap();
-        let arguments = ["-", verb, workload.name(), &size.to_string(), tool.leftovers()];
-        let judge = |host: &Host| Outcome::of(host.command("python3").args(arguments), &script).unwrap();
+        let arguments = [
+            "-",
+            verb,
+            workload.name(),
+            &size.to_string(),
+            tool.leftovers(),
+        ];
+        let judge =
+            |host: &Host| Outcome::of(host.command("python3").args(arguments), &script).unwrap();
         let printed = self.hosts(place).chunks(8).flat_map(|some| {
             std::thread::scope(|scope| {
-                let threads: Vec<_> = some.iter().map(|host| scope.spawn(|| judge(host))).collect();
-                threads.into_iter().map(|thread| thread.join().unwrap()).collect::<Vec<_>>()
+                let threads: Vec<_> = some
+                    .iter()
+                    .map(|host| scope.spawn(|| judge(host)))
+                    .collect();
+                threads
+                    .into_iter()
+                    .map(|thread| thread.join().unwrap())
+                    .collect::<Vec<_>>()
             })
         });
         printed.collect()

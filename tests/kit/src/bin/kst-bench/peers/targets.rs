@@ -11,17 +11,31 @@ pub fn judge(results: &Results, table: &mut Table) {
     let mut judge = Judge { results, table };
     judge.within(&case::SERVER, Phase::Unchanged, Tool::Floor, 1.3);
     judge.ahead(&case::SERVER, &[Tool::Ansible], 200.0);
-    judge.ahead(&case::SERVER, &[Tool::Mitogen, Tool::Pyinfra, Tool::Salt], 30.0);
+    judge.ahead(
+        &case::SERVER,
+        &[Tool::Mitogen, Tool::Pyinfra, Tool::Salt],
+        30.0,
+    );
     judge.within(&case::FILES, Phase::Unchanged, Tool::Floor, 2.0);
     if let Some(mebibytes) = results.mebibytes(&case::FILES, Tool::Kst) {
-        judge.table.row("the controller's memory for 1,000 files", mebibytes, " MiB", 50.0);
+        judge.table.row(
+            "the controller's memory for 1,000 files",
+            mebibytes,
+            " MiB",
+            50.0,
+        );
     }
     judge.ahead(&case::LOCAL, &[Tool::Cfengine], 10.0);
     judge.ahead(&case::LOCAL, &[Tool::Puppet], 200.0);
     judge.within(&case::FILES, Phase::First, Tool::Rsync, 2.0);
     judge.within(&case::HOSTS, Phase::Unchanged, Tool::Floor, 1.5);
     if let Some(mebibytes) = results.mebibytes(&case::HOSTS, Tool::Kst) {
-        judge.table.row("the controller's memory for 100 hosts", mebibytes, " MiB", 200.0);
+        judge.table.row(
+            "the controller's memory for 100 hosts",
+            mebibytes,
+            " MiB",
+            200.0,
+        );
     }
     judge.growth(&case::FILES, &case::MORE_FILES);
     judge.growth(&case::LOCAL, &case::MORE_LOCAL);
@@ -35,23 +49,47 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     fn within(&mut self, case: &Case, phase: Phase, base: Tool, most: f64) -> Option<()> {
-        let (own, other) = (self.results.get(case, Tool::Kst, phase)?, self.results.get(case, base, phase)?);
-        let run = if phase == Phase::First { "first run" } else { "unchanged" };
+        let (own, other) = (
+            self.results.get(case, Tool::Kst, phase)?,
+            self.results.get(case, base, phase)?,
+        );
+        let run = if phase == Phase::First {
+            "first run"
+        } else {
+            "unchanged"
+        };
         let title = format!("{}, {run}: kst ÷ `{}`", case.title, base.name());
-        self.table.row(&title, own.milliseconds() / other.milliseconds(), "×", most);
+        self.table
+            .row(&title, own.milliseconds() / other.milliseconds(), "×", most);
         Some(())
     }
 
     /// Against the fastest of `peers`.
     fn ahead(&mut self, case: &Case, peers: &[Tool], least: f64) -> Option<()> {
         let unchanged = |tool| self.results.get(case, tool, Phase::Unchanged);
-        let timed = peers.iter().filter_map(|peer| Some((peer, unchanged(*peer)?)));
-        let (peer, timing) = timed.min_by(|one, other| one.1.milliseconds().total_cmp(&other.1.milliseconds()))?;
-        let role = if peers.len() > 1 { ", the fastest other SSH peer," } else { "" };
+        let timed = peers
+            .iter()
+            .filter_map(|peer| Some((peer, unchanged(*peer)?)));
+        let (peer, timing) =
+            timed.min_by(|one, other| one.1.milliseconds().total_cmp(&other.1.milliseconds()))?;
+        let role = if peers.len() > 1 {
+            ", the fastest other SSH peer,"
+        } else {
+            ""
+        };
         let own = self.results.kst_beside(case, *peer)?;
         let times = format!("{} against {}", timing.brief(), own.brief());
-        let title = format!("{}, unchanged: {}{role} ÷ kst ({times})", case.title, peer.name());
-        self.table.at_least(&title, timing.milliseconds() / own.milliseconds(), "×", least);
+        let title = format!(
+            "{}, unchanged: {}{role} ÷ kst ({times})",
+            case.title,
+            peer.name()
+        );
+        self.table.at_least(
+            &title,
+            timing.milliseconds() / own.milliseconds(),
+            "×",
+            least,
+        );
         Some(())
     }
 
@@ -59,26 +97,52 @@ impl Judge<'_> {
     fn growth(&mut self, small: &Case, large: &Case) -> Option<()> {
         let worst = |of: fn(&Timing) -> Option<f64>| {
             let figure = |case, phase| of(self.results.get(case, Tool::Kst, phase)?);
-            Phase::ALL.iter().filter_map(|phase| Some(figure(large, *phase)? / figure(small, *phase)?)).reduce(f64::max)
+            Phase::ALL
+                .iter()
+                .filter_map(|phase| Some(figure(large, *phase)? / figure(small, *phase)?))
+                .reduce(f64::max)
         };
-        let (time, memory) = (worst(|timing| Some(timing.milliseconds()))?, worst(Timing::mebibytes)?);
-        self.table.row(&format!("{} ÷ a tenth of that: time", large.title), time, "×", 12.0);
+        let (time, memory) = (
+            worst(|timing| Some(timing.milliseconds()))?,
+            worst(Timing::mebibytes)?,
+        );
+        self.table.row(
+            &format!("{} ÷ a tenth of that: time", large.title),
+            time,
+            "×",
+            12.0,
+        );
         self.table.row("the same: memory", memory, "×", 12.0);
         Some(())
     }
 }
 
 pub fn count_round_trips(stage: &Stage, table: &mut Table) {
-    let cases = [("10 files", Workload::Files, 10), ("10,000 files", Workload::Files, 10_000)];
-    for (title, workload, size) in cases.into_iter().chain([("the typical server", Workload::Server, 10)]) {
+    let cases = [
+        ("10 files", Workload::Files, 10),
+        ("10,000 files", Workload::Files, 10_000),
+    ];
+    for (title, workload, size) in
+        cases
+            .into_iter()
+            .chain([("the typical server", Workload::Server, 10)])
+    {
         // Its ledger would still list the resources of the case before.
         stage.near.sh("rm -rf /var/lib/kst");
         stage.time(&Tool::Kst.script(workload, size, Place::Near), None);
         let [floor, kst] = [Tool::Floor, Tool::Kst].map(|tool| {
-            let script = format!("export KST_HEARTBEAT=1h; {}", tool.script(workload, size, Place::Counted));
+            let script = format!(
+                "export KST_HEARTBEAT=1h; {}",
+                tool.script(workload, size, Place::Counted)
+            );
             stage.lockstep.round_trips(|| _ = stage.time(&script, None))
         });
-        table.row(&format!("round trips after the login for {title}, unchanged"), f64::from(kst - floor), "", 4.0);
+        table.row(
+            &format!("round trips after the login for {title}, unchanged"),
+            f64::from(kst - floor),
+            "",
+            4.0,
+        );
     }
 }
 
@@ -86,11 +150,19 @@ pub fn count_round_trips(stage: &Stage, table: &mut Table) {
 pub fn weigh_agent(stage: &Stage, table: &mut Table) {
     stage.judge("bare", Tool::Kst, Workload::Files, 0, Place::Near);
     for _ in 0..2 {
-        stage.time(&format!("kst converge -f {STATES}/kst/peak.kst --set size=10000 near"), None);
+        stage.time(
+            &format!("kst converge -f {STATES}/kst/peak.kst --set size=10000 near"),
+            None,
+        );
     }
     let number = |script| stage.near.sh(script).trim().parse::<f64>().unwrap();
     let bytes = number("stat -c %s /root/.cache/kst/agents/agent-*");
     let kibibytes = number("tr -dc '0-9\\n' </peak | sort -n | tail -n 1");
     table.row("the agent's upload", bytes / 1024.0 / 1024.0, " MiB", 2.0);
-    table.row("the agent's memory for 10,000 files", kibibytes / 1024.0, " MiB", 20.0);
+    table.row(
+        "the agent's memory for 10,000 files",
+        kibibytes / 1024.0,
+        " MiB",
+        20.0,
+    );
 }

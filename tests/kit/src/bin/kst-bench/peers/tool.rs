@@ -60,24 +60,40 @@ impl Tool {
             Tool::Floor if targets.len() == 1 => format!("exec ssh {listed} true"),
             // As many at a time as kst's default.
             Tool::Floor => format!("printf '%s\\n' {spaced} | xargs -P 64 -I HOST ssh HOST true"),
-            Tool::Kst => format!("cd {STATES}/kst; exec kst converge -f {name}.kst --set size={size} {spaced}"),
+            Tool::Kst => format!(
+                "cd {STATES}/kst; exec kst converge -f {name}.kst --set size={size} {spaced}"
+            ),
             Tool::Ansible => format!("cd {STATES}/ansible; exec {playbook}"),
-            Tool::Mitogen => format!("cd {STATES}/ansible; ANSIBLE_STRATEGY=mitogen_linear exec {playbook}"),
+            Tool::Mitogen => {
+                format!("cd {STATES}/ansible; ANSIBLE_STRATEGY=mitogen_linear exec {playbook}")
+            }
             Tool::Pyinfra => {
                 // It first takes a list of hosts for the name of a file, and fails if that is too long.
                 let inventory = format!("echo 'hosts = {targets:?}' >inventory.py");
-                let pyinfra = format!("/opt/pyinfra/bin/pyinfra -y --data size={size} inventory.py {name}.py");
+                let pyinfra = format!(
+                    "/opt/pyinfra/bin/pyinfra -y --data size={size} inventory.py {name}.py"
+                );
                 format!("cd {STATES}/pyinfra; {inventory}; exec {pyinfra}")
             }
             Tool::Salt => {
-                let pattern = if targets.len() == 1 { &listed } else { "'node*'" };
+                let pattern = if targets.len() == 1 {
+                    &listed
+                } else {
+                    "'node*'"
+                };
                 format!(
                     "exec /opt/salt/bin/salt-ssh -c {STATES}/salt {pattern} state.apply {name} 'pillar={{size: {size}}}'"
                 )
             }
-            Tool::Puppet => format!("FACTER_size={size} exec puppet apply --no-report {STATES}/puppet/{name}.pp"),
-            Tool::Cfengine => format!("SIZE={size} exec cf-agent --no-lock --file {STATES}/cfengine/{name}.cf"),
-            Tool::Rsync => format!("exec rsync -a --fsync /opt/{name}-{size}/ {listed}:/srv/{name}/"),
+            Tool::Puppet => format!(
+                "FACTER_size={size} exec puppet apply --no-report {STATES}/puppet/{name}.pp"
+            ),
+            Tool::Cfengine => {
+                format!("SIZE={size} exec cf-agent --no-lock --file {STATES}/cfengine/{name}.cf")
+            }
+            Tool::Rsync => {
+                format!("exec rsync -a --fsync /opt/{name}-{size}/ {listed}:/srv/{name}/")
+            }
         }
     }
 }

@@ -1,0 +1,17 @@
+//! The primitives that kst can ask of a host, their wire format, and their implementation as Linux system calls.
+//!
+//! The controller links this library, for the protocol and for `local`. Other hosts run it as the program `kst-agent`.
+
+pub mod convention;
+mod fingerprint;
+pub mod janitor;
+mod mounts;
+#[cfg(target_os = "linux")]
+pub mod native;
+pub mod primitive;
+pub mod survey;
+pub mod wire;
+
+pub use fingerprint::{Fingerprint, Impression};
+pub use mounts::{MOUNT_TABLE, Mounts};
+pub use primitive::*;

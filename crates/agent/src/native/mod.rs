@@ -1,0 +1,24 @@
+//! The primitives as Linux system calls, behind the agent's protocol. It runs on threads of kst for `local`, and as
+//! `kst-agent` elsewhere. Knows nothing of tokio, of SSH or of the controller.
+
+mod apply;
+mod attributes;
+mod call;
+mod directory;
+mod failure;
+mod in_place;
+mod install;
+mod lock;
+mod names;
+mod outbox;
+mod probe;
+mod process;
+mod reader;
+mod server;
+mod system;
+mod tcp;
+mod temporary;
+mod write;
+
+pub use install::install;
+pub use server::serve;

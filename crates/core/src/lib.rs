@@ -1,0 +1,25 @@
+//! What every layer shares: sources, diagnostics, values, schemas and catalogs.
+
+pub mod catalog;
+mod credentials;
+mod diagnostic;
+mod directories;
+pub mod duration;
+pub mod limits;
+mod mode;
+mod name;
+mod render;
+pub mod schema;
+mod source;
+mod suggest;
+pub mod value;
+
+pub use credentials::without_credentials;
+pub use diagnostic::{Diagnostic, Label, Severity};
+pub use directories::{cache_home, real_path};
+pub use kst_base::{AbsPath, Facts, InvalidPath, OsFacts, locked};
+pub use mode::{InvalidMode, ModeSpec, ModeTarget};
+pub use name::{HostName, ResourceId, ResourceRef};
+pub use render::{Palette, render};
+pub use source::{FileId, LoadError, Source, SourceMap, Span, decode, read_at_most};
+pub use suggest::nearest;

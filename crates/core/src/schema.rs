@@ -1,0 +1,165 @@
+//! The description of a kind of resource, which drives checking, the reference manual and completion.
+//! Knows no particular kind.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use crate::value::Type;
+
+#[derive(Debug, Clone)]
+pub struct Schema {
+    pub kind: &'static str,
+    pub doc: &'static str,
+    /// [`Type::Path`] where the name is a path: it is then normalised, in references too.
+    pub name: Type,
+    pub name_doc: &'static str,
+    /// Without those that every kind takes.
+    pub attributes: Vec<AttributeSchema>,
+    pub fields: Vec<FieldSchema>,
+    /// Sets of attributes of which at most one may be given.
+    pub exclusive: Vec<&'static [&'static str]>,
+}
+
+#[derive(Debug, Clone)]
+pub struct AttributeSchema {
+    pub name: &'static str,
+    pub ty: Type,
+    pub presence: Presence,
+    pub doc: &'static str,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Presence {
+    Optional,
+    /// Needed unless the resource is absent.
+    Needed,
+    /// Needed even to remove the resource.
+    Required,
+}
+
+#[derive(Debug, Clone)]
+pub struct FieldSchema {
+    pub name: &'static str,
+    pub ty: Type,
+    pub origin: FieldOrigin,
+    pub doc: &'static str,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FieldOrigin {
+    /// The attribute of the same name, or null: known without a host.
+    Attribute,
+    /// Known once the resource has converged.
+    Host,
+}
+
+impl Schema {
+    /// A kind whose name is any string.
+    pub fn new(kind: &'static str, doc: &'static str) -> Self {
+        let name_doc = "Any name that is unique on the host.";
+        Self {
+            kind,
+            doc,
+            name: Type::String,
+            name_doc,
+            attributes: Vec::new(),
+            fields: Vec::new(),
+            exclusive: Vec::new(),
+        }
+    }
+
+    pub fn named(self, name: Type, name_doc: &'static str) -> Self {
+        Self {
+            name,
+            name_doc,
+            ..self
+        }
+    }
+
+    pub fn optional(self, name: &'static str, ty: Type, doc: &'static str) -> Self {
+        self.with(name, ty, Presence::Optional, doc)
+    }
+
+    pub fn needed(self, name: &'static str, ty: Type, doc: &'static str) -> Self {
+        self.with(name, ty, Presence::Needed, doc)
+    }
+
+    pub fn required(self, name: &'static str, ty: Type, doc: &'static str) -> Self {
+        self.with(name, ty, Presence::Required, doc)
+    }
+
+    fn with(mut self, name: &'static str, ty: Type, presence: Presence, doc: &'static str) -> Self {
+        self.attributes.push(AttributeSchema {
+            name,
+            ty,
+            presence,
+            doc,
+        });
+        self
+    }
+
+    /// Adds attributes that several kinds share.
+    pub fn including(self, attributes: fn(Schema) -> Schema) -> Self {
+        attributes(self)
+    }
+
+    pub fn exclusive(mut self, attributes: &'static [&'static str]) -> Self {
+        self.exclusive.push(attributes);
+        self
+    }
+
+    pub fn field(
+        mut self,
+        name: &'static str,
+        ty: Type,
+        origin: FieldOrigin,
+        doc: &'static str,
+    ) -> Self {
+        self.fields.push(FieldSchema {
+            name,
+            ty,
+            origin,
+            doc,
+        });
+        self
+    }
+
+    pub fn attribute(&self, name: &str) -> Option<&AttributeSchema> {
+        self.attributes
+            .iter()
+            .find(|attribute| attribute.name == name)
+    }
+
+    pub fn field_named(&self, name: &str) -> Option<&FieldSchema> {
+        self.fields.iter().find(|field| field.name == name)
+    }
+
+    /// The attributes that every resource and every use of a state takes.
+    pub fn common() -> Self {
+        let references = || Type::list(Type::Ref(None));
+        Self::new("", "Attributes of every resource.")
+            .optional(
+                "ensure",
+                Type::one_of(["present", "absent"]),
+                "Whether the thing should exist. The default is `\"present\"`.",
+            )
+            .optional("requires", references(), "Resources that converge first. If one fails, this one is skipped.")
+            .optional("before", references(), "Resources that converge after this one.")
+            .optional(
+                "when",
+                Type::Bool,
+                "False leaves the thing as it is. Dependents still run, unless they read its fields.",
+            )
+            .optional("run_before", references(), "Act only when one of these is about to change, and ahead of it.")
+            .optional(
+                "at_once",
+                Type::Int { min: 1, max: 1_000_000 },
+                "The most hosts on which this resource may be out of service at one time. Starts need no turn.",
+            )
+            .optional("timeout", Type::Duration, "How long the resource may wait or work before it fails.")
+    }
+}
+
+/// Every built-in kind, by name.
+pub type Schemas = IndexMap<&'static str, Arc<Schema>>;

@@ -1,0 +1,220 @@
+//! The values of the language and their types. Knows neither syntax nor any kind of resource.
+
+pub mod conform;
+mod describe;
+mod pattern;
+mod shape;
+mod ty;
+mod unknown;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+pub use pattern::{regex, whole_regex};
+pub use shape::Shapes;
+pub use ty::{RecordField, Type};
+pub use unknown::{Deferred, FieldRef, Unknown};
+
+use crate::{Diagnostic, HostName, ResourceRef};
+
+/// Keeps its written order.
+pub type Map = IndexMap<Arc<str>, Value>;
+
+/// Immutable and cheap to clone.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Value {
+    Null,
+    Bool(bool),
+    Int(i64),
+    /// A number with a fraction, from a data file or an API, kept as written: `1.10` is not `1.1`.
+    Decimal(Arc<str>),
+    String(Arc<str>),
+    Duration(Duration),
+    List(Arc<Vec<Value>>),
+    Map(Arc<Map>),
+    Ref(Arc<ResourceRef>),
+    Host(HostName),
+    Secret(Secret),
+    Unknown(Arc<Unknown>),
+    /// Data that kst cannot read truthfully, such as a Jinja expression. Using it raises this error.
+    Unusable(Arc<Diagnostic>),
+}
+
+/// A value that is never printed.
+#[derive(Clone, PartialEq)]
+pub struct Secret(Arc<Value>);
+
+impl std::fmt::Debug for Secret {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(Value::HIDDEN)
+    }
+}
+
+impl Value {
+    /// What stands in output for a secret.
+    pub const HIDDEN: &str = "(secret)";
+    /// What stands in a plan for a value that is not known yet.
+    pub const LATER: &str = "(known after converge)";
+
+    pub fn into_secret(self) -> Self {
+        if matches!(self, Self::Secret(_)) {
+            self
+        } else {
+            Self::Secret(Secret(Arc::new(self)))
+        }
+    }
+
+    /// The value behind a secret, or this value. Whatever is made from the result must be kept secret in turn.
+    pub fn exposed(&self) -> &Self {
+        match self {
+            Self::Secret(Secret(inner)) => inner,
+            _ => self,
+        }
+    }
+
+    /// Calls `visit` on this value and on everything inside it, secrets included, until it returns true.
+    pub fn any(&self, visit: &mut impl FnMut(&Value) -> bool) -> bool {
+        visit(self)
+            || match self {
+                Self::List(items) => items.iter().any(|item| item.any(visit)),
+                Self::Map(entries) => entries.values().any(|value| value.any(visit)),
+                Self::Secret(Secret(inner)) => inner.any(visit),
+                _ => false,
+            }
+    }
+
+    /// Whether this value is secret as a whole, rather than in a part.
+    pub fn is_secret(&self) -> bool {
+        matches!(self, Self::Secret(_))
+    }
+
+    /// This value, made secret if the one it was taken from is.
+    pub fn with_secrecy_of(self, source: &Value) -> Self {
+        if source.is_secret() {
+            self.into_secret()
+        } else {
+            self
+        }
+    }
+
+    pub fn holds_secret(&self) -> bool {
+        self.any(&mut |value| matches!(value, Self::Secret(_)))
+    }
+
+    pub fn holds_unknown(&self) -> bool {
+        self.any(&mut |value| matches!(value, Self::Unknown(_)))
+    }
+
+    /// Looks through a secret, as the other `as_` methods do.
+    pub fn as_str(&self) -> Option<&str> {
+        if let Self::String(text) = self.exposed() {
+            Some(text)
+        } else {
+            None
+        }
+    }
+
+    /// A string, or what stands for one: a decimal as it was written, or a host's name.
+    pub fn as_text(&self) -> Option<&str> {
+        match self.exposed() {
+            Self::String(text) | Self::Decimal(text) => Some(text),
+            Self::Host(host) => Some(host.as_str()),
+            _ => None,
+        }
+    }
+
+    pub fn as_unknown(&self) -> Option<&Unknown> {
+        if let Self::Unknown(unknown) = self.exposed() {
+            Some(unknown)
+        } else {
+            None
+        }
+    }
+
+    pub fn as_bool(&self) -> Option<bool> {
+        if let Self::Bool(value) = self.exposed() {
+            Some(*value)
+        } else {
+            None
+        }
+    }
+
+    pub fn as_int(&self) -> Option<i64> {
+        if let Self::Int(value) = self.exposed() {
+            Some(*value)
+        } else {
+            None
+        }
+    }
+
+    pub fn as_list(&self) -> Option<&[Value]> {
+        if let Self::List(items) = self.exposed() {
+            Some(items)
+        } else {
+            None
+        }
+    }
+
+    pub fn as_map(&self) -> Option<&Map> {
+        if let Self::Map(entries) = self.exposed() {
+            Some(entries)
+        } else {
+            None
+        }
+    }
+
+    /// The identity of a list or a map, which its clones share. Another value may get it once they are all gone.
+    pub fn address(&self) -> Option<usize> {
+        match self {
+            Self::List(items) => Some(Arc::as_ptr(items).addr()),
+            Self::Map(entries) => Some(Arc::as_ptr(entries).addr()),
+            _ => None,
+        }
+    }
+
+    pub fn as_reference(&self) -> Option<&ResourceRef> {
+        if let Self::Ref(reference) = self.exposed() {
+            Some(reference)
+        } else {
+            None
+        }
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::String(text.into())
+    }
+}
+
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        Self::String(text.into())
+    }
+}
+
+impl From<bool> for Value {
+    fn from(value: bool) -> Self {
+        Self::Bool(value)
+    }
+}
+
+impl From<i64> for Value {
+    fn from(value: i64) -> Self {
+        Self::Int(value)
+    }
+}
+
+impl From<Map> for Value {
+    fn from(entries: Map) -> Self {
+        Self::Map(Arc::new(entries))
+    }
+}
+
+impl<T: Into<Value>> FromIterator<T> for Value {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        Self::List(Arc::new(items.into_iter().map(Into::into).collect()))
+    }
+}

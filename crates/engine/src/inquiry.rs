@@ -1,0 +1,476 @@
+//! One look at one resource: its view of the host, and of the resources that it refers to.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use kst_core::catalog::{Attribute, Declaration, Ensure};
+use kst_core::schema::FieldOrigin;
+use kst_core::value::{FieldRef, Type, Value};
+use kst_core::{AbsPath, Diagnostic, ResourceId, ResourceRef};
+use kst_resource::{Attributes, Claim, Footprint, Invalid, Thing};
+use kst_world::{Copied, Failure, Halt, Management, Needs, Neighbours, Purpose, View, World};
+
+use super::Mode;
+use super::board::{Board, Built, Ending, Progress, Question, Reply};
+use super::pending_reaction::PendingReaction;
+use super::secrecy::{self, Scrubber};
+use crate::graph::{Graph, Node, NodeId};
+
+/// All that some inquiries found to be missing.
+#[derive(Default)]
+pub(super) struct Wants {
+    needs: RefCell<Needs>,
+    questions: RefCell<IndexSet<Question>>,
+    pub has_tried_declared: Cell<bool>,
+    pub has_tried_protected: Cell<bool>,
+}
+
+impl Wants {
+    /// After a [`Halt::Need`]: with nothing to fetch, asking again would never end.
+    pub fn check(&self) -> Result<(), Failure> {
+        match self.needs.borrow().is_empty() && self.questions.borrow().is_empty() {
+            true => Err(Failure::new(
+                "it needs a value from a resource on another host that converges after it",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    pub fn into_parts(self) -> (Needs, Vec<Question>) {
+        (
+            self.needs.into_inner(),
+            self.questions.into_inner().into_iter().collect(),
+        )
+    }
+}
+
+pub(super) struct Inquiry<'a> {
+    pub board: &'a Board,
+    pub node: NodeId,
+    pub world: &'a World,
+    pub wants: &'a Wants,
+    /// Set once the resource's actions have run: it then owes nothing.
+    reacted: bool,
+    /// Why the resource is skipped, if it read a field that it cannot have.
+    pub withheld: RefCell<Option<String>>,
+    /// Whether a field was read from a resource that may yet turn out otherwise.
+    provisional: Cell<bool>,
+}
+
+impl<'a> Inquiry<'a> {
+    pub fn new(board: &'a Board, node: NodeId, world: &'a World, wants: &'a Wants) -> Self {
+        Self {
+            board,
+            node,
+            world,
+            wants,
+            reacted: false,
+            withheld: RefCell::default(),
+            provisional: Cell::new(false),
+        }
+    }
+
+    pub fn after_acting(self) -> Self {
+        Self {
+            reacted: true,
+            ..self
+        }
+    }
+
+    pub fn graph(&self) -> &'a Graph {
+        self.board.graph()
+    }
+
+    pub fn subject(&self) -> &'a Node {
+        &self.graph()[self.node]
+    }
+
+    pub fn view(&self, purpose: Purpose) -> View<'_> {
+        View::new(
+            self.world,
+            &self.wants.needs,
+            self,
+            self.board.fixed_time,
+            purpose,
+        )
+    }
+
+    /// The resource with the values that it waited for.
+    pub fn build(&self, view: &View) -> Result<Built, Halt> {
+        let subject = self.subject();
+        if let (Some(resource), true) = (&subject.resource, subject.awaited.is_empty()) {
+            return Ok(Built {
+                declaration: subject.declaration.clone(),
+                resource: resource.clone(),
+                certain: true,
+            });
+        }
+        if let Some(built) = self.board.built(self.node) {
+            if !built.certain {
+                view.doubt();
+            }
+            return Ok(built);
+        }
+        let declaration = Arc::new(self.filled_in(view)?);
+        let resource = match (subject.kind.build)(&Attributes::new(&declaration, &subject.host)) {
+            Ok(resource) => resource.into(),
+            Err(Invalid::Error(error)) => {
+                return Err(Halt::failed(
+                    Scrubber::of([&*declaration]).scrub(&self.words(&error)),
+                ));
+            }
+            Err(Invalid::Later) => {
+                let unknown = declaration
+                    .attributes
+                    .iter()
+                    .find(|attribute| attribute.value.holds_unknown());
+                return Err(Halt::Unknown(format!(
+                    "`{}` is known after converge",
+                    unknown.map_or("a value", |attribute| attribute.name)
+                )));
+            }
+        };
+        let built = Built {
+            declaration,
+            resource,
+            certain: !view.is_uncertain(),
+        };
+        if !self.provisional.get() {
+            self.board.keep_built(self.node, built.clone());
+        }
+        Ok(built)
+    }
+
+    fn filled_in(&self, view: &View) -> Result<Declaration, Halt> {
+        let declaration = &self.subject().declaration;
+        let settled: Vec<_> = declaration
+            .attributes
+            .iter()
+            .map(|attribute| self.settle(view, &attribute.value))
+            .collect();
+        let mut attributes = Vec::new();
+        for (attribute, value) in declaration.attributes.iter().zip(settled) {
+            match value {
+                Ok(Value::Null) => {}
+                Ok(value) => attributes.push(Attribute {
+                    value,
+                    ..attribute.clone()
+                }),
+                // What is being removed must not need the things that it was made from.
+                Err(Halt::Failed(_)) if declaration.ensure == Ensure::Absent => {
+                    _ = self.withheld.take()
+                }
+                Err(halt) => return Err(halt),
+            }
+        }
+        Ok(Declaration {
+            attributes,
+            ..Declaration::clone(declaration)
+        })
+    }
+
+    /// A value with its late parts computed. What a plan cannot know stays unknown.
+    pub fn settle(&self, view: &View, value: &Value) -> Result<Value, Halt> {
+        let read = |wanted: FieldRef| match self.field(view, &wanted.resource, &wanted.field) {
+            Err(Halt::Unknown(_)) => Ok((wanted, Value::unknown(Type::Any))),
+            value => Ok((wanted, value?)),
+        };
+        // All are read before the first is unwrapped, so that they share a round trip.
+        let fields: Vec<Result<_, Halt>> = value.awaited_fields().into_iter().map(read).collect();
+        if fields.is_empty() {
+            return Ok(value.clone());
+        }
+        let fields: HashMap<_, _> = fields.into_iter().collect::<Result<_, _>>()?;
+        let field = |wanted: &FieldRef| {
+            fields
+                .get(wanted)
+                .cloned()
+                .unwrap_or_else(|| Value::unknown(Type::Any))
+        };
+        value
+            .settle(&field)
+            .map_err(|error| Halt::failed(self.words(&error)))
+    }
+
+    /// A mistake that shows only now, as one line.
+    fn words(&self, error: &Diagnostic) -> String {
+        let place = error
+            .labels
+            .first()
+            .map(|label| format!("{}: ", self.board.run.sources.locate(label.span)));
+        let help = error.help.as_ref().map(|help| format!("; {help}"));
+        format!(
+            "{}{}{}",
+            place.unwrap_or_default(),
+            error.message,
+            help.unwrap_or_default()
+        )
+    }
+
+    /// Answers a question about a resource of this host or another.
+    pub fn ask(&self, view: &View, node: NodeId, question: Question) -> Result<Value, Halt> {
+        let reply = match self.graph()[node].host == self.subject().host {
+            true => {
+                let other = Self::new(self.board, node, self.world, self.wants);
+                other.reply_to(&question)
+            }
+            false => self.reply_from_afar(question),
+        };
+        match reply {
+            Reply::Value { value, certain } => {
+                if !certain {
+                    view.doubt();
+                }
+                Ok(value)
+            }
+            Reply::Halted(halt) => Err(halt),
+            Reply::Copies(_) => Ok(Value::Null),
+            Reply::Withheld(reason) => Err(self.withhold(reason)),
+        }
+    }
+
+    fn withhold(&self, reason: String) -> Halt {
+        Halt::failed(self.withheld.borrow_mut().insert(reason).clone())
+    }
+
+    fn reply_from_afar(&self, question: Question) -> Reply {
+        self.board.reply(&question).unwrap_or_else(|| {
+            self.wants.questions.borrow_mut().insert(question);
+            Reply::Halted(Halt::Need)
+        })
+    }
+
+    /// Answers a question about this inquiry's own resource.
+    pub fn reply_to(&self, question: &Question) -> Reply {
+        let view = self.view(Purpose::Look);
+        let value = match question {
+            Question::Field(_, name) => self.own_field(&view, name),
+            Question::WouldChange(_) => self.would_change(&view).map(Value::Bool),
+            Question::IsThere(_) | Question::Copies(..) => {
+                self.is_there(&view).map(|()| Value::Null)
+            }
+        };
+        match (value, self.withheld.take()) {
+            (Err(Halt::Failed(_)), Some(reason)) => Reply::Withheld(reason),
+            (Err(Halt::Failed(failure)), None)
+                if view.is_uncertain() && self.board.run.mode == Mode::Plan =>
+            {
+                Reply::Halted(Halt::Unknown(failure.message))
+            }
+            (Err(halt), _) => Reply::Halted(halt),
+            (Ok(value), _) => Reply::Value {
+                value,
+                certain: !view.is_uncertain(),
+            },
+        }
+    }
+
+    fn own_field(&self, view: &View, name: &str) -> Result<Value, Halt> {
+        let subject = self.subject();
+        let described = subject.declaration.schema.field_named(name);
+        if described.is_some_and(|field| field.origin == FieldOrigin::Attribute) {
+            return subject
+                .declaration
+                .attribute(name)
+                .map_or(Ok(Value::Null), |attribute| {
+                    self.settle(view, &attribute.value)
+                });
+        }
+        if self.board.progress(self.node).ending() == Some(&Ending::Undecided) {
+            return Err(Halt::Unknown(format!(
+                "{} is known after converge",
+                subject.id()
+            )));
+        }
+        let built = self.build(view)?;
+        let value = built.resource.field(name, view)?;
+        // What a command prints or a file holds is as secret as what went into it.
+        let mut secret = value
+            .as_str()
+            .is_some_and(|text| kst_data::holds_private_key(text.as_bytes()));
+        secret |=
+            subject.kind.footprint == Footprint::Unbounded && built.declaration.holds_secret();
+        if subject.kind.footprint == Footprint::ReadOnly {
+            for link in subject
+                .links
+                .things
+                .iter()
+                .filter(|link| link.claim == Claim::Uses && link.attribute.is_none())
+            {
+                secret |= matches!(&link.thing, Thing::Path(path) if secrecy::is_secret_file(view, self.graph(), self.node, path)?);
+            }
+        }
+        Ok(if secret { value.into_secret() } else { value })
+    }
+
+    fn would_change(&self, view: &View) -> Result<bool, Halt> {
+        if self
+            .settle(view, &self.subject().declaration.when)?
+            .as_bool()
+            == Some(false)
+        {
+            return Ok(false);
+        }
+        match self.build(view).and_then(|built| self.decide(view, &built)) {
+            Ok(decision) => Ok(!decision.changes.is_empty()),
+            // It may be failing over the very thing that is to be cleared away first.
+            Err(Halt::Failed(_) | Halt::Waiting(_)) => Ok(self.withheld.take().is_none()),
+            Err(halt) => Err(halt),
+        }
+    }
+
+    fn is_there(&self, view: &View) -> Result<(), Halt> {
+        if self
+            .settle(view, &self.subject().declaration.when)?
+            .as_bool()
+            == Some(false)
+        {
+            return Ok(());
+        }
+        let changes = match self.build(view).and_then(|built| self.decide(view, &built)) {
+            Err(Halt::Waiting(reason) | Halt::Unknown(reason)) => return Err(Halt::failed(reason)),
+            decision => decision?.changes,
+        };
+        // Lesser drift there is no reason to hold up this host.
+        match changes
+            .iter()
+            .find(|change| change.attribute == "ensure" || change.from == Value::Bool(false))
+        {
+            Some(change) if change.attribute == "ensure" => {
+                Err(Halt::failed("it has not been converged there"))
+            }
+            Some(change) => Err(Halt::failed(format!(
+                "it is not {} there",
+                change.attribute
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Neighbours for Inquiry<'_> {
+    fn field(&self, view: &View, resource: &ResourceRef, field: &str) -> Result<Value, Halt> {
+        let name = resource.seen_from(&self.subject().host);
+        let Some(node) = self.graph().find(resource) else {
+            let instance = self
+                .graph()
+                .hosts
+                .get(&resource.host)
+                .and_then(|host| host.catalog.instances.get(&resource.id));
+            let output = instance.and_then(|instance| instance.outputs.get(field));
+            return self.settle(
+                view,
+                output.ok_or_else(|| Halt::failed(format!("{name} has no output `{field}`")))?,
+            );
+        };
+        let progress = self.board.progress(node);
+        let (is_target, is_far) = (
+            self.board.is_target(&resource.host),
+            resource.host != self.subject().host,
+        );
+        match progress.ending() {
+            Some(Ending::LeftAlone) => {
+                return Err(self.withhold(format!("it reads {name}, whose `when` is false")));
+            }
+            _ if self.graph()[node].declaration.ensure == Ensure::Absent => {
+                return Err(Halt::failed(format!("it reads {name}, which is absent")));
+            }
+            // Asked ahead of its turn: an answer now would be kept as final.
+            _ if is_target && is_far && !matches!(progress, Progress::Announced(_)) => {
+                return Err(Halt::Need);
+            }
+            _ => {}
+        }
+        if is_target && matches!(progress, Progress::Pending | Progress::Queued(_)) {
+            self.provisional.set(true);
+        }
+        self.ask(view, node, Question::Field(node, field.into()))
+    }
+
+    fn copies(&self, field: &str) -> Result<Vec<Copied>, Halt> {
+        match self.reply_from_afar(Question::Copies(self.node, field.into())) {
+            Reply::Copies(copies) => Ok(copies),
+            _ => Err(Halt::Need),
+        }
+    }
+
+    fn owed(&self, view: &View, trigger: &str) -> Result<Vec<String>, Halt> {
+        if self.reacted {
+            return Ok(Vec::new());
+        }
+        let mut causes = IndexSet::new();
+        causes.extend(
+            PendingReaction::new(view.state_dir(), self.subject().id(), trigger).cause(view)?,
+        );
+        let mut certain = !causes.is_empty();
+        let mut possible = false;
+        for source in self
+            .graph()
+            .triggers(self.node)
+            .iter()
+            .filter(|other| other.attribute == trigger)
+            .map(|trigger| trigger.source)
+        {
+            let (changed, sure) = match self.board.progress(source).ending() {
+                Some(Ending::Met { changed, certain }) => (*changed, *certain),
+                Some(Ending::Undecided) => (
+                    self.graph()[source].kind.footprint != Footprint::ReadOnly,
+                    false,
+                ),
+                _ => continue,
+            };
+            certain |= changed && sure;
+            possible |= !sure;
+            causes.extend(changed.then(|| {
+                self.graph()[source]
+                    .reference()
+                    .seen_from(&self.subject().host)
+            }));
+        }
+        if possible && !certain {
+            view.doubt();
+        }
+        Ok(causes.into_iter().collect())
+    }
+
+    fn id(&self) -> Option<&ResourceId> {
+        Some(self.subject().id())
+    }
+
+    fn wanted_below(&self, directory: &AbsPath) -> Vec<AbsPath> {
+        self.host().wanted_below(directory)
+    }
+
+    fn management(&self, path: &AbsPath) -> Management {
+        self.host().management(path, self.node)
+    }
+
+    fn declared(&self, sort: &'static str, name: &str) -> Option<Ensure> {
+        let mut found = None;
+        for node in self.host().claimants(&Thing::Named(sort, name.into())) {
+            let declaration = &self.graph()[node].declaration;
+            if node != self.node
+                && declaration.when != Value::Bool(false)
+                && found != Some(Ensure::Present)
+            {
+                found = Some(declaration.ensure);
+            }
+        }
+        found
+    }
+
+    fn is_written_later(&self, path: &AbsPath) -> bool {
+        let mut writers = self.host().writers(path);
+        writers.any(|node| {
+            node != self.node
+                && self.board.progress(node) == Progress::Pending
+                && self.board.will_run(node)
+        })
+    }
+
+    fn project(&self) -> Option<&str> {
+        self.host().catalog.project.as_deref()
+    }
+}

@@ -1,0 +1,251 @@
+//! Taking a run back on one host: on request, after a failure, or by the host itself unless a login confirms.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kst_core::{HostName, duration};
+use kst_host::Reach;
+use kst_resource::ROTATIONS;
+use kst_world::{Failure, HostConnection};
+use kst_world::{Halt, View};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::board::{Board, new_world};
+use super::books::Books;
+use super::follow_up::FollowUp;
+use super::tally::{Stop, Tally};
+use super::{Mode, Outcome, Rollback, Status};
+use crate::journal::{LaterChanges, Place, Recorded, Recorder, Undoing};
+
+const BETWEEN_LOGINS: Duration = Duration::from_secs(1);
+
+/// For `kst rollback`. The host may not have been part of that run.
+pub(super) async fn on_request(
+    board: &Board,
+    connection: &Arc<HostConnection>,
+    tally: &mut Tally<'_>,
+    asked: Rollback,
+) -> Result<(), Stop> {
+    let place = Place::all(connection)
+        .await?
+        .into_iter()
+        .rfind(|place| place.id == asked.run);
+    let Some(place) = place else { return Ok(()) };
+    let Some(run) = place.read(connection).await? else {
+        return Ok(());
+    };
+    if run.ending.is_undone() && asked.later == LaterChanges::Refuse {
+        tally
+            .warnings
+            .push(format!("run {} has been undone already", asked.run));
+        return Ok(());
+    }
+    if run.begin.command == "rotate-ca" {
+        return Err(Stop::Broken(
+            new_world(connection)
+                .answer(connection, refusal_of_rotation)
+                .await?,
+        ));
+    }
+    let mut outcomes = Vec::new();
+    let undone = undo(board, connection, tally, (&run, asked.later), &mut outcomes).await;
+    if undone.is_ok()
+        && outcomes
+            .iter()
+            .all(|it| matches!(it.status, Status::Skipped(_) | Status::Unchanged))
+    {
+        tally
+            .warnings
+            .push(undid_nothing(connection, tally.name, &place).await?);
+    }
+    tally.more = outcomes;
+    undone
+}
+
+async fn undid_nothing(
+    connection: &HostConnection,
+    host: &HostName,
+    undone: &Place,
+) -> Result<String, Failure> {
+    let said = format!("rolling back run {} undoes nothing", undone.id);
+    let places = Place::all(connection).await?;
+    for place in places
+        .iter()
+        .rev()
+        .skip_while(|place| place.id != undone.id)
+        .skip(1)
+    {
+        if place
+            .read(connection)
+            .await?
+            .is_some_and(|run| run.begin.undoes.is_none() && !run.ending.is_undone())
+        {
+            return Ok(format!(
+                "{said}; the run before it is {id}: `kst rollback {host} {id}`",
+                id = place.id
+            ));
+        }
+    }
+    Ok(format!("{said}, and no earlier run is left to undo"))
+}
+
+/// Takes back the run that has just failed. Returns whether all went back that can.
+pub(super) async fn after_failure(
+    board: &Board,
+    connection: &Arc<HostConnection>,
+    tally: &mut Tally<'_>,
+    place: &Place,
+) -> Result<bool, Stop> {
+    let Some(run) = place.read(connection).await? else {
+        return Ok(false);
+    };
+    let mut outcomes = Vec::new();
+    // What differs by now was changed by the run's own commands and services.
+    let undone = undo(
+        board,
+        connection,
+        tally,
+        (&run, LaterChanges::Overwrite),
+        &mut outcomes,
+    )
+    .await;
+    let is_whole = !outcomes.iter().any(Outcome::has_failed);
+    tally.rollback = Some(outcomes);
+    undone.map(|()| is_whole)
+}
+
+async fn undo(
+    board: &Board,
+    connection: &Arc<HostConnection>,
+    tally: &mut Tally<'_>,
+    (run, later): (&Recorded, LaterChanges),
+    outcomes: &mut Vec<Outcome>,
+) -> Result<(), Stop> {
+    let (undoing, project) = (Undoing::of(&run.entries), run.begin.project.as_deref());
+    let mut follow_up = FollowUp::new(
+        board,
+        connection,
+        tally.name,
+        project,
+        format!("run {}", run.place.id),
+    );
+    follow_up.undoes = Some(run);
+    let nodes = || undoing.nodes(&follow_up.builder, &run.place, later);
+    let converges = board.run.mode == Mode::Converge;
+    if converges && later == LaterChanges::Refuse {
+        let foreseen = follow_up.preview(nodes()?, new_world(connection)).await?;
+        outcomes.extend(foreseen.into_iter().filter(Outcome::has_failed));
+        if !outcomes.is_empty() {
+            tally
+                .warnings
+                .push("nothing was rolled back; with `--force`, all that can be is".into());
+            return Ok(());
+        }
+    }
+    let origin = board.run.safety.history.clone().filter(|_| converges);
+    let journal = origin.map(|origin| Recorder::undoing(origin, project, run.place.id));
+    let mut books = Books {
+        journal,
+        ..Books::default()
+    };
+    follow_up
+        .run(nodes()?, new_world(connection), &mut books, outcomes)
+        .await?;
+    let failed: Vec<_> = outcomes
+        .iter()
+        .filter(|it| it.has_failed())
+        .map(|outcome| outcome.id.to_string())
+        .collect();
+    let lasting = undoing.lasting.into_iter();
+    outcomes.extend(lasting.map(|(id, reason)| {
+        Outcome::new(id, Status::Skipped(format!("cannot be undone: {reason}")))
+    }));
+    // The run still counts as undone: another try could bring no more back.
+    for (id, reason) in undoing.lost {
+        let (message, place) = (
+            format!("cannot be undone: {reason}"),
+            format!("run {}", run.place.id),
+        );
+        outcomes.push(Outcome::new(
+            id,
+            Status::Failed {
+                message,
+                output: String::new(),
+                place,
+            },
+        ));
+    }
+    let Some(mut journal) = books.journal else {
+        return Ok(());
+    };
+    let is_whole = failed.is_empty();
+    tally.note_unwritten("the journal", journal.close(connection, failed).await)?;
+    tally.run = tally.run.or(journal.place().map(|place| place.id));
+    if is_whole {
+        let mut marks = vec![run.place.mark_undone(journal.id())];
+        if let Some(redone) = run.begin.undoes {
+            marks.extend(
+                Place::all(connection)
+                    .await?
+                    .iter()
+                    .filter(|place| place.id == redone)
+                    .map(Place::mark_redone),
+            );
+        }
+        tally.note_unwritten("the journal", connection.apply(marks).await)?;
+    }
+    Ok(())
+}
+
+/// Logs in afresh, and through that login calls the host's watchdog off.
+pub(super) async fn confirm(
+    board: &Board,
+    tally: &Tally<'_>,
+    journal: &Recorder,
+    patience: Duration,
+) -> Result<(), Stop> {
+    let (deadline, surroundings) = (Instant::now() + patience, &board.run.surroundings);
+    let mut obstacle = Failure::new("the host does not answer");
+    let login = async {
+        loop {
+            match surroundings.fresh_connection(tally.name).await {
+                Ok(fresh) => return fresh,
+                Err(failure) => obstacle = failure,
+            }
+            sleep(BETWEEN_LOGINS).await;
+        }
+    };
+    // This run still has the lock, so the watchdog cannot act while a login that was in time confirms.
+    if let Ok(fresh) = board
+        .unless_interrupted(timeout_at(deadline, login))
+        .await?
+    {
+        let confirmed = journal.confirm(&fresh).await;
+        fresh.host.close().await;
+        let Err(failure) = confirmed else {
+            return Ok(());
+        };
+        obstacle = failure;
+    }
+    surroundings.release(tally.name).await;
+    Err(Stop::Broken(format!(
+        "no fresh login within {} ({}), so the host undoes the run by itself",
+        duration::format(patience),
+        obstacle.message
+    )))
+}
+
+/// Why a run of `kst certs rotate-ca` is not rolled back, and what there is to do on this host.
+fn refusal_of_rotation(view: &View) -> Result<String, Halt> {
+    let advice = if view
+        .walk(&view.state_dir().join(ROTATIONS), Reach::Children)?
+        .is_empty()
+    {
+        "no CA on this host has an unfinished one, and `kst history` lists the other runs"
+    } else {
+        "it is not finished yet, and `kst certs rotate-ca` finishes it"
+    };
+    Ok(format!(
+        "a CA's rotation only goes forward and cannot be rolled back; {advice}"
+    ))
+}

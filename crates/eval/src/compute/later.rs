@@ -1,0 +1,353 @@
+//! Values known later: what is left of an expression when everything that could be computed has been.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use kst_core::value::{Deferred, FieldRef, Map, Shapes, Type, Unknown, Value};
+use kst_core::{Diagnostic, ResourceRef, Span};
+
+use super::{Check, Collection, Fault, Meter, Operation, Outcome, Site, Summary, agree};
+
+const NODE_BYTES: usize = 256;
+
+#[derive(Debug)]
+pub struct Later {
+    step: Step,
+    operands: Vec<Value>,
+    ty: Type,
+    fields: Vec<FieldRef>,
+    summary: Summary,
+    span: Span,
+    operand_spans: Vec<Option<Span>>,
+}
+
+#[derive(Debug, PartialEq)]
+enum Step {
+    Field(FieldRef),
+    Apply(Operation),
+    /// A comprehension. Its operands are what it loops over, and the part that each turn adds.
+    Each(Turn, Collection),
+    /// The key and the item of the current turn, as a list of two.
+    Current(Turn),
+}
+
+/// Tells nested comprehensions apart: how many are around this one.
+type Turn = usize;
+
+pub fn is_later(value: &Value) -> bool {
+    value
+        .as_unknown()
+        .is_some_and(|unknown| unknown.later.is_some())
+}
+
+/// Unknown for good: a fact that was not gathered, or the result of a mistake.
+pub fn is_blank(value: &Value) -> bool {
+    value
+        .as_unknown()
+        .is_some_and(|unknown| unknown.later.is_none())
+}
+
+impl Later {
+    pub(super) fn of(value: &Value) -> Option<&Self> {
+        let deferred: &dyn Any = &**value.as_unknown()?.later.as_ref()?;
+        deferred.downcast_ref()
+    }
+
+    pub(super) fn summary(&self) -> Summary {
+        self.summary
+    }
+
+    pub(super) fn agrees_with(&self, other: &Self) -> bool {
+        self.step == other.step
+            && self.operands.len() == other.operands.len()
+            && self
+                .operands
+                .iter()
+                .zip(&other.operands)
+                .all(|(ours, theirs)| agree(ours, theirs))
+    }
+
+    pub fn field(field: FieldRef, ty: Type, span: Span) -> Value {
+        Self::leaf(Step::Field(field.clone()), vec![field], ty, span)
+    }
+
+    /// The pair of key and item in a comprehension over a value that is not known.
+    pub fn current(turn: Turn, over: &Value, span: Span) -> Value {
+        Self::leaf(
+            Step::Current(turn),
+            over.awaited_fields(),
+            Type::list(Type::Any),
+            span,
+        )
+    }
+
+    pub fn each(
+        turn: Turn,
+        collection: Collection,
+        operands: [Value; 2],
+        span: Span,
+        meter: &mut Meter,
+    ) -> Outcome {
+        let ty = Operation::Collect(collection).result_type(&[])?;
+        Self::node(
+            Step::Each(turn, collection),
+            ty,
+            &operands,
+            &Site::at(span),
+            meter,
+        )
+    }
+
+    pub(super) fn applying(
+        operation: &Operation,
+        ty: Type,
+        operands: &[Value],
+        site: &Site,
+        meter: &mut Meter,
+    ) -> Outcome {
+        Self::node(Step::Apply(operation.clone()), ty, operands, site, meter)
+    }
+
+    /// The same value, checked against a type once it is known.
+    pub fn checked(value: &Value, check: Check, span: Span, meter: &mut Meter) -> Value {
+        let (ty, operands) = (check.ty.clone(), std::slice::from_ref(value));
+        let step = Step::Apply(Operation::Conform(Arc::new(check)));
+        Self::unbounded(step, ty, operands, &Site::at(span), meter).into_value()
+    }
+
+    /// Visits each resource that a value names or waits for, or may name once it is known.
+    pub fn resources_in(value: &Value, visit: &mut dyn FnMut(&ResourceRef)) {
+        value.any(&mut |part| {
+            match (part, Self::of(part)) {
+                (Value::Ref(resource), _) => visit(resource),
+                (
+                    Value::Unknown(_),
+                    Some(Self {
+                        step: Step::Field(field),
+                        ..
+                    }),
+                ) => visit(&field.resource),
+                (Value::Unknown(_), Some(later)) => later
+                    .operands
+                    .iter()
+                    .for_each(|it| Self::resources_in(it, visit)),
+                _ => {}
+            }
+            false
+        });
+    }
+
+    /// The same value, with more known about its type.
+    pub fn typed(value: &Value, ty: Type) -> Value {
+        let later = value.as_unknown().and_then(|unknown| unknown.later.clone());
+        Value::Unknown(Arc::new(Unknown { ty, later })).with_secrecy_of(value)
+    }
+
+    fn leaf(step: Step, fields: Vec<FieldRef>, ty: Type, span: Span) -> Value {
+        let (operands, operand_spans) = (Vec::new(), Vec::new());
+        Self {
+            step,
+            operands,
+            ty,
+            fields,
+            summary: Summary::default(),
+            span,
+            operand_spans,
+        }
+        .into_value()
+    }
+
+    fn node(step: Step, ty: Type, operands: &[Value], site: &Site, meter: &mut Meter) -> Outcome {
+        let node = Self::unbounded(step, ty, operands, site, meter);
+        node.summary.check()?;
+        meter
+            .allocate(NODE_BYTES + size_of::<FieldRef>() * (node.fields.len() + operands.len()))?;
+        Ok(node.into_value())
+    }
+
+    fn unbounded(step: Step, ty: Type, operands: &[Value], site: &Site, meter: &mut Meter) -> Self {
+        let mut summary = Summary::default();
+        let mut fields = IndexSet::new();
+        for operand in operands {
+            let part = meter.summary(operand);
+            summary.hold(part);
+            if part.unknown {
+                meter.count(part.items);
+                fields.extend(operand.awaited_fields());
+            }
+        }
+        Self {
+            step,
+            operands: operands.to_vec(),
+            ty,
+            fields: fields.into_iter().collect(),
+            summary: Summary {
+                items: summary.items,
+                bytes: summary.bytes,
+                depth: summary.depth,
+                ..Summary::default()
+            },
+            span: site.whole,
+            operand_spans: (0..operands.len()).map(site.operand).collect(),
+        }
+    }
+
+    fn into_value(self) -> Value {
+        let (ty, is_secret) = (self.ty.clone(), *self.ty.required() == Type::Secret);
+        let value = if self.fields.is_empty() {
+            Value::unknown(ty)
+        } else {
+            Value::Unknown(Arc::new(Unknown {
+                ty,
+                later: Some(Arc::new(self)),
+            }))
+        };
+        if is_secret {
+            value.into_secret()
+        } else {
+            value
+        }
+    }
+}
+
+impl Deferred for Later {
+    fn fields(&self) -> &[FieldRef] {
+        &self.fields
+    }
+
+    fn compute(&self, field: &dyn Fn(&FieldRef) -> Value) -> Result<Value, Diagnostic> {
+        Settlement {
+            field,
+            turns: Vec::new(),
+            meter: Meter::default(),
+        }
+        .later(self)
+    }
+}
+
+struct Settlement<'a> {
+    field: &'a dyn Fn(&FieldRef) -> Value,
+    turns: Vec<(Turn, Value)>,
+    meter: Meter,
+}
+
+type Settled = Result<Value, Diagnostic>;
+
+impl Settlement<'_> {
+    fn value(&mut self, value: &Value) -> Settled {
+        if !self.meter.summary(value).unknown {
+            return Ok(value.clone());
+        }
+        let settled = match value.exposed() {
+            Value::List(items) => items
+                .iter()
+                .map(|item| self.value(item))
+                .collect::<Settled>()?,
+            Value::Map(entries) => {
+                let entries = entries
+                    .iter()
+                    .map(|(key, value)| Ok((key.clone(), self.value(value)?)));
+                entries.collect::<Result<Map, Diagnostic>>()?.into()
+            }
+            other => {
+                Later::of(other).map_or_else(|| Ok(other.clone()), |later| self.later(later))?
+            }
+        };
+        Ok(settled.with_secrecy_of(value))
+    }
+
+    fn later(&mut self, later: &Later) -> Settled {
+        let site = Site {
+            whole: later.span,
+            operand: &|index| later.operand_spans.get(index).copied().flatten(),
+        };
+        self.meter
+            .work(1)
+            .map_err(|fault| fault.placed(&site, &[]))?;
+        let still_unknown = || Value::unknown(later.ty.clone());
+        let (operation, operands) = match (&later.step, later.operands.as_slice()) {
+            (Step::Field(field), _) => {
+                let value = (self.field)(field);
+                return Ok(if value.as_unknown().is_some() {
+                    still_unknown().with_secrecy_of(&value)
+                } else {
+                    value
+                });
+            }
+            (Step::Current(turn), _) => {
+                let current = self.turns.iter().rfind(|(own, _)| own == turn);
+                return Ok(current.map_or_else(still_unknown, |(_, pair)| pair.clone()));
+            }
+            (Step::Each(turn, collection), [over, part]) => {
+                let over = self.value(over)?;
+                if over.as_unknown().is_some() {
+                    return Ok(still_unknown());
+                }
+                let mut parts = Vec::new();
+                for (key, item) in turns(&over).map_err(|fault| fault.placed(&site, &[]))? {
+                    self.turns.push((*turn, Value::from_iter([key, item])));
+                    parts.push(self.value(part)?);
+                    self.turns.pop();
+                }
+                (Operation::Collect(*collection), parts)
+            }
+            (
+                Step::Apply(operation @ (Operation::Choose | Operation::Default)),
+                [first, rest @ ..],
+            ) => {
+                let mut operands = vec![self.value(first)?];
+                let needed = match (operation, operands.first().map(Value::exposed)) {
+                    (Operation::Choose, Some(Value::Bool(condition))) => {
+                        Some(usize::from(!condition))
+                    }
+                    (Operation::Default, Some(Value::Null)) => Some(0),
+                    _ => None,
+                };
+                for (index, operand) in rest.iter().enumerate() {
+                    operands.push(if needed == Some(index) {
+                        self.value(operand)?
+                    } else {
+                        still_unknown()
+                    });
+                }
+                (operation.clone(), operands)
+            }
+            (Step::Apply(operation), operands) => (
+                operation.clone(),
+                operands
+                    .iter()
+                    .map(|operand| self.value(operand))
+                    .collect::<Result<_, _>>()?,
+            ),
+            (Step::Each(..), _) => return Ok(still_unknown()),
+        };
+        operation
+            .apply(&operands, &site, &mut self.meter)
+            .map_err(|fault| fault.placed(&site, &operands))
+    }
+}
+
+/// The key and the item of each turn of a loop. The key of a list's item is its index.
+pub fn turns(over: &Value) -> Outcome<impl Iterator<Item = (Value, Value)>> {
+    if !over.shapes().meets(Shapes::LIST.or(Shapes::MAP)) {
+        let help = match over.shapes() {
+            Shapes::INT => "to count, loop over `range(0, …)`",
+            Shapes::NULL => "give a default: `… ?? []`",
+            Shapes::STRING => "make a list of it with `split(…, \",\")`",
+            _ => "put it in brackets: `[…]`",
+        };
+        return Err(Fault::mistyped("`for` goes through a list or a map", over)
+            .blame(0)
+            .help(help));
+    }
+    let items = (0..)
+        .map(Value::Int)
+        .zip(over.as_list().unwrap_or_default());
+    let entries = over.as_map().into_iter().flatten();
+    let entries =
+        entries.map(|(key, value)| (Value::String(key.clone()).with_secrecy_of(over), value));
+    Ok(items
+        .chain(entries)
+        .map(|(key, item)| (key, item.clone().with_secrecy_of(over))))
+}

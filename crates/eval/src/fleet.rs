@@ -1,0 +1,28 @@
+//! What the states can see of the hosts.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use kst_core::value::Value;
+use kst_core::{Diagnostic, HostName};
+
+/// The inventory, with any targets that are not in it.
+pub trait Fleet: Send + Sync {
+    /// In inventory order.
+    fn members(&self) -> &IndexMap<HostName, Member>;
+
+    /// Each group with all its hosts, those of child groups included. There is always `all`.
+    fn groups(&self) -> &IndexMap<Arc<str>, Vec<HostName>>;
+
+    /// The name or address by which others reach it, without user or port. It comes from the host's data, so it can
+    /// be wrong or secret.
+    fn address(&self, host: &HostName) -> Result<Value, Diagnostic>;
+
+    /// A map: the host's layers of data, merged and resolved. A value that is wrong by itself is [`Value::Unusable`].
+    fn vars(&self, host: &HostName) -> Result<Value, Diagnostic>;
+}
+
+#[derive(Debug, Clone)]
+pub struct Member {
+    pub groups: Vec<Arc<str>>,
+}

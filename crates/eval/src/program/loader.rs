@@ -1,0 +1,261 @@
+//! Reading the entry file and everything that it imports.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use kst_core::{Diagnostic, Span, limits};
+use kst_syntax::ast::{Name, State, Statement, StatementKind};
+use kst_syntax::parse;
+
+use super::module::each_statement;
+use super::{Alias, DefinedState, Files, Global, Import, Module, ModuleId, Place};
+use crate::TYPE_NAMES;
+use crate::compute::{Fault, Outcome, Site};
+
+pub struct Loader<'a> {
+    files: &'a Files,
+    pub modules: Vec<Module>,
+    pub states: HashMap<Arc<str>, Arc<DefinedState>>,
+    pub diagnostics: Vec<Diagnostic>,
+    loaded: HashMap<Place, ModuleId>,
+    /// The modules being loaded, outermost first, each with the import that it is at.
+    chain: Vec<(ModuleId, Span)>,
+}
+
+pub fn defined_twice(name: &Name, first: Span) -> Diagnostic {
+    Diagnostic::error(format!("`{}` is defined twice", name.text))
+        .label(name.span, "defined again here")
+        .label(first, "first defined here")
+        .help("a name cannot be given a new value: choose another, or write `let x = if … { a } else { b }`")
+}
+
+impl<'a> Loader<'a> {
+    pub fn new(files: &'a Files) -> Self {
+        let (states, loaded) = Default::default();
+        Self {
+            files,
+            modules: Vec::new(),
+            states,
+            diagnostics: Vec::new(),
+            loaded,
+            chain: Vec::new(),
+        }
+    }
+
+    /// `prefix` goes before the kinds of the module's states.
+    pub fn load(&mut self, place: &Place, prefix: Option<&str>) -> Outcome<ModuleId> {
+        let identity = place.identity();
+        if let Some(id) = self.loaded.get(&identity) {
+            return Ok(*id);
+        }
+        if self.chain.len() > limits::NESTING {
+            return Err(Fault::content(format!(
+                "imports are nested deeper than the limit of {}",
+                limits::NESTING
+            )));
+        }
+        let source = if self.chain.is_empty() {
+            self.files.entry(place)?
+        } else {
+            self.files.source(place)?
+        };
+        let (file, mistakes) = parse(&source);
+        let id = self.modules.len();
+        self.loaded.insert(identity, id);
+        let mut module = Module {
+            source,
+            imports: Vec::new(),
+            states: IndexMap::new(),
+            types: IndexMap::new(),
+            globals: IndexMap::new(),
+            directory: place.directory(),
+            broken_words: HashSet::new(),
+            parsed_cleanly: mistakes.is_empty(),
+            file,
+        };
+        self.diagnostics.extend(mistakes);
+        let statements = std::mem::take(&mut module.file.statements);
+        statements
+            .iter()
+            .for_each(|statement| self.define(&mut module, id, statement, prefix));
+        note_broken(&statements, &module.source.text, &mut module.broken_words);
+        module.file.statements = statements;
+        let mut imports = std::mem::take(&mut module.imports);
+        let prefix_of_parts = prefix.filter(|_| module.file.is_index());
+        self.modules.push(module);
+        for import in &mut imports {
+            self.chain.push((id, import.path.span));
+            import.module = self.import(import, &place.directory(), prefix_of_parts);
+            self.chain.pop();
+        }
+        self.modules[id].imports = imports;
+        Ok(id)
+    }
+
+    /// The parts of an index take its `prefix`.
+    fn import(
+        &mut self,
+        import: &Import,
+        directory: &Place,
+        prefix: Option<&str>,
+    ) -> Option<ModuleId> {
+        let place = directory.import(&import.path.text);
+        let prefix = match &place {
+            Place::Standard(path) => Some(super::standard_alias(path.to_str().unwrap_or_default())),
+            Place::Disk(_) => import.alias.as_ref().map(|alias| &*alias.text).or(prefix),
+        };
+        let id = self.load(&place, prefix);
+        let id = id
+            .map_err(|fault| {
+                self.diagnostics
+                    .push(fault.placed(&Site::at(import.path.span), &[]))
+            })
+            .ok()?;
+        let Some(start) = self.chain.iter().position(|(module, _)| *module == id) else {
+            return Some(id);
+        };
+        let cycle = self.chain.iter().skip(start);
+        let names = cycle.clone().map(|(module, _)| *module).chain([id]);
+        let names: Vec<_> = names
+            .map(|module| self.modules[module].source.path.display().to_string())
+            .collect();
+        let error = Diagnostic::error(format!("imports form a cycle: {}", names.join(" → ")))
+            .help("move what these files share into one that imports none of them");
+        self.diagnostics
+            .push(cycle.rev().fold(error, |error, (_, span)| {
+                error.label(*span, "imported here")
+            }));
+        None
+    }
+
+    fn define(
+        &mut self,
+        module: &mut Module,
+        id: ModuleId,
+        statement: &Statement,
+        prefix: Option<&str>,
+    ) {
+        let mistake = match &statement.kind {
+            StatementKind::Let { name, value } => {
+                let global = Global {
+                    name: name.clone(),
+                    value: value.clone(),
+                };
+                let first = module
+                    .globals
+                    .entry(name.text.clone())
+                    .or_insert(global)
+                    .name
+                    .span;
+                (first != name.span).then(|| defined_twice(name, first))
+            }
+            StatementKind::Type { name, .. } if TYPE_NAMES.contains(&&*name.text) => {
+                Some(taken(name, "type"))
+            }
+            StatementKind::Type { name, ty } => {
+                let alias = Alias {
+                    name: name.clone(),
+                    ty: ty.clone(),
+                };
+                let first = module
+                    .types
+                    .entry(name.text.clone())
+                    .or_insert(alias)
+                    .name
+                    .span;
+                (first != name.span).then(|| defined_twice(name, first).help("rename one of them"))
+            }
+            StatementKind::State(state) => match module.states.get(&state.name.text) {
+                Some(first) => Some(
+                    defined_twice(&state.name, first.definition.name.span)
+                        .help("rename one of them"),
+                ),
+                None if self.files.context.schemas.contains_key(&*state.name.text) => {
+                    Some(taken(&state.name, "kind"))
+                }
+                None => {
+                    let defined = self.state(state, module, id, prefix);
+                    module.states.insert(state.name.text.clone(), defined);
+                    None
+                }
+            },
+            StatementKind::Import { path, alias } => {
+                let same = |import: &&Name| {
+                    alias
+                        .as_ref()
+                        .is_some_and(|alias| alias.text == import.text)
+                };
+                let first = module
+                    .imports
+                    .iter()
+                    .filter_map(|import| import.alias.as_ref())
+                    .find(same);
+                let mistake = first
+                    .zip(alias.as_ref())
+                    .map(|(first, alias)| defined_twice(alias, first.span));
+                if mistake.is_none() {
+                    module.imports.push(Import {
+                        path: path.clone(),
+                        alias: alias.clone(),
+                        module: None,
+                    });
+                }
+                mistake.map(|mistake| mistake.help("rename one of them"))
+            }
+            _ => None,
+        };
+        self.diagnostics.extend(mistake);
+    }
+
+    fn state(
+        &mut self,
+        state: &Arc<State>,
+        module: &Module,
+        id: ModuleId,
+        prefix: Option<&str>,
+    ) -> Arc<DefinedState> {
+        let name = &state.name.text;
+        let plain = prefix.map_or_else(|| name.to_string(), |prefix| format!("{prefix}.{name}"));
+        let kind = if self.states.contains_key(&*plain) {
+            format!("{}.{name}", module.source.path.with_extension("").display()).into()
+        } else {
+            plain.into()
+        };
+        let mut outputs = Vec::new();
+        each_statement(&state.body.statements, &mut |statement| {
+            if let StatementKind::Output { name, .. } = &statement.kind {
+                outputs.push(name.clone());
+            }
+        });
+        let defined = Arc::new(DefinedState {
+            kind,
+            module: id,
+            definition: state.clone(),
+            outputs,
+        });
+        self.states.insert(defined.kind.clone(), defined.clone());
+        defined
+    }
+}
+
+fn taken(name: &Name, what: &str) -> Diagnostic {
+    Diagnostic::error(format!("`{}` is a built-in {what}", name.text))
+        .label(name.span, "here")
+        .help("choose another name")
+}
+
+fn note_broken(statements: &[Statement], text: &str, words: &mut HashSet<Box<str>>) {
+    each_statement(statements, &mut |statement| match &statement.kind {
+        StatementKind::Broken => {
+            let written = text.get(statement.span.range()).unwrap_or_default();
+            words.extend(
+                written
+                    .split(|c: char| !c.is_alphanumeric() && c != '_')
+                    .map(Box::from),
+            );
+        }
+        StatementKind::State(state) => note_broken(&state.body.statements, text, words),
+        _ => {}
+    });
+}

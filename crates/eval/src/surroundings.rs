@@ -1,0 +1,293 @@
+//! `host`, `hosts`, `groups`, `vars` and `facts` as values. Nothing is made before it is asked for.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use indexmap::IndexSet;
+use kst_core::value::{Map, Type, Value};
+use kst_core::{Facts, HostName};
+
+use super::Fleet;
+use super::compute::{Cause, Fault, Outcome};
+
+/// The names that are in scope everywhere, each with what it holds.
+pub const BUILTINS: [(&str, &str); 5] = [
+    (
+        "host",
+        "The host being evaluated, with the fields `name`, `address`, `groups`, `vars` and `facts`.",
+    ),
+    (
+        "hosts",
+        "Every host of the inventory, as a list. `hosts[\"name\"]` finds one by its name.",
+    ),
+    ("groups", "Each group of the inventory, as a list of hosts."),
+    (
+        "vars",
+        "This host's data, merged from the inventory, the data files and `--set`.",
+    ),
+    ("facts", "What this host says about itself."),
+];
+
+pub fn is_builtin(name: &str) -> bool {
+    BUILTINS.iter().any(|(builtin, _)| *builtin == name)
+}
+
+const HOST_FIELDS: [&str; 5] = ["name", "address", "groups", "vars", "facts"];
+
+pub fn facts_type() -> Type {
+    static TYPE: LazyLock<Type> = LazyLock::new(|| {
+        Type::record([
+            (
+                "os",
+                Type::record(["family", "id", "version"].map(|name| (name, Type::String))),
+            ),
+            ("arch", Type::String),
+            ("hostname", Type::String),
+            ("fqdn", Type::String),
+            ("addresses", Type::list(Type::Ip)),
+            ("default_address", Type::Ip),
+            ("cpus", Type::INT),
+            ("memory", Type::INT),
+            ("init", Type::String),
+        ])
+    });
+    TYPE.clone()
+}
+
+pub fn host_field_type(field: &str) -> Outcome<Type> {
+    Ok(match field {
+        "name" | "address" => Type::String,
+        "groups" => Type::list(Type::String),
+        "vars" => Type::map(Type::Any),
+        "facts" => facts_type(),
+        _ => {
+            let help = format!(
+                "a host has {}; its data is `….vars.{field}`",
+                HOST_FIELDS.join(", ")
+            );
+            let fault = Fault::new(Cause::Type, format!("a host has no field `{field}`"));
+            return Err(fault.help(help).suggest(field, HOST_FIELDS));
+        }
+    })
+}
+
+/// The fleet's values, shared by the evaluations of all its hosts.
+pub struct Roster {
+    pub fleet: Arc<dyn Fleet>,
+    lists: OnceLock<Lists>,
+}
+
+struct Lists {
+    hosts: Value,
+    groups: Value,
+    /// For each of the lists above, by its address: who is in it.
+    members: HashMap<usize, OnceLock<HashSet<HostName>>>,
+}
+
+fn address(list: &Value) -> Option<usize> {
+    if let Value::List(items) = list {
+        Some(Arc::as_ptr(items).addr())
+    } else {
+        None
+    }
+}
+
+impl Roster {
+    pub fn new(fleet: Arc<dyn Fleet>) -> Self {
+        Self {
+            fleet,
+            lists: OnceLock::new(),
+        }
+    }
+
+    fn lists(&self) -> &Lists {
+        self.lists.get_or_init(|| {
+            let hosts: Value = self
+                .fleet
+                .members()
+                .keys()
+                .cloned()
+                .map(Value::Host)
+                .collect();
+            let group = |(name, hosts): (&Arc<str>, &Vec<_>)| {
+                (
+                    name.clone(),
+                    hosts.iter().cloned().map(Value::Host).collect(),
+                )
+            };
+            let groups: Map = self.fleet.groups().iter().map(group).collect();
+            let members = groups
+                .values()
+                .chain([&hosts])
+                .filter_map(address)
+                .map(|at| (at, OnceLock::new()))
+                .collect();
+            Lists {
+                hosts,
+                groups: groups.into(),
+                members,
+            }
+        })
+    }
+
+    pub fn hosts(&self) -> &Value {
+        &self.lists().hosts
+    }
+
+    pub fn groups(&self) -> &Value {
+        &self.lists().groups
+    }
+
+    pub fn is_all_hosts(&self, list: &Value) -> bool {
+        self.lists
+            .get()
+            .is_some_and(|lists| address(&lists.hosts) == address(list))
+    }
+
+    /// Who is in `list`, if it is `hosts` or a group. Searching it anew for each host would take quadratic time.
+    pub fn members_of(&self, list: &Value) -> Option<&HashSet<HostName>> {
+        let members = self.lists.get()?.members.get(&address(list)?)?;
+        let name = |item: &Value| {
+            if let Value::Host(host) = item {
+                Some(host.clone())
+            } else {
+                None
+            }
+        };
+        Some(members.get_or_init(|| {
+            list.as_list()
+                .into_iter()
+                .flatten()
+                .filter_map(name)
+                .collect()
+        }))
+    }
+
+    pub fn host_named(&self, name: &str) -> Outcome<HostName> {
+        let members = self.fleet.members();
+        members
+            .get_key_value(&HostName::new(name))
+            .map(|(host, _)| host.clone())
+            .ok_or_else(|| {
+                let fault = Fault::content(format!("there is no host `{name}`"))
+                    .help("add it to the inventory");
+                if self.fleet.groups().contains_key(name) {
+                    return fault.help(format!("it is a group: write `groups[\"{name}\"]`"));
+                }
+                fault.suggest(name, members.keys().map(HostName::as_str))
+            })
+    }
+}
+
+/// What one host's evaluation sees.
+pub struct Surroundings<'a> {
+    pub host: &'a HostName,
+    pub roster: &'a Roster,
+    facts: &'a HashMap<HostName, Facts>,
+    pub facts_wanted: IndexSet<HostName>,
+    made: HashMap<(HostName, &'static str), Value>,
+}
+
+impl<'a> Surroundings<'a> {
+    pub fn new(
+        host: &'a HostName,
+        roster: &'a Roster,
+        facts: &'a HashMap<HostName, Facts>,
+    ) -> Self {
+        Self {
+            host,
+            roster,
+            facts,
+            facts_wanted: IndexSet::new(),
+            made: HashMap::new(),
+        }
+    }
+
+    pub fn builtin(&mut self, name: &str) -> Outcome {
+        match name {
+            "host" => Ok(Value::Host(self.host.clone())),
+            "hosts" => Ok(self.roster.hosts().clone()),
+            "groups" => Ok(self.roster.groups().clone()),
+            _ => self.field(self.host, name),
+        }
+    }
+
+    pub fn field(&mut self, host: &HostName, field: &str) -> Outcome {
+        let fleet = &self.roster.fleet;
+        let member = || fleet.members().get(host);
+        let key = match field {
+            "name" => return Ok(host.as_str().into()),
+            "address" => {
+                return fleet
+                    .address(host)
+                    .map_err(|diagnostic| Fault::elsewhere(Arc::new(diagnostic)));
+            }
+            "groups" => {
+                return Ok(member()
+                    .into_iter()
+                    .flat_map(|it| &it.groups)
+                    .cloned()
+                    .map(Value::String)
+                    .collect());
+            }
+            "vars" => (host.clone(), "vars"),
+            "facts" => (host.clone(), "facts"),
+            _ => return host_field_type(field).map(Value::unknown),
+        };
+        if let Some(made) = self.made.get(&key) {
+            return Ok(made.clone());
+        }
+        let value = match (field, self.facts.get(host)) {
+            ("vars", _) => fleet
+                .vars(host)
+                .map_err(|diagnostic| Fault::elsewhere(Arc::new(diagnostic)))?,
+            (_, Some(facts)) => facts_value(facts),
+            (_, None) => {
+                self.facts_wanted.insert(host.clone());
+                Value::unknown(facts_type())
+            }
+        };
+        self.made.insert(key, value.clone());
+        Ok(value)
+    }
+}
+
+fn facts_value(facts: &Facts) -> Value {
+    let map = |entries: Vec<(&str, Value)>| -> Value {
+        entries
+            .into_iter()
+            .map(|(key, value)| (key.into(), value))
+            .collect::<Map>()
+            .into()
+    };
+    let text = |text: &String| Value::from(text.as_str());
+    let Facts {
+        os,
+        arch,
+        hostname,
+        fqdn,
+        addresses,
+        default_address,
+        cpus,
+        memory,
+        init,
+    } = facts;
+    map(vec![
+        (
+            "os",
+            map(vec![
+                ("family", text(&os.family)),
+                ("id", text(&os.id)),
+                ("version", text(&os.version)),
+            ]),
+        ),
+        ("arch", text(arch)),
+        ("hostname", text(hostname)),
+        ("fqdn", text(fqdn)),
+        ("addresses", addresses.iter().map(text).collect()),
+        ("default_address", text(default_address)),
+        ("cpus", Value::Int(*cpus)),
+        ("memory", Value::Int(*memory)),
+        ("init", text(init)),
+    ])
+}

@@ -1,0 +1,81 @@
+//! The few things that kst can ask of a host, and the back ends that do them. Knows nothing of resources.
+
+mod capture;
+mod client;
+mod content;
+#[cfg(target_os = "linux")]
+mod in_process;
+mod open;
+mod route;
+mod session;
+mod shell;
+
+use async_trait::async_trait;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+pub use kst_agent::convention::MOST_LINKS;
+pub use kst_agent::primitive::*;
+pub use kst_agent::{Fingerprint, Impression, MOUNT_TABLE, Mounts, survey, wire};
+pub use open::connect;
+pub use route::{Access, BackEnd, Password, Route, SshRoute, Sudo};
+
+use kst_core::{AbsPath, Facts};
+
+/// The connection is gone. The text is one line for the user, with ssh's own reason where there is one.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct LinkError(pub String);
+
+impl LinkError {
+    fn closed() -> Self {
+        Self("the connection was closed".into())
+    }
+
+    fn silent(heartbeat: std::time::Duration) -> Self {
+        Self(format!(
+            "the connection hangs: no answer for {:?}",
+            heartbeat.saturating_mul(wire::MISSED_HEARTBEATS)
+        ))
+    }
+}
+
+/// What a host's answer is wrapped in: the outer error is the link's, the inner one the request's.
+pub type Reply<T> = Result<Result<T, HostError>, LinkError>;
+
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+/// Receives a command's output as it arrives.
+pub type OutputSink<'a> = &'a (dyn Fn(Channel, &[u8]) + Send + Sync);
+
+/// Calls made at the same time share their round trip, and a slow command holds up nothing else.
+#[async_trait]
+pub trait Host: Send + Sync {
+    /// Known from the greeting, so it costs nothing.
+    fn account(&self) -> &Account;
+
+    /// As they were when the connection was made, or later.
+    async fn facts(&self) -> Reply<Facts>;
+
+    /// Takes the lock of a state directory, creating that `0700`, until the connection ends.
+    /// A refusal is [`ErrorKind::Busy`] and quotes the `holder` of the run that has it.
+    /// Calls that are made while this one is under way begin on the host only after it has ended.
+    async fn lock(&self, state_dir: &AbsPath, holder: &str) -> Reply<()>;
+
+    /// One answer for each probe, in order.
+    async fn probe(&self, probes: Vec<Probe>) -> Result<Vec<Result<Answer, HostError>>, LinkError>;
+
+    /// Carries out operations in order, pipelined, and stops at the first that fails. What succeeded is on disk when
+    /// this returns, and never reaches the disk ahead of an earlier [`Op::Barrier`].
+    async fn apply(&self, ops: Vec<Op>) -> Result<Result<(), Stopped>, LinkError>;
+
+    /// Dropping the future ends the command's whole process group.
+    async fn run(&self, command: Command, live: Option<OutputSink<'_>>) -> Reply<Output>;
+
+    /// A TCP stream from the host's own network. The host resolves the name.
+    async fn connect(&self, name: &str, port: u16) -> Reply<Box<dyn Stream>>;
+
+    /// Ends the connection and everything that it started.
+    async fn close(&self);
+}

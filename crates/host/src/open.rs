@@ -1,0 +1,65 @@
+//! Chooses the back end.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kst_core::duration;
+
+use super::client::{Client, CloseMode};
+use super::session::{Session, Started};
+use super::shell::Shell;
+use super::{Access, BackEnd, Host, LinkError, Route};
+
+const HEARTBEAT: Duration = Duration::from_secs(5);
+
+/// Dropping the future ends whatever it has started.
+pub async fn connect(route: &Route, access: &Access) -> Result<Arc<dyn Host>, LinkError> {
+    #[cfg(target_os = "linux")]
+    if *route == Route::Local
+        && access.back_end != BackEnd::Shell
+        && (access.sudo == super::Sudo::No || rustix::process::geteuid().is_root())
+    {
+        return Ok(Arc::new(super::in_process::start().await?));
+    }
+    let heartbeat = heartbeat()?;
+    let (session, pipes, started) = Session::log_in(route, access, heartbeat).await?;
+    let session = Arc::new(session);
+    match started {
+        Started::Agent => {
+            let close_mode = if *route == Route::Local {
+                CloseMode::Always
+            } else {
+                CloseMode::IfInterrupted
+            };
+            Ok(Arc::new(
+                Client::start(
+                    Box::new(pipes.output),
+                    pipes.input,
+                    Some(heartbeat),
+                    session,
+                    close_mode,
+                )
+                .await?,
+            ))
+        }
+        Started::Shell { reason } if access.back_end == BackEnd::Agent => {
+            Err(LinkError(format!("the agent cannot run there: {reason}")))
+        }
+        Started::Shell { .. } => Ok(Arc::new(Shell::start(session, pipes, heartbeat).await?)),
+    }
+}
+
+fn heartbeat() -> Result<Duration, LinkError> {
+    let Some(text) = std::env::var("KST_HEARTBEAT")
+        .ok()
+        .filter(|text| !text.is_empty())
+    else {
+        return Ok(HEARTBEAT);
+    };
+    let sensible = Duration::from_millis(10)..=Duration::from_secs(3600);
+    (duration::parse(&text).filter(|interval| sensible.contains(interval))).ok_or_else(|| {
+        LinkError(format!(
+            "KST_HEARTBEAT is {text:?}, not a duration from 10ms to 1h"
+        ))
+    })
+}

@@ -1,0 +1,76 @@
+//! The way to a host, and with what rights kst works there.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::sync::Arc;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Route {
+    Local,
+    Ssh(SshRoute),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct SshRoute {
+    /// Anything that ssh accepts.
+    pub destination: String,
+    /// More arguments for ssh.
+    pub options: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Access {
+    /// For `ssh -F`.
+    pub ssh_config: Option<PathBuf>,
+    pub sudo: Sudo,
+    pub back_end: BackEnd,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Sudo {
+    #[default]
+    No,
+    Passwordless,
+    Password(Password),
+}
+
+/// Goes to sudo's standard input and nowhere else.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Password(pub(super) Arc<str>);
+
+impl<T: AsRef<str>> From<T> for Password {
+    fn from(text: T) -> Self {
+        Self(text.as_ref().into())
+    }
+}
+
+impl fmt::Debug for Password {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Password(hidden)")
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum BackEnd {
+    /// The agent where it can run, else the shell.
+    #[default]
+    Auto,
+    Agent,
+    Shell,
+}
+
+impl FromStr for BackEnd {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        match name {
+            "auto" => Ok(Self::Auto),
+            "agent" => Ok(Self::Agent),
+            "shell" => Ok(Self::Shell),
+            _ => Err(format!(
+                "there is no back end {name:?}: use auto, agent or shell"
+            )),
+        }
+    }
+}

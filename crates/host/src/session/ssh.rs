@@ -1,0 +1,219 @@
+//! The user's own ssh, as a master in the foreground.
+//!
+//! The master carries the first `sh` itself, so nothing waits for its socket and a run costs what `ssh HOST true` does.
+
+use std::error::Error;
+use std::fs::{self, DirBuilder, File};
+use std::hash::{BuildHasher, RandomState};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::pin::Pin;
+use std::process::Command;
+use std::sync::{Arc, Mutex, Once};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use kst_agent::janitor::{Duty, Isolation, Janitor};
+use kst_agent::wire::MISSED_HEARTBEATS;
+use kst_core::locked;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::io::{AsyncRead, ReadBuf};
+
+use super::Pipes;
+use super::settings::{Settings, add_user_options};
+use crate::{Access, LinkError, SshRoute};
+
+/// Means the same to every login shell, csh and fish included. The real script comes on standard input.
+const REMOTE_SHELL: &str = "exec /bin/sh";
+
+/// In heartbeats.
+const CONNECT_TIMEOUT: u32 = 4;
+/// The timeout runs on while a proxy asks the user for a password. This is as long as sshd waits for one.
+const PROMPTED_CONNECT_TIMEOUT: u32 = 24;
+/// A socket's path has about a hundred bytes, and ssh adds to it.
+const LONGEST_TEMPORARY_DIRECTORY: usize = 50;
+
+/// Settings that are meant for logins and would break a session that carries data, with their harmless values.
+const NEUTRAL: [(&str, &str); 4] = [
+    ("remotecommand", "none"),
+    ("forkafterauthentication", "no"),
+    ("sessiontype", "default"),
+    ("stdinnull", "no"),
+];
+
+/// The private directory of a master's socket.
+pub struct Master {
+    directory: PathBuf,
+    duty: Mutex<Option<Duty>>,
+}
+
+impl Master {
+    pub fn prepare(janitor: &Arc<Janitor>) -> Result<Self, LinkError> {
+        allow_many_files();
+        let plain = |path: &String| {
+            path.bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte))
+        };
+        let fits =
+            |path: &String| path.starts_with('/') && path.len() <= LONGEST_TEMPORARY_DIRECTORY;
+        let parent = std::env::var("TMPDIR")
+            .ok()
+            .filter(|path| plain(path) && fits(path) && Path::new(path).is_dir());
+        let parent = parent.as_deref().unwrap_or("/tmp");
+        let directory = format!("{parent}/kst-ssh.{:016x}", RandomState::new().hash_one(()));
+        let duty = Mutex::new(Some(janitor.remove(&directory)));
+        match DirBuilder::new().mode(0o700).create(&directory) {
+            Ok(()) => Ok(Self {
+                directory: directory.into(),
+                duty,
+            }),
+            Err(error) => Err(LinkError(format!(
+                "cannot make a directory for ssh's socket in {parent}: {error}"
+            ))),
+        }
+    }
+
+    /// Exists from the moment the login has succeeded.
+    pub fn socket(&self) -> PathBuf {
+        self.directory.join("s")
+    }
+
+    pub fn remove_socket(&self) {
+        if let Some(_duty) = locked(&self.duty).take() {
+            let _ = fs::remove_dir_all(&self.directory);
+        }
+    }
+
+    /// One more session of the same login.
+    pub async fn another(&self) -> Result<Pipes, LinkError> {
+        let refused = |reason: &dyn std::fmt::Display| {
+            LinkError(format!(
+                "ssh cannot open another session, which the shell back end needs: {reason}"
+            ))
+        };
+        let session = openssh::Session::resume_mux(self.socket().into(), None);
+        let mut command = openssh::Session::to_raw_command(Arc::new(session), REMOTE_SHELL);
+        command
+            .stdin(openssh::Stdio::piped())
+            .stdout(openssh::Stdio::piped())
+            .stderr(openssh::Stdio::piped());
+        let mut child = command
+            .spawn()
+            .await
+            .map_err(|error| refused(error.source().unwrap_or(&error)))?;
+        let (Some(input), Some(output), Some(errors)) = (
+            child.stdin().take(),
+            child.stdout().take(),
+            child.stderr().take(),
+        ) else {
+            return Err(refused(&"it has no pipes"));
+        };
+        // The master ends a session whose handle is gone, so the handle lives with the output.
+        let output = HeldOpen {
+            output,
+            _child: child,
+        };
+        Ok(Pipes::new(
+            Box::new(input),
+            Box::new(output),
+            Box::new(errors),
+        ))
+    }
+
+    /// Carries one TCP stream through the master. The proxy command keeps ssh from logging in anew if that is gone.
+    pub fn forwarding(&self, name: &str, port: u16) -> Command {
+        let mut ssh = Command::new("ssh");
+        ssh.args(["-v", "-F", "/dev/null", "-o", "ProxyCommand=false", "-S"])
+            .arg(self.socket());
+        ssh.args(["-W", &format!("[{name}]:{port}"), "master.invalid"]);
+        ssh
+    }
+
+    pub fn command(
+        &self,
+        route: &SshRoute,
+        access: &Access,
+        settings: &Settings,
+        heartbeat: Duration,
+    ) -> Command {
+        let mut ssh = Command::new("ssh");
+        let mut set = |name: &str, value: &str| _ = ssh.arg("-o").arg(format!("{name}={value}"));
+        set("controlmaster", "yes");
+        set("controlpersist", "no");
+        set("clearallforwardings", "yes");
+        // An older ssh refuses settings that it does not know, and does not list them.
+        NEUTRAL
+            .iter()
+            .filter(|(name, _)| settings.get(name).is_some())
+            .for_each(|(name, value)| set(name, value));
+        if matches!(settings.get("connecttimeout"), None | Some("none")) {
+            let may_prompt = settings.proxy().is_some() && matches!(apart(), Isolation::Prompting);
+            let heartbeats = if may_prompt {
+                PROMPTED_CONNECT_TIMEOUT
+            } else {
+                CONNECT_TIMEOUT
+            };
+            set(
+                "connecttimeout",
+                &(heartbeat * heartbeats).as_secs().max(1).to_string(),
+            );
+        }
+        if matches!(settings.get("serveraliveinterval"), None | Some("0")) {
+            set(
+                "serveraliveinterval",
+                &heartbeat.as_secs().max(1).to_string(),
+            );
+            set("serveralivecountmax", &MISSED_HEARTBEATS.to_string());
+        }
+        if matches!(settings.get("loglevel"), Some("SILENT" | "QUIET" | "FATAL")) {
+            set("loglevel", "INFO");
+        }
+        add_user_options(&mut ssh, route, access);
+        ssh.arg("-T")
+            .arg("-S")
+            .arg(self.socket())
+            .args(["--", &route.destination, REMOTE_SHELL]);
+        ssh
+    }
+}
+
+impl Drop for Master {
+    fn drop(&mut self) {
+        self.remove_socket();
+    }
+}
+
+struct HeldOpen {
+    output: openssh::ChildStdout,
+    _child: openssh::Child<Arc<openssh::Session>>,
+}
+
+impl AsyncRead for HeldOpen {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<std::io::Result<()>> {
+        Pin::new(&mut self.output).poll_read(context, buffer)
+    }
+}
+
+/// With a terminal, ssh stays near it to ask for passphrases. Without, its proxy commands can be ended along with it.
+pub fn apart() -> Isolation {
+    if File::open("/dev/tty").is_ok() {
+        Isolation::Prompting
+    } else {
+        Isolation::Session
+    }
+}
+
+/// A connection takes four descriptors, and the usual soft limit is 1,024.
+fn allow_many_files() {
+    const ENOUGH: u64 = 10_240;
+    static RAISE: Once = Once::new();
+    RAISE.call_once(|| {
+        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+        let current = current.map(|current| current.max(maximum.unwrap_or(ENOUGH).min(ENOUGH)));
+        let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
+    });
+}

@@ -1,0 +1,167 @@
+//! The controller's half of the start-up script: sudo's password, the upload, and the choice of back end.
+
+use std::sync::LazyLock;
+
+use kst_agent::convention::{AGENT_SERVED, GREETING, agent_name};
+use kst_agent::wire::MISSED_HEARTBEATS;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
+use tokio::time::{MissedTickBehavior, interval};
+
+use super::remarks::{LOGGED_IN, SUDO_PROMPT, one_line};
+use super::{Pipes, Session, quote};
+use crate::{BackEnd, LinkError, Sudo};
+
+/// Empty if it could not be built.
+static AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/kst-agent"));
+static AGENT_NAME: LazyLock<String> = LazyLock::new(|| agent_name(AGENT));
+
+const SCRIPT: &str = include_str!("start.sh");
+const MOST_NOISE: u64 = 4 << 20;
+/// In heartbeats: how long a host that has let kst in may say nothing. An upload has to fit in it.
+const LONGEST_SILENCE: u32 = 4 * MISSED_HEARTBEATS;
+
+pub enum Started {
+    Agent,
+    /// The pipes are those of a `sh` that awaits commands.
+    Shell {
+        reason: String,
+    },
+}
+
+impl Session {
+    pub async fn start(&self, pipes: &mut Pipes, back_end: BackEnd) -> Result<Started, LinkError> {
+        tokio::select! {
+            started = self.converse(pipes, back_end) => started,
+            error = self.stalled() => Err(error),
+        }
+    }
+
+    async fn converse(&self, pipes: &mut Pipes, back_end: BackEnd) -> Result<Started, LinkError> {
+        // Failed writes are not reported here: the reason comes with the end of the output.
+        let _ = pipes
+            .input
+            .write_all(self.script(back_end).as_bytes())
+            .await;
+        let (mut line, mut noise, mut prompts) = (Vec::new(), Vec::new(), 0);
+        let mut output = (&mut pipes.output).take(MOST_NOISE);
+        loop {
+            tokio::select! {
+                read = output.read_until(b'\n', &mut line) => if !matches!(read, Ok(1..)) { break },
+                () = pipes.remarks.prompted_after(prompts) => {
+                    let _ = pipes.input.write_all(self.password(prompts)?.as_bytes()).await;
+                    prompts += 1;
+                    continue;
+                }
+            }
+            let heard = std::mem::take(&mut line);
+            match String::from_utf8_lossy(&heard)
+                .strip_prefix(GREETING)
+                .map(str::trim)
+            {
+                Some("agent") => return Ok(Started::Agent),
+                Some("upload") => drop(pipes.input.write_all(AGENT).await),
+                Some(reason) => {
+                    let _ = pipes.input.write_all(b"proceed\n").await;
+                    return Ok(Started::Shell {
+                        reason: one_line(reason),
+                    });
+                }
+                None if heard.trim_ascii().is_empty() => {}
+                None => noise = heard,
+            }
+        }
+        if output.limit() == 0 {
+            return Err(LinkError(
+                "the login prints without end instead of starting a shell".into(),
+            ));
+        }
+        // A login that is not allowed a shell says so on standard output.
+        let printed =
+            Some(one_line(&String::from_utf8_lossy(&noise))).filter(|printed| !printed.is_empty());
+        Err(LinkError(
+            match pipes.remarks.conclusion().await.or(printed) {
+                Some(reason) if reason.ends_with("a password is required") => {
+                    format!("{reason}; use --ask-sudo-password")
+                }
+                Some(reason) => reason,
+                None => "the connection ended before a shell had started".into(),
+            },
+        ))
+    }
+
+    fn password(&self, prompts: usize) -> Result<String, LinkError> {
+        match &self.sudo {
+            Sudo::Password(password) if password.0.contains(['\n', '\r', '\0']) => Err(LinkError(
+                "sudo cannot take a password with a line break in it".into(),
+            )),
+            Sudo::Password(password) if prompts == 0 => Ok(format!("{}\n", password.0)),
+            _ => Err(LinkError("sudo: the password is wrong".into())),
+        }
+    }
+
+    /// Until the login has succeeded, ssh keeps the time, since it may be waiting for the user.
+    async fn stalled(&self) -> LinkError {
+        let mut ticks = interval(self.heartbeat);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut silent = 0;
+        while silent <= LONGEST_SILENCE {
+            ticks.tick().await;
+            silent += u32::from(
+                self.master
+                    .as_ref()
+                    .is_none_or(|master| master.socket().exists()),
+            );
+        }
+        let waited = self.heartbeat * LONGEST_SILENCE;
+        LinkError(format!(
+            "no shell started within {waited:?} of the login; is a start-up file waiting for input?"
+        ))
+    }
+
+    /// One compound command that never returns, so `sh` reads all of it first and nothing after it.
+    fn script(&self, back_end: BackEnd) -> String {
+        let mut script = format!("say() {{ printf '\\n{GREETING} %s\\n' \"$1\"; }}\n");
+        script += "shell() { say \"$1\"; read -r word && [ \"$word\" = proceed ] && cd / && exec /bin/sh; exit 1; }\n";
+        script += &match back_end {
+            BackEnd::Shell => "shell 'the shell was asked for'".to_owned(),
+            _ if AGENT.is_empty() => "shell 'this kst was built without an agent'".to_owned(),
+            _ => format!(
+                "agent={} size={} machine='{}' heartbeat={} served={AGENT_SERVED}\n{}",
+                *AGENT_NAME,
+                AGENT.len(),
+                machine(),
+                self.heartbeat.as_millis(),
+                without_comments(SCRIPT),
+            ),
+        };
+        let asking = match self.sudo {
+            Sudo::No => return format!("{{ echo '{LOGGED_IN}' >&2\n{script}\nexit; }}\n"),
+            Sudo::Passwordless => "-n".to_owned(),
+            Sudo::Password(_) => format!("-S -p '{SUDO_PROMPT}'"),
+        };
+        format!(
+            "{{ echo '{LOGGED_IN}' >&2; set -- /bin/sh -c {}; unset XDG_CACHE_HOME\n\
+             [ \"$(id -u)\" != 0 ] || exec \"$@\"\n\
+             command -v sudo >/dev/null || {{ echo 'sudo is not installed there' >&2; exit 1; }}\n\
+             exec sudo -H {asking} -- \"$@\"; }}\n",
+            quote(&script)
+        )
+    }
+}
+
+/// What `uname -m` starts with where the agent can run.
+fn machine() -> &'static str {
+    match std::env::consts::ARCH {
+        "x86" => "i",
+        "powerpc64" => "ppc64",
+        same => same,
+    }
+}
+
+pub fn without_comments(script: &str) -> String {
+    let lines = script
+        .lines()
+        .map(str::trim_start)
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
+    lines.flat_map(|line| [line, "\n"]).collect()
+}

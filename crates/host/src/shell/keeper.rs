@@ -1,0 +1,181 @@
+//! The connection's first shell. It holds the locks, answers heartbeats, and has a janitor for all the other shells.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kst_agent::wire::MISSED_HEARTBEATS;
+use kst_agent::{convention, janitor};
+use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
+
+use super::record::{Ended, Record, Records};
+use super::script::Line;
+use crate::LinkError;
+use crate::client::{Carrier, Reader, Writer};
+use crate::session::{Pipes, Session, quote, without_comments};
+
+const CLEARING_UP: Duration = Duration::from_secs(10);
+
+enum Order {
+    Tell(Line),
+    Ask(Line, oneshot::Sender<Record>),
+    Close,
+}
+
+#[derive(Clone)]
+pub struct Keeper {
+    orders: mpsc::UnboundedSender<Order>,
+    /// Its sender goes when the session has ended.
+    failure: watch::Receiver<Option<LinkError>>,
+}
+
+/// The start of every shell's script.
+pub fn preamble(nonce: &str, search_path: &str) -> String {
+    format!(
+        "nonce='{nonce}' search={}\n{}",
+        quote(search_path),
+        without_comments(include_str!("scripts/common.sh"))
+    )
+}
+
+impl Keeper {
+    /// It stops when its last handle is dropped.
+    pub fn start(session: Arc<Session>, pipes: Pipes, nonce: &str, heartbeat: Duration) -> Self {
+        let (orders, queue) = mpsc::unbounded_channel();
+        let (failed, failure) = watch::channel(None);
+        let mut talk = Talk {
+            input: pipes.input,
+            records: Records::new(pipes.output, nonce),
+            queue,
+            heartbeat,
+        };
+        let nonce = nonce.to_owned();
+        tokio::spawn(async move {
+            let error = match talk.serve(&nonce).await {
+                Ok(Parting::Closed) => LinkError::closed(),
+                Ok(Parting::Silence) => LinkError::silent(heartbeat),
+                Err(Ended) => session.last_words().await,
+            };
+            let orderly = error == LinkError::closed();
+            failed.send_replace(Some(error));
+            let Talk {
+                input, mut records, ..
+            } = talk;
+            drop(input);
+            if orderly {
+                let _ = timeout(CLEARING_UP, async {
+                    while records.piece().await.is_ok() {}
+                })
+                .await;
+            }
+            session.end().await;
+        });
+        Self { orders, failure }
+    }
+
+    pub fn tell(&self, line: Line) {
+        let _ = self.orders.send(Order::Tell(line));
+    }
+
+    /// `line` must report one record.
+    pub async fn ask(&self, line: Line) -> Result<Record, LinkError> {
+        let (reply, record) = oneshot::channel();
+        let _ = self.orders.send(Order::Ask(line, reply));
+        match record.await {
+            Ok(record) => Ok(record),
+            Err(_) => Err(self.failure().await),
+        }
+    }
+
+    /// Waits until the connection is gone.
+    pub async fn failure(&self) -> LinkError {
+        let mut failure = self.failure.clone();
+        failure
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|error| error.clone())
+            .unwrap_or_else(LinkError::closed)
+    }
+
+    pub async fn close(&self) {
+        let _ = self.orders.send(Order::Close);
+        let _ = self.failure.clone().wait_for(|_| false).await;
+    }
+}
+
+enum Parting {
+    Closed,
+    Silence,
+}
+
+struct Talk {
+    input: Writer,
+    records: Records<BufReader<Reader>>,
+    queue: mpsc::UnboundedReceiver<Order>,
+    heartbeat: Duration,
+}
+
+impl Talk {
+    async fn serve(&mut self, nonce: &str) -> Result<Parting, Ended> {
+        let patience = self.heartbeat * MISSED_HEARTBEATS;
+        let Ok(started) = timeout(patience * 4, self.set_up(nonce, patience)).await else {
+            return Ok(Parting::Silence);
+        };
+        started?;
+        let mut ticks = interval_at(Instant::now() + self.heartbeat, self.heartbeat);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (mut awaited, mut missed) = (VecDeque::new(), 0);
+        loop {
+            let line = tokio::select! {
+                record = self.records.next() => {
+                    let reply: Option<oneshot::Sender<Record>> = awaited.pop_front().ok_or(Ended)?;
+                    let _ = reply.zip(Some(record?)).map(|(reply, record)| reply.send(record));
+                    missed = 0;
+                    continue;
+                }
+                order = self.queue.recv() => match order {
+                    Some(Order::Tell(line)) => line,
+                    Some(Order::Ask(line, reply)) => {
+                        awaited.push_back(Some(reply));
+                        line
+                    }
+                    Some(Order::Close) | None => return Ok(Parting::Closed),
+                },
+                _ = ticks.tick() => {
+                    if missed == MISSED_HEARTBEATS {
+                        return Ok(Parting::Silence);
+                    }
+                    missed += 1;
+                    awaited.push_back(None);
+                    Line::new("feed")
+                }
+            };
+            self.send(&line.bytes()).await?;
+        }
+    }
+
+    /// Starts a second `sh` with a pipe to the janitor. Only once that runs may more be sent: the first would swallow it.
+    async fn set_up(&mut self, nonce: &str, patience: Duration) -> Result<(), Ended> {
+        let janitor = quote(&without_comments(janitor::SCRIPT));
+        let second = format!("{{ printf '%s' '{nonce}0 {nonce}'; exec /bin/sh; }} 5>&1 >&3");
+        let first = format!(
+            "{{ exec 3>&1; {second} | /bin/sh -c {janitor} >/dev/null 2>&1 3>&-; exit; }}\n"
+        );
+        self.send(first.as_bytes()).await?;
+        self.records.next().await?;
+        let script = format!(
+            "{{ login_path=$PATH janitor={janitor} patience={}\n{}PATH=$login_path:$PATH\n{}}}\n",
+            patience.as_secs() + 1,
+            preamble(nonce, &convention::search_path("")),
+            without_comments(include_str!("scripts/keeper.sh")),
+        );
+        self.send(script.as_bytes()).await
+    }
+
+    async fn send(&mut self, bytes: &[u8]) -> Result<(), Ended> {
+        self.input.write_all(bytes).await.map_err(|_| Ended)
+    }
+}

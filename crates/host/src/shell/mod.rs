@@ -1,0 +1,214 @@
+//! The primitives as POSIX sh and common tools, for hosts where the agent cannot run. Decisions are made here, and the
+//! functions in `scripts/` only carry them out. Knows nothing of how a shell is reached.
+
+mod apply;
+mod facts;
+mod keeper;
+mod paths;
+mod probe;
+mod record;
+mod run;
+mod script;
+mod worker;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use kst_agent::convention::{self, IN_PLACE_DIRECTORY, LOCK_FILE, LOCK_HEADER};
+use kst_core::{AbsPath, Facts};
+use tokio::sync::Mutex;
+
+use super::session::{Pipes, Session, one_line};
+use super::{
+    Account, Answer, Command, ErrorKind, Host, HostError, LinkError, Op, Output, OutputSink, Probe,
+    Reply, Stopped, Stream,
+};
+use keeper::Keeper;
+use record::Ended;
+use script::Line;
+use worker::Pool;
+
+/// The descriptors that `sh` has left for locks.
+const LOCK_DESCRIPTORS: [&str; 4] = ["6", "7", "8", "9"];
+/// The keeper's code for a lock that another holds.
+const TAKEN: i32 = 10;
+
+pub struct Shell {
+    session: Arc<Session>,
+    keeper: Keeper,
+    pool: Pool,
+    nonce: String,
+    account: Account,
+    search_path: String,
+    locked: Mutex<Vec<AbsPath>>,
+}
+
+/// Why a request got no answer.
+enum Broken {
+    Link(LinkError),
+    Shell(Ended),
+}
+
+impl From<LinkError> for Broken {
+    fn from(error: LinkError) -> Self {
+        Self::Link(error)
+    }
+}
+
+impl From<Ended> for Broken {
+    fn from(ended: Ended) -> Self {
+        Self::Shell(ended)
+    }
+}
+
+impl Shell {
+    pub async fn start(
+        session: Arc<Session>,
+        pipes: Pipes,
+        heartbeat: Duration,
+    ) -> Result<Self, LinkError> {
+        let nonce = record::nonce();
+        let keeper = Keeper::start(Arc::clone(&session), pipes, &nonce, heartbeat);
+        let introduction = keeper.ask(Line::new("ask introduce")).await?;
+        let printed = String::from_utf8_lossy(&introduction.printed);
+        let lacking = || {
+            LinkError(format!(
+                "the shell back end needs {}",
+                one_line(&introduction.complaint)
+            ))
+        };
+        let [uid, gid, home, state, kubeconfig, path, ""] =
+            printed.split('\0').collect::<Vec<_>>()[..]
+        else {
+            return Err(lacking());
+        };
+        let variables = [
+            ("HOME", home),
+            ("XDG_STATE_HOME", state),
+            ("KUBECONFIG", kubeconfig),
+        ];
+        let variable = |wanted: &str| {
+            variables
+                .iter()
+                .find(|(name, _)| *name == wanted)
+                .map(|(_, value)| (*value).into())
+        };
+        let (uid, gid) = uid.parse().ok().zip(gid.parse().ok()).ok_or_else(lacking)?;
+        let (account, search_path) = (
+            convention::account(uid, gid, variable),
+            convention::search_path(path),
+        );
+        Ok(Self {
+            session,
+            keeper,
+            pool: Pool::new(),
+            nonce,
+            account,
+            search_path,
+            locked: Mutex::default(),
+        })
+    }
+
+    /// Gives up on `work` when the link fails, and blames the link rather than a shell that went with it.
+    async fn guarded<T>(
+        &self,
+        work: impl Future<Output = Result<T, Broken>>,
+    ) -> Result<T, LinkError> {
+        // A lock that is being taken comes first.
+        drop(self.locked.lock().await);
+        let broken = tokio::select! {
+            biased;
+            error = self.keeper.failure() => return Err(error),
+            done = work => match done {
+                Ok(value) => return Ok(value),
+                Err(broken) => broken,
+            },
+        };
+        self.keeper.ask(Line::new("feed")).await?;
+        Err(match broken {
+            Broken::Link(error) => error,
+            Broken::Shell(Ended) => LinkError("a shell on the host ended unexpectedly".into()),
+        })
+    }
+
+    async fn state_dir(&self) -> AbsPath {
+        self.locked
+            .lock()
+            .await
+            .first()
+            .unwrap_or(&self.account.state_dir)
+            .clone()
+    }
+}
+
+#[async_trait]
+impl Host for Shell {
+    fn account(&self) -> &Account {
+        &self.account
+    }
+
+    async fn facts(&self) -> Reply<Facts> {
+        self.guarded(facts::gather(self)).await
+    }
+
+    async fn lock(&self, state_dir: &AbsPath, holder: &str) -> Reply<()> {
+        let mut locked = self.locked.lock().await;
+        if locked.contains(state_dir) {
+            return Ok(Ok(()));
+        }
+        let Some(descriptor) = LOCK_DESCRIPTORS.get(locked.len()) else {
+            return Ok(Err(HostError::cannot(
+                ErrorKind::Unsupported,
+                "lock",
+                state_dir,
+                "too many locks are held",
+            )));
+        };
+        let line = Line::new("lock")
+            .word(descriptor)
+            .path(state_dir)
+            .path(&state_dir.join(LOCK_FILE));
+        let line = line.word(format!("{LOCK_HEADER}{}\n", holder.replace('\0', "")));
+        let record = self
+            .keeper
+            .ask(line.path(&state_dir.join(IN_PLACE_DIRECTORY)))
+            .await?;
+        Ok(match record.code {
+            TAKEN => Err(HostError::busy(
+                state_dir,
+                &String::from_utf8_lossy(&record.printed),
+            )),
+            _ => record
+                .trying("lock", state_dir)
+                .map(|_| locked.push(state_dir.clone())),
+        })
+    }
+
+    async fn probe(&self, probes: Vec<Probe>) -> Result<Vec<Result<Answer, HostError>>, LinkError> {
+        self.guarded(probe::answer(self, &probes)).await
+    }
+
+    async fn apply(&self, ops: Vec<Op>) -> Result<Result<(), Stopped>, LinkError> {
+        self.guarded(apply::batch(self, ops)).await
+    }
+
+    async fn run(&self, command: Command, live: Option<OutputSink<'_>>) -> Reply<Output> {
+        self.guarded(run::command(self, &command, live)).await
+    }
+
+    async fn connect(&self, name: &str, port: u16) -> Reply<Box<dyn Stream>> {
+        let opened = self
+            .guarded(async { Ok(self.session.forward(name, port).await?) })
+            .await?;
+        let subject = format!("{name} port {port}");
+        Ok(opened.map_err(|reason| {
+            HostError::cannot(ErrorKind::Unreachable, "connect to", subject, reason)
+        }))
+    }
+
+    async fn close(&self) {
+        self.pool.empty();
+        self.keeper.close().await;
+    }
+}

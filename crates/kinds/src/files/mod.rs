@@ -1,0 +1,38 @@
+//! Files, directories and edits of them. Text is edited in [`kst_edit`]; the controller's own files are read in
+//! [`kst_system`].
+
+mod archive;
+mod block;
+mod dir;
+mod directory;
+mod download;
+mod edited_file;
+mod file;
+mod line;
+mod link;
+mod mirror;
+mod origin;
+mod placement;
+mod read;
+mod removal;
+mod setting;
+mod survey;
+mod sweep;
+mod tally;
+mod tree;
+mod validate;
+
+use kst_resource::Kind;
+
+pub const KINDS: &[Kind] = &[
+    file::KIND,
+    dir::KIND,
+    link::KIND,
+    tree::KIND,
+    line::KIND,
+    block::KIND,
+    setting::KIND,
+    download::KIND,
+    read::KIND,
+    archive::KIND,
+];

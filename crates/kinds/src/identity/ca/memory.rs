@@ -1,0 +1,74 @@
+//! The last certificates and key that were seen to belong together on a host.
+//!
+//! While both stay the same, the key need not leave the host to be checked. And a lost certificate can be put back.
+
+use kst_core::AbsPath;
+use kst_host::Digest;
+use kst_pki::{Bundle, PublicKey};
+use kst_resource::Decision;
+use kst_world::{Halt, Record, View};
+use serde::{Deserialize, Serialize};
+
+use crate::identity::material::PemFile;
+
+#[derive(Serialize, Deserialize, PartialEq, Eq)]
+pub struct Seen {
+    certificates: String,
+    key_digest: String,
+}
+
+pub fn record(state_dir: &AbsPath, cert: &AbsPath) -> Record<Seen> {
+    Record::new(state_dir, "ca", cert.as_bytes())
+}
+
+pub struct Memory {
+    record: Record<Seen>,
+    seen: Option<Seen>,
+    /// Of the key file as it is now; none if there is no such file.
+    pub key_digest: Option<Digest>,
+}
+
+impl Memory {
+    pub fn recall(view: &View, cert: &PemFile, key: &PemFile) -> Result<Self, Halt> {
+        let record = record(view.state_dir(), cert.path());
+        let (seen, key_digest) = (record.read(view), view.digest(key.path()));
+        Ok(Self {
+            record,
+            seen: seen?,
+            key_digest: key_digest?,
+        })
+    }
+
+    /// The certificates that the present key file was seen with.
+    pub fn bundle(&self) -> Option<Bundle> {
+        let seen = self.seen.as_ref().filter(|seen| {
+            self.key_digest
+                .is_some_and(|now| now.to_string() == seen.key_digest)
+        })?;
+        Bundle::from_pem(&seen.certificates).ok()
+    }
+
+    pub fn vouches_for(&self, key: &PublicKey) -> bool {
+        self.bundle()
+            .is_some_and(|seen| seen.first().public_key == *key)
+    }
+
+    /// The public half of the key file, which is read only if it has not been seen.
+    pub fn public_key(&self, view: &View, key: &PemFile) -> Result<PublicKey, Halt> {
+        match self.bundle() {
+            Some(seen) => Ok(seen.first().public_key.clone()),
+            None => Ok(key.key(view)?.public().clone()),
+        }
+    }
+
+    /// Nothing is noted where a plan does not know the key.
+    pub fn note(&self, bundle: &Bundle, key_digest: Option<Digest>, decision: &mut Decision) {
+        let now = key_digest.map(|digest| Seen {
+            certificates: bundle.to_pem(),
+            key_digest: digest.to_string(),
+        });
+        if let Some(now) = now.filter(|now| self.seen.as_ref() != Some(now)) {
+            decision.op(self.record.write(&now));
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! A CA with a file missing: it is put back from wherever it survives, and made anew only if it survives nowhere.
+
+use kst_host::Content;
+use kst_pki::{Bundle, PrivateKey};
+use kst_resource::{Change, Decision};
+use kst_world::{Halt, View};
+
+use super::memory::Memory;
+use super::original::Original;
+use crate::identity::exchange::{Holding, Holdings};
+use crate::identity::material::new_key;
+
+impl Original {
+    /// There is no certificate.
+    pub fn recover_or_create(
+        &self,
+        view: &View,
+        memory: &Memory,
+        decision: &mut Decision,
+    ) -> Result<(), Halt> {
+        if let Some(bundle) = memory.bundle() {
+            decision.change(
+                Change::created().because("the certificate is put back from kst's record of it"),
+            );
+            return self.put(view, None, Some(Content::bytes(bundle.to_pem())), decision);
+        }
+        let key = memory.key_digest.map(|_| self.key.key(view)).transpose()?;
+        let holdings = Holdings::gather(view)?;
+        let held: Vec<_> = holdings
+            .held
+            .iter()
+            .filter_map(|holding| Some((holding, bundle_of(holding)?)))
+            .collect();
+        let source = held.iter().find(|(holding, bundle)| match &key {
+            Some(key) => *key.public() == bundle.first().public_key,
+            None => key_of(holding, bundle).is_some(),
+        });
+        if let Some((holding, bundle)) = source {
+            if let Some((other, _)) = held
+                .iter()
+                .find(|(_, other)| key.is_none() && !bundle.contains(other.first()))
+            {
+                return Err(Halt::failed(format!(
+                    "the CA is gone, and its copies {} and {} hold different ones; copy the right files here by hand",
+                    holding.copy, other.copy
+                )));
+            }
+            decision
+                .change(Change::created().because(format!("it is restored from {}", holding.copy)));
+            let key = key_of(holding, bundle).filter(|_| key.is_none());
+            return self.put(view, key, Some(Content::bytes(bundle.to_pem())), decision);
+        }
+        holdings.check_empty("CA")?;
+        if !self.may_generate {
+            return Err(Halt::failed(format!(
+                "{} does not exist, and `generate` is false; put the CA there, or allow kst to generate it",
+                self.cert.path()
+            )));
+        }
+        key.iter()
+            .try_for_each(|key| self.check_algorithm(key.public()))?;
+        self.create(view, key, memory, decision)
+    }
+
+    /// There is a certificate, and no key.
+    pub fn recover_key(
+        &self,
+        view: &View,
+        bundle: &Bundle,
+        decision: &mut Decision,
+    ) -> Result<(), Halt> {
+        let holdings = Holdings::gather(view)?;
+        let Some((copy, key)) = holdings
+            .held
+            .iter()
+            .find_map(|holding| Some((&holding.copy, key_of(holding, bundle)?)))
+        else {
+            return Err(Halt::failed(format!(
+                "the key {} is missing, and no copy that can be read has it; restore it from a backup, \
+                 or move {} away to start a new CA",
+                self.key.path(),
+                self.cert.path()
+            )));
+        };
+        decision.change(new_key(format!("it is restored from {copy}")));
+        self.put(view, Some(key), None, decision)
+    }
+}
+
+fn bundle_of(holding: &Holding) -> Option<Bundle> {
+    Bundle::from_pem(holding.public.as_ref()?).ok()
+}
+
+/// The copy's key, if it is the key of one in `bundle`.
+fn key_of(holding: &Holding, bundle: &Bundle) -> Option<Content> {
+    let text = holding.key.as_ref()?;
+    let key = PrivateKey::from_pem(text).ok()?;
+    bundle
+        .iter()
+        .any(|certificate| certificate.public_key == *key.public())
+        .then(|| Content::bytes(text))
+}

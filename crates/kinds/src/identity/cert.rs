@@ -1,0 +1,365 @@
+//! `cert`: a leaf certificate with its key, judged by what it says.
+
+use kst_core::catalog::Ensure;
+use kst_core::schema::{FieldOrigin, Schema};
+use kst_core::value::{Type, Value};
+use kst_core::{AbsPath, ResourceRef};
+use kst_host::Content;
+use kst_pki::{Bundle, KeyChoice, PrivateKey, Profile, Role, Signer, Template, Verdict};
+use kst_resource::ownership::Ownership;
+use kst_resource::{
+    Attributes, Change, Claim, Decision, Footprint, HostPath, Invalid, Kind, Links, Resource,
+};
+use kst_world::{Halt, View};
+
+use super::exchange::{self, Coming, Foreseen, HAS_NEW_KEY};
+use super::material::{Material, PemFile, not_made, replacement};
+use super::mirror::Mirror;
+use super::watch::Watch;
+use super::{ca, profile};
+
+pub const KIND: Kind = Kind {
+    schema,
+    links,
+    build,
+    footprint: Footprint::Bounded,
+};
+
+fn schema() -> Schema {
+    Schema::new("cert", "A certificate and its key. It is issued anew when it is near its end or says something else.")
+        .optional("ca", Type::reference("ca"), "The CA that signs it, on any host. Without one it is self-signed.")
+        .required("cert", Type::Path, "Where the certificate goes, followed by any intermediate CAs.")
+        .required("key", Type::Path, "Where the private key goes.")
+        .optional("ca_cert", Type::Path, "Where the CA's bundle goes. Certificates of one CA may share the path.")
+        .including(profile::attributes)
+        .optional("from", Type::reference("cert"), "Makes this a copy of that certificate, which decides what it says.")
+        .including(Material::attributes)
+        .including(Material::certificate_fields)
+        .field("ca_cert", Type::Path, FieldOrigin::Attribute, "The path of the CA's bundle.")
+}
+
+fn links(attributes: &Attributes, links: &mut Links) {
+    for attribute in ["cert", "key"] {
+        links.by_attribute(
+            attribute,
+            Claim::Owns,
+            attributes.known::<AbsPath>(attribute),
+        );
+    }
+    // What is absent claims no bundle, so that the bundle goes only if nothing else needs it.
+    if attributes.ensure() == Ensure::Present {
+        let own = ResourceRef {
+            id: attributes.id().clone(),
+            host: attributes.host().clone(),
+        };
+        let source = attributes
+            .known("ca")
+            .or_else(|| attributes.known("from"))
+            .unwrap_or(own);
+        ca::share_bundle(attributes, "ca_cert", &source, links);
+    }
+    Ownership::links(attributes, links);
+}
+
+fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
+    let files = Material::read(attributes, "cert")?;
+    let ca_cert = files.bundle_file(attributes)?;
+    let source = match attributes.get("from")? {
+        Some(original) => Source::Copy(original),
+        None => Source::Issued {
+            ca: attributes.get("ca")?,
+            profile: profile::read(attributes)?,
+        },
+    };
+    Ok(Box::new(Cert {
+        ensure: attributes.ensure(),
+        files,
+        ca_cert,
+        source,
+    }))
+}
+
+struct Cert {
+    ensure: Ensure,
+    files: Material,
+    ca_cert: Option<PemFile>,
+    source: Source,
+}
+
+enum Source {
+    Issued {
+        ca: Option<ResourceRef>,
+        profile: Profile,
+    },
+    Copy(ResourceRef),
+}
+
+impl Resource for Cert {
+    fn paths(&self, _: &View) -> Result<Vec<HostPath>, Halt> {
+        Ok(self
+            .ca_cert
+            .iter()
+            .map(|file| HostPath::Data(file.path().clone()))
+            .collect())
+    }
+
+    fn decide(&self, view: &View) -> Result<Decision, Halt> {
+        let mut decision = Decision::default();
+        if self.ensure == Ensure::Absent {
+            self.files
+                .remove(view, self.ca_cert.as_ref(), &mut decision)?;
+            return Ok(decision);
+        }
+        let held_key = self
+            .files
+            .key
+            .as_ref()
+            .map_or(Ok(None), |file| file.read(view));
+        let held_bundle = self.ca_cert.as_ref().map(|file| file.read(view));
+        let shared = self.ca_cert.as_ref().filter(|file| file.is_shared(view));
+        let watch = shared.map(|_| Watch::recall(view, self.files.public.path()));
+        let held = self.files.public.read(view);
+        let trusted = self
+            .vouched_by()
+            .map(|other| exchange::bundle(view, other, "ca_pem"));
+        let (held, held_key, trusted) = (held?, held_key?, trusted.transpose()?);
+        let watch = watch.transpose()?;
+        if held_bundle == Some(Err(Halt::Need)) {
+            return Err(Halt::Need);
+        }
+        let own = match &self.source {
+            Source::Copy(original) => self.copy(view, original, held.as_deref(), &mut decision)?,
+            Source::Issued { ca, profile } => {
+                let authority = ca.as_ref().zip(trusted.as_ref());
+                let signer = signer(view, authority, held.as_deref())?;
+                let verdict = profile.judge(
+                    held.as_deref(),
+                    held_key.as_deref(),
+                    signer,
+                    view.now().into(),
+                );
+                let verdict = verdict.map_err(|error| {
+                    self.files
+                        .key
+                        .as_ref()
+                        .unwrap_or(&self.files.public)
+                        .unusable(&error)
+                })?;
+                check_verifiable(authority, &verdict, &mut decision)?;
+                profile::report(&verdict, held.as_deref(), &mut decision);
+                match verdict
+                    .found
+                    .clone()
+                    .filter(|_| verdict.differences.is_empty())
+                {
+                    Some(found) => self.keep(view, found, signer, &mut decision)?,
+                    None => self.issue(view, ca.as_ref(), profile, verdict, &mut decision)?,
+                }
+            }
+        };
+        if let Some(file) = &self.ca_cert {
+            let trusted = trusted.unwrap_or(own);
+            match watch {
+                Some(watch) => {
+                    put_shared_bundle(view, &file.as_shared(), &trusted, &watch, &mut decision)?
+                }
+                None => put_bundle(view, file, &trusted, &mut decision)?,
+            }
+        }
+        Ok(decision)
+    }
+
+    fn field(&self, name: &str, view: &View) -> Result<Value, Halt> {
+        match (name, &self.source, self.vouched_by()) {
+            ("ca_pem", _, Some(other)) | (HAS_NEW_KEY, Source::Copy(_), Some(other)) => {
+                view.field(other, name)
+            }
+            ("ca_pem", _, None) => self.files.field("pem", view),
+            _ => self.files.field(name, view),
+        }
+    }
+}
+
+/// Who must have signed the certificate that is held.
+fn signer<'a>(
+    view: &View,
+    authority: Option<(&ResourceRef, &'a Foreseen<Bundle>)>,
+    held: Option<&[u8]>,
+) -> Result<Signer<'a>, Halt> {
+    match authority {
+        None => Ok(Signer::Itself),
+        Some((ca, Foreseen::Known(bundle))) => {
+            bundle
+                .check_may_issue(Role::Leaf, view.now().into())
+                .map_err(|error| exchange::unusable(ca, &error))?;
+            Ok(Signer::Authority(bundle))
+        }
+        Some((_, Foreseen::Coming(coming))) if *coming == Coming::Rekeyed || held.is_none() => {
+            Ok(Signer::Coming)
+        }
+        Some((ca, Foreseen::Coming(_))) => {
+            Err(Halt::Unknown(format!("{} is known after converge", ca.id)))
+        }
+    }
+}
+
+/// Refuses to issue what no verifier would accept. What is there already, or is good for one usage, gets a warning.
+fn check_verifiable(
+    authority: Option<(&ResourceRef, &Foreseen<Bundle>)>,
+    verdict: &Verdict,
+    decision: &mut Decision,
+) -> Result<(), Halt> {
+    let Some((ca, Foreseen::Known(bundle))) = authority else {
+        return Ok(());
+    };
+    let Err(error) = bundle.check_may_certify(&verdict.identity, Role::Leaf) else {
+        return Ok(());
+    };
+    let is_partly_good = matches!(error, kst_pki::Error::ForbiddenUsage { usage, .. } if usage != verdict.identity.usage);
+    if !is_partly_good && !verdict.differences.is_empty() {
+        return Err(exchange::unusable(ca, &error));
+    }
+    decision.warn(format!("{error}, so verifiers reject it for that"));
+    Ok(())
+}
+
+impl Cert {
+    /// The resource that knows whom to trust.
+    fn vouched_by(&self) -> Option<&ResourceRef> {
+        match &self.source {
+            Source::Issued { ca, .. } => ca.as_ref(),
+            Source::Copy(original) => Some(original),
+        }
+    }
+
+    /// The certificate is good, but its file may lack the chain.
+    fn keep(
+        &self,
+        view: &View,
+        found: Bundle,
+        signer: Signer,
+        decision: &mut Decision,
+    ) -> Result<Foreseen<Bundle>, Halt> {
+        let chain = if let Signer::Authority(bundle) = signer {
+            bundle.intermediates()
+        } else {
+            Vec::new()
+        };
+        let mut content = None;
+        if !chain.iter().all(|link| found.contains(link)) {
+            let whole = Bundle::from(found.first().clone()).with(chain);
+            decision.change(
+                replacement("chain", Some(&found), Some(&whole))
+                    .because("it lacks an intermediate CA"),
+            );
+            content = Some(Content::bytes(whole.to_pem()));
+        }
+        self.files.put(view, None, content, decision)?;
+        Ok(Foreseen::Known(found))
+    }
+
+    fn issue(
+        &self,
+        view: &View,
+        ca: Option<&ResourceRef>,
+        profile: &Profile,
+        verdict: Verdict,
+        decision: &mut Decision,
+    ) -> Result<Foreseen<Bundle>, Halt> {
+        let needs_key = matches!(verdict.key, KeyChoice::Generate(_));
+        if view.entropy().is_none() {
+            self.files.put(
+                view,
+                needs_key.then_some(Content::Unknown),
+                Some(Content::Unknown),
+                decision,
+            )?;
+            return Ok(Foreseen::Coming(Coming::Revised));
+        }
+        let issuer = ca.map(|ca| exchange::issuer(view, ca)).transpose()?;
+        let key = match verdict.key {
+            KeyChoice::Keep(key) => key,
+            KeyChoice::Generate(algorithm) => PrivateKey::generate(algorithm).map_err(not_made)?,
+        };
+        let (template, now) = (
+            Template::leaf(verdict.identity, profile.lifetime.total),
+            view.now().into(),
+        );
+        let issued = match issuer {
+            Some(issuer) => issuer.issue(&template, key.public(), now),
+            None => kst_pki::self_signed(&template, &key, now).map(Bundle::from),
+        };
+        let issued = issued.map_err(not_made)?;
+        let key = needs_key.then(|| Content::bytes(key.to_pem()));
+        self.files
+            .put(view, key, Some(Content::bytes(issued.to_pem())), decision)?;
+        Ok(Foreseen::Known(issued))
+    }
+
+    fn copy(
+        &self,
+        view: &View,
+        original: &ResourceRef,
+        held: Option<&[u8]>,
+        decision: &mut Decision,
+    ) -> Result<Foreseen<Bundle>, Halt> {
+        let mirror = Mirror::new(original, exchange::bundle(view, original, "pem")?, held)?;
+        let has_key = match (&self.files.key, mirror.public_key()) {
+            (Some(file), Some(public)) => file.is_key_of(view, public)?,
+            _ => false,
+        };
+        mirror.put(view, &self.files, !has_key, decision)?;
+        Ok(mirror.wanted)
+    }
+}
+
+/// Makes a file hold the certificates that are to be trusted, in any order.
+fn put_bundle(
+    view: &View,
+    file: &PemFile,
+    wanted: &Foreseen<Bundle>,
+    decision: &mut Decision,
+) -> Result<(), Halt> {
+    let found = file
+        .read(view)?
+        .and_then(|bytes| Bundle::from_pem(bytes).ok());
+    let is_right = match &found {
+        Some(found) => wanted
+            .comparable()?
+            .is_some_and(|wanted| wanted.has_same_members(found)),
+        None => false,
+    };
+    if !is_right {
+        decision.change(
+            replacement("ca_cert", found.as_ref(), wanted.known())
+                .because(format!("in {}", file.path())),
+        );
+    }
+    file.put(
+        view,
+        (!is_right).then(|| wanted.content(Bundle::to_pem)),
+        decision,
+    )
+}
+
+/// Whichever of its sharers writes the bundle, it is a change of each: their services must all read it anew.
+fn put_shared_bundle(
+    view: &View,
+    file: &PemFile,
+    wanted: &Foreseen<Bundle>,
+    watch: &Watch,
+    decision: &mut Decision,
+) -> Result<(), Halt> {
+    // Unknown content is what another of them has planned to write.
+    if !matches!(file.read(view), Err(Halt::Unknown(_))) {
+        put_bundle(view, file, wanted, decision)?;
+    }
+    let is_renewed =
+        watch.note(wanted.known().map(Bundle::to_pem).as_deref(), decision) == Some(true);
+    if is_renewed && decision.changes.is_empty() {
+        wanted.comparable()?;
+        let reason = format!("the bundle in {} has changed", file.path());
+        decision.change(Change::new("ca_cert", "old", "renewed").because(reason));
+    }
+    Ok(())
+}

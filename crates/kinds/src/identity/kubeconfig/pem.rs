@@ -1,0 +1,201 @@
+//! The certificates and keys of a kubeconfig: where each comes from, and whether an entry has it already.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use kst_core::value::{Map, Value};
+use kst_core::{AbsPath, ResourceRef};
+use kst_pki::{Bundle, PrivateKey};
+use kst_resource::Change;
+use kst_world::{Halt, View};
+
+use super::document::text;
+use crate::identity::exchange::{self, Coming, Foreseen};
+use crate::identity::material::replacement;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Slot {
+    Ca,
+    Certificate,
+    Key,
+}
+
+impl Slot {
+    pub fn path_key(self) -> &'static str {
+        match self {
+            Self::Ca => "certificate-authority",
+            Self::Certificate => "client-certificate",
+            Self::Key => "client-key",
+        }
+    }
+
+    pub fn data_key(self) -> &'static str {
+        match self {
+            Self::Ca => "certificate-authority-data",
+            Self::Certificate => "client-certificate-data",
+            Self::Key => "client-key-data",
+        }
+    }
+
+    /// The attribute that gives it as a path.
+    pub fn attribute(self) -> &'static str {
+        match self {
+            Self::Ca => "ca_cert",
+            Self::Certificate => "client_cert",
+            Self::Key => "client_key",
+        }
+    }
+
+    /// Only what belongs in the slot: a file may hold a key beside its certificate.
+    fn normalise(self, text: &[u8]) -> Result<String, kst_pki::Error> {
+        match self {
+            Self::Key => Ok(PrivateKey::from_pem(text)?.to_pem()),
+            Self::Ca | Self::Certificate => Ok(Bundle::from_pem(text)?.to_pem()),
+        }
+    }
+
+    fn means_the_same(self, one: &[u8], other: &[u8]) -> bool {
+        let bundles = || Bundle::from_pem(one).ok().zip(Bundle::from_pem(other).ok());
+        let keys = || {
+            PrivateKey::from_pem(one)
+                .ok()
+                .zip(PrivateKey::from_pem(other).ok())
+        };
+        match self {
+            Self::Ca => bundles().is_some_and(|(one, other)| one.has_same_members(&other)),
+            Self::Certificate => bundles().is_some_and(|(one, other)| one == other),
+            Self::Key => keys().is_some_and(|(one, other)| one.public() == other.public()),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub enum Source {
+    Resource(ResourceRef),
+    File(AbsPath),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    Embed,
+    Refer,
+}
+
+/// What a slot is to hold.
+pub struct Pem {
+    pub slot: Slot,
+    pub text: Foreseen<String>,
+    /// Set if the entry names the file instead of embedding it.
+    pub path: Option<AbsPath>,
+}
+
+impl Pem {
+    pub fn find(view: &View, slot: Slot, source: &Source, style: Style) -> Result<Self, Halt> {
+        let (text, path) = match source {
+            Source::File(path) => (read_file(view, slot, path), Ok(Some(path.clone()))),
+            Source::Resource(resource) => {
+                let (text_field, path_field) = match slot {
+                    Slot::Ca if &*resource.id.kind == "ca" => ("ca_pem", "cert"),
+                    Slot::Ca => ("ca_pem", "ca_cert"),
+                    Slot::Certificate => ("pem", "cert"),
+                    Slot::Key => ("key_pem", "key"),
+                };
+                let path = if style == Style::Refer {
+                    view.field(resource, path_field)
+                } else {
+                    Ok(Value::Null)
+                };
+                let path = path.map(|path| path.as_str().and_then(|path| AbsPath::new(path).ok()));
+                (exchange::text(view, resource, text_field), path)
+            }
+        };
+        let text = text?.try_map(|text| {
+            slot.normalise(text.as_bytes())
+                .map_err(|error| match source {
+                    Source::Resource(resource) => exchange::unusable(resource, &error),
+                    Source::File(path) => Halt::failed(format!(
+                        "cannot use {path} as `{}`: {error}",
+                        slot.attribute()
+                    )),
+                })
+        });
+        Ok(Self {
+            slot,
+            text: text?,
+            path: path?.filter(|_| style == Style::Refer),
+        })
+    }
+
+    /// Puts it into an entry of the kubeconfig at `file`, unless it is there.
+    pub fn apply(&self, view: &View, file: &AbsPath, body: &mut Map) -> Option<Change> {
+        let slot = self.slot;
+        let held_path = text(body, slot.path_key()).map(|relative| file.join("..").join(relative));
+        let held_data = text(body, slot.data_key()).map(|data| {
+            BASE64_STANDARD
+                .decode(data.replace(['\r', '\n'], ""))
+                .unwrap_or_default()
+        });
+        let is_right = match (&self.path, &self.text, &held_data) {
+            (Some(_), _, data) => data.is_none() && held_path == self.path,
+            (None, Foreseen::Known(wanted), Some(data)) => {
+                held_path.is_none() && slot.means_the_same(data, wanted.as_bytes())
+            }
+            (None, Foreseen::Coming(Coming::Unsure(_)), Some(_)) => {
+                view.doubt();
+                false
+            }
+            (None, ..) => false,
+        };
+        if is_right {
+            return None;
+        }
+        let bundle = |bytes: Option<&[u8]>| Bundle::from_pem(bytes?).ok();
+        let mut change = match slot {
+            Slot::Key => {
+                let hidden = Value::from("").into_secret();
+                Change::new(
+                    slot.attribute(),
+                    held_data.map_or(Value::Null, |_| hidden.clone()),
+                    hidden,
+                )
+            }
+            _ => {
+                let wanted = bundle(self.text.known().map(String::as_bytes));
+                replacement(
+                    slot.attribute(),
+                    bundle(held_data.as_deref()).as_ref(),
+                    wanted.as_ref(),
+                )
+            }
+        };
+        if let Some(path) = held_path {
+            change.from = path.to_string().into();
+        }
+        let (set, unset, value) = match &self.path {
+            Some(path) => {
+                change.to = path.to_string().into();
+                (slot.path_key(), slot.data_key(), path.to_string())
+            }
+            None => (
+                slot.data_key(),
+                slot.path_key(),
+                BASE64_STANDARD.encode(self.text.known().map_or("", String::as_str)),
+            ),
+        };
+        body.shift_remove(unset);
+        body.insert(set.into(), value.into());
+        Some(change)
+    }
+}
+
+fn read_file(view: &View, slot: Slot, path: &AbsPath) -> Result<Foreseen<String>, Halt> {
+    match view.read(path) {
+        Ok(Some(bytes)) => Ok(Foreseen::Known(
+            String::from_utf8_lossy(&bytes).into_owned(),
+        )),
+        Ok(None) => Err(Halt::failed(format!(
+            "{path} does not exist; correct `{}`, or declare what writes it",
+            slot.attribute()
+        ))),
+        Err(Halt::Unknown(reason)) => Ok(Foreseen::Coming(Coming::Unsure(reason))),
+        Err(halt) => Err(halt),
+    }
+}

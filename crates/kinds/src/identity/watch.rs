@@ -1,0 +1,41 @@
+//! Noticing that files which others write have changed, so that a resource can pass that on to its services.
+
+use kst_core::AbsPath;
+use kst_host::Digest;
+use kst_resource::Decision;
+use kst_world::{Halt, Record, View};
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+struct Seen {
+    digest: String,
+}
+
+pub struct Watch {
+    record: Record<Seen>,
+    earlier: Option<Seen>,
+}
+
+impl Watch {
+    /// For the resource that manages `own`.
+    pub fn recall(view: &View, own: &AbsPath) -> Result<Self, Halt> {
+        let record = Record::new(view.state_dir(), "watch", own.as_bytes());
+        Ok(Self {
+            earlier: record.read(view)?,
+            record,
+        })
+    }
+
+    /// Notes the present text, if a plan knows it, and returns whether it is new. None at the first look.
+    pub fn note(&self, text: Option<&str>, decision: &mut Decision) -> Option<bool> {
+        let digest = text.map(|text| Digest::of(text).to_string());
+        let is_new = self
+            .earlier
+            .as_ref()
+            .map(|earlier| Some(&earlier.digest) != digest.as_ref());
+        if let Some(digest) = digest.filter(|_| is_new != Some(false)) {
+            decision.op(self.record.write(&Seen { digest }));
+        }
+        is_new
+    }
+}

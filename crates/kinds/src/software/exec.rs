@@ -1,0 +1,422 @@
+//! `exec`: a command that runs when its guards agree.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use kst_core::catalog::Ensure;
+use kst_core::schema::{FieldOrigin, Schema};
+use kst_core::value::{Type, Value};
+use kst_core::{AbsPath, ResourceId};
+use kst_host::{Command, Digest};
+use kst_resource::{
+    Attributes, Change, Claim, Decision, Footprint, FromValue, Invalid, Kind, Links, Resource,
+    Thing,
+};
+use kst_system::commands::{LastRun, RunCommand, Succeeds};
+use kst_world::{Entropy, Halt, Stored, View};
+
+pub const KIND: Kind = Kind {
+    schema,
+    links,
+    build,
+    footprint: Footprint::Unbounded,
+};
+
+const GUARDS: [&str; 5] = ["creates", "unless", "only_if", "run_on", "inputs"];
+const GUARD_TIMEOUT: Duration = Duration::from_secs(60);
+const RETRY_DELAY: Duration = Duration::from_secs(1);
+
+/// Holds a secret script: other users cannot read the environment as they can the arguments.
+const SCRIPT_VARIABLE: &str = "KST_SCRIPT";
+const RUN_FROM_VARIABLE: &str = r#"kst_script=$KST_SCRIPT; unset KST_SCRIPT; eval "$kst_script""#;
+
+fn schema() -> Schema {
+    let argv = || Type::list(Type::String);
+    let script_or_argv = || Type::union([Type::String, argv()]);
+    Schema::new(
+        "exec",
+        "A command, for what no other kind does. It runs when all its guards agree; guards run in a plan too.",
+    )
+    .optional("command", argv(), "The program and its arguments, with no shell in between.")
+    .optional("shell", Type::String, "A script for `sh`.")
+    .exclusive(&["command", "shell"])
+    .optional("creates", Type::Path, "Run only while this path does not exist.")
+    .optional("unless", script_or_argv(), "Run only if this script or command fails. It must change nothing.")
+    .optional("only_if", script_or_argv(), "Run only if this script or command succeeds. It must change nothing.")
+    .optional(
+        "run_on",
+        Type::list(Type::Ref(None)),
+        "Run only after one of these has changed, in this run or a failed one.",
+    )
+    .optional("inputs", Type::Any, "Run only if this value differs from what it was at the last successful run.")
+    .optional("always", Type::Bool, "True runs it on every converge, in place of a guard.")
+    .optional("cwd", Type::Path, "The working directory, of the guards too.")
+    .optional(
+        "env",
+        Type::map(Type::union([Type::String, Type::INT])),
+        "More environment variables, for the guards too.",
+    )
+    .optional("user", Type::String, "Who runs it, and the guards.")
+    .optional("stdin", Type::String, "Its standard input.")
+    .optional(
+        "retries",
+        Type::Int { min: 0, max: 10_000 },
+        "How often to try again after a failure. `timeout` applies to each try.",
+    )
+    .optional("retry_delay", Type::Duration, "The pause between tries. The default is `1s`.")
+    .field("stdout", Type::String, FieldOrigin::Host, "What it printed when it last ran, up to 1 MiB.")
+}
+
+fn links(attributes: &Attributes, links: &mut Links) {
+    links.reacts_to("run_on");
+    links.by_attribute("cwd", Claim::Uses, attributes.known::<AbsPath>("cwd"));
+    links.by_attribute(
+        "user",
+        Claim::Uses,
+        attributes
+            .known("user")
+            .map(|user| Thing::Named("user", user)),
+    );
+    let program = attributes
+        .known::<Vec<String>>("command")
+        .and_then(|argv| AbsPath::new(argv.first()?).ok());
+    links.by_attribute("command", Claim::Uses, program);
+    if attributes.ensure() == Ensure::Present {
+        links.by_attribute(
+            "creates",
+            Claim::Makes,
+            attributes.known::<AbsPath>("creates"),
+        );
+    }
+}
+
+fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
+    if attributes.ensure() == Ensure::Absent {
+        return Ok(Box::new(Retired(attributes.id().clone())));
+    }
+    let Some(given) = ["command", "shell"]
+        .into_iter()
+        .find(|name| attributes.has(name))
+    else {
+        let error = attributes.invalid_name(format!("{} has nothing to run", attributes.id()));
+        return Err(error
+            .help("add `command = [\"program\", \"argument\"]` or `shell = '…'`")
+            .into());
+    };
+    check_guards(attributes)?;
+    check_no_secret_argument(attributes)?;
+    let setting = setting(attributes)?;
+    let guard_setting = Command {
+        timeout: setting.timeout.or(Some(GUARD_TIMEOUT)),
+        ..setting.clone()
+    };
+    let inputs = attributes
+        .get::<Value>("inputs")?
+        .map(|inputs| kst_data::to_json(&inputs));
+    let unfit = |error| {
+        attributes
+            .invalid("inputs", format!("`inputs` cannot be compared: {error}"))
+            .help("give strings, numbers, lists and maps; to run after a resource changed, use `run_on`")
+    };
+    let stdin = attributes
+        .get::<String>("stdin")?
+        .unwrap_or_default()
+        .into_bytes();
+    Ok(Box::new(Exec {
+        id: attributes.id().clone(),
+        given: (given, attributes.require(given)?),
+        command: Command {
+            stdin,
+            ..command(attributes, given, &setting)?.unwrap_or_default()
+        },
+        creates: attributes.get("creates")?,
+        unless: command(attributes, "unless", &guard_setting)?,
+        only_if: command(attributes, "only_if", &guard_setting)?,
+        reacts: attributes.has("run_on"),
+        inputs: inputs.transpose().map_err(unfit)?,
+        has_secret: attributes.holds_secret(),
+        retries: attributes.get("retries")?.unwrap_or(0),
+        retry_delay: attributes.get("retry_delay")?.unwrap_or(RETRY_DELAY),
+    }))
+}
+
+fn check_guards(attributes: &Attributes) -> Result<(), Invalid> {
+    let always = attributes.get("always")? == Some(true);
+    match GUARDS.into_iter().find(|guard| attributes.has(guard)) {
+        Some(guard) if always => {
+            let error =
+                attributes.invalid("always", format!("`always = true` contradicts `{guard}`"));
+            Err(error.help("keep one of the two").into())
+        }
+        None if !always && !attributes.runs_before() => {
+            let error = attributes.invalid_name(format!(
+                "{} has no guard, so it would run on every converge",
+                attributes.id()
+            ));
+            let help = "add `creates`, `unless`, `only_if`, `run_on` or `inputs`; or `always = true` if that is what \
+                        you want";
+            Err(error.help(help).into())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_no_secret_argument(attributes: &Attributes) -> Result<(), Invalid> {
+    let is_list = |name: &str| {
+        attributes
+            .raw(name)
+            .is_some_and(|value| value.as_list().is_some())
+    };
+    let exposed = ["command", "unless", "only_if"]
+        .into_iter()
+        .find(|name| attributes.is_secret(name) && is_list(name));
+    let Some(name) = exposed else { return Ok(()) };
+    let message = format!(
+        "`{name}` holds a secret, which every user of the host could see in the process list"
+    );
+    Err(attributes
+        .invalid(name, message)
+        .help("pass it in `env` or `stdin`")
+        .into())
+}
+
+/// What the command and its guards have in common.
+fn setting(attributes: &Attributes) -> Result<Command, Invalid> {
+    let mut env = Vec::new();
+    for (name, value) in attributes
+        .get::<IndexMap<String, Value>>("env")?
+        .unwrap_or_default()
+    {
+        let value = value.as_int().map_or_else(
+            || String::from_value(&value).unwrap_or_default(),
+            |int| int.to_string(),
+        );
+        if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
+            let error =
+                attributes.invalid("env", format!("{name:?} cannot be an environment variable"));
+            return Err(error
+                .help("a name has no `=`, and neither name nor value has a NUL character")
+                .into());
+        }
+        env.push((name, value));
+    }
+    Ok(Command {
+        cwd: attributes.get("cwd")?,
+        user: attributes.get("user")?,
+        timeout: attributes.timeout(),
+        env,
+        ..Command::default()
+    })
+}
+
+/// From a script or a list of arguments.
+fn command(
+    attributes: &Attributes,
+    name: &str,
+    setting: &Command,
+) -> Result<Option<Command>, Invalid> {
+    let Some(value) = attributes.get::<Value>(name)? else {
+        return Ok(None);
+    };
+    let is_script = value.as_list().is_none();
+    let words: Vec<String> = if is_script {
+        vec![attributes.require(name)?]
+    } else {
+        attributes.require(name)?
+    };
+    if words.first().is_none_or(|first| first.trim().is_empty())
+        || words.iter().any(|word| word.contains('\0'))
+    {
+        let error = attributes.invalid(name, format!("`{name}` is empty or has a NUL character"));
+        return Err(error.help("give something to run").into());
+    }
+    let command = setting.clone();
+    Ok(Some(match words.as_slice() {
+        _ if !is_script => command.args(words),
+        [script] if attributes.is_secret(name) => command
+            .args(["sh", "-c", RUN_FROM_VARIABLE])
+            .env(SCRIPT_VARIABLE, script),
+        _ => command.args(["sh", "-c", "--"]).args(words),
+    }))
+}
+
+struct Exec {
+    id: ResourceId,
+    /// The attribute that says what to run, and its value.
+    given: (&'static str, Value),
+    command: Command,
+    creates: Option<AbsPath>,
+    unless: Option<Command>,
+    only_if: Option<Command>,
+    reacts: bool,
+    /// As JSON.
+    inputs: Option<String>,
+    has_secret: bool,
+    retries: u32,
+    retry_delay: Duration,
+}
+
+impl Exec {
+    fn last_run(&self, view: &View) -> Result<Option<LastRun>, Halt> {
+        // After damage to the record the command runs again.
+        Ok(
+            if let Stored::Sound(run) = view.record(&self.id).look(view)? {
+                Some(run)
+            } else {
+                None
+            },
+        )
+    }
+
+    fn digest_of_inputs(&self, salt: &str) -> Option<String> {
+        self.inputs
+            .as_ref()
+            .map(|inputs| Digest::of(format!("{salt}{inputs}")).to_string())
+    }
+
+    /// What each guard has to say for running it; none if one is against.
+    fn reasons(&self, view: &View) -> Result<Option<Vec<String>>, Halt> {
+        let missing = self.creates.as_ref().map(|path| {
+            Ok(view
+                .entry(path)?
+                .stat
+                .is_none()
+                .then(|| format!("{path} does not exist")))
+        });
+        let owed = self.reacts.then(|| {
+            Ok(view
+                .owed("run_on")?
+                .first()
+                .map(|cause| format!("{cause} changed")))
+        });
+        let inputs = self.inputs.as_ref().map(|_| {
+            Ok(match self.last_run(view)? {
+                None => Some("it has not run yet".to_owned()),
+                Some(last) => (last.inputs != self.digest_of_inputs(&last.salt))
+                    .then(|| "its inputs changed".to_owned()),
+            })
+        });
+        // Commands come last, and run only if all else agrees.
+        let commands = [
+            (&self.only_if, true, "`only_if` succeeded"),
+            (&self.unless, false, "`unless` failed"),
+        ]
+        .into_iter();
+        let commands = commands.filter_map(|(guard, wanted, reason)| {
+            let guard = guard.clone()?;
+            Some(
+                view.observe(Succeeds(guard))
+                    .map(|succeeds| (*succeeds == wanted).then(|| reason.to_owned())),
+            )
+        });
+        let mut reasons = Vec::new();
+        for reason in [missing, owed, inputs]
+            .into_iter()
+            .flatten()
+            .chain(commands)
+        {
+            let Some(reason) = reason? else {
+                return Ok(None);
+            };
+            reasons.push(reason);
+        }
+        Ok(Some(reasons))
+    }
+}
+
+impl Resource for Exec {
+    fn decide(&self, view: &View) -> Result<Decision, Halt> {
+        let mut decision = Decision {
+            unverifiable: true,
+            ..Decision::default()
+        };
+        let last_run = self.last_run(view);
+        let Some(reasons) = self.reasons(view)? else {
+            // The record of an earlier release does not say whether its output is secret.
+            match last_run {
+                Ok(Some(last)) if self.has_secret && !last.secret => {
+                    decision.op(view.record(&self.id).write(&LastRun {
+                        secret: true,
+                        ..last
+                    }));
+                }
+                Err(Halt::Need) if self.has_secret => return Err(Halt::Need),
+                _ => {}
+            }
+            return Ok(decision);
+        };
+        // A record from a newer kst must not be overwritten.
+        last_run?;
+        let change = Change::new(self.given.0, Value::Null, self.given.1.clone());
+        decision.change(if reasons.is_empty() {
+            change
+        } else {
+            change.because(reasons.join(", "))
+        });
+        let salt = self
+            .inputs
+            .as_ref()
+            .and_then(|_| view.entropy())
+            .map(Entropy::salt)
+            .transpose()?
+            .unwrap_or_default();
+        decision.task(RunCommand {
+            command: self.command.clone(),
+            retries: self.retries,
+            retry_delay: self.retry_delay,
+            record: view.record(&self.id),
+            run: LastRun {
+                inputs: self.digest_of_inputs(&salt),
+                salt,
+                stdout: None,
+                secret: self.has_secret,
+            },
+        });
+        Ok(decision)
+    }
+
+    fn field(&self, _stdout: &str, view: &View) -> Result<Value, Halt> {
+        let last_run = match self.last_run(view) {
+            Err(Halt::Unknown(_)) => {
+                return Err(Halt::Unknown(format!("{} has yet to run", self.id)));
+            }
+            last_run => last_run?,
+        };
+        match last_run {
+            Some(LastRun {
+                stdout: Some(stdout),
+                secret: true,
+                ..
+            }) => Ok(Value::from(stdout).into_secret()),
+            Some(LastRun {
+                stdout: Some(stdout),
+                ..
+            }) => Ok(stdout.into()),
+            Some(_) => Err(Halt::failed(format!(
+                "{} printed more than 1 MiB; have it write a file, and use `read`",
+                self.id
+            ))),
+            None => Err(Halt::failed(format!(
+                "{} has no output, since its guards have never let it run on this host",
+                self.id
+            ))),
+        }
+    }
+}
+
+/// An absent `exec` undoes nothing. It forgets its last run, so that it runs anew if it comes back.
+struct Retired(ResourceId);
+
+impl Resource for Retired {
+    fn decide(&self, view: &View) -> Result<Decision, Halt> {
+        let mut decision = Decision {
+            passed_over: Some("it is absent"),
+            ..Decision::default()
+        };
+        let record = view.record::<LastRun>(&self.0);
+        if !matches!(record.look(view)?, Stored::Nothing) {
+            decision.op(record.remove());
+        }
+        Ok(decision)
+    }
+}

@@ -1,0 +1,73 @@
+//! Keys, certificates and signing requests: reading, judging and making them.
+//!
+//! Knows no host, file or clock: bytes and the time come in as arguments.
+
+mod algorithm;
+mod armor;
+mod bundle;
+mod certificate;
+mod constraints;
+mod der;
+mod identity;
+mod issue;
+mod judge;
+mod key;
+mod memo;
+mod remainder;
+mod request;
+mod subject;
+mod timestamp;
+
+pub use algorithm::Algorithm;
+pub use bundle::Bundle;
+pub use certificate::{Certificate, Role};
+pub use identity::{AltNames, Identity, InvalidName, Usage, check_dns_name, check_uri};
+pub use issue::{Issuer, Template, self_signed};
+pub use judge::{Difference, KeyChoice, Lifetime, Profile, Signer, Verdict};
+pub use key::{PrivateKey, PublicKey};
+pub use remainder::{Part, Remainder};
+pub use request::SigningRequest;
+pub use subject::Subject;
+pub use timestamp::Timestamp;
+
+/// No message quotes its input, which may be a key.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("it holds no {0} in PEM form")]
+    Missing(&'static str),
+    #[error("the {0} in it is damaged")]
+    Malformed(&'static str),
+    #[error("it is not text in PEM form")]
+    Binary,
+    #[error("it holds more than {0} certificates")]
+    TooMany(usize),
+    #[error("the key is protected by a passphrase")]
+    EncryptedKey,
+    #[error(
+        "the key is damaged, or is not RSA of 2048 to 8192 bits, ECDSA on a NIST curve, or Ed25519"
+    )]
+    UnsupportedKey,
+    #[error("the request is not signed by its own key")]
+    ForgedRequest,
+    #[error("the CA's key does not belong to its certificate")]
+    KeyMismatch,
+    #[error("the certificate of `{0}` does not allow it to sign certificates")]
+    NotAnAuthority(String),
+    #[error("the path length of `{0}` allows no further CA below it")]
+    PathTooLong(String),
+    #[error("the name constraints of the CA `{authority}` do not allow `{name}`")]
+    ForbiddenName { authority: String, name: String },
+    #[error("the extended key usage of the CA `{authority}` does not allow a {usage} certificate")]
+    ForbiddenUsage { authority: String, usage: Usage },
+    #[error("the CA `{name}` expired on {end}")]
+    Expired { name: String, end: Timestamp },
+    #[error("the cryptographic library could not {0}")]
+    Library(&'static str),
+}
+
+impl Error {
+    /// Whether there is a key that kst cannot use, and that may yet be of value to its owner.
+    pub fn is_opaque_key(&self) -> bool {
+        matches!(self, Self::EncryptedKey | Self::UnsupportedKey)
+    }
+}

@@ -1,0 +1,130 @@
+//! A declaration in the form in which a host keeps it, so that kst can act on it once the states no longer say it.
+
+use std::collections::BTreeMap;
+
+use kst_core::catalog::{Attribute, Declaration, Ensure};
+use kst_core::value::Value;
+use kst_core::{ResourceId, Span};
+use kst_data::json;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::{Attributes, Kinds};
+
+/// What a host may hand back. Nothing here makes the controller read a file or fetch a URL.
+const ACCEPTED: [&str; 22] = [
+    "comment",
+    "context",
+    "dialect",
+    "effect",
+    "enabled",
+    "format",
+    "key",
+    "kubeconfig",
+    "line",
+    "manifest",
+    "masked",
+    "namespace",
+    "node",
+    "object",
+    "overrides",
+    "package",
+    "path",
+    "provider",
+    "running",
+    "scope",
+    "value",
+    "venv",
+];
+
+/// A stored format. It is written in the terms of the language, whose meaning never changes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Restatement {
+    pub kind: String,
+    pub name: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub absent: bool,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub attributes: BTreeMap<String, Json>,
+}
+
+impl Restatement {
+    pub fn present(kind: &str, name: &str) -> Self {
+        Self {
+            kind: kind.into(),
+            name: name.into(),
+            absent: false,
+            attributes: BTreeMap::new(),
+        }
+    }
+
+    /// The same resource as absent, with the attributes that say which thing it is. None if one is secret or not known.
+    pub fn removal(given: &Attributes, identifying: &[&str]) -> Option<Self> {
+        let mut removal = Self {
+            absent: true,
+            ..Self::present(&given.id().kind, given.name())
+        };
+        for (name, value) in identifying
+            .iter()
+            .filter_map(|name| Some((*name, given.raw(name)?)))
+        {
+            let value = match value.as_reference() {
+                _ if value.holds_secret() => return None,
+                // Only a kubeconfig is named by a reference, and its name is its path.
+                Some(reference) => Json::from(&*reference.id.name),
+                None => json::to_serde(value).ok()?,
+            };
+            removal = removal.with(name, value);
+        }
+        Some(removal)
+    }
+
+    /// Null leaves the attribute out.
+    pub fn with(mut self, name: &str, value: impl Into<Json>) -> Self {
+        self.attributes
+            .extend(Some((name.to_owned(), value.into())).filter(|(_, value)| !value.is_null()));
+        self
+    }
+
+    pub fn id(&self) -> ResourceId {
+        ResourceId::new(&*self.kind, &*self.name)
+    }
+
+    /// None if no kst would have written this.
+    pub fn declaration(&self, kinds: &Kinds, span: Span) -> Option<Declaration> {
+        let schema = kinds.schema(&self.kind)?;
+        let attribute = |(name, value): (&String, &Json)| {
+            let name = schema
+                .attribute(name)
+                .map(|known| known.name)
+                .filter(|name| ACCEPTED.contains(name))?;
+            Some(Attribute {
+                name,
+                value: json::from_serde(value),
+                span,
+            })
+        };
+        let mut attributes: Vec<_> = self
+            .attributes
+            .iter()
+            .map(attribute)
+            .collect::<Option<_>>()?;
+        // What kst takes away by itself must take nothing else along.
+        let cascade = schema.attribute("cascade").map(|known| known.name);
+        attributes.extend(cascade.map(|name| Attribute {
+            name,
+            value: Value::Bool(false),
+            span,
+        }));
+        let ensure = if self.absent {
+            Ensure::Absent
+        } else {
+            Ensure::Present
+        };
+        Some(Declaration {
+            attributes,
+            ensure,
+            ..Declaration::bare(schema, &self.name, span)
+        })
+    }
+}

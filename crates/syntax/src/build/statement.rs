@@ -1,0 +1,299 @@
+//! Statements, blocks and the bodies of resources.
+
+use std::sync::Arc;
+
+use super::Builder;
+use crate::ast::{
+    Attribute, Block, Each, Expr, ExprKind, Name, Resource, State, Statement, StatementKind,
+};
+use crate::lines::doc_above;
+use crate::mistake::{self, Place};
+use crate::tree::{Node, Nodes, Rule};
+
+/// Words that mean something else where a value is expected, and so cannot name one.
+pub const RESERVED: [&str; 7] = ["if", "else", "for", "in", "true", "false", "null"];
+
+impl Builder<'_> {
+    pub(super) fn statements(&mut self, nodes: &mut Nodes) -> Vec<Statement> {
+        let mut statements = Vec::new();
+        while let Some(node) = nodes.next_if(|rule| rule != Rule::unclosed_brace) {
+            let part_of_a_mistake = self.recovery.is_quiet(node.start);
+            let kind = self.unit(Place::Statement, node.start, |this| {
+                this.statement(node, nodes)
+            });
+            let kind = kind
+                .filter(|_| !part_of_a_mistake)
+                .unwrap_or(StatementKind::Broken);
+            let span = self
+                .source
+                .span(node.start..node.start + self.text(node).trim_end().len());
+            match (statements.last_mut(), &kind) {
+                (
+                    Some(Statement {
+                        kind: StatementKind::Broken,
+                        span: run,
+                    }),
+                    StatementKind::Broken,
+                ) => *run = run.to(span),
+                _ => statements.push(Statement { kind, span }),
+            }
+        }
+        statements
+    }
+
+    /// Also takes from `following` what is left over on the statement's line.
+    fn statement(&mut self, node: Node, following: &mut Nodes) -> Option<StatementKind> {
+        let mut parts = node.children;
+        let kind = self.statement_kind(node, &mut parts);
+        self.close(node, parts);
+        if let Some(trailing) = following.next_of(Rule::trailing) {
+            self.mark(trailing, Some(node));
+        }
+        if !self.recovery.is_derailed() {
+            return kind;
+        }
+        // A name stays defined, so that its uses are not reported as well.
+        match kind? {
+            StatementKind::Let { name, value } => Some(StatementKind::Let {
+                name,
+                value: self.broken(value.span.range()),
+            }),
+            StatementKind::Output { name, value } => Some(StatementKind::Output {
+                name,
+                value: self.broken(value.span.range()),
+            }),
+            StatementKind::Assert { .. } | StatementKind::Project { .. } => None,
+            kind => Some(kind),
+        }
+    }
+
+    fn statement_kind(&mut self, node: Node, parts: &mut Nodes) -> Option<StatementKind> {
+        Some(match node.rule {
+            Rule::resource => StatementKind::Resource(self.resource(parts)?),
+            Rule::let_statement => {
+                let name = self.binding_name(parts)?;
+                StatementKind::Let {
+                    name,
+                    value: self.value(parts, node.end),
+                }
+            }
+            Rule::output_statement => {
+                let name = self.expect(parts, Rule::word)?;
+                StatementKind::Output {
+                    name: self.name(name),
+                    value: self.value(parts, node.end),
+                }
+            }
+            Rule::if_statement => self.if_statement(node, parts)?,
+            Rule::for_statement => {
+                let each = self.each(parts, node.end);
+                let body = self.block(parts)?;
+                StatementKind::For { each: each?, body }
+            }
+            Rule::on_statement => StatementKind::On {
+                hosts: self.value(parts, node.end),
+                body: self.block(parts)?,
+            },
+            Rule::import_statement => self.import(parts)?,
+            Rule::state_statement => StatementKind::State(Arc::new(self.state(node, parts)?)),
+            Rule::type_statement => {
+                let name = self.expect(parts, Rule::word)?;
+                let ty = self
+                    .type_expression(parts)
+                    .filter(|_| !self.recovery.is_derailed())?;
+                StatementKind::Type {
+                    name: self.name(name),
+                    ty,
+                }
+            }
+            Rule::assert_statement => StatementKind::Assert {
+                condition: self.value(parts, node.end),
+                message: self.value(parts, node.end),
+            },
+            Rule::project_statement => StatementKind::Project {
+                name: self.value(parts, node.end),
+            },
+            _ => {
+                self.mark(node, None);
+                return None;
+            }
+        })
+    }
+
+    /// An expression with the marks around it; broken as a whole if there are any.
+    pub(super) fn value(&mut self, nodes: &mut Nodes, end: usize) -> Arc<Expr> {
+        self.marks(nodes);
+        let value = self.expression(nodes, end);
+        self.marks(nodes);
+        if self.recovery.is_derailed() {
+            self.broken(value.span.range())
+        } else {
+            value
+        }
+    }
+
+    fn binding_name(&mut self, nodes: &mut Nodes) -> Option<Name> {
+        let word = self.expect(nodes, Rule::word)?;
+        if RESERVED.contains(&self.text(word)) {
+            self.derail(word.start, |scene| {
+                mistake::reserved_name(scene, word).into()
+            });
+            return None;
+        }
+        Some(self.name(word))
+    }
+
+    pub(super) fn each(&mut self, nodes: &mut Nodes, end: usize) -> Option<Each> {
+        let mut names = self.expect(nodes, Rule::loop_names)?.children;
+        let (first, second) = (self.binding_name(&mut names), self.binding_name(&mut names));
+        let over = self.value(nodes, end);
+        Some(match second {
+            Some(item) => Each {
+                key: Some(first?),
+                item,
+                over,
+            },
+            None => Each {
+                key: None,
+                item: first?,
+                over,
+            },
+        })
+    }
+
+    fn block(&mut self, nodes: &mut Nodes) -> Option<Block> {
+        let node = self.expect(nodes, Rule::block)?;
+        let mut children = node.children;
+        self.depth += 1;
+        let statements = self.afresh(|this| {
+            let statements = this.statements(&mut children);
+            this.close(node, children);
+            statements
+        });
+        self.depth -= 1;
+        Some(Block {
+            statements,
+            span: self.span(node),
+        })
+    }
+
+    fn if_statement(&mut self, node: Node, parts: &mut Nodes) -> Option<StatementKind> {
+        let mut branches = Vec::new();
+        while parts
+            .peek()
+            .is_some_and(|next| !matches!(next.rule, Rule::block | Rule::no_block))
+        {
+            branches.push(self.unit(Place::Statement, node.start, |this| {
+                let condition = this.value(parts, node.end);
+                this.block(parts).map(|block| (condition, block))
+            }));
+        }
+        let otherwise = self.block(parts);
+        Some(StatementKind::If {
+            branches: branches.into_iter().collect::<Option<_>>()?,
+            otherwise,
+        })
+    }
+
+    fn import(&mut self, parts: &mut Nodes) -> Option<StatementKind> {
+        let string = parts.next_if(|rule| rule.quotes().is_some())?;
+        let path = match self.string(string) {
+            ExprKind::String(text) => Name {
+                text,
+                span: self.span(string),
+            },
+            ExprKind::Interpolation(_) => {
+                self.report(string.start, |scene| {
+                    mistake::computed_import(scene, string)
+                });
+                return None;
+            }
+            _ => return None,
+        };
+        Some(StatementKind::Import {
+            path,
+            alias: self.binding_name(parts),
+        })
+    }
+
+    fn state(&mut self, node: Node, parts: &mut Nodes) -> Option<State> {
+        let name = self.expect(parts, Rule::word).map(|word| self.name(word));
+        let parameters = parts
+            .next_of(Rule::parameters)
+            .map(|list| self.parameters(list))
+            .unwrap_or_default();
+        let body = self.block(parts)?;
+        Some(State {
+            doc: doc_above(&self.source.text, &self.tree.comments, node.start),
+            name: name?,
+            parameters,
+            body,
+        })
+    }
+
+    fn resource(&mut self, parts: &mut Nodes) -> Option<Resource> {
+        let kind = self.qualified(parts)?;
+        // Without a body the line is probably no resource at all, and its supposed name is not worth a complaint.
+        if let Some(mark) = (*parts).last().filter(|last| last.rule != Rule::body) {
+            let unterminated = parts.find(|part| {
+                part.children
+                    .last()
+                    .is_some_and(|end| end.rule == Rule::unterminated)
+            });
+            match unterminated {
+                Some(string) => self.close(string, string.children),
+                None => self.mark(mark, None),
+            }
+            return None;
+        }
+        let unquoted = parts
+            .peek()
+            .is_some_and(|name| name.rule.quotes().is_none());
+        if unquoted && (*parts).last()?.children.any(|part| part.rule.is_mistake()) {
+            self.derail_if(self.unit.start, mistake::foreign_block);
+            if self.recovery.is_derailed() {
+                return None;
+            }
+        }
+        let name = self.value(parts, kind.name.span.range().end);
+        let body = self.expect(parts, Rule::body)?;
+        let mut resource = Resource {
+            kind,
+            name,
+            attributes: Vec::new(),
+            body: self.span(body),
+            broken: Vec::new(),
+        };
+        self.afresh(|this| this.attributes(body, &mut resource));
+        Some(resource)
+    }
+
+    fn attributes(&mut self, body: Node, resource: &mut Resource) {
+        let mut nodes = body.children;
+        while let Some(node) = nodes.next() {
+            if node.rule == Rule::unclosed_brace {
+                self.mark(node, Some(body));
+                resource.broken.push(self.span(node));
+                continue;
+            }
+            self.unit(Place::Attribute, node.start, |this| {
+                let mut end = node.end;
+                if node.rule == Rule::word {
+                    let value = this.value(&mut nodes, node.end);
+                    end = value.span.range().end;
+                    if !this.recovery.is_quiet(node.start) || this.recovery.is_derailed() {
+                        resource.attributes.push(Attribute {
+                            name: this.name(node),
+                            value,
+                        });
+                    }
+                } else {
+                    this.mark(node, Some(body));
+                }
+                if this.recovery.is_derailed() {
+                    resource.broken.push(this.source.span(node.start..end));
+                }
+            });
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! Statements and blocks.
+
+use super::Printer;
+use super::sequence::{Brackets, Commas, Item, Sequence, Shape};
+use crate::ast::{Block, Each, Expr, Name, Qualified, Resource, State, Statement, StatementKind};
+use crate::lines::skip_gap;
+
+impl Printer<'_> {
+    pub(super) fn statement(&mut self, statement: &Statement) {
+        match &statement.kind {
+            StatementKind::Resource(resource) => self.resource(resource),
+            StatementKind::Let { name, value } => self.binding("let", name, value),
+            StatementKind::Output { name, value } => self.binding("output", name, value),
+            StatementKind::If {
+                branches,
+                otherwise,
+            } => {
+                let shape = Some(self.shared_shape(statement.span.range()));
+                for (index, (condition, body)) in branches.iter().enumerate() {
+                    self.write("if ");
+                    self.expression(condition);
+                    self.block(body, shape);
+                    if index + 1 < branches.len() || otherwise.is_some() {
+                        self.else_after(body.span.range().end, self.item_level);
+                    }
+                }
+                otherwise.iter().for_each(|body| self.block(body, shape));
+            }
+            StatementKind::For { each, body } => {
+                self.each(each);
+                self.block(body, None);
+            }
+            StatementKind::On { hosts, body } => {
+                self.write("on ");
+                self.expression(hosts);
+                self.block(body, None);
+            }
+            StatementKind::Import { path, alias } => {
+                self.write("import ");
+                self.literal(path.span);
+                alias
+                    .iter()
+                    .for_each(|alias| self.write(&format!(" as {}", alias.text)));
+            }
+            StatementKind::State(state) => self.state(state),
+            StatementKind::Type { name, ty } => {
+                self.write(&format!("type {} = ", name.text));
+                self.type_expression(ty);
+            }
+            StatementKind::Assert { condition, message } => {
+                self.write("assert ");
+                self.expression(condition);
+                self.write(",");
+                self.space_between(condition.span, message.span);
+                self.expression(message);
+            }
+            StatementKind::Project { name } => {
+                self.write("project ");
+                self.expression(name);
+            }
+            StatementKind::Broken => self.literal(statement.span),
+        }
+    }
+
+    fn binding(&mut self, keyword: &str, name: &Name, value: &Expr) {
+        self.write(&format!("{keyword} {} = ", name.text));
+        self.expression(value);
+    }
+
+    pub(super) fn each(&mut self, each: &Each) {
+        self.write("for ");
+        each.key
+            .iter()
+            .for_each(|key| self.write(&format!("{}, ", key.text)));
+        self.write(&format!("{} in ", each.item.text));
+        self.expression(&each.over);
+    }
+
+    /// The `else` after the brace that ends at `offset`: on the same line, unless a comment comes between.
+    pub(super) fn else_after(&mut self, offset: usize, level: usize) {
+        let keyword = skip_gap(self.text, offset);
+        if self.has_comment_before(keyword) {
+            self.comments_before(keyword, level);
+            self.new_line(level);
+        } else {
+            self.write(" ");
+        }
+        self.write("else ");
+    }
+
+    /// One space, however many have been written.
+    pub(super) fn space(&mut self) {
+        if !self.out.ends_with(' ') {
+            self.write(" ");
+        }
+    }
+
+    fn block(&mut self, block: &Block, shape: Option<Shape>) {
+        let items = block
+            .statements
+            .iter()
+            .map(|statement| statement.span.range().into());
+        let sequence = Sequence::new(Brackets::Curly, Commas::Never, block.span.range(), items);
+        self.space();
+        self.sequence(
+            &Sequence {
+                level: Some(self.item_level),
+                shape,
+                ..sequence
+            },
+            |this, index, _| {
+                this.statement(&block.statements[index]);
+            },
+        );
+    }
+
+    pub(super) fn qualified(&mut self, name: &Qualified) {
+        name.module
+            .iter()
+            .for_each(|module| self.write(&format!("{}.", module.text)));
+        self.write(&name.name.text);
+    }
+
+    fn resource(&mut self, resource: &Resource) {
+        self.qualified(&resource.kind);
+        self.write(" ");
+        self.expression(&resource.name);
+        self.write(" ");
+        let items = resource.attributes.iter().map(|attribute| Item {
+            range: attribute.name.span.to(attribute.value.span).range(),
+            key_width: attribute.name.text.len(),
+        });
+        let sequence = Sequence::new(
+            Brackets::Curly,
+            Commas::Inline,
+            resource.body.range(),
+            items,
+        );
+        self.sequence(
+            &Sequence {
+                level: Some(self.item_level),
+                ..sequence
+            },
+            |this, index, padding| {
+                let attribute = &resource.attributes[index];
+                this.write(&format!("{}{padding} = ", attribute.name.text));
+                this.expression(&attribute.value);
+            },
+        );
+    }
+
+    fn state(&mut self, state: &State) {
+        self.write(&format!("state {}", state.name.text));
+        // The tree does not say where the parentheses are, and a state without parameters may have none.
+        let open = state.name.span.range().end;
+        let last = state
+            .parameters
+            .last()
+            .map_or(open, |last| last.span.range().end);
+        let mut close = last;
+        while let next = skip_gap(self.text, close)
+            && self.text[next..].starts_with(['(', ',', ')'])
+        {
+            close = next + 1;
+        }
+        self.parameters(Brackets::Round, open..close, &state.parameters);
+        self.block(&state.body, None);
+    }
+}

@@ -1,0 +1,280 @@
+//! Taking over the fields that `kubectl apply` has set.
+//!
+//! The API server removes a field that leaves a manifest only if no other manager owns it. So, as kubectl does when it
+//! moves to server-side apply, kst moves fields from kubectl's entries in `managedFields` to its own.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use http::Method;
+use kst_host::OutputSink;
+use kst_world::{Effects, Failure, HostConnection, Subject, Task};
+use serde_json::{Map, Value as Json, json};
+
+use super::api::{Api, Call};
+use super::error::ApiError;
+use super::objects::ObjectAt;
+use super::{Address, OBJECTS, Quoting};
+use crate::readiness::Deadline;
+
+/// Each is a path of keys as `fieldsV1` writes them: `f:name`, `k:{"port":80}` or `v:"text"`.
+type Fields = BTreeSet<Vec<String>>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Extent {
+    /// Only what kst declares, or declared at its last apply.
+    Declared,
+    /// All that kubectl applied: the manifest takes the place of kubectl's.
+    Whole,
+}
+
+#[derive(Clone)]
+pub struct Takeover {
+    pub extent: Extent,
+    declared: Fields,
+}
+
+impl Takeover {
+    /// `applied` is the dry run of kst's manifest. None if kubectl has nothing to give up.
+    pub fn of(live: &Json, applied: &Json, most: Extent) -> Option<Self> {
+        let (declared, theirs) = (
+            owned(applied, is_kst),
+            owned(live, |entry| is_kubectl(entry, live)),
+        );
+        let is_first_apply = !entries(live).iter().any(is_kst);
+        let extent = if is_first_apply && restates(&declared, &theirs) {
+            most
+        } else {
+            Extent::Declared
+        };
+        let takeover = Self { extent, declared };
+        if takeover.taken(live).is_empty() {
+            None
+        } else {
+            Some(takeover)
+        }
+    }
+
+    fn taken(&self, live: &Json) -> Fields {
+        let mut taken = owned(live, |entry| is_kubectl(entry, live));
+        if self.extent == Extent::Declared {
+            let earlier = owned(live, is_kst);
+            taken.retain(|field| self.declared.contains(field) || earlier.contains(field));
+        }
+        taken
+    }
+
+    /// `applied` without the fields that an apply removes once they are kst's alone. None if there are none.
+    pub(super) fn without_dropped(&self, live: &Json, applied: &Json) -> Option<Json> {
+        let taken = self.taken(live);
+        let mut kept = owned(applied, |entry| !is_kubectl(entry, live));
+        kept.extend(
+            owned(applied, |entry| is_kubectl(entry, live))
+                .difference(&taken)
+                .cloned(),
+        );
+        let mut object = applied.clone();
+        for field in taken.difference(&kept) {
+            // An item of a list goes whole, whoever has added to it.
+            let is_item = field.last().is_some_and(|key| !key.starts_with("f:"));
+            if is_item || !has_below(&kept, field) {
+                remove(&mut object, field);
+            }
+        }
+        if object == *applied {
+            None
+        } else {
+            Some(object)
+        }
+    }
+
+    /// The object's `managedFields` after the takeover.
+    fn managed_fields(&self, live: &Json) -> Vec<Json> {
+        let taken = self.taken(live);
+        let mut managed = Vec::new();
+        for mut entry in entries(live).iter().filter(|entry| !is_kst(entry)).cloned() {
+            if is_kubectl(&entry, live) {
+                let left = &fields(&entry) - &taken;
+                if left.is_empty() {
+                    continue;
+                }
+                entry["fieldsV1"] = tree(&left);
+            }
+            managed.push(entry);
+        }
+        managed.push(json!({
+            "manager": "kst",
+            "operation": "Apply",
+            "apiVersion": live["apiVersion"],
+            "fieldsType": "FieldsV1",
+            "fieldsV1": tree(&(&owned(live, is_kst) | &taken)),
+        }));
+        managed
+    }
+}
+
+fn entries(object: &Json) -> &[Json] {
+    object["metadata"]["managedFields"]
+        .as_array()
+        .map_or(&[], Vec::as_slice)
+}
+
+fn is_kst(entry: &Json) -> bool {
+    entry["manager"] == "kst" && entry["operation"] == "Apply"
+}
+
+/// In another version of the API, the same path may mean another field.
+fn is_kubectl(entry: &Json, object: &Json) -> bool {
+    let is_apply = entry["manager"] == "kubectl-client-side-apply"
+        || entry["manager"] == "kubectl" && entry["operation"] == "Apply";
+    is_apply && entry["subresource"].is_null() && entry["apiVersion"] == object["apiVersion"]
+}
+
+fn owned(object: &Json, by: impl Fn(&Json) -> bool) -> Fields {
+    entries(object)
+        .iter()
+        .filter(|entry| by(entry))
+        .flat_map(fields)
+        .collect()
+}
+
+fn fields(entry: &Json) -> Fields {
+    let (mut fields, mut open) = (Fields::new(), vec![(Vec::new(), &entry["fieldsV1"])]);
+    while let Some((path, node)) = open.pop() {
+        let Some(children) = node.as_object() else {
+            continue;
+        };
+        for (key, child) in children.iter().filter(|(key, _)| *key != ".") {
+            open.push(([path.as_slice(), std::slice::from_ref(key)].concat(), child));
+        }
+        if !path.is_empty() && (children.is_empty() || children.contains_key(".")) {
+            fields.insert(path);
+        }
+    }
+    fields
+}
+
+fn tree(fields: &Fields) -> Json {
+    let mut root = json!({});
+    for field in fields {
+        let node = field.iter().fold(&mut root, |node, key| &mut node[key]);
+        *node = if has_below(fields, field) {
+            json!({ ".": {} })
+        } else {
+            json!({})
+        };
+    }
+    root
+}
+
+fn has_below(fields: &Fields, field: &Vec<String>) -> bool {
+    let next = fields
+        .range::<Vec<String>, _>(field..)
+        .find(|other| *other != field);
+    next.is_some_and(|other| other.starts_with(field))
+}
+
+/// Whether a manifest repeats some of the substance of kubectl's. One that only adds a key or a label does not.
+fn restates(declared: &Fields, theirs: &Fields) -> bool {
+    // A Secret's `type` says less about it than an entry of its `data`, and more than a label.
+    let weight = |field: &Vec<String>| match field.as_slice() {
+        [first, ..] if first == "f:metadata" => 0,
+        [_] => 1,
+        _ => 2,
+    };
+    let values = || theirs.iter().filter(|field| !has_below(theirs, field));
+    let greatest = values().map(weight).max();
+    values().any(|field| Some(weight(field)) == greatest && declared.contains(field))
+}
+
+fn remove(value: &mut Json, field: &[String]) -> Option<()> {
+    let (key, rest) = field.split_first()?;
+    let (sort, text) = key.split_once(':')?;
+    if sort == "f" {
+        let entries = value.as_object_mut()?;
+        return if rest.is_empty() {
+            entries.shift_remove(text).map(drop)
+        } else {
+            remove(entries.get_mut(text)?, rest)
+        };
+    }
+    let (items, wanted) = (
+        value.as_array_mut()?,
+        serde_json::from_str::<Json>(text).ok()?,
+    );
+    let place = items
+        .iter()
+        .position(|item| match (sort, wanted.as_object()) {
+            ("k", Some(keys)) => keys.iter().all(|(key, value)| item[key] == *value),
+            _ => *item == wanted,
+        })?;
+    if !rest.is_empty() {
+        return remove(&mut items[place], rest);
+    }
+    items.remove(place);
+    Some(())
+}
+
+fn patch(address: &Address, operations: &Json, quoting: Quoting) -> Call {
+    let call = address
+        .call("patch", Method::PATCH)
+        .body("application/json-patch+json", operations);
+    call.query("fieldManager", "kst").quoting(quoting)
+}
+
+/// A dry run that puts `wanted` in the place of `applied`, so that the server checks it and fills in the defaults.
+pub(super) fn dry_run(address: &Address, applied: &Json, wanted: &Json, quoting: Quoting) -> Call {
+    let mut operations = Vec::new();
+    for key in applied.as_object().into_iter().flat_map(Map::keys) {
+        let path = format!("/{}", key.replace('~', "~0").replace('/', "~1"));
+        // Adding first lets the removal succeed where the live object lacks the key.
+        operations.push(json!({ "op": "add", "path": path, "value": wanted[key] }));
+        if wanted.get(key).is_none() {
+            operations.push(json!({ "op": "remove", "path": path }));
+        }
+    }
+    patch(address, &operations.into(), quoting).query("dryRun", "All")
+}
+
+/// Changes nothing but who owns the fields.
+pub struct TakeOver {
+    pub object: ObjectAt,
+    pub takeover: Takeover,
+    pub quoting: Quoting,
+    pub timeout: Duration,
+}
+
+impl TakeOver {
+    async fn attempt(&self, connection: &HostConnection) -> Result<(), ApiError> {
+        let Some(live) = self.object.read(connection).await? else {
+            return Ok(());
+        };
+        let operations = json!([
+            { "op": "replace", "path": "/metadata/managedFields", "value": self.takeover.managed_fields(&live) },
+            { "op": "replace", "path": "/metadata/resourceVersion", "value": live["metadata"]["resourceVersion"] },
+        ]);
+        let ObjectAt(access, address) = &self.object;
+        Api::new(connection, access)
+            .call::<Json>(&patch(address, &operations, self.quoting))
+            .await
+            .map(drop)
+    }
+}
+
+#[async_trait]
+impl Task for TakeOver {
+    async fn perform(
+        &self,
+        connection: &HostConnection,
+        _live: OutputSink<'_>,
+    ) -> Result<(), Failure> {
+        Deadline::after(self.timeout)
+            .persist(|| self.attempt(connection))
+            .await
+    }
+
+    fn effects(&self, effects: &mut Effects) {
+        effects.refresh(Subject::Thing(OBJECTS, self.object.1.key()));
+    }
+}

@@ -1,0 +1,67 @@
+//! The files that resources edit, each read once for all of its edits.
+
+use std::sync::{Arc, Mutex};
+
+use foldhash::HashMap;
+use kst_core::{AbsPath, ResourceId, locked};
+use kst_edit::{Document, Edit};
+use kst_host::Digest;
+
+use super::{Halt, View};
+
+#[derive(Default)]
+pub struct Documents {
+    latest: Mutex<HashMap<AbsPath, Version>>,
+    /// By real path, the edits that the run has come past. Neither a later edit nor a prune may undo them.
+    declared: Mutex<HashMap<AbsPath, Vec<DeclaredEdit>>>,
+}
+
+pub type DeclaredEdit = (ResourceId, Arc<Edit>);
+
+struct Version {
+    bytes: Arc<[u8]>,
+    digest: Digest,
+    document: Arc<Document>,
+}
+
+impl Documents {
+    pub fn declare(&self, real_path: AbsPath, edit: DeclaredEdit) {
+        locked(&self.declared)
+            .entry(real_path)
+            .or_default()
+            .push(edit);
+    }
+
+    pub fn declared(&self, real_path: &AbsPath) -> Vec<DeclaredEdit> {
+        locked(&self.declared)
+            .get(real_path)
+            .cloned()
+            .unwrap_or_default()
+    }
+}
+
+impl View<'_> {
+    /// A file as text to edit, with the digest of its bytes. A missing file is an empty one.
+    pub fn document(&self, path: &AbsPath) -> Result<(Arc<Document>, Digest), Halt> {
+        let bytes = self.read(path)?.unwrap_or_default();
+        let mut latest = locked(&self.world.documents.latest);
+        if let Some(version) = latest
+            .get(path)
+            .filter(|version| Arc::ptr_eq(&version.bytes, &bytes))
+        {
+            return Ok((version.document.clone(), version.digest));
+        }
+        let document = Document::decode(&bytes)
+            .map_err(|error| Halt::failed(format!("cannot edit {path}: {error}")))?;
+        let (document, digest) = (Arc::new(document), Digest::of(&bytes));
+        latest.insert(
+            path.clone(),
+            Version {
+                bytes,
+                digest,
+                document: document.clone(),
+            },
+        );
+        Ok((document, digest))
+    }
+}

@@ -1,0 +1,35 @@
+//! What kst knows of one host, and what that will be once the planned changes are made. Knows no kind of resource.
+//!
+//! A resource reads a [`View`], which does no I/O. Asking it for something that has not been observed records the
+//! need and halts the resource; the engine fetches the needs of all resources in one batch and asks again. So a
+//! resource should ask for everything it can *before* its first `?`: each further step costs a round trip.
+
+mod connection;
+mod documents;
+mod effects;
+mod examination;
+mod failure;
+mod files;
+mod observation;
+mod overlay;
+mod owners;
+mod record;
+mod store;
+mod task;
+mod touched;
+mod view;
+
+pub use connection::{HostConnection, Shared};
+pub use documents::Documents;
+pub use effects::Effects;
+pub use failure::{Failure, FailureKind, Halt};
+pub use files::Resolved;
+pub use observation::{Fetched, Observation};
+pub use owners::{
+    AtLink, Index, Management, Owner, Owners, OwnersBelow, PathClaim, Place, Presence, Role,
+};
+pub use record::{Record, Stored, write_private};
+pub use store::{Needs, World};
+pub use task::{Action, Task};
+pub use touched::{Subject, Touched};
+pub use view::{Copied, Entropy, Neighbours, NoNeighbours, Purpose, View, random_salt};
