@@ -169,7 +169,7 @@ fn another_line_that_fits_and_is_no_comment_is_a_warning() {
 #[test]
 #[ignore = "needs the lab: run tests/run"]
 fn the_manuals_example_keeps_root_out() {
-    let manual = include_str!("../../docs/files.md");
+    let manual = include_str!("../../docs/guides/files.md");
     let example = &manual[manual.find("line \"no root login\"").unwrap()..];
     let example = example[..example.find("\n}\n").unwrap() + 2]
         .replace("\"/etc/ssh/sshd_config\"", "r + \"/config\"");

@@ -6,6 +6,15 @@ use std::path::{Path, PathBuf};
 use kst_testkit::repository;
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
+const DIRECTORIES: [&str; 6] = [
+    "",
+    "docs",
+    "docs/start",
+    "docs/guides",
+    "docs/reference",
+    "docs/contributing",
+];
+
 pub struct Page {
     /// From the top of the repository.
     pub path: PathBuf,
@@ -45,9 +54,9 @@ impl Block {
 }
 
 impl Page {
-    /// Those at the top and in `docs/`.
+    /// Those at the top of the repository and in the manual.
     pub fn all() -> Vec<Page> {
-        let paths = ["", "docs"].into_iter().flat_map(|directory| {
+        let paths = DIRECTORIES.into_iter().flat_map(|directory| {
             let entries = fs::read_dir(repository().join(directory)).unwrap();
             entries.map(move |entry| Path::new(directory).join(entry.unwrap().file_name()))
         });

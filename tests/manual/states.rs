@@ -10,9 +10,9 @@ use crate::page::Page;
 /// Other tests run these: they are sessions, or show mistakes too.
 const RUN_ELSEWHERE: [&str; 4] = [
     "README.md",
-    "docs/tutorial.md",
-    "docs/drift.md",
-    "docs/language.md",
+    "docs/start/tutorial.md",
+    "docs/guides/drift.md",
+    "docs/reference/language.md",
 ];
 
 const INVENTORY: &str = "

@@ -54,7 +54,7 @@ fn the_readmes_session() {
 fn the_tutorial() {
     let lab = Lab::new();
     let web1 = lab.host("web1");
-    follow(&Page::read("docs/tutorial.md"), &lab);
+    follow(&Page::read("docs/start/tutorial.md"), &lab);
     assert!(
         web1.read("/etc/nginx/nginx.conf")
             .contains("worker_connections 768;")
@@ -66,6 +66,6 @@ fn the_tutorial() {
 fn drift_checks() {
     let lab = Lab::new();
     let web1 = lab.light_host("web1");
-    follow(&Page::read("docs/drift.md"), &lab);
+    follow(&Page::read("docs/guides/drift.md"), &lab);
     assert_eq!(web1.read("/etc/motd"), "Managed by kst.\n");
 }

@@ -1,11 +1,10 @@
-//! The promises of docs/safety.md, under crashes, full disks, rivals and random input.
+//! The promises of docs/reference/safety.md, under crashes, full disks, rivals and random input.
 
 mod catalogs;
 mod crashes;
 mod damage;
 mod disks;
 mod doorway;
-mod manual;
 mod ownership;
 mod rivals;
 mod secrets;
