@@ -2,7 +2,7 @@
 //! takes survives being sent again.
 #![no_main]
 
-use kst_host::wire::{Request, Response, decode, encode};
+use kst_agent::wire::{Request, Response, decode, encode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -1,4 +1,4 @@
-//! Where two resources of a host would fight over one thing.
+//! Where two resources of a host manage one thing in ways that conflict.
 
 use kst_core::catalog::Ensure;
 use kst_core::value::Value;
@@ -10,13 +10,13 @@ use super::claims::{Claimant, Claims};
 
 /// One side of a conflict.
 #[derive(Clone, Copy)]
-struct Party<'a> {
+struct Side<'a> {
     node: &'a Node,
     link: &'a Link,
 }
 
-impl Party<'_> {
-    fn stance(&self) -> (&Claim, Ensure) {
+impl Side<'_> {
+    fn claim(&self) -> (&Claim, Ensure) {
         (&self.link.claim, self.node.declaration.ensure)
     }
 }
@@ -25,20 +25,26 @@ impl Party<'_> {
 pub(super) fn report(nodes: &[Node], claims: &Claims) -> impl Iterator<Item = Diagnostic> {
     let mut errors = Vec::new();
     for claimants in claims.by_thing().filter(|claimants| claimants.len() > 1) {
-        // The first of each stance is enough to find any fight.
-        let mut rivals: Vec<Party> = Vec::new();
+        // The first of each sort of claim is enough to find any conflict.
+        let mut earlier_sides: Vec<Side> = Vec::new();
         for &Claimant { position, link, .. } in claimants {
-            let party = Party {
+            let side = Side {
                 node: &nodes[position],
                 link: &nodes[position].links.things[link],
             };
-            if party.node.declaration.when == Value::Bool(false) {
+            if side.node.declaration.when == Value::Bool(false) {
                 continue;
             }
-            if let Some(rival) = rivals.iter().find(|rival| fight(**rival, party)) {
-                errors.push(((position, link), describe(*rival, party)));
-            } else if rivals.iter().all(|rival| rival.stance() != party.stance()) {
-                rivals.push(party);
+            if let Some(earlier) = earlier_sides
+                .iter()
+                .find(|earlier| conflicts(**earlier, side))
+            {
+                errors.push(((position, link), describe(*earlier, side)));
+            } else if earlier_sides
+                .iter()
+                .all(|earlier| earlier.claim() != side.claim())
+            {
+                earlier_sides.push(side);
             }
         }
     }
@@ -46,23 +52,27 @@ pub(super) fn report(nodes: &[Node], claims: &Claims) -> impl Iterator<Item = Di
     errors.into_iter().map(|(_, error)| error)
 }
 
-pub(super) fn on_paths(one: (&Node, &AbsPath), other: (&Node, &AbsPath)) -> bool {
-    fn party<'a>((node, path): (&'a Node, &AbsPath)) -> Option<Party<'a>> {
-        let is_on_path = |link: &&Link| matches!(&link.thing, Thing::Path(own) if own == path);
-        let link = node
-            .links
-            .things
-            .iter()
-            .filter(is_on_path)
-            .find(|link| link.claim != Claim::Uses)?;
-        (node.declaration.when != Value::Bool(false)).then_some(Party { node, link })
+impl Node {
+    /// Whether the two would be refused if they spelt their paths alike.
+    pub fn would_conflict(&self, own: &AbsPath, other: &Self, theirs: &AbsPath) -> bool {
+        match (self.side_on(own), other.side_on(theirs)) {
+            (Some(one), Some(other)) => conflicts(one, other),
+            _ => false,
+        }
     }
-    party(one)
-        .zip(party(other))
-        .is_some_and(|(one, other)| fight(one, other))
+
+    fn side_on(&self, path: &AbsPath) -> Option<Side<'_>> {
+        if self.declaration.when == Value::Bool(false) {
+            return None;
+        }
+        let link = self.links.things.iter().find(|link| {
+            link.claim != Claim::Uses && matches!(&link.thing, Thing::Path(own) if own == path)
+        })?;
+        Some(Side { node: self, link })
+    }
 }
 
-fn fight(first: Party, second: Party) -> bool {
+fn conflicts(first: Side, second: Side) -> bool {
     let ensure = (
         first.node.declaration.ensure,
         second.node.declaration.ensure,
@@ -82,11 +92,11 @@ fn fight(first: Party, second: Party) -> bool {
     }
 }
 
-fn describe(first: Party, second: Party) -> Diagnostic {
+fn describe(first: Side, second: Side) -> Diagnostic {
     let (one, other, thing) = (first.node.id(), second.node.id(), &second.link.thing);
     let is_secret = [first, second]
         .iter()
-        .any(|party| party.node.names_in_secret(thing));
+        .any(|side| side.node.names_in_secret(thing));
     let thing = if is_secret {
         Value::HIDDEN.to_owned()
     } else {
@@ -99,7 +109,7 @@ fn describe(first: Party, second: Party) -> Diagnostic {
         )
     } else if [first, second]
         .iter()
-        .any(|party| party.link.claim == Claim::Contributes)
+        .any(|side| side.link.claim == Claim::Contributes)
     {
         let help = "each run would undo the other's work: put the edit into the whole content, or manage only the \
                     permissions there";

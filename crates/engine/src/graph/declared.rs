@@ -28,7 +28,7 @@ pub(super) fn add(graph: &mut Graph, diagnostics: &mut Vec<Diagnostic>) {
                 {
                     missing += 1;
                     let help = (missing <= MOST_SUGGESTIONS)
-                        .then(|| way_out(graph, edge))
+                        .then(|| suggestion(graph, edge))
                         .flatten();
                     diagnostics.push(not_declared(graph, node, edge, help));
                 }
@@ -116,7 +116,7 @@ fn not_declared(
     graph[node].declaration.traced(error.help(help))
 }
 
-fn way_out(graph: &Graph, edge: &DeclaredEdge) -> Option<String> {
+fn suggestion(graph: &Graph, edge: &DeclaredEdge) -> Option<String> {
     let (id, host) = (&edge.other.id, graph.hosts.get(&edge.other.host)?);
     let declared = || {
         host.catalog

@@ -105,37 +105,39 @@ fn from_run_before(graph: &Graph) -> Vec<Candidate> {
     candidates
 }
 
-/// One pass finds where cycles could arise; only candidates inside such a knot are tried one at a time.
+/// One pass finds where cycles could arise; only candidates inside such a strongly connected component are tried one at a time.
 fn add_unless_cyclic(graph: &mut Graph, candidates: Vec<Candidate>) {
     if candidates.is_empty() {
         return;
     }
-    let knot_of = knots(graph, &candidates);
+    let component_of = components(graph, &candidates);
     graph.inner.reserve_edges(candidates.len());
     for (from, to, edge) in candidates {
-        if knot_of[from.index()] != knot_of[to.index()] || !reaches(graph, to, from, &knot_of) {
+        if component_of[from.index()] != component_of[to.index()]
+            || !reaches(graph, to, from, &component_of)
+        {
             graph.inner.add_edge(from, to, edge);
         }
     }
 }
 
-/// For each node, a member of the knot that it would be in with all the candidates added.
-fn knots(graph: &Graph, candidates: &[Candidate]) -> Vec<NodeId> {
-    let arrows = graph
-        .arrows()
+/// For each node, a member of the component that it would be in with all the candidates added.
+fn components(graph: &Graph, candidates: &[Candidate]) -> Vec<NodeId> {
+    let ends = graph
+        .ends()
         .chain(candidates.iter().map(|(from, to, _)| (*from, *to)));
-    let mut knot_of: Vec<_> = graph.nodes().collect();
-    if !cycle::all_point_forward(arrows.clone()) {
-        for members in kosaraju_scc(&DiGraph::<(), ()>::from_edges(arrows)) {
+    let mut component_of: Vec<_> = graph.nodes().collect();
+    if !cycle::all_point_forward(ends.clone()) {
+        for members in kosaraju_scc(&DiGraph::<(), ()>::from_edges(ends)) {
             members
                 .iter()
-                .for_each(|member| knot_of[member.index()] = members[0]);
+                .for_each(|member| component_of[member.index()] = members[0]);
         }
     }
-    knot_of
+    component_of
 }
 
-fn reaches(graph: &Graph, start: NodeId, goal: NodeId, knot_of: &[NodeId]) -> bool {
+fn reaches(graph: &Graph, start: NodeId, goal: NodeId, component_of: &[NodeId]) -> bool {
     let (mut open, mut seen) = (vec![start], HashSet::new());
     while let Some(node) = open.pop() {
         if node == goal {
@@ -143,7 +145,7 @@ fn reaches(graph: &Graph, start: NodeId, goal: NodeId, knot_of: &[NodeId]) -> bo
         }
         let onward = graph.later(node).map(|(later, _)| later);
         open.extend(onward.filter(|later| {
-            knot_of[later.index()] == knot_of[goal.index()] && seen.insert(*later)
+            component_of[later.index()] == component_of[goal.index()] && seen.insert(*later)
         }));
     }
     false

@@ -1,14 +1,11 @@
-//! The part of building the graph that needs only one host's catalog.
+//! One resource in the graph.
 
 use std::sync::Arc;
 
-use kst_core::catalog::{Attribute, Catalog, Declaration, Footing};
+use kst_core::catalog::{Attribute, Declaration};
 use kst_core::value::{FieldRef, Type};
-use kst_core::{AbsPath, Diagnostic, HostName, ResourceId, ResourceRef, Span};
-use kst_resource::{Attributes, Invalid, Kind, Kinds, Link, Links, Resource, Thing};
-
-use super::claims::Claims;
-use super::conflict;
+use kst_core::{HostName, ResourceId, ResourceRef, Span};
+use kst_resource::{Kind, Link, Links, Resource, Thing};
 
 pub struct Node {
     pub host: HostName,
@@ -56,11 +53,6 @@ impl Node {
         !self.awaited.is_empty() && self.declaration.attributes.iter().any(is_late_path)
     }
 
-    /// Whether the two would be refused if they spelt their paths alike.
-    pub fn would_conflict(&self, own: &AbsPath, other: &Self, theirs: &AbsPath) -> bool {
-        conflict::on_paths((self, own), (other, theirs))
-    }
-
     /// Where it names the thing of one of its links.
     pub(super) fn span_of(&self, link: &Link) -> Span {
         self.naming(link)
@@ -69,80 +61,5 @@ impl Node {
 
     fn naming(&self, link: &Link) -> Option<&Attribute> {
         self.declaration.attribute(link.attribute?)
-    }
-}
-
-/// One host's resources, each checked by its kind and against the claims of the others.
-pub struct Prepared {
-    pub(super) catalog: Catalog,
-    pub(super) nodes: Vec<Node>,
-    pub(super) claims: Claims,
-    pub(super) is_ready_made: bool,
-}
-
-impl Prepared {
-    pub fn new(catalog: Catalog, kinds: &Kinds, diagnostics: &mut Vec<Diagnostic>) -> Self {
-        let mut nodes = Vec::with_capacity(catalog.declarations.len());
-        for declaration in &catalog.declarations {
-            let Some(kind) = kinds.get(&declaration.id.kind) else {
-                continue;
-            };
-            let attributes = Attributes::new(declaration, &catalog.host);
-            let resource = match (kind.build)(&attributes) {
-                Ok(resource) => Some(resource.into()),
-                Err(Invalid::Later) => None,
-                Err(Invalid::Error(error)) => {
-                    diagnostics.push(declaration.traced(error));
-                    None
-                }
-            };
-            if declaration.footing == Footing::Firm {
-                let mut links = Links::default();
-                (kind.links)(&attributes, &mut links);
-                let awaited = declaration
-                    .attributes
-                    .iter()
-                    .flat_map(|attribute| attribute.value.awaited_fields())
-                    .collect();
-                nodes.push(Node {
-                    host: catalog.host.clone(),
-                    declaration: declaration.clone(),
-                    kind,
-                    links,
-                    resource,
-                    awaited,
-                });
-            }
-        }
-        let claims = Claims::gather(&nodes);
-        diagnostics.extend(conflict::report(&nodes, &claims));
-        Self {
-            catalog,
-            nodes,
-            claims,
-            is_ready_made: false,
-        }
-    }
-
-    /// Of resources that come from a host's own records, ready-made. They converge in the order given.
-    pub fn ready_made(host: HostName, project: Option<Arc<str>>, nodes: Vec<Node>) -> Self {
-        let declarations = nodes.iter().map(|node| node.declaration.clone()).collect();
-        let catalog = Catalog {
-            host,
-            project,
-            declarations,
-            instances: Default::default(),
-            incomplete: false,
-        };
-        Self {
-            catalog,
-            claims: Claims::gather(&nodes),
-            nodes,
-            is_ready_made: true,
-        }
-    }
-
-    pub fn catalog(&self) -> &Catalog {
-        &self.catalog
     }
 }

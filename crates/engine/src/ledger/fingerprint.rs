@@ -102,7 +102,7 @@ fn short_digest(salt: &str, feed: &dyn Fn(&mut Sha256)) -> u32 {
     u32::from_be_bytes([a, b, c, d])
 }
 
-pub(super) fn blame_states(decision: &mut Decision) {
+pub(super) fn attribute_to_states(decision: &mut Decision) {
     decision
         .changes
         .iter_mut()

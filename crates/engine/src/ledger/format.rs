@@ -7,7 +7,7 @@ use kst_resource::cluster::ClusterRoute;
 use kst_resource::{ContentId, Restatement};
 use serde::{Deserialize, Serialize};
 
-use super::Fingerprint;
+use super::fingerprint::Fingerprint;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Contents {

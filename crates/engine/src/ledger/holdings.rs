@@ -199,13 +199,14 @@ pub(super) fn claims(graph: &Graph, host: &HostGraph, paths: &[PathClaim]) -> BT
             claims.extend((link.claim == Claim::Owns).then(|| all_of(&thing)));
             claims.insert(thing);
         }
-        claims.extend(
-            links
-                .holdings
-                .iter()
-                .filter(|_| keeps)
-                .map(|holding| holding.thing.to_string()),
-        );
+        if keeps {
+            claims.extend(
+                links
+                    .holdings
+                    .iter()
+                    .map(|holding| holding.thing.to_string()),
+            );
+        }
     }
     claims
 }
@@ -275,25 +276,22 @@ impl Held {
     /// A file is known by where it is. Two other things of one name, such as a label in two clusters, differ in what
     /// removes them.
     fn identity(&self) -> (String, String) {
-        let way = self
-            .removal
-            .as_ref()
-            .filter(|_| self.path().is_none())
-            .map(|removal| &removal.attributes);
-        // A package may be named by its resource or by an attribute.
-        let way = way
-            .into_iter()
-            .flatten()
-            .filter(|(name, _)| !["package", "path"].contains(&name.as_str()));
+        let mut selector = BTreeMap::new();
+        if self.path().is_none()
+            && let Some(removal) = &self.removal
+        {
+            // A package may be named by its resource or by an attribute.
+            let attributes = removal.attributes.iter();
+            selector.extend(
+                attributes.filter(|(name, _)| !["package", "path"].contains(&name.as_str())),
+            );
+        }
         let thing = self
             .real
             .as_ref()
             .and_then(|real| self.respelt(real))
             .unwrap_or_else(|| self.thing.clone());
-        (
-            thing,
-            serde_json::to_string(&way.collect::<BTreeMap<_, _>>()).unwrap_or_default(),
-        )
+        (thing, serde_json::to_string(&selector).unwrap_or_default())
     }
 }
 

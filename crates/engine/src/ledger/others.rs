@@ -12,9 +12,10 @@ use kst_world::{
     Role, Touched,
 };
 
+use super::Held;
+use super::folder::Folder;
 use super::format::{Contents, PathUse};
 use super::holdings::all_of;
-use super::{Folder, Held};
 
 /// Asked by the project with this name.
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -1,0 +1,159 @@
+//! The resources of all hosts, with the edges between them.
+
+use std::collections::{HashMap, VecDeque};
+use std::ops::Index;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use kst_core::catalog::{Ensure, Relation};
+use kst_core::{HostName, ResourceRef, Span};
+use kst_resource::Kinds;
+use petgraph::Direction;
+use petgraph::graph::DiGraph;
+use petgraph::visit::EdgeRef;
+
+use super::{Edge, HostGraph, Node, NodeId, Origin, Step, Trigger};
+
+pub struct Graph {
+    pub kinds: Arc<Kinds>,
+    pub(super) inner: DiGraph<Node, Edge>,
+    pub hosts: IndexMap<HostName, HostGraph>,
+    pub(super) by_source: HashMap<NodeId, Vec<Trigger>>,
+    pub(super) by_subscriber: HashMap<NodeId, Vec<Trigger>>,
+}
+
+impl Graph {
+    pub fn node_count(&self) -> usize {
+        self.inner.node_count()
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = NodeId> + use<> {
+        self.inner.node_indices()
+    }
+
+    pub fn find(&self, reference: &ResourceRef) -> Option<NodeId> {
+        self.hosts.get(&reference.host)?.find(&reference.id)
+    }
+
+    /// The resource that a reference names, or all those of the state that it names.
+    pub fn expand(&self, reference: &ResourceRef) -> Option<Vec<NodeId>> {
+        let host = self.hosts.get(&reference.host)?;
+        let ids = match host.catalog.instances.get(&reference.id) {
+            Some(instance) => instance.members.as_slice(),
+            None => std::slice::from_ref(host.positions.get_key_value(&reference.id)?.0),
+        };
+        Some(
+            ids.iter()
+                .filter_map(|id| host.positions.get(id))
+                .map(|position| host.node(*position))
+                .collect(),
+        )
+    }
+
+    /// What must converge before `node`. One resource may appear through several edges.
+    pub fn earlier(&self, node: NodeId) -> impl Iterator<Item = (NodeId, &Edge)> {
+        self.inner
+            .edges_directed(node, Direction::Incoming)
+            .map(|edge| (edge.source(), edge.weight()))
+    }
+
+    pub fn later(&self, node: NodeId) -> impl Iterator<Item = (NodeId, &Edge)> {
+        self.inner
+            .edges_directed(node, Direction::Outgoing)
+            .map(|edge| (edge.target(), edge.weight()))
+    }
+
+    /// The resources named in this one's `run_before`.
+    pub fn runs_before(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        self.later(node)
+            .filter(|(_, edge)| matches!(edge.origin, Origin::Declared(Relation::RunBefore)))
+            .map(|(later, _)| later)
+    }
+
+    /// Who reacts when `source` changes.
+    pub fn subscribers(&self, source: NodeId) -> &[Trigger] {
+        self.by_source.get(&source).map_or(&[], Vec::as_slice)
+    }
+
+    /// What `subscriber` reacts to.
+    pub fn triggers(&self, subscriber: NodeId) -> &[Trigger] {
+        self.by_subscriber
+            .get(&subscriber)
+            .map_or(&[], Vec::as_slice)
+    }
+
+    /// An edge from `first` to `then`, turned round if both are being removed.
+    pub(super) fn oriented(
+        &self,
+        first: NodeId,
+        then: NodeId,
+        origin: Origin,
+        span: Span,
+    ) -> (NodeId, NodeId, Edge) {
+        let absent = |node: NodeId| self[node].declaration.ensure == Ensure::Absent;
+        // Acting ahead of a change means the same for a removal.
+        let ahead = matches!(
+            origin,
+            Origin::Declared(Relation::RunBefore) | Origin::Foresight(_)
+        );
+        let reversed = absent(first) && absent(then) && !ahead;
+        let (from, to) = if reversed {
+            (then, first)
+        } else {
+            (first, then)
+        };
+        (
+            from,
+            to,
+            Edge {
+                origin,
+                span,
+                reversed,
+            },
+        )
+    }
+
+    /// The two ends of each edge.
+    pub(super) fn ends(&self) -> impl Iterator<Item = (NodeId, NodeId)> + Clone {
+        self.inner
+            .raw_edges()
+            .iter()
+            .map(|edge| (edge.source(), edge.target()))
+    }
+
+    /// A shortest chain of one or more edges, through allowed resources only.
+    pub fn route(
+        &self,
+        start: NodeId,
+        goal: NodeId,
+        allowed: impl Fn(NodeId) -> bool,
+    ) -> Option<Vec<Step<'_>>> {
+        let mut reached_by: HashMap<NodeId, Step> = HashMap::new();
+        let mut open = VecDeque::from([start]);
+        while !reached_by.contains_key(&goal) {
+            let node = open.pop_front()?;
+            for (later, edge) in self.later(node) {
+                if allowed(later) && !reached_by.contains_key(&later) {
+                    reached_by.insert(later, (node, later, edge));
+                    open.push_back(later);
+                }
+            }
+        }
+        let mut route = vec![reached_by[&goal]];
+        while let Some(&(from, _, _)) = route.last()
+            && from != start
+        {
+            route.push(reached_by[&from]);
+        }
+        route.reverse();
+        Some(route)
+    }
+}
+
+impl Index<NodeId> for Graph {
+    type Output = Node;
+
+    fn index(&self, node: NodeId) -> &Node {
+        &self.inner[node]
+    }
+}
