@@ -47,7 +47,7 @@ use tokio::task::JoinSet;
 
 pub use batches::Share;
 pub use event::{Event, Listener};
-pub use outcome::{HostOutcome, HostStatus, Outcome, ShownChange, Status};
+pub use outcome::{HostOutcome, HostStatus, Outcome, ShownChange, Status, Timing};
 pub use safety::{Leftovers, OnFailure, Rollback, Safety};
 pub use turns::Peer;
 
@@ -98,10 +98,14 @@ pub trait Surroundings: Send + Sync {
     fn knows(&self, host: &HostName) -> bool;
 }
 
+pub const DEFAULT_PARALLEL: NonZeroUsize = NonZeroUsize::new(16).unwrap();
+
 #[derive(Debug, Clone, Copy)]
 pub struct Pace {
     /// How many hosts work at a time.
     pub jobs: NonZeroUsize,
+    /// How many jobs run side by side on each host.
+    pub parallel: NonZeroUsize,
     pub batch: Option<Share>,
     /// How many hosts may fail before no more are started. With batches the default is none, else all.
     pub max_fail: Option<Share>,

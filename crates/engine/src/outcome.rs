@@ -1,6 +1,8 @@
 //! What became of each resource and host. Secrets have been taken out.
 
-use kst_core::{HostName, ResourceId};
+use std::time::Duration;
+
+use kst_core::{HostName, ResourceId, ResourceRef};
 use kst_host::Digest;
 use kst_resource::Cause;
 
@@ -19,6 +21,18 @@ pub struct HostOutcome {
     /// What was done to take the run back after a failure.
     pub rollback: Option<Vec<Outcome>>,
     pub warnings: Vec<String>,
+    /// Of the resources that ran in a job, in the order in which they ended.
+    pub timings: Vec<Timing>,
+}
+
+/// When a resource's job ran, counted from the start of the run.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Timing {
+    pub id: ResourceId,
+    pub started: Duration,
+    pub finished: Duration,
+    /// What it waited for last, because of an edge, a lock or `--parallel`.
+    pub after: Option<ResourceRef>,
 }
 
 impl HostOutcome {
@@ -52,6 +66,8 @@ pub struct Outcome {
     pub changes: Vec<ShownChange>,
     /// In a plan: why this is only the best guess.
     pub doubt: Option<String>,
+    /// The resources whose unforeseeable changes are at the root of that doubt. Empty if the doubt is its own.
+    pub waits_for: Vec<ResourceRef>,
     /// It was skipped because `at_once` gave its host no turn.
     pub postponed: bool,
     /// In a plan: of all its file operations, which its changes may only count.
@@ -94,6 +110,7 @@ impl Outcome {
             status,
             changes: Vec::new(),
             doubt: None,
+            waits_for: Vec::new(),
             postponed: false,
             digest: None,
             is_lasting: false,

@@ -223,6 +223,7 @@ impl<'a> Tally<'a> {
             leftovers,
             rollback,
             warnings,
+            timings: Vec::new(),
         }
     }
 

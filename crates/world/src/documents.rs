@@ -7,7 +7,7 @@ use kst_core::{AbsPath, ResourceId, locked};
 use kst_edit::{Document, Edit};
 use kst_host::Digest;
 
-use super::{Halt, View};
+use super::Halt;
 
 #[derive(Default)]
 pub struct Documents {
@@ -38,13 +38,13 @@ impl Documents {
             .cloned()
             .unwrap_or_default()
     }
-}
 
-impl View<'_> {
-    /// A file as text to edit, with the digest of its bytes. A missing file is an empty one.
-    pub fn document(&self, path: &AbsPath) -> Result<(Arc<Document>, Digest), Halt> {
-        let bytes = self.read(path)?.unwrap_or_default();
-        let mut latest = locked(&self.world.documents.latest);
+    pub(super) fn decode(
+        &self,
+        path: &AbsPath,
+        bytes: Arc<[u8]>,
+    ) -> Result<(Arc<Document>, Digest), Halt> {
+        let mut latest = locked(&self.latest);
         if let Some(version) = latest
             .get(path)
             .filter(|version| Arc::ptr_eq(&version.bytes, &bytes))

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use kst_host::Op;
 
-use super::store::Slot;
-use super::{Observation, Subject, World};
+use super::cache::{Cache, Slot};
+use super::{Observation, Subject};
 
-pub(super) type Assumption = Box<dyn FnOnce(&mut World) + Send>;
+pub(super) type Assumption = Box<dyn FnOnce(&mut Cache) + Send>;
 
 /// In a converge, whatever is named here is observed again afterwards. In a plan it shapes what later resources see.
 #[derive(Default)]
@@ -32,16 +32,16 @@ impl Effects {
 
     /// For the rest of a plan, this question has this answer. Name its subject in [`Self::refresh`] too.
     pub fn assume<O: Observation>(&mut self, question: O, answer: O::Output) {
-        self.assumptions.push(Box::new(|world| {
-            world.assume(question, Slot::Known(Arc::new(answer)))
+        self.assumptions.push(Box::new(|cache| {
+            cache.assume(question, Slot::Known(Arc::new(answer)))
         }));
     }
 
     /// For the rest of a plan, the answer to this question is not known, for the reason given.
     pub fn obscure<O: Observation>(&mut self, question: O, reason: impl Into<String>) {
         let reason = reason.into();
-        self.assumptions.push(Box::new(|world| {
-            world.assume(question, Slot::Unknown(reason))
+        self.assumptions.push(Box::new(|cache| {
+            cache.assume(question, Slot::Unknown(reason))
         }));
     }
 

@@ -3,23 +3,23 @@
 use kst_core::AbsPath;
 use kst_host::{Answer, Probe};
 
-use super::files::{DigestOf, StatOf};
-use super::store::{Answers, Slot};
-use super::{Failure, HostConnection, Needs, World};
+use super::cache::{Answers, Cache, Slot};
+use super::probes::{DigestOf, StatOf};
+use super::{Failure, HostConnection, Needs};
 
 pub(super) struct Examination(Vec<AbsPath>);
 
 impl Examination {
     /// Takes over the files of which both are needed.
     pub fn take_from(needs: &mut Needs) -> Self {
-        let (mut digests, mut paths) = (
-            needs
-                .of::<DigestOf>()
-                .map(std::mem::take)
-                .unwrap_or_default(),
-            Vec::new(),
-        );
-        if let Some(entries) = needs.of::<StatOf>().filter(|_| !digests.is_empty()) {
+        let mut digests = needs
+            .of::<DigestOf>()
+            .map(std::mem::take)
+            .unwrap_or_default();
+        let mut paths = Vec::new();
+        if !digests.is_empty()
+            && let Some(entries) = needs.of::<StatOf>()
+        {
             entries.retain(
                 |StatOf(path)| match digests.swap_take(&DigestOf(path.clone())) {
                     Some(DigestOf(path)) => {
@@ -45,15 +45,15 @@ impl Examination {
             }
         };
         let answers = connection.probe(probes, unpack).await?;
-        Ok(Box::new(|world: &mut World| {
+        Ok(Box::new(|cache: &mut Cache| {
             let mut digests = Vec::with_capacity(answers.len());
-            world.learn(self.0.into_iter().zip(answers).map(|(path, answer)| {
+            cache.learn(self.0.into_iter().zip(answers).map(|(path, answer)| {
                 let digest = answer.as_ref().ok().and_then(|(_, digest)| *digest);
                 digests
                     .extend(digest.map(|digest| (DigestOf(path.clone()), Slot::from(Ok(digest)))));
                 (StatOf(path), answer.map(|(entries, _)| entries).into())
             }));
-            world.learn(digests);
+            cache.learn(digests);
         }))
     }
 }

@@ -4,6 +4,9 @@ use kst_host::{ErrorKind, HostError, LinkError, Output};
 
 const QUOTED_LINES: usize = 20;
 
+/// One result for each question of a batch, in order; or one failure for them all.
+pub type Fetched<T> = Result<Vec<Result<T, Failure>>, Failure>;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Failure {
     pub kind: FailureKind,
@@ -19,6 +22,8 @@ pub enum FailureKind {
     /// Something did not answer and may yet. A converge asks again until the resource's timeout; a plan says
     /// "may change" if an earlier change could bring it up.
     Transient,
+    /// A unit, an account or a file is not there. The resource waits for the packages that are still to be installed.
+    Missing,
     /// The connection to the host is gone.
     LinkLost,
 }
@@ -35,6 +40,13 @@ impl Failure {
     pub fn transient(message: impl Into<String>) -> Self {
         Self {
             kind: FailureKind::Transient,
+            ..Self::new(message)
+        }
+    }
+
+    pub fn missing(message: impl Into<String>) -> Self {
+        Self {
+            kind: FailureKind::Missing,
             ..Self::new(message)
         }
     }
@@ -95,6 +107,15 @@ pub enum Halt {
 }
 
 impl Halt {
+    /// For where nothing can be waited for.
+    pub fn into_failure(self) -> Failure {
+        match self {
+            Self::Failed(failure) => failure,
+            Self::Unknown(reason) | Self::Waiting(reason) => Failure::new(reason),
+            Self::Need => Failure::new("it cannot be read before it has converged"),
+        }
+    }
+
     pub fn failed(message: impl Into<String>) -> Self {
         Self::Failed(Failure::new(message))
     }

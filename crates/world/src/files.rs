@@ -6,120 +6,13 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
-use kst_core::{AbsPath, limits};
-use kst_host::{
-    Answer, Content, Digest, Entry, Expect, FileKind, Listed, MOST_LINKS, Op, Probe, Reach, Stat,
-};
+use kst_core::AbsPath;
+use kst_edit::Document;
+use kst_host::{Content, Digest, Entry, Expect, FileKind, Listed, MOST_LINKS, Op, Reach, Stat};
 
 use super::overlay::Planned;
-use super::{Action, Fetched, Halt, HostConnection, Observation, Touched, View};
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct StatOf(pub AbsPath);
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct DigestOf(pub AbsPath);
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct BytesOf(AbsPath);
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct ListingOf(AbsPath, Reach);
-
-impl Observation for StatOf {
-    type Output = Vec<Entry>;
-
-    async fn fetch(batch: &[Self], connection: &HostConnection) -> Fetched<Vec<Entry>> {
-        let probes = batch
-            .iter()
-            .map(|Self(path)| Probe::Stat(path.clone()))
-            .collect();
-        connection
-            .probe(probes, |answer| {
-                if let Answer::Entries(entries) = answer {
-                    Some(entries)
-                } else {
-                    None
-                }
-            })
-            .await
-    }
-
-    fn is_stale(&self, touched: &Touched) -> bool {
-        touched.path(&self.0)
-    }
-}
-
-impl Observation for DigestOf {
-    type Output = Digest;
-
-    async fn fetch(batch: &[Self], connection: &HostConnection) -> Fetched<Digest> {
-        let probes = batch
-            .iter()
-            .map(|Self(path)| Probe::Hash(path.clone()))
-            .collect();
-        connection.digests(probes).await
-    }
-
-    fn is_stale(&self, touched: &Touched) -> bool {
-        touched.path(&self.0)
-    }
-}
-
-impl Observation for BytesOf {
-    type Output = Arc<[u8]>;
-
-    async fn fetch(batch: &[Self], connection: &HostConnection) -> Fetched<Arc<[u8]>> {
-        let limit = limits::STRING_BYTES as u64;
-        let probes = batch
-            .iter()
-            .map(|Self(path)| Probe::Read {
-                path: path.clone(),
-                limit,
-            })
-            .collect();
-        connection
-            .probe(probes, |answer| {
-                if let Answer::Bytes(bytes) = answer {
-                    Some(bytes.into())
-                } else {
-                    None
-                }
-            })
-            .await
-    }
-
-    fn is_stale(&self, touched: &Touched) -> bool {
-        touched.path(&self.0)
-    }
-}
-
-impl Observation for ListingOf {
-    type Output = Vec<Listed>;
-
-    async fn fetch(batch: &[Self], connection: &HostConnection) -> Fetched<Vec<Listed>> {
-        let probes = batch
-            .iter()
-            .map(|Self(path, reach)| Probe::Walk {
-                path: path.clone(),
-                reach: *reach,
-            })
-            .collect();
-        connection
-            .probe(probes, |answer| {
-                if let Answer::Listing(listing) = answer {
-                    Some(listing)
-                } else {
-                    None
-                }
-            })
-            .await
-    }
-
-    fn is_stale(&self, touched: &Touched) -> bool {
-        touched.within(&self.0)
-    }
-}
+use super::probes::{BytesOf, DigestOf, ListingOf, StatOf};
+use super::{Action, Halt, Observation, View};
 
 /// Where a path leads.
 #[derive(Debug, Clone)]
@@ -300,6 +193,13 @@ impl<'a> View<'a> {
             }
             Origin::Planned(_) => Err(not_yet_written(path)),
         }
+    }
+
+    /// A file as text to edit, with the digest of its bytes. A missing file is an empty one.
+    pub fn document(&self, path: &AbsPath) -> Result<(Arc<Document>, Digest), Halt> {
+        self.world
+            .documents
+            .decode(path, self.read(path)?.unwrap_or_default())
     }
 
     /// As [`Self::walk`], and also what is below those mount points that `enters` accepts.

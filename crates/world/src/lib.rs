@@ -4,32 +4,39 @@
 //! need and halts the resource; the engine fetches the needs of all resources in one batch and asks again. So a
 //! resource should ask for everything it can *before* its first `?`: each further step costs a round trip.
 
+mod answer;
+mod cache;
 mod connection;
 mod documents;
 mod effects;
 mod examination;
 mod failure;
 mod files;
+mod forecast;
+mod lock;
 mod observation;
 mod overlay;
 mod owners;
+mod probes;
 mod record;
-mod store;
 mod task;
 mod touched;
 mod view;
+mod world;
 
+pub use cache::Needs;
 pub use connection::{HostConnection, Shared};
 pub use documents::Documents;
 pub use effects::Effects;
-pub use failure::{Failure, FailureKind, Halt};
+pub use failure::{Failure, FailureKind, Fetched, Halt};
 pub use files::Resolved;
-pub use observation::{Fetched, Observation};
+pub use lock::Lock;
+pub use observation::Observation;
 pub use owners::{
     AtLink, Index, Management, Owner, Owners, OwnersBelow, PathClaim, Place, Presence, Role,
 };
 pub use record::{Record, Stored, write_private};
-pub use store::{Needs, World};
 pub use task::{Action, Task};
 pub use touched::{Subject, Touched};
 pub use view::{Copied, Entropy, Neighbours, NoNeighbours, Purpose, View, random_salt};
+pub use world::{Lacking, World};

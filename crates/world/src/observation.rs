@@ -3,10 +3,7 @@
 use std::future::Future;
 use std::hash::Hash;
 
-use super::{Failure, HostConnection, Touched};
-
-/// One result for each question of a batch, in order; or one failure for them all.
-pub type Fetched<T> = Result<Vec<Result<T, Failure>>, Failure>;
+use super::{Fetched, HostConnection, Touched};
 
 /// The value is the question, and the key under which its answer is kept. Fetching must change nothing on the host.
 ///

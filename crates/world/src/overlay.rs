@@ -4,11 +4,10 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use kst_core::AbsPath;
-use kst_host::{Content, Entry, FileKind, Listed, Op, Permissions, Reach, Stat};
+use kst_host::{Account, Content, Entry, FileKind, Listed, Op, Permissions, Reach, Stat};
 
-use super::World;
-use super::files::StatOf;
-use super::store::Slot;
+use super::cache::{Cache, Slot};
+use super::probes::StatOf;
 
 #[derive(Clone)]
 pub(super) enum Planned {
@@ -61,12 +60,13 @@ impl Overlay {
         match self.planned.get(path) {
             Some(Planned::New { stat, .. } | Planned::Adjusted(stat)) => Some(stat.clone()),
             Some(Planned::Gone) => None,
-            None => observed
-                .filter(|_| {
-                    self.above(path)
-                        .all(|(_, planned)| matches!(planned, Planned::Adjusted(_)))
-                })
-                .cloned(),
+            None if self
+                .above(path)
+                .all(|(_, planned)| matches!(planned, Planned::Adjusted(_))) =>
+            {
+                observed.cloned()
+            }
+            None => None,
         }
     }
 
@@ -123,10 +123,10 @@ impl Overlay {
                 continue;
             }
             if reach != Reach::Children || rest.components().count() == 1 {
-                let digest = content
-                    .as_ref()
-                    .filter(|_| reach == Reach::HashedTree)
-                    .and_then(Content::digest);
+                let digest = match content {
+                    Some(content) if reach == Reach::HashedTree => content.digest(),
+                    _ => None,
+                };
                 let is_mount = mount_points.contains(&&path);
                 listing.insert(
                     path.clone(),
@@ -165,122 +165,120 @@ impl Overlay {
         }
         self.planned.insert(path, planned);
     }
-}
-
-/// The entry as far as it is known without asking the host.
-fn known(world: &World, path: &AbsPath) -> Option<Entry> {
-    let path = world.overlay.redirect(path).unwrap_or_else(|| path.clone());
-    match world
-        .table::<StatOf>()
-        .and_then(|table| table.observed.get(&StatOf(path.clone())))
-    {
-        Some(Slot::Known(entries)) => entries.first().map(|entry| world.overlay.over(entry)),
-        _ if world.overlay.get(&path).is_some()
-            || world
-                .overlay
-                .above(&path)
-                .any(|(_, planned)| !matches!(planned, Planned::Adjusted(_))) =>
-        {
-            Some(world.overlay.over(&Entry { path, stat: None }))
+    /// The entry as far as it is known without asking the host.
+    fn known(&self, cache: &Cache, path: &AbsPath) -> Option<Entry> {
+        let path = self.redirect(path).unwrap_or_else(|| path.clone());
+        match cache.observed(&StatOf(path.clone())) {
+            Some(Slot::Known(entries)) => entries.first().map(|entry| self.over(entry)),
+            _ if self.get(&path).is_some()
+                || self
+                    .above(&path)
+                    .any(|(_, planned)| !matches!(planned, Planned::Adjusted(_))) =>
+            {
+                Some(self.over(&Entry { path, stat: None }))
+            }
+            _ => None,
         }
-        _ => None,
     }
-}
 
-pub(super) fn foresee(world: &mut World, op: &Op) {
-    let Some(spelt) = op.path() else { return };
-    let seen = known(world, spelt);
-    let was_seen = seen.is_some();
-    let Entry {
-        path,
-        stat: current,
-    } = seen.unwrap_or(Entry {
-        path: spelt.clone(),
-        stat: None,
-    });
-    let (uid, gid) = (world.account.uid, world.account.gid);
-    let fresh = |kind, mode| Stat {
-        kind,
-        mode,
-        uid,
-        gid,
-        size: 0,
-    };
-    let permitted = |stat: Stat, permissions: &Permissions| Stat {
-        uid: permissions.uid.unwrap_or(stat.uid),
-        gid: permissions.gid.unwrap_or(stat.gid),
-        mode: permissions.mode.unwrap_or(stat.mode),
-        ..stat
-    };
-    let planned = match (op, current) {
-        (
-            Op::Write {
-                content,
-                permissions,
-                ..
-            },
-            current,
-        ) => {
-            let replaced = current
-                .filter(|stat| stat.kind == FileKind::File)
-                .unwrap_or(fresh(FileKind::File, 0o644));
-            Planned::New {
-                stat: Stat {
-                    size: content.size(),
-                    ..permitted(replaced, permissions)
+    pub fn foresee(&mut self, cache: &Cache, account: &Account, op: &Op) {
+        let Some(spelt) = op.path() else { return };
+        let seen = self.known(cache, spelt);
+        let was_seen = seen.is_some();
+        let Entry {
+            path,
+            stat: current,
+        } = seen.unwrap_or(Entry {
+            path: spelt.clone(),
+            stat: None,
+        });
+        let (uid, gid) = (account.uid, account.gid);
+        let fresh = |kind, mode| Stat {
+            kind,
+            mode,
+            uid,
+            gid,
+            size: 0,
+        };
+        let permitted = |stat: Stat, permissions: &Permissions| Stat {
+            uid: permissions.uid.unwrap_or(stat.uid),
+            gid: permissions.gid.unwrap_or(stat.gid),
+            mode: permissions.mode.unwrap_or(stat.mode),
+            ..stat
+        };
+        let planned = match (op, current) {
+            (
+                Op::Write {
+                    content,
+                    permissions,
+                    ..
                 },
-                content: Some(content.clone()),
+                current,
+            ) => {
+                let replaced = current
+                    .filter(|stat| stat.kind == FileKind::File)
+                    .unwrap_or(fresh(FileKind::File, 0o644));
+                Planned::New {
+                    stat: Stat {
+                        size: content.size(),
+                        ..permitted(replaced, permissions)
+                    },
+                    content: Some(content.clone()),
+                }
             }
-        }
-        (
-            Op::MakeDir { permissions, .. } | Op::SetPermissions { permissions, .. },
-            Some(current),
-        ) => {
-            let stat = permitted(current, permissions);
-            match world.overlay.planned.get_mut(&path) {
-                Some(Planned::New { stat: planned, .. }) => *planned = stat,
-                _ => _ = world.overlay.planned.insert(path, Planned::Adjusted(stat)),
-            }
-            return;
-        }
-        (Op::MakeDir { permissions, .. }, None) => {
-            let stat = permitted(fresh(FileKind::Directory, 0o755), permissions);
-            if !was_seen {
-                // It may be there already, with things in it.
-                world.overlay.planned.insert(path, Planned::Adjusted(stat));
+            (
+                Op::MakeDir { permissions, .. } | Op::SetPermissions { permissions, .. },
+                Some(current),
+            ) => {
+                let stat = permitted(current, permissions);
+                match self.planned.get_mut(&path) {
+                    Some(Planned::New { stat: planned, .. }) => *planned = stat,
+                    _ => _ = self.planned.insert(path, Planned::Adjusted(stat)),
+                }
                 return;
             }
-            Planned::New {
-                stat,
+            (Op::MakeDir { permissions, .. }, None) => {
+                let stat = permitted(fresh(FileKind::Directory, 0o755), permissions);
+                if !was_seen {
+                    // It may be there already, with things in it.
+                    self.planned.insert(path, Planned::Adjusted(stat));
+                    return;
+                }
+                Planned::New {
+                    stat,
+                    content: None,
+                }
+            }
+            (Op::Symlink { target, .. }, _) => Planned::New {
+                stat: fresh(
+                    FileKind::Symlink {
+                        target: target.clone(),
+                    },
+                    0o777,
+                ),
                 content: None,
+            },
+            (Op::Remove { .. } | Op::RemoveTree { .. }, _) => Planned::Gone,
+            _ => return,
+        };
+        if matches!(planned, Planned::New { .. }) {
+            let missing: Vec<_> = path
+                .ancestors()
+                .take_while(|parent| {
+                    self.known(cache, parent)
+                        .is_some_and(|entry| entry.stat.is_none())
+                })
+                .collect();
+            for parent in missing {
+                self.planned.insert(
+                    parent,
+                    Planned::New {
+                        stat: fresh(FileKind::Directory, 0o755),
+                        content: None,
+                    },
+                );
             }
         }
-        (Op::Symlink { target, .. }, _) => Planned::New {
-            stat: fresh(
-                FileKind::Symlink {
-                    target: target.clone(),
-                },
-                0o777,
-            ),
-            content: None,
-        },
-        (Op::Remove { .. } | Op::RemoveTree { .. }, _) => Planned::Gone,
-        _ => return,
-    };
-    if matches!(planned, Planned::New { .. }) {
-        let missing: Vec<_> = path
-            .ancestors()
-            .take_while(|parent| known(world, parent).is_some_and(|entry| entry.stat.is_none()))
-            .collect();
-        for parent in missing {
-            world.overlay.planned.insert(
-                parent,
-                Planned::New {
-                    stat: fresh(FileKind::Directory, 0o755),
-                    content: None,
-                },
-            );
-        }
+        self.replace(path, planned);
     }
-    world.overlay.replace(path, planned);
 }

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use kst_core::{AbsPath, limits};
+use kst_core::{AbsPath, ResourceId, limits};
 use kst_host::{Answer, Content, Digest, ErrorKind, Expect, HostError, Op, Permissions, Probe};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -160,5 +160,17 @@ pub fn write_private(path: AbsPath, content: Content) -> Op {
         permissions,
         expect: Expect::Anything,
         validate: None,
+    }
+}
+
+impl View<'_> {
+    /// Where a resource may keep a record of its own, apart from one of the same name in another project.
+    pub fn record<T: Serialize + DeserializeOwned>(&self, resource: &ResourceId) -> Record<T> {
+        let key = format!(
+            "{}\n{}",
+            self.neighbours.project().unwrap_or_default(),
+            resource.name
+        );
+        Record::new(self.state_dir(), &resource.kind, key)
     }
 }

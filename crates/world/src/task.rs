@@ -51,6 +51,17 @@ pub trait Task: Any + Send + Sync {
         live: OutputSink<'_>,
     ) -> Result<(), Failure>;
 
+    /// Performs this task, and in the same go as many of those that follow it in its job as it can. Gives one result
+    /// for each that was begun, and stops at the first failure.
+    async fn perform_with(
+        &self,
+        _following: &[&dyn Task],
+        connection: &HostConnection,
+        live: OutputSink<'_>,
+    ) -> Vec<Result<(), Failure>> {
+        vec![self.perform(connection, live).await]
+    }
+
     /// What performing it changes, whether or not it succeeds.
     fn effects(&self, effects: &mut Effects);
 

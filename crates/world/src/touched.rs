@@ -41,6 +41,16 @@ impl Touched {
         }
     }
 
+    pub fn merge(&mut self, other: Self) {
+        self.everything |= other.everything;
+        self.topics.extend(other.topics);
+        for (topic, keys) in other.things {
+            self.things.entry(topic).or_default().extend(keys);
+        }
+        self.paths.extend(other.paths);
+        self.trees.extend(other.trees);
+    }
+
     pub fn everything(&self) -> bool {
         self.everything
     }

@@ -6,12 +6,11 @@ use kst_core::catalog::Ensure;
 use kst_core::value::Value;
 use kst_core::{AbsPath, ResourceId, ResourceRef};
 use kst_host::Account;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use time::OffsetDateTime;
 
-use super::store::Slot;
-use super::{Failure, Halt, Management, Needs, Observation, Record, Touched, World};
+use super::cache::Slot;
+use super::forecast::Forecast;
+use super::{Failure, Halt, Management, Needs, Observation, Touched, World};
 
 /// What only the engine knows: the other resources of the run. The defaults are for a resource outside any graph.
 pub trait Neighbours {
@@ -100,6 +99,7 @@ pub struct View<'a> {
     now: OnceCell<OffsetDateTime>,
     purpose: Purpose,
     uncertain: Cell<bool>,
+    cause: OnceCell<Option<ResourceRef>>,
     wanted_entropy: Cell<bool>,
     pub(super) asked_for_owners: Cell<bool>,
     pub(super) asked_for_protection: Cell<bool>,
@@ -124,6 +124,7 @@ impl<'a> View<'a> {
             now,
             purpose,
             uncertain,
+            cause: OnceCell::new(),
             wanted_entropy,
             asked_for_owners,
             asked_for_protection,
@@ -150,14 +151,16 @@ impl<'a> View<'a> {
     pub(super) fn observe_unless<O: Observation>(
         &self,
         question: O,
-        doubts: &Touched,
+        doubts: &Forecast,
     ) -> Result<&'a O::Output, Halt> {
-        let table = self.world.table::<O>();
+        let table = self.world.cache.table::<O>();
         let assumed = table.and_then(|table| table.assumed.get(&question));
-        if doubts.everything()
-            || assumed.is_none() && doubts.anything() && question.is_stale(doubts)
+        let is_stale = |touched: &Touched| question.is_stale(touched);
+        if doubts.all.everything()
+            || assumed.is_none() && doubts.all.anything() && is_stale(&doubts.all)
         {
             self.doubt();
+            self.cause.get_or_init(|| doubts.cause(is_stale).cloned());
         }
         let slot = assumed.or_else(|| table?.observed.get(&question));
         if slot.is_none() || self.purpose == Purpose::Trace {
@@ -172,11 +175,7 @@ impl<'a> View<'a> {
 
     /// Asks now for what will be needed further on, so that it shares this round trip.
     pub fn prefetch<O: Observation>(&self, question: O) {
-        if !self
-            .world
-            .table::<O>()
-            .is_some_and(|table| table.observed.contains_key(&question))
-        {
+        if self.world.cache.observed(&question).is_none() {
             self.needs.borrow_mut().add(question);
         }
     }
@@ -194,7 +193,7 @@ impl<'a> View<'a> {
     }
 
     /// The resources named in the attribute `trigger` whose change, in this run or an earlier one, this resource has
-    /// not yet reacted to. The engine clears the debt when this resource succeeds.
+    /// not yet reacted to. The engine clears that when this resource succeeds.
     pub fn owed(&self, trigger: &str) -> Result<Vec<String>, Halt> {
         self.neighbours.owed(self, trigger)
     }
@@ -211,7 +210,7 @@ impl<'a> View<'a> {
 
     /// Whether a change that is planned, but not made, fits `test`. Never so in a converge that is about to run a task.
     pub fn expects(&self, test: impl FnOnce(&Touched) -> bool) -> bool {
-        test(&self.world.planned)
+        test(&self.world.planned.all)
     }
 
     /// Marks the decision as "may change" in a plan.
@@ -238,14 +237,9 @@ impl<'a> View<'a> {
         &self.world.state_dir
     }
 
-    /// Where a resource may keep a record of its own, apart from one of the same name in another project.
-    pub fn record<T: Serialize + DeserializeOwned>(&self, resource: &ResourceId) -> Record<T> {
-        let key = format!(
-            "{}\n{}",
-            self.neighbours.project().unwrap_or_default(),
-            resource.name
-        );
-        Record::new(self.state_dir(), &resource.kind, key)
+    /// The resource whose planned change first made an answer uncertain.
+    pub fn cause_of_doubt(&self) -> Option<ResourceRef> {
+        self.cause.get().cloned().flatten()
     }
 
     pub fn is_uncertain(&self) -> bool {

@@ -126,6 +126,7 @@ impl Session {
             held_back: self.held_back.clone(),
             selection: Arc::new(Selection::all(&self.graph)),
             pace: Pace {
+                parallel: kst_engine::DEFAULT_PARALLEL,
                 jobs: self.jobs,
                 batch: None,
                 max_fail: None,

@@ -110,3 +110,22 @@ pub enum AtLink {
     /// The owner makes the path a link to this target. Other claims are resolved as they will be after that.
     Point(String),
 }
+
+/// How a path stands to the *other* resources of its host. The stronger say is the greater.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Management {
+    None,
+    /// One of them manages or edits something that is below it or is reached through it.
+    Below,
+    /// They only edit this very path or set its permissions, and leave the rest of its content open.
+    Partly,
+    /// One of them manages this very path.
+    Itself,
+}
+
+impl Management {
+    /// Whether another resource has a say in this very path.
+    pub fn is_claimed(self) -> bool {
+        self >= Self::Partly
+    }
+}

@@ -1,12 +1,23 @@
 //! Claims, by the real paths that they come to.
 
+use std::sync::{Arc, OnceLock};
+
 use foldhash::{HashMap, HashSet};
 use kst_core::AbsPath;
 use kst_host::Mounts;
 
-use super::resolver::{Resolver, Route};
+use super::resolver::{Resolver, Route, StatFn};
 use super::{AtLink, PathClaim, Role};
-use crate::{Halt, View};
+use crate::Halt;
+
+/// The resolved claims of a host, as far as they have been needed since it last changed.
+#[derive(Clone, Default)]
+pub struct Owners {
+    /// The paths that the resources of the run declare.
+    pub declared: OnceLock<Arc<Index>>,
+    /// What else must not be removed: the members of trees, the paths of other projects, and the files of CAs.
+    pub protected: OnceLock<Arc<Index>>,
+}
 
 /// One real path that a claim bears on.
 pub struct Place<'a> {
@@ -36,14 +47,14 @@ pub struct Index {
 }
 
 impl Index {
-    pub fn resolve(
-        view: &View,
+    pub(super) fn resolve(
+        stat: StatFn<'_>,
         mounts: Result<&Mounts, Halt>,
         claims: Vec<PathClaim>,
     ) -> Result<Self, Halt> {
         let is_member = |claim: &&PathClaim| matches!(claim.role, Role::Member { .. });
         let mut resolver = Resolver::new(
-            view,
+            stat,
             claims
                 .iter()
                 .filter(|it| !is_member(it))

@@ -4,10 +4,12 @@ use std::path::Path;
 
 use foldhash::HashMap;
 use kst_core::AbsPath;
-use kst_host::MOST_LINKS;
+use kst_host::{Entry, MOST_LINKS};
 
-use crate::files::StatOf;
-use crate::{Halt, View};
+use crate::Halt;
+
+/// Gives a path's entry, and those that it leads to.
+pub(super) type StatFn<'a> = &'a dyn Fn(&AbsPath) -> Result<&'a Vec<Entry>, Halt>;
 
 /// Where a path leads, and the symlinks on the way.
 #[derive(Clone)]
@@ -17,7 +19,7 @@ pub(super) struct Route {
 }
 
 pub(super) struct Resolver<'a> {
-    view: &'a View<'a>,
+    stat: StatFn<'a>,
     /// By real path, the target of each entry that the host has told of, if it is a link.
     observed: HashMap<AbsPath, Option<String>>,
     declared: HashMap<AbsPath, String>,
@@ -28,10 +30,10 @@ pub(super) struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     /// Asks for all the paths and their directories at once. Only a link inside another's target takes a further trip.
-    pub fn new<'p>(view: &'a View<'a>, paths: impl Iterator<Item = &'p AbsPath>) -> Self {
+    pub fn new<'p>(stat: StatFn<'a>, paths: impl Iterator<Item = &'p AbsPath>) -> Self {
         let (observed, declared, directories) = Default::default();
         let mut resolver = Self {
-            view,
+            stat,
             observed,
             declared,
             directories,
@@ -130,7 +132,7 @@ impl<'a> Resolver<'a> {
 
     /// What cannot be looked at is taken as it is spelt: kst could not remove it either.
     fn ask(&mut self, path: &AbsPath) {
-        match self.view.observe(StatOf(path.clone())) {
+        match (self.stat)(path) {
             Ok(entries) => {
                 for entry in entries {
                     let target = entry.stat.as_ref().and_then(|stat| stat.link_target());
