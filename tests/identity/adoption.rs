@@ -111,13 +111,13 @@ fn from_kubeadm() {
     host.sh("rm /etc/kubernetes/pki/apiserver.crt /etc/kubernetes/pki/admin.certificate");
     settle(&project, "master");
     // kubeadm checks what it finds against what it would have made.
-    let verdict = host.sh(
+    let assessment = host.sh(
         r#"export PATH=$PATH:/opt/lab/bin
         options="--kubernetes-version $(kubeadm version -o short | cut -d- -f1) --apiserver-advertise-address 10.77.0.11"
         kubeadm init phase certs apiserver $options; kubeadm init phase kubeconfig admin $options"#,
     );
     assert_has(
-        &verdict,
+        &assessment,
         &[
             "Using existing apiserver certificate",
             "Using existing kubeconfig",

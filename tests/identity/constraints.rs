@@ -48,16 +48,16 @@ fn openssl_accepts(project: &Project, (common_name, names): Leaf) -> bool {
     } else {
         format!("-addext 'subjectAltName={names}'")
     };
-    let verdict = project.sh(&format!(
+    let assessment = project.sh(&format!(
         "openssl req -config /dev/null -x509 -CA ca.crt -CAkey ca.key -newkey ed25519 -nodes -keyout /dev/null \
            -subj '{subject}' {names} -out own.pem
          openssl verify -CAfile ca.crt own.pem 2>&1 || true"
     ));
     assert!(
-        verdict.contains(": OK") || verdict.contains("subtree violation"),
-        "{verdict}"
+        assessment.contains(": OK") || assessment.contains("subtree violation"),
+        "{assessment}"
     );
-    verdict.contains(": OK")
+    assessment.contains(": OK")
 }
 
 #[test]

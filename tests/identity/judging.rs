@@ -44,9 +44,9 @@ impl Issued {
         Self::under_ca_of(DAY * 900)
     }
 
-    fn judge(&self, signer: Signer<'_>, at: Timestamp) -> Verdict {
+    fn assess(&self, signer: Signer<'_>, at: Timestamp) -> Assessment {
         self.profile
-            .judge(
+            .assess(
                 Some(self.cert.as_bytes()),
                 Some(self.key.as_bytes()),
                 signer,
@@ -56,7 +56,7 @@ impl Issued {
     }
 
     fn reasons_at(&self, at: Timestamp) -> Vec<String> {
-        let differences = self.judge(Signer::Authority(&self.ca), at).differences;
+        let differences = self.assess(Signer::Authority(&self.ca), at).differences;
         differences
             .iter()
             .map(|difference| format!("{}: {}", difference.attribute, difference.reason))
@@ -127,7 +127,7 @@ fn what_is_not_declared_is_inherited_only_from_a_genuine_certificate() {
     let mut issued = Issued::new();
     (issued.profile.organizations, issued.profile.dns) = (None, None);
     let inherited = |issued: &Issued, ca: &Bundle| {
-        let identity = issued.judge(Signer::Authority(ca), now()).identity;
+        let identity = issued.assess(Signer::Authority(ca), now()).identity;
         (
             identity.subject.organizations().len(),
             identity.names.dns.len(),
@@ -165,9 +165,14 @@ fn renewal_is_due_when_a_third_is_left() {
 #[test]
 fn a_renewal_that_gains_nothing_is_a_warning() {
     let issued = Issued::under_ca_of(DAY * 20);
-    let verdict = issued.judge(Signer::Authority(&issued.ca), now());
-    assert_eq!(verdict.differences, []);
-    assert!(verdict.warning.unwrap().contains("the CA `root` ends on"));
+    let assessment = issued.assess(Signer::Authority(&issued.ca), now());
+    assert_eq!(assessment.differences, []);
+    assert!(
+        assessment
+            .warning
+            .unwrap()
+            .contains("the CA `root` ends on")
+    );
 }
 
 #[test]
@@ -176,7 +181,7 @@ fn the_margin_shrinks_with_what_an_outside_signer_grants() {
     issued.profile.lifetime = Lifetime::of(DAY * 900);
     let is_due = |days| {
         !issued
-            .judge(Signer::External(None), now().plus(DAY * days))
+            .assess(Signer::External(None), now().plus(DAY * days))
             .differences
             .is_empty()
     };

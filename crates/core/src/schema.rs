@@ -19,6 +19,10 @@ pub struct Schema {
     pub fields: Vec<FieldSchema>,
     /// Sets of attributes of which at most one may be given.
     pub exclusive: Vec<&'static [&'static str]>,
+    /// Whether a resource keeps a record of what it has put into the directory that it is named after.
+    pub records_members: bool,
+    /// Whether what a prune removes of it is in a cluster, where other hosts may declare it too.
+    pub lives_in_cluster: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -27,6 +31,10 @@ pub struct AttributeSchema {
     pub ty: Type,
     pub presence: Presence,
     pub doc: &'static str,
+    /// Whether it says which thing is meant, so that a secret in it hides the thing's name. Every path does.
+    pub is_identifying: bool,
+    /// Whether a host's record may hand it back, for a rollback or a prune.
+    pub is_recordable: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,6 +74,8 @@ impl Schema {
             attributes: Vec::new(),
             fields: Vec::new(),
             exclusive: Vec::new(),
+            records_members: false,
+            lives_in_cluster: false,
         }
     }
 
@@ -92,11 +102,44 @@ impl Schema {
     fn with(mut self, name: &'static str, ty: Type, presence: Presence, doc: &'static str) -> Self {
         self.attributes.push(AttributeSchema {
             name,
+            is_identifying: ty == Type::Path,
+            is_recordable: false,
             ty,
             presence,
             doc,
         });
         self
+    }
+
+    /// Sets [`AttributeSchema::is_identifying`] of the attribute before.
+    pub fn identifying(mut self) -> Self {
+        if let Some(last) = self.attributes.last_mut() {
+            last.is_identifying = true;
+        }
+        self
+    }
+
+    /// Sets [`AttributeSchema::is_recordable`] of the attribute before, which must not make the controller read a file
+    /// or fetch a URL.
+    pub fn recordable(mut self) -> Self {
+        if let Some(last) = self.attributes.last_mut() {
+            last.is_recordable = true;
+        }
+        self
+    }
+
+    pub fn recording_members(self) -> Self {
+        Self {
+            records_members: true,
+            ..self
+        }
+    }
+
+    pub fn in_cluster(self) -> Self {
+        Self {
+            lives_in_cluster: true,
+            ..self
+        }
     }
 
     /// Adds attributes that several kinds share.

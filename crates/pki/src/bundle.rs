@@ -1,6 +1,5 @@
 //! The certificates of one file: a holder's own, then its chain or whatever else is trusted with it.
 
-use super::memo::Memo;
 use super::{Certificate, Error, Identity, PublicKey, Role, Timestamp, Usage, armor, certificate};
 
 /// No verifier follows a longer chain, and a host's file must not keep the controller busy.
@@ -27,11 +26,7 @@ impl From<Certificate> for Bundle {
 
 impl Bundle {
     pub fn from_pem(text: impl AsRef<[u8]>) -> Result<Self, Error> {
-        static BUNDLES: Memo<Bundle> = Memo::new();
-        BUNDLES.get_or_read(text.as_ref(), Self::read)
-    }
-
-    fn read(text: &[u8]) -> Result<Self, Error> {
+        let text = text.as_ref();
         let blocks = armor::blocks(text, "certificate", |label| label == certificate::LABEL)?;
         if blocks.len() > MOST_CERTIFICATES {
             return Err(Error::TooMany(MOST_CERTIFICATES));

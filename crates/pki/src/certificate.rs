@@ -12,7 +12,7 @@ use x509_parser::prelude::FromDer;
 use x509_parser::x509::X509Version;
 
 use super::constraints::NameConstraints;
-use super::{Error, Identity, PublicKey, Subject, Timestamp, armor};
+use super::{Error, Identity, PublicKey, Role, Subject, Timestamp, armor};
 
 pub(super) const LABEL: &str = "CERTIFICATE";
 
@@ -38,15 +38,6 @@ pub struct Contents {
     issuer_serial: Option<Vec<u8>>,
     /// The DER of the key that its signature has been verified with.
     signed_with: OnceLock<Vec<u8>>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    Leaf,
-    Authority {
-        /// How many CAs may stand below it.
-        path_length: Option<u32>,
-    },
 }
 
 impl Deref for Certificate {

@@ -11,7 +11,6 @@ use x509_parser::prelude::FromDer;
 use x509_parser::public_key::PublicKey as ParsedKey;
 use x509_parser::x509::SubjectPublicKeyInfo;
 
-use super::memo::Memo;
 use super::{Algorithm, Error, armor};
 
 #[derive(Clone)]
@@ -43,11 +42,7 @@ impl PrivateKey {
 
     /// Reads the first key in PKCS#1, SEC1 or PKCS#8 form.
     pub fn from_pem(text: impl AsRef<[u8]>) -> Result<Self, Error> {
-        static KEYS: Memo<PrivateKey> = Memo::new();
-        KEYS.get_or_read(text.as_ref(), Self::read)
-    }
-
-    fn read(text: &[u8]) -> Result<Self, Error> {
+        let text = text.as_ref();
         let block =
             armor::first_block(text, "private key", |label| label.ends_with("PRIVATE KEY"))?;
         if block.tag().starts_with("ENCRYPTED") || block.headers().get("Proc-Type").is_some() {

@@ -4,29 +4,31 @@
 
 mod algorithm;
 mod armor;
+mod assess;
 mod bundle;
 mod certificate;
 mod constraints;
 mod der;
 mod identity;
 mod issue;
-mod judge;
 mod key;
-mod memo;
+
 mod remainder;
 mod request;
+mod role;
 mod subject;
 mod timestamp;
 
 pub use algorithm::Algorithm;
+pub use assess::{Assessment, Difference, KeyChoice, Lifetime, Profile, Signer};
 pub use bundle::Bundle;
-pub use certificate::{Certificate, Role};
+pub use certificate::Certificate;
 pub use identity::{AltNames, Identity, InvalidName, Usage, check_dns_name, check_uri};
 pub use issue::{Issuer, Template, self_signed};
-pub use judge::{Difference, KeyChoice, Lifetime, Profile, Signer, Verdict};
 pub use key::{PrivateKey, PublicKey};
 pub use remainder::{Part, Remainder};
 pub use request::SigningRequest;
+pub use role::Role;
 pub use subject::Subject;
 pub use timestamp::Timestamp;
 

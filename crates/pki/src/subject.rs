@@ -124,7 +124,10 @@ impl Subject {
     /// None unless there is exactly one: programs disagree on which of several counts.
     pub fn common_name(&self) -> Option<String> {
         let mut names = self.texts(COMMON_NAME);
-        names.next().filter(|_| names.next().is_none())
+        match (names.next(), names.next()) {
+            (only, None) => only,
+            _ => None,
+        }
     }
 
     /// The common name, if it has the form of a host's name with a domain.

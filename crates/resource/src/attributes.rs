@@ -188,3 +188,11 @@ impl<'a> Attributes<'a> {
         Diagnostic::error(message).label(self.declaration.span, "declared here")
     }
 }
+
+/// Whether a secret says which thing a resource is about, and not only what that thing holds.
+pub fn has_secret_names(declaration: &Declaration) -> bool {
+    declaration.attributes.iter().any(|attribute| {
+        let schema = declaration.schema.attribute(attribute.name);
+        attribute.value.holds_secret() && schema.is_some_and(|schema| schema.is_identifying)
+    })
+}

@@ -17,6 +17,8 @@ pub struct Decision {
     pub actions: Vec<Action>,
     pub warnings: Vec<String>,
     pub turn: Turn,
+    /// The thing is missing and wanted, so it is there afterwards whatever earlier changes do. A plan has no doubt of it.
+    pub is_certain: bool,
     /// Set where deciding again would only repeat the actions, as for a command that always runs.
     pub unverifiable: bool,
     /// Reports the resource as skipped, for this reason, without holding up its dependents.
@@ -53,6 +55,12 @@ impl Decision {
 
     pub fn change(&mut self, change: Change) {
         self.changes.push(change);
+    }
+
+    /// Reports that the thing is missing and will be made.
+    pub fn create(&mut self) {
+        self.change(Change::created());
+        self.is_certain = true;
     }
 
     pub fn op(&mut self, op: Op) {

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use kst_core::AbsPath;
+use kst_world::Lock;
 
 use super::Restatement;
 use crate::cluster::Locate;
@@ -95,6 +96,9 @@ pub struct Links {
     pub holdings: Vec<Holding>,
     /// Attributes whose references it reacts to.
     pub triggers: Vec<&'static str>,
+    /// Besides the paths that it claims, all that its changes can collide with. A resource that says so runs beside
+    /// others; one that does not has the whole host, unless it only writes files.
+    pub locks: Option<Vec<Lock>>,
     /// Set by a resource that keeps something in a cluster.
     pub locate: Option<Locate>,
     /// What it sets inside its things in a cluster, and another resource could hold by itself, such as a label.
@@ -143,6 +147,11 @@ impl Links {
         };
         self.holdings
             .extend(thing.map(Into::into).zip(removal).map(holding));
+    }
+
+    /// Adds to [`Self::locks`].
+    pub fn lock(&mut self, locks: impl IntoIterator<Item = Lock>) {
+        self.locks.get_or_insert_default().extend(locks);
     }
 
     /// A thing that is never pruned, for this reason.

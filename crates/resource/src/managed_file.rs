@@ -125,7 +125,7 @@ impl ManagedFile {
             return self.permit(view, target, decision);
         }
         if current.is_none() {
-            decision.change(Change::created());
+            decision.create();
         }
         let (from, to) = (
             current.map_or(Value::Null, short),

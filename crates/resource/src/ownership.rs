@@ -4,8 +4,8 @@ use kst_core::schema::Schema;
 use kst_core::value::{Type, Value};
 use kst_core::{ModeSpec, ModeTarget};
 use kst_host::{Permissions, Stat};
-use kst_system::accounts::{GroupOf, UserOf};
-use kst_world::{Halt, View};
+use kst_system::accounts::{GroupOf, UserOf, unassigned_id};
+use kst_world::{Failure, Halt, Touched, View};
 
 use super::{Attributes, Change, Claim, FromValue, Invalid, Links, Thing};
 
@@ -99,11 +99,14 @@ impl Role {
             Some(Principal::Name(name)) if name == "root" => Ok(Some(0)),
             Some(Principal::Name(name)) => match self.look_up(view, name.clone())? {
                 Some((_, id)) => Ok(Some(id)),
+                // A package or a command that comes first may make it.
+                None if view.expects(Touched::everything) => Ok(Some(unassigned_id(name))),
                 None => {
                     let sort = self.sort();
-                    Err(Halt::failed(format!(
+                    let message = format!(
                         "there is no {sort} `{name}` on this host; declare it with `{sort} \"{name}\" {{ }}`"
-                    )))
+                    );
+                    Err(Failure::missing(message).into())
                 }
             },
         }
@@ -117,7 +120,17 @@ impl Role {
                 .into(),
             None => Value::Null,
         };
-        Ok(Change::new(self.attribute(), from, to.to_string()))
+        let change = Change::new(self.attribute(), from, to.to_string());
+        if let Principal::Name(name) = to
+            && name != "root"
+            && self.look_up(view, name.clone())?.is_none()
+        {
+            return Ok(change.because(format!(
+                "an earlier change has to make this {}",
+                self.sort()
+            )));
+        }
+        Ok(change)
     }
 }
 
@@ -211,20 +224,22 @@ impl Ownership {
             current.map(|stat| stat.gid),
             current.map(|stat| stat.mode),
         );
-        let owner = self
-            .owner
-            .as_ref()
-            .filter(|_| wanted.uid != uid)
-            .map(|owner| Role::Owner.change(view, uid, owner));
-        let group = self
-            .group
-            .as_ref()
-            .filter(|_| wanted.gid != gid)
-            .map(|group| Role::Group.change(view, gid, group));
-        let octal =
-            |mode: Option<u32>| mode.map_or(Value::Null, |mode| format!("{mode:04o}").into());
-        let mode = (wanted.mode.is_some() && wanted.mode != mode)
-            .then(|| Ok(Change::new("mode", octal(mode), octal(wanted.mode))));
-        [owner, group, mode].into_iter().flatten().collect()
+        let mut changes = Vec::new();
+        if wanted.uid != uid
+            && let Some(owner) = &self.owner
+        {
+            changes.push(Role::Owner.change(view, uid, owner));
+        }
+        if wanted.gid != gid
+            && let Some(group) = &self.group
+        {
+            changes.push(Role::Group.change(view, gid, group));
+        }
+        if wanted.mode.is_some() && wanted.mode != mode {
+            let octal =
+                |mode: Option<u32>| mode.map_or(Value::Null, |mode| format!("{mode:04o}").into());
+            changes.push(Ok(Change::new("mode", octal(mode), octal(wanted.mode))));
+        }
+        changes.into_iter().collect()
     }
 }

@@ -71,7 +71,7 @@ impl Readiness {
             .optional("client", kinds(&["cert", "csr"]), "The client certificate to show.")
             .optional("client_cert", Type::Path, "A file with the client certificate to show.")
             .optional("client_key", Type::Path, "A file with the key of `client_cert`.")
-            .optional("port", Type::Port, "Ready when this TCP port accepts a connection from the host.")
+            .optional("port", Type::Port, "Ready when this TCP port accepts a connection from the host.").identifying()
             .optional("address", Type::String, "Whose `port` it is. The default is `\"localhost\"`.")
             .optional("path", Type::Path, "Ready when something exists at this path.");
         EXCLUSIVE.into_iter().fold(schema, Schema::exclusive)

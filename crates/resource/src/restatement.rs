@@ -3,39 +3,13 @@
 use std::collections::BTreeMap;
 
 use kst_core::catalog::{Attribute, Declaration, Ensure};
-use kst_core::value::Value;
+
 use kst_core::{ResourceId, Span};
 use kst_data::json;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use crate::{Attributes, Kinds};
-
-/// What a host may hand back. Nothing here makes the controller read a file or fetch a URL.
-const ACCEPTED: [&str; 22] = [
-    "comment",
-    "context",
-    "dialect",
-    "effect",
-    "enabled",
-    "format",
-    "key",
-    "kubeconfig",
-    "line",
-    "manifest",
-    "masked",
-    "namespace",
-    "node",
-    "object",
-    "overrides",
-    "package",
-    "path",
-    "provider",
-    "running",
-    "scope",
-    "value",
-    "venv",
-];
 
 /// A stored format. It is written in the terms of the language, whose meaning never changes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -96,26 +70,20 @@ impl Restatement {
         let attribute = |(name, value): (&String, &Json)| {
             let name = schema
                 .attribute(name)
-                .map(|known| known.name)
-                .filter(|name| ACCEPTED.contains(name))?;
+                .filter(|known| known.is_recordable)?
+                .name;
             Some(Attribute {
                 name,
                 value: json::from_serde(value),
                 span,
             })
         };
-        let mut attributes: Vec<_> = self
+        let attributes = self
             .attributes
             .iter()
             .map(attribute)
             .collect::<Option<_>>()?;
-        // What kst takes away by itself must take nothing else along.
-        let cascade = schema.attribute("cascade").map(|known| known.name);
-        attributes.extend(cascade.map(|name| Attribute {
-            name,
-            value: Value::Bool(false),
-            span,
-        }));
+
         let ensure = if self.absent {
             Ensure::Absent
         } else {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::StreamExt;
+use kst_core::{AbsPath, duration};
 use kst_host::{Command, ErrorKind, Output, OutputSink};
 use kst_world::{
     Effects, Failure, Fetched, HostConnection, Observation, Record, Subject, Task, Touched,
@@ -54,6 +55,8 @@ pub struct LastRun {
 
 pub struct RunCommand {
     pub command: Command,
+    /// The trees that it changes; none if it may change anything.
+    pub touches: Option<Vec<AbsPath>>,
     pub retries: u32,
     pub retry_delay: Duration,
     pub record: Record<LastRun>,
@@ -88,12 +91,14 @@ impl Task for RunCommand {
     ) -> Result<(), Failure> {
         let mut result = self.attempt(connection, live).await;
         for _ in 0..self.retries {
-            match &result {
-                Err(failure) if !failure.is_link_lost() => {
-                    tokio::time::sleep(self.retry_delay).await
-                }
-                _ => break,
+            if !matches!(&result, Err(failure) if !failure.is_link_lost()) {
+                break;
             }
+            tracing::info!(
+                "waiting {} to try the command again",
+                duration::format(self.retry_delay)
+            );
+            tokio::time::sleep(self.retry_delay).await;
             result = self.attempt(connection, live).await;
         }
         let Output { stdout, .. } = result?;
@@ -108,7 +113,14 @@ impl Task for RunCommand {
     }
 
     fn effects(&self, effects: &mut Effects) {
-        effects.unsettle(Subject::Everything);
+        match &self.touches {
+            Some(paths) => {
+                for path in paths {
+                    effects.unsettle(Subject::Tree(path.clone()));
+                }
+            }
+            None => effects.unsettle(Subject::Everything),
+        }
         effects.file(self.record.write_unknown());
     }
 

@@ -141,14 +141,14 @@ impl Module {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Motion {
+pub enum Direction {
     Load,
     Unload,
 }
 
 pub struct Modprobe {
     pub name: String,
-    pub motion: Motion,
+    pub direction: Direction,
     /// The modules that are loaded with it.
     pub brings: Vec<String>,
     pub timeout: Option<Duration>,
@@ -161,7 +161,7 @@ impl Task for Modprobe {
         connection: &HostConnection,
         _live: OutputSink<'_>,
     ) -> Result<(), Failure> {
-        let remove = (self.motion == Motion::Unload).then_some("-r");
+        let remove = (self.direction == Direction::Unload).then_some("-r");
         let command = Command::tool(["modprobe"])
             .args(remove)
             .args(["--", &self.name]);

@@ -3,6 +3,7 @@
 
 pub mod accounts;
 pub mod archive;
+mod coalescer;
 pub mod commands;
 pub mod controller;
 pub mod download;
@@ -11,6 +12,7 @@ pub mod git;
 pub mod http;
 pub mod images;
 pub mod kernel;
+pub mod keys;
 pub mod kubernetes;
 pub mod packages;
 pub mod readiness;

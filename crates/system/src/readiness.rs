@@ -40,6 +40,7 @@ impl Deadline {
         self,
         mut attempt: impl FnMut() -> F,
     ) -> Result<T, Failure> {
+        let mut is_first = true;
         loop {
             let failure = match attempt().await.map_err(Into::into) {
                 Err(failure) if failure.kind == FailureKind::Transient => failure,
@@ -56,6 +57,13 @@ impl Deadline {
                     message,
                     ..failure
                 });
+            }
+            // What it waits for is left out: a URL or a path may be secret.
+            if std::mem::take(&mut is_first) {
+                tracing::info!(
+                    "not ready yet; trying again for up to {}",
+                    duration::format(self.allowed)
+                );
             }
             let pause =
                 (self.start.elapsed() / 4).clamp(Duration::from_millis(50), Duration::from_secs(1));
@@ -125,14 +133,14 @@ impl Condition {
     pub async fn check(
         &self,
         connection: &HostConnection,
-        patience: Duration,
+        time_limit: Duration,
     ) -> Result<(), Failure> {
         match self {
-            Self::Answers(endpoint) => endpoint.check(connection, patience).await,
+            Self::Answers(endpoint) => endpoint.check(connection, time_limit).await,
             Self::Accepts { address, port } => {
                 let silent =
                     |_| Failure::transient(format!("port {port} of {address} does not answer"));
-                let connected = timeout(patience, connection.host.connect(address, *port))
+                let connected = timeout(time_limit, connection.host.connect(address, *port))
                     .await
                     .map_err(silent)??;
                 connected.map(drop).map_err(Failure::from)
@@ -168,7 +176,11 @@ impl Endpoint<Pem> {
         Ok(Some(ClientIdentity { chain, key }))
     }
 
-    async fn check(&self, connection: &HostConnection, patience: Duration) -> Result<(), Failure> {
+    async fn check(
+        &self,
+        connection: &HostConnection,
+        time_limit: Duration,
+    ) -> Result<(), Failure> {
         let (trust, identity) =
             futures_util::try_join!(self.trust(connection), self.identity(connection))?;
         let tls = Tls {
@@ -177,7 +189,7 @@ impl Endpoint<Pem> {
             server_name: self.server_name.clone(),
         };
         let request = Request::get(self.url.clone());
-        let status = match Client::new(tls, patience)
+        let status = match Client::new(tls, time_limit)
             .open(Route::Host(&*connection.host), &request)
             .await
         {

@@ -8,8 +8,10 @@ use kst_resource::{
     Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement,
     Thing,
 };
-use kst_system::accounts::{AccountChange, Group, GroupOf, unassigned_id};
+use kst_system::accounts::{self, AccountChange, Group, GroupOf, unassigned_id};
 use kst_world::{Halt, View};
+
+use super::name::own_name;
 
 pub const KIND: Kind = Kind {
     schema,
@@ -40,11 +42,14 @@ fn links(attributes: &Attributes, links: &mut Links) {
     let thing = Some(Thing::Named("group", attributes.name().into()));
     links.by_name(Claim::Owns, thing.clone());
     links.holds(thing, Restatement::removal(attributes, &[]));
+    if attributes.ensure() == Ensure::Present {
+        links.lock(accounts::locks());
+    }
 }
 
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     Ok(Box::new(LocalGroup {
-        name: super::own_name(attributes)?,
+        name: own_name(attributes)?,
         ensure: attributes.ensure(),
         gid: attributes.get("gid")?,
         system: attributes.get("system")?.unwrap_or(false),
@@ -65,10 +70,10 @@ impl Resource for LocalGroup {
         let task = match (self.ensure, view.observe(GroupOf(name.clone()))?, self.gid) {
             (Ensure::Absent, Some(_), _) => {
                 decision.change(Change::removed());
-                AccountChange::new("groupdel", name).leaving_group(name, None)
+                AccountChange::new("groupdel", name).resulting_group(name, None)
             }
             (Ensure::Present, None, gid) => {
-                decision.change(Change::created());
+                decision.create();
                 decision
                     .changes
                     .extend(gid.map(|gid| Change::new("gid", Value::Null, i64::from(gid))));
@@ -80,19 +85,19 @@ impl Resource for LocalGroup {
                 let task = AccountChange::new("groupadd", name)
                     .option("--gid", gid)
                     .flag_if(self.system, "--system");
-                task.leaving_group(name, Some(group))
+                task.resulting_group(name, Some(group))
             }
             (Ensure::Present, Some(group), Some(gid)) if group.gid != gid => {
                 decision.change(Change::new("gid", i64::from(group.gid), i64::from(gid)));
                 let task = AccountChange::new("groupmod", name).option("--gid", Some(gid));
-                task.leaving_group(
+                task.resulting_group(
                     name,
                     Some(Group {
                         gid,
                         ..group.clone()
                     }),
                 )
-                .reaching_all_users()
+                .touching_all_users()
             }
             _ => return Ok(decision),
         };

@@ -18,7 +18,7 @@ use kst_system::controller::{Member, SourceFile};
 use kst_system::download::{Download, verify};
 use kst_world::{Halt, View};
 
-use super::mirror::{Flavour, Mirror};
+use super::mirror::{Mirror, MirrorKind};
 use super::origin;
 use super::removal::Pruned;
 
@@ -34,7 +34,7 @@ fn schema() -> Schema {
     Schema::new(
         "archive",
         "The contents of a tar (plain, gzip, bzip2, xz, zstd) or zip archive. The host needs no tool for it.",
-    )
+    ).recording_members()
     .named(Type::Path, "The directory to unpack into. What else is in it stays.")
     .optional("source", Type::SourcePath, "An archive beside the states. It may be encrypted.")
     .optional("url", Type::Url, "Where the controller fetches the archive, as for a `download`.")
@@ -71,7 +71,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     let mirror = Mirror {
         root: attributes.path()?,
         owners: Ownership::read(attributes)?,
-        flavour: Flavour::Archive,
+        mirror_kind: MirrorKind::Archive,
     };
     Ok(Box::new(Archive {
         ensure: attributes.ensure(),

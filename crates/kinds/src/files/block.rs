@@ -30,6 +30,7 @@ fn schema() -> Schema {
             Type::String,
             "What starts a comment, `\"#\"` by default; or a form such as `\"<!-- %s -->\"`.",
         )
+        .recordable()
         .including(edited_file::placement_attributes)
         .including(validate::attribute)
 }

@@ -13,10 +13,10 @@ use kst_resource::{
 };
 use kst_world::{Halt, OwnersBelow, View};
 
-use super::directory::{self, not_a_directory, sweeping};
-use super::survey::Survey;
-use super::sweep;
-use super::tally::{Tally, entry_created};
+use super::directory::{self, not_a_directory, recursive_flag};
+use super::listing::TreeListing;
+use super::recursion;
+use super::summary::{ChangeSummary, entry_created};
 
 pub const KIND: Kind = Kind {
     schema,
@@ -66,13 +66,13 @@ fn links(attributes: &Attributes, links: &mut Links) {
 }
 
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
-    let (path, force) = (attributes.path()?, sweeping(attributes, "force")?);
+    let (path, force) = (attributes.path()?, recursive_flag(attributes, "force")?);
     if attributes.ensure() == Ensure::Absent {
         return Ok(Box::new(NoDir { path, force }));
     }
     let (recurse, purge) = (
-        sweeping(attributes, "recurse")?,
-        sweeping(attributes, "purge")?,
+        recursive_flag(attributes, "recurse")?,
+        recursive_flag(attributes, "purge")?,
     );
     Ok(Box::new(Dir {
         path,
@@ -97,16 +97,16 @@ impl Resource for Dir {
             directory::locate(view, &self.path),
         );
         let (target, _) = (target?, ids?);
-        let (mut decision, mut tally) = (Decision::default(), Tally::default());
-        directory::settle(view, &target, &self.ownership, &mut decision)?;
+        let (mut decision, mut summary) = (Decision::default(), ChangeSummary::default());
+        directory::create_or_correct(view, &target, &self.ownership, &mut decision)?;
         if let Some(listing) = listing.transpose()? {
             let owners = view.owners_below(&self.path)?;
             let gone = match self.purge {
-                true => sweep::purge(&owners, &listing, |_| false, &mut tally, &mut decision),
+                true => recursion::purge(&owners, &listing, |_| false, &mut summary, &mut decision),
                 false => HashSet::new(),
             };
             if self.recurse {
-                let mut staying = sweep::unclaimed(&owners, &listing, &mut decision);
+                let mut staying = recursion::unclaimed(&owners, &listing, &mut decision);
                 staying.retain(|listed| !gone.contains(&listed.path));
                 for Listed { path, stat, .. } in staying {
                     let sort = if stat.kind == FileKind::Directory {
@@ -120,13 +120,19 @@ impl Resource for Dir {
                         (path, stat),
                         &self.ownership,
                         wanted,
-                        (&mut tally, &mut decision),
+                        (&mut summary, &mut decision),
                     );
                 }
-                self.make_parents(view, &owners, &Survey(listing), &mut tally, &mut decision)?;
+                self.make_parents(
+                    view,
+                    &owners,
+                    &TreeListing(listing),
+                    &mut summary,
+                    &mut decision,
+                )?;
             }
         }
-        decision.changes.extend(tally.into_changes()?);
+        decision.changes.extend(summary.into_changes()?);
         Ok(decision)
     }
 }
@@ -137,8 +143,8 @@ impl Dir {
         &self,
         view: &View,
         owners: &OwnersBelow,
-        survey: &Survey,
-        tally: &mut Tally,
+        found_tree: &TreeListing,
+        summary: &mut ChangeSummary,
         decision: &mut Decision,
     ) -> Result<(), Halt> {
         let permissions = self.ownership.wanted(view, None, ModeTarget::Directory)?;
@@ -149,19 +155,19 @@ impl Dir {
             .collect();
         let mut ours = BTreeSet::from([self.path.clone()]);
         for path in parents {
-            let is_mount = survey.at(&path).is_some_and(|listed| listed.is_mount);
+            let is_mount = found_tree.at(&path).is_some_and(|listed| listed.is_mount);
             if is_mount
                 || owners.management(&path).is_claimed()
                 || !path.parent().is_some_and(|parent| ours.contains(&parent))
             {
                 continue;
-            } else if survey.at(&path).is_none() {
-                tally.add(&path, entry_created);
+            } else if found_tree.at(&path).is_none() {
+                summary.add(&path, entry_created);
                 decision.op(Op::MakeDir {
                     path: path.clone(),
                     permissions,
                 });
-            } else if !survey.is_directory(&path) {
+            } else if !found_tree.is_directory(&path) {
                 continue;
             }
             ours.insert(path);
@@ -225,9 +231,9 @@ impl NoDir {
                 first.path
             )));
         }
-        let mut tally = Tally::default();
-        tally.add_contents(listing.len());
-        decision.changes.extend(tally.into_changes()?);
+        let mut summary = ChangeSummary::default();
+        summary.add_contents(listing.len());
+        decision.changes.extend(summary.into_changes()?);
         for listed in listing.iter().rev() {
             decision.op(Op::Remove {
                 path: listed.path.clone(),

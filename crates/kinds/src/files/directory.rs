@@ -4,10 +4,10 @@ use kst_core::{AbsPath, ModeTarget};
 use kst_host::{FileKind, Op, Permissions, Stat};
 use kst_resource::managed_file::{Target, follow};
 use kst_resource::ownership::Ownership;
-use kst_resource::{Attributes, Change, Decision, Invalid};
+use kst_resource::{Attributes, Decision, Invalid};
 use kst_world::{Halt, View};
 
-use super::tally::Tally;
+use super::summary::ChangeSummary;
 
 /// Where a declared directory is, through a symlink at its path.
 pub fn locate(view: &View, path: &AbsPath) -> Result<Target, Halt> {
@@ -25,18 +25,18 @@ pub fn not_a_directory(path: &AbsPath) -> Halt {
 }
 
 /// Creates the directory or corrects its own permissions.
-pub fn settle(
+pub fn create_or_correct(
     view: &View,
     target: &Target,
     ownership: &Ownership,
     decision: &mut Decision,
 ) -> Result<(), Halt> {
     let permissions = ownership.wanted(view, target.stat.as_ref(), ModeTarget::Directory)?;
-    let mut changes = ownership.changes(view, target.stat.as_ref(), permissions)?;
+    let changes = ownership.changes(view, target.stat.as_ref(), permissions)?;
     if target.stat.is_none() {
-        changes.insert(0, Change::created());
+        decision.create();
     }
-    if !changes.is_empty() {
+    if target.stat.is_none() || !changes.is_empty() {
         decision.changes.extend(changes);
         decision.op(Op::MakeDir {
             path: target.path.clone(),
@@ -52,15 +52,13 @@ pub fn correct(
     (path, stat): (&AbsPath, &Stat),
     ownership: &Ownership,
     wanted: Permissions,
-    (tally, decision): (&mut Tally, &mut Decision),
+    (summary, decision): (&mut ChangeSummary, &mut Decision),
 ) {
-    let mode = wanted
-        .mode
-        .filter(|_| !matches!(stat.kind, FileKind::Symlink { .. }));
+    let mode = if stat.is_link() { None } else { wanted.mode };
     let differs = |wanted: Option<u32>, found| wanted.is_some_and(|wanted| wanted != found);
     if differs(wanted.uid, stat.uid) || differs(wanted.gid, stat.gid) || differs(mode, stat.mode) {
         let permissions = Permissions { mode, ..wanted };
-        tally.add(path, || ownership.changes(view, Some(stat), permissions));
+        summary.add(path, || ownership.changes(view, Some(stat), permissions));
         decision.op(Op::SetPermissions {
             path: path.clone(),
             permissions,
@@ -69,7 +67,7 @@ pub fn correct(
 }
 
 /// Reads a switch that makes a resource reach everything below its directory, which must then not be `/`.
-pub fn sweeping(attributes: &Attributes, name: &'static str) -> Result<bool, Invalid> {
+pub fn recursive_flag(attributes: &Attributes, name: &'static str) -> Result<bool, Invalid> {
     let on = attributes.get(name)?.unwrap_or(false);
     if on && attributes.path()?.is_root() {
         let error = attributes.invalid(

@@ -6,7 +6,7 @@ use kst_core::value::Type;
 use kst_resource::managed_file::ManagedFile;
 use kst_resource::ownership::Ownership;
 use kst_resource::{Attributes, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
-use kst_system::controller::{DigestOfCopy, Original};
+
 use kst_system::download::Download;
 use kst_world::{Halt, View};
 
@@ -69,14 +69,7 @@ struct DownloadedFile {
 
 impl Resource for DownloadedFile {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
-        let path = &self.file.path;
-        let found = match self.download.sha256 {
-            Some(sha256) => view.digest_by(path, |path| DigestOfCopy {
-                path,
-                original: Original::Checksum(sha256),
-            }),
-            None => view.digest(path),
-        };
+        let found = view.digest(&self.file.path);
         let ids = self.file.ownership.ids(view);
         let (found, _) = (found?, ids?);
         let mut decision = Decision::default();
@@ -84,7 +77,9 @@ impl Resource for DownloadedFile {
             self.file.keep(view, &mut decision)?;
         } else {
             let content = origin::fetch(view, &self.download)?;
-            decision.basis = content.digest().filter(|_| self.download.sha256.is_none());
+            if self.download.sha256.is_none() {
+                decision.basis = content.digest();
+            }
             self.file
                 .fill_over(view, found, content.clone(), &mut decision)?;
         }

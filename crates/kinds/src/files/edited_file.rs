@@ -12,7 +12,7 @@ use kst_resource::managed_file::follow;
 use kst_resource::{
     Attributes, Change, Claim, Decision, FileEdit, Invalid, Links, Resource, WasDeclared,
 };
-use kst_world::{Halt, View};
+use kst_world::{Failure, Halt, View};
 use regex::Regex;
 
 use super::validate;
@@ -20,11 +20,13 @@ use super::validate;
 const SECRET_MODE: u32 = 0o600;
 
 pub fn path_attribute(schema: Schema) -> Schema {
-    schema.required(
-        "path",
-        Type::Path,
-        "The file to edit. Through a symlink, the target is edited and the link stays.",
-    )
+    schema
+        .required(
+            "path",
+            Type::Path,
+            "The file to edit. Through a symlink, the target is edited and the link stays.",
+        )
+        .recordable()
 }
 
 /// For the kinds that insert lines.
@@ -192,9 +194,10 @@ impl Resource for EditedFile {
         let (read, target) = (view.document(path), follow(view, path));
         let (target, (document, digest)) = (target?, read?);
         if target.stat.is_none() && self.if_missing == IfMissing::Fail {
-            return Err(Halt::failed(format!(
+            return Err(Failure::missing(format!(
                 "{path} does not exist; add `create = true` to make it"
-            )));
+            ))
+            .into());
         }
         let mut decision = Decision::default();
         let finding = document

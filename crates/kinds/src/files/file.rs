@@ -12,7 +12,7 @@ use kst_resource::ownership::Ownership;
 use kst_resource::{
     Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Later, Links, Resource,
 };
-use kst_system::controller::{DigestOfCopy, Encrypted, Original, SourceFile};
+use kst_system::controller::{Encrypted, SourceFile};
 use kst_world::{Halt, View};
 
 use super::validate;
@@ -117,14 +117,7 @@ impl File {
                 Found::Replaceable(None)
             });
         }
-        let digest = match &self.body {
-            Body::Given(_) => view.digest(path),
-            Body::Source(source) => view.digest_by(path, |path| DigestOfCopy {
-                path,
-                original: Original::Source(source.clone()),
-            }),
-        };
-        digest.map(Found::Replaceable)
+        view.digest(path).map(Found::Replaceable)
     }
 }
 

@@ -23,7 +23,7 @@ pub const KIND: Kind = Kind {
 fn schema() -> Schema {
     Schema::new("line", "One line of a text file. Absent, it removes every line that equals `line` or fits `match`.")
         .including(edited_file::path_attribute)
-        .needed("line", Type::String, "The whole line, without its ending.")
+        .needed("line", Type::String, "The whole line, without its ending.").recordable()
         .optional("match", Type::String, "A regular expression: `line`, if missing, replaces the last line that fits.")
         .optional(
             "only",
@@ -38,9 +38,11 @@ fn schema() -> Schema {
 fn links(attributes: &Attributes, links: &mut Links) {
     edited_file::links(attributes, links);
     let public = |name| {
-        attributes
-            .known::<String>(name)
-            .filter(|_| !attributes.is_secret(name))
+        if attributes.is_secret(name) {
+            None
+        } else {
+            attributes.known::<String>(name)
+        }
     };
     let (Some(path), Some(line)) = (attributes.known::<AbsPath>("path"), public("line")) else {
         return;

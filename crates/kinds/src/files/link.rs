@@ -96,7 +96,7 @@ impl Resource for Symlink {
                 Value::Null
             }
         };
-        let link = stat.as_ref().filter(|_| old != Value::Null);
+        let link = stat.as_ref().filter(|stat| stat.is_link());
         let owners = self.ownership.changes(view, link, permissions)?;
         let mut needed = if owners.is_empty() {
             Permissions::default()
@@ -152,7 +152,7 @@ impl Symlink {
     ) -> Result<(), Halt> {
         let path = &self.path;
         let Some(found) = found else {
-            decision.change(Change::created());
+            decision.create();
             return Ok(());
         };
         let is_directory = *found == FileKind::Directory;

@@ -13,11 +13,11 @@ use kst_world::{Halt, Record, View};
 pub struct Mirror {
     pub root: AbsPath,
     pub owners: Ownership,
-    pub flavour: Flavour,
+    pub mirror_kind: MirrorKind,
 }
 
 #[derive(Clone)]
-pub enum Flavour {
+pub enum MirrorKind {
     /// Modes are managed only where given. What leaves the source stays, unless it is purged.
     Tree {
         mode: Option<ModeSpec>,
@@ -30,7 +30,7 @@ pub enum Flavour {
 
 impl Mirror {
     fn kind(&self) -> &'static str {
-        if matches!(self.flavour, Flavour::Archive) {
+        if matches!(self.mirror_kind, MirrorKind::Archive) {
             "archive"
         } else {
             "tree"
@@ -79,11 +79,11 @@ impl Mirror {
 
     /// A tree's directories are its own; those that an archive is unpacked into may be anyone's.
     pub fn owns_root(&self) -> bool {
-        matches!(self.flavour, Flavour::Tree { .. })
+        matches!(self.mirror_kind, MirrorKind::Tree { .. })
     }
 
     pub fn purges(&self) -> bool {
-        matches!(self.flavour, Flavour::Tree { purge: true, .. })
+        matches!(self.mirror_kind, MirrorKind::Tree { purge: true, .. })
     }
 }
 

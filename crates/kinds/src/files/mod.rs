@@ -10,15 +10,15 @@ mod edited_file;
 mod file;
 mod line;
 mod link;
+mod listing;
 mod mirror;
 mod origin;
 mod placement;
 mod read;
+mod recursion;
 mod removal;
 mod setting;
-mod survey;
-mod sweep;
-mod tally;
+mod summary;
 mod tree;
 mod validate;
 

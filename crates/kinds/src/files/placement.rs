@@ -14,11 +14,11 @@ use kst_system::controller::{Body, Member, SourceFile};
 use kst_world::{Action, Halt, Management, Owner, OwnersBelow, Record, Role, View};
 
 use super::directory;
-use super::mirror::{Flavour, Mirror, bytes_of};
+use super::listing::TreeListing;
+use super::mirror::{Mirror, MirrorKind, bytes_of};
+use super::recursion;
 use super::removal::Removal;
-use super::survey::Survey;
-use super::sweep;
-use super::tally::{Tally, entry_created};
+use super::summary::{ChangeSummary, entry_created};
 
 impl Mirror {
     /// `members` is passed with its halt, so that the questions asked here share its round trip.
@@ -37,39 +37,39 @@ impl Mirror {
         let wanted: HashSet<_> = paths.iter().collect();
         let is_left = |path: &&AbsPath| !wanted.contains(path) && **path != self.root;
         let left: Vec<_> = before.paths().filter(is_left).collect();
-        let survey = match root.stat {
-            Some(_) if !self.purges() => Survey::of(
+        let found_tree = match root.stat {
+            Some(_) if !self.purges() => TreeListing::of(
                 view,
                 &self.root,
                 &paths.iter().chain(left.clone()).collect::<Vec<_>>(),
             )?,
-            _ => Survey::whole(view, &self.root, &paths.iter().collect::<Vec<_>>())?,
+            _ => TreeListing::whole(view, &self.root, &paths.iter().collect::<Vec<_>>())?,
         };
 
-        let (owners, (decision, tally, cleared)) =
+        let (owners, (decision, summary, cleared)) =
             (&view.owners_below(&self.root)?, Default::default());
         let after = Placed {
             real: Some(owners.real(&self.root)),
             ..Placed::default()
         };
-        let mut pass = Pass {
+        let mut pass = Placer {
             mirror: self,
             view,
             owners,
-            survey: &survey,
+            found_tree: &found_tree,
             before: &before,
             ids,
             decision,
-            tally,
+            summary,
             after,
             cleared,
         };
         if root.stat.is_none() || before.directories.contains(&self.root) {
             pass.after.directories.insert(self.root.clone());
         }
-        match &self.flavour {
-            Flavour::Tree { dir_mode, .. } => {
-                directory::settle(
+        match &self.mirror_kind {
+            MirrorKind::Tree { dir_mode, .. } => {
+                directory::create_or_correct(
                     view,
                     &root,
                     &Ownership {
@@ -79,8 +79,10 @@ impl Mirror {
                     &mut pass.decision,
                 )?;
             }
-            Flavour::Archive if pass.after.directories.is_empty() => {}
-            Flavour::Archive => directory::settle(view, &root, &self.owners, &mut pass.decision)?,
+            MirrorKind::Archive if pass.after.directories.is_empty() => {}
+            MirrorKind::Archive => {
+                directory::create_or_correct(view, &root, &self.owners, &mut pass.decision)?
+            }
         }
         pass.clear(&wanted, &left)?;
         let removals = pass.decision.actions.iter().filter_map(Action::as_file_op);
@@ -127,56 +129,56 @@ fn digest_of(members: &[Member]) -> Digest {
 }
 
 /// One decision in the making.
-struct Pass<'a> {
+struct Placer<'a> {
     mirror: &'a Mirror,
     view: &'a View<'a>,
     owners: &'a OwnersBelow<'a>,
-    survey: &'a Survey<'a>,
+    found_tree: &'a TreeListing<'a>,
     before: &'a Placed,
     ids: Permissions,
     decision: Decision,
-    tally: Tally,
+    summary: ChangeSummary,
     after: Placed,
     /// What goes before the members are placed.
     cleared: HashSet<AbsPath>,
 }
 
-impl Pass<'_> {
+impl Placer<'_> {
     /// Deals with what is not a member. `left` was one in an earlier run.
     fn clear(&mut self, wanted: &HashSet<&AbsPath>, left: &[&AbsPath]) -> Result<(), Halt> {
         let Self {
             view,
             owners,
-            survey,
+            found_tree,
             before: placed,
             ..
         } = *self;
         let present: Vec<_> = left
             .iter()
             .copied()
-            .filter(|path| survey.at(path).is_some())
+            .filter(|path| found_tree.at(path).is_some())
             .collect();
-        let staying = match self.mirror.flavour {
-            Flavour::Tree { purge: true, .. } => {
-                sweep::purge(
+        let staying = match self.mirror.mirror_kind {
+            MirrorKind::Tree { purge: true, .. } => {
+                recursion::purge(
                     owners,
-                    &survey.0,
+                    &found_tree.0,
                     |path| wanted.contains(path),
-                    &mut self.tally,
+                    &mut self.summary,
                     &mut self.decision,
                 );
                 return Ok(());
             }
-            Flavour::Archive if !present.is_empty() => {
+            MirrorKind::Archive if !present.is_empty() => {
                 let contents = &self.mirror.contents(view).read(view)?.unwrap_or_default();
                 Removal {
                     view,
-                    survey,
+                    found_tree,
                     owners,
                     placed,
                     contents,
                 }
-                .remove(&present, (&mut self.tally, &mut self.decision))?
+                .remove(&present, (&mut self.summary, &mut self.decision))?
             }
             _ => present,
         };
@@ -193,7 +195,7 @@ impl Pass<'_> {
 
     /// Returns whether what the member holds, if anything, is to be placed too.
     fn place(&mut self, member: &Member, path: &AbsPath) -> Result<bool, Halt> {
-        let mut found = self.survey.at(path);
+        let mut found = self.found_tree.at(path);
         let fits = found.is_some_and(|found| {
             matches!(
                 (&member.body, &found.stat.kind),
@@ -210,7 +212,7 @@ impl Pass<'_> {
             Management::Partly => found.is_some(),
             Management::Itself => true,
         };
-        if left_alone || self.gives_way(member, path, found)? {
+        if left_alone || self.is_left_to_another(member, path, found)? {
             self.after
                 .files
                 .extend(self.before.files.get(path).cloned());
@@ -270,7 +272,7 @@ impl Pass<'_> {
                 target: target.clone(),
             },
             _ => {
-                let output = (&mut self.tally, &mut self.decision);
+                let output = (&mut self.summary, &mut self.decision);
                 if let Some(stat) = stat {
                     directory::correct(self.view, (path, stat), &ownership, permissions, output);
                 }
@@ -279,9 +281,9 @@ impl Pass<'_> {
         };
         let (view, is_tree) = (
             self.view,
-            matches!(self.mirror.flavour, Flavour::Tree { .. }),
+            matches!(self.mirror.mirror_kind, MirrorKind::Tree { .. }),
         );
-        self.tally.add(path, || match (found, &member.body) {
+        self.summary.add(path, || match (found, &member.body) {
             (Some(found), Body::File(content)) => {
                 let digest = |digest: Option<Digest>| digest.map_or(Value::Null, short);
                 let change = Change::new("content", digest(found.digest), digest(content.digest()));
@@ -311,7 +313,7 @@ impl Pass<'_> {
     }
 
     /// Whether a file is left to a CA, or to a tree further down that brings it too.
-    fn gives_way(
+    fn is_left_to_another(
         &mut self,
         member: &Member,
         path: &AbsPath,
@@ -360,14 +362,16 @@ impl Pass<'_> {
     /// None where the mode is left as it is.
     fn mode(&self, member: &Member, path: &AbsPath, found: Option<&Listed>) -> Option<u32> {
         let current = found.map(|found| found.stat.mode);
-        let (given, target) = match (&self.mirror.flavour, &member.body) {
+        let (given, target) = match (&self.mirror.mirror_kind, &member.body) {
             (_, Body::Symlink(_)) => return None,
-            (Flavour::Archive, Body::Directory) => {
+            (MirrorKind::Archive, Body::Directory) => {
                 return self.after.directories.contains(path).then_some(member.mode);
             }
-            (Flavour::Archive, Body::File(_)) => return Some(member.mode),
-            (Flavour::Tree { dir_mode, .. }, Body::Directory) => (dir_mode, ModeTarget::Directory),
-            (Flavour::Tree { mode, .. }, Body::File(_)) => (mode, ModeTarget::File),
+            (MirrorKind::Archive, Body::File(_)) => return Some(member.mode),
+            (MirrorKind::Tree { dir_mode, .. }, Body::Directory) => {
+                (dir_mode, ModeTarget::Directory)
+            }
+            (MirrorKind::Tree { mode, .. }, Body::File(_)) => (mode, ModeTarget::File),
         };
         match given {
             Some(given) => Some(given.apply(current.unwrap_or(member.mode), target)),
@@ -410,7 +414,7 @@ impl Pass<'_> {
     fn finish(mut self, record: &Record<Placed>, members: &[Member]) -> Result<Decision, Halt> {
         self.decision
             .changes
-            .extend(std::mem::take(&mut self.tally).into_changes()?);
+            .extend(std::mem::take(&mut self.summary).into_changes()?);
         let is_recorded =
             self.after == *self.before || self.after.is_empty() && self.before.is_empty();
         if !is_recorded || !self.decision.actions.is_empty() {

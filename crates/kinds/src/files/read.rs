@@ -5,7 +5,7 @@ use kst_core::catalog::Ensure;
 use kst_core::schema::{FieldOrigin, Schema};
 use kst_core::value::{Type, Value};
 use kst_resource::{Attributes, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
-use kst_world::{Halt, View};
+use kst_world::{Failure, Halt, View};
 
 pub const KIND: Kind = Kind {
     schema,
@@ -61,9 +61,9 @@ impl Read {
             Some(bytes) => kst_core::decode(bytes.to_vec())
                 .map_err(|_| Halt::failed(format!("{path} is not UTF-8 or UTF-16 text"))),
             None => self.default.clone().ok_or_else(|| {
-                Halt::failed(format!(
+                Halt::from(Failure::missing(format!(
                     "{path} does not exist; add `requires` for what makes it, or give a `default`"
-                ))
+                )))
             }),
         }
     }

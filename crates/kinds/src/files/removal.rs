@@ -10,14 +10,14 @@ use kst_system::controller::{Body, Member};
 use kst_world::{Action, Halt, Owner, OwnersBelow, Role, View};
 
 use super::directory;
+use super::listing::TreeListing;
 use super::mirror::Mirror;
-use super::survey::Survey;
-use super::sweep::{self, MOST_WARNINGS};
-use super::tally::{Tally, entry_removed};
+use super::recursion::{self, MOST_WARNINGS};
+use super::summary::{ChangeSummary, entry_removed};
 
 pub struct Removal<'a> {
     pub view: &'a View<'a>,
-    pub survey: &'a Survey<'a>,
+    pub found_tree: &'a TreeListing<'a>,
     pub owners: &'a OwnersBelow<'a>,
     pub placed: &'a Placed,
     /// With these, a file that has changed since it was placed stays.
@@ -29,11 +29,11 @@ impl Removal<'_> {
     pub fn remove<'p>(
         &self,
         paths: &[&'p AbsPath],
-        (tally, decision): (&mut Tally, &mut Decision),
+        (summary, decision): (&mut ChangeSummary, &mut Decision),
     ) -> Result<Vec<&'p AbsPath>, Halt> {
         let mut paths: Vec<_> = paths
             .iter()
-            .filter_map(|path| Some((*path, self.survey.at(path)?)))
+            .filter_map(|path| Some((*path, self.found_tree.at(path)?)))
             .collect();
         paths.sort_unstable_by(|(one, _), (other, _)| other.cmp(one));
         paths.dedup_by_key(|(path, _)| *path);
@@ -58,7 +58,7 @@ impl Removal<'_> {
                 None => self.placed.files.contains(path),
             };
             if ours && is_free(self.view, self.owners, path)? {
-                tally.add(path, entry_removed);
+                summary.add(path, entry_removed);
                 decision.op(Op::Remove { path: path.clone() });
                 gone.insert(path);
             } else {
@@ -117,7 +117,7 @@ impl Mirror {
             directory::locate(view, &self.root),
         );
         let (recorded, root) = (recorded?, root?);
-        let (mut decision, mut tally) = (Decision::default(), Tally::default());
+        let (mut decision, mut summary) = (Decision::default(), ChangeSummary::default());
         if root.stat.is_some() {
             let placed = match recorded.is_empty() && !self.purges() {
                 true => &self.recognise(view, members()?.unwrap_or_default())?,
@@ -129,18 +129,18 @@ impl Mirror {
             );
             if self.purges() {
                 let listing = view.walk(&self.root, Reach::Tree)?;
-                sweep::purge(owners, &listing, |_| false, &mut tally, &mut decision);
+                recursion::purge(owners, &listing, |_| false, &mut summary, &mut decision);
             } else {
                 let paths: Vec<_> = placed.paths().collect();
-                let survey = Survey::of(view, &self.root, &paths)?;
+                let found_tree = TreeListing::of(view, &self.root, &paths)?;
                 Removal {
                     view,
-                    survey: &survey,
+                    found_tree: &found_tree,
                     owners,
                     placed,
                     contents,
                 }
-                .remove(&paths, (&mut tally, &mut decision))?;
+                .remove(&paths, (&mut summary, &mut decision))?;
             }
             let gone: HashSet<_> = decision
                 .actions
@@ -151,13 +151,13 @@ impl Mirror {
             let emptied = children?.iter().all(|child| gone.contains(&child.path));
             let ours = placed.directories.contains(&self.root) || self.owns_root();
             if emptied && ours && root.path == self.root && is_free(view, owners, &self.root)? {
-                let mut whole = Tally::default();
+                let mut whole = ChangeSummary::default();
                 whole.add_contents(gone.len());
                 decision.change(Change::removed());
                 decision.changes.extend(whole.into_changes()?);
                 decision.op(Op::Remove { path: root.path });
             } else {
-                decision.changes.extend(tally.into_changes()?);
+                decision.changes.extend(summary.into_changes()?);
             }
         }
         // Another project with a tree in this directory relies on the same record.
@@ -177,10 +177,10 @@ impl Mirror {
             .iter()
             .map(|member| self.root.join(&member.path))
             .collect();
-        let survey = Survey::of(view, &self.root, &paths.iter().collect::<Vec<_>>())?;
+        let found_tree = TreeListing::of(view, &self.root, &paths.iter().collect::<Vec<_>>())?;
         let mut placed = Placed::default();
         for (member, path) in members.iter().zip(paths) {
-            let Some(found) = survey.at(&path) else {
+            let Some(found) = found_tree.at(&path) else {
                 continue;
             };
             match (&member.body, &found.stat.kind) {

@@ -33,13 +33,13 @@ fn schema() -> Schema {
             "format",
             Type::one_of(["json", "yaml", "toml", "ini"]),
             "By default, what the file's extension says.",
-        )
+        ).recordable()
         .optional(
             "dialect",
             Type::one_of(Dialect::NAMED.map(|(name, _)| name)),
             "The program that reads an INI file. By default, what the file's name or the section's says.",
-        )
-        .required("key", Type::list(segment), "The keys that lead to it, outermost first; a number picks from a list.")
+        ).recordable()
+        .required("key", Type::list(segment), "The keys that lead to it, outermost first; a number picks from a list.").identifying().recordable()
         .optional(
             "value",
             Type::Any,
@@ -55,9 +55,10 @@ fn links(attributes: &Attributes, links: &mut Links) {
     let place = attributes
         .known::<AbsPath>("path")
         .zip(attributes.known("key").map(KeyPath));
-    let Some((path, key)) = place.filter(|_| !attributes.is_secret("key")) else {
+    let Some((path, key)) = place else { return };
+    if attributes.is_secret("key") {
         return;
-    };
+    }
     let thing = |length| {
         Some(Thing::Named(
             "setting",

@@ -16,8 +16,8 @@ use kst_resource::{
 use kst_system::controller::{Encrypted, SourceTree};
 use kst_world::{Halt, View};
 
-use super::directory::sweeping;
-use super::mirror::{Flavour, Mirror};
+use super::directory::recursive_flag;
+use super::mirror::{Mirror, MirrorKind};
 use super::removal::Pruned;
 
 pub const KIND: Kind = Kind {
@@ -28,7 +28,7 @@ pub const KIND: Kind = Kind {
 };
 
 fn schema() -> Schema {
-    Schema::new("tree", "A copy of a directory with its files, directories and symlinks. Only what differs is sent.")
+    Schema::new("tree", "A copy of a directory with its files, directories and symlinks. Only what differs is sent.").recording_members()
         .named(Type::Path, "The directory on the host.")
         .needed("source", Type::SourcePath, "A directory beside the states. Encrypted files in it are decrypted.")
         .optional("decrypt", Type::Bool, "False copies encrypted files as they are.")
@@ -61,10 +61,10 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         .get::<PathBuf>("source")?
         .map(|root| SourceTree { root, encrypted });
     let mut owners = Ownership::read(attributes)?;
-    let flavour = Flavour::Tree {
+    let mirror_kind = MirrorKind::Tree {
         mode: owners.mode.take(),
         dir_mode: attributes.get("dir_mode")?,
-        purge: sweeping(attributes, "purge")?,
+        purge: recursive_flag(attributes, "purge")?,
     };
     Ok(Box::new(Tree {
         ensure: attributes.ensure(),
@@ -72,7 +72,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         mirror: Mirror {
             root: attributes.path()?,
             owners,
-            flavour,
+            mirror_kind,
         },
     }))
 }

@@ -5,17 +5,17 @@ use kst_core::schema::{FieldOrigin, Schema};
 use kst_core::value::{Type, Value};
 use kst_core::{AbsPath, ResourceRef};
 use kst_host::Content;
-use kst_pki::{Bundle, KeyChoice, PrivateKey, Profile, Role, Signer, Template, Verdict};
+use kst_pki::{Assessment, Bundle, KeyChoice, Profile, Role, Signer, Template};
 use kst_resource::ownership::Ownership;
 use kst_resource::{
     Attributes, Change, Claim, Decision, Footprint, HostPath, Invalid, Kind, Links, Resource,
 };
 use kst_world::{Halt, View};
 
-use super::exchange::{self, Coming, Foreseen, HAS_NEW_KEY};
-use super::material::{Material, PemFile, not_made, replacement};
-use super::mirror::Mirror;
-use super::watch::Watch;
+use super::digest_record::DigestRecord;
+use super::exchange::{self, HAS_NEW_KEY, Pending, Planned};
+use super::key_files::{KeyFiles, PemFile, generate_key, not_made, replacement};
+use super::replica::Replica;
 use super::{ca, profile};
 
 pub const KIND: Kind = Kind {
@@ -32,9 +32,9 @@ fn schema() -> Schema {
         .required("key", Type::Path, "Where the private key goes.")
         .optional("ca_cert", Type::Path, "Where the CA's bundle goes. Certificates of one CA may share the path.")
         .including(profile::attributes)
-        .optional("from", Type::reference("cert"), "Makes this a copy of that certificate, which decides what it says.")
-        .including(Material::attributes)
-        .including(Material::certificate_fields)
+        .optional("from", Type::reference("cert"), "Makes this a copy of that certificate, which decides what it says.").identifying()
+        .including(KeyFiles::attributes)
+        .including(KeyFiles::certificate_fields)
         .field("ca_cert", Type::Path, FieldOrigin::Attribute, "The path of the CA's bundle.")
 }
 
@@ -62,7 +62,7 @@ fn links(attributes: &Attributes, links: &mut Links) {
 }
 
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
-    let files = Material::read(attributes, "cert")?;
+    let files = KeyFiles::read(attributes, "cert")?;
     let ca_cert = files.bundle_file(attributes)?;
     let source = match attributes.get("from")? {
         Some(original) => Source::Copy(original),
@@ -81,7 +81,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
 
 struct Cert {
     ensure: Ensure,
-    files: Material,
+    files: KeyFiles,
     ca_cert: Option<PemFile>,
     source: Source,
 }
@@ -117,13 +117,13 @@ impl Resource for Cert {
             .map_or(Ok(None), |file| file.read(view));
         let held_bundle = self.ca_cert.as_ref().map(|file| file.read(view));
         let shared = self.ca_cert.as_ref().filter(|file| file.is_shared(view));
-        let watch = shared.map(|_| Watch::recall(view, self.files.public.path()));
+        let digest_record = shared.map(|_| DigestRecord::load(view, self.files.public.path()));
         let held = self.files.public.read(view);
         let trusted = self
-            .vouched_by()
+            .trust_source()
             .map(|other| exchange::bundle(view, other, "ca_pem"));
         let (held, held_key, trusted) = (held?, held_key?, trusted.transpose()?);
-        let watch = watch.transpose()?;
+        let digest_record = digest_record.transpose()?;
         if held_bundle == Some(Err(Halt::Need)) {
             return Err(Halt::Need);
         }
@@ -132,37 +132,39 @@ impl Resource for Cert {
             Source::Issued { ca, profile } => {
                 let authority = ca.as_ref().zip(trusted.as_ref());
                 let signer = signer(view, authority, held.as_deref())?;
-                let verdict = profile.judge(
+                let assessment = profile.assess(
                     held.as_deref(),
                     held_key.as_deref(),
                     signer,
                     view.now().into(),
                 );
-                let verdict = verdict.map_err(|error| {
+                let assessment = assessment.map_err(|error| {
                     self.files
                         .key
                         .as_ref()
                         .unwrap_or(&self.files.public)
                         .unusable(&error)
                 })?;
-                check_verifiable(authority, &verdict, &mut decision)?;
-                profile::report(&verdict, held.as_deref(), &mut decision);
-                match verdict
-                    .found
-                    .clone()
-                    .filter(|_| verdict.differences.is_empty())
-                {
-                    Some(found) => self.keep(view, found, signer, &mut decision)?,
-                    None => self.issue(view, ca.as_ref(), profile, verdict, &mut decision)?,
+                check_verifiable(authority, &assessment, &mut decision)?;
+                profile::report(&assessment, held.as_deref(), &mut decision);
+                match &assessment.found {
+                    Some(found) if assessment.differences.is_empty() => {
+                        self.keep(view, found.clone(), signer, &mut decision)?
+                    }
+                    _ => self.issue(view, ca.as_ref(), profile, assessment, &mut decision)?,
                 }
             }
         };
         if let Some(file) = &self.ca_cert {
             let trusted = trusted.unwrap_or(own);
-            match watch {
-                Some(watch) => {
-                    put_shared_bundle(view, &file.as_shared(), &trusted, &watch, &mut decision)?
-                }
+            match digest_record {
+                Some(digest_record) => put_shared_bundle(
+                    view,
+                    &file.as_shared(),
+                    &trusted,
+                    &digest_record,
+                    &mut decision,
+                )?,
                 None => put_bundle(view, file, &trusted, &mut decision)?,
             }
         }
@@ -170,7 +172,7 @@ impl Resource for Cert {
     }
 
     fn field(&self, name: &str, view: &View) -> Result<Value, Halt> {
-        match (name, &self.source, self.vouched_by()) {
+        match (name, &self.source, self.trust_source()) {
             ("ca_pem", _, Some(other)) | (HAS_NEW_KEY, Source::Copy(_), Some(other)) => {
                 view.field(other, name)
             }
@@ -183,21 +185,21 @@ impl Resource for Cert {
 /// Who must have signed the certificate that is held.
 fn signer<'a>(
     view: &View,
-    authority: Option<(&ResourceRef, &'a Foreseen<Bundle>)>,
+    authority: Option<(&ResourceRef, &'a Planned<Bundle>)>,
     held: Option<&[u8]>,
 ) -> Result<Signer<'a>, Halt> {
     match authority {
         None => Ok(Signer::Itself),
-        Some((ca, Foreseen::Known(bundle))) => {
+        Some((ca, Planned::Known(bundle))) => {
             bundle
                 .check_may_issue(Role::Leaf, view.now().into())
                 .map_err(|error| exchange::unusable(ca, &error))?;
             Ok(Signer::Authority(bundle))
         }
-        Some((_, Foreseen::Coming(coming))) if *coming == Coming::Rekeyed || held.is_none() => {
-            Ok(Signer::Coming)
+        Some((_, Planned::Pending(pending))) if *pending == Pending::Rekeyed || held.is_none() => {
+            Ok(Signer::Pending)
         }
-        Some((ca, Foreseen::Coming(_))) => {
+        Some((ca, Planned::Pending(_))) => {
             Err(Halt::Unknown(format!("{} is known after converge", ca.id)))
         }
     }
@@ -205,18 +207,18 @@ fn signer<'a>(
 
 /// Refuses to issue what no verifier would accept. What is there already, or is good for one usage, gets a warning.
 fn check_verifiable(
-    authority: Option<(&ResourceRef, &Foreseen<Bundle>)>,
-    verdict: &Verdict,
+    authority: Option<(&ResourceRef, &Planned<Bundle>)>,
+    assessment: &Assessment,
     decision: &mut Decision,
 ) -> Result<(), Halt> {
-    let Some((ca, Foreseen::Known(bundle))) = authority else {
+    let Some((ca, Planned::Known(bundle))) = authority else {
         return Ok(());
     };
-    let Err(error) = bundle.check_may_certify(&verdict.identity, Role::Leaf) else {
+    let Err(error) = bundle.check_may_certify(&assessment.identity, Role::Leaf) else {
         return Ok(());
     };
-    let is_partly_good = matches!(error, kst_pki::Error::ForbiddenUsage { usage, .. } if usage != verdict.identity.usage);
-    if !is_partly_good && !verdict.differences.is_empty() {
+    let is_partly_good = matches!(error, kst_pki::Error::ForbiddenUsage { usage, .. } if usage != assessment.identity.usage);
+    if !is_partly_good && !assessment.differences.is_empty() {
         return Err(exchange::unusable(ca, &error));
     }
     decision.warn(format!("{error}, so verifiers reject it for that"));
@@ -225,7 +227,7 @@ fn check_verifiable(
 
 impl Cert {
     /// The resource that knows whom to trust.
-    fn vouched_by(&self) -> Option<&ResourceRef> {
+    fn trust_source(&self) -> Option<&ResourceRef> {
         match &self.source {
             Source::Issued { ca, .. } => ca.as_ref(),
             Source::Copy(original) => Some(original),
@@ -239,7 +241,7 @@ impl Cert {
         found: Bundle,
         signer: Signer,
         decision: &mut Decision,
-    ) -> Result<Foreseen<Bundle>, Halt> {
+    ) -> Result<Planned<Bundle>, Halt> {
         let chain = if let Signer::Authority(bundle) = signer {
             bundle.intermediates()
         } else {
@@ -255,7 +257,7 @@ impl Cert {
             content = Some(Content::bytes(whole.to_pem()));
         }
         self.files.put(view, None, content, decision)?;
-        Ok(Foreseen::Known(found))
+        Ok(Planned::Known(found))
     }
 
     fn issue(
@@ -263,10 +265,10 @@ impl Cert {
         view: &View,
         ca: Option<&ResourceRef>,
         profile: &Profile,
-        verdict: Verdict,
+        assessment: Assessment,
         decision: &mut Decision,
-    ) -> Result<Foreseen<Bundle>, Halt> {
-        let needs_key = matches!(verdict.key, KeyChoice::Generate(_));
+    ) -> Result<Planned<Bundle>, Halt> {
+        let needs_key = matches!(assessment.key, KeyChoice::Generate(_));
         if view.entropy().is_none() {
             self.files.put(
                 view,
@@ -274,15 +276,18 @@ impl Cert {
                 Some(Content::Unknown),
                 decision,
             )?;
-            return Ok(Foreseen::Coming(Coming::Revised));
+            return Ok(Planned::Pending(Pending::Revised));
         }
-        let issuer = ca.map(|ca| exchange::issuer(view, ca)).transpose()?;
-        let key = match verdict.key {
-            KeyChoice::Keep(key) => key,
-            KeyChoice::Generate(algorithm) => PrivateKey::generate(algorithm).map_err(not_made)?,
+        let issuer = ca.map(|ca| exchange::issuer(view, ca));
+        let key = match assessment.key {
+            KeyChoice::Keep(key) => Ok(key),
+            KeyChoice::Generate(algorithm) => {
+                generate_key(view, self.files.public.path(), algorithm)
+            }
         };
+        let (issuer, key) = (issuer.transpose()?, key?);
         let (template, now) = (
-            Template::leaf(verdict.identity, profile.lifetime.total),
+            Template::leaf(assessment.identity, profile.lifetime.total),
             view.now().into(),
         );
         let issued = match issuer {
@@ -293,7 +298,7 @@ impl Cert {
         let key = needs_key.then(|| Content::bytes(key.to_pem()));
         self.files
             .put(view, key, Some(Content::bytes(issued.to_pem())), decision)?;
-        Ok(Foreseen::Known(issued))
+        Ok(Planned::Known(issued))
     }
 
     fn copy(
@@ -302,14 +307,14 @@ impl Cert {
         original: &ResourceRef,
         held: Option<&[u8]>,
         decision: &mut Decision,
-    ) -> Result<Foreseen<Bundle>, Halt> {
-        let mirror = Mirror::new(original, exchange::bundle(view, original, "pem")?, held)?;
-        let has_key = match (&self.files.key, mirror.public_key()) {
+    ) -> Result<Planned<Bundle>, Halt> {
+        let replica = Replica::new(original, exchange::bundle(view, original, "pem")?, held)?;
+        let has_key = match (&self.files.key, replica.public_key()) {
             (Some(file), Some(public)) => file.is_key_of(view, public)?,
             _ => false,
         };
-        mirror.put(view, &self.files, !has_key, decision)?;
-        Ok(mirror.wanted)
+        replica.put(view, &self.files, !has_key, decision)?;
+        Ok(replica.wanted)
     }
 }
 
@@ -317,7 +322,7 @@ impl Cert {
 fn put_bundle(
     view: &View,
     file: &PemFile,
-    wanted: &Foreseen<Bundle>,
+    wanted: &Planned<Bundle>,
     decision: &mut Decision,
 ) -> Result<(), Halt> {
     let found = file
@@ -346,8 +351,8 @@ fn put_bundle(
 fn put_shared_bundle(
     view: &View,
     file: &PemFile,
-    wanted: &Foreseen<Bundle>,
-    watch: &Watch,
+    wanted: &Planned<Bundle>,
+    digest_record: &DigestRecord,
     decision: &mut Decision,
 ) -> Result<(), Halt> {
     // Unknown content is what another of them has planned to write.
@@ -355,7 +360,7 @@ fn put_shared_bundle(
         put_bundle(view, file, wanted, decision)?;
     }
     let is_renewed =
-        watch.note(wanted.known().map(Bundle::to_pem).as_deref(), decision) == Some(true);
+        digest_record.note(wanted.known().map(Bundle::to_pem).as_deref(), decision) == Some(true);
     if is_renewed && decision.changes.is_empty() {
         wanted.comparable()?;
         let reason = format!("the bundle in {} has changed", file.path());

@@ -3,7 +3,8 @@
 use kst_core::ResourceRef;
 use kst_core::value::Value;
 use kst_host::Content;
-use kst_pki::{Bundle, Issuer, PrivateKey};
+use kst_pki::{Bundle, Issuer};
+use kst_system::keys::IssuerOf;
 use kst_world::{Halt, View};
 
 /// A field for plans: whether the resource gets a key that does not exist yet.
@@ -14,14 +15,14 @@ pub const HELD_KEY: &str = "held_key";
 
 /// A value of another resource.
 #[derive(Debug, Clone)]
-pub enum Foreseen<T> {
+pub enum Planned<T> {
     Known(T),
-    Coming(Coming),
+    Pending(Pending),
 }
 
 /// What a plan can say of a value that it does not have.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Coming {
+pub enum Pending {
     /// It belongs to a new key.
     Rekeyed,
     /// It will differ from what it is now.
@@ -30,7 +31,7 @@ pub enum Coming {
     Unsure(String),
 }
 
-impl<T> Foreseen<T> {
+impl<T> Planned<T> {
     pub fn known(&self) -> Option<&T> {
         if let Self::Known(value) = self {
             Some(value)
@@ -47,40 +48,40 @@ impl<T> Foreseen<T> {
     pub fn try_map<U>(
         self,
         convert: impl FnOnce(T) -> Result<U, Halt>,
-    ) -> Result<Foreseen<U>, Halt> {
+    ) -> Result<Planned<U>, Halt> {
         Ok(match self {
-            Self::Known(value) => Foreseen::Known(convert(value)?),
-            Self::Coming(coming) => Foreseen::Coming(coming),
+            Self::Known(value) => Planned::Known(convert(value)?),
+            Self::Pending(pending) => Planned::Pending(pending),
         })
     }
 
     /// Halts unless the value is known, or known to differ from anything that exists.
     pub fn comparable(&self) -> Result<Option<&T>, Halt> {
         match self {
-            Self::Coming(Coming::Unsure(reason)) => Err(Halt::Unknown(reason.clone())),
+            Self::Pending(Pending::Unsure(reason)) => Err(Halt::Unknown(reason.clone())),
             _ => Ok(self.known()),
         }
     }
 }
 
-pub fn text(view: &View, resource: &ResourceRef, field: &str) -> Result<Foreseen<String>, Halt> {
+pub fn text(view: &View, resource: &ResourceRef, field: &str) -> Result<Planned<String>, Halt> {
     match view.field(resource, field) {
-        Ok(value) => Ok(Foreseen::Known(
+        Ok(value) => Ok(Planned::Known(
             value.as_str().unwrap_or_default().to_owned(),
         )),
         Err(Halt::Unknown(reason)) => {
-            Ok(Foreseen::Coming(match view.field(resource, HAS_NEW_KEY) {
-                Ok(Value::Bool(true)) => Coming::Rekeyed,
-                Ok(_) => Coming::Revised,
+            Ok(Planned::Pending(match view.field(resource, HAS_NEW_KEY) {
+                Ok(Value::Bool(true)) => Pending::Rekeyed,
+                Ok(_) => Pending::Revised,
                 Err(Halt::Need) => return Err(Halt::Need),
-                Err(_) => Coming::Unsure(reason),
+                Err(_) => Pending::Unsure(reason),
             }))
         }
         Err(halt) => Err(halt),
     }
 }
 
-pub fn bundle(view: &View, resource: &ResourceRef, field: &str) -> Result<Foreseen<Bundle>, Halt> {
+pub fn bundle(view: &View, resource: &ResourceRef, field: &str) -> Result<Planned<Bundle>, Halt> {
     text(view, resource, field)?
         .try_map(|text| Bundle::from_pem(text).map_err(|error| unusable(resource, &error)))
 }
@@ -94,16 +95,14 @@ pub fn key_to_copy(view: &View, resource: &ResourceRef) -> Result<Content, Halt>
 }
 
 /// Fetches a CA's key, so call it only to sign.
-pub fn issuer(view: &View, ca: &ResourceRef) -> Result<Issuer, Halt> {
-    let [bundle, key] = ["ca_pem", "key_pem"].map(|field| view.field(ca, field));
-    let (bundle, key) = (bundle?, key?);
-    let issuer = Bundle::from_pem(bundle.as_str().unwrap_or_default()).and_then(|bundle| {
-        Issuer::new(
-            bundle,
-            PrivateKey::from_pem(key.as_str().unwrap_or_default())?,
-        )
-    });
-    issuer.map_err(|error| unusable(ca, &error))
+pub fn issuer<'a>(view: &View<'a>, ca: &ResourceRef) -> Result<&'a Issuer, Halt> {
+    let text = |field| Ok::<_, Halt>(view.field(ca, field)?.as_str().unwrap_or_default().into());
+    let (certificates, key) = (text("ca_pem"), text("key_pem"));
+    let issuer = view.observe(IssuerOf {
+        certificates: certificates?,
+        key: key?,
+    })?;
+    issuer.as_ref().map_err(|error| unusable(ca, error))
 }
 
 pub fn unusable(resource: &ResourceRef, error: &kst_pki::Error) -> Halt {
@@ -119,24 +118,24 @@ pub fn unusable(resource: &ResourceRef, error: &kst_pki::Error) -> Halt {
 }
 
 /// What the declared copies of a resource hold. Those that hold nothing are left out.
-pub struct Holdings {
-    pub held: Vec<Holding>,
+pub struct Copies {
+    pub held: Vec<CopyContents>,
     /// The first copy that could not be read, and why.
     unread: Option<(ResourceRef, String)>,
 }
 
-pub struct Holding {
+pub struct CopyContents {
     pub copy: ResourceRef,
     pub public: Option<String>,
     pub key: Option<String>,
 }
 
-impl Holdings {
+impl Copies {
     /// Connects to every host that has a copy.
     pub fn gather(view: &View) -> Result<Self, Halt> {
         let (publics, keys) = (view.copies(HELD_PUBLIC), view.copies(HELD_KEY));
         let (publics, keys) = (publics?, keys?);
-        let mut holdings = Self {
+        let mut copies = Self {
             held: Vec::new(),
             unread: None,
         };
@@ -150,14 +149,14 @@ impl Holdings {
                 (Ok(public), Ok(key)) => {
                     let [public, key] =
                         [public, key].map(|value| value.as_str().map(str::to_owned));
-                    holdings.held.push(Holding { copy, public, key });
+                    copies.held.push(CopyContents { copy, public, key });
                 }
                 (Err(failure), _) | (_, Err(failure)) => {
-                    _ = holdings.unread.get_or_insert((copy, failure.message))
+                    _ = copies.unread.get_or_insert((copy, failure.message))
                 }
             }
         }
-        Ok(holdings)
+        Ok(copies)
     }
 
     /// Fails unless it is certain that no copy holds anything, so that a new `what` replaces nothing.
@@ -169,7 +168,7 @@ impl Holdings {
             )));
         }
         match self.held.first() {
-            Some(Holding { copy, .. }) => Err(Halt::failed(format!(
+            Some(CopyContents { copy, .. }) => Err(Halt::failed(format!(
                 "no {what} is generated, since the copy {copy} holds one, and no copy has all that is needed to \
                  restore it; restore the files from a backup, or delete those of every copy to start anew"
             ))),

@@ -12,8 +12,8 @@ use kst_resource::{
 };
 use kst_world::{Halt, View};
 
-use super::exchange::{self, HAS_NEW_KEY, Holdings};
-use super::material::{Material, PemFile, new_key, not_made, short};
+use super::exchange::{self, Copies, HAS_NEW_KEY};
+use super::key_files::{KeyFiles, PemFile, generate_key, new_key, short};
 use super::profile;
 
 pub const KIND: Kind = Kind {
@@ -45,7 +45,8 @@ fn schema() -> Schema {
         Type::reference("keypair"),
         "Makes this a copy of that pair; without `key`, of its public key only.",
     )
-    .including(Material::attributes)
+    .identifying()
+    .including(KeyFiles::attributes)
     .field("key", Type::Path, Attribute, "The path of the private key.")
     .field(
         "public",
@@ -75,7 +76,7 @@ fn links(attributes: &Attributes, links: &mut Links) {
 }
 
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
-    let files = Material::read(attributes, "public")?;
+    let files = KeyFiles::read(attributes, "public")?;
     let source = match (attributes.get("from")?, &files.key) {
         (Some(original), _) => Source::Copy(original),
         (None, Some(key)) => Source::Original {
@@ -98,7 +99,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
 
 struct Keypair {
     ensure: Ensure,
-    files: Material,
+    files: KeyFiles,
     source: Source,
 }
 
@@ -238,13 +239,13 @@ impl Keypair {
         algorithm: Option<Algorithm>,
         found: Option<&PublicKey>,
     ) -> Result<Wanted, Halt> {
-        let holdings = Holdings::gather(view)?;
-        for holding in &holdings.held {
-            if let Some(text) = &holding.key
+        let copies = Copies::gather(view)?;
+        for contents in &copies.held {
+            if let Some(text) = &contents.key
                 && let Ok(key) = PrivateKey::from_pem(text)
                 && found.is_none_or(|found| found == key.public())
             {
-                let reason = format!("it is restored from {}", holding.copy);
+                let reason = format!("it is restored from {}", contents.copy);
                 return Ok(Wanted {
                     public: Some(key.public().clone()),
                     key: Some(Content::bytes(text)),
@@ -259,8 +260,8 @@ impl Keypair {
                 self.files.public.path()
             )));
         }
-        holdings.check_empty("key pair")?;
-        let generate = |_| PrivateKey::generate(algorithm.unwrap_or_default()).map_err(not_made);
+        copies.check_empty("key pair")?;
+        let generate = |_| generate_key(view, file.path(), algorithm.unwrap_or_default());
         let key = view.entropy().map(generate).transpose()?;
         let content = key
             .as_ref()

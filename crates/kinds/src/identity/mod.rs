@@ -4,17 +4,18 @@
 
 mod ca;
 mod cert;
+mod digest_record;
 mod exchange;
+pub mod key_files;
 mod keypair;
 mod kubeconfig;
-pub mod material;
-mod mirror;
 mod pem_file;
 pub mod profile;
+mod replica;
 mod trust;
-mod watch;
 
 pub use ca::rotation;
+pub use key_files as material;
 
 use kst_resource::Kind;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use kst_core::duration;
 use kst_core::schema::Schema;
 use kst_core::value::{Type, Value};
-use kst_pki::{Algorithm, InvalidName, Lifetime, Profile, Usage, Verdict};
+use kst_pki::{Algorithm, Assessment, InvalidName, Lifetime, Profile, Usage};
 use kst_resource::{Attributes, Cause, Change, Decision, Invalid};
 
 pub const YEAR: Duration = Duration::from_secs(365 * 86_400);
@@ -180,9 +180,9 @@ fn distinct<T: std::hash::Hash + Eq>(items: Vec<T>) -> Vec<T> {
 }
 
 /// Reports why a certificate is issued, and any warning. `held` is the content of its file.
-pub fn report(verdict: &Verdict, held: Option<&[u8]>, decision: &mut Decision) {
-    decision.warnings.extend(verdict.warning.clone());
-    let (identity, names) = (&verdict.identity, &verdict.identity.names);
+pub fn report(assessment: &Assessment, held: Option<&[u8]>, decision: &mut Decision) {
+    decision.warnings.extend(assessment.warning.clone());
+    let (identity, names) = (&assessment.identity, &assessment.identity.names);
     // The default usage is both, which says nothing of a certificate that is named like a user.
     let is_for_server =
         identity.usage.server && (!identity.usage.client || identity.subject.host_name().is_some());
@@ -207,7 +207,7 @@ pub fn report(verdict: &Verdict, held: Option<&[u8]>, decision: &mut Decision) {
         }
         return;
     }
-    for difference in &verdict.differences {
+    for difference in &assessment.differences {
         let from = difference.from.clone().map_or(Value::Null, Value::from);
         let to = difference
             .to

@@ -17,7 +17,7 @@ use kst_world::{Halt, Record, View};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use super::exchange::{self, Coming, Foreseen};
+use super::exchange::{self, Pending, Planned};
 use super::pem_file::put_whole;
 
 pub const KIND: Kind = Kind {
@@ -128,10 +128,10 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         _ if attributes.ensure() == Ensure::Absent => Source::Nothing,
         (Some(ca), _) => Source::Ca(ca),
         (None, Some(Later::Unknown)) => {
-            Source::Given(Foreseen::Coming(Coming::Unsure("`pem` is known after converge".into())))
+            Source::Given(Planned::Pending(Pending::Unsure("`pem` is known after converge".into())))
         }
         (None, Some(Later::Known(text))) => {
-            Source::Given(Foreseen::Known(Bundle::from_pem(text).map_err(|error| {
+            Source::Given(Planned::Known(Bundle::from_pem(text).map_err(|error| {
                 let error = attributes.invalid("pem", format!("`pem` cannot be trusted: {error}"));
                 error.help("give the text from `-----BEGIN CERTIFICATE-----` on, such as `read(\"files/ca.crt\")`")
             })?))
@@ -156,13 +156,13 @@ struct Trust {
 
 enum Source {
     Ca(ResourceRef),
-    Given(Foreseen<Bundle>),
+    Given(Planned<Bundle>),
     Nothing,
 }
 
 /// Written before the anchors change and removed after the refresh, so that a run that stops in between loses none.
 #[derive(Serialize, Deserialize)]
-struct RefreshOwed {}
+struct PendingRefresh {}
 
 impl Resource for Trust {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
@@ -173,9 +173,9 @@ impl Resource for Trust {
         };
         let store = store(view)?;
         let anchors = AbsPath::fixed(store.anchors);
-        let record = Record::<RefreshOwed>::new(view.state_dir(), "trust", &self.prefix);
-        let (listing, owed) = (view.walk(&anchors, Reach::Children), record.read(view));
-        let (listing, owed, wanted) = (listing?, owed?.is_some(), wanted.transpose()?);
+        let record = Record::<PendingRefresh>::new(view.state_dir(), "trust", &self.prefix);
+        let (listing, is_pending) = (view.walk(&anchors, Reach::Children), record.read(view));
+        let (listing, is_pending, wanted) = (listing?, is_pending?.is_some(), wanted.transpose()?);
         let stem = anchors.join(&self.prefix);
         let found: Vec<_> = listing
             .iter()
@@ -187,14 +187,14 @@ impl Resource for Trust {
             |id: &str| anchors.join(format!("{}{id:.16}.{}", self.prefix, store.extension));
         let files: Vec<(AbsPath, Option<&Certificate>)> = match &wanted {
             None => Vec::new(),
-            Some(Foreseen::Known(bundle)) => bundle
+            Some(Planned::Known(bundle)) => bundle
                 .iter()
                 .map(|one| (path_for(&one.fingerprint()), Some(one)))
                 .collect(),
-            Some(Foreseen::Coming(Coming::Unsure(reason))) if !found.is_empty() => {
+            Some(Planned::Pending(Pending::Unsure(reason))) if !found.is_empty() => {
                 return Err(Halt::Unknown(reason.clone()));
             }
-            Some(Foreseen::Coming(_)) => vec![(path_for("new"), None)],
+            Some(Planned::Pending(_)) => vec![(path_for("new"), None)],
         };
         let mut edits = Decision::default();
         let written: Vec<_> = files
@@ -211,7 +211,7 @@ impl Resource for Trust {
                 path: (*path).clone(),
             });
         }
-        if edits.changes.is_empty() && !owed {
+        if edits.changes.is_empty() && !is_pending {
             return Ok(edits);
         }
 
@@ -225,7 +225,7 @@ impl Resource for Trust {
             (_, true) => decision.change(Change::removed()),
             _ => {}
         }
-        let only_adds = !owed
+        let only_adds = !is_pending
             && edits
                 .changes
                 .iter()
@@ -242,7 +242,7 @@ impl Resource for Trust {
                 .copied(),
         );
         decision.changes.extend(edits.changes);
-        decision.op(record.write(&RefreshOwed {}));
+        decision.op(record.write(&PendingRefresh {}));
         decision.op(Op::Barrier);
         decision.actions.extend(edits.actions);
         decision.task(Refresh {

@@ -28,8 +28,8 @@ impl Cluster {
                 Type::union([Type::Path, Type::reference("kubeconfig")]),
                 "A kubeconfig on the host. The default is `$KUBECONFIG` or `~/.kube/config` there, else \
                  `/etc/kubernetes/admin.conf`.",
-            )
-            .optional("context", Type::String, "The kubeconfig's context. The default is its current one.")
+            ).identifying().recordable()
+            .optional("context", Type::String, "The kubeconfig's context. The default is its current one.").identifying().recordable()
     }
 
     pub fn links(attributes: &Attributes, links: &mut Links) {
@@ -222,7 +222,7 @@ pub fn check(
     attribute: &str,
     what: &str,
     text: &str,
-    rule: fn(&str) -> names::Verdict,
+    rule: fn(&str) -> names::Validity,
 ) -> Result<(), Invalid> {
     rule(text).map_err(|rule| {
         let shown = if attributes.is_secret(attribute) {
@@ -247,7 +247,7 @@ pub fn checked(
     attributes: &Attributes,
     attribute: &str,
     what: &str,
-    rule: fn(&str) -> names::Verdict,
+    rule: fn(&str) -> names::Validity,
 ) -> Result<Option<String>, Invalid> {
     let text = attributes.get::<String>(attribute)?;
     text.as_ref().map_or(Ok(()), |text| {

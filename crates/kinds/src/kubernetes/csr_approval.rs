@@ -92,11 +92,11 @@ impl Resource for Approval {
             nodes.map(|nodes| session.observe(nodes)),
         );
         let review = policy.review(requests?, nodes.transpose()?.map_or(&[], Vec::as_slice));
-        for (filed, node) in &review.acceptable {
+        for (csr, node) in &review.acceptable {
             let reason = format!(
                 "request {} of {node} to {}",
-                filed.name(),
-                filed.text("signerName")
+                csr.name(),
+                csr.text("signerName")
             );
             decision.change(Change::new("request", "pending", "approved").because(reason));
         }

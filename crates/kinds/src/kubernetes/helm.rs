@@ -12,7 +12,7 @@ use kst_resource::{
     Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement,
     Thing,
 };
-use kst_system::kubernetes::helm::{Deployment, Helm, Order, Release, ReleaseAt};
+use kst_system::kubernetes::helm::{Deployment, Helm, HelmAction, Release, ReleaseAt};
 use kst_system::kubernetes::names;
 use kst_world::{Halt, View};
 use serde_json::{Value as Json, json};
@@ -38,7 +38,7 @@ fn schema() -> Schema {
     Schema::new(
         "helm",
         "A Helm release, upgraded only when its chart or values differ. The host needs the helm program.",
-    )
+    ).in_cluster()
     .named(Type::String, "The name of the release.")
     .including(Cluster::attributes)
     .needed(
@@ -49,7 +49,7 @@ fn schema() -> Schema {
     )
     .optional("repository", Type::Url, "The chart repository, which then need not be added to helm.")
     .optional("version", Type::String, "The exact version of the chart. Without it, a release keeps the one it has.")
-    .optional("namespace", Type::String, "Created if it is missing. The default is that of the context.")
+    .optional("namespace", Type::String, "Created if it is missing. The default is that of the context.").recordable()
     .optional(
         "values",
         Type::map(Type::Any),
@@ -246,7 +246,7 @@ impl Wanted {
 }
 
 /// A range would never equal what is deployed.
-fn exact_version(text: &str) -> names::Verdict {
+fn exact_version(text: &str) -> names::Validity {
     let numbers = text
         .trim_start_matches('v')
         .split(['-', '+'])
@@ -406,10 +406,10 @@ impl Resource for HelmRelease {
         let place = release_at(&session, self.namespace.clone(), &self.name);
         let release = session.observe(place.clone())?.as_ref();
         let mut decision = Decision::default();
-        let order = match origin.transpose()? {
+        let action = match origin.transpose()? {
             None => {
                 decision.changes.extend(release.map(|_| Change::removed()));
-                Order::Uninstall
+                HelmAction::Uninstall
             }
             Some((wanted, origin)) => {
                 let status = release.map(|release| &release.info.status);
@@ -422,13 +422,13 @@ impl Resource for HelmRelease {
                     || vec![Change::created()],
                     |release| wanted.differences(release, &origin),
                 );
-                Order::Deploy(wanted.deployment(release, &origin))
+                HelmAction::Deploy(wanted.deployment(release, &origin))
             }
         };
         if !decision.changes.is_empty() {
             decision.task(Helm {
                 release: place,
-                order,
+                action,
                 wait: self.wait,
                 timeout: self.timeout,
             });

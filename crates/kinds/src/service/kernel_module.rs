@@ -9,7 +9,7 @@ use kst_core::value::{Type, Value};
 use kst_resource::{
     Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Thing,
 };
-use kst_system::kernel::{self, Modprobe, Module, ModuleOf, Motion, SetValue};
+use kst_system::kernel::{self, Direction, Modprobe, Module, ModuleOf, SetValue};
 use kst_world::{Halt, View};
 
 use super::own_file::OwnFile;
@@ -232,7 +232,7 @@ impl KernelModule {
         }
         match presence? {
             Presence::Loaded(directory) | Presence::BuiltIn(directory) => {
-                self.tune(view, &directory, &mut decision)?
+                self.set_parameters(view, &directory, &mut decision)?
             }
             Presence::Loadable => {
                 if view.expects(|planned| planned.thing(kernel::MODULES, name)) {
@@ -245,7 +245,7 @@ impl KernelModule {
                 decision.change(Change::new("loaded", false, true));
                 decision.task(Modprobe {
                     name: name.clone(),
-                    motion: Motion::Load,
+                    direction: Direction::Load,
                     brings,
                     timeout: self.timeout,
                 });
@@ -262,7 +262,12 @@ impl KernelModule {
         Ok(decision)
     }
 
-    fn tune(&self, view: &View, directory: &AbsPath, decision: &mut Decision) -> Result<(), Halt> {
+    fn set_parameters(
+        &self,
+        view: &View,
+        directory: &AbsPath,
+        decision: &mut Decision,
+    ) -> Result<(), Halt> {
         let look = |parameter: &Parameter| {
             let path = directory.join("parameters").join(&parameter.name);
             (view.read(&path), view.entry(&path), path)
@@ -320,7 +325,7 @@ impl KernelModule {
                 let (name, timeout) = (self.name.clone(), self.timeout);
                 decision.task(Modprobe {
                     name,
-                    motion: Motion::Unload,
+                    direction: Direction::Unload,
                     brings: Vec::new(),
                     timeout,
                 });

@@ -144,10 +144,10 @@ impl Resource for Sysctl {
         let saved = self
             .saved
             .set(view, Some(&format!("{key} = {value}\n")), &mut saving);
-        let (live, was_saved, rival) = (
+        let (live, was_saved, overriding_value) = (
             view.read(&path),
             view.exists(&self.saved.file.path),
-            self.rival(view),
+            self.overriding_value(view),
         );
         saved?;
         let Some(live) = live? else {
@@ -180,7 +180,9 @@ impl Resource for Sysctl {
         }
         decision.changes.extend(saving.changes);
         decision.actions.extend(saving.actions);
-        if rival?.is_some_and(|rival| rival != kernel::spaced(value)) {
+        if overriding_value?
+            .is_some_and(|overriding_value| overriding_value != kernel::spaced(value))
+        {
             decision.warn(format!(
                 "/etc/sysctl.conf gives {key} another value, which `sysctl --system` would prefer"
             ));
@@ -197,7 +199,7 @@ fn write_back(path: &AbsPath, value: &str) -> Command {
 
 impl Sysctl {
     /// The value in /etc/sysctl.conf, which procps reads after all of /etc/sysctl.d.
-    fn rival(&self, view: &View) -> Result<Option<String>, Halt> {
+    fn overriding_value(&self, view: &View) -> Result<Option<String>, Halt> {
         let bytes = view
             .read(&AbsPath::fixed("/etc/sysctl.conf"))?
             .unwrap_or_default();

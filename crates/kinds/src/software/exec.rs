@@ -13,7 +13,7 @@ use kst_resource::{
     Thing,
 };
 use kst_system::commands::{LastRun, RunCommand, Succeeds};
-use kst_world::{Entropy, Halt, Stored, View};
+use kst_world::{Entropy, Halt, Lock, Stored, View};
 
 pub const KIND: Kind = Kind {
     schema,
@@ -50,7 +50,8 @@ fn schema() -> Schema {
     )
     .optional("inputs", Type::Any, "Run only if this value differs from what it was at the last successful run.")
     .optional("always", Type::Bool, "True runs it on every converge, in place of a guard.")
-    .optional("cwd", Type::Path, "The working directory, of the guards too.")
+    .optional("touches", Type::list(Type::Path), "All the files and directories that it changes, besides `creates`; `[]` for none. It then runs beside other resources, and a plan stays certain of the rest of the host.")
+.optional("cwd", Type::Path, "The working directory, of the guards too.")
     .optional(
         "env",
         Type::map(Type::union([Type::String, Type::INT])),
@@ -69,6 +70,9 @@ fn schema() -> Schema {
 
 fn links(attributes: &Attributes, links: &mut Links) {
     links.reacts_to("run_on");
+    if let Ok(Some(paths)) = touched_paths(attributes) {
+        links.lock(paths.into_iter().map(Lock::Path));
+    }
     links.by_attribute("cwd", Claim::Uses, attributes.known::<AbsPath>("cwd"));
     links.by_attribute(
         "user",
@@ -92,7 +96,7 @@ fn links(attributes: &Attributes, links: &mut Links) {
 
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     if attributes.ensure() == Ensure::Absent {
-        return Ok(Box::new(Retired(attributes.id().clone())));
+        return Ok(Box::new(AbsentExec(attributes.id().clone())));
     }
     let Some(given) = ["command", "shell"]
         .into_iter()
@@ -105,10 +109,10 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     };
     check_guards(attributes)?;
     check_no_secret_argument(attributes)?;
-    let setting = setting(attributes)?;
-    let guard_setting = Command {
-        timeout: setting.timeout.or(Some(GUARD_TIMEOUT)),
-        ..setting.clone()
+    let shared_options = shared_options(attributes)?;
+    let guard_options = Command {
+        timeout: shared_options.timeout.or(Some(GUARD_TIMEOUT)),
+        ..shared_options.clone()
     };
     let inputs = attributes
         .get::<Value>("inputs")?
@@ -127,17 +131,27 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         given: (given, attributes.require(given)?),
         command: Command {
             stdin,
-            ..command(attributes, given, &setting)?.unwrap_or_default()
+            ..command(attributes, given, &shared_options)?.unwrap_or_default()
         },
         creates: attributes.get("creates")?,
-        unless: command(attributes, "unless", &guard_setting)?,
-        only_if: command(attributes, "only_if", &guard_setting)?,
+        touches: touched_paths(attributes)?,
+        unless: command(attributes, "unless", &guard_options)?,
+        only_if: command(attributes, "only_if", &guard_options)?,
         reacts: attributes.has("run_on"),
         inputs: inputs.transpose().map_err(unfit)?,
         has_secret: attributes.holds_secret(),
         retries: attributes.get("retries")?.unwrap_or(0),
         retry_delay: attributes.get("retry_delay")?.unwrap_or(RETRY_DELAY),
     }))
+}
+
+/// None if it may change anything.
+fn touched_paths(attributes: &Attributes) -> Result<Option<Vec<AbsPath>>, Invalid> {
+    let Some(mut paths) = attributes.get::<Vec<AbsPath>>("touches")? else {
+        return Ok(None);
+    };
+    paths.extend(attributes.get("creates")?);
+    Ok(Some(paths))
 }
 
 fn check_guards(attributes: &Attributes) -> Result<(), Invalid> {
@@ -181,7 +195,7 @@ fn check_no_secret_argument(attributes: &Attributes) -> Result<(), Invalid> {
 }
 
 /// What the command and its guards have in common.
-fn setting(attributes: &Attributes) -> Result<Command, Invalid> {
+fn shared_options(attributes: &Attributes) -> Result<Command, Invalid> {
     let mut env = Vec::new();
     for (name, value) in attributes
         .get::<IndexMap<String, Value>>("env")?
@@ -213,7 +227,7 @@ fn setting(attributes: &Attributes) -> Result<Command, Invalid> {
 fn command(
     attributes: &Attributes,
     name: &str,
-    setting: &Command,
+    shared_options: &Command,
 ) -> Result<Option<Command>, Invalid> {
     let Some(value) = attributes.get::<Value>(name)? else {
         return Ok(None);
@@ -230,7 +244,7 @@ fn command(
         let error = attributes.invalid(name, format!("`{name}` is empty or has a NUL character"));
         return Err(error.help("give something to run").into());
     }
-    let command = setting.clone();
+    let command = shared_options.clone();
     Ok(Some(match words.as_slice() {
         _ if !is_script => command.args(words),
         [script] if attributes.is_secret(name) => command
@@ -246,6 +260,7 @@ struct Exec {
     given: (&'static str, Value),
     command: Command,
     creates: Option<AbsPath>,
+    touches: Option<Vec<AbsPath>>,
     unless: Option<Command>,
     only_if: Option<Command>,
     reacts: bool,
@@ -276,49 +291,41 @@ impl Exec {
 
     /// What each guard has to say for running it; none if one is against.
     fn reasons(&self, view: &View) -> Result<Option<Vec<String>>, Halt> {
-        let missing = self.creates.as_ref().map(|path| {
-            Ok(view
-                .entry(path)?
-                .stat
-                .is_none()
-                .then(|| format!("{path} does not exist")))
-        });
-        let owed = self.reacts.then(|| {
-            Ok(view
-                .owed("run_on")?
-                .first()
-                .map(|cause| format!("{cause} changed")))
-        });
-        let inputs = self.inputs.as_ref().map(|_| {
-            Ok(match self.last_run(view)? {
-                None => Some("it has not run yet".to_owned()),
-                Some(last) => (last.inputs != self.digest_of_inputs(&last.salt))
-                    .then(|| "its inputs changed".to_owned()),
-            })
-        });
-        // Commands come last, and run only if all else agrees.
-        let commands = [
-            (&self.only_if, true, "`only_if` succeeded"),
-            (&self.unless, false, "`unless` failed"),
-        ]
-        .into_iter();
-        let commands = commands.filter_map(|(guard, wanted, reason)| {
-            let guard = guard.clone()?;
-            Some(
-                view.observe(Succeeds(guard))
-                    .map(|succeeds| (*succeeds == wanted).then(|| reason.to_owned())),
-            )
-        });
+        // These three share a round trip.
+        let entry = self.creates.as_ref().map(|path| (path, view.entry(path)));
+        let triggers = self.reacts.then(|| view.owed("run_on"));
+        let last_run = self.inputs.is_some().then(|| self.last_run(view));
+
         let mut reasons = Vec::new();
-        for reason in [missing, owed, inputs]
-            .into_iter()
-            .flatten()
-            .chain(commands)
-        {
-            let Some(reason) = reason? else {
+        if let Some((path, entry)) = entry {
+            if entry?.stat.is_some() {
+                return Ok(None);
+            }
+            reasons.push(format!("{path} does not exist"));
+        }
+        if let Some(triggers) = triggers.transpose()? {
+            let Some(cause) = triggers.first() else {
                 return Ok(None);
             };
-            reasons.push(reason);
+            reasons.push(format!("{cause} changed"));
+        }
+        if let Some(last_run) = last_run.transpose()? {
+            match last_run {
+                None => reasons.push("it has not run yet".into()),
+                Some(last) if last.inputs == self.digest_of_inputs(&last.salt) => return Ok(None),
+                Some(_) => reasons.push("its inputs changed".into()),
+            }
+        }
+        // Commands come last, and run only if all else agrees.
+        for (guard, wanted, reason) in [
+            (&self.only_if, true, "`only_if` succeeded"),
+            (&self.unless, false, "`unless` failed"),
+        ] {
+            let Some(guard) = guard else { continue };
+            if *view.observe(Succeeds(guard.clone()))? != wanted {
+                return Ok(None);
+            }
+            reasons.push(reason.into());
         }
         Ok(Some(reasons))
     }
@@ -362,6 +369,7 @@ impl Resource for Exec {
             .unwrap_or_default();
         decision.task(RunCommand {
             command: self.command.clone(),
+            touches: self.touches.clone(),
             retries: self.retries,
             retry_delay: self.retry_delay,
             record: view.record(&self.id),
@@ -405,9 +413,9 @@ impl Resource for Exec {
 }
 
 /// An absent `exec` undoes nothing. It forgets its last run, so that it runs anew if it comes back.
-struct Retired(ResourceId);
+struct AbsentExec(ResourceId);
 
-impl Resource for Retired {
+impl Resource for AbsentExec {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
         let mut decision = Decision {
             passed_over: Some("it is absent"),

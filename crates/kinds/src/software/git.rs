@@ -10,10 +10,10 @@ use kst_resource::{
     Attributes, Change, Claim, Decision, Footprint, HostPath, Invalid, Kind, Links, Resource, Thing,
 };
 use kst_system::git::{
-    Checkout, Deed, Edits, HeadOf, LossOf, OriginOf, RefsOf, Resolution, Resolved, Switch,
+    Checkout, Edits, HeadOf, LossOf, Operation, OriginOf, RefsOf, Resolution, Resolved, Switch,
     Worktree, without_credentials,
 };
-use kst_world::{Halt, View};
+use kst_world::{Halt, Lock, View};
 
 pub const KIND: Kind = Kind {
     schema,
@@ -47,6 +47,9 @@ fn schema() -> Schema {
 
 fn links(attributes: &Attributes, links: &mut Links) {
     links.by_name(Claim::Contributes, attributes.path().ok());
+    if attributes.ensure() == Ensure::Present {
+        links.lock(attributes.path().ok().map(Lock::Path));
+    }
     let checkout = attributes
         .path()
         .ok()
@@ -158,7 +161,7 @@ impl Git {
     }
 
     /// With no commit checked out, files are git's own only if something has been fetched.
-    fn spare_other_files(&self, view: &View) -> Result<(), Halt> {
+    fn check_no_other_files(&self, view: &View) -> Result<(), Halt> {
         if self.edits == Edits::Discard {
             return Ok(());
         }
@@ -175,18 +178,27 @@ impl Git {
         )))
     }
 
-    fn spare_work(&self, view: &View, deed: Deed, decision: &mut Decision) -> Result<(), Halt> {
+    fn check_no_work_is_lost(
+        &self,
+        view: &View,
+        operation: Operation,
+        decision: &mut Decision,
+    ) -> Result<(), Halt> {
         if self.edits == Edits::Discard {
             return Ok(());
         }
         let (path, loss) = (
             &self.tree.path,
-            view.observe(LossOf(self.tree.clone(), deed))?,
+            view.observe(LossOf(self.tree.clone(), operation))?,
         );
         if !loss.work.is_empty() {
             let (work, verb) = (
                 name_some(&loss.work),
-                if deed == Deed::Move { "move" } else { "remove" },
+                if operation == Operation::Move {
+                    "move"
+                } else {
+                    "remove"
+                },
             );
             return Err(Halt::failed(format!(
                 "{path} has work that exists nowhere else ({work}); set `force = true` to {verb} it all the same"
@@ -254,7 +266,7 @@ impl Resource for Git {
         let found = self.found(view);
         if self.ensure == Ensure::Absent {
             if !matches!(found?, Found::NoCheckout) {
-                self.spare_work(view, Deed::Remove, &mut decision)?;
+                self.check_no_work_is_lost(view, Operation::Remove, &mut decision)?;
                 decision.change(Change::removed());
                 decision.op(Op::RemoveTree {
                     path: self.tree.path.clone(),
@@ -274,14 +286,14 @@ impl Resource for Git {
                 None
             }
             Found::At(head) => {
-                self.spare_work(view, Deed::Move, &mut decision)?;
+                self.check_no_work_is_lost(view, Operation::Move, &mut decision)?;
                 self.compare_origin(view, &mut decision)?;
                 decision.change(revision(head.into()));
                 Some(self.edits)
             }
             Found::NoCheckout | Found::Unfinished => {
-                self.spare_other_files(view)?;
-                decision.change(Change::created());
+                self.check_no_other_files(view)?;
+                decision.create();
                 decision.change(revision(Value::Null));
                 Some(Edits::Discard)
             }

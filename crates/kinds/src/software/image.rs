@@ -14,7 +14,7 @@ use kst_resource::{
 use kst_system::images::{ENGINES, ImageStep, LocalImage, PublishedImage, Stored, Transport};
 use kst_world::{Halt, View};
 
-use super::is_word;
+use super::word::is_word;
 
 pub const KIND: Kind = Kind {
     schema,
@@ -42,7 +42,7 @@ fn schema() -> Schema {
         "from",
         Type::union([Type::String, Type::reference("image")]),
         "An image on the host, of which this is another tag.",
-    )
+    ).identifying()
     .exclusive(&["pull", "build", "from"])
     .optional("dockerfile", Type::Path, "With `build`, if it is not the directory's own.")
     .optional("push", Type::Bool, "True pushes it whenever the registry has something else under its name.")
@@ -51,7 +51,7 @@ fn schema() -> Schema {
         Type::Bool,
         "True accepts a registry without valid TLS. Docker needs that in its own settings too.",
     )
-    .optional("provider", Type::one_of(ENGINES), "The engine. The default is the first of these that the host has.")
+    .optional("provider", Type::one_of(ENGINES), "The engine. The default is the first of these that the host has.").recordable()
     .field("id", Type::String, FieldOrigin::Host, "The image's id, `sha256:…`.")
 }
 

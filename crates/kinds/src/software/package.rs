@@ -8,12 +8,13 @@ use kst_core::schema::Schema;
 use kst_core::value::{Type, Value};
 use kst_resource::{
     Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement,
-    Thing,
+    Thing, WasDeclared,
 };
 use kst_system::packages::{DatabaseOf, Installed, Manager, RemovedBy, Transaction};
 use kst_world::{Halt, View};
 
-use super::is_word;
+use super::repository::repositories;
+use super::word::is_word;
 
 pub const KIND: Kind = Kind {
     schema,
@@ -34,7 +35,7 @@ fn schema() -> Schema {
             "package",
             Type::String,
             "The package's name, where it differs. An installed package that provides the name counts.",
-        )
+        ).recordable()
         .optional(
             "version",
             Type::String,
@@ -46,8 +47,8 @@ fn schema() -> Schema {
             Type::Bool,
             "False fails a change that would remove other packages: those that need this one, or conflict with it.",
         )
-        .optional("provider", Type::one_of(providers), "The package manager. The default is the distribution's.")
-        .optional("venv", Type::Path, "For pip: the virtual environment, which is made if it is missing.")
+        .optional("provider", Type::one_of(providers), "The package manager. The default is the distribution's.").recordable()
+        .optional("venv", Type::Path, "For pip: the virtual environment, which is made if it is missing.").recordable()
         .optional("index_url", Type::Url, "For pip: the package index.")
 }
 
@@ -91,12 +92,10 @@ fn links(attributes: &Attributes, links: &mut Links) {
         Restatement::removal(attributes, &["package", "provider", "venv"]),
     );
     links.by_name(Claim::Shares(terms), Some(thing));
-    links.by_name(Claim::Uses, Some(super::repositories()));
-    links.by_attribute(
-        "venv",
-        Claim::Contributes,
-        venv.filter(|_| attributes.ensure() == Ensure::Present),
-    );
+    links.by_name(Claim::Uses, Some(repositories()));
+    if attributes.ensure() == Ensure::Present {
+        links.by_attribute("venv", Claim::Contributes, venv);
+    }
 }
 
 /// apt reads a dash at the end as "remove".
@@ -162,6 +161,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     }))
 }
 
+#[derive(Clone)]
 struct Package {
     name: String,
     ensure: Ensure,
@@ -175,7 +175,7 @@ struct Package {
 
 impl Package {
     /// Reports the other packages that apt would remove for a request, or fails if they must stay.
-    fn name_removals(
+    fn report_removals(
         &self,
         view: &View,
         manager: &Manager,
@@ -186,7 +186,7 @@ impl Package {
             return Ok(());
         }
         let (name, mut removed) = (&self.name, Vec::new());
-        let deed = if self.ensure == Ensure::Present {
+        let doing = if self.ensure == Ensure::Present {
             "installing"
         } else {
             "removing"
@@ -197,7 +197,7 @@ impl Package {
                 Some(Ensure::Absent) => {}
                 Some(Ensure::Present) => {
                     return Err(Halt::failed(format!(
-                        "{deed} {name} would remove {other}, which the states want installed; give up one of the two"
+                        "{doing} {name} would remove {other}, which the states want installed; give up one of the two"
                     )));
                 }
                 None => removed.push(other.as_str()),
@@ -208,7 +208,7 @@ impl Package {
         }
         if !self.cascade {
             return Err(Halt::failed(format!(
-                "{deed} {name} would remove {}, and `cascade` is false; declare what may go as absent",
+                "{doing} {name} would remove {}, and `cascade` is false; declare what may go as absent",
                 removed.join(", ")
             )));
         }
@@ -218,7 +218,7 @@ impl Package {
             removed.into_iter().collect::<Value>(),
         );
         decision.change(change.because(format!(
-            "apt removes these in {deed} {name}; `cascade = false` forbids that"
+            "apt removes these in {doing} {name}; `cascade = false` forbids that"
         )));
         Ok(())
     }
@@ -257,7 +257,7 @@ impl Resource for Package {
                 };
                 list.push(name.clone());
                 if self.cascade {
-                    self.name_removals(view, manager, format!("{name}-"), &mut decision)?;
+                    self.report_removals(view, manager, format!("{name}-"), &mut decision)?;
                 }
             }
             (Ensure::Present, _)
@@ -266,9 +266,9 @@ impl Resource for Package {
                     .any(|it| it.unfinished.is_none() && fits(it))
                     || is_provided => {}
             (Ensure::Present, current) => {
-                decision
-                    .changes
-                    .extend(current.is_none().then(Change::created));
+                if current.is_none() {
+                    decision.create();
+                }
                 if let Some(state) = installed
                     .iter()
                     .find_map(|package| package.unfinished.as_deref())
@@ -283,7 +283,7 @@ impl Resource for Package {
                     decision.change(Change::new("version", from, version.as_str()));
                 }
                 let request = manager.request(name, self.version.as_deref());
-                self.name_removals(view, manager, request.clone(), &mut decision)?;
+                self.report_removals(view, manager, request.clone(), &mut decision)?;
                 if installed
                     .iter()
                     .any(|it| fits(it) && it.unfinished.as_deref() == Some("half-installed"))
@@ -311,6 +311,18 @@ impl Resource for Package {
             decision.task(transaction);
         }
         Ok(decision)
+    }
+
+    /// What kst takes away by itself must take nothing else along.
+    fn for_pruning(&self, _: Option<WasDeclared>) -> Option<Box<dyn Resource>> {
+        Some(Box::new(Self {
+            cascade: false,
+            ..self.clone()
+        }))
+    }
+
+    fn installs_packages(&self) -> bool {
+        self.ensure == Ensure::Present
     }
 
     fn batch_key(&self) -> Option<String> {

@@ -15,7 +15,7 @@ use kst_system::packages::apt_sources::{self, AllSources, Source};
 use kst_system::packages::{Manager, SystemManager};
 use kst_world::{Halt, View};
 
-use super::is_word;
+use super::word::is_word;
 
 pub const KIND: Kind = Kind {
     schema,
@@ -49,7 +49,7 @@ fn schema() -> Schema {
             "key",
             Type::String,
             "The armoured public key that signs it, trusted for this repository only under apt.",
-        )
+        ).identifying()
         .optional(
             "key_file",
             Type::Path,
@@ -62,11 +62,16 @@ fn schema() -> Schema {
             "provider",
             Type::one_of(["apt", "dnf", "yum", "zypper"]),
             "The package manager. The default is the distribution's.",
-        )
+        ).recordable()
+}
+
+/// What every `repository` adds to, and every `package` waits for.
+pub fn repositories() -> Thing {
+    Thing::Named("the", "list of repositories".into())
 }
 
 fn links(attributes: &Attributes, links: &mut Links) {
-    links.by_name(Claim::Contributes, Some(super::repositories()));
+    links.by_name(Claim::Contributes, Some(repositories()));
     let repository = Thing::Named("repository", attributes.name().into());
     links.holds(
         Some(repository),

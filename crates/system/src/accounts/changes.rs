@@ -1,14 +1,44 @@
 //! Changing users and groups with the shadow utilities.
 
+use std::any::Any;
+
 use async_trait::async_trait;
 use kst_core::AbsPath;
 use kst_host::{Command, Digest, OutputSink};
-use kst_world::{Effects, Failure, HostConnection, Subject, Task};
+use kst_world::{Effects, Failure, HostConnection, Lock, Subject, Task};
 
 use super::lookup::{Group, GroupOf, TOPIC, User, UserOf};
-use crate::tool::{printed_by, run_if_installed};
+use crate::tool::printed_by;
 
-/// Stands in a plan for the number that the host is going to choose. It is far above those that hosts give out.
+/// What the shadow utilities write.
+const DATABASES: [&str; 6] = [
+    "/etc/passwd",
+    "/etc/group",
+    "/etc/shadow",
+    "/etc/gshadow",
+    "/etc/subuid",
+    "/etc/subgid",
+];
+/// What they only read.
+const SETTINGS: [&str; 4] = [
+    "/etc/skel",
+    "/etc/login.defs",
+    "/etc/default/useradd",
+    "/etc/nsswitch.conf",
+];
+/// Keeps a script far below the limit on one argument.
+const MOST_IN_ONE_SCRIPT: usize = 100;
+const COMMAND_NOT_FOUND: i32 = 127;
+
+/// What every change to a user or a group holds.
+pub fn locks() -> impl Iterator<Item = Lock> {
+    let files = DATABASES.into_iter().chain(SETTINGS);
+    files
+        .map(|file| Lock::Path(AbsPath::fixed(file)))
+        .chain([Lock::Accounts])
+}
+
+/// Stands for the number that the host is going to choose. It is far above those that hosts give out.
 pub fn unassigned_id(name: &str) -> u32 {
     let [a, b, c, ..] = Digest::of(name).0;
     u32::from_be_bytes([0xfe, a, b, c])
@@ -16,7 +46,8 @@ pub fn unassigned_id(name: &str) -> u32 {
 
 /// One run of `useradd`, `groupdel` or their like.
 pub struct AccountChange {
-    command: Command,
+    program: &'static str,
+    options: Vec<String>,
     name: String,
     users: Vec<(String, Option<User>)>,
     groups: Vec<(String, Option<Group>)>,
@@ -24,9 +55,10 @@ pub struct AccountChange {
 }
 
 impl AccountChange {
-    pub fn new(program: &str, name: &str) -> Self {
+    pub fn new(program: &'static str, name: &str) -> Self {
         Self {
-            command: Command::tool([program]),
+            program,
+            options: Vec::new(),
             name: name.into(),
             users: Vec::new(),
             groups: Vec::new(),
@@ -34,11 +66,9 @@ impl AccountChange {
         }
     }
 
-    pub fn flag(self, flag: &str) -> Self {
-        Self {
-            command: self.command.args([flag]),
-            ..self
-        }
+    pub fn flag(mut self, flag: &str) -> Self {
+        self.options.push(flag.into());
+        self
     }
 
     pub fn flag_if(self, is_wanted: bool, flag: &str) -> Self {
@@ -53,59 +83,114 @@ impl AccountChange {
     }
 
     /// What the user will be afterwards.
-    pub fn leaving_user(mut self, name: &str, user: Option<User>) -> Self {
+    pub fn resulting_user(mut self, name: &str, user: Option<User>) -> Self {
         self.users.push((name.into(), user));
         self
     }
 
-    pub fn leaving_group(mut self, name: &str, group: Option<Group>) -> Self {
+    pub fn resulting_group(mut self, name: &str, group: Option<Group>) -> Self {
         self.groups.push((name.into(), group));
         self
     }
 
     /// It creates, removes or hands over files in this directory.
-    pub fn reaching(mut self, home: AbsPath) -> Self {
+    pub fn touching(mut self, home: AbsPath) -> Self {
         self.unsettled.push(Subject::Tree(home));
         self
     }
 
     /// Whether the group of the user's name goes too is up to the host's settings.
-    pub fn reaching_own_group(mut self) -> Self {
+    pub fn touching_own_group(mut self) -> Self {
         self.unsettled
             .push(Subject::Thing(TOPIC, self.name.clone()));
         self
     }
 
-    pub fn reaching_all_users(mut self) -> Self {
+    pub fn touching_all_users(mut self) -> Self {
         self.unsettled.push(Subject::Topic(TOPIC));
         self
+    }
+
+    /// A line of a script that ends the script if it fails, and else ends its output with a NUL.
+    fn script_line(&self) -> Result<String, Failure> {
+        let words = self
+            .options
+            .iter()
+            .map(String::as_str)
+            .chain(["--", &self.name]);
+        let arguments = shlex::try_join(words).map_err(|error| Failure::new(error.to_string()))?;
+        Ok(format!(
+            "{} {arguments} 2>&1 || exit; printf '\\0'\n",
+            self.program
+        ))
+    }
+
+    fn failure(&self, code: i32, output: &str) -> Failure {
+        let program = self.program;
+        if code == COMMAND_NOT_FOUND {
+            return Failure::new(format!(
+                "`{program}` is missing; install the package `shadow` or `passwd` first"
+            ));
+        }
+        Failure::new(format!("`{program}` exited with {code}")).quoting(output)
+    }
+
+    /// Makes the changes in one round trip, up to the first that fails. Gives a result for each that was tried.
+    async fn run_all(
+        changes: &[&Self],
+        connection: &HostConnection,
+    ) -> Result<Vec<Result<(), Failure>>, Failure> {
+        let script = changes
+            .iter()
+            .map(|change| change.script_line())
+            .collect::<Result<String, _>>()?;
+        tracing::info!("running {} commands that change accounts", changes.len());
+        let output = connection
+            .host
+            .run(Command::tool(["sh", "-c", &script]), None)
+            .await??;
+        let text = String::from_utf8_lossy(&output.stdout);
+        let succeeded = text.matches('\0').count().min(changes.len());
+        let mut results = vec![Ok(()); succeeded];
+        if let Some(failed) = changes.get(succeeded) {
+            let said = text.rsplit('\0').next().unwrap_or_default();
+            results.push(Err(failed.failure(output.code, said)));
+        }
+        Ok(results)
     }
 }
 
 #[async_trait]
 impl Task for AccountChange {
     async fn perform(&self, connection: &HostConnection, _: OutputSink<'_>) -> Result<(), Failure> {
-        let program = format!("`{}`", self.command.argv.first().map_or("", String::as_str));
-        let missing = || {
-            Failure::new(format!(
-                "{program} is missing; install the package `shadow` or `passwd` first"
-            ))
-        };
-        let output =
-            run_if_installed(connection, self.command.clone().args(["--", &self.name])).await?;
-        printed_by(&program, &output.ok_or_else(missing)?).map(drop)
+        Self::run_all(&[self], connection)
+            .await?
+            .into_iter()
+            .collect()
+    }
+
+    async fn perform_with(
+        &self,
+        following: &[&dyn Task],
+        connection: &HostConnection,
+        _: OutputSink<'_>,
+    ) -> Vec<Result<(), Failure>> {
+        let following = following
+            .iter()
+            .map_while(|task| (*task as &dyn Any).downcast_ref::<Self>());
+        let changes: Vec<_> = [self]
+            .into_iter()
+            .chain(following)
+            .take(MOST_IN_ONE_SCRIPT)
+            .collect();
+        Self::run_all(&changes, connection)
+            .await
+            .unwrap_or_else(|failure| vec![Err(failure)])
     }
 
     fn effects(&self, effects: &mut Effects) {
         effects.refresh(Subject::Topic(TOPIC));
-        for file in [
-            "/etc/passwd",
-            "/etc/group",
-            "/etc/shadow",
-            "/etc/gshadow",
-            "/etc/subuid",
-            "/etc/subgid",
-        ] {
+        for file in DATABASES {
             effects.refresh(Subject::Path(AbsPath::fixed(file)));
         }
         self.unsettled

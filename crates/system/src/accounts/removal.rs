@@ -90,14 +90,14 @@ impl Observation for ProcessesOf {
 
 /// How an account was before kst locked it. On record until the user is gone, or is wanted again.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Lock {
+pub struct LoginLock {
     pub uid: u32,
     password_was_locked: bool,
     /// In days, as /etc/shadow has it; empty for never.
     expiry: String,
 }
 
-impl Lock {
+impl LoginLock {
     pub fn record(state_dir: &AbsPath, user: &str) -> Record<Self> {
         Record::new(state_dir, "locked-users", user)
     }
@@ -138,8 +138,8 @@ fn key_directory(user: &User) -> Subject {
 
 pub struct RemoveUser {
     pub user: User,
-    pub record: Record<Lock>,
-    /// Whether an earlier run has left a [`Lock`].
+    pub record: Record<LoginLock>,
+    /// Whether an earlier run has left a [`LoginLock`].
     pub is_locked: bool,
     /// Whether another account has the same uid, and so the same processes and perhaps the same keys.
     pub shares_uid: bool,
@@ -155,7 +155,7 @@ impl RemoveUser {
         live: OutputSink<'_>,
     ) -> Result<bool, Failure> {
         let Self { user, .. } = self;
-        let Some(before) = Lock::read(connection, user).await? else {
+        let Some(before) = LoginLock::read(connection, user).await? else {
             return Ok(false);
         };
         if !self.is_locked {
@@ -212,10 +212,10 @@ impl Task for RemoveUser {
     }
 }
 
-/// Takes back the [`Lock`] of a user that is wanted again.
+/// Takes back the [`LoginLock`] of a user that is wanted again.
 pub struct Unlock {
     pub user: User,
-    pub before: Lock,
+    pub before: LoginLock,
 }
 
 impl Unlock {

@@ -4,7 +4,8 @@ use ipnet::IpNet;
 use kst_host::Command;
 use kst_world::{Failure, HostConnection};
 
-use super::{Edit, Opening, Rules, Status, Store, query, text};
+use super::Opening;
+use super::rules::{Edit, Rules, Status, Store, query, text};
 
 const PROGRAM: &str = "firewall-cmd";
 const OFFLINE_PROGRAM: &str = "firewall-offline-cmd";

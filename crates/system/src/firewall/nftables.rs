@@ -15,7 +15,8 @@ use kst_host::{Command, Digest};
 use kst_world::{Failure, Fetched, HostConnection, Observation, Touched};
 use serde::Deserialize;
 
-use super::{Opening, TOPIC, query, text};
+use super::Opening;
+use super::rules::{TOPIC, query, text};
 
 const PROGRAM: &str = "nft";
 const NAME: &str = "kst";

@@ -3,7 +3,8 @@
 use kst_host::Command;
 use kst_world::{Failure, HostConnection};
 
-use super::{Edit, Opening, Rules, Status, Store, query, text};
+use super::Opening;
+use super::rules::{Edit, Rules, Status, Store, query, text};
 
 const PROGRAM: &str = "ufw";
 

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 use percent_encoding::percent_decode_str;
 
-pub use work::{Deed, LossOf};
+pub use work::{LossOf, Operation};
 
 use super::tool::printed_by;
 use kst_core::AbsPath;
@@ -79,7 +79,9 @@ fn with_remote(mut command: Command, url: &str) -> Command {
         r#"!printf 'username=%s\npassword=%s\n' "$KST_GIT_USER" "$KST_GIT_PASSWORD"; :"#;
     let bare = without_credentials(url);
     let mut settings = Vec::new();
-    if let Some(parsed) = url::Url::parse(url).ok().filter(|_| bare != url) {
+    if bare != url
+        && let Ok(parsed) = url::Url::parse(url)
+    {
         let decoded = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
         let (user, password) = (decoded(parsed.username()), parsed.password().map(decoded));
         let setting = |name| {
@@ -325,6 +327,7 @@ impl Task for Checkout {
             .await
         };
         let (tree, url) = (&self.tree, without_credentials(&self.url));
+        tracing::info!("fetching into {}", tree.path);
         step(git(tree.user.as_ref()).args(["init", "--quiet", &tree.path.to_string()])).await?;
         let branches = "+refs/heads/*:refs/remotes/origin/*";
         let fetch = || {
@@ -380,7 +383,7 @@ impl Task for Checkout {
     }
 
     fn effects(&self, effects: &mut Effects) {
-        effects.unsettle(Subject::Everything);
+        effects.unsettle(Subject::Tree(self.tree.path.clone()));
         if self.switch.is_some() {
             let reason = format!("{} is checked out earlier in this run", self.tree.path);
             effects.obscure(HeadOf(self.tree.clone()), reason);

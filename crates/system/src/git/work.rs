@@ -7,7 +7,7 @@ use kst_world::{Failure, Fetched, HostConnection, Observation, Touched};
 use super::{Worktree, git, output};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Deed {
+pub enum Operation {
     /// To another commit.
     Move,
     Remove,
@@ -15,7 +15,7 @@ pub enum Deed {
 
 /// What a deed would lose.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct LossOf(pub Worktree, pub Deed);
+pub struct LossOf(pub Worktree, pub Operation);
 
 #[derive(Debug, Default)]
 pub struct Loss {
@@ -50,8 +50,8 @@ impl Observation for LossOf {
     type Output = Loss;
 
     async fn fetch(batch: &[Self], connection: &HostConnection) -> Fetched<Loss> {
-        let ask = async |Self(tree, deed): &Self| -> Result<Loss, Failure> {
-            let deed = if *deed == Deed::Move {
+        let ask = async |Self(tree, operation): &Self| -> Result<Loss, Failure> {
+            let operation = if *operation == Operation::Move {
                 "move"
             } else {
                 "remove"
@@ -61,7 +61,7 @@ impl Observation for LossOf {
                 "-c",
                 include_str!("work.sh"),
                 "sh",
-                deed,
+                operation,
                 &tree.path.to_string(),
             ]
             .map(String::from);

@@ -9,18 +9,13 @@ use kst_host::{Command, OutputSink};
 use kst_world::{Effects, Failure, Fetched, HostConnection, Observation, Subject, Task, Touched};
 use serde_json::Value;
 
+use super::Transport;
+
 /// In the order in which they are looked for.
 pub const ENGINES: [&str; 3] = ["podman", "docker", "nerdctl"];
 
 const TOPIC: &str = "images";
 const NO_ENGINE: i32 = 97;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Transport {
-    Verified,
-    /// Any certificate, or plain HTTP.
-    Insecure,
-}
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct LocalImage {

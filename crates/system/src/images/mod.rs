@@ -2,6 +2,8 @@
 
 mod engine;
 mod registry;
+mod transport;
 
-pub use engine::{ENGINES, ImageStep, LocalImage, Stored, Transport};
+pub use engine::{ENGINES, ImageStep, LocalImage, Stored};
 pub use registry::PublishedImage;
+pub use transport::Transport;

@@ -14,7 +14,7 @@ use super::Transport;
 use crate::http::{Client, Request, Response, Route, Tls, Trust, is_passing};
 
 pub(super) const TOPIC: &str = "registries";
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIME_LIMIT: Duration = Duration::from_secs(30);
 const LARGEST_ANSWER: usize = 4 << 20;
 const HUB: &str = "docker.io";
 const MANIFESTS: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
@@ -66,7 +66,7 @@ impl PublishedImage {
                 trust,
                 ..Tls::default()
             },
-            PATIENCE,
+            TIME_LIMIT,
         );
         let get = async |url: &Url, authorization: Option<&str>| -> Result<Response, Failure> {
             let mut request = Request::get(url.clone()).header(ACCEPT, MANIFESTS);

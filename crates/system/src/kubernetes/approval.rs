@@ -13,7 +13,7 @@ use serde_json::Value as Json;
 
 use super::api::Api;
 use super::objects::Selection;
-use super::signing::{Filed, KUBELET_CLIENT_SIGNER, KUBELET_SERVING_SIGNER};
+use super::signing::{CsrObject, KUBELET_CLIENT_SIGNER, KUBELET_SERVING_SIGNER};
 use super::{Access, LISTS, ObjectType};
 use crate::readiness::Deadline;
 
@@ -32,7 +32,7 @@ pub struct Policy {
 #[derive(Default)]
 pub struct Review<'a> {
     /// Pending and in order, each with its node.
-    pub acceptable: Vec<(Filed<'a>, String)>,
+    pub acceptable: Vec<(CsrObject<'a>, String)>,
     /// Why each other pending request for a listed node is left alone.
     pub objections: Vec<String>,
     pub awaited: BTreeSet<String>,
@@ -70,16 +70,16 @@ impl Policy {
             awaited,
             ..Review::default()
         };
-        for filed in requests.iter().map(Filed) {
+        for csr in requests.iter().map(CsrObject) {
             let is_for_kubelet =
-                [KUBELET_CLIENT_SIGNER, KUBELET_SERVING_SIGNER].contains(&filed.text("signerName"));
+                [KUBELET_CLIENT_SIGNER, KUBELET_SERVING_SIGNER].contains(&csr.text("signerName"));
             // An approved request only tells that its node has come, so its signature is seldom worth verifying.
             let is_settled =
-                filed.rejection().is_some() || filed.is_approved() && review.awaited.is_empty();
+                csr.rejection().is_some() || csr.is_approved() && review.awaited.is_empty();
             if !is_for_kubelet || is_settled {
                 continue;
             }
-            let Some(request) = filed.request() else {
+            let Some(request) = csr.request() else {
                 continue;
             };
             let subject = request.identity.subject.common_name().unwrap_or_default();
@@ -94,13 +94,13 @@ impl Policy {
                 |listed| listed.iter().map(String::as_str).collect(),
             );
             names.push(node);
-            match objection(filed, &request, &subject, &names) {
-                _ if filed.is_approved() => {}
-                None => review.acceptable.push((filed, node.clone())),
-                Some(objection) => {
-                    let name = filed.name();
+            match reason_to_refuse(csr, &request, &subject, &names) {
+                _ if csr.is_approved() => {}
+                None => review.acceptable.push((csr, node.clone())),
+                Some(reason_to_refuse) => {
+                    let name = csr.name();
                     review.objections.push(format!(
-                        "the request {name} for {node} is not approved: {objection}"
+                        "the request {name} for {node} is not approved: {reason_to_refuse}"
                     ));
                     continue;
                 }
@@ -122,17 +122,17 @@ fn reported_addresses(node: Option<&Json>) -> Vec<&str> {
 }
 
 /// `user` is the node's own user name, and `allowed` what it may serve under.
-fn objection(
-    filed: Filed,
+fn reason_to_refuse(
+    csr: CsrObject,
     request: &SigningRequest,
     user: &str,
     allowed: &[&str],
 ) -> Option<String> {
-    let is_serving = filed.text("signerName") == KUBELET_SERVING_SIGNER;
+    let is_serving = csr.text("signerName") == KUBELET_SERVING_SIGNER;
     let (requester, groups, usages) = (
-        filed.text("username"),
-        filed.texts("groups"),
-        filed.texts("usages"),
+        csr.text("username"),
+        csr.texts("groups"),
+        csr.texts("usages"),
     );
     let is_itself = requester == user && groups.contains(&NODES_GROUP);
     if !is_itself && (is_serving || !groups.contains(&BOOTSTRAP_GROUP)) {
@@ -201,8 +201,8 @@ impl Approve {
         };
         let (requests, nodes) = futures_util::try_join!(requests.read(connection), nodes)?;
         let review = self.policy.review(&requests, &nodes);
-        for (filed, _) in review.acceptable {
-            filed.approve(Api::new(connection, &self.access)).await?;
+        for (csr, _) in review.acceptable {
+            csr.approve(Api::new(connection, &self.access)).await?;
         }
         if review.awaited.is_empty() {
             return Ok(());
@@ -211,7 +211,7 @@ impl Approve {
         let reasons: String = review
             .objections
             .iter()
-            .map(|objection| format!("; {objection}"))
+            .map(|reason_to_refuse| format!("; {reason_to_refuse}"))
             .collect();
         Err(Failure::transient(format!(
             "no acceptable request has come from {awaited}{reasons}"

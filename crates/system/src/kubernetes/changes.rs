@@ -11,10 +11,12 @@ use serde_json::{Value as Json, json};
 
 use super::api::Api;
 use super::discovery::{Directory, TypeName, key};
+use super::error::ApiError;
 use super::health::{Goal, Health};
 use super::manifest::{DEFINITION, Manifest};
 use super::objects::{ObjectAt, apply};
-use super::{Access, Address, DEFINITIONS, DISCOVERY, LISTS, OBJECTS, ObjectType};
+use super::takeover::{self, Takeover};
+use super::{Access, Address, DEFINITIONS, DISCOVERY, LISTS, OBJECTS, ObjectType, Quoting};
 use crate::readiness::Deadline;
 
 /// A declared object, whose kind an earlier step may have yet to define.
@@ -109,16 +111,16 @@ impl Task for Apply {
     }
 }
 
-pub struct Reach(pub Declared, pub Goal);
+pub struct AwaitGoal(pub Declared, pub Goal);
 
-impl Reach {
+impl AwaitGoal {
     async fn check(&self, connection: &HostConnection) -> Result<(), Failure> {
         let object = ObjectAt(self.0.access.clone(), self.0.address(connection).await?);
         let address = &object.1;
         match object
             .read(connection)
             .await?
-            .map(|live| self.1.judge(&live))
+            .map(|live| self.1.assess(&live))
         {
             Some(Health::Reached) => Ok(()),
             Some(Health::Pending(state)) => Err(Failure::transient(format!(
@@ -135,7 +137,7 @@ impl Reach {
 }
 
 #[async_trait]
-impl Task for Reach {
+impl Task for AwaitGoal {
     async fn perform(
         &self,
         connection: &HostConnection,
@@ -222,5 +224,47 @@ impl Task for Delete {
                 .into_iter()
                 .for_each(|topic| effects.refresh(Subject::Topic(topic)));
         }
+    }
+}
+
+/// Changes nothing but who owns the fields.
+pub struct TransferFields {
+    pub object: ObjectAt,
+    pub takeover: Takeover,
+    pub quoting: Quoting,
+    pub timeout: Duration,
+}
+
+impl TransferFields {
+    async fn attempt(&self, connection: &HostConnection) -> Result<(), ApiError> {
+        let Some(live) = self.object.read(connection).await? else {
+            return Ok(());
+        };
+        let operations = json!([
+            { "op": "replace", "path": "/metadata/managedFields", "value": self.takeover.managed_fields(&live) },
+            { "op": "replace", "path": "/metadata/resourceVersion", "value": live["metadata"]["resourceVersion"] },
+        ]);
+        let ObjectAt(access, address) = &self.object;
+        Api::new(connection, access)
+            .call::<Json>(&takeover::patch(address, &operations, self.quoting))
+            .await
+            .map(drop)
+    }
+}
+
+#[async_trait]
+impl Task for TransferFields {
+    async fn perform(
+        &self,
+        connection: &HostConnection,
+        _live: OutputSink<'_>,
+    ) -> Result<(), Failure> {
+        Deadline::after(self.timeout)
+            .persist(|| self.attempt(connection))
+            .await
+    }
+
+    fn effects(&self, effects: &mut Effects) {
+        effects.refresh(Subject::Thing(OBJECTS, self.object.1.key()));
     }
 }

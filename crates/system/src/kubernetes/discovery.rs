@@ -81,13 +81,14 @@ impl ObjectType {
     }
 
     pub(super) fn collection<'a>(&'a self, namespace: Option<&'a str>) -> Vec<&'a str> {
-        let namespace = namespace
-            .filter(|_| self.scope == Scope::Namespace)
-            .map(|name| ["namespaces", name]);
-        root(&self.api_version)
-            .chain(namespace.into_iter().flatten())
-            .chain([self.plural.as_str()])
-            .collect()
+        let mut segments: Vec<_> = root(&self.api_version).collect();
+        if self.scope == Scope::Namespace
+            && let Some(namespace) = namespace
+        {
+            segments.extend(["namespaces", namespace]);
+        }
+        segments.push(&self.plural);
+        segments
     }
 }
 

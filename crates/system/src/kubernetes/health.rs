@@ -19,7 +19,7 @@ pub enum Health {
 }
 
 impl Goal {
-    pub fn judge(&self, object: &Json) -> Health {
+    pub fn assess(&self, object: &Json) -> Health {
         if is_outdated(&object["status"], object) {
             return Health::Pending("its controller has not seen the latest change".into());
         }

@@ -140,13 +140,13 @@ fn decode(data: &str) -> Option<Release> {
 
 pub struct Helm {
     pub release: ReleaseAt,
-    pub order: Order,
+    pub action: HelmAction,
     /// Whether helm waits for the release's objects.
     pub wait: bool,
     pub timeout: Duration,
 }
 
-pub enum Order {
+pub enum HelmAction {
     Deploy(Deployment),
     Uninstall,
 }
@@ -175,10 +175,11 @@ impl Task for Helm {
         connection: &HostConnection,
         _live: OutputSink<'_>,
     ) -> Result<(), Failure> {
-        if let Order::Deploy(Deployment {
+        tracing::info!("running helm for the release {}", self.release.name);
+        if let HelmAction::Deploy(Deployment {
             added_repository: Some(name),
             ..
-        }) = &self.order
+        }) = &self.action
         {
             let update = Command::new(["helm", "repo", "update", "--", name]);
             run(
@@ -220,7 +221,7 @@ impl Helm {
             name,
         } = &self.release;
         let wait = self.wait.then_some("--wait");
-        let Order::Deploy(deployment) = &self.order else {
+        let HelmAction::Deploy(deployment) = &self.action else {
             return self
                 .release
                 .command("uninstall", self.timeout)

@@ -8,7 +8,7 @@ use kst_world::{Effects, Failure, HostConnection, Task};
 use serde_json::{Value as Json, json};
 
 use super::changes::{Apply, Declared};
-use super::signing::Petition;
+use super::signing::CsrSubmission;
 
 /// The keys of a TLS Secret.
 pub const CERT: &str = "tls.crt";
@@ -17,7 +17,7 @@ pub const CA: &str = "ca.crt";
 
 /// Stores nothing, not even a new key, unless a good certificate arrives.
 pub struct Issue {
-    pub petition: Petition,
+    pub submission: CsrSubmission,
     /// None in a plan.
     pub request: Option<SigningRequest>,
     /// Who must have signed, if that is known.
@@ -43,7 +43,7 @@ impl Task for Issue {
             .request
             .as_ref()
             .ok_or_else(|| Failure::new("a plan makes no certificate request"))?;
-        let issued = self.petition.obtain(connection, request).await?;
+        let issued = self.submission.obtain(connection, request).await?;
         if self
             .trusted
             .as_ref()
@@ -51,7 +51,7 @@ impl Task for Issue {
         {
             return Err(Failure::new(format!(
                 "{} signs as `{}`, which is not the CA that was expected; name that CA with `ca` or `signer_ca`",
-                self.petition.signer,
+                self.submission.signer,
                 issued.first().issuer
             )));
         }

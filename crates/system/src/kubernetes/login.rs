@@ -13,7 +13,7 @@ use super::access::{Access, Credential};
 use crate::http::{Client, ClientIdentity};
 
 /// Longer than the API server waits for an admission webhook.
-const PATIENCE: Duration = Duration::from_secs(45);
+const TIME_LIMIT: Duration = Duration::from_secs(45);
 const MOST_IN_FLIGHT: usize = 8;
 
 pub struct Login {
@@ -47,13 +47,15 @@ impl Login {
             Credential::None => None,
             Credential::Header(header) => Some(header.clone()),
             Credential::Plugin(command) => {
-                let granted = run_plugin(connection, command).await?;
-                tls.identity = tls.identity.or_else(|| granted.identity());
-                granted.token.map(|token| format!("Bearer {token}"))
+                let credential_status = run_plugin(connection, command).await?;
+                tls.identity = tls.identity.or_else(|| credential_status.identity());
+                credential_status
+                    .token
+                    .map(|token| format!("Bearer {token}"))
             }
         };
         let proxy = access.proxy.clone();
-        let client = Client::new(tls, PATIENCE).through(move |_| Ok(proxy.clone()));
+        let client = Client::new(tls, TIME_LIMIT).through(move |_| Ok(proxy.clone()));
         let login = Arc::new(Self {
             client,
             authorization,
@@ -66,18 +68,18 @@ impl Login {
 
 #[derive(Deserialize)]
 struct ExecCredential {
-    status: Granted,
+    status: CredentialStatus,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Granted {
+struct CredentialStatus {
     token: Option<String>,
     client_certificate_data: Option<String>,
     client_key_data: Option<String>,
 }
 
-impl Granted {
+impl CredentialStatus {
     fn identity(&self) -> Option<ClientIdentity> {
         let (chain, key) = self
             .client_certificate_data
@@ -91,7 +93,10 @@ impl Granted {
 }
 
 /// No error quotes the plugin's standard output, where the credential is.
-async fn run_plugin(connection: &HostConnection, command: &Command) -> Result<Granted, Failure> {
+async fn run_plugin(
+    connection: &HostConnection,
+    command: &Command,
+) -> Result<CredentialStatus, Failure> {
     let plugin = format!(
         "the kubeconfig's plugin `{}`",
         command.argv.first().map_or("", String::as_str)
@@ -102,11 +107,13 @@ async fn run_plugin(connection: &HostConnection, command: &Command) -> Result<Gr
         let failure = Failure::new(format!("{plugin} exited with {}", output.code));
         return Err(failure.quoting(&String::from_utf8_lossy(&output.stderr)));
     }
-    let granted = serde_json::from_slice::<ExecCredential>(&output.stdout)
+    let credential_status = serde_json::from_slice::<ExecCredential>(&output.stdout)
         .ok()
         .map(|credential| credential.status);
-    granted
-        .filter(|granted| granted.token.is_some() || granted.identity().is_some())
+    credential_status
+        .filter(|credential_status| {
+            credential_status.token.is_some() || credential_status.identity().is_some()
+        })
         .ok_or_else(|| {
             Failure::new(format!(
                 "{plugin} printed no ExecCredential with a token or a certificate"

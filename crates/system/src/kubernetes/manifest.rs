@@ -23,7 +23,7 @@ pub struct Manifest {
     pub quoting: Quoting,
 }
 
-pub struct Misfit {
+pub struct ManifestError {
     pub message: String,
     pub fix: &'static str,
 }
@@ -53,7 +53,7 @@ impl Manifest {
     }
 
     /// Names an entry that can only be text and is not. The server's own complaint about one would quote its value.
-    pub fn check_entries(&self) -> Result<(), Misfit> {
+    pub fn check_entries(&self) -> Result<(), ManifestError> {
         let (texts, encoded): (&[&str], &[&str]) = match (&*self.api_version, &*self.kind) {
             ("v1", "Secret") => (&["stringData", "data"], &["data"]),
             ("v1", "ConfigMap") => (&["data", "binaryData"], &["binaryData"]),
@@ -77,7 +77,7 @@ impl Manifest {
                     _ => ("must be a string", "put the value in quotes"),
                 };
                 let object = discovery::key(&self.kind, self.namespace.as_deref(), &self.name);
-                return Err(Misfit {
+                return Err(ManifestError {
                     message: format!("cannot apply {object}: `{map}.{key}` {fault}"),
                     fix,
                 });
@@ -93,11 +93,10 @@ impl Manifest {
         else {
             return Vec::new();
         };
-        let versions = spec["versions"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|_| self.kind == DEFINITION);
+        if self.kind != DEFINITION {
+            return Vec::new();
+        }
+        let versions = spec["versions"].as_array().into_iter().flatten();
         let served = versions
             .filter(|version| version["served"] == true)
             .filter_map(|version| version["name"].as_str());

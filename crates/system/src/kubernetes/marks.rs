@@ -84,7 +84,12 @@ impl Observation for MarksOf {
         let answers = batch
             .iter()
             .map(|question @ Self(access, address)| async move {
-                match lists.get(access).filter(|_| question.is_about_node()) {
+                let list = if question.is_about_node() {
+                    lists.get(access)
+                } else {
+                    None
+                };
+                match list {
                     Some(Ok(nodes)) => Ok(nodes.get(&address.name).cloned()),
                     Some(Err(failure)) => Err(failure.clone()),
                     None => Ok(question.read(connection).await?),

@@ -5,10 +5,10 @@
 const LONGEST_WORD: usize = 63;
 const LONGEST_SUBDOMAIN: usize = 253;
 
-pub type Verdict = Result<(), &'static str>;
+pub type Validity = Result<(), &'static str>;
 
 /// The key of a label, an annotation or a taint: `[prefix/]name`.
-pub fn key(text: &str) -> Verdict {
+pub fn key(text: &str) -> Validity {
     let name = match text.split_once('/') {
         Some((prefix, name)) => {
             subdomain(prefix)
@@ -28,7 +28,7 @@ pub fn key(text: &str) -> Verdict {
 }
 
 /// The value of a label or a taint.
-pub fn value(text: &str) -> Verdict {
+pub fn value(text: &str) -> Validity {
     if text.is_empty() || is_word(text) {
         Ok(())
     } else {
@@ -39,7 +39,7 @@ pub fn value(text: &str) -> Verdict {
 }
 
 /// The value of an annotation.
-pub fn annotation(text: &str) -> Verdict {
+pub fn annotation(text: &str) -> Validity {
     if text.len() < 256 * 1024 {
         Ok(())
     } else {
@@ -48,7 +48,7 @@ pub fn annotation(text: &str) -> Verdict {
 }
 
 /// The name of a node, and of most other objects.
-pub fn subdomain(text: &str) -> Verdict {
+pub fn subdomain(text: &str) -> Validity {
     if text.len() <= LONGEST_SUBDOMAIN && text.split('.').all(is_dns_label) {
         Ok(())
     } else {
@@ -59,7 +59,7 @@ pub fn subdomain(text: &str) -> Verdict {
     }
 }
 
-pub fn namespace(text: &str) -> Verdict {
+pub fn namespace(text: &str) -> Validity {
     if text.len() <= LONGEST_WORD && is_dns_label(text) {
         Ok(())
     } else {
@@ -70,7 +70,7 @@ pub fn namespace(text: &str) -> Verdict {
 }
 
 /// What holds for the name of every kind of object, however lax the kind.
-pub fn object(text: &str) -> Verdict {
+pub fn object(text: &str) -> Validity {
     if matches!(text, "" | "." | "..") || text.contains(['/', '%']) {
         Err("a name cannot be empty, `.` or `..`, or contain `/` or `%`")
     } else {
@@ -79,7 +79,7 @@ pub fn object(text: &str) -> Verdict {
 }
 
 /// The name of a Helm release.
-pub fn release(text: &str) -> Verdict {
+pub fn release(text: &str) -> Validity {
     if text.len() <= 53 && subdomain(text).is_ok() {
         Ok(())
     } else {
@@ -90,7 +90,7 @@ pub fn release(text: &str) -> Verdict {
 }
 
 /// The signer of a certificate request.
-pub fn signer(text: &str) -> Verdict {
+pub fn signer(text: &str) -> Validity {
     match text.split_once('/') {
         Some((domain, path))
             if domain.contains('.') && subdomain(domain).and(subdomain(path)).is_ok() =>
@@ -102,7 +102,7 @@ pub fn signer(text: &str) -> Verdict {
 }
 
 /// `v1` or `apps/v1`.
-pub fn api_version(text: &str) -> Verdict {
+pub fn api_version(text: &str) -> Validity {
     let (group, version) = text
         .rsplit_once('/')
         .map_or((None, text), |(group, version)| (Some(group), version));
@@ -114,7 +114,7 @@ pub fn api_version(text: &str) -> Verdict {
 }
 
 /// A label selector as kubectl takes it.
-pub fn selector(text: &str) -> Verdict {
+pub fn selector(text: &str) -> Validity {
     if text.trim().is_empty() {
         return Ok(());
     }
@@ -126,7 +126,7 @@ pub fn selector(text: &str) -> Verdict {
     requirements.try_for_each(|text| requirement(text.trim()))
 }
 
-fn requirement(text: &str) -> Verdict {
+fn requirement(text: &str) -> Validity {
     const FORMS: &str = "a selector is a list of `key=value`, `key!=value`, `key in (a, b)`, `key notin (a, b)`, \
                          `key` or `!key`, with commas between them";
     if let Some(absent) = text.strip_prefix('!') {

@@ -20,9 +20,9 @@ pub const KUBELET_SERVING_SIGNER: &str = "kubernetes.io/kubelet-serving";
 
 /// A request as the API has it.
 #[derive(Clone, Copy)]
-pub struct Filed<'a>(pub &'a Json);
+pub struct CsrObject<'a>(pub &'a Json);
 
-impl<'a> Filed<'a> {
+impl<'a> CsrObject<'a> {
     pub fn name(self) -> &'a str {
         self.0["metadata"]["name"].as_str().unwrap_or_default()
     }
@@ -87,7 +87,7 @@ impl<'a> Filed<'a> {
 
 /// What is asked of a signer.
 #[derive(Clone)]
-pub struct Petition {
+pub struct CsrSubmission {
     pub access: Arc<Access>,
     pub signer: String,
     pub lifetime: Duration,
@@ -96,7 +96,7 @@ pub struct Petition {
     pub timeout: Duration,
 }
 
-impl Petition {
+impl CsrSubmission {
     /// Files the request, approves it, awaits the certificate, and removes the request once that is settled.
     pub async fn obtain(
         &self,
@@ -163,8 +163,8 @@ impl Petition {
             Some(object) => object,
             None => api.call(file).await?,
         };
-        let (filed, signer) = (Filed(&object), &self.signer);
-        if let Some(reason) = filed.rejection() {
+        let (csr, signer) = (CsrObject(&object), &self.signer);
+        if let Some(reason) = csr.rejection() {
             return Err(Failure::new(format!(
                 "the request to {signer} was rejected: {reason}"
             )));
@@ -180,11 +180,11 @@ impl Petition {
                 ))
             });
         }
-        if !filed.is_approved() {
+        if !csr.is_approved() {
             if !self.approve {
                 return Err(Failure::transient(format!("nobody has approved {address}")));
             }
-            filed.approve(api).await?;
+            csr.approve(api).await?;
         }
         Err(Failure::transient(format!(
             "the request is approved but not signed; is a signer for {signer} running?"

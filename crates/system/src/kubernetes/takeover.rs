@@ -4,19 +4,14 @@
 //! moves to server-side apply, kst moves fields from kubectl's entries in `managedFields` to its own.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
-use async_trait::async_trait;
 use http::Method;
-use kst_host::OutputSink;
-use kst_world::{Effects, Failure, HostConnection, Subject, Task};
+
 use serde_json::{Map, Value as Json, json};
 
-use super::api::{Api, Call};
-use super::error::ApiError;
-use super::objects::ObjectAt;
-use super::{Address, OBJECTS, Quoting};
-use crate::readiness::Deadline;
+use super::api::Call;
+
+use super::{Address, Quoting};
 
 /// Each is a path of keys as `fieldsV1` writes them: `f:name`, `k:{"port":80}` or `v:"text"`.
 type Fields = BTreeSet<Vec<String>>;
@@ -90,7 +85,7 @@ impl Takeover {
     }
 
     /// The object's `managedFields` after the takeover.
-    fn managed_fields(&self, live: &Json) -> Vec<Json> {
+    pub(super) fn managed_fields(&self, live: &Json) -> Vec<Json> {
         let taken = self.taken(live);
         let mut managed = Vec::new();
         for mut entry in entries(live).iter().filter(|entry| !is_kst(entry)).cloned() {
@@ -216,7 +211,7 @@ fn remove(value: &mut Json, field: &[String]) -> Option<()> {
     Some(())
 }
 
-fn patch(address: &Address, operations: &Json, quoting: Quoting) -> Call {
+pub(super) fn patch(address: &Address, operations: &Json, quoting: Quoting) -> Call {
     let call = address
         .call("patch", Method::PATCH)
         .body("application/json-patch+json", operations);
@@ -235,46 +230,4 @@ pub(super) fn dry_run(address: &Address, applied: &Json, wanted: &Json, quoting:
         }
     }
     patch(address, &operations.into(), quoting).query("dryRun", "All")
-}
-
-/// Changes nothing but who owns the fields.
-pub struct TakeOver {
-    pub object: ObjectAt,
-    pub takeover: Takeover,
-    pub quoting: Quoting,
-    pub timeout: Duration,
-}
-
-impl TakeOver {
-    async fn attempt(&self, connection: &HostConnection) -> Result<(), ApiError> {
-        let Some(live) = self.object.read(connection).await? else {
-            return Ok(());
-        };
-        let operations = json!([
-            { "op": "replace", "path": "/metadata/managedFields", "value": self.takeover.managed_fields(&live) },
-            { "op": "replace", "path": "/metadata/resourceVersion", "value": live["metadata"]["resourceVersion"] },
-        ]);
-        let ObjectAt(access, address) = &self.object;
-        Api::new(connection, access)
-            .call::<Json>(&patch(address, &operations, self.quoting))
-            .await
-            .map(drop)
-    }
-}
-
-#[async_trait]
-impl Task for TakeOver {
-    async fn perform(
-        &self,
-        connection: &HostConnection,
-        _live: OutputSink<'_>,
-    ) -> Result<(), Failure> {
-        Deadline::after(self.timeout)
-            .persist(|| self.attempt(connection))
-            .await
-    }
-
-    fn effects(&self, effects: &mut Effects) {
-        effects.refresh(Subject::Thing(OBJECTS, self.object.1.key()));
-    }
 }

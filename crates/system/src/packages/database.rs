@@ -167,10 +167,10 @@ fn held_name(line: &str) -> Option<&str> {
     {
         return Some(name.trim().trim_matches('"'));
     }
-    let name = line
-        .rsplitn(3, '-')
-        .nth(2)
-        .filter(|_| !line.starts_with(['#', '!']))?;
+    if line.starts_with(['#', '!']) {
+        return None;
+    }
+    let name = line.rsplitn(3, '-').nth(2)?;
     // yum puts the epoch first.
     Some(name.split_once(':').map_or(name, |(_, name)| name))
 }

@@ -85,14 +85,15 @@ impl Manager {
 
     /// Whether an installed version is the wanted one. That may end in `*`, and but for apt's may omit the release.
     pub fn fits(&self, installed: &str, wanted: &str) -> bool {
-        let bare = installed
-            .split_once(':')
-            .filter(|_| *self != Self::Apt)
-            .map_or(installed, |(_, rest)| rest);
-        let upstream = bare
-            .rsplit_once('-')
-            .filter(|_| *self != Self::Apt)
-            .map_or(bare, |(upstream, _)| upstream);
+        let (mut bare, mut upstream) = (installed, installed);
+        if *self != Self::Apt {
+            bare = installed
+                .split_once(':')
+                .map_or(installed, |(_epoch, rest)| rest);
+            upstream = bare
+                .rsplit_once('-')
+                .map_or(bare, |(upstream, _release)| upstream);
+        }
         // To pip, 1.0 is 1.0.0.
         let padded = matches!(self, Self::Pip { .. })
             && installed.trim_end_matches(".0") == wanted.trim_end_matches(".0");

@@ -18,6 +18,7 @@ enum Simulated {
 }
 
 async fn simulate(connection: &HostConnection, requests: &[&str]) -> Result<Simulated, Failure> {
+    tracing::info!("asking apt what {} requests would remove", requests.len());
     let command = Command::tool([
         "apt-get",
         "install",

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::manager::{Manager, Verb, unattended};
 
 /// How long a busy lock is waited for when there is no `timeout`.
-const LOCK_PATIENCE: Duration = Duration::from_secs(300);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(300);
 const LOCK_PAUSE: Duration = Duration::from_millis(500);
 /// Left over for the work, however long the wait for a lock was: ending dpkg halfway helps nobody.
 const LEAST_TIME_TO_WORK: Duration = Duration::from_secs(10);
@@ -60,9 +60,10 @@ struct Runner<'a> {
 impl Runner<'_> {
     /// Waits out a busy lock.
     async fn run(&self, command: Command) -> Result<(), Failure> {
-        let patience = self.timeout.unwrap_or(LOCK_PATIENCE);
+        let time_limit = self.timeout.unwrap_or(LOCK_TIMEOUT);
         let program = format!("`{}`", command.argv.first().map_or("", String::as_str));
         let mut live = Some(self.live);
+        tracing::info!("running {program}");
         loop {
             let left = self
                 .timeout
@@ -91,14 +92,16 @@ impl Runner<'_> {
             else {
                 return Err(failure);
             };
-            if self.started.elapsed() >= patience {
+            if self.started.elapsed() >= time_limit {
                 return Err(Failure::new(format!(
                     "the package manager's lock was still held after {}: {lock}",
-                    duration::format(patience)
+                    duration::format(time_limit)
                 )));
             }
             // That it waits has been shown once; the try that gets through is quoted if it fails.
-            live = None;
+            if live.take().is_some() {
+                tracing::info!("waiting for the package manager's lock");
+            }
             tokio::time::sleep(LOCK_PAUSE).await;
         }
     }

@@ -1,6 +1,8 @@
 //! The instance of systemd that a unit belongs to: where it finds files, and how to talk to it.
 
-use kst_core::AbsPath;
+use std::time::Duration;
+
+use kst_core::{AbsPath, duration};
 use kst_host::{Command, ErrorKind, Output};
 use kst_world::{Failure, HostConnection, Touched};
 
@@ -110,6 +112,37 @@ impl Manager {
                 }
                 _ => error.into(),
             })
+    }
+
+    /// Runs a command of systemctl that must succeed.
+    pub(super) async fn change(
+        &self,
+        connection: &HostConnection,
+        words: &[&str],
+        timeout: Duration,
+    ) -> Result<(), Failure> {
+        let shown: Vec<_> = words
+            .iter()
+            .copied()
+            .filter(|word| !word.starts_with("--"))
+            .collect();
+        let shown = format!("`systemctl {}`", shown.join(" "));
+        tracing::info!("running {shown}");
+        let command = Command {
+            timeout: Some(timeout),
+            ..self.systemctl(words)
+        };
+        match connection.host.run(command, None).await? {
+            Ok(output) if output.code == 0 => Ok(()),
+            Ok(output) => Err(Failure::exited(&shown, &output)),
+            Err(error) if error.kind == ErrorKind::TimedOut => {
+                let waited = duration::format(timeout);
+                Err(Failure::new(format!(
+                    "{shown} did not end within {waited}; `timeout` allows more"
+                )))
+            }
+            Err(error) => Err(error.into()),
+        }
     }
 
     pub(super) fn unreachable(&self, output: &Output) -> Failure {

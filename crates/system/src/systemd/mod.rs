@@ -2,10 +2,12 @@
 
 mod manager;
 mod name;
+mod shared;
 mod sockets;
 mod state;
 mod transition;
 mod unit_text;
+mod watch;
 
 pub use manager::Manager;
 pub use name::UnitName;

@@ -79,10 +79,10 @@ impl UnitName {
 
     /// The template of an instance.
     pub fn template(&self) -> Option<Self> {
-        let (prefix, _) = self
-            .stem()
-            .split_once('@')
-            .filter(|_| !self.is_template())?;
+        if self.is_template() {
+            return None;
+        }
+        let (prefix, _) = self.stem().split_once('@')?;
         Some(Self(format!("{prefix}@.{}", self.suffix())))
     }
 

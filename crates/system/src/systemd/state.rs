@@ -10,7 +10,8 @@ use super::{Manager, TOPIC, UnitName};
 
 const PROPERTIES: &str = "--property=Id,LoadState,LoadError,ActiveState,SubState,UnitFileState,FragmentPath,\
     DropInPaths,NeedDaemonReload,CanReload,Type,RemainAfterExit,Result,ConditionResult,NRestarts,Triggers,Wants,\
-    TriggeredBy,Listen,Requires,BindsTo,RequiredBy,BoundBy,ConsistsOf";
+    TriggeredBy,Listen,Requires,BindsTo,RequiredBy,BoundBy,ConsistsOf,InvocationID,\
+    InactiveExitTimestampMonotonic";
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct UnitOf {
@@ -50,6 +51,10 @@ pub struct UnitState {
     pub conditions_met: bool,
     /// How often systemd has restarted it by itself.
     pub restarts: u64,
+    /// Differs for each of its starts.
+    pub invocation: String,
+    /// Whether systemd remembers a start, which then counts against the unit's start limit.
+    pub was_started: bool,
     /// What a socket, timer or path activates.
     pub triggers: Vec<UnitName>,
     /// The sockets that activate it.
@@ -59,7 +64,7 @@ pub struct UnitState {
     /// What starts with it.
     pub pulls_in: Vec<UnitName>,
     /// What stops with it.
-    pub takes_down: Vec<UnitName>,
+    pub stops_with_it: Vec<UnitName>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -140,11 +145,10 @@ impl UnitState {
                 .collect()
         };
         Self {
-            id: text("Id")
-                .parse()
-                .ok()
-                .filter(|_| !asked.is_template())
-                .unwrap_or_else(|| asked.clone()),
+            id: match text("Id").parse() {
+                Ok(id) if !asked.is_template() => id,
+                _ => asked.clone(),
+            },
             load: match text("LoadState") {
                 "loaded" => Load::Loaded,
                 "not-found" => Load::Missing,
@@ -174,6 +178,8 @@ impl UnitState {
             result: text("Result").to_owned(),
             conditions_met: text("ConditionResult") == "yes",
             restarts: text("NRestarts").parse().unwrap_or_default(),
+            invocation: text("InvocationID").to_owned(),
+            was_started: text("InactiveExitTimestampMonotonic") != "0",
             triggers: units(&["Triggers"]),
             sockets: units(&["TriggeredBy"])
                 .into_iter()
@@ -185,7 +191,7 @@ impl UnitState {
                 .map(String::from)
                 .collect(),
             pulls_in: units(&["Wants", "Requires", "BindsTo"]),
-            takes_down: units(&["RequiredBy", "BoundBy", "ConsistsOf"]),
+            stops_with_it: units(&["RequiredBy", "BoundBy", "ConsistsOf"]),
         }
     }
 }

@@ -1,22 +1,16 @@
-//! Changing a unit, and seeing that what was started stays up.
+//! Changing a unit, step by step.
 
 use std::time::Duration;
 
 use async_trait::async_trait;
-use kst_core::duration;
-use kst_host::{Command, ErrorKind, OutputSink};
-use kst_world::{Effects, Failure, FailureKind, HostConnection, Subject, Task};
-use tokio::time::{Instant, sleep};
 
-use super::{Activity, Manager, STARTED, STOPPED, TOPIC, UnitName, UnitState, sockets};
+use kst_host::{Command, OutputSink};
+use kst_world::{Effects, Failure, FailureKind, HostConnection, Subject, Task};
+
+use super::watch::Watch;
+use super::{Manager, STARTED, STOPPED, TOPIC, UnitName, UnitState, shared, sockets};
 use crate::readiness::Await;
 
-/// systemd calls most services started before their program has done anything, so they are watched for this long.
-const PROBATION: Duration = Duration::from_secs(1);
-const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
-/// A process that ends sooner than this has not come up at all.
-const SHORT_LIFE: Duration = Duration::from_secs(5);
-const USUAL_CRASH_TIMEOUT: Duration = Duration::from_secs(10);
 const USUAL_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -37,8 +31,8 @@ pub enum Step {
     /// Restarts a socket, which systemd refuses while this service of it runs.
     RestartWith(UnitName),
     Reload,
-    /// Clears the failed state, which would keep a removed unit listed.
-    Forget,
+    /// Forgets earlier starts, which count against the start limit, and a failure, which keeps a removed unit listed.
+    ResetFailed,
 }
 
 pub struct Transition {
@@ -46,7 +40,7 @@ pub struct Transition {
     pub unit: UnitName,
     pub steps: Vec<Step>,
     /// The units that start or stop along with this one.
-    pub companions: Vec<UnitName>,
+    pub affected_units: Vec<UnitName>,
     /// Those that activate it. Each restarts with it if it is to listen elsewhere.
     pub sockets: Vec<UnitName>,
     pub ready: Option<Await>,
@@ -60,43 +54,16 @@ impl Step {
     pub fn launches(&self) -> bool {
         matches!(self, Self::Start | Self::Restart | Self::RestartWith(_))
     }
-
-    fn commands<'a>(&'a self, unit: &'a str) -> Vec<Vec<&'a str>> {
-        let edit = |verb| vec![verb, "--no-reload", "--", unit];
-        let edit_runtime = |verb| vec![verb, "--no-reload", "--runtime", "--", unit];
-        let job = |verb, unit| vec![verb, "--", unit];
-        match self {
-            Self::Reread => vec![vec!["daemon-reload"]],
-            Self::Enable => vec![edit("enable")],
-            Self::Reenable => vec![edit("reenable")],
-            Self::Disable => vec![edit_runtime("disable"), edit("disable")],
-            Self::Link(file) => vec![vec!["link", "--no-reload", "--", file]],
-            Self::Mask => vec![edit("mask")],
-            Self::Unmask => vec![edit("unmask"), edit_runtime("unmask")],
-            Self::Start => vec![job("start", unit)],
-            Self::Stop => vec![job("stop", unit)],
-            Self::Restart => vec![job("restart", unit)],
-            Self::RestartWith(service) => {
-                vec![
-                    job("stop", service.as_str()),
-                    job("restart", unit),
-                    job("start", service.as_str()),
-                ]
-            }
-            Self::Reload => vec![job("reload-or-restart", unit)],
-            Self::Forget => Vec::new(),
-        }
-    }
 }
 
 impl Transition {
     pub fn new(manager: Manager, unit: UnitName, steps: Vec<Step>) -> Self {
-        let (companions, sockets, ready, crash_timeout, timeout) = Default::default();
+        let (affected_units, sockets, ready, crash_timeout, timeout) = Default::default();
         Self {
             manager,
             unit,
             steps,
-            companions,
+            affected_units,
             sockets,
             ready,
             crash_timeout,
@@ -104,7 +71,7 @@ impl Transition {
         }
     }
 
-    fn revives(&self) -> bool {
+    fn starts_or_reloads(&self) -> bool {
         self.steps
             .iter()
             .any(|step| step.launches() || *step == Step::Reload)
@@ -120,110 +87,65 @@ impl Transition {
         if outdated.is_empty() {
             return Ok(false);
         }
-        let restart = ["restart", "--"]
-            .into_iter()
-            .chain(outdated.iter().map(UnitName::as_str))
-            .collect();
-        self.run(
-            connection,
-            vec![vec!["stop", "--", self.unit.as_str()], restart],
-        )
-        .await?;
+        let sockets: Vec<_> = outdated.iter().map(UnitName::as_str).collect();
+        self.take(connection, &Step::Stop).await?;
+        self.systemctl(connection, &["restart"], &sockets).await?;
         Ok(true)
     }
 
-    async fn take(&self, connection: &HostConnection, step: &Step) -> Result<(), Failure> {
-        if step.launches() || *step == Step::Forget {
-            // Earlier failures count against the unit's start limit. This fails, harmlessly, if it is not loaded.
-            self.manager
-                .ask(
-                    connection,
-                    self.manager
-                        .systemctl(&["reset-failed", "--", self.unit.as_str()]),
-                )
-                .await?;
-        }
-        self.run(connection, step.commands(self.unit.as_str()))
+    async fn systemctl(
+        &self,
+        connection: &HostConnection,
+        verb: &[&str],
+        names: &[&str],
+    ) -> Result<(), Failure> {
+        let words = [verb, &["--"], names].concat();
+        self.manager
+            .change(connection, &words, self.step_timeout())
             .await
     }
 
-    async fn run(
-        &self,
-        connection: &HostConnection,
-        commands: Vec<Vec<&str>>,
-    ) -> Result<(), Failure> {
-        let timeout = self.timeout.unwrap_or(USUAL_TIMEOUT);
-        for words in commands {
-            let shown: Vec<_> = words
-                .iter()
-                .copied()
-                .filter(|word| !word.starts_with("--"))
-                .collect();
-            let shown = format!("`systemctl {}`", shown.join(" "));
-            let command = Command {
-                timeout: Some(timeout),
-                ..self.manager.systemctl(&words)
-            };
-            match connection.host.run(command, None).await? {
-                Ok(output) if output.code == 0 => {}
-                Ok(output) => return Err(Failure::exited(&shown, &output)),
-                Err(error) if error.kind == ErrorKind::TimedOut => {
-                    let waited = duration::format(timeout);
-                    return Err(Failure::new(format!(
-                        "{shown} did not end within {waited}; `timeout` allows more"
-                    )));
-                }
-                Err(error) => return Err(error.into()),
-            }
-        }
-        Ok(())
+    fn step_timeout(&self) -> Duration {
+        self.timeout.unwrap_or(USUAL_TIMEOUT)
     }
 
-    async fn state(&self, connection: &HostConnection) -> Result<UnitState, Failure> {
-        UnitState::fetch(connection, &self.manager, &self.unit).await
-    }
-
-    fn death(&self, state: &UnitState) -> Failure {
-        let unit = &self.unit;
-        Failure::new(match state.result.as_str() {
-            "success" if state.activity == Activity::Stopped && !state.conditions_met => {
-                format!(
-                    "{unit} is not running: it ended at once, or one of its conditions is not met"
-                )
+    async fn take(&self, connection: &HostConnection, step: &Step) -> Result<(), Failure> {
+        let (manager, unit) = (&self.manager, [self.unit.as_str()]);
+        let run = |verb: &'static [&'static str]| self.systemctl(connection, verb, &unit);
+        match step {
+            Step::Reread => shared::daemon_reload(connection, manager, self.step_timeout()).await,
+            Step::Enable => {
+                shared::enable(connection, manager, &self.unit, self.step_timeout()).await
             }
-            "success" | "" => format!("{unit} ended just after it started"),
-            result => format!("{unit} failed just after it started ({result})"),
-        })
-    }
-
-    /// Returns only when systemd has given the unit up, or when it has done nothing but end at once for too long.
-    async fn given_up(&self, connection: &HostConnection) -> Failure {
-        let allowed = self.crash_timeout.unwrap_or(USUAL_CRASH_TIMEOUT);
-        let (mut up_since, mut crashing_since, mut restarts) = (Some(Instant::now()), None, None);
-        loop {
-            sleep(BETWEEN_LOOKS).await;
-            let state = match self.state(connection).await {
-                Ok(state) if state.activity == Activity::Stopped => return self.death(&state),
-                Ok(state) => state,
-                Err(failure) => return failure,
-            };
-            let was_restarted = restarts
-                .replace(state.restarts)
-                .is_some_and(|earlier| earlier != state.restarts);
-            if state.activity != Activity::Looping && !was_restarted {
-                if up_since.get_or_insert_with(Instant::now).elapsed() >= SHORT_LIFE {
-                    crashing_since = None;
-                }
-                continue;
+            Step::Reenable => run(&["reenable", "--no-reload"]).await,
+            Step::Disable => {
+                run(&["disable", "--no-reload", "--runtime"]).await?;
+                run(&["disable", "--no-reload"]).await
             }
-            if let Some(start) = up_since.take().filter(|start| start.elapsed() < SHORT_LIFE) {
-                crashing_since.get_or_insert(start);
+            Step::Link(file) => {
+                self.systemctl(connection, &["link", "--no-reload"], &[file])
+                    .await
             }
-            if crashing_since.is_some_and(|since| since.elapsed() >= allowed) {
-                let (unit, allowed) = (&self.unit, duration::format(allowed));
-                return Failure::new(format!(
-                    "{unit} has kept ending just after it starts for {allowed}; `crash_timeout` allows more"
-                ));
+            Step::Mask => run(&["mask", "--no-reload"]).await,
+            Step::Unmask => {
+                run(&["unmask", "--no-reload"]).await?;
+                run(&["unmask", "--no-reload", "--runtime"]).await
+            }
+            Step::Start => run(&["start"]).await,
+            Step::Stop => run(&["stop"]).await,
+            Step::Restart => run(&["restart"]).await,
+            Step::RestartWith(service) => {
+                self.systemctl(connection, &["stop"], &[service.as_str()])
+                    .await?;
+                run(&["restart"]).await?;
+                self.systemctl(connection, &["start"], &[service.as_str()])
+                    .await
+            }
+            Step::Reload => run(&["reload-or-restart"]).await,
+            // This fails, harmlessly, if the unit is not loaded.
+            Step::ResetFailed => {
+                let command = manager.systemctl(&["reset-failed", "--"]).args(unit);
+                manager.ask(connection, command).await.map(drop)
             }
         }
     }
@@ -233,42 +155,15 @@ impl Transition {
         connection: &HostConnection,
         live: OutputSink<'_>,
     ) -> Result<(), Failure> {
-        let started = Instant::now();
-        // Until it is ready, a service may end and be restarted for a while: its peers may not be up yet.
+        let watch = Watch::start(connection, &self.manager, &self.unit);
         if let Some(ready) = &self.ready {
-            let unready = |failure: Failure| Failure {
-                message: format!("{} is not ready: {}", self.unit, failure.message),
-                ..failure
-            };
-            tokio::select! {
-                outcome = ready.perform(connection, live) => outcome.map_err(unready)?,
-                failure = self.given_up(connection) => return Err(failure),
-            }
+            watch.until_ready(ready, self.crash_timeout, live).await?;
         }
-        if !self.revives() {
-            return Ok(());
+        if self.starts_or_reloads() {
+            let is_fresh = self.ready.is_none() && self.steps.iter().any(Step::launches);
+            watch.stays_up(is_fresh).await?;
         }
-        let mut state = self.state(connection).await?;
-        let restarts = if self.ready.is_none() && self.steps.iter().any(Step::launches) {
-            0
-        } else {
-            state.restarts
-        };
-        loop {
-            // A oneshot that was rerun is meant to end.
-            if state.is_oneshot && !state.remains_after_exit {
-                return Ok(());
-            }
-            if state.activity != Activity::Running || state.restarts > restarts {
-                return Err(self.death(&state));
-            }
-            if self.unit.suffix() != "service" || state.is_oneshot || started.elapsed() >= PROBATION
-            {
-                return Ok(());
-            }
-            sleep(BETWEEN_LOOKS).await;
-            state = self.state(connection).await?;
-        }
+        Ok(())
     }
 
     /// Quotes the unit's last lines in place of systemctl's advice to go and read them.
@@ -353,14 +248,18 @@ impl Task for Transition {
             effects.refresh(Subject::Topic(TOPIC));
             effects.refresh(Subject::Tree(self.manager.config_directory()));
         }
-        let moves = self.revives() || self.steps.contains(&Step::Stop);
+        let moves = self.starts_or_reloads() || self.steps.contains(&Step::Stop);
         if !moves {
             return;
         }
         // A daemon makes and removes files of its own, which a converge must see.
         effects.refresh(Subject::Everything);
-        let topic = if self.revives() { STARTED } else { STOPPED };
-        for unit in self.companions.iter().chain([&self.unit]) {
+        let topic = if self.starts_or_reloads() {
+            STARTED
+        } else {
+            STOPPED
+        };
+        for unit in self.affected_units.iter().chain([&self.unit]) {
             effects.unsettle(Subject::Thing(topic, unit.to_string()));
         }
         if let Some(ready) = &self.ready {

@@ -1,8 +1,9 @@
 //! `ca`: a certificate authority. One that exists is adopted, and only a rotation replaces it.
 
 mod copy;
-mod memory;
+mod key_record;
 mod original;
+mod reconcile;
 mod recovery;
 pub mod rotation;
 
@@ -16,9 +17,9 @@ use kst_resource::{Attributes, Claim, Decision, Footprint, Invalid, Kind, Links,
 use kst_world::{Halt, View};
 
 use super::exchange::HAS_NEW_KEY;
-use super::material::{KEY_CHECK, Material, certificate_field};
+use super::key_files::{KEY_CHECK, KeyFiles, certificate_field};
 use super::profile;
-use memory::Memory;
+use key_record::KeyRecord;
 use original::Original;
 
 pub const KIND: Kind = Kind {
@@ -28,7 +29,7 @@ pub const KIND: Kind = Kind {
     footprint: Footprint::Bounded,
 };
 
-const STRANDS: &str = "without its CA, all that was signed would be stranded";
+const NEVER_PRUNED: &str = "without its CA, all that was signed would be stranded";
 
 fn schema() -> Schema {
     Schema::new("ca", "A certificate authority. One that exists is adopted; only `kst certs rotate-ca` replaces it.")
@@ -44,10 +45,10 @@ fn schema() -> Schema {
             "from",
             Type::reference("ca"),
             "Makes this a copy of that CA; without `key`, of its certificate only.",
-        )
+        ).identifying()
         .optional("force", Type::Bool, "Needed to remove a CA's key, and for a copy to overwrite another CA's.")
-        .including(Material::attributes)
-        .including(Material::certificate_fields)
+        .including(KeyFiles::attributes)
+        .including(KeyFiles::certificate_fields)
         .field("signing_pem", Type::String, FieldOrigin::Host, "The one certificate that belongs to the key.")
 }
 
@@ -72,11 +73,10 @@ fn links(attributes: &Attributes, links: &mut Links) {
         );
     }
     links.by_attribute("key", Claim::Owns, attributes.known::<AbsPath>("key"));
-    for attribute in ["cert", "key"]
-        .into_iter()
-        .filter(|_| attributes.has("key"))
-    {
-        links.holds_for_good(attributes.known::<AbsPath>(attribute), STRANDS);
+    if attributes.has("key") {
+        for attribute in ["cert", "key"] {
+            links.holds_for_good(attributes.known::<AbsPath>(attribute), NEVER_PRUNED);
+        }
     }
     Ownership::links(attributes, links);
 }
@@ -115,7 +115,7 @@ fn claim_origin(
 }
 
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
-    let files = Material::read(attributes, "cert")?;
+    let files = KeyFiles::read(attributes, "cert")?;
     let source = match (attributes.get("from")?, &files.key) {
         (Some(original), _) => Source::Copy(original),
         (None, Some(key)) => Source::Original(Box::new(Original::read(
@@ -130,36 +130,26 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
                 .into());
         }
     };
-    let consent = if attributes.get("force")? == Some(true) {
-        Consent::Given
-    } else {
-        Consent::Withheld
-    };
+    let force = attributes.get("force")? == Some(true);
     Ok(Box::new(Ca {
         ensure: attributes.ensure(),
         files,
         source,
-        consent,
+        force,
     }))
 }
 
 struct Ca {
     ensure: Ensure,
-    files: Material,
+    files: KeyFiles,
     source: Source,
-    consent: Consent,
+    /// Whether a key may be destroyed.
+    force: bool,
 }
 
 enum Source {
     Original(Box<Original>),
     Copy(ResourceRef),
-}
-
-/// To destroy a CA's key.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Consent {
-    Given,
-    Withheld,
 }
 
 impl Resource for Ca {
@@ -175,9 +165,9 @@ impl Resource for Ca {
         };
         match (&self.source, self.ensure) {
             (_, Ensure::Absent) => self.remove(view, &mut decision)?,
-            (Source::Original(original), _) => original.decide(view, &mut decision)?,
+            (Source::Original(original), _) => reconcile::decide(original, view, &mut decision)?,
             (Source::Copy(original), _) => {
-                copy::decide(view, &self.files, original, self.consent, &mut decision)?
+                copy::decide(view, &self.files, original, self.force, &mut decision)?
             }
         }
         Ok(decision)
@@ -217,15 +207,17 @@ impl Ca {
 
     /// A key that has been seen with its certificate stays on the host.
     fn check_key(&self, view: &View) -> Result<Value, Halt> {
-        let memory = self
+        let key_record = self
             .files
             .key
             .as_ref()
-            .map(|key| Memory::recall(view, &self.files.public, key));
+            .map(|key| KeyRecord::load(view, &self.files.public, key));
         let bundle = self.bundle(view)?;
-        match memory {
+        match key_record {
             Some(Err(Halt::Need)) => Err(Halt::Need),
-            Some(Ok(memory)) if memory.vouches_for(&bundle.first().public_key) => Ok(Value::Null),
+            Some(Ok(key_record)) if key_record.confirms(&bundle.first().public_key) => {
+                Ok(Value::Null)
+            }
             _ => self.files.check_key(view, &bundle),
         }
     }
@@ -234,13 +226,13 @@ impl Ca {
         if !self.files.remove(view, None, decision)? {
             return Ok(());
         }
-        if self.files.key.is_some() && self.consent == Consent::Withheld {
+        if self.files.key.is_some() && !self.force {
             return Err(Halt::failed(
                 "removing a CA strands all that it has signed; add `force = true` to remove it",
             ));
         }
         let (state_dir, cert) = (view.state_dir(), self.files.public.path());
-        decision.op(memory::record(state_dir, cert).remove());
+        decision.op(key_record::record(state_dir, cert).remove());
         rotation::Progress::of(state_dir, cert)
             .finish()
             .into_iter()

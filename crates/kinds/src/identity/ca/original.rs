@@ -9,10 +9,10 @@ use kst_pki::{Algorithm, Bundle, Certificate, PrivateKey, Role, Subject, Templat
 use kst_resource::{Attributes, Change, Decision, Invalid};
 use kst_world::{Halt, View};
 
-use super::memory::Memory;
-use super::rotation::{Progress, Stage};
+use super::key_record::KeyRecord;
+
 use crate::identity::exchange;
-use crate::identity::material::{Material, PemFile, not_made, replacement};
+use crate::identity::key_files::{KeyFiles, PemFile, generate_key, not_made, replacement};
 use crate::identity::profile;
 
 const A_CA: Role = Role::Authority { path_length: None };
@@ -44,56 +44,17 @@ impl Original {
         })
     }
 
-    pub fn decide(&self, view: &View, decision: &mut Decision) -> Result<(), Halt> {
-        let progress = Progress::of(view.state_dir(), self.cert.path());
-        let (held, memory, stage) = (
-            self.cert.read(view),
-            Memory::recall(view, &self.cert, &self.key),
-            progress.stage(view),
-        );
-        let (held, memory, stage) = (held?, memory?, stage?);
-        if held.is_none() {
-            return self.recover_or_create(view, &memory, decision);
-        }
-        let bundle = self.bundle(view)?;
-        if let Some(stage) = stage {
-            match progress.successor(view)? {
-                Some(successor) => return self.follow(view, stage, &successor, &memory, decision),
-                None if stage == Stage::Trust => {
-                    return self.begin_rotation(view, &progress, &bundle, &memory, decision);
-                }
-                None if stage == Stage::Reissue => return Err(progress.lost_successor()),
-                // Only the record of the stage is left of it.
-                None => {}
-            }
-        }
-        if memory.key_digest.is_none() {
-            return self.recover_key(view, &bundle, decision);
-        }
-        self.check_key(view, &bundle, &memory)?;
-        self.check_declared(bundle.first())?;
-        bundle
-            .check_may_issue(Role::Leaf, view.now().into())
-            .map_err(|error| self.unfit(&error))?;
-        if self.has_former_parent(view, bundle.first())? {
-            return self.sign_again(view, &bundle, decision);
-        }
-        self.put(view, None, None, decision)?;
-        memory.note(&bundle, memory.key_digest, decision);
-        Ok(())
-    }
-
     /// The certificates in its file, with the one that belongs to the key in front.
     pub fn bundle(&self, view: &View) -> Result<Bundle, Halt> {
-        let (bundle, memory) = (
+        let (bundle, key_record) = (
             self.cert.bundle(view),
-            Memory::recall(view, &self.cert, &self.key),
+            KeyRecord::load(view, &self.cert, &self.key),
         );
         let bundle = bundle?;
         if bundle.iter().count() == 1 {
             return Ok(bundle);
         }
-        match memory.and_then(|memory| memory.public_key(view, &self.key)) {
+        match key_record.and_then(|key_record| key_record.public_key(view, &self.key)) {
             Ok(key) => Ok(bundle.with_signer(&key, view.now().into())),
             Err(Halt::Need) => Err(Halt::Need),
             // What is wrong with the key is for `decide` to say.
@@ -117,8 +78,13 @@ impl Original {
         Ok(Bundle::from(own.first().clone()).with(peers.chain(above.iter()).cloned()))
     }
 
-    pub fn check_key(&self, view: &View, bundle: &Bundle, memory: &Memory) -> Result<(), Halt> {
-        if memory.public_key(view, &self.key)? == bundle.first().public_key {
+    pub fn check_key(
+        &self,
+        view: &View,
+        bundle: &Bundle,
+        key_record: &KeyRecord,
+    ) -> Result<(), Halt> {
+        if key_record.public_key(view, &self.key)? == bundle.first().public_key {
             return Ok(());
         }
         Err(Halt::failed(format!(
@@ -128,7 +94,7 @@ impl Original {
         )))
     }
 
-    fn check_declared(&self, own: &Certificate) -> Result<(), Halt> {
+    pub fn check_declared(&self, own: &Certificate) -> Result<(), Halt> {
         let subject = own.subject();
         if self.common_name.is_some() && self.common_name != subject.common_name() {
             return Err(self.differs("common_name", &subject.short_name()));
@@ -167,7 +133,7 @@ impl Original {
         )
     }
 
-    fn unfit(&self, error: &kst_pki::Error) -> Halt {
+    pub fn unfit(&self, error: &kst_pki::Error) -> Halt {
         let way_out = match error {
             kst_pki::Error::Expired { .. } => format!("replace it {}", self.by_rotation()),
             _ => "point `cert` and `key` at a CA".to_owned(),
@@ -179,7 +145,7 @@ impl Original {
     }
 
     /// Whether the parent is in a rotation, and has to sign this CA with its new key.
-    fn has_former_parent(&self, view: &View, own: &Certificate) -> Result<bool, Halt> {
+    pub fn has_former_parent(&self, view: &View, own: &Certificate) -> Result<bool, Halt> {
         let Some(parent) = &self.parent else {
             return Ok(false);
         };
@@ -197,7 +163,7 @@ impl Original {
     }
 
     /// The key and the name stay, so all that this CA has signed stays good.
-    fn sign_again(
+    pub fn sign_again(
         &self,
         view: &View,
         bundle: &Bundle,
@@ -211,11 +177,7 @@ impl Original {
             Content::Unknown,
         );
         if view.entropy().is_some() {
-            content = Content::bytes(
-                self.sign(view, &template, || self.key.key(view))?
-                    .0
-                    .to_pem(),
-            );
+            content = Content::bytes(self.sign(view, &template, self.key.key(view))?.0.to_pem());
         }
         self.put(view, None, Some(content), decision)
     }
@@ -242,7 +204,7 @@ impl Original {
         &self,
         view: &View,
         key: Option<PrivateKey>,
-        memory: &Memory,
+        key_record: &KeyRecord,
         decision: &mut Decision,
     ) -> Result<(), Halt> {
         let name = self.common_name.as_deref().unwrap_or(&self.name);
@@ -265,17 +227,15 @@ impl Original {
                 decision,
             );
         }
-        let key = || {
-            key.map_or_else(
-                || PrivateKey::generate(self.algorithm.unwrap_or_default()).map_err(not_made),
-                Ok,
-            )
+        let key = match key {
+            Some(key) => Ok(key),
+            None => generate_key(view, self.key.path(), self.algorithm.unwrap_or_default()),
         };
         let (own, key) = self.sign(view, &template, key)?;
         let key = is_new.then(|| Content::bytes(key.to_pem()));
-        let key_digest = self.key_digest_after(view, key.as_ref(), memory)?;
+        let key_digest = self.key_digest_after(view, key.as_ref(), key_record)?;
         self.put(view, key, Some(Content::bytes(own.to_pem())), decision)?;
-        memory.note(&own.into(), key_digest, decision);
+        key_record.note(&own.into(), key_digest, decision);
         Ok(())
     }
 
@@ -292,19 +252,19 @@ impl Original {
         allowed.map_err(|error| exchange::unusable(parent, &error))
     }
 
-    /// `key` is called once all else is at hand, since making one can take seconds.
+    /// `key` may still be missing, and is then fetched together with that of the parent.
     pub fn sign(
         &self,
         view: &View,
         template: &Template,
-        key: impl FnOnce() -> Result<PrivateKey, Halt>,
+        key: Result<PrivateKey, Halt>,
     ) -> Result<(Certificate, PrivateKey), Halt> {
         let issuer = self
             .parent
             .as_ref()
             .map(|parent| exchange::issuer(view, parent))
             .transpose()?;
-        let (key, now) = (key()?, view.now().into());
+        let (key, now) = (key?, view.now().into());
         let certificate = match issuer {
             Some(issuer) => issuer
                 .issue(template, key.public(), now)
@@ -319,10 +279,10 @@ impl Original {
         &self,
         view: &View,
         key: Option<&Content>,
-        memory: &Memory,
+        key_record: &KeyRecord,
     ) -> Result<Option<Digest>, Halt> {
         let Some(key) = key else {
-            return Ok(memory.key_digest);
+            return Ok(key_record.key_digest);
         };
         Ok(self.key.with_part(view, key.clone())?.digest())
     }
@@ -334,7 +294,7 @@ impl Original {
         cert: Option<Content>,
         decision: &mut Decision,
     ) -> Result<(), Halt> {
-        Material {
+        KeyFiles {
             public: self.cert.clone(),
             key: Some(self.key.clone()),
         }

@@ -5,52 +5,60 @@ use kst_pki::{Bundle, PrivateKey};
 use kst_resource::{Change, Decision};
 use kst_world::{Halt, View};
 
-use super::memory::Memory;
+use super::key_record::KeyRecord;
 use super::original::Original;
-use crate::identity::exchange::{Holding, Holdings};
-use crate::identity::material::new_key;
+use crate::identity::exchange::{Copies, CopyContents};
+use crate::identity::key_files::new_key;
 
 impl Original {
     /// There is no certificate.
     pub fn recover_or_create(
         &self,
         view: &View,
-        memory: &Memory,
+        key_record: &KeyRecord,
         decision: &mut Decision,
     ) -> Result<(), Halt> {
-        if let Some(bundle) = memory.bundle() {
+        if let Some(bundle) = key_record.bundle() {
             decision.change(
                 Change::created().because("the certificate is put back from kst's record of it"),
             );
             return self.put(view, None, Some(Content::bytes(bundle.to_pem())), decision);
         }
-        let key = memory.key_digest.map(|_| self.key.key(view)).transpose()?;
-        let holdings = Holdings::gather(view)?;
-        let held: Vec<_> = holdings
+        let key = key_record
+            .key_digest
+            .map(|_| self.key.key(view))
+            .transpose()?;
+        let copies = Copies::gather(view)?;
+        let held: Vec<_> = copies
             .held
             .iter()
-            .filter_map(|holding| Some((holding, bundle_of(holding)?)))
+            .filter_map(|contents| Some((contents, bundle_of(contents)?)))
             .collect();
-        let source = held.iter().find(|(holding, bundle)| match &key {
+        let source = held.iter().find(|(contents, bundle)| match &key {
             Some(key) => *key.public() == bundle.first().public_key,
-            None => key_of(holding, bundle).is_some(),
+            None => key_of(contents, bundle).is_some(),
         });
-        if let Some((holding, bundle)) = source {
+        if let Some((contents, bundle)) = source {
             if let Some((other, _)) = held
                 .iter()
                 .find(|(_, other)| key.is_none() && !bundle.contains(other.first()))
             {
                 return Err(Halt::failed(format!(
                     "the CA is gone, and its copies {} and {} hold different ones; copy the right files here by hand",
-                    holding.copy, other.copy
+                    contents.copy, other.copy
                 )));
             }
-            decision
-                .change(Change::created().because(format!("it is restored from {}", holding.copy)));
-            let key = key_of(holding, bundle).filter(|_| key.is_none());
+            decision.change(
+                Change::created().because(format!("it is restored from {}", contents.copy)),
+            );
+            let key = if key.is_none() {
+                key_of(contents, bundle)
+            } else {
+                None
+            };
             return self.put(view, key, Some(Content::bytes(bundle.to_pem())), decision);
         }
-        holdings.check_empty("CA")?;
+        copies.check_empty("CA")?;
         if !self.may_generate {
             return Err(Halt::failed(format!(
                 "{} does not exist, and `generate` is false; put the CA there, or allow kst to generate it",
@@ -59,7 +67,7 @@ impl Original {
         }
         key.iter()
             .try_for_each(|key| self.check_algorithm(key.public()))?;
-        self.create(view, key, memory, decision)
+        self.create(view, key, key_record, decision)
     }
 
     /// There is a certificate, and no key.
@@ -69,11 +77,11 @@ impl Original {
         bundle: &Bundle,
         decision: &mut Decision,
     ) -> Result<(), Halt> {
-        let holdings = Holdings::gather(view)?;
-        let Some((copy, key)) = holdings
+        let copies = Copies::gather(view)?;
+        let Some((copy, key)) = copies
             .held
             .iter()
-            .find_map(|holding| Some((&holding.copy, key_of(holding, bundle)?)))
+            .find_map(|contents| Some((&contents.copy, key_of(contents, bundle)?)))
         else {
             return Err(Halt::failed(format!(
                 "the key {} is missing, and no copy that can be read has it; restore it from a backup, \
@@ -87,13 +95,13 @@ impl Original {
     }
 }
 
-fn bundle_of(holding: &Holding) -> Option<Bundle> {
-    Bundle::from_pem(holding.public.as_ref()?).ok()
+fn bundle_of(contents: &CopyContents) -> Option<Bundle> {
+    Bundle::from_pem(contents.public.as_ref()?).ok()
 }
 
 /// The copy's key, if it is the key of one in `bundle`.
-fn key_of(holding: &Holding, bundle: &Bundle) -> Option<Content> {
-    let text = holding.key.as_ref()?;
+fn key_of(contents: &CopyContents, bundle: &Bundle) -> Option<Content> {
+    let text = contents.key.as_ref()?;
     let key = PrivateKey::from_pem(text).ok()?;
     bundle
         .iter()

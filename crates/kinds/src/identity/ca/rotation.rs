@@ -7,14 +7,14 @@ use std::fmt;
 
 use kst_core::AbsPath;
 use kst_host::{Content, Op};
-use kst_pki::{Bundle, PrivateKey, Role, Template};
+use kst_pki::{Bundle, Role, Template};
 use kst_resource::{Decision, ROTATIONS};
 use kst_world::{Halt, Record, View};
 use serde::{Deserialize, Serialize};
 
-use super::memory::Memory;
+use super::key_record::KeyRecord;
 use super::original::Original;
-use crate::identity::material::{new_key, not_made, replacement};
+use crate::identity::key_files::{generate_key, new_key, replacement};
 
 /// A field of a CA: the name of the stage that its rotation is at, or null.
 pub const STAGE_FIELD: &str = "rotation";
@@ -120,12 +120,12 @@ impl Original {
         view: &View,
         progress: &Progress,
         bundle: &Bundle,
-        memory: &Memory,
+        key_record: &KeyRecord,
         decision: &mut Decision,
     ) -> Result<(), Halt> {
         let old = bundle.first();
         self.check_replaceable(old)?;
-        self.check_key(view, bundle, memory)?;
+        self.check_key(view, bundle, key_record)?;
         let name = self
             .common_name
             .clone()
@@ -157,9 +157,8 @@ impl Original {
             .algorithm
             .or(old.public_key.algorithm())
             .unwrap_or_default();
-        let (new, key) = self.sign(view, &template, || {
-            PrivateKey::generate(algorithm).map_err(not_made)
-        })?;
+        let key = generate_key(view, &progress.successor.path, algorithm);
+        let (new, key) = self.sign(view, &template, key)?;
         let successor = Successor {
             predecessor: old.to_pem(),
             certificate: new.to_pem(),
@@ -167,7 +166,7 @@ impl Original {
         };
         decision.op(progress.successor.write(&successor));
         decision.op(Op::Barrier);
-        self.follow(view, Stage::Trust, &successor, memory, decision)
+        self.follow(view, Stage::Trust, &successor, key_record, decision)
     }
 
     pub(super) fn follow(
@@ -175,7 +174,7 @@ impl Original {
         view: &View,
         stage: Stage,
         successor: &Successor,
-        memory: &Memory,
+        key_record: &KeyRecord,
         decision: &mut Decision,
     ) -> Result<(), Halt> {
         let [old, new] = [&successor.predecessor, &successor.certificate].map(Bundle::from_pem);
@@ -195,13 +194,13 @@ impl Original {
         };
         let signer = &wanted.first().public_key;
         let has_key = match files_stage {
-            Stage::Trust => self.check_key(view, &old, memory).map(|()| true)?,
+            Stage::Trust => self.check_key(view, &old, key_record).map(|()| true)?,
             Stage::Reissue | Stage::Drop => {
-                memory.vouches_for(signer) || self.key.is_key_of(view, signer)?
+                key_record.confirms(signer) || self.key.is_key_of(view, signer)?
             }
         };
         let key = (!has_key).then(|| Content::bytes(&successor.key));
-        let key_digest = self.key_digest_after(view, key.as_ref(), memory)?;
+        let key_digest = self.key_digest_after(view, key.as_ref(), key_record)?;
         let cert = (wanted != *found).then(|| Content::bytes(wanted.to_pem()));
         decision.changes.extend(
             cert.is_some()
@@ -211,7 +210,7 @@ impl Original {
             .changes
             .extend(key.is_some().then(|| new_key(reason(stage))));
         self.put(view, key, cert, decision)?;
-        memory.note(&wanted, key_digest, decision);
+        key_record.note(&wanted, key_digest, decision);
         Ok(())
     }
 }

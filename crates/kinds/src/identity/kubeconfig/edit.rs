@@ -4,9 +4,9 @@ use kst_core::value::{Map, Value};
 use kst_resource::Change;
 use kst_world::View;
 
+use super::declared::{Kubeconfig, Scope};
 use super::document::{CURRENT, Document, Sort, text};
 use super::pem::{Pem, Slot};
-use super::{Kubeconfig, Scope};
 
 /// Each way to log in, other than a certificate.
 const LOGINS: [&str; 6] = [

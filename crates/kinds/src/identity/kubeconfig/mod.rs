@@ -1,5 +1,6 @@
 //! `kubeconfig`: how a client reaches a cluster, compared by meaning.
 
+mod declared;
 mod document;
 mod edit;
 mod pem;
@@ -18,8 +19,9 @@ use kst_resource::{
 };
 use kst_world::{Halt, View};
 
-use super::exchange::{Coming, Foreseen};
-use super::watch::Watch;
+use super::digest_record::DigestRecord;
+use super::exchange::{Pending, Planned};
+use declared::{Kubeconfig, Scope};
 use document::Document;
 use pem::{Pem, Slot, Source, Style};
 
@@ -84,6 +86,7 @@ fn schema() -> Schema {
         Type::String,
         "The name of the context. A new one's default is `USER@CLUSTER`.",
     )
+    .identifying()
     .optional("namespace", Type::String, "The context's namespace.")
     .optional(
         "current",
@@ -242,29 +245,6 @@ fn sources(
     Ok(sources)
 }
 
-struct Kubeconfig {
-    ensure: Ensure,
-    file: ManagedFile,
-    scope: Scope,
-    describes_cluster: bool,
-    server: Option<String>,
-    tls_server_name: Option<String>,
-    sources: Vec<(Slot, Source, Style)>,
-    token: Option<String>,
-    default_user: String,
-    cluster: Option<String>,
-    user: Option<String>,
-    context: Option<String>,
-    namespace: Option<String>,
-    current: Option<bool>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Scope {
-    WholeFile,
-    OwnEntries,
-}
-
 impl Resource for Kubeconfig {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
         let mut decision = Decision::default();
@@ -274,18 +254,20 @@ impl Resource for Kubeconfig {
             }
             return Ok(decision);
         }
-        let sources = self
-            .sources
-            .iter()
-            .filter(|_| self.ensure == Ensure::Present);
+        let sources = if self.ensure == Ensure::Present {
+            self.sources.as_slice()
+        } else {
+            &[]
+        };
         let pems: Vec<_> = sources
+            .iter()
             .map(|(slot, source, style)| (*slot, Pem::find(view, *slot, source, *style)))
             .collect();
         let refers = self
             .sources
             .iter()
             .any(|(.., style)| *style == Style::Refer);
-        let watch = refers.then(|| Watch::recall(view, &self.file.path));
+        let digest_record = refers.then(|| DigestRecord::load(view, &self.file.path));
         let held = self.file.read(view)?;
         let mut document = match held.as_deref().map(Document::parse) {
             Some(Some(document)) => document,
@@ -336,8 +318,10 @@ impl Resource for Kubeconfig {
         } else if self.ensure == Ensure::Present {
             self.file.keep(view, &mut decision)?;
         }
-        if let Some(watch) = watch.filter(|_| self.ensure == Ensure::Present) {
-            note_renewal(view, &pems, &watch?, &mut decision)?;
+        if self.ensure == Ensure::Present
+            && let Some(digest_record) = digest_record
+        {
+            note_renewal(view, &pems, &digest_record?, &mut decision)?;
         }
         Ok(decision)
     }
@@ -382,7 +366,7 @@ fn check_pair(pems: &[Pem]) -> Result<(), Halt> {
 fn note_renewal(
     view: &View,
     pems: &[Pem],
-    watch: &Watch,
+    digest_record: &DigestRecord,
     decision: &mut Decision,
 ) -> Result<(), Halt> {
     let texts: Vec<_> = pems
@@ -394,14 +378,14 @@ fn note_renewal(
         .iter()
         .map(|text| text.known().map(String::as_str))
         .collect();
-    let is_renewed = match watch.note(whole.as_deref(), decision) {
+    let is_renewed = match digest_record.note(whole.as_deref(), decision) {
         Some(is_new) => is_new,
         None => !view.owed("client")?.is_empty(),
     };
     if is_renewed && decision.changes.is_empty() {
         if texts
             .iter()
-            .any(|text| matches!(text, Foreseen::Coming(Coming::Unsure(_))))
+            .any(|text| matches!(text, Planned::Pending(Pending::Unsure(_))))
         {
             view.doubt();
         }

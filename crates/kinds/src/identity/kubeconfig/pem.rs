@@ -8,8 +8,8 @@ use kst_resource::Change;
 use kst_world::{Halt, View};
 
 use super::document::text;
-use crate::identity::exchange::{self, Coming, Foreseen};
-use crate::identity::material::replacement;
+use crate::identity::exchange::{self, Pending, Planned};
+use crate::identity::key_files::replacement;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Slot {
@@ -82,7 +82,7 @@ pub enum Style {
 /// What a slot is to hold.
 pub struct Pem {
     pub slot: Slot,
-    pub text: Foreseen<String>,
+    pub text: Planned<String>,
     /// Set if the entry names the file instead of embedding it.
     pub path: Option<AbsPath>,
 }
@@ -117,10 +117,11 @@ impl Pem {
                     )),
                 })
         });
+        let (text, path) = (text?, path?);
         Ok(Self {
             slot,
-            text: text?,
-            path: path?.filter(|_| style == Style::Refer),
+            text,
+            path: if style == Style::Refer { path } else { None },
         })
     }
 
@@ -135,10 +136,10 @@ impl Pem {
         });
         let is_right = match (&self.path, &self.text, &held_data) {
             (Some(_), _, data) => data.is_none() && held_path == self.path,
-            (None, Foreseen::Known(wanted), Some(data)) => {
+            (None, Planned::Known(wanted), Some(data)) => {
                 held_path.is_none() && slot.means_the_same(data, wanted.as_bytes())
             }
-            (None, Foreseen::Coming(Coming::Unsure(_)), Some(_)) => {
+            (None, Planned::Pending(Pending::Unsure(_)), Some(_)) => {
                 view.doubt();
                 false
             }
@@ -186,16 +187,14 @@ impl Pem {
     }
 }
 
-fn read_file(view: &View, slot: Slot, path: &AbsPath) -> Result<Foreseen<String>, Halt> {
+fn read_file(view: &View, slot: Slot, path: &AbsPath) -> Result<Planned<String>, Halt> {
     match view.read(path) {
-        Ok(Some(bytes)) => Ok(Foreseen::Known(
-            String::from_utf8_lossy(&bytes).into_owned(),
-        )),
+        Ok(Some(bytes)) => Ok(Planned::Known(String::from_utf8_lossy(&bytes).into_owned())),
         Ok(None) => Err(Halt::failed(format!(
             "{path} does not exist; correct `{}`, or declare what writes it",
             slot.attribute()
         ))),
-        Err(Halt::Unknown(reason)) => Ok(Foreseen::Coming(Coming::Unsure(reason))),
+        Err(Halt::Unknown(reason)) => Ok(Planned::Pending(Pending::Unsure(reason))),
         Err(halt) => Err(halt),
     }
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use kst_core::catalog::Ensure;
 use kst_core::schema::Schema;
 use kst_core::value::{Type, Value};
-use kst_core::{AbsPath, ResourceRef};
-use kst_pki::{Bundle, KeyChoice, PrivateKey, Profile, Signer, SigningRequest, Usage};
+use kst_core::{AbsPath, ResourceId, ResourceRef};
+use kst_pki::{Bundle, KeyChoice, Profile, Signer, SigningRequest, Usage};
 use kst_resource::cluster::ClusterThing;
 use kst_resource::{
     Attributes, Claim, Decision, Footprint, HostPath, Invalid, Kind, Links, Resource,
@@ -17,13 +17,13 @@ use kst_system::http::Trust;
 use kst_system::kubernetes::issuance::Issue;
 use kst_system::kubernetes::names;
 use kst_system::kubernetes::signing::{
-    CLIENT_SIGNER, KUBELET_CLIENT_SIGNER, KUBELET_SERVING_SIGNER, Petition,
+    CLIENT_SIGNER, CsrSubmission, KUBELET_CLIENT_SIGNER, KUBELET_SERVING_SIGNER,
 };
 use kst_world::{Halt, View};
 
 use super::cluster::{Cluster, Session, checked};
 use super::cluster::{locate, unnamed};
-use crate::identity::material::{Material, not_made};
+use crate::identity::key_files::{KeyFiles, generate_key, not_made};
 use crate::identity::profile;
 use store::{NewKey, Store};
 
@@ -54,7 +54,7 @@ fn schema() -> Schema {
     .exclusive(&["ca", "signer_ca"])
     .including(Store::attributes)
     .including(profile::attributes)
-    .including(Material::certificate_fields)
+    .including(KeyFiles::certificate_fields)
 }
 
 fn links(attributes: &Attributes, links: &mut Links) {
@@ -108,6 +108,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         (None, None) => Authority::Unknown,
     };
     Ok(Box::new(Csr {
+        id: attributes.id().clone(),
         cluster: Cluster::read(attributes)?,
         ensure: attributes.ensure(),
         approve: attributes.get("approve")?.unwrap_or(true),
@@ -126,6 +127,7 @@ fn things(attributes: &Attributes, session: &Session) -> Result<Vec<ClusterThing
 }
 
 struct Csr {
+    id: ResourceId,
     cluster: Cluster,
     ensure: Ensure,
     store: Store,
@@ -189,7 +191,7 @@ impl Resource for Csr {
         let (held, trusted) = (self.store.held(view, &self.cluster), self.trusted(view));
         let (held, trusted) = (held?, trusted?);
         let signer = Signer::External(trusted.as_ref());
-        let verdict = (self.profile.judge(
+        let assessment = (self.profile.assess(
             held.cert.as_deref(),
             held.key.as_deref(),
             signer,
@@ -200,29 +202,29 @@ impl Resource for Csr {
                 "cannot use the key that is there: {error}; move it away"
             ))
         })?;
-        profile::report(&verdict, held.cert.as_deref(), &mut decision);
-        if verdict.differences.is_empty() {
+        profile::report(&assessment, held.cert.as_deref(), &mut decision);
+        if assessment.differences.is_empty() {
             self.store
                 .keep(view, &self.cluster, &held, trusted.as_ref(), &mut decision)?;
             return Ok(decision);
         }
-        let petition = Petition {
+        let submission = CsrSubmission {
             access: self.cluster.connect(view)?.access,
             signer: self.signer.clone(),
             lifetime: self.profile.lifetime.total,
             approve: self.approve,
             timeout: self.cluster.timeout(),
         };
-        let (key, new_key) = match (verdict.key, view.entropy()) {
+        let (key, new_key) = match (assessment.key, view.entropy()) {
             (KeyChoice::Keep(key), entropy) => (entropy.map(|_| key), NewKey::None),
             (KeyChoice::Generate(_), None) => (None, NewKey::Unknown),
             (KeyChoice::Generate(algorithm), Some(_)) => {
-                let key = PrivateKey::generate(algorithm).map_err(not_made)?;
+                let key = generate_key(view, &self.id, algorithm)?;
                 (Some(key.clone()), NewKey::Made(key.to_pem()))
             }
         };
         let request = key
-            .map(|key| SigningRequest::new(&verdict.identity, &key))
+            .map(|key| SigningRequest::new(&assessment.identity, &key))
             .transpose()
             .map_err(not_made)?;
         let destination = self.store.destination(
@@ -234,7 +236,7 @@ impl Resource for Csr {
             &mut decision,
         )?;
         decision.task(Issue {
-            petition,
+            submission,
             request,
             trusted,
             destination,

@@ -18,14 +18,14 @@ use kst_system::kubernetes::{Address, OBJECTS, ObjectType, Quoting, names};
 use kst_world::{Action, Halt, View};
 use serde_json::{Value as Json, json};
 
-use crate::identity::material::{Material, PemFile, certificate_field, replacement};
+use crate::identity::key_files::{KeyFiles, PemFile, certificate_field, replacement};
 use crate::kubernetes::cluster::{Cluster, all_of, check, namespace, one_of};
 
 const FILE_ATTRIBUTES: [&str; 6] = ["cert", "key", "ca_cert", "owner", "group", "key_mode"];
 
 pub enum Store {
     Files {
-        files: Box<Material>,
+        files: Box<KeyFiles>,
         ca_cert: Option<Box<PemFile>>,
     },
     Secret(Address),
@@ -53,7 +53,7 @@ impl Store {
             .optional("cert", Type::Path, "Where the certificate goes.")
             .optional("key", Type::Path, "Where the private key goes.")
             .optional("ca_cert", Type::Path, "Where the signer's CA goes.")
-            .including(Material::attributes)
+            .including(KeyFiles::attributes)
             .optional(
                 "secret",
                 Type::String,
@@ -112,7 +112,7 @@ impl Store {
                     attributes.invalid_name("the key and the certificate have nowhere to go");
                 return Err(error.help("give `cert` and `key`, or `secret`").into());
             }
-            let files = Material::read(attributes, "cert")?;
+            let files = KeyFiles::read(attributes, "cert")?;
             return Ok(Self::Files {
                 ca_cert: files.bundle_file(attributes)?.map(Box::new),
                 files: Box::new(files),

@@ -31,6 +31,7 @@ pub const LABEL: Kind = Kind {
             Type::String,
             "At most 63 letters, digits, `-`, `_` or `.`. It may be empty.",
         )
+        .recordable()
         .including(object_attribute)
     },
     links: |attributes, links| Sort::Label.links(attributes, links),
@@ -49,6 +50,7 @@ pub const ANNOTATION: Kind = Kind {
             Type::String,
             "Any text. All annotations of an object together may have 256 KiB.",
         )
+        .recordable()
         .including(object_attribute)
     },
     links: |attributes, links| Sort::Annotation.links(attributes, links),
@@ -59,8 +61,8 @@ pub const ANNOTATION: Kind = Kind {
 pub const TAINT: Kind = Kind {
     schema: || {
         schema("taint", "One taint of a node. A new effect replaces the one that it had; the node's other taints stay.")
-            .optional("value", Type::String, "As for a label. The default is none.")
-            .needed("effect", Type::one_of(EFFECTS), "An absent taint without it is removed with every effect.")
+            .optional("value", Type::String, "As for a label. The default is none.").recordable()
+            .needed("effect", Type::one_of(EFFECTS), "An absent taint without it is removed with every effect.").identifying().recordable()
     },
     links: |attributes, links| Sort::Taint.links(attributes, links),
     build: |attributes| Sort::Taint.build(attributes),
@@ -70,20 +72,22 @@ pub const TAINT: Kind = Kind {
 const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 
 fn schema(kind: &'static str, doc: &'static str) -> Schema {
-    Schema::new(kind, doc)
+    Schema::new(kind, doc).in_cluster()
         .including(Cluster::attributes)
         .optional(
             "node",
             Type::String,
             "The node, which is awaited if it has not registered. The default is this host's name in lower case.",
-        )
-        .optional("key", Type::String, "The key, such as `topology.kubernetes.io/zone`. The default is the name.")
+        ).identifying().recordable()
+        .optional("key", Type::String, "The key, such as `topology.kubernetes.io/zone`. The default is the name.").identifying().recordable()
 }
 
 fn object_attribute(schema: Schema) -> Schema {
     let doc = "Another object than a node: `\"namespace/kind/name\"`, or `\"kind/name\"` if it has no namespace.";
     schema
         .optional("object", Type::String, doc)
+        .identifying()
+        .recordable()
         .exclusive(&["node", "object"])
 }
 
@@ -233,7 +237,11 @@ impl Target {
         check(attributes, "object", "name", name, names::object)?;
         let kind = Some(kind.to_lowercase())
             .filter(|kind| !matches!(kind.as_str(), "no" | "node" | "nodes"));
-        let namespace = namespace.filter(|_| kind.is_some()).map(str::to_owned);
+        let namespace = if kind.is_some() {
+            namespace.map(str::to_owned)
+        } else {
+            None
+        };
         Ok(Self {
             kind,
             namespace,

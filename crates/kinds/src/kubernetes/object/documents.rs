@@ -275,10 +275,10 @@ fn collect(
         let is_list = at(&value, &["kind"])
             .as_str()
             .is_some_and(|kind| kind.ends_with("List"));
-        let members = at(&value, &["items"])
-            .as_list()
-            .filter(|_| is_list)
-            .unwrap_or(std::slice::from_ref(&value));
+        let members = match at(&value, &["items"]).as_list() {
+            Some(items) if is_list => items,
+            _ => std::slice::from_ref(&value),
+        };
         for member in members {
             match member.exposed() {
                 Value::Map(_) => objects.push(member.clone()),

@@ -10,12 +10,12 @@ use kst_resource::{
     Attributes, Change, Claim, Decision, Diff, Footprint, Invalid, Kind, Links, Resource,
     Restatement, Thing,
 };
-use kst_system::kubernetes::changes::{Apply, Declared, Delete, Reach};
+use kst_system::kubernetes::changes::{Apply, AwaitGoal, Declared, Delete, TransferFields};
 use kst_system::kubernetes::discovery::{TypeName, key};
 use kst_system::kubernetes::health::{Goal, Health};
 use kst_system::kubernetes::manifest::{DEFINITION, Manifest};
 use kst_system::kubernetes::objects::{NamespaceExists, ObjectAt, Preview, Previewed};
-use kst_system::kubernetes::takeover::{Extent, TakeOver, Takeover};
+use kst_system::kubernetes::takeover::{Extent, Takeover};
 use kst_system::kubernetes::{DEFINITIONS, OBJECTS, ObjectType, Quoting};
 use kst_world::{Halt, View};
 use serde_json::{Value as Json, json};
@@ -45,14 +45,14 @@ fn schema() -> Schema {
         "object",
         "Kubernetes objects, kept by server-side apply. Fields that others have set stay, except those of a \
          `kubectl apply` whose manifest this one replaces.",
-    )
+    ).in_cluster()
     .including(Cluster::attributes)
     .required(
         "manifest",
         Type::union(one.clone().into_iter().chain([Type::list(Type::union(one))])),
         "A map, YAML of any number of documents, or a list of these.",
-    )
-    .optional("namespace", Type::String, "For objects that name none. The default is that of the context.")
+    ).recordable()
+    .optional("namespace", Type::String, "For objects that name none. The default is that of the context.").recordable()
     .optional(
         "partial",
         Type::Bool,
@@ -147,10 +147,10 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
             .is_some_and(|items| items.iter().map(Value::exposed).any(is_text));
     if !has_yaml && attributes.ensure() == Ensure::Present {
         let checked = manifests.iter().try_for_each(Manifest::check_entries);
-        checked.map_err(|misfit| {
+        checked.map_err(|error| {
             attributes
-                .invalid("manifest", misfit.message)
-                .help(misfit.fix)
+                .invalid("manifest", error.message)
+                .help(error.fix)
         })?;
     }
     Ok(Box::new(Objects {
@@ -207,7 +207,7 @@ struct Objects {
 }
 
 /// How one object stands to its manifest.
-enum Standing<'a> {
+enum ObjectState<'a> {
     Missing,
     /// It exists, and what would change cannot be told until earlier changes are made.
     Unclear,
@@ -246,7 +246,7 @@ impl Resource for Objects {
 impl Objects {
     fn apply(&self, session: &Session, objects: Vec<Declared>) -> Result<Decision, Halt> {
         let checked = self.manifests.iter().try_for_each(Manifest::check_entries);
-        checked.map_err(|misfit| Halt::failed(format!("{}; {}", misfit.message, misfit.fix)))?;
+        checked.map_err(|error| Halt::failed(format!("{}; {}", error.message, error.fix)))?;
         let known = objects
             .iter()
             .filter(|object| !object.manifest.body.is_null());
@@ -268,16 +268,16 @@ impl Objects {
                 },
                 |ObjectAt(_, address)| address.key(),
             );
-            let standing = standing(session, object, self.extent, &pending)?;
-            made.extend(matches!(standing, Standing::Missing).then_some(place));
-            let changes = match standing {
-                Standing::Missing => vec![Change::created().with_diff(creation(manifest))],
-                Standing::Unclear => vec![Change::new(
+            let object_state = object_state(session, object, self.extent, &pending)?;
+            made.extend(matches!(object_state, ObjectState::Missing).then_some(place));
+            let changes = match object_state {
+                ObjectState::Missing => vec![Change::created().with_diff(creation(manifest))],
+                ObjectState::Unclear => vec![Change::new(
                     "manifest",
                     Value::Null,
                     Value::unknown(Type::Any),
                 )],
-                Standing::Known { live, applied, .. } => {
+                ObjectState::Known { live, applied, .. } => {
                     let shown = if manifest.quoting == Quoting::Never {
                         Shown::Hidden
                     } else {
@@ -286,21 +286,21 @@ impl Objects {
                     differences("", &comparable(live), &comparable(applied), shown)
                 }
             };
-            let is_reached = |goal: &Goal| matches!(standing, Standing::Known { live, .. } if goal.judge(live) == Health::Reached);
+            let is_reached = |goal: &Goal| matches!(object_state, ObjectState::Known { live, .. } if goal.assess(live) == Health::Reached);
             if let Some(goal) = self
                 .goal
                 .as_ref()
                 .filter(|goal| !changes.is_empty() || !is_reached(goal))
             {
-                awaited.push(Reach(object.clone(), goal.clone()));
+                awaited.push(AwaitGoal(object.clone(), goal.clone()));
             }
             if let (
-                Standing::Known {
+                ObjectState::Known {
                     takeover: Some(takeover),
                     ..
                 },
                 Some(place),
-            ) = (&standing, located(object))
+            ) = (&object_state, located(object))
             {
                 if takeover.extent == Extent::Whole
                     && changes.iter().any(|change| change.to == Value::Null)
@@ -310,7 +310,7 @@ impl Objects {
                     ));
                 }
                 let (takeover, quoting) = (Takeover::clone(takeover), manifest.quoting);
-                decision.task(TakeOver {
+                decision.task(TransferFields {
                     object: place,
                     takeover,
                     quoting,
@@ -350,12 +350,12 @@ fn preview(object: &Declared, extent: Extent) -> Option<Preview> {
 }
 
 /// `pending` holds the objects of this resource that are applied before this one.
-fn standing<'a>(
+fn object_state<'a>(
     session: &Session<'_, 'a>,
     object: &Declared,
     extent: Extent,
     pending: &[&Manifest],
-) -> Result<Standing<'a>, Halt> {
+) -> Result<ObjectState<'a>, Halt> {
     let view = session.view;
     let name = object.manifest.type_name();
     let is_being_defined = || {
@@ -366,7 +366,7 @@ fn standing<'a>(
     };
     let Some(preview) = preview(object, extent) else {
         return if is_being_defined() {
-            Ok(Standing::Missing)
+            Ok(ObjectState::Missing)
         } else {
             Err(session.no_such_type(&name))
         };
@@ -375,16 +375,16 @@ fn standing<'a>(
     let unclear = |exists: bool| {
         view.doubt();
         Ok(if exists {
-            Standing::Unclear
+            ObjectState::Unclear
         } else {
-            Standing::Missing
+            ObjectState::Missing
         })
     };
     if object.manifest.body.is_null() {
         return if session.observe(place)?.is_some() {
             unclear(true)
         } else {
-            Ok(Standing::Missing)
+            Ok(ObjectState::Missing)
         };
     }
     match view.observe(preview) {
@@ -401,7 +401,7 @@ fn standing<'a>(
             let takeover = takeover.as_ref();
             Ok(live
                 .as_ref()
-                .map_or(Standing::Missing, |live| Standing::Known {
+                .map_or(ObjectState::Missing, |live| ObjectState::Known {
                     live,
                     applied,
                     takeover,
@@ -419,7 +419,7 @@ fn standing<'a>(
             let exists = session.observe(place.clone()).map(Option::is_some);
             match &place.1.namespace {
                 Some(namespace) if is_new_namespace(session, namespace, pending)? => {
-                    Ok(Standing::Missing)
+                    Ok(ObjectState::Missing)
                 }
                 _ => unclear(exists?),
             }

@@ -1,5 +1,6 @@
 //! `firewall`: lets connections to some ports in, now and after a boot.
 
+mod declared;
 mod frontend;
 mod own_table;
 mod provider;
@@ -13,10 +14,11 @@ use kst_resource::{
     Thing,
 };
 use kst_system::firewall::{Frontend, Opening, Ports, Protocol};
-use kst_world::{Halt, Record, View};
+use kst_world::{Halt, Lock, Record, View};
 use serde::{Deserialize, Serialize};
 
-use self::provider::{Provider, Providers, RESTRICTED_PORTS};
+use self::declared::{Firewall, Provider};
+use self::provider::{Providers, RESTRICTED_PORTS};
 
 pub const KIND: Kind = Kind {
     schema,
@@ -35,7 +37,7 @@ fn schema() -> Schema {
             "port",
             one_or_more(Type::union([Type::Port, Type::String])),
             "A port, a range such as `\"30000-32767\"`, or a list of them.",
-        )
+        ).identifying()
         .optional(
             "protocol",
             one_or_more(Type::one_of(["tcp", "udp"])),
@@ -45,7 +47,7 @@ fn schema() -> Schema {
             "from",
             one_or_more(Type::union([Type::Ip, Type::Cidr])),
             "The addresses or networks that may connect. The default is anywhere.",
-        )
+        ).identifying()
         .optional(
             "provider",
             Type::one_of(["firewalld", "ufw", "nftables"]),
@@ -75,16 +77,16 @@ fn links(attributes: &Attributes, links: &mut Links) {
     for path in own_table::paths(attributes.name()) {
         links.by_name(Claim::Makes, Some(path));
     }
+    links.lock([Lock::Firewall]);
     for program in Frontend::ALL
         .map(Frontend::name)
         .into_iter()
         .chain(["nftables"])
     {
         links.by_name(Claim::Uses, Some(Thing::Named("package", program.into())));
-        links.by_name(
-            Claim::Uses,
-            Some(Thing::Named("unit", format!("{program}.service"))),
-        );
+        let unit = format!("{program}.service");
+        links.lock([Lock::Unit(unit.clone())]);
+        links.by_name(Claim::Uses, Some(Thing::Named("unit", unit)));
     }
 }
 
@@ -200,13 +202,6 @@ fn openings(attributes: &Attributes) -> Result<Vec<Opening>, Invalid> {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Made {
     rules: Vec<(Frontend, Opening)>,
-}
-
-struct Firewall {
-    name: String,
-    ensure: Ensure,
-    provider: Option<Provider>,
-    openings: Vec<Opening>,
 }
 
 impl Resource for Firewall {

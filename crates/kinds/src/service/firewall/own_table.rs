@@ -12,7 +12,7 @@ use kst_system::systemd::{Manager, Step, Transition};
 use kst_world::{Halt, View};
 
 use crate::service::own_file::OwnFile;
-use crate::service::unit::reversal;
+use crate::service::unit::undo;
 
 const RULES: &str = "/etc/kst/firewall.d";
 const LOADER: &str = "/etc/kst/firewall.nft";
@@ -282,6 +282,6 @@ fn reread(decision: &mut Decision) -> Result<(), Halt> {
         UNIT.parse().map_err(Halt::failed)?,
         vec![Step::Reread],
     ));
-    decision.undo.push(reversal::reread(&Manager::System));
+    decision.undo.push(undo::reread(&Manager::System));
     Ok(())
 }

@@ -9,17 +9,11 @@ use kst_system::firewall::nftables::OwnTable;
 use kst_system::firewall::{Frontend, Status};
 use kst_world::{Halt, View};
 
-use super::{Firewall, frontend, own_table};
+use super::declared::{Firewall, Provider};
+use super::{frontend, own_table};
 
 /// The thing that every resource with a `from` contributes to.
 pub const RESTRICTED_PORTS: (&str, &str) = ("the firewall's", "restricted ports");
-
-/// What `provider` names.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Provider {
-    Frontend(Frontend),
-    OwnTable,
-}
 
 #[derive(Default)]
 pub struct Providers {
@@ -105,11 +99,5 @@ impl Providers {
             Err(Halt::Failed(_)) => Ok(()),
             result => result,
         }
-    }
-}
-
-impl Firewall {
-    fn is_restricted(&self) -> bool {
-        self.openings.iter().any(|opening| opening.source.is_some())
     }
 }

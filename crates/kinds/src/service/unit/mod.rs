@@ -1,12 +1,11 @@
 //! `service`: a systemd unit of any type, with its files, whether it starts at boot, and whether it runs.
 
+mod declared;
 mod definition;
-mod outlook;
+mod facts;
 mod reconcile;
 mod render;
-pub mod reversal;
-
-use std::time::Duration;
+pub mod undo;
 
 use kst_core::AbsPath;
 use kst_core::catalog::Ensure;
@@ -17,7 +16,9 @@ use kst_resource::{
     Attributes, Claim, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing,
 };
 use kst_system::systemd::{Manager, UnitName, UnitText};
+use kst_world::Lock;
 
+use declared::{RELOAD_ON, RESTART_ON, Scope, Service};
 use definition::Definition;
 
 pub const KIND: Kind = Kind {
@@ -26,55 +27,6 @@ pub const KIND: Kind = Kind {
     build,
     footprint: Footprint::Bounded,
 };
-
-const RESTART_ON: &str = "restart_on";
-const RELOAD_ON: &str = "reload_on";
-
-struct Service {
-    /// As it was declared, which is how pending restarts know it.
-    name: String,
-    unit: UnitName,
-    scope: Scope,
-    ensure: Ensure,
-    running: Option<bool>,
-    enabled: Option<bool>,
-    masked: Option<bool>,
-    /// Those of `restart_on` and `reload_on` that are given.
-    triggers: Vec<&'static str>,
-    definition: Definition,
-    ready: Option<Readiness>,
-    crash_timeout: Option<Duration>,
-    timeout: Option<Duration>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Scope {
-    System,
-    User,
-}
-
-impl Scope {
-    fn of(attributes: &Attributes) -> Result<Self, Invalid> {
-        Ok(
-            if attributes.get::<String>("scope")?.as_deref() == Some("user") {
-                Self::User
-            } else {
-                Self::System
-            },
-        )
-    }
-
-    fn thing(self, unit: &UnitName) -> Option<Thing> {
-        Some(Thing::Named(
-            if self == Self::System {
-                "unit"
-            } else {
-                "user unit"
-            },
-            unit.to_string(),
-        ))
-    }
-}
 
 fn schema() -> Schema {
     let references = || Type::list(Type::Ref(None));
@@ -85,14 +37,14 @@ fn schema() -> Schema {
          /etc/systemd/system.",
     )
     .named(Type::String, "The unit, such as `nginx`, `backup.timer` or `worker@1`. The default type is `.service`.")
-    .optional("running", Type::Bool, "Whether it runs now. A start fails unless the service stays up.")
-    .optional("enabled", Type::Bool, "Whether it starts at boot.")
-    .optional("masked", Type::Bool, "Whether it is barred from starting. Masking does not stop it.")
+    .optional("running", Type::Bool, "Whether it runs now. A start fails unless the service stays up.").recordable()
+    .optional("enabled", Type::Bool, "Whether it starts at boot.").recordable()
+    .optional("masked", Type::Bool, "Whether it is barred from starting. Masking does not stop it.").recordable()
     .optional(RESTART_ON, references(), "Restart it, once, after any of these has changed.")
     .optional(RELOAD_ON, references(), "Reload it after any of these has changed; restart it if it cannot reload.")
     .optional("unit", unit_file(), "The unit file, as text or as a map of sections. A change restarts the unit.")
-    .optional("overrides", unit_file(), "A drop-in, written like `unit`; `{}` removes it. A change restarts the unit.")
-    .optional("scope", Type::one_of(["system", "user"]), "`\"user\"` is the manager of the account that kst runs as.")
+    .optional("overrides", unit_file(), "A drop-in, written like `unit`; `{}` removes it. A change restarts the unit.").recordable()
+    .optional("scope", Type::one_of(["system", "user"]), "`\"user\"` is the manager of the account that kst runs as.").recordable()
     .optional("ready", Readiness::record(), "What to wait for while it runs, in the attributes of `wait`.")
     .optional(
         "crash_timeout",
@@ -111,6 +63,12 @@ fn links(attributes: &Attributes, links: &mut Links) {
     links.by_name(Claim::Owns, scope.thing(&unit));
     for other in unit.template().into_iter().chain(unit.activated()) {
         links.by_name(Claim::Uses, scope.thing(&other));
+    }
+    // A stop keeps its place in the file, since what follows may remove the unit's data or take its port.
+    let may_stop = attributes.has("running") && attributes.known("running") != Some(true);
+    if attributes.ensure() == Ensure::Present && !may_stop {
+        let units = [unit.clone()].into_iter().chain(unit.activated());
+        links.lock(units.map(|unit| Lock::Unit(unit.to_string())));
     }
     // A user's units are below a home that only the host knows.
     if scope == Scope::System {
@@ -156,12 +114,12 @@ fn file_links(attributes: &Attributes, unit: &UnitName, links: &mut Links) {
             Some(without),
         );
     }
-    let written = attributes.has("unit").then(|| unit.clone());
-    for source in [unit.clone()]
-        .into_iter()
-        .filter(|_| written.is_none())
-        .chain(unit.activated())
-    {
+    let unwritten = if attributes.has("unit") {
+        None
+    } else {
+        Some(unit.clone())
+    };
+    for source in unwritten.into_iter().chain(unit.activated()) {
         manager
             .unit_paths(&source)
             .into_iter()
@@ -256,9 +214,8 @@ fn check_combination(attributes: &Attributes, unit: &UnitName) -> Result<(), Inv
             .into());
     }
     let contrary = ["running", "enabled"].into_iter().find(|name| is_on(name));
-    if let Some(name) = contrary
-        .or(attributes.has("unit").then_some("unit"))
-        .filter(|_| is_on("masked"))
+    if is_on("masked")
+        && let Some(name) = contrary.or(attributes.has("unit").then_some("unit"))
     {
         let error = attributes.invalid(name, format!("`{name}` contradicts `masked = true`"));
         return Err(error

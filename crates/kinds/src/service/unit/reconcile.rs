@@ -10,19 +10,19 @@ use kst_system::systemd::{
     Activity, Enablement, Load, Manager, STARTED, STOPPED, Step, Transition, UnitName, UnitOf,
     Upkeep,
 };
-use kst_world::{Failure, Halt, Record, View};
+use kst_world::{Failure, Halt, Record, Task, Touched, View};
 
+use super::declared::{RELOAD_ON, RESTART_ON, Scope, Service};
 use super::definition::{self, Redefinition};
-use super::outlook::{Evidence, Mask, Outlook};
-use super::{RELOAD_ON, RESTART_ON, Scope, Service};
+use super::facts::{ExpectedUnit, Mask, UnitFacts};
 
 /// The changes that the unit has yet to react to, in words.
-struct Owed {
+struct PendingReactions {
     restart: Vec<String>,
     reload: Vec<String>,
 }
 
-impl Owed {
+impl PendingReactions {
     fn is_any(&self) -> bool {
         !(self.restart.is_empty() && self.reload.is_empty())
     }
@@ -50,6 +50,15 @@ impl Resource for Service {
             Ensure::Present => self.converge(view, &manager, &record),
             Ensure::Absent => self.remove(view, &manager, &record),
         }
+    }
+
+    /// A missing unit may be one that a generator makes when systemd reads its units.
+    fn rescan(&self, view: &View) -> Option<Box<dyn Task>> {
+        Some(Box::new(Transition::new(
+            self.manager(view),
+            self.unit.clone(),
+            vec![Step::Reread],
+        )))
     }
 
     /// Its own files, which for a user's unit depend on the home, and the links that enable or mask it.
@@ -99,12 +108,15 @@ impl Service {
         record: &Record<Redefinition>,
     ) -> Result<Decision, Halt> {
         let mut files = Decision::default();
-        let evidence = Evidence::gather(view, manager, &self.unit, &self.definition);
+        let facts = UnitFacts::gather(view, manager, &self.unit, &self.definition);
         let recorded = record.read(view);
         let rewritten = self.definition.write(view, manager, &self.unit, &mut files);
-        let (restart, reload) = (self.owed(view, RESTART_ON), self.owed(view, RELOAD_ON));
-        let (evidence, recorded, rewritten) = (evidence?, recorded?, rewritten?);
-        let mut owed = Owed {
+        let (restart, reload) = (
+            self.pending(view, RESTART_ON),
+            self.pending(view, RELOAD_ON),
+        );
+        let (facts, recorded, rewritten) = (facts?, recorded?, rewritten?);
+        let mut pending = PendingReactions {
             restart: restart?,
             reload: reload?,
         };
@@ -112,49 +124,59 @@ impl Service {
             .into_iter()
             .chain(recorded)
             .max_by_key(|redefinition| redefinition.installation);
-        owed.restart
+        pending
+            .restart
             .extend(redefinition.map(|_| "its unit file or overrides".to_owned()));
 
         let mut decision = Decision::default();
         if self.definition.unit.is_some()
-            && !evidence.has_own_file()
-            && evidence.state.load == Load::Missing
+            && !facts.has_own_file()
+            && facts.state.load == Load::Missing
         {
-            decision.change(Change::created());
+            decision.create();
         }
-        if let Some(redefinition) = redefinition.filter(|_| redefinition != recorded) {
+        if redefinition != recorded
+            && let Some(redefinition) = redefinition
+        {
             decision.op(record.write(&redefinition));
             decision.op(Op::Barrier);
         }
         decision.changes.extend(files.changes);
         decision.actions.extend(files.actions);
 
-        let mask = self.masking(&evidence, &mut decision)?;
-        let is_behind = redefinition.is_some() || evidence.is_behind();
-        let outlook = match is_behind || mask == Some(Step::Unmask) {
-            true => evidence.as_written(view, &self.definition)?,
-            false => evidence.as_loaded(view)?,
+        let mask = self.masking(&facts, &mut decision)?;
+        let is_behind = redefinition.is_some() || facts.is_behind();
+        let mut expected = if is_behind || mask == Some(Step::Unmask) {
+            facts.as_written(view, &self.definition)?
+        } else {
+            facts.as_loaded(view)?
         };
-        self.check_usable(view, &evidence, &outlook)?;
-        if outlook.load == Load::Missing && self.running != Some(false) && !view.is_uncertain() {
+        // A package or a command that comes first may bring the unit.
+        if expected.load == Load::Missing && self.wants_use() && view.expects(Touched::everything) {
+            (expected.load, expected.enablement) = (Load::Loaded, Enablement::Disabled);
+            decision.change(Change::created().because("an earlier change has to bring its unit"));
+            decision.is_certain = true;
+        }
+        self.check_usable(view, &facts, &expected)?;
+        if expected.load == Load::Missing && self.running != Some(false) && !view.is_uncertain() {
             for trigger in &self.triggers {
                 decision.warn(format!(
                     "`{trigger}` has no effect: there is no unit {} on this host",
-                    evidence.unit
+                    facts.unit
                 ));
             }
         }
-        let stays_masked = self.masked.unwrap_or(evidence.mask() != Mask::None);
+        let stays_masked = self.masked.unwrap_or(facts.mask() != Mask::None);
         let links = if stays_masked && mask.is_none() {
             Vec::new()
         } else {
-            self.enabling(view, &evidence, &outlook, redefinition, &mut decision)?
+            self.enabling(view, &facts, &expected, redefinition, &mut decision)?
         };
         let process = self.process(
             view,
-            &evidence,
-            &outlook,
-            (!stays_masked).then_some(&owed),
+            &facts,
+            &expected,
+            (!stays_masked).then_some(&pending),
             &mut decision,
         )?;
 
@@ -170,48 +192,45 @@ impl Service {
             (None, mask)
         };
         let edits: Vec<_> = unmask.into_iter().chain(links).chain(mask).collect();
-        let sockets = self.sockets(view, &evidence, process.as_ref(), &owed, &mut decision)?;
+        let sockets = self.sockets(view, &facts, process.as_ref(), &pending, &mut decision)?;
         // What it reacts to may also be read by a generator, which runs when systemd reads its units.
-        let reacts = owed.is_any() && (launch.is_some() || !sockets.is_empty());
+        let reacts = pending.is_any() && (launch.is_some() || !sockets.is_empty());
         let is_outdated =
-            is_behind || !edits.is_empty() || outlook.enablement != evidence.state.enablement;
+            is_behind || !edits.is_empty() || expected.enablement != facts.state.enablement;
         let reread = (is_outdated || reacts).then_some(Step::Reread);
         let will_run =
-            launch.is_some() || stop.is_none() && evidence.state.activity != Activity::Stopped;
-        let ready = self
-            .ready
-            .as_ref()
-            .filter(|_| will_run)
-            .map(|ready| ready.task(view))
-            .transpose()?;
-        let companions = if stop.is_some() {
-            evidence.state.takes_down.clone()
-        } else {
-            outlook.pulls_in
+            launch.is_some() || stop.is_none() && facts.state.activity != Activity::Stopped;
+        let ready = match &self.ready {
+            Some(ready) if will_run => Some(ready.task(view)?),
+            _ => None,
         };
-        let steps: Vec<_> = stop
-            .into_iter()
-            .chain(edits)
-            .chain(reread)
-            .chain(launch)
-            .collect();
+        let affected_units = if stop.is_some() {
+            facts.state.stops_with_it.clone()
+        } else {
+            expected.pulls_in
+        };
+        let mut steps: Vec<_> = stop.into_iter().chain(edits).chain(reread).collect();
+        if facts.state.was_started && launch.as_ref().is_some_and(Step::launches) {
+            steps.push(Step::ResetFailed);
+        }
+        steps.extend(launch);
         // A reaction that is taken back rereads by itself.
         let undone: Vec<_> = steps
             .iter()
             .filter(|step| is_outdated || **step != Step::Reread)
             .cloned()
             .collect();
-        decision.undo = self.reversal(
-            &evidence,
+        decision.undo = self.undo(
+            &facts,
             &undone,
             redefinition.is_some().then_some(RESTART_ON),
         );
         if !steps.is_empty() || ready.is_some() {
             decision.task(Transition {
-                companions,
+                affected_units,
                 sockets,
                 ready,
-                ..self.transition(&evidence, steps)
+                ..self.transition(&facts, steps)
             });
         }
         if redefinition.is_some() {
@@ -223,8 +242,8 @@ impl Service {
         Ok(decision)
     }
 
-    fn transition(&self, evidence: &Evidence, steps: Vec<Step>) -> Transition {
-        let transition = Transition::new(evidence.manager.clone(), evidence.unit.clone(), steps);
+    fn transition(&self, facts: &UnitFacts, steps: Vec<Step>) -> Transition {
+        let transition = Transition::new(facts.manager.clone(), facts.unit.clone(), steps);
         Transition {
             timeout: self.timeout,
             crash_timeout: self.crash_timeout,
@@ -236,22 +255,22 @@ impl Service {
     fn sockets(
         &self,
         view: &View,
-        evidence: &Evidence,
+        facts: &UnitFacts,
         process: Option<&Step>,
-        owed: &Owed,
+        pending: &PendingReactions,
         decision: &mut Decision,
     ) -> Result<Vec<UnitName>, Halt> {
-        let follows = owed.is_any() && self.running != Some(false) && evidence.mask() == Mask::None;
-        let is_idle = evidence.state.activity == Activity::Stopped;
+        let follows = pending.is_any() && self.running != Some(false) && facts.mask() == Mask::None;
+        let is_idle = facts.state.activity == Activity::Stopped;
         if !follows || process.is_none() && !is_idle {
             return Ok(Vec::new());
         }
         let question = |unit: &UnitName| UnitOf {
-            manager: evidence.manager.clone(),
+            manager: facts.manager.clone(),
             unit: unit.clone(),
             upkeep: Upkeep::WithoutFiles,
         };
-        let states: Vec<_> = evidence
+        let states: Vec<_> = facts
             .state
             .sockets
             .iter()
@@ -267,14 +286,14 @@ impl Service {
         if process.is_none() && !listening.is_empty() {
             decision.change(
                 Change::new("sockets", "listening", "reread")
-                    .because(format!("{} changed", owed.causes())),
+                    .because(format!("{} changed", pending.causes())),
             );
         }
         Ok(listening)
     }
 
-    fn owed(&self, view: &View, trigger: &str) -> Result<Vec<String>, Halt> {
-        // A rollback that has put the unit's own files back may have had to leave the restart owed.
+    fn pending(&self, view: &View, trigger: &str) -> Result<Vec<String>, Halt> {
+        // A rollback that has put the unit's own files back may have had to leave the restart pending.
         let reacts =
             self.triggers.contains(&trigger) || trigger == RESTART_ON && self.definition.is_given();
         if reacts {
@@ -288,9 +307,9 @@ impl Service {
         self.running == Some(true) || self.enabled == Some(true)
     }
 
-    fn masking(&self, evidence: &Evidence, decision: &mut Decision) -> Result<Option<Step>, Halt> {
-        let unit = &evidence.unit;
-        let (from, step) = match (self.masked, evidence.mask()) {
+    fn masking(&self, facts: &UnitFacts, decision: &mut Decision) -> Result<Option<Step>, Halt> {
+        let unit = &facts.unit;
+        let (from, step) = match (self.masked, facts.mask()) {
             (None, Mask::Runtime | Mask::Lasting)
                 if self.wants_use() || self.definition.unit.is_some() =>
             {
@@ -299,8 +318,8 @@ impl Service {
                 )));
             }
             (None, _) | (Some(true), Mask::Lasting) | (Some(false), Mask::None) => return Ok(None),
-            (Some(true), _) if evidence.has_own_file() => {
-                let path = definition::unit_path(evidence.manager, unit);
+            (Some(true), _) if facts.has_own_file() => {
+                let path = definition::unit_path(facts.manager, unit);
                 return Err(Halt::failed(format!(
                     "{unit} cannot be masked, because the mask would replace {path}; disable it, or make it absent"
                 )));
@@ -316,32 +335,31 @@ impl Service {
     fn check_usable(
         &self,
         view: &View,
-        evidence: &Evidence,
-        outlook: &Outlook,
+        facts: &UnitFacts,
+        expected: &ExpectedUnit,
     ) -> Result<(), Halt> {
-        let unit = &evidence.unit;
-        Err(Halt::failed(match &outlook.load {
-            Load::Missing if self.wants_use() && evidence.has_quadlet(view)? => {
+        let unit = &facts.unit;
+        Err(Halt::failed(match &expected.load {
+            Load::Missing if self.wants_use() && facts.has_quadlet(view)? => {
                 // A plan then says "may change".
                 view.doubt();
-                return Err(Failure::transient(format!(
+                return Err(Failure::missing(format!(
                     "Quadlet has not made {unit}; `journalctl -t quadlet-generator` may say why"
                 ))
                 .into());
             }
             Load::Missing if self.wants_use() => {
-                // A converge has systemd run its generators, and looks again.
                 let message = format!(
                     "there is no unit {unit} on this host; give `unit`, or require what installs it"
                 );
-                return Err(Failure::transient(message).into());
+                return Err(Failure::missing(message).into());
             }
             Load::Broken(reason) if self.wants_use() || self.definition.is_given() => {
                 format!(
                     "systemd cannot load {unit}: {reason} `systemd-analyze verify {unit}` says more"
                 )
             }
-            _ if outlook.ends_by_design && self.running == Some(true) => format!(
+            _ if expected.ends_by_design && self.running == Some(true) => format!(
                 "{unit} is a oneshot, which never stays running; give it `RemainAfterExit=yes`, or leave out `running`"
             ),
             _ => return Ok(()),
@@ -351,16 +369,16 @@ impl Service {
     fn enabling(
         &self,
         view: &View,
-        evidence: &Evidence,
-        outlook: &Outlook,
+        facts: &UnitFacts,
+        expected: &ExpectedUnit,
         redefinition: Option<Redefinition>,
         decision: &mut Decision,
     ) -> Result<Vec<Step>, Halt> {
-        let (Some(wanted), unit) = (self.enabled, &evidence.unit) else {
+        let (Some(wanted), unit) = (self.enabled, &facts.unit) else {
             return Ok(Vec::new());
         };
-        let also = if outlook.is_indirect {
-            evidence.also(view, &self.definition)?
+        let also = if expected.is_indirect {
+            facts.also(view, &self.definition)?
         } else {
             Vec::new()
         };
@@ -373,7 +391,7 @@ impl Service {
             .iter()
             .find(|other| **other != goal)
             .or(also.first())
-            .unwrap_or(&outlook.enablement);
+            .unwrap_or(&expected.enablement);
         let (from, step) = match (wanted, enablement) {
             (true, Enablement::Enabled)
                 if redefinition.is_some_and(|redefinition| redefinition.installation) =>
@@ -399,42 +417,43 @@ impl Service {
             _ => return Ok(Vec::new()),
         };
         decision.change(Change::new("enabled", from, wanted));
-        let relink = evidence
-            .linked_file()
-            .filter(|_| !wanted && self.definition.unit.is_none());
-        Ok([step]
-            .into_iter()
-            .chain(relink.map(|file| Step::Link(file.to_owned())))
-            .collect())
+        let mut steps = vec![step];
+        if !wanted
+            && self.definition.unit.is_none()
+            && let Some(file) = facts.linked_file()
+        {
+            steps.push(Step::Link(file.to_owned()));
+        }
+        Ok(steps)
     }
 
-    /// `owed` is none for a unit that cannot be restarted.
+    /// `pending` is none for a unit that cannot be restarted.
     fn process(
         &self,
         view: &View,
-        evidence: &Evidence,
-        outlook: &Outlook,
-        owed: Option<&Owed>,
+        facts: &UnitFacts,
+        expected: &ExpectedUnit,
+        pending: Option<&PendingReactions>,
         decision: &mut Decision,
     ) -> Result<Option<Step>, Halt> {
-        let activity = evidence.state.activity;
-        let swayed_by = if activity == Activity::Stopped {
+        let activity = facts.state.activity;
+        let reversed_by = if activity == Activity::Stopped {
             STARTED
         } else {
             STOPPED
         };
-        if view.expects(|planned| planned.thing(swayed_by, evidence.unit.as_str())) {
+        if view.expects(|planned| planned.thing(reversed_by, facts.unit.as_str())) {
             view.doubt();
         }
-        let is_owed = owed.is_some_and(Owed::is_any);
+        let has_pending = pending.is_some_and(PendingReactions::is_any);
         match (self.running, activity) {
             // It may be the last run's restart that failed. Only `running` says that it should be up, though.
             (None, Activity::Stopped)
-                if is_owed && !outlook.ends_by_design && evidence.state.has_failed() =>
+                if has_pending && !expected.ends_by_design && facts.state.has_failed() =>
             {
                 decision.warn(format!(
                     "{} has failed and stays stopped; `running = true` would start it",
-                    evidence.unit
+                    facts.unit
                 ));
                 Ok(None)
             }
@@ -453,15 +472,17 @@ impl Service {
                 decision.turn = Turn::Exempt;
                 // A start that is under way may have read the old files; a start would only join it.
                 let afresh =
-                    activity == Activity::Looping || activity == Activity::Starting && is_owed;
+                    activity == Activity::Looping || activity == Activity::Starting && has_pending;
                 Ok(Some(if afresh { Step::Restart } else { Step::Start }))
             }
             _ => {
-                let Some(owed @ Owed { restart, .. }) = owed.filter(|owed| owed.is_any()) else {
+                let Some(pending @ PendingReactions { restart, .. }) =
+                    pending.filter(|pending| pending.is_any())
+                else {
                     return Ok(None);
                 };
                 let reloads =
-                    restart.is_empty() && outlook.can_reload && activity == Activity::Running;
+                    restart.is_empty() && expected.can_reload && activity == Activity::Running;
                 let aside = if restart.is_empty() && !reloads {
                     ", and it cannot reload"
                 } else {
@@ -472,11 +493,11 @@ impl Service {
                     "running",
                     if reloads { "reloaded" } else { "restarted" },
                 );
-                decision.change(change.because(format!("{} changed{aside}", owed.causes())));
+                decision.change(change.because(format!("{} changed{aside}", pending.causes())));
                 if reloads {
                     Ok(Some(Step::Reload))
                 } else {
-                    restart_step(view, evidence).map(Some)
+                    restart_step(view, facts).map(Some)
                 }
             }
         }
@@ -489,23 +510,23 @@ impl Service {
         record: &Record<Redefinition>,
     ) -> Result<Decision, Halt> {
         let (mut files, mut decision) = (Decision::default(), Decision::default());
-        let evidence = Evidence::gather(view, manager, &self.unit, &self.definition);
+        let facts = UnitFacts::gather(view, manager, &self.unit, &self.definition);
         let (recorded, has_files) = (
             view.exists(&record.path),
             definition::remove(view, manager, &self.unit, &mut files),
         );
-        let (evidence, recorded, has_files) = (evidence?, recorded?, has_files?);
+        let (facts, recorded, has_files) = (facts?, recorded?, has_files?);
 
-        let runs = evidence.state.activity != Activity::Stopped;
+        let runs = facts.state.activity != Activity::Stopped;
         let is_enabled = matches!(
-            evidence.as_loaded(view)?.enablement,
+            facts.as_loaded(view)?.enablement,
             Enablement::Enabled | Enablement::Runtime
         );
         let mut is_linked = is_enabled && *manager == Manager::System
-            || evidence.has_links() && evidence.mask() == Mask::None;
+            || facts.has_links() && facts.mask() == Mask::None;
         // `systemctl disable` fails over links that outlived their unit's file.
-        if evidence.is_fileless() {
-            evidence
+        if facts.is_fileless() {
+            facts
                 .links()
                 .for_each(|link| files.op(Op::Remove { path: link.clone() }));
             is_linked = false;
@@ -520,13 +541,13 @@ impl Service {
             if !runs {
                 decision.turn = Turn::Exempt;
             }
-            decision.undo = self.reversal(&evidence, &[&steps[..], &[Step::Reread]].concat(), None);
+            decision.undo = self.undo(&facts, &[&steps[..], &[Step::Reread]].concat(), None);
             decision.task(Transition {
-                companions: evidence.state.takes_down.clone(),
-                ..self.transition(&evidence, steps)
+                affected_units: facts.state.stops_with_it.clone(),
+                ..self.transition(&facts, steps)
             });
             decision.actions.extend(files.actions);
-            decision.task(self.transition(&evidence, vec![Step::Reread, Step::Forget]));
+            decision.task(self.transition(&facts, vec![Step::Reread, Step::ResetFailed]));
         }
         if recorded {
             decision.op(record.remove());
@@ -535,17 +556,12 @@ impl Service {
     }
 }
 
-fn restart_step(view: &View, evidence: &Evidence) -> Result<Step, Halt> {
-    let Some(service) = evidence
-        .state
-        .triggers
-        .first()
-        .filter(|_| evidence.unit.suffix() == "socket")
-    else {
+fn restart_step(view: &View, facts: &UnitFacts) -> Result<Step, Halt> {
+    let ("socket", Some(service)) = (facts.unit.suffix(), facts.state.triggers.first()) else {
         return Ok(Step::Restart);
     };
     let question = UnitOf {
-        manager: evidence.manager.clone(),
+        manager: facts.manager.clone(),
         unit: service.clone(),
         upkeep: Upkeep::WithoutFiles,
     };

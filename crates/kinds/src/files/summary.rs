@@ -8,7 +8,7 @@ use kst_world::Halt;
 const MOST_NAMED: usize = 50;
 
 #[derive(Default)]
-pub struct Tally {
+pub struct ChangeSummary {
     changes: Vec<Change>,
     paths: usize,
     /// How many entries go with the directories that are removed.
@@ -17,7 +17,7 @@ pub struct Tally {
     halt: Option<Halt>,
 }
 
-impl Tally {
+impl ChangeSummary {
     /// Counts a path that changes. `describe` runs only if the path will be named.
     pub fn add(&mut self, path: &AbsPath, describe: impl FnOnce() -> Result<Vec<Change>, Halt>) {
         self.paths += 1;

@@ -11,14 +11,14 @@ struct Seen {
     digest: String,
 }
 
-pub struct Watch {
+pub struct DigestRecord {
     record: Record<Seen>,
     earlier: Option<Seen>,
 }
 
-impl Watch {
+impl DigestRecord {
     /// For the resource that manages `own`.
-    pub fn recall(view: &View, own: &AbsPath) -> Result<Self, Halt> {
+    pub fn load(view: &View, own: &AbsPath) -> Result<Self, Halt> {
         let record = Record::new(view.state_dir(), "watch", own.as_bytes());
         Ok(Self {
             earlier: record.read(view)?,
@@ -33,7 +33,9 @@ impl Watch {
             .earlier
             .as_ref()
             .map(|earlier| Some(&earlier.digest) != digest.as_ref());
-        if let Some(digest) = digest.filter(|_| is_new != Some(false)) {
+        if is_new != Some(false)
+            && let Some(digest) = digest
+        {
             decision.op(self.record.write(&Seen { digest }));
         }
         is_new

@@ -3,8 +3,8 @@
 use kst_resource::{Restatement, Undo};
 use kst_system::systemd::{Activity, Manager, Step};
 
-use super::outlook::Evidence;
-use super::{Scope, Service};
+use super::declared::{Scope, Service};
+use super::facts::UnitFacts;
 
 pub fn reread(manager: &Manager) -> Undo {
     let whose = if *manager == Manager::System {
@@ -17,9 +17,9 @@ pub fn reread(manager: &Manager) -> Undo {
 
 impl Service {
     /// With a `trigger`, the unit also reacts to its own files going back.
-    pub(super) fn reversal(
+    pub(super) fn undo(
         &self,
-        evidence: &Evidence,
+        facts: &UnitFacts,
         steps: &[Step],
         trigger: Option<&str>,
     ) -> Vec<Undo> {
@@ -27,7 +27,7 @@ impl Service {
         let moved = steps
             .iter()
             .any(|step| step.launches() || matches!(step, Step::Stop | Step::Reload));
-        let was = |activity: Activity| moved && evidence.state.activity == activity;
+        let was = |activity: Activity| moved && facts.state.activity == activity;
         let bare = Restatement::present("service", &self.name)
             .with("scope", (self.scope == Scope::User).then_some("user"));
         let stop = bare
@@ -45,7 +45,7 @@ impl Service {
         let resumes = resume != bare || moved && !was(Activity::Stopped);
         let undo = [
             (stop != bare).then_some(Undo::Stop { resource: stop }),
-            took(Step::Reread).then(|| reread(evidence.manager)),
+            took(Step::Reread).then(|| reread(facts.manager)),
             resumes.then(|| Undo::Resume {
                 resource: resume,
                 trigger: trigger.map(String::from),

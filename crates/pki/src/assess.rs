@@ -36,7 +36,7 @@ pub enum Signer<'a> {
     /// The first certificate of this bundle.
     Authority(&'a Bundle),
     /// A CA that does not exist yet.
-    Coming,
+    Pending,
     /// Someone who may grant less time than is asked for: any CA of this bundle, or anyone if there is none.
     External(Option<&'a Bundle>),
 }
@@ -81,7 +81,7 @@ pub enum KeyChoice {
 }
 
 #[derive(Debug, Clone)]
-pub struct Verdict {
+pub struct Assessment {
     /// Empty if the certificate and its key are good as they are.
     pub differences: Vec<Difference>,
     pub key: KeyChoice,
@@ -97,13 +97,13 @@ impl Profile {
     /// Judges the contents of a certificate file and a key file; `None` is a file that is not there.
     ///
     /// Fails over a key that may be of value to its owner but that kst cannot use.
-    pub fn judge(
+    pub fn assess(
         &self,
         certificate: Option<&[u8]>,
         key: Option<&[u8]>,
         signer: Signer<'_>,
         now: Timestamp,
-    ) -> Result<Verdict, Error> {
+    ) -> Result<Assessment, Error> {
         let mut differences = Vec::new();
         let found = match certificate.map(Bundle::from_pem) {
             Some(Ok(bundle)) => Some(bundle),
@@ -141,13 +141,13 @@ impl Profile {
                 differences.push(Difference::new("usage", "it is a CA's certificate"));
             }
             differences.extend(identity_differences(&leaf.identity, &identity));
-            match self.lifetime.judge(leaf, signer, now) {
+            match self.lifetime.assess(leaf, signer, now) {
                 Timing::Good => {}
                 Timing::Renew(difference) => differences.push(difference),
                 Timing::HeldBack(text) => warning = Some(text),
             }
         }
-        Ok(Verdict {
+        Ok(Assessment {
             differences,
             key,
             identity,
@@ -242,7 +242,7 @@ impl Signer<'_> {
             Self::External(Some(bundle)) if bundle.issuer_of(leaf).is_none() => {
                 Some(difference("it is not signed by a CA of the bundle"))
             }
-            Self::Coming => Some(difference("the CA is new")),
+            Self::Pending => Some(difference("the CA is new")),
             _ => None,
         }
     }
@@ -329,7 +329,7 @@ impl Lifetime {
         }
     }
 
-    fn judge(self, leaf: &Certificate, signer: Signer<'_>, now: Timestamp) -> Timing {
+    fn assess(self, leaf: &Certificate, signer: Signer<'_>, now: Timestamp) -> Timing {
         if leaf.not_before > now.plus(CLOCK_SKEW) {
             return Timing::Renew(Difference::new(
                 "not_before",
@@ -342,7 +342,7 @@ impl Lifetime {
                 self.margin_as_granted(leaf),
                 bundle.and_then(|all| all.issuer_of(leaf)),
             ),
-            Signer::Itself | Signer::Coming => (self.renew_before, None),
+            Signer::Itself | Signer::Pending => (self.renew_before, None),
         };
         let end = limit.map_or(leaf.not_after, |limit| limit.not_after.min(leaf.not_after));
         if now.until(end) > margin {

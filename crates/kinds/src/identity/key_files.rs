@@ -7,22 +7,23 @@ use kst_core::schema::{FieldOrigin, Schema};
 use kst_core::value::{Type, Value};
 use kst_core::{ModeSpec, ModeTarget};
 use kst_host::{Content, Op};
-use kst_pki::{Bundle, Part, PrivateKey};
+use kst_pki::{Algorithm, Bundle, Part, PrivateKey};
 use kst_resource::ownership::Ownership;
 use kst_resource::{Attributes, Change, Decision, Invalid};
+use kst_system::keys::GeneratedKey;
 use kst_world::{Action, Halt, View};
 
 /// A field for `kst certs`: null, or a failure if the key is missing or is not the certificate's.
 pub const KEY_CHECK: &str = "key_check";
 
 #[derive(Debug, Clone)]
-pub struct Material {
+pub struct KeyFiles {
     pub public: PemFile,
     /// None for a copy that gets no key.
     pub key: Option<PemFile>,
 }
 
-impl Material {
+impl KeyFiles {
     /// Adds `owner`, `group` and `key_mode`.
     pub fn attributes(schema: Schema) -> Schema {
         let doc =
@@ -260,7 +261,20 @@ pub fn certificate_field(name: &str, bundle: &Bundle) -> Result<Value, Halt> {
     }
 }
 
-/// For the failures of making a key or a certificate.
+/// A new key for `holder`, such as the path of its file. Only a resource that has entropy may ask.
+pub fn generate_key(
+    view: &View,
+    holder: impl ToString,
+    algorithm: Algorithm,
+) -> Result<PrivateKey, Halt> {
+    view.observe(GeneratedKey {
+        holder: holder.to_string(),
+        algorithm,
+    })
+    .cloned()
+}
+
+/// For the failures of making a certificate or a request for one.
 pub fn not_made(error: kst_pki::Error) -> Halt {
     Halt::failed(format!("nothing was written: {error}"))
 }

@@ -5,23 +5,23 @@ use kst_pki::{Bundle, PublicKey};
 use kst_resource::{Change, Decision};
 use kst_world::{Halt, View};
 
-use super::exchange::{self, Coming, Foreseen};
-use super::material::{Material, new_key, replacement};
+use super::exchange::{self, Pending, Planned};
+use super::key_files::{KeyFiles, new_key, replacement};
 
-pub struct Mirror<'a> {
+pub struct Replica<'a> {
     original: &'a ResourceRef,
-    pub wanted: Foreseen<Bundle>,
+    pub wanted: Planned<Bundle>,
     /// None if the copy's file is missing or unreadable.
     pub found: Option<Bundle>,
     is_missing: bool,
     differs: bool,
 }
 
-impl<'a> Mirror<'a> {
+impl<'a> Replica<'a> {
     /// `held` is the content of the copy's certificate file.
     pub fn new(
         original: &'a ResourceRef,
-        wanted: Foreseen<Bundle>,
+        wanted: Planned<Bundle>,
         held: Option<&[u8]>,
     ) -> Result<Self, Halt> {
         let found = held.and_then(|bytes| Bundle::from_pem(bytes).ok());
@@ -38,17 +38,17 @@ impl<'a> Mirror<'a> {
     /// The key that the original will have, unless a plan cannot know it.
     pub fn public_key(&self) -> Option<&PublicKey> {
         match (&self.wanted, &self.found) {
-            (Foreseen::Known(bundle), _) | (Foreseen::Coming(Coming::Revised), Some(bundle)) => {
+            (Planned::Known(bundle), _) | (Planned::Pending(Pending::Revised), Some(bundle)) => {
                 Some(&bundle.first().public_key)
             }
-            (Foreseen::Coming(_), _) => None,
+            (Planned::Pending(_), _) => None,
         }
     }
 
     pub fn put(
         &self,
         view: &View,
-        files: &Material,
+        files: &KeyFiles,
         needs_key: bool,
         decision: &mut Decision,
     ) -> Result<(), Halt> {

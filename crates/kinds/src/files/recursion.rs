@@ -7,7 +7,7 @@ use kst_host::{Listed, Op};
 use kst_resource::Decision;
 use kst_world::{Management, Owner, OwnersBelow, Place, Role};
 
-use super::tally::{Tally, entry_removed};
+use super::summary::{ChangeSummary, entry_removed};
 
 pub const MOST_WARNINGS: usize = 10;
 
@@ -16,12 +16,12 @@ pub fn purge(
     owners: &OwnersBelow,
     listing: &[Listed],
     is_own: impl Fn(&AbsPath) -> bool,
-    tally: &mut Tally,
+    summary: &mut ChangeSummary,
     decision: &mut Decision,
 ) -> HashSet<AbsPath> {
-    let mut sweep = Sweep::new(Aim::Removal);
-    let mut going = sweep.over(owners, listing, is_own, decision);
-    going.retain(|listed| !sweep.staying.contains(&listed.path));
+    let mut candidates = Candidates::new(Purpose::Removal);
+    let mut going = candidates.over(owners, listing, is_own, decision);
+    going.retain(|listed| !candidates.staying.contains(&listed.path));
     let gone: HashSet<_> = going.iter().map(|listed| listed.path.clone()).collect();
     for Listed { path, .. } in &going {
         if path
@@ -29,9 +29,9 @@ pub fn purge(
             .next()
             .is_some_and(|parent| gone.contains(parent))
         {
-            tally.add_contents(1);
+            summary.add_contents(1);
         } else {
-            tally.add(path, entry_removed);
+            summary.add(path, entry_removed);
         }
     }
     // One by one, so that nothing goes which was not listed.
@@ -49,26 +49,26 @@ pub fn unclaimed<'a>(
     listing: &'a [Listed],
     decision: &mut Decision,
 ) -> Vec<&'a Listed> {
-    Sweep::new(Aim::Permissions).over(owners, listing, |_| false, decision)
+    Candidates::new(Purpose::Permissions).over(owners, listing, |_| false, decision)
 }
 
 #[derive(PartialEq, Eq)]
-enum Aim {
+enum Purpose {
     Removal,
     Permissions,
 }
 
-struct Sweep {
-    aim: Aim,
+struct Candidates {
+    purpose: Purpose,
     /// What must not be removed, which is also all that holds something left out.
     staying: HashSet<AbsPath>,
     warnings: Vec<String>,
 }
 
-impl Sweep {
-    fn new(aim: Aim) -> Self {
+impl Candidates {
+    fn new(purpose: Purpose) -> Self {
         Self {
-            aim,
+            purpose,
             staying: HashSet::new(),
             warnings: Vec::new(),
         }
@@ -134,7 +134,9 @@ impl Sweep {
         }
         for Place { claim, .. } in places.into_iter().filter(|place| !place.is_on_the_way) {
             let covers_content = match claim.role {
-                Role::Member { .. } | Role::Data if self.aim == Aim::Permissions => continue,
+                Role::Member { .. } | Role::Data if self.purpose == Purpose::Permissions => {
+                    continue;
+                }
                 Role::Member { .. } => false,
                 _ => true,
             };

@@ -9,7 +9,7 @@ use kst_resource::Decision;
 use kst_world::{Halt, Record, View};
 use serde::{Deserialize, Serialize};
 
-use crate::identity::material::PemFile;
+use crate::identity::key_files::PemFile;
 
 #[derive(Serialize, Deserialize, PartialEq, Eq)]
 pub struct Seen {
@@ -21,15 +21,15 @@ pub fn record(state_dir: &AbsPath, cert: &AbsPath) -> Record<Seen> {
     Record::new(state_dir, "ca", cert.as_bytes())
 }
 
-pub struct Memory {
+pub struct KeyRecord {
     record: Record<Seen>,
     seen: Option<Seen>,
     /// Of the key file as it is now; none if there is no such file.
     pub key_digest: Option<Digest>,
 }
 
-impl Memory {
-    pub fn recall(view: &View, cert: &PemFile, key: &PemFile) -> Result<Self, Halt> {
+impl KeyRecord {
+    pub fn load(view: &View, cert: &PemFile, key: &PemFile) -> Result<Self, Halt> {
         let record = record(view.state_dir(), cert.path());
         let (seen, key_digest) = (record.read(view), view.digest(key.path()));
         Ok(Self {
@@ -48,7 +48,7 @@ impl Memory {
         Bundle::from_pem(&seen.certificates).ok()
     }
 
-    pub fn vouches_for(&self, key: &PublicKey) -> bool {
+    pub fn confirms(&self, key: &PublicKey) -> bool {
         self.bundle()
             .is_some_and(|seen| seen.first().public_key == *key)
     }

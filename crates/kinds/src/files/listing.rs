@@ -10,9 +10,9 @@ use kst_world::{Halt, View};
 const MOST_ASKED_SINGLY: usize = 1000;
 
 /// Sorted by path. Holds nothing that lies behind a symlink.
-pub struct Survey<'a>(pub Cow<'a, [Listed]>);
+pub struct TreeListing<'a>(pub Cow<'a, [Listed]>);
 
-impl<'a> Survey<'a> {
+impl<'a> TreeListing<'a> {
     /// All that is below `root`, with the digests of files. It enters only the mount points that are among `paths`.
     pub fn whole(view: &View<'a>, root: &AbsPath, paths: &[&AbsPath]) -> Result<Self, Halt> {
         let enters = |point: &AbsPath| paths.iter().any(|path| path.starts_with(point));
@@ -37,11 +37,11 @@ impl<'a> Survey<'a> {
             .into_iter()
             .map(|path| (view.digest(&path), view.entry(&path), path))
             .collect();
-        let mut survey = Self(Cow::Owned(Vec::new()));
+        let mut found_tree = Self(Cow::Owned(Vec::new()));
         for (digest, entry, path) in answers {
             if !path
                 .parent()
-                .is_some_and(|parent| parent == *root || survey.is_directory(&parent))
+                .is_some_and(|parent| parent == *root || found_tree.is_directory(&parent))
             {
                 continue;
             }
@@ -51,7 +51,7 @@ impl<'a> Survey<'a> {
                 } else {
                     None
                 };
-                survey.0.to_mut().push(Listed {
+                found_tree.0.to_mut().push(Listed {
                     path,
                     stat,
                     digest,
@@ -59,7 +59,7 @@ impl<'a> Survey<'a> {
                 });
             }
         }
-        Ok(survey)
+        Ok(found_tree)
     }
 
     pub fn at(&self, path: &AbsPath) -> Option<&Listed> {

@@ -17,7 +17,7 @@ use super::definition::{self, Definition};
 const MASK: &str = "/dev/null";
 
 /// What systemd and the disk say of one unit.
-pub struct Evidence<'a> {
+pub struct UnitFacts<'a> {
     pub manager: &'a Manager,
     /// The name to give to systemctl, which refuses aliases.
     pub unit: UnitName,
@@ -28,8 +28,8 @@ pub struct Evidence<'a> {
     files_planned: bool,
 }
 
-pub struct Outlook {
-    /// Never masked: that is [`Evidence::mask`].
+pub struct ExpectedUnit {
+    /// Never masked: that is [`UnitFacts::mask`].
     pub load: Load,
     pub enablement: Enablement,
     /// Whether it may have units in `Also=` that are enabled in its place.
@@ -48,7 +48,7 @@ pub enum Mask {
     Lasting,
 }
 
-impl<'a> Evidence<'a> {
+impl<'a> UnitFacts<'a> {
     pub fn gather(
         view: &View<'a>,
         manager: &'a Manager,
@@ -186,7 +186,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// For a unit that systemd is up to date with.
-    pub fn as_loaded(&self, view: &View) -> Result<Outlook, Halt> {
+    pub fn as_loaded(&self, view: &View) -> Result<ExpectedUnit, Halt> {
         let state = self.state;
         let is_doubtful = match state.enablement {
             _ if state.load != Load::Loaded || self.unit.is_template() => false,
@@ -198,7 +198,7 @@ impl<'a> Evidence<'a> {
             true => *view.observe(EnablementOf(self.manager.clone(), self.unit.clone()))?,
             false => state.enablement,
         };
-        Ok(Outlook {
+        Ok(ExpectedUnit {
             load: if state.load == Load::Masked {
                 Load::Loaded
             } else {
@@ -213,7 +213,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// For a unit whose files, or whose mask, are changing.
-    pub fn as_written(&self, view: &View, definition: &Definition) -> Result<Outlook, Halt> {
+    pub fn as_written(&self, view: &View, definition: &Definition) -> Result<ExpectedUnit, Halt> {
         let Some(text) = self.text(view, definition)? else {
             let loaded = self.as_loaded(view)?;
             // A generator's unit has no file in the usual places; any other has just lost it.
@@ -223,7 +223,7 @@ impl<'a> Evidence<'a> {
                 .iter()
                 .any(|path| path.to_string() == self.state.fragment);
             return Ok(if was_there {
-                Outlook {
+                ExpectedUnit {
                     load: Load::Missing,
                     enablement: Enablement::Disabled,
                     ..loaded
@@ -241,7 +241,7 @@ impl<'a> Evidence<'a> {
             _ => Enablement::Disabled,
         };
         let pulled = text.words("Unit", &["Wants", "Requires", "BindsTo"]);
-        Ok(Outlook {
+        Ok(ExpectedUnit {
             load: Load::Loaded,
             enablement,
             is_indirect: enablement == Enablement::Static && !text.also().is_empty(),
