@@ -140,3 +140,26 @@ fn what_the_account_files_cannot_hold_is_refused() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn accounts_get_their_numbers_in_order_and_one_that_fails_stops_no_other() {
+    let (host, project) = host();
+    project.states(
+        r#"group "first" {}
+           user "ann" { uid = 3000, gid = "first" }
+           user "clash" { uid = 3000 }
+           user "bob" { groups = ["first"] }"#,
+    );
+    let report = project.converge("h");
+    assert_eq!(report.changed(), ["group[first]", "user[ann]", "user[bob]"]);
+    assert!(
+        report.error("clash").contains("`useradd` exited with 4"),
+        "{report}"
+    );
+    assert!(
+        report.resource("clash").to_string().contains("not unique"),
+        "{report}"
+    );
+    assert_eq!(host.sh("id -u bob; id -Gn bob"), "3001\nbob first\n");
+}

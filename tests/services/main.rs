@@ -5,6 +5,7 @@ mod enabling;
 mod firewall;
 mod generators;
 mod kernel;
+mod plans;
 mod restarting;
 mod starting;
 mod units;

@@ -3,7 +3,7 @@
 use kst_testkit::Project;
 use kst_testkit::lab::Lab;
 
-use crate::{DAEMON, HOST, Server};
+use crate::{DAEMON, HOST, Server, UNITS};
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]
@@ -128,4 +128,60 @@ fn a_plan_doubts_a_start_that_another_unit_may_bring() {
     assert_eq!(plan.uncertain(), ["service[base]"]);
     plan.was_true_of(&server.project.converge(HOST).ok());
     assert_eq!(server.starts_and_reloads(), [1, 0]);
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn services_share_their_commands_and_each_answers_for_itself() {
+    let server = Server::new();
+    for number in 0..8 {
+        server.install(&format!("app{number}.service"), DAEMON);
+    }
+    // Its alias is taken, so it cannot be enabled.
+    server.install(
+        "clashing.service",
+        &format!("{DAEMON}Alias=taken.service\n"),
+    );
+    server.host.write(&format!("{UNITS}/taken.service"), DAEMON);
+    let late = DAEMON.replace(
+        "echo >>/srv/starts; exec sleep infinity",
+        "sleep 0.7; exit 1",
+    );
+    server.install("late.service", &late);
+    server.host.sh("mv /usr/bin/systemctl /srv/systemctl");
+    server.host.write(
+        "/usr/bin/systemctl",
+        "#!/bin/sh\necho \"$*\" >>/srv/calls\nexec /srv/systemctl \"$@\"\n",
+    );
+    server.host.sh("chmod +x /usr/bin/systemctl");
+
+    let states = r#"for n in range(0, 8) { service "app${n}" { running = true, enabled = true } }"#;
+    server.converge(states).ok();
+    assert_eq!(server.starts_and_reloads(), [8, 0]);
+    let calls = server.host.read("/srv/calls");
+    for verb in [" enable ", " daemon-reload"] {
+        assert!((1..=4).contains(&calls.matches(verb).count()), "{calls}");
+    }
+
+    server.host.sh("systemctl disable --now app0 app1");
+    let report = server.converge(
+        r#"for name in ["app0", "clashing", "late", "app1"] { service "${name}" { running = true, enabled = true } }"#,
+    );
+    assert_eq!(report.changed(), ["service[app0]", "service[app1]"]);
+    assert!(
+        report
+            .error("clashing")
+            .contains("`systemctl enable clashing.service`"),
+        "{report}"
+    );
+    assert!(
+        report
+            .error("late")
+            .contains("failed just after it started"),
+        "{report}"
+    );
+    assert_eq!(
+        ["app0", "app1"].map(|unit| server.enablement(unit)),
+        ["enabled"; 2]
+    );
 }

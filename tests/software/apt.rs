@@ -104,14 +104,7 @@ fn a_virtual_package_is_met_by_its_provider_and_a_bad_name_fails_alone() {
 #[ignore = "needs the lab: run tests/run"]
 fn a_busy_lock_is_waited_for_and_named_past_the_timeout() {
     let (host, project) = host();
-    let holder = "import fcntl, os, time\n\
-                  lock = open('/var/lib/dpkg/lock-frontend', 'w')\n\
-                  fcntl.lockf(lock, fcntl.LOCK_EX)\n\
-                  open('/locked', 'w')\n\
-                  while not os.path.exists('/go'): time.sleep(0.05)";
-    host.write("/holder.py", holder);
-    host.sh("setsid -f python3 /holder.py </dev/null >/dev/null 2>&1");
-    eventually("the lock is held", || host.exists("/locked"));
+    crate::hold_lock(&host, "/var/lib/dpkg/lock-frontend");
     let report = project
         .states(format!("{REPOSITORY}\npackage \"two\" {{ timeout = 1s }}"))
         .converge("h");

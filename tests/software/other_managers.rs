@@ -2,9 +2,9 @@
 //! apk only by its format.
 
 use kst_system::packages::{Database, Manager};
+use kst_testkit::Project;
 use kst_testkit::contract::Contract;
 use kst_testkit::lab::Host;
-use kst_testkit::{Project, eventually};
 
 use crate::host;
 
@@ -80,14 +80,7 @@ fn rpm_contract(system: &str, settings: &str, drift: &str) {
     assert!(!host.exists("/opt/one"));
 
     // rpm's own lock, which neither manager waits for.
-    let holder = "import fcntl, os, time\n\
-                  lock = open('/var/lib/rpm/.rpm.lock', 'w')\n\
-                  fcntl.lockf(lock, fcntl.LOCK_EX)\n\
-                  open('/locked', 'w')\n\
-                  while not os.path.exists('/go'): time.sleep(0.05)";
-    host.write("/holder.py", holder);
-    host.sh("setsid -f python3 /holder.py </dev/null >/dev/null 2>&1");
-    eventually("the lock is held", || host.exists("/locked"));
+    crate::hold_lock(&host, "/var/lib/rpm/.rpm.lock");
     let report = project
         .states(format!(
             "{}\npackage \"one\" {{ timeout = 1s }}",

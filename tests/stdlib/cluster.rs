@@ -420,7 +420,10 @@ fn each_switch_decides_its_own_resources() {
 #[test]
 fn the_example_is_short_and_the_guide_shows_it() {
     let read = |path: &str| std::fs::read_to_string(repository().join(path)).unwrap();
-    let (site, guide) = (read("states/cluster/site.kst"), read("docs/cluster.md"));
+    let (site, guide) = (
+        read("states/cluster/site.kst"),
+        read("docs/guides/cluster.md"),
+    );
     assert!(site.lines().count() <= 40);
     assert!(guide.contains(&read("states/cluster/inventory.ini")));
 

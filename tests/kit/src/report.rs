@@ -162,11 +162,23 @@ impl Report {
             done.len(),
             "--- plan\n{self}--- converge\n{converge}"
         );
-        for ((key, planned), (_, done)) in planned
-            .iter()
-            .zip(&done)
-            .filter(|((_, planned), _)| planned["certain"] != false)
-        {
+        let runs_program = |key: &String| key.contains("package[") || key.contains("exec[");
+        let may_bring_anything = converge.changed().iter().any(runs_program);
+        for ((key, planned), (_, done)) in planned.iter().zip(&done) {
+            if planned["certain"] == false {
+                continue;
+            }
+            // What is missing and wanted is only promised to be there: a package or a command may bring it first.
+            if may_bring_anything
+                && planned["changes"][0]["attribute"] == "ensure"
+                && planned["changes"][0]["to"] == "present"
+            {
+                assert!(
+                    done["status"] == "changed" || done["status"] == "unchanged",
+                    "{key} is not there\n{converge}"
+                );
+                continue;
+            }
             let gist = |resource: &Value| {
                 let changes = resource["changes"]
                     .as_array()
