@@ -183,13 +183,13 @@ pub enum ExprKind {
     Map(Vec<(Arc<Expr>, Arc<Expr>)>),
     ListFor {
         item: Arc<Expr>,
-        each: Each,
+        each: Box<Each>,
         filter: Option<Arc<Expr>>,
     },
     MapFor {
         key: Arc<Expr>,
         value: Arc<Expr>,
-        each: Each,
+        each: Box<Each>,
         filter: Option<Arc<Expr>>,
     },
     Field {

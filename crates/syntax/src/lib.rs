@@ -1,7 +1,8 @@
 //! From text to a syntax tree and back. Knows nothing of what the statements mean.
 //!
-//! `grammar/kst.pest` turns any text into a [`tree`], with marks where the text does not fit. [`build`] makes the
-//! [`ast`] from that and asks [`mistake`] to explain each mark. [`layout`] prints the result again.
+//! The [`parser`], which is compiled from `grammar/kst.pest`, turns any text into a [`tree`], with marks where the text
+//! does not fit. [`build`] makes the [`ast`] from that and asks [`mistake`] to explain each mark. [`layout`] prints the
+//! result again.
 
 pub mod ast;
 mod build;
@@ -11,11 +12,13 @@ mod lines;
 mod long_string;
 mod mistake;
 mod operator;
+mod parser;
 mod parts;
 mod surroundings;
 mod tree;
 
 pub use lines::doc_above;
+pub use parser::{Match, Rule, matches};
 pub use surroundings::{Surroundings, surroundings};
 
 use kst_core::{Diagnostic, Source, SourceMap};

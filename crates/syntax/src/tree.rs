@@ -1,95 +1,49 @@
-//! The grammar's output, repacked: a fifth of the size of pest's tokens, without comments, and cheap to walk.
+//! The grammar's matches as a tree, with the comments set aside.
 
 use std::ops::Range;
 
 use kst_core::{Source, Span};
-use pest::{Parser, Token};
 
-#[derive(pest_derive::Parser)]
-#[grammar = "../../../grammar/kst.pest"]
-struct Grammar;
-
-#[derive(Debug, Clone, Copy)]
-struct Entry {
-    rule: Rule,
-    start: u32,
-    end: u32,
-    /// How many of the entries that follow lie inside this one.
-    descendants: u32,
-}
+pub use crate::parser::Rule;
+use crate::parser::{self, Match};
 
 pub struct Tree {
-    entries: Vec<Entry>,
+    matches: Vec<Match>,
     pub comments: Vec<Span>,
 }
 
 impl Tree {
     pub fn new(source: &Source) -> Self {
-        let mut tree = Self {
-            entries: Vec::new(),
-            comments: Vec::new(),
-        };
-        let Ok(pairs) = Grammar::parse(Rule::file, &source.text) else {
-            // The grammar accepts everything, so pest has run out of stack.
-            tree.entries.push(Entry {
-                rule: Rule::too_deep,
-                start: 0,
-                end: 0,
-                descendants: 0,
-            });
-            return tree;
-        };
-        let mut open = Vec::new();
-        let mut comment_start = 0;
-        for token in pairs.tokens() {
-            match token {
-                Token::Start {
-                    rule: Rule::EOI, ..
-                }
-                | Token::End {
-                    rule: Rule::EOI, ..
-                } => {}
-                Token::Start {
-                    rule: Rule::comment,
-                    pos,
-                } => comment_start = pos.pos(),
-                Token::End {
-                    rule: Rule::comment,
-                    pos,
-                } => {
-                    let length = source.text[comment_start..pos.pos()].trim_end().len();
-                    tree.comments
-                        .push(source.span(comment_start..comment_start + length));
-                }
-                Token::Start { rule, pos } => {
-                    open.push(tree.entries.len());
-                    tree.entries.push(Entry {
-                        rule,
-                        start: pos.pos() as u32,
-                        end: 0,
-                        descendants: 0,
-                    });
-                }
-                Token::End { pos, .. } => {
-                    if let Some([entry, inside @ ..]) =
-                        open.pop().and_then(|index| tree.entries.get_mut(index..))
-                    {
-                        entry.end = pos.pos() as u32;
-                        entry.descendants = inside.len() as u32;
-                    }
-                }
+        let mut matches = parser::matches(&source.text);
+        let mut indexes = Vec::new();
+        let mut comments = Vec::new();
+        for (index, found) in matches.iter().enumerate() {
+            if found.rule == Rule::comment {
+                let start = found.start as usize;
+                let length = source.text[start..found.end as usize].trim_end().len();
+                indexes.push(index);
+                comments.push(source.span(start..start + length));
             }
         }
-        tree
+        if !comments.is_empty() {
+            let comments_up_to = |last: usize| indexes.partition_point(|index| *index <= last);
+            for (index, found) in matches.iter_mut().enumerate() {
+                let inside =
+                    comments_up_to(index + found.descendants as usize) - comments_up_to(index);
+                found.descendants -= inside as u32;
+            }
+            matches.retain(|found| found.rule != Rule::comment);
+        }
+        Self { matches, comments }
     }
 
     pub fn roots(&self) -> Nodes<'_> {
-        Nodes(&self.entries)
+        Nodes(&self.matches)
     }
 
     /// The outermost node that starts at `offset`.
     pub fn node_at(&self, offset: u32) -> Option<Node<'_>> {
-        Nodes(&self.entries[self.entries.partition_point(|entry| entry.start < offset)..]).next()
+        Nodes(&self.matches[self.matches.partition_point(|found| found.start < offset)..]).next()
     }
 }
 
@@ -109,7 +63,7 @@ impl Node<'_> {
 
 /// Siblings, from left to right.
 #[derive(Debug, Clone, Copy)]
-pub struct Nodes<'t>(&'t [Entry]);
+pub struct Nodes<'t>(&'t [Match]);
 
 impl<'t> Nodes<'t> {
     pub fn peek(&self) -> Option<Node<'t>> {
@@ -138,13 +92,13 @@ impl<'t> Iterator for Nodes<'t> {
     type Item = Node<'t>;
 
     fn next(&mut self) -> Option<Node<'t>> {
-        let (entry, rest) = self.0.split_first()?;
-        let (inside, after) = rest.split_at_checked(entry.descendants as usize)?;
+        let (found, rest) = self.0.split_first()?;
+        let (inside, after) = rest.split_at_checked(found.descendants as usize)?;
         self.0 = after;
         Some(Node {
-            rule: entry.rule,
-            start: entry.start as usize,
-            end: entry.end as usize,
+            rule: found.rule,
+            start: found.start as usize,
+            end: found.end as usize,
             children: Nodes(inside),
         })
     }

@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use kst_core::{Span, duration, limits};
 
-use super::Builder;
-use super::statement::RESERVED;
-use crate::ast::{BinaryOperator, Each, Expr, ExprKind, Name, UnaryOperator};
+use super::builder::Builder;
+use crate::ast::{BinaryOperator, Each, Expr, ExprKind, Name, Piece, UnaryOperator};
+use crate::long_string;
 use crate::mistake::{self, Place};
 use crate::tree::{Node, Nodes, Rule};
+
+/// Words that mean something else where a value is expected, and so cannot name one.
+const RESERVED: [&str; 7] = ["if", "else", "for", "in", "true", "false", "null"];
 
 /// An expression, and the number of levels beneath it.
 struct Measured {
@@ -32,7 +35,7 @@ impl Builder<'_> {
                 height,
             };
         }
-        self.derail(span.range().start, |_| mistake::too_tall(span).into());
+        self.fail(span.range().start, |_| mistake::too_tall(span).into());
         Measured {
             expr: self.broken(span.range()),
             height: 0,
@@ -57,8 +60,8 @@ impl Builder<'_> {
             if orders(operator)
                 && matches!(left.expr.kind, ExprKind::Binary { operator, .. } if orders(operator))
             {
-                self.derail(symbol.start, |scene| {
-                    mistake::chained_comparison(scene, symbol).into()
+                self.fail(symbol.start, |context| {
+                    mistake::chained_comparison(context, symbol).into()
                 });
             }
             let right = self.binary(nodes, operator.precedence(), end);
@@ -178,21 +181,12 @@ impl Builder<'_> {
                 })
             }
             _ => {
-                self.derail(node.start, |scene| {
-                    mistake::not_a_function(scene, &of, node).into()
+                self.fail(node.start, |context| {
+                    mistake::not_a_function(context, &of, node).into()
                 });
                 None
             }
         }
-    }
-
-    pub(super) fn field_name(&mut self, field: Node) -> Option<Name> {
-        let name = self.name(field);
-        if name.text.starts_with(|c: char| !c.is_ascii_digit()) {
-            return Some(name);
-        }
-        self.derail(field.start, |scene| mistake::bad_field(scene, field));
-        None
     }
 
     fn primary(&mut self, node: Node) -> Measured {
@@ -232,7 +226,7 @@ impl Builder<'_> {
                 );
                 ExprKind::Broken
             }
-            word => ExprKind::Name(word.into()),
+            word => ExprKind::Name(self.intern(word)),
         }
     }
 
@@ -244,9 +238,92 @@ impl Builder<'_> {
             .map(ExprKind::Int)
             .or_else(|| duration::parse(text).map(ExprKind::Duration));
         kind.unwrap_or_else(|| {
-            self.derail(node.start, |scene| mistake::bad_number(scene, node));
+            self.fail(node.start, |context| mistake::bad_number(context, node));
             ExprKind::Broken
         })
+    }
+
+    /// An expression with the marks around it; broken as a whole if there are any.
+    pub(super) fn value(&mut self, nodes: &mut Nodes, end: usize) -> Arc<Expr> {
+        self.marks(nodes);
+        let value = self.expression(nodes, end);
+        self.marks(nodes);
+        if self.recovery.unit_failed {
+            self.broken(value.span.range())
+        } else {
+            value
+        }
+    }
+
+    pub(super) fn binding_name(&mut self, nodes: &mut Nodes) -> Option<Name> {
+        let word = self.expect(nodes, Rule::word)?;
+        if RESERVED.contains(&self.text(word)) {
+            self.fail(word.start, |context| {
+                mistake::reserved_name(context, word).into()
+            });
+            return None;
+        }
+        Some(self.name(word))
+    }
+
+    pub(super) fn each(&mut self, nodes: &mut Nodes, end: usize) -> Option<Each> {
+        let mut names = self.expect(nodes, Rule::loop_names)?.children;
+        let (first, second) = (self.binding_name(&mut names), self.binding_name(&mut names));
+        let over = self.value(nodes, end);
+        Some(match second {
+            Some(item) => Each {
+                key: Some(first?),
+                item,
+                over,
+            },
+            None => Each {
+                key: None,
+                item: first?,
+                over,
+            },
+        })
+    }
+
+    pub(super) fn string(&mut self, node: Node) -> ExprKind {
+        if node.rule == Rule::plain_string {
+            return ExprKind::String(self.source.text[node.start + 1..node.end - 1].into());
+        }
+        let margin = long_string::common_margin(&self.source.text, node).unwrap_or("");
+        let (mut pieces, mut sound) = (Vec::new(), true);
+        for part in node.children {
+            match part.rule {
+                Rule::interpolation => pieces.push(Piece::Expr(self.interpolation(part))),
+                Rule::unterminated => {
+                    self.mark(part, Some(node));
+                    sound = false;
+                }
+                _ => match self.text_part(node, part, margin) {
+                    Some(text) if text.is_empty() => {}
+                    Some(text) => pieces.push(Piece::Text(text.into())),
+                    None => sound = false,
+                },
+            }
+        }
+        match pieces.as_slice() {
+            _ if !sound => ExprKind::Broken,
+            [] => ExprKind::String("".into()),
+            [Piece::Text(text)] => ExprKind::String(text.clone()),
+            _ => ExprKind::Interpolation(pieces),
+        }
+    }
+
+    fn interpolation(&mut self, node: Node) -> Arc<Expr> {
+        let is_mark =
+            |inner: &Node| matches!(inner.rule, Rule::no_value | Rule::unclosed_interpolation);
+        match node.children.clone().find(is_mark) {
+            Some(mark) => {
+                self.fail(node.start, |context| {
+                    mistake::bad_interpolation(context, node, mark)
+                });
+                self.broken(node.range())
+            }
+            None => self.sole_expression(node),
+        }
     }
 
     /// The expression in brackets that hold exactly one.
@@ -283,9 +360,9 @@ impl Builder<'_> {
         kind
     }
 
-    fn comprehension(&mut self, clause: Node) -> Option<(Each, Option<Arc<Expr>>)> {
+    fn comprehension(&mut self, clause: Node) -> Option<(Box<Each>, Option<Arc<Expr>>)> {
         let mut parts = clause.children;
-        let each = self.each(&mut parts, clause.end)?;
+        let each = Box::new(self.each(&mut parts, clause.end)?);
         Some((
             each,
             parts.peek().map(|_| self.value(&mut parts, clause.end)),
@@ -302,7 +379,7 @@ impl Builder<'_> {
                     clause = this.comprehension(found).map(|parts| (found, parts));
                     this.marks(&mut nodes);
                 }
-                sound &= !this.recovery.is_derailed();
+                sound &= !this.recovery.unit_failed;
             });
         }
         self.close(node, nodes);
@@ -316,8 +393,8 @@ impl Builder<'_> {
                 filter,
             },
             (Some((found, _)), _) => {
-                self.report(found.start, |scene| {
-                    mistake::crowded_comprehension(scene, found)
+                self.report(found.start, |context| {
+                    mistake::crowded_comprehension(context, found)
                 });
                 ExprKind::Broken
             }
@@ -330,11 +407,10 @@ impl Builder<'_> {
             return None;
         }
         let key = match first.rule {
-            Rule::word => self.measured(
-                ExprKind::String(self.text(first).into()),
-                self.span(first),
-                0,
-            ),
+            Rule::word => {
+                let word = self.intern(self.text(first));
+                self.measured(ExprKind::String(word), self.span(first), 0)
+            }
             _ => self.primary(first),
         };
         self.tallest = self.tallest.max(key.height);
@@ -354,7 +430,7 @@ impl Builder<'_> {
         let mut branches = Vec::new();
         self.marks(&mut parts);
         while parts.peek().is_some_and(|next| next.rule != Rule::braced)
-            && !self.recovery.is_derailed()
+            && !self.recovery.unit_failed
         {
             branches.push(self.enclosed(|this| {
                 (

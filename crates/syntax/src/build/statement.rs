@@ -2,16 +2,11 @@
 
 use std::sync::Arc;
 
-use super::Builder;
-use crate::ast::{
-    Attribute, Block, Each, Expr, ExprKind, Name, Resource, State, Statement, StatementKind,
-};
+use super::builder::Builder;
+use crate::ast::{Attribute, Block, ExprKind, Name, Resource, State, Statement, StatementKind};
 use crate::lines::doc_above;
 use crate::mistake::{self, Place};
 use crate::tree::{Node, Nodes, Rule};
-
-/// Words that mean something else where a value is expected, and so cannot name one.
-pub const RESERVED: [&str; 7] = ["if", "else", "for", "in", "true", "false", "null"];
 
 impl Builder<'_> {
     pub(super) fn statements(&mut self, nodes: &mut Nodes) -> Vec<Statement> {
@@ -21,9 +16,10 @@ impl Builder<'_> {
             let kind = self.unit(Place::Statement, node.start, |this| {
                 this.statement(node, nodes)
             });
-            let kind = kind
-                .filter(|_| !part_of_a_mistake)
-                .unwrap_or(StatementKind::Broken);
+            let kind = match kind {
+                Some(kind) if !part_of_a_mistake => kind,
+                _ => StatementKind::Broken,
+            };
             let span = self
                 .source
                 .span(node.start..node.start + self.text(node).trim_end().len());
@@ -49,7 +45,7 @@ impl Builder<'_> {
         if let Some(trailing) = following.next_of(Rule::trailing) {
             self.mark(trailing, Some(node));
         }
-        if !self.recovery.is_derailed() {
+        if !self.recovery.unit_failed {
             return kind;
         }
         // A name stays defined, so that its uses are not reported as well.
@@ -98,9 +94,10 @@ impl Builder<'_> {
             Rule::state_statement => StatementKind::State(Arc::new(self.state(node, parts)?)),
             Rule::type_statement => {
                 let name = self.expect(parts, Rule::word)?;
-                let ty = self
-                    .type_expression(parts)
-                    .filter(|_| !self.recovery.is_derailed())?;
+                let ty = self.type_expression(parts)?;
+                if self.recovery.unit_failed {
+                    return None;
+                }
                 StatementKind::Type {
                     name: self.name(name),
                     ty,
@@ -120,52 +117,11 @@ impl Builder<'_> {
         })
     }
 
-    /// An expression with the marks around it; broken as a whole if there are any.
-    pub(super) fn value(&mut self, nodes: &mut Nodes, end: usize) -> Arc<Expr> {
-        self.marks(nodes);
-        let value = self.expression(nodes, end);
-        self.marks(nodes);
-        if self.recovery.is_derailed() {
-            self.broken(value.span.range())
-        } else {
-            value
-        }
-    }
-
-    fn binding_name(&mut self, nodes: &mut Nodes) -> Option<Name> {
-        let word = self.expect(nodes, Rule::word)?;
-        if RESERVED.contains(&self.text(word)) {
-            self.derail(word.start, |scene| {
-                mistake::reserved_name(scene, word).into()
-            });
-            return None;
-        }
-        Some(self.name(word))
-    }
-
-    pub(super) fn each(&mut self, nodes: &mut Nodes, end: usize) -> Option<Each> {
-        let mut names = self.expect(nodes, Rule::loop_names)?.children;
-        let (first, second) = (self.binding_name(&mut names), self.binding_name(&mut names));
-        let over = self.value(nodes, end);
-        Some(match second {
-            Some(item) => Each {
-                key: Some(first?),
-                item,
-                over,
-            },
-            None => Each {
-                key: None,
-                item: first?,
-                over,
-            },
-        })
-    }
-
     fn block(&mut self, nodes: &mut Nodes) -> Option<Block> {
         let node = self.expect(nodes, Rule::block)?;
         let mut children = node.children;
         self.depth += 1;
-        let statements = self.afresh(|this| {
+        let statements = self.isolated(|this| {
             let statements = this.statements(&mut children);
             this.close(node, children);
             statements
@@ -203,8 +159,8 @@ impl Builder<'_> {
                 span: self.span(string),
             },
             ExprKind::Interpolation(_) => {
-                self.report(string.start, |scene| {
-                    mistake::computed_import(scene, string)
+                self.report(string.start, |context| {
+                    mistake::computed_import(context, string)
                 });
                 return None;
             }
@@ -250,8 +206,8 @@ impl Builder<'_> {
             .peek()
             .is_some_and(|name| name.rule.quotes().is_none());
         if unquoted && (*parts).last()?.children.any(|part| part.rule.is_mistake()) {
-            self.derail_if(self.unit.start, mistake::foreign_block);
-            if self.recovery.is_derailed() {
+            self.fail_if(self.unit.start, mistake::foreign_block);
+            if self.recovery.unit_failed {
                 return None;
             }
         }
@@ -264,12 +220,14 @@ impl Builder<'_> {
             body: self.span(body),
             broken: Vec::new(),
         };
-        self.afresh(|this| this.attributes(body, &mut resource));
+        self.isolated(|this| this.attributes(body, &mut resource));
         Some(resource)
     }
 
     fn attributes(&mut self, body: Node, resource: &mut Resource) {
         let mut nodes = body.children;
+        // Each attribute is a name and at least one node of its value.
+        resource.attributes.reserve_exact(nodes.count() / 2);
         while let Some(node) = nodes.next() {
             if node.rule == Rule::unclosed_brace {
                 self.mark(node, Some(body));
@@ -281,7 +239,7 @@ impl Builder<'_> {
                 if node.rule == Rule::word {
                     let value = this.value(&mut nodes, node.end);
                     end = value.span.range().end;
-                    if !this.recovery.is_quiet(node.start) || this.recovery.is_derailed() {
+                    if !this.recovery.is_quiet(node.start) || this.recovery.unit_failed {
                         resource.attributes.push(Attribute {
                             name: this.name(node),
                             value,
@@ -290,7 +248,7 @@ impl Builder<'_> {
                 } else {
                     this.mark(node, Some(body));
                 }
-                if this.recovery.is_derailed() {
+                if this.recovery.unit_failed {
                     resource.broken.push(this.source.span(node.start..end));
                 }
             });

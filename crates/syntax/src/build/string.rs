@@ -1,70 +1,26 @@
-//! Strings: escapes, interpolation, and the indentation of those that span lines.
+//! The text of strings: escapes, and the indentation of those that span lines.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use super::Builder;
-use crate::ast::{Expr, ExprKind, Piece};
+use super::builder::Builder;
 use crate::tree::{Node, Rule};
 use crate::{long_string, mistake};
 
 impl Builder<'_> {
-    pub(super) fn string(&mut self, node: Node) -> ExprKind {
-        if node.rule == Rule::plain_string {
-            return ExprKind::String(self.source.text[node.start + 1..node.end - 1].into());
-        }
-        let margin = long_string::common_margin(&self.source.text, node).unwrap_or("");
-        let (mut pieces, mut sound) = (Vec::new(), true);
-        for part in node.children {
-            match part.rule {
-                Rule::interpolation => pieces.push(Piece::Expr(self.interpolation(part))),
-                Rule::unterminated => {
-                    self.mark(part, Some(node));
-                    sound = false;
-                }
-                _ => match self.text_part(node, part, margin) {
-                    Some(text) if text.is_empty() => {}
-                    Some(text) => pieces.push(Piece::Text(text.into())),
-                    None => sound = false,
-                },
-            }
-        }
-        match pieces.as_slice() {
-            _ if !sound => ExprKind::Broken,
-            [] => ExprKind::String("".into()),
-            [Piece::Text(text)] => ExprKind::String(text.clone()),
-            _ => ExprKind::Interpolation(pieces),
-        }
-    }
-
-    fn interpolation(&mut self, node: Node) -> Arc<Expr> {
-        let is_mark =
-            |inner: &Node| matches!(inner.rule, Rule::no_value | Rule::unclosed_interpolation);
-        match node.children.clone().find(is_mark) {
-            Some(mark) => {
-                self.derail(node.start, |scene| {
-                    mistake::bad_interpolation(scene, node, mark)
-                });
-                self.broken(node.range())
-            }
-            None => self.sole_expression(node),
-        }
-    }
-
     /// The value of the text between two interpolations, or `None` after a bad escape.
-    fn text_part(&mut self, string: Node, part: Node, margin: &str) -> Option<String> {
+    pub(super) fn text_part(&mut self, string: Node, part: Node, margin: &str) -> Option<String> {
         let mut value = String::with_capacity(part.end - part.start);
         if part.rule == Rule::short_text {
             return self.unescape(part.range(), &mut value).map(|()| value);
         }
         let first_part = part.start == string.start + string.rule.quotes().map_or(0, str::len);
-        let mut break_owed = false;
+        let mut needs_break = false;
         for (mut line, blank) in long_string::lines_of(&self.source.text, string, part) {
-            if break_owed {
+            if needs_break {
                 value.push('\n');
             }
             let (opens, closes) = (line.start == part.start, line.end == part.end);
-            break_owed = !(opens && first_part && blank);
+            needs_break = !(opens && first_part && blank);
             if blank && (if opens { first_part && !closes } else { closes }) {
                 continue;
             }
@@ -86,7 +42,7 @@ impl Builder<'_> {
             value.push_str(plain);
             let Some((character, after)) = escaped(escape) else {
                 let at = line.end - escape.len() - 1;
-                self.report(at, |scene| mistake::bad_escape(scene, at));
+                self.report(at, |context| mistake::bad_escape(context, at));
                 return None;
             };
             value.push(character);
@@ -109,9 +65,10 @@ fn escaped(text: &str) -> Option<(char, &str)> {
         "$" => '$',
         "u" => {
             let (digits, rest) = rest.strip_prefix('{')?.split_once('}')?;
-            let code = u32::from_str_radix(digits, 16)
-                .ok()
-                .filter(|_| !digits.starts_with('+'))?;
+            if digits.starts_with('+') {
+                return None;
+            }
+            let code = u32::from_str_radix(digits, 16).ok()?;
             return Some((char::from_u32(code)?, rest));
         }
         _ => return None,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Builder;
+use super::builder::Builder;
 use crate::ast::{Name, Parameter, Qualified, TypeArgument, TypeExpr, TypeKind};
 use crate::lines::doc_above;
 use crate::mistake::Place;
@@ -21,8 +21,8 @@ impl Builder<'_> {
                 if let Some(trailing) = nodes.next_of(Rule::trailing_parameter) {
                     this.mark(trailing, Some(list));
                 }
-                if this.recovery.is_derailed() {
-                    this.stand_in(node)
+                if this.recovery.unit_failed {
+                    this.untyped_parameter(node)
                 } else {
                     parameter
                 }
@@ -51,7 +51,7 @@ impl Builder<'_> {
     }
 
     /// A parameter that did not parse keeps its name and takes anything, so that its uses are not reported as well.
-    fn stand_in(&self, node: Node) -> Option<Parameter> {
+    fn untyped_parameter(&self, node: Node) -> Option<Parameter> {
         let name = self
             .text(node)
             .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use kst_core::Span;
 
+use super::printer::{INDENT, Printer};
 use super::sequence::{Brackets, Commas, Item, Sequence, Shape};
-use super::{INDENT, Printer};
 use crate::ast::{Each, Expr, ExprKind, UnaryOperator};
 use crate::lines::{self, skip_gap};
 use crate::long_string;
@@ -189,6 +189,15 @@ impl<'a> Printer<'a> {
         });
     }
 
+    pub(super) fn each(&mut self, each: &Each) {
+        self.write("for ");
+        each.key
+            .iter()
+            .for_each(|key| self.write(&format!("{}, ", key.text)));
+        self.write(&format!("{} in ", each.item.text));
+        self.expression(&each.over);
+    }
+
     fn conditional(&mut self, whole: &Expr) {
         let (shape, level) = (self.shared_shape(whole.span.range()), self.line_level);
         let mut rest = whole;
@@ -264,7 +273,10 @@ impl<'a> Printer<'a> {
         let mut parts = string.children;
         let holds_lines_of_code =
             parts.any(|part| part.rule == Rule::interpolation && self.spans_lines(part.range()));
-        long_string::common_margin(self.text, string).filter(|_| !holds_lines_of_code)
+        if holds_lines_of_code {
+            return None;
+        }
+        long_string::common_margin(self.text, string)
     }
 }
 

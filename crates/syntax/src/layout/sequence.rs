@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Line, Printer};
+use super::printer::{Line, Printer};
 
 /// A longer key does not push the values of its neighbours to the right.
 const WIDEST_ALIGNED_KEY: usize = 48;

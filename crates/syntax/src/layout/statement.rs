@@ -1,8 +1,8 @@
 //! Statements and blocks.
 
-use super::Printer;
+use super::printer::Printer;
 use super::sequence::{Brackets, Commas, Item, Sequence, Shape};
-use crate::ast::{Block, Each, Expr, Name, Qualified, Resource, State, Statement, StatementKind};
+use crate::ast::{Block, Expr, Name, Resource, State, Statement, StatementKind};
 use crate::lines::skip_gap;
 
 impl Printer<'_> {
@@ -67,34 +67,6 @@ impl Printer<'_> {
         self.expression(value);
     }
 
-    pub(super) fn each(&mut self, each: &Each) {
-        self.write("for ");
-        each.key
-            .iter()
-            .for_each(|key| self.write(&format!("{}, ", key.text)));
-        self.write(&format!("{} in ", each.item.text));
-        self.expression(&each.over);
-    }
-
-    /// The `else` after the brace that ends at `offset`: on the same line, unless a comment comes between.
-    pub(super) fn else_after(&mut self, offset: usize, level: usize) {
-        let keyword = skip_gap(self.text, offset);
-        if self.has_comment_before(keyword) {
-            self.comments_before(keyword, level);
-            self.new_line(level);
-        } else {
-            self.write(" ");
-        }
-        self.write("else ");
-    }
-
-    /// One space, however many have been written.
-    pub(super) fn space(&mut self) {
-        if !self.out.ends_with(' ') {
-            self.write(" ");
-        }
-    }
-
     fn block(&mut self, block: &Block, shape: Option<Shape>) {
         let items = block
             .statements
@@ -112,13 +84,6 @@ impl Printer<'_> {
                 this.statement(&block.statements[index]);
             },
         );
-    }
-
-    pub(super) fn qualified(&mut self, name: &Qualified) {
-        name.module
-            .iter()
-            .for_each(|module| self.write(&format!("{}.", module.text)));
-        self.write(&name.name.text);
     }
 
     fn resource(&mut self, resource: &Resource) {

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::Printer;
+use super::printer::Printer;
 use super::sequence::{Brackets, Commas, Item, Sequence};
-use crate::ast::{Parameter, TypeArgument, TypeExpr, TypeKind};
+use crate::ast::{Parameter, Qualified, TypeArgument, TypeExpr, TypeKind};
 
 impl Printer<'_> {
     pub(super) fn parameters(
@@ -57,6 +57,13 @@ impl Printer<'_> {
                 }
             }
         }
+    }
+
+    pub(super) fn qualified(&mut self, name: &Qualified) {
+        name.module
+            .iter()
+            .for_each(|module| self.write(&format!("{}.", module.text)));
+        self.write(&name.name.text);
     }
 
     /// The tree keeps no parentheses around types, so they are written where they are needed.

@@ -2,15 +2,16 @@
 
 use kst_core::Diagnostic;
 
-use super::{Finding, Scene, habit};
+use super::context::{Context, Finding};
+use super::habit;
 use crate::lines;
 use crate::tree::{Node, Rule};
 
 /// How many lines below an open string its closing quote is looked for.
 const LONGEST_RUNAWAY: usize = 40;
 
-pub fn bad_number(scene: &Scene, number: Node) -> Finding {
-    let line = scene.rest_of_line(number.start);
+pub fn bad_number(context: &Context, number: Node) -> Finding {
+    let line = context.rest_of_line(number.start);
     let text = line
         .split([' ', '\t', ',', ')', ']', '}'])
         .next()
@@ -57,7 +58,7 @@ pub fn bad_number(scene: &Scene, number: Node) -> Finding {
             unit_help(digits, unit, quoted),
         ),
     };
-    let span = scene.span(number.start..number.start + text.len());
+    let span = context.span(number.start..number.start + text.len());
     Diagnostic::error(message).label(span, "").help(help).into()
 }
 
@@ -79,10 +80,10 @@ fn unit_help(digits: &str, unit: &str, quoted: String) -> String {
     format!("write `{count}{meant}`; the units are `ms`, `s`, `m`, `h` and `d`")
 }
 
-pub fn bad_escape(scene: &Scene, backslash: usize) -> Diagnostic {
-    let Some(letter) = scene.rest_of_line(backslash + 1).chars().next() else {
+pub fn bad_escape(context: &Context, backslash: usize) -> Diagnostic {
+    let Some(letter) = context.rest_of_line(backslash + 1).chars().next() else {
         return Diagnostic::error("a backslash cannot end a line of a string")
-            .label(scene.span(backslash..backslash + 1), "escapes nothing")
+            .label(context.span(backslash..backslash + 1), "escapes nothing")
             .help("write `\\\\` for a backslash, or use a raw string, `'''…'''`, in which it has no meaning");
     };
     let help = match letter {
@@ -94,28 +95,32 @@ pub fn bad_escape(scene: &Scene, backslash: usize) -> Diagnostic {
         ),
     };
     Diagnostic::error(format!("`\\{letter}` is not a valid escape"))
-        .label(scene.span(backslash..backslash + 1 + letter.len_utf8()), "")
+        .label(
+            context.span(backslash..backslash + 1 + letter.len_utf8()),
+            "",
+        )
         .help(help)
 }
 
-pub fn unterminated(scene: &Scene, string: Node) -> Finding {
+pub fn unterminated(context: &Context, string: Node) -> Finding {
     let quotes = string.rule.quotes().unwrap_or("\"");
-    let opening = scene.span(string.start..string.start + quotes.len());
+    let opening = context.span(string.start..string.start + quotes.len());
     let error = Diagnostic::error("this string is never closed").label(opening, "it starts here");
-    let line = scene.rest_of_line(string.start);
+    let line = context.rest_of_line(string.start);
     let mut finding = Finding {
         diagnostic: error.clone(),
         reach: string.end,
-        upsets_braces: line.contains(['{', '}']),
+        unbalances_braces: line.contains(['{', '}']),
     };
     finding.diagnostic = if quotes.len() > 1 {
-        (finding.reach, finding.upsets_braces) = (usize::MAX, true);
+        (finding.reach, finding.unbalances_braces) = (usize::MAX, true);
         error.help(format!("end it with `{quotes}`"))
-    } else if let Some(end) = closed_on_a_later_line(scene, string, quotes) {
-        (finding.reach, finding.upsets_braces) = (lines::around(scene.source, end).end + 1, true);
+    } else if let Some(end) = closed_on_a_later_line(context, string, quotes) {
+        (finding.reach, finding.unbalances_braces) =
+            (lines::around(context.source, end).end + 1, true);
         Diagnostic::error(format!("a string in `{quotes}` cannot span lines"))
             .label(opening, "it starts here")
-            .label(scene.span(end..end + 1), "and probably ends here")
+            .label(context.span(end..end + 1), "and probably ends here")
             .help(format!("use `{0}{0}{0}` at both ends", quotes))
     } else if line.ends_with("\\\"") {
         error.help("`\\\"` is a quote inside the string; write `\\\\` for a backslash at its end")
@@ -123,14 +128,14 @@ pub fn unterminated(scene: &Scene, string: Node) -> Finding {
         error.help(format!("add `{quotes}` at its end, on the same line"))
     };
     if line.ends_with('{') {
-        scene.take_in_indented_lines(&mut finding, string.start);
+        context.extend_over_indented_lines(&mut finding, string.start);
     }
     finding
 }
 
 /// The next quote, if it looks like the end of a string rather than the start of one.
-fn closed_on_a_later_line(scene: &Scene, string: Node, quote: &str) -> Option<usize> {
-    let mut below = lines::after(scene.source, string.end).take(LONGEST_RUNAWAY);
+fn closed_on_a_later_line(context: &Context, string: Node, quote: &str) -> Option<usize> {
+    let mut below = lines::after(context.source, string.end).take(LONGEST_RUNAWAY);
     let (start, line) = below.find(|(_, line)| line.contains(quote))?;
     let (before, after) = line.split_once(quote)?;
     after
@@ -140,16 +145,16 @@ fn closed_on_a_later_line(scene: &Scene, string: Node, quote: &str) -> Option<us
         .then_some(start + before.len())
 }
 
-pub fn bad_interpolation(scene: &Scene, interpolation: Node, mark: Node) -> Finding {
+pub fn bad_interpolation(context: &Context, interpolation: Node, mark: Node) -> Finding {
     const LITERAL: &str =
         "for a literal `${`, as in a shell script, write `\\${` or use single quotes";
-    let at = mark.start + lines::margin(&scene.text[mark.start..]).len();
-    let opening = scene.span(interpolation.start..interpolation.start + 2);
-    let diagnostic = if !scene.text[interpolation.range()].ends_with('}') {
+    let at = mark.start + lines::margin(&context.text[mark.start..]).len();
+    let opening = context.span(interpolation.start..interpolation.start + 2);
+    let diagnostic = if !context.text[interpolation.range()].ends_with('}') {
         Diagnostic::error("this `${` is never closed")
             .label(opening, "opened here")
             .help(format!("add `}}`; {LITERAL}"))
-    } else if let Some(finding) = habit::near(scene, at) {
+    } else if let Some(finding) = habit::near(context, at) {
         finding.diagnostic
     } else {
         let what = if mark.rule == Rule::no_value {
@@ -159,10 +164,10 @@ pub fn bad_interpolation(scene: &Scene, interpolation: Node, mark: Node) -> Find
         };
         Diagnostic::error(format!(
             "expected {what} in `${{…}}`, found {}",
-            scene.found(at).replace("the end of the line", "`#`")
+            context.found(at).replace("the end of the line", "`#`")
         ))
         .label(
-            scene.span(interpolation.range()),
+            context.span(interpolation.range()),
             "this is read as a kst expression",
         )
         .help(LITERAL)
@@ -170,6 +175,6 @@ pub fn bad_interpolation(scene: &Scene, interpolation: Node, mark: Node) -> Find
     Finding {
         diagnostic,
         reach: 0,
-        upsets_braces: true,
+        unbalances_braces: true,
     }
 }

@@ -3,21 +3,24 @@
 use kst_core::limits::NESTING;
 use kst_core::{Diagnostic, Span};
 
-use super::{Finding, Scene, habit};
+use super::context::{Context, Finding};
+use super::habit;
 use crate::ast::{Expr, ExprKind};
 use crate::tree::Node;
 
-pub fn too_deep(scene: &Scene, mark: Node) -> Finding {
-    let opener = scene.text.floor_char_boundary(mark.start.saturating_sub(1));
+pub fn too_deep(context: &Context, mark: Node) -> Finding {
+    let opener = context
+        .text
+        .floor_char_boundary(mark.start.saturating_sub(1));
     let diagnostic = Diagnostic::error(format!(
         "brackets and blocks are nested more than {NESTING} deep"
     ))
-    .label(scene.span(opener..mark.start), "one level too many")
+    .label(context.span(opener..mark.start), "one level too many")
     .help("give the inner parts names with `let`, or move them into a state");
     Finding {
         diagnostic,
         reach: usize::MAX,
-        upsets_braces: true,
+        unbalances_braces: true,
     }
 }
 
@@ -27,49 +30,49 @@ pub fn too_tall(span: Span) -> Diagnostic {
         .help("give parts of it names with `let`; for a long chain of `+`, use `join` or `flatten` on a list")
 }
 
-pub fn reserved_name(scene: &Scene, word: Node) -> Diagnostic {
+pub fn reserved_name(context: &Context, word: Node) -> Diagnostic {
     Diagnostic::error(format!(
         "expected a name, found the keyword `{}`",
-        scene.token(word.start)
+        context.token(word.start)
     ))
-    .label(scene.span(word.range()), "cannot be used as a name")
+    .label(context.span(word.range()), "cannot be used as a name")
     .help("choose another name")
 }
 
-pub fn computed_import(scene: &Scene, path: Node) -> Diagnostic {
+pub fn computed_import(context: &Context, path: Node) -> Diagnostic {
     Diagnostic::error("the path of an import cannot be computed")
-        .label(scene.span(path.range()), "has `${…}` in it")
+        .label(context.span(path.range()), "has `${…}` in it")
         .help("import each file by its own path, and choose between their states with `if`")
 }
 
-pub fn chained_comparison(scene: &Scene, operator: Node) -> Diagnostic {
+pub fn chained_comparison(context: &Context, operator: Node) -> Diagnostic {
     Diagnostic::error("comparisons cannot be chained")
         .label(
-            scene.span(operator.range()),
+            context.span(operator.range()),
             "this would compare the bool on its left",
         )
         .help("join two comparisons: `low < x && x < high`")
 }
 
-pub fn crowded_comprehension(scene: &Scene, clause: Node) -> Diagnostic {
+pub fn crowded_comprehension(context: &Context, clause: Node) -> Diagnostic {
     Diagnostic::error("a map with `for` has exactly one entry")
-        .label(scene.token_span(clause.start), "this map has others")
+        .label(context.token_span(clause.start), "this map has others")
         .help("build two maps and join them: `merge({ a = 1 }, { \"${k}\" = v for k, v in m })`")
 }
 
-pub fn not_a_function(scene: &Scene, callee: &Expr, arguments: Node) -> Diagnostic {
+pub fn not_a_function(context: &Context, callee: &Expr, arguments: Node) -> Diagnostic {
     let ExprKind::Field { of, name } = &callee.kind else {
         return Diagnostic::error("only a function can be called")
             .label(
-                scene.token_span(arguments.start),
+                context.token_span(arguments.start),
                 "what comes before this is not the name of a function",
             )
             .help("put an operator or a comma before the `(`");
     };
-    let subject = Some(&scene.text[of.span.range()])
+    let subject = Some(&context.text[of.span.range()])
         .filter(|text| text.len() <= 40)
         .unwrap_or("value");
-    let name_text = &scene.text[name.span.range()];
+    let name_text = &context.text[name.span.range()];
     let help = match (name_text, arguments.children.peek()) {
         ("items" | "iteritems", _) => {
             format!("loop over the map itself: `for key, value in {subject}`")
@@ -83,10 +86,10 @@ pub fn not_a_function(scene: &Scene, callee: &Expr, arguments: Node) -> Diagnost
         .help(help)
 }
 
-pub fn bad_field(scene: &Scene, field: Node) -> Finding {
-    habit::near(scene, field.start).unwrap_or_else(|| {
+pub fn bad_field(context: &Context, field: Node) -> Finding {
+    habit::near(context, field.start).unwrap_or_else(|| {
         let after = field.start + 1;
-        let (help, label) = match scene.token(after) {
+        let (help, label) = match context.token(after) {
             digits if digits.starts_with(|c: char| c.is_ascii_digit()) => (
                 format!("index a list with `[{digits}]`, or a map with `[\"{digits}\"]`"),
                 "not a name",
@@ -98,9 +101,9 @@ pub fn bad_field(scene: &Scene, field: Node) -> Finding {
         };
         Diagnostic::error(format!(
             "expected the name of a field after `.`, found {}",
-            scene.found(after)
+            context.found(after)
         ))
-        .label(scene.span(field.range()), label)
+        .label(context.span(field.range()), label)
         .help(help)
         .into()
     })

@@ -2,6 +2,7 @@
 //!
 //! Habits are consulted only where the grammar has found a mistake, so a pattern need not rule out valid text.
 
+mod definition;
 mod openings;
 mod values;
 
@@ -10,59 +11,12 @@ use std::sync::LazyLock;
 use kst_core::Diagnostic;
 use regex::bytes::{Captures, Regex, RegexBuilder};
 
-use super::{Finding, LONGEST_LOOK, Place, Scene};
+use super::context::{Context, Finding, LONGEST_LOOK};
 use crate::lines;
+use definition::{Extent, Habit};
 
 /// In the patterns of [`values`], the place where the grammar stopped.
 const CARET: &str = "‸";
-
-const NO_ARROWS: &str = "order is not written with arrows";
-const AS_REQUIRES: &str = "give the later resource `requires = [file[\"/path\"]]`, or `restart_on` if it is a service that should react";
-
-struct Habit {
-    /// Group 1 is underlined. `<1>`, `<2>` and so on in the message and the help stand for the groups.
-    pattern: &'static str,
-    message: &'static str,
-    help: &'static str,
-    places: &'static [Place],
-    extent: Extent,
-}
-
-/// How much text one slip into a habit usually covers.
-#[derive(Clone, Copy)]
-enum Extent {
-    Line,
-    /// The lines of YAML that follow.
-    Yaml,
-    /// Up to the line that is group 2.
-    Heredoc,
-}
-
-const fn habit(pattern: &'static str, message: &'static str, help: &'static str) -> Habit {
-    let places = &[
-        Place::Statement,
-        Place::Attribute,
-        Place::Entry,
-        Place::Parameter,
-    ];
-    Habit {
-        pattern,
-        message,
-        help,
-        places,
-        extent: Extent::Line,
-    }
-}
-
-impl Habit {
-    const fn only(self, places: &'static [Place]) -> Self {
-        Self { places, ..self }
-    }
-
-    const fn covering(self, extent: Extent) -> Self {
-        Self { extent, ..self }
-    }
-}
 
 type Table = LazyLock<Vec<(Regex, &'static Habit)>>;
 
@@ -83,55 +37,55 @@ fn compiled(habits: &'static [Habit]) -> Vec<(Regex, &'static Habit)> {
 }
 
 /// The habit behind a mistake at `at`, judged by how its unit opens or else by the text around it.
-pub fn recognise(scene: &Scene, at: usize) -> Option<Finding> {
-    let on_first_line = scene.source.line(scene.unit.start) == scene.source.line(at);
+pub fn recognise(context: &Context, at: usize) -> Option<Finding> {
+    let on_first_line = context.source.line(context.unit.start) == context.source.line(at);
     on_first_line
-        .then(|| opening(scene))
+        .then(|| opening(context))
         .flatten()
-        .or_else(|| near(scene, at))
+        .or_else(|| near(context, at))
 }
 
 /// The habit that the start of the unit shows.
-pub fn opening(scene: &Scene) -> Option<Finding> {
+pub fn opening(context: &Context) -> Option<Finding> {
     first_fit(
-        scene,
+        context,
         &OPENINGS,
-        scene.rest_of_line(scene.unit.start),
-        scene.unit.start,
+        context.rest_of_line(context.unit.start),
+        context.unit.start,
     )
 }
 
 /// The habit that the text around `at` shows.
-pub fn near(scene: &Scene, at: usize) -> Option<Finding> {
-    let earliest = lines::around(scene.source, at)
+pub fn near(context: &Context, at: usize) -> Option<Finding> {
+    let earliest = lines::around(context.source, at)
         .start
         .max(at.saturating_sub(LONGEST_LOOK));
-    let start = scene.text.floor_char_boundary(earliest.min(at));
+    let start = context.text.floor_char_boundary(earliest.min(at));
     let line = format!(
         "{}{CARET}{}",
-        &scene.text[start..at],
-        scene.rest_of_line(at)
+        &context.text[start..at],
+        context.rest_of_line(at)
     );
     // The user's own caret would be mistaken for ours.
-    (line.matches(CARET).count() == 1).then(|| first_fit(scene, &VALUES, &line, start))?
+    (line.matches(CARET).count() == 1).then(|| first_fit(context, &VALUES, &line, start))?
 }
 
-fn first_fit(scene: &Scene, table: &Table, line: &str, line_start: usize) -> Option<Finding> {
+fn first_fit(context: &Context, table: &Table, line: &str, line_start: usize) -> Option<Finding> {
     let mut candidates = table
         .iter()
-        .filter(|(_, habit)| habit.places.contains(&scene.unit.place));
+        .filter(|(_, habit)| habit.places.contains(&context.unit.place));
     let (groups, habit) =
         candidates.find_map(|(regex, habit)| Some((regex.captures(line.as_bytes())?, habit)))?;
     let in_source = |offset: usize| {
         let past_caret = line.find(CARET).is_some_and(|caret| caret < offset);
-        scene.text.ceil_char_boundary(
+        context.text.ceil_char_boundary(
             line_start + offset.saturating_sub(if past_caret { CARET.len() } else { 0 }),
         )
     };
     let underlined = groups
         .get(1)
         .map(|group| in_source(group.start())..in_source(group.end()))?;
-    let mut below = lines::after(scene.source, underlined.start);
+    let mut below = lines::after(context.source, underlined.start);
     let last_line = match habit.extent {
         Extent::Line => None,
         Extent::Yaml => below.take_while(|(_, line)| could_be_yaml(line)).last(),
@@ -141,13 +95,13 @@ fn first_fit(scene: &Scene, table: &Table, line: &str, line_start: usize) -> Opt
         }
     };
     let diagnostic = Diagnostic::error(filled(habit.message, &groups))
-        .label(scene.span(underlined), "")
+        .label(context.span(underlined), "")
         .help(filled(habit.help, &groups));
     let reach = last_line.map_or(0, |(start, line)| start + line.len() + 1);
     Some(Finding {
         diagnostic,
         reach,
-        upsets_braces: last_line.is_some(),
+        unbalances_braces: last_line.is_some(),
     })
 }
 

@@ -1,8 +1,8 @@
 //! Habits that show in how a statement, attribute, entry or parameter opens. The first that fits is reported.
 
-use super::Extent::Yaml;
-use super::{AS_REQUIRES, Habit, NO_ARROWS, habit};
-use crate::mistake::Place::{Attribute, Entry, Parameter, Statement};
+use super::definition::Extent::Yaml;
+use super::definition::{AS_REQUIRES, Habit, NO_ARROWS, habit};
+use crate::mistake::context::Place::{Attribute, Entry, Parameter, Statement};
 
 const NOT_YAML: &str = "this looks like YAML, but states are written in kst's own language";
 const AS_RESOURCE: &str =

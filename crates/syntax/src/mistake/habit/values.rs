@@ -1,8 +1,8 @@
 //! Habits that show in the text around the place where the grammar stopped, `‸`. The first that fits is reported.
 
-use super::Extent::Heredoc;
-use super::{AS_REQUIRES, Habit, NO_ARROWS, habit};
-use crate::mistake::Place::{Attribute, Entry, Parameter, Statement};
+use super::definition::Extent::Heredoc;
+use super::definition::{AS_REQUIRES, Habit, NO_ARROWS, habit};
+use crate::mistake::context::Place::{Attribute, Entry, Parameter, Statement};
 
 const IF_ELSE: &str = "write `if condition { this } else { that }`";
 const ONE_NAME: &str = "a resource has one name, not a list of them";
