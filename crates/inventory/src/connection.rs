@@ -2,11 +2,10 @@
 
 use std::fmt;
 
+use kst_core::Diagnostic;
 use kst_core::value::Value;
-use kst_core::{Diagnostic, HostName};
 use kst_data::Node;
 
-use super::Inventory;
 use super::address::{Address, Login, is_user, parse_port};
 use super::roster::Host;
 
@@ -70,37 +69,40 @@ pub const VARIABLES: [&[&str]; 10] = [
     CONNECTION,
 ];
 
-impl Inventory {
-    pub fn connection(&self, name: &HostName) -> Result<Connection, Diagnostic> {
-        let settings = self.settings(name)?;
-        let escalate = settings
-            .read(BECOME, "true or false", truth)?
-            .unwrap_or(false);
+/// A host with its variables.
+pub struct Settings<'a> {
+    pub host: &'a Host,
+    pub vars: Node,
+}
+
+impl Settings<'_> {
+    pub fn connection(&self) -> Result<Connection, Diagnostic> {
+        let escalate = self.read(BECOME, "true or false", truth)?.unwrap_or(false);
         if escalate {
             let is_root = |user: &str| (user == "root").then_some(());
-            settings.read(
+            self.read(
                 BECOME_USER,
                 "root, since kst becomes no other user",
                 is_root,
             )?;
             let is_sudo = |method: &str| (plugin(method) == "sudo").then_some(());
-            settings.read(
+            self.read(
                 BECOME_METHOD,
                 "sudo, since kst has no other method",
                 is_sudo,
             )?;
         }
         // Without `ansible_become` it only serves `--sudo`, where sudo itself reports a password that is missing.
-        let password = settings.read(BECOME_PASSWORD, "a string", |text| Some(text.to_owned()));
+        let password = self.read(BECOME_PASSWORD, "a string", |text| Some(text.to_owned()));
         let sudo_password = if escalate {
             password?
         } else {
             password.unwrap_or_default()
         };
-        let transport = if settings.is_local()? {
+        let transport = if self.is_local()? {
             Transport::Local
         } else {
-            settings.ssh()?
+            self.ssh()?
         };
         Ok(Connection {
             transport,
@@ -109,16 +111,15 @@ impl Inventory {
         })
     }
 
-    pub(super) fn find_address(&self, name: &HostName) -> Result<Value, Diagnostic> {
-        let settings = self.settings(name)?;
-        let address = Value::from(match settings.find(HOST) {
-            None if settings.is_this_machine() => "localhost".to_owned(),
-            None => settings
+    pub fn address(&self) -> Result<Value, Diagnostic> {
+        let address = Value::from(match self.find(HOST) {
+            None if self.is_this_machine() => "localhost".to_owned(),
+            None => self
                 .destination()
-                .map_or_else(|_| settings.host.name.to_string(), |address| address.host),
-            Some(_) => settings.destination()?.host,
+                .map_or_else(|_| self.host.name.to_string(), |address| address.host),
+            Some(_) => self.destination()?.host,
         });
-        let is_secret = settings
+        let is_secret = self
             .find(HOST)
             .is_some_and(|(_, node)| node.value.holds_secret());
         Ok(if is_secret {
@@ -128,20 +129,6 @@ impl Inventory {
         })
     }
 
-    fn settings(&self, name: &HostName) -> Result<Settings<'_>, Diagnostic> {
-        Ok(Settings {
-            host: self.roster.host(name)?,
-            vars: self.explain(name)?,
-        })
-    }
-}
-
-struct Settings<'a> {
-    host: &'a Host,
-    vars: Node,
-}
-
-impl Settings<'_> {
     fn find<'n>(&self, names: &[&'n str]) -> Option<(&'n str, &Node)> {
         let entries = self.vars.entries()?;
         names.iter().find_map(|name| {

@@ -23,11 +23,11 @@ pub struct Files {
     keyring: Arc<Keyring>,
     /// On the command line. These alone may be pipes.
     named: Vec<PathBuf>,
-    doubts: Mutex<Doubts>,
+    collected: Mutex<Warnings>,
 }
 
 #[derive(Debug, Default)]
-struct Doubts {
+struct Warnings {
     warnings: IndexSet<Diagnostic>,
     worded_bools: Vec<Span>,
 }
@@ -43,7 +43,7 @@ impl Files {
             sources,
             keyring,
             named,
-            doubts: Mutex::default(),
+            collected: Mutex::default(),
         }
     }
 
@@ -125,35 +125,39 @@ impl Files {
     pub fn parse<T>(&self, text: &Text, dialect: Dialect, parse: impl FnOnce(&Reader) -> T) -> T {
         let reader = Reader::new(&text.source, dialect).with_secrets(&self.keyring, text.secrecy);
         let parsed = parse(&reader);
-        self.doubts()
+        self.collected()
             .worded_bools
             .extend(reader.into_worded_bools());
         parsed
     }
 
     pub fn warn(&self, warning: Diagnostic) {
-        self.doubts().warnings.insert(warning);
+        self.collected().warnings.insert(warning);
     }
 
     pub fn warnings(&self) -> Vec<Diagnostic> {
-        let doubts = self.doubts();
+        let collected = self.collected();
         let place = |span: &&Span| (self.sources.get(span.file).path.clone(), span.start);
-        let words = doubts.worded_bools.iter().min_by_key(place).map(|first| {
-            let label = match doubts.worded_bools.len() {
-                1 => "here".to_owned(),
-                count => format!("here, and in {} more of the values read", count - 1),
-            };
-            Diagnostic::warning(
-                "an unquoted yes, no, on or off is read as a bool, as Ansible reads it",
-            )
-            .label(*first, label)
-            .help("write true or false, or put the word in quotes if it is meant as a string")
-        });
-        doubts.warnings.iter().cloned().chain(words).collect()
+        let words = collected
+            .worded_bools
+            .iter()
+            .min_by_key(place)
+            .map(|first| {
+                let label = match collected.worded_bools.len() {
+                    1 => "here".to_owned(),
+                    count => format!("here, and in {} more of the values read", count - 1),
+                };
+                Diagnostic::warning(
+                    "an unquoted yes, no, on or off is read as a bool, as Ansible reads it",
+                )
+                .label(*first, label)
+                .help("write true or false, or put the word in quotes if it is meant as a string")
+            });
+        collected.warnings.iter().cloned().chain(words).collect()
     }
 
-    fn doubts(&self) -> MutexGuard<'_, Doubts> {
-        locked(&self.doubts)
+    fn collected(&self) -> MutexGuard<'_, Warnings> {
+        locked(&self.collected)
     }
 }
 

@@ -139,10 +139,10 @@ enum Subscript {
 }
 
 fn subscript(term: &str) -> Option<(&str, Subscript)> {
-    let (name, inner) = term
-        .strip_suffix(']')
-        .filter(|_| !term.starts_with('~'))?
-        .rsplit_once('[')?;
+    if term.starts_with('~') {
+        return None;
+    }
+    let (name, inner) = term.strip_suffix(']')?.rsplit_once('[')?;
     let subscript = match (inner.strip_prefix('-'), inner.split_once([':', '-'])) {
         (Some(back), _) => Subscript::FromEnd(back.parse().ok()?),
         (None, Some((first, ""))) => Subscript::Range(first.parse().ok()?, usize::MAX),

@@ -196,10 +196,8 @@ impl Roster {
             for child in self.groups[parent].children.clone() {
                 let group = &mut self.groups[child];
                 group.depth = group.depth.max(depth);
-                if let Some(span) = group
-                    .parents
-                    .get(&parent)
-                    .filter(|_| depth > limits::NESTING)
+                if depth > limits::NESTING
+                    && let Some(span) = group.parents.get(&parent)
                 {
                     let message = format!(
                         "groups are nested deeper than the limit of {}",

@@ -87,12 +87,12 @@ impl Inventory {
             || (written.contains(',') && !terms.iter().any(|term| is_filter(term)));
         let (mut known, mut direct) = (Hosts::new(), Vec::new());
         for term in terms.iter().filter(|term| !is_filter(term)) {
-            match Address::parse(term).filter(|_| may_be_direct && !self.roster.knows(term)) {
-                Some(address) => {
+            match Address::parse(term) {
+                Some(address) if may_be_direct && !self.roster.knows(term) => {
                     refuse_other_tools_argument(term)?;
-                    direct.push((*term, self.vetted(address)?));
+                    direct.push((*term, self.checked(address)?));
                 }
-                None => known.extend(self.roster.matching(term)?),
+                _ => known.extend(self.roster.matching(term)?),
             }
         }
         let known = self.roster.filter(known, terms)?;
@@ -103,7 +103,7 @@ impl Inventory {
         }
     }
 
-    fn vetted(&self, address: Address) -> Result<Address, Diagnostic> {
+    fn checked(&self, address: Address) -> Result<Address, Diagnostic> {
         let host = &*address.host;
         if self.roster.groups.contains_key(host)
             && !self.roster.hosts.contains_key(&HostName::new(host))
@@ -136,8 +136,7 @@ impl Inventory {
         if id == self.roster.hosts.len() {
             let host = self.roster.add_host(name, UNGROUPED)?;
             (host.name, host.is_listed) = (address.host.as_str().into(), false);
-            self.members.take();
-            self.groups.take();
+            self.forget_lists();
         }
         self.roster.hosts[id].login = address.login.clone();
         Ok(id)

@@ -7,11 +7,14 @@ use indexmap::IndexMap;
 use kst_core::{Diagnostic, Span};
 use kst_data::{Entries, Entry, Node, Reader};
 
+use super::python;
 use super::range::add_hosts;
-use super::{MOST_ERRORS, python};
 use crate::address::{is_ipv6, split_port};
 use crate::files::Files;
 use crate::roster::{GroupId, Roster, UNGROUPED};
+
+/// After this many, more errors only bury the first.
+const MOST_ERRORS: usize = 20;
 
 #[derive(Clone, Copy)]
 enum Section {

@@ -20,8 +20,6 @@ pub const DEFAULT_NAMES: [&str; 4] = [
     "inventory.yml",
     "inventory",
 ];
-/// After this many, more errors only bury the first.
-const MOST_ERRORS: usize = 20;
 
 /// The inventories that were named, or else the project's own.
 pub fn locate(options: &Options) -> Result<Vec<PathBuf>, Diagnostic> {

@@ -12,7 +12,8 @@ pub fn literal(reader: &Reader, text: &str, span: Span) -> Option<Node> {
         rest: text,
         is_too_deep: false,
     };
-    let node = parser.tuple(0).filter(|_| parser.is_at_end());
+    let node = parser.tuple(0);
+    let node = if parser.is_at_end() { node } else { None };
     if parser.is_too_deep {
         Some(Node::scalar(
             span,
@@ -202,9 +203,11 @@ fn number(word: &str) -> Option<Value> {
     let digits = unsigned.replace('_', "").to_lowercase();
     let sign = if word.starts_with('-') { "-" } else { "" };
     let int = |digits: &str, radix| {
-        let number = i64::from_str_radix(&format!("{sign}{digits}"), radix).ok();
-        number
-            .filter(|_| !digits.starts_with(['+', '-']))
+        if digits.starts_with(['+', '-']) {
+            return None;
+        }
+        i64::from_str_radix(&format!("{sign}{digits}"), radix)
+            .ok()
             .map(Value::Int)
     };
     match digits.split_at_checked(2) {

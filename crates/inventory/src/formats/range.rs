@@ -99,7 +99,13 @@ impl Range {
             .ok()
             .filter(|step| *step > 0)
             .ok_or_else(|| invalid("its step must be 1 or more"))?;
-        let letter = |text: &str| LETTERS.find(text).filter(|_| text.len() == 1);
+        let letter = |text: &str| {
+            if text.len() == 1 {
+                LETTERS.find(text)
+            } else {
+                None
+            }
+        };
         let width = if first.len() > 1 && first.starts_with('0') {
             first.len()
         } else {
