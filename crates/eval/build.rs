@@ -1,4 +1,4 @@
-//! Lists every file under `stdlib/`, for `src/program/place.rs` to include.
+//! Lists every file under `stdlib/`, for `src/place.rs` to include.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};

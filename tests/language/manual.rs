@@ -1,10 +1,10 @@
-//! Every example of `docs/language.md` runs, and its table of functions is the real one.
+//! Every example of `docs/reference/language.md` runs, and its table of functions is the real one.
 
 use kst_testkit::assert_has;
 
 use crate::site::Site;
 
-const MANUAL: &str = include_str!("../../docs/language.md");
+const MANUAL: &str = include_str!("../../docs/reference/language.md");
 
 /// The language and the text of each fenced block.
 fn blocks() -> impl Iterator<Item = (&'static str, &'static str)> {

@@ -1,22 +1,32 @@
 //! From syntax trees to one host's catalog. Reads the user's files; knows no host and no particular kind.
 //!
-//! [`Program`] loads the files once. `walk` goes through them: once with no host, to check every branch, and then for
-//! each host. `compute`, `functions` and `template` make the values.
+//! Each module uses only those before it:
+//!
+//! - `compute`, `functions`, `template` and `operation` make values from values.
+//! - `load` reads the files once, and lists what each defines.
+//! - `walk` goes through them: once with no host, to check every branch, and then for each host.
+//! - [`Program`] is the way in.
 
 mod compute;
 mod fleet;
 mod functions;
 mod hints;
+mod host_data;
+mod load;
+mod operation;
+mod place;
 mod program;
-mod surroundings;
 mod template;
+mod variables;
 mod walk;
 
 pub use fleet::{Fleet, Member};
 pub use functions::{Function, functions};
-pub use program::{
-    Alias, Context, DefinedState, Evaluation, Global, Import, Module, ModuleId, Program, Unsaved,
-    VariablesRead, standard_alias, standard_modules, standard_text,
+pub use host_data::{BUILTINS, facts_type};
+pub use load::{
+    Alias, Context, DefinedState, Global, Import, Module, ModuleId, TYPE_NAMES, Unsaved,
 };
-pub use surroundings::{BUILTINS, facts_type};
-pub use walk::TYPE_NAMES;
+pub use place::{standard_alias, standard_modules, standard_text};
+pub use program::Program;
+pub use variables::VariablesRead;
+pub use walk::Evaluation;

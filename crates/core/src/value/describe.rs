@@ -2,22 +2,13 @@
 
 use std::fmt;
 
+use super::shape::alternatives;
 use super::{Type, Value};
 use crate::{duration, without_credentials};
 
 const LONGEST_QUOTE: usize = 60;
 /// How much of a string is searched for a URL's credentials that start inside the quote.
 const LONGEST_SEARCH: usize = 8192;
-
-/// `a, b or c`.
-pub(super) fn alternatives(mut choices: Vec<String>) -> String {
-    let last = choices.pop().unwrap_or_default();
-    if choices.is_empty() {
-        last
-    } else {
-        format!("{} or {last}", choices.join(", "))
-    }
-}
 
 /// Credentials go first: once the `@` is cut off, they can no longer be recognised.
 fn quoted(text: &str) -> String {

@@ -1,4 +1,6 @@
 //! The values of the language and their types. Knows neither syntax nor any kind of resource.
+//!
+//! A value can hold a type and a type a value, so both are defined here. The other files add methods to them.
 
 pub mod conform;
 mod describe;
@@ -7,6 +9,7 @@ mod shape;
 mod ty;
 mod unknown;
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,8 +17,6 @@ use indexmap::IndexMap;
 
 pub use pattern::{regex, whole_regex};
 pub use shape::Shapes;
-pub use ty::{RecordField, Type};
-pub use unknown::{Deferred, FieldRef, Unknown};
 
 use crate::{Diagnostic, HostName, ResourceRef};
 
@@ -46,10 +47,99 @@ pub enum Value {
 #[derive(Clone, PartialEq)]
 pub struct Secret(Arc<Value>);
 
-impl std::fmt::Debug for Secret {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(Value::HIDDEN)
     }
+}
+
+/// The type of an attribute, a field or a parameter of a state.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Type {
+    Any,
+    String,
+    Bool,
+    Duration,
+    /// An absolute path on a host.
+    Path,
+    /// A path on the controller, relative to the file that names it. Whoever takes it gets it resolved.
+    SourcePath,
+    Url,
+    Ip,
+    Cidr,
+    Port,
+    Mode,
+    /// A string that is secret from here on.
+    Secret,
+    /// A host of the inventory.
+    Host,
+    /// Both bounds are included.
+    Int {
+        min: i64,
+        max: i64,
+    },
+    Enum(Arc<[Arc<str>]>),
+    /// A string that the whole regular expression fits.
+    Pattern(Arc<str>),
+    List(Arc<Type>),
+    Map(Arc<Type>),
+    Record(Arc<[RecordField]>),
+    /// A reference to a resource of this kind, or of any.
+    Ref(Option<Arc<str>>),
+    Optional(Arc<Type>),
+    Union(Arc<[Type]>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct RecordField {
+    pub name: Arc<str>,
+    pub ty: Type,
+    /// A field may be left out if it has a default or an optional type.
+    pub default: Option<Value>,
+}
+
+#[derive(Debug)]
+pub struct Unknown {
+    pub ty: Type,
+    /// How to compute it once other resources have converged. There is no way for a fact that nobody gathered,
+    /// for the result of a mistake, or for what a plan cannot know.
+    pub later: Option<Arc<dyn Deferred>>,
+}
+
+/// Nothing can be said about whether two unknown values are equal, unless they are the same computation.
+impl PartialEq for Unknown {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+/// `reference.field`: a field of a resource, or an output of a state.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct FieldRef {
+    pub resource: ResourceRef,
+    pub field: Arc<str>,
+}
+
+/// An expression that waits for fields of other resources.
+pub trait Deferred: std::any::Any + fmt::Debug + Send + Sync {
+    /// Every field that [`Self::compute`] may ask for.
+    fn fields(&self) -> &[FieldRef];
+
+    /// Of the values that the expression holds, which count towards the limits.
+    fn size(&self) -> Size;
+
+    /// The result holds an unknown value only where a field that it needs is unknown. It has been checked against
+    /// the type of the attribute that it was given to, and its paths are resolved. It may be null where the attribute
+    /// is optional, which means "not given".
+    fn compute(&self, field: &dyn Fn(&FieldRef) -> Value) -> Result<Value, Diagnostic>;
+}
+
+/// The measure of a value as if it were written out in full, its shared parts repeated.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Size {
+    pub items: usize,
+    pub bytes: usize,
+    pub depth: usize,
 }
 
 impl Value {

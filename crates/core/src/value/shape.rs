@@ -65,7 +65,7 @@ impl fmt::Display for Shapes {
         let listed = Self::NAMES
             .iter()
             .filter(|(shape, _)| self.meets(*shape) && !implied.meets(*shape));
-        f.write_str(&super::describe::alternatives(
+        f.write_str(&alternatives(
             listed.map(|(_, name)| (*name).to_owned()).collect(),
         ))
     }
@@ -142,5 +142,15 @@ impl Value {
             Self::Secret(_) => self.exposed().outline(),
             Self::Unknown(unknown) => unknown.ty.clone(),
         }
+    }
+}
+
+/// `a, b or c`.
+pub(super) fn alternatives(mut choices: Vec<String>) -> String {
+    let last = choices.pop().unwrap_or_default();
+    if choices.is_empty() {
+        last
+    } else {
+        format!("{} or {last}", choices.join(", "))
     }
 }

@@ -1,44 +1,9 @@
 //! Values whose type is known and whose content is not.
 
-use std::any::Any;
-use std::fmt;
 use std::sync::Arc;
 
-use super::{Type, Value};
-use crate::{Diagnostic, ResourceRef};
-
-#[derive(Debug)]
-pub struct Unknown {
-    pub ty: Type,
-    /// How to compute it once other resources have converged. There is no way for a fact that nobody gathered,
-    /// for the result of a mistake, or for what a plan cannot know.
-    pub later: Option<Arc<dyn Deferred>>,
-}
-
-/// Nothing can be said about whether two unknown values are equal, unless they are the same computation.
-impl PartialEq for Unknown {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self, other)
-    }
-}
-
-/// `reference.field`: a field of a resource, or an output of a state.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct FieldRef {
-    pub resource: ResourceRef,
-    pub field: Arc<str>,
-}
-
-/// An expression that waits for fields of other resources.
-pub trait Deferred: Any + fmt::Debug + Send + Sync {
-    /// Every field that [`Self::compute`] may ask for.
-    fn fields(&self) -> &[FieldRef];
-
-    /// The result holds an unknown value only where a field that it needs is unknown. It has been checked against
-    /// the type of the attribute that it was given to, and its paths are resolved. It may be null where the attribute
-    /// is optional, which means "not given".
-    fn compute(&self, field: &dyn Fn(&FieldRef) -> Value) -> Result<Value, Diagnostic>;
-}
+use super::{FieldRef, Type, Unknown, Value};
+use crate::Diagnostic;
 
 impl Value {
     pub fn unknown(ty: Type) -> Self {

@@ -4,26 +4,13 @@ use std::cmp::Ordering;
 
 use kst_core::value::Value;
 
-use super::{Later, is_blank};
-
 /// `==` on known values. A host equals its name, and the order of a map's keys does not count.
 pub fn equal(left: &Value, right: &Value) -> bool {
     alike(left.exposed(), right.exposed(), equal)
 }
 
-/// Whether two declarations say the same, as far as can be told.
-pub fn agree(left: &Value, right: &Value) -> bool {
-    if is_blank(left) || is_blank(right) {
-        return true;
-    }
-    left.is_secret() == right.is_secret()
-        && match (Later::of(left), Later::of(right)) {
-            (Some(left), Some(right)) => left.agrees_with(right),
-            _ => alike(left.exposed(), right.exposed(), agree),
-        }
-}
-
-fn alike(left: &Value, right: &Value, parts: fn(&Value, &Value) -> bool) -> bool {
+/// Compares two values at their outermost level, and what they hold with `parts`.
+pub fn alike(left: &Value, right: &Value, parts: fn(&Value, &Value) -> bool) -> bool {
     match (left, right) {
         (Value::List(left), Value::List(right)) => {
             left.len() == right.len()

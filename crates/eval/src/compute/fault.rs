@@ -29,14 +29,14 @@ pub enum Cause {
 }
 
 /// Where an operation and its operands were written.
-pub struct Site<'a> {
+pub struct Location<'a> {
     pub whole: Span,
     pub operand: &'a dyn Fn(usize) -> Option<Span>,
 }
 
-impl Site<'_> {
-    pub fn at(whole: Span) -> Site<'static> {
-        Site {
+impl Location<'_> {
+    pub fn at(whole: Span) -> Location<'static> {
+        Location {
             whole,
             operand: &|_| None,
         }
@@ -121,18 +121,18 @@ impl Fault {
         self
     }
 
-    pub fn placed(self, site: &Site, operands: &[Value]) -> Diagnostic {
+    pub fn placed(self, location: &Location, operands: &[Value]) -> Diagnostic {
         if let Some(diagnostic) = self.elsewhere {
-            return (*diagnostic).clone().label(site.whole, "used here");
+            return (*diagnostic).clone().label(location.whole, "used here");
         }
         let blamed = self
             .operand
-            .and_then(|index| Some(((site.operand)(index)?, operands.get(index)?)));
+            .and_then(|index| Some(((location.operand)(index)?, operands.get(index)?)));
         match blamed {
             Some((span, value)) => self
                 .unplaced()
                 .label(span, format!("this is {}", value.describe())),
-            None => self.unplaced().label(site.whole, "here"),
+            None => self.unplaced().label(location.whole, "here"),
         }
     }
 

@@ -1,11 +1,10 @@
 //! The bounds on work and memory, and what a value holds, found without walking shared parts twice.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use kst_core::limits;
-use kst_core::value::{Map, Value};
+use kst_core::value::{Map, Size, Value};
 
-use super::{Cause, Fault, Later, Outcome};
+use super::{Cause, Fault, Outcome};
 
 /// Walking a smaller value again is cheaper than remembering it.
 const WORTH_REMEMBERING: usize = 64;
@@ -27,9 +26,26 @@ pub struct Summary {
     pub reference: bool,
 }
 
+impl From<Size> for Summary {
+    fn from(
+        Size {
+            items,
+            bytes,
+            depth,
+        }: Size,
+    ) -> Self {
+        Self {
+            items,
+            bytes,
+            depth,
+            ..Self::default()
+        }
+    }
+}
+
 impl Summary {
     /// Takes in one more part.
-    pub fn hold(&mut self, part: Self) {
+    pub fn add(&mut self, part: Self) {
         self.items = self.items.saturating_add(part.items).saturating_add(1);
         self.bytes = self.bytes.saturating_add(part.bytes);
         self.depth = self.depth.max(part.depth + 1);
@@ -122,8 +138,8 @@ impl Meter {
         }
     }
 
-    /// Pays for a result that another host has computed, so that no limit depends on which host came first.
-    pub fn pay(&mut self, cost: Cost) -> Outcome<()> {
+    /// Charges for a result that another host has computed, so that no limit depends on which host came first.
+    pub fn charge(&mut self, cost: Cost) -> Outcome<()> {
         self.allocate(cost.bytes.saturating_sub(OVERHEAD))?;
         self.work(cost.steps)
     }
@@ -143,12 +159,12 @@ impl Meter {
         }
     }
 
-    /// Pays for reading a value through.
+    /// Charges for reading a value through.
     pub fn read(&mut self, summary: Summary) -> Outcome<()> {
         self.work(summary.items / ITEMS_PER_STEP + summary.bytes / BYTES_PER_STEP)
     }
 
-    /// Pays for a string before it is made.
+    /// Charges for a string before it is made.
     pub fn text(&mut self, bytes: usize) -> Outcome<()> {
         if bytes > limits::STRING_BYTES {
             return Err(too_much_text());
@@ -159,7 +175,7 @@ impl Meter {
         self.work(bytes / BYTES_PER_STEP)
     }
 
-    /// Pays for a list before it is made.
+    /// Charges for a list before it is made.
     pub fn list(&mut self, items: usize) -> Outcome<()> {
         self.items(items, size_of::<Value>())
     }
@@ -203,9 +219,12 @@ impl Meter {
                 secret: true,
                 ..self.summary(value.exposed())
             },
-            Value::Unknown(_) => Summary {
+            Value::Unknown(unknown) => Summary {
                 unknown: true,
-                ..Later::of(value).map_or(plain, Later::summary)
+                ..unknown
+                    .later
+                    .as_ref()
+                    .map_or(plain, |later| later.size().into())
             },
             Value::Unusable(_) => Summary {
                 unusable: true,
@@ -247,7 +266,7 @@ impl Meter {
             bytes,
             ..Summary::default()
         };
-        parts.for_each(|part| summary.hold(self.summary(part)));
+        parts.for_each(|part| summary.add(self.summary(part)));
         self.remember(value, summary);
         summary
     }

@@ -1,17 +1,13 @@
-//! Operations on values, now or once their operands are known. Knows no scope, file or host.
+//! Arithmetic, comparison and text on known values, within the limits. Knows no scope, file or host.
 
-mod access;
 mod compare;
 mod fault;
-mod later;
 mod meter;
-mod operation;
-mod operators;
+pub mod operators;
+mod text;
 
-pub(super) use access::{Missing, item_type};
-pub(super) use compare::{agree, equal, order};
-pub(super) use fault::{Cause, Fault, Outcome, Site};
-pub(super) use later::{Later, is_blank, is_later, turns};
-pub(super) use meter::{Cost, Meter, Summary};
-pub(super) use operation::{Check, Collection, Operation, Reach, printed, refuse_unusable};
-pub(super) use operators::{concatenate, contains};
+pub use compare::{alike, equal, order};
+pub use fault::{Cause, Fault, Location, Outcome};
+pub use meter::{Cost, Meter, Summary};
+pub use operators::{concatenate, contains};
+pub use text::{interpolate, printed};

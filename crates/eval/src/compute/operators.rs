@@ -7,7 +7,7 @@ use kst_core::duration;
 use kst_core::value::{Shapes, Type, Value};
 use kst_syntax::ast::{BinaryOperator as Op, UnaryOperator};
 
-use super::{Fault, Meter, Outcome, equal, order};
+use super::{Fault, Meter, Outcome, equal, interpolate, order};
 
 const NUMBER: Shapes = Shapes::INT.or(Shapes::DECIMAL);
 const WORD: Shapes = Shapes::STRING.or(Shapes::HOST);
@@ -50,7 +50,7 @@ fn forms(operator: Op) -> &'static [(Shapes, Shapes, Shapes)] {
     }
 }
 
-pub(super) fn binary_type(operator: Op, left: &Value, right: &Value) -> Outcome<Type> {
+pub fn binary_type(operator: Op, left: &Value, right: &Value) -> Outcome<Type> {
     let (on_left, on_right) = (left.shapes(), right.shapes());
     let fitting = forms(operator)
         .iter()
@@ -108,7 +108,7 @@ fn mismatch(operator: Op, left: &Value, right: &Value) -> Box<Fault> {
     }
 }
 
-pub(super) fn binary(operator: Op, left: &Value, right: &Value, meter: &mut Meter) -> Outcome {
+pub fn binary(operator: Op, left: &Value, right: &Value, meter: &mut Meter) -> Outcome {
     let ordered = || {
         order(left, right).ok_or_else(|| Fault::content("these values have no order among them"))
     };
@@ -147,7 +147,7 @@ fn arithmetic(operator: Op, left: &Value, right: &Value, meter: &mut Meter) -> O
         | (Value::Int(factor), Value::Duration(length)) => {
             integer(operator, millis(length), *factor)?
         }
-        _ => return super::operation::interpolate(&[left.clone(), right.clone()], meter),
+        _ => return interpolate(&[left.clone(), right.clone()], meter),
     };
     let length = u64::try_from(millis).ok().and_then(duration::from_millis);
     length
@@ -176,20 +176,20 @@ pub fn concatenate(lists: &[&[Value]], meter: &mut Meter) -> Outcome {
     Ok(Value::List(Arc::new(lists.concat())))
 }
 
-pub(super) fn unary_type(operator: UnaryOperator, operand: &Value) -> Outcome<Type> {
-    let (ty, complaint) = match operator {
+pub fn unary_type(operator: UnaryOperator, operand: &Value) -> Outcome<Type> {
+    let (ty, message) = match operator {
         UnaryOperator::Not => (Type::Bool, "`!` works on a bool"),
         UnaryOperator::Negate => (Type::INT, "`-` works on an int"),
     };
     if operand.shapes().meets(ty.shapes()) {
         Ok(ty)
     } else {
-        Err(Fault::mistyped(complaint, operand).blame(0))
+        Err(Fault::mistyped(message, operand).blame(0))
     }
 }
 
 /// The operand has passed [`unary_type`], so its type tells the operator.
-pub(super) fn unary(operand: &Value) -> Outcome {
+pub fn unary(operand: &Value) -> Outcome {
     match operand {
         Value::Int(number) => number.checked_neg().map(Value::Int).ok_or_else(overflow),
         _ => Ok(Value::Bool(*operand == Value::Bool(false))),

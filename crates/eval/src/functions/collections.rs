@@ -7,8 +7,10 @@ use std::sync::Arc;
 
 use kst_core::value::{Map, Shapes, Type, Value};
 
-use super::{ANY, BOOL, Call, Function, INT, LIST, Last, MAP, STRING, STRINGS, VALUE};
-use crate::compute::{Fault, Meter, Outcome, Reach, contains, equal, order};
+use super::function::{
+    ANY, BOOL, Call, Function, INT, LIST, Last, MAP, Reach, STRING, STRINGS, VALUE,
+};
+use crate::compute::{Fault, Meter, Outcome, contains, equal, order};
 
 const ITEMS: (&str, Shapes) = ("list", Shapes::LIST);
 const CONTAINER: (&str, Shapes) = ("container", Shapes::TEXT.or(Shapes::LIST).or(Shapes::MAP));

@@ -7,7 +7,7 @@ use kst_core::value::Value;
 use kst_data::DataError;
 use sha2::{Digest, Sha256};
 
-use super::{ANY, Call, Function, MAP, STRING, TEXT, VALUE};
+use super::function::{ANY, Call, Function, MAP, STRING, TEXT, VALUE};
 use crate::compute::{Cause, Fault, Outcome};
 
 /// Writing or parsing one item, in steps.

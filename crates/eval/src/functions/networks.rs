@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use ipnet::IpNet;
 use kst_core::value::{Shapes, Type};
 
-use super::{BOOL, Call, Function, STRING};
+use super::function::{BOOL, Call, Function, STRING};
 use crate::compute::{Fault, Outcome};
 
 const NETWORK: (&str, Shapes) = ("network", Shapes::TEXT);

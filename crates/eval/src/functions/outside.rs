@@ -2,8 +2,8 @@
 
 use kst_core::value::{Shapes, Type, Value};
 
-use super::{ANY, Body, Call, Function, Last, STRING, VALUE};
-use crate::compute::{Fault, Outcome, Reach};
+use super::function::{ANY, Body, Call, Function, Last, Reach, STRING, VALUE};
+use crate::compute::{Fault, Outcome};
 
 const PATH: (&str, Shapes) = ("path", Shapes::STRING);
 

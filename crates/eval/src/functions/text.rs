@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kst_core::value::{self, Shapes, Type, Value};
 use regex::Regex;
 
-use super::{BOOL, Call, Function, INT, STRING, STRINGS, TEXT};
+use super::function::{BOOL, Call, Function, INT, STRING, STRINGS, TEXT};
 use crate::compute::{Fault, Outcome, printed};
 
 const PATH: (&str, Shapes) = ("path", Shapes::TEXT);

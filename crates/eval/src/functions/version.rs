@@ -2,7 +2,7 @@
 
 use kst_core::value::{Shapes, Value};
 
-use super::{Call, Function, LIST};
+use super::function::{Call, Function, LIST};
 use crate::compute::{Fault, Outcome, printed};
 
 const LONGEST: usize = 256;

@@ -1,105 +1,25 @@
 //! What a template is given: only what it reads. So it is secret only if it reads a secret, waits only for what it
 //! needs, and costs nothing for the hosts and facts that it does not name.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use kst_core::value::{Map, Value};
-use kst_core::{HostName, limits, nearest};
+use kst_core::{HostName, nearest};
 
 use super::Template;
-use super::scan::{self, Read, Tag};
+use super::filters::HOST_NAME_KEY;
 use super::shared::{HostViews, Subject, View, ViewKey};
+use super::wanted::{COSTLY_HOST_KEYS, Selection, WHOLE, Wanted, union};
 use crate::compute::{Meter, Outcome};
-use crate::surroundings::{Surroundings, is_builtin};
+use crate::host_data::{HostData, is_builtin};
 
-/// The first key of every host in a template. Its address tells a host from a user's map with the same keys.
-pub static HOST_NAME_KEY: LazyLock<Arc<str>> = LazyLock::new(|| "name".into());
 /// The keys that every host has in a template.
 const HOST_KEYS: [&str; 3] = ["name", "address", "groups"];
-/// Those that count as read only if the template names them.
-const COSTLY_HOST_KEYS: [&str; 3] = ["address", "vars", "facts"];
-
-#[derive(Default)]
-pub struct Wanted {
-    variables: Selection,
-    /// What is read of hosts that are reached through a loop or an index.
-    of_hosts: Selection,
-}
-
-#[derive(Default)]
-struct Selection {
-    is_whole: bool,
-    keys: BTreeMap<String, Selection>,
-}
-
-static WHOLE: Selection = Selection {
-    is_whole: true,
-    keys: BTreeMap::new(),
-};
-
-impl Selection {
-    /// Calls `visit` with the path of each part that is read as a whole.
-    fn each_path<'s>(&'s self, path: &mut Vec<&'s str>, visit: &mut impl FnMut(&[&str])) {
-        if self.is_whole {
-            visit(path);
-        }
-        for (key, inner) in &self.keys {
-            path.push(key);
-            inner.each_path(path, visit);
-            path.pop();
-        }
-    }
-
-    fn add<'p>(&mut self, path: impl Iterator<Item = &'p str>) {
-        let end = path.take(limits::NESTING).fold(self, |node, key| {
-            node.keys.entry(key.to_owned()).or_default()
-        });
-        end.is_whole = true;
-    }
-}
-
-impl Wanted {
-    pub fn add(&mut self, read: &Read) {
-        self.variables
-            .add([read.root].into_iter().chain(read.path.iter().copied()));
-    }
-
-    pub fn add_host_fields(&mut self, tags: &[Tag]) {
-        let rebinds_host = scan::bound(tags).contains(&"host");
-        for tokens in tags.iter().map(|tag| &tag.tokens) {
-            for (index, token) in tokens.iter().enumerate().skip(1) {
-                let is_field =
-                    tokens[index - 1].text == "." && COSTLY_HOST_KEYS.contains(&token.text);
-                let is_of_this_host =
-                    index >= 2 && tokens[index - 2].text == "host" && !rebinds_host;
-                if is_field && !is_of_this_host {
-                    self.of_hosts.add(
-                        [token.text]
-                            .into_iter()
-                            .chain(scan::path(&tokens[index + 1..]).0),
-                    );
-                } else if let Some(path) = token.quoted().map(|text| text.split('.'))
-                    && path
-                        .clone()
-                        .next()
-                        .is_some_and(|first| COSTLY_HOST_KEYS.contains(&first))
-                {
-                    self.of_hosts.add(path);
-                }
-            }
-        }
-    }
-
-    pub fn keep_roots(&mut self, is_free: impl Fn(&str) -> bool) {
-        self.variables.keys.retain(|root, _| is_free(root));
-    }
-}
 
 struct Picker<'p, 's> {
     template: &'p Template,
     views: &'p HostViews,
-    surroundings: &'p mut Surroundings<'s>,
+    host_data: &'p mut HostData<'s>,
     meter: &'p mut Meter,
     /// The hosts whose facts were picked but are not known.
     facts_wanted: Vec<HostName>,
@@ -125,13 +45,13 @@ impl Template {
         &self,
         passed: &Value,
         views: &HostViews,
-        surroundings: &mut Surroundings,
+        host_data: &mut HostData,
         meter: &mut Meter,
     ) -> Outcome {
         let mut picker = Picker {
             template: self,
             views,
-            surroundings,
+            host_data,
             meter,
             facts_wanted: Vec::new(),
         };
@@ -139,12 +59,12 @@ impl Template {
         for (name, selection) in &self.wanted.variables.keys {
             let value = match passed.as_map().and_then(|passed| passed.get(&**name)) {
                 Some(value) => value.clone().with_secrecy_of(passed),
-                None if is_builtin(name) => picker.surroundings.builtin(name)?,
+                None if is_builtin(name) => picker.host_data.builtin(name)?,
                 None => continue,
             };
             context.insert(name.as_str().into(), picker.pick(&value, selection)?);
         }
-        picker.surroundings.facts_wanted.extend(picker.facts_wanted);
+        picker.host_data.facts_wanted.extend(picker.facts_wanted);
         Ok(context.into())
     }
 }
@@ -169,16 +89,16 @@ impl Picker<'_, '_> {
             Value::Map(entries) => {
                 self.meter.map(entries.len())?;
                 let entry = |(key, value): (&Arc<str>, _)| {
-                    let inner = selection
-                        .keys
-                        .get(&**key)
-                        .filter(|_| matches!(value, &Value::Host(_)));
+                    let inner = match value {
+                        &Value::Host(_) => selection.keys.get(&**key),
+                        _ => None,
+                    };
                     Ok((key.clone(), self.pick(value, inner.unwrap_or(&WHOLE))?))
                 };
                 entries.iter().map(entry).collect::<Outcome<Map>>()?.into()
             }
             list @ Value::List(items) => {
-                match (self.surroundings.roster.members_of(list), list.address()) {
+                match (self.host_data.lists.members_of(list), list.address()) {
                     (Some(_), Some(address)) => {
                         self.shared(Subject::List(address), |picker| picker.list(items))?
                     }
@@ -208,7 +128,7 @@ impl Picker<'_, '_> {
             subject,
         };
         let view = if let Some(view) = self.views.get(&key) {
-            self.meter.pay(view.cost)?;
+            self.meter.charge(view.cost)?;
             view
         } else {
             let (before, wanted_before) = (self.meter.total(), self.facts_wanted.len());
@@ -237,7 +157,7 @@ impl Picker<'_, '_> {
         for key in HOST_KEYS {
             // An address that is wrong or secret matters only to a template that names it.
             let value = self
-                .surroundings
+                .host_data
                 .field(host, key)
                 .ok()
                 .filter(|value| !value.holds_secret());
@@ -250,15 +170,17 @@ impl Picker<'_, '_> {
         }
         let of_hosts = &self.template.wanted.of_hosts;
         for key in COSTLY_HOST_KEYS {
-            let (named, reached) = (
-                selection.keys.get(key),
-                of_hosts.keys.get(key).filter(|_| selection.is_whole),
-            );
+            let named = selection.keys.get(key);
+            let reached = if selection.is_whole {
+                of_hosts.keys.get(key)
+            } else {
+                None
+            };
             let both = named
                 .zip(reached)
                 .map(|(named, reached)| union(named, reached));
             if let Some(inner) = both.as_ref().or(named).or(reached) {
-                let value = self.surroundings.field(host, key)?;
+                let value = self.host_data.field(host, key)?;
                 if key == "facts" && value.as_unknown().is_some() {
                     self.facts_wanted.push(host.clone());
                 }
@@ -266,23 +188,5 @@ impl Picker<'_, '_> {
             }
         }
         Ok(fields.into())
-    }
-}
-
-fn union(one: &Selection, other: &Selection) -> Selection {
-    let nothing = Selection::default();
-    let inner = |key: &String| {
-        union(
-            one.keys.get(key).unwrap_or(&nothing),
-            other.keys.get(key).unwrap_or(&nothing),
-        )
-    };
-    let keys: BTreeSet<_> = one.keys.keys().chain(other.keys.keys()).collect();
-    Selection {
-        is_whole: one.is_whole || other.is_whole,
-        keys: keys
-            .into_iter()
-            .map(|key| (key.clone(), inner(key)))
-            .collect(),
     }
 }

@@ -1,6 +1,6 @@
 //! Tera as kst sets it up, and values on their way in and out of it.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use kst_core::value::{Map, Value};
 use kst_core::{duration, nearest};
@@ -8,13 +8,15 @@ use kst_data::portable_decimal;
 use tera::value::Key;
 use tera::{Kwargs, State, Tera, TeraResult};
 
-use super::context::HOST_NAME_KEY;
-use super::render::metered;
+use super::metering::metered;
 use crate::compute::{Meter, Outcome, Summary};
 use crate::functions::{self, Function};
 
 pub const NULL: &str = "is null";
 pub const UNDEFINED: &str = "is not defined";
+
+/// The first key of every host in a template. Its address tells a host from a user's map with the same keys.
+pub static HOST_NAME_KEY: LazyLock<Arc<str>> = LazyLock::new(|| "name".into());
 
 /// One turn of a loop, in steps.
 const TURN_COST: usize = 16;
@@ -108,9 +110,9 @@ fn printable(value: tera::Value) -> TeraResult<tera::Value> {
     defined(host_name(&value).cloned().unwrap_or(value))
 }
 
-/// Pays for a value as if it were written out, so that one that doubles itself soon meets a limit.
+/// Charges for a value as if it were written out, so that one that doubles itself soon meets a limit.
 fn kept(value: tera::Value) -> TeraResult<tera::Value> {
-    fn pay(value: &tera::Value, depth: usize, meter: &mut Meter) -> Outcome<()> {
+    fn charge(value: &tera::Value, depth: usize, meter: &mut Meter) -> Outcome<()> {
         Summary {
             depth,
             ..Default::default()
@@ -122,9 +124,9 @@ fn kept(value: tera::Value) -> TeraResult<tera::Value> {
             .into_iter()
             .flatten()
             .chain(value.as_map().into_iter().flat_map(|it| it.values()));
-        parts.try_for_each(|part| pay(part, depth + 1, meter))
+        parts.try_for_each(|part| charge(part, depth + 1, meter))
     }
-    metered(|meter| pay(&value, 0, meter)).map(|()| value)
+    metered(|meter| charge(&value, 0, meter)).map(|()| value)
 }
 
 fn host_name(value: &tera::Value) -> Option<&tera::Value> {

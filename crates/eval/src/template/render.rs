@@ -1,6 +1,5 @@
 //! Rendering within the limits, and saying where it failed.
 
-use std::cell::RefCell;
 use std::io;
 use std::sync::Arc;
 
@@ -8,27 +7,13 @@ use kst_core::value::{Map, Value};
 use kst_core::{Diagnostic, limits};
 use tera::ErrorKind;
 
+use super::metering::{lend, metered};
 use super::shared::Render;
 use super::{Template, filters, scan};
-use crate::compute::{Cause, Fault, Meter, Outcome};
+use crate::compute::{Fault, Meter, Outcome};
 
 /// Starting to render, in steps.
 const RENDER_COST: usize = 16;
-
-thread_local! {
-    /// Tera gives its filters no context of ours, so the meter is lent to the thread for the time of a render.
-    static LENT: RefCell<(Meter, Option<Box<Fault>>)> = RefCell::default();
-}
-
-/// Runs `work` with the evaluation's meter. A limit that it passes ends the render as itself.
-pub(super) fn metered<T>(work: impl FnOnce(&mut Meter) -> Outcome<T>) -> tera::TeraResult<T> {
-    LENT.with_borrow_mut(|(meter, passed)| {
-        work(meter).map_err(|fault| {
-            *passed = Some(fault.clone()).filter(|fault| fault.cause == Cause::Limit);
-            tera::Error::message(&fault.unplaced().message)
-        })
-    })
-}
 
 struct Bounded(Vec<u8>);
 
@@ -56,7 +41,7 @@ impl Template {
             .map(|(name, value)| (name.clone(), value.clone()))
             .collect();
         if let Some(earlier) = self.renders.find(&variables) {
-            meter.pay(earlier.cost)?;
+            meter.charge(earlier.cost)?;
             return Ok(earlier.text.clone());
         }
         let before = meter.total();
@@ -76,21 +61,15 @@ impl Template {
             context.insert_value(name.to_string(), self.conversions.to_tera(value));
         }
         let mut output = Bounded(Vec::new());
-        LENT.set((std::mem::take(meter), None));
-        let rendered = self.tera.render_to(
-            self.parts.keys().next().map_or("", String::as_str),
-            &context,
-            &mut output,
-        );
-        let passed;
-        (*meter, passed) = LENT.take();
+        let name = self.parts.keys().next().map_or("", String::as_str);
+        let (rendered, limit) = lend(meter, || self.tera.render_to(name, &context, &mut output));
         if let Err(error) = rendered {
             let located = || {
                 Fault::elsewhere(Arc::new(
                     self.without_secrets(self.located(&error, variables)),
                 ))
             };
-            return Err(passed.unwrap_or_else(located));
+            return Err(limit.unwrap_or_else(located));
         }
         meter.text(output.0.len())?;
         Ok(String::from_utf8_lossy(&output.0).as_ref().into())

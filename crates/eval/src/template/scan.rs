@@ -55,10 +55,10 @@ impl<'t> Token<'t> {
 
 impl Tag<'_> {
     pub fn keyword(&self) -> &str {
-        self.tokens
-            .first()
-            .filter(|_| !self.prints)
-            .map_or("", |token| token.text)
+        match self.tokens.first() {
+            Some(token) if !self.prints => token.text,
+            _ => "",
+        }
     }
 }
 

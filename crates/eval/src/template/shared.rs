@@ -119,7 +119,7 @@ fn same(one: &Value, other: &Value) -> bool {
 fn same_entries(one: &Map, other: &Map) -> bool {
     let is_host = |map: &Map| {
         map.first()
-            .is_some_and(|(key, _)| Arc::ptr_eq(key, &super::context::HOST_NAME_KEY))
+            .is_some_and(|(key, _)| Arc::ptr_eq(key, &filters::HOST_NAME_KEY))
     };
     one.len() == other.len()
         && is_host(one) == is_host(other)

@@ -1,175 +1,122 @@
-//! The attributes in a resource's body: their values, checked against a type, and the edges that those give.
+//! The attributes in a resource's body and the defaults of parameters: their checked values, and the edges they give.
 
-use std::sync::Arc;
-
+use foldhash::HashMap;
+use kst_core::Diagnostic;
 use kst_core::catalog::{DeclaredEdge, Relation};
-use kst_core::value::conform::{Mismatch, Problem, Setting, Step, conform};
+use kst_core::value::conform::Step;
 use kst_core::value::{Shapes, Type, Value};
-use kst_core::{Diagnostic, HostName, Span};
-use kst_syntax::ast::{Attribute, Expr, ExprKind, Piece, Resource};
+use kst_syntax::ast::{Attribute, Expr, ExprKind, Parameter};
 
-use super::Walker;
-use super::scope::Mention;
-use crate::compute::{Cause, Check, Later, Meter, Site, is_later, refuse_unusable};
-use crate::program::Place;
-use crate::surroundings::Roster;
+use super::context::EvalContext;
+use super::dependencies::Dependency;
+use super::expression::evaluate;
+use super::frame::Binding;
+use super::typecheck::{conformed, narrowed};
+use crate::compute::Cause;
+use crate::operation::{Later, refuse_unusable};
 
-struct Here<'a> {
-    subject: &'a str,
-    span: Span,
-    directory: &'a Place,
-    roster: Option<&'a Roster>,
-    meter: &'a mut Meter,
+/// The checked value of an attribute. None if it is null, which means "not given".
+pub fn argument(
+    cx: &mut EvalContext,
+    attribute: &Attribute,
+    ty: &Type,
+    explain: impl FnOnce(Diagnostic, &Value) -> Diagnostic,
+) -> Option<Binding> {
+    let expr = &attribute.value;
+    let (value, dependencies) = cx.tracking(|cx| evaluate(cx, expr));
+    let ty = match value.exposed() {
+        Value::Null => return None,
+        Value::Unknown(unknown)
+            if unknown.ty.shapes().meets(Shapes::NULL) && !ty.shapes().meets(Shapes::NULL) =>
+        {
+            &ty.clone().optional()
+        }
+        _ => ty,
+    };
+    let value = conformed(cx, &value, ty, &attribute.name.text, expr)
+        .unwrap_or_else(|(cause, error)| cx.reporter.raise(cause, explain(error, &value)));
+    Some(Binding {
+        value,
+        dependencies,
+        given: Some(expr.span),
+    })
 }
 
-impl Setting for Here<'_> {
-    fn source_path(&self, written: &str) -> Result<String, String> {
-        self.directory.source_path(written)
-    }
-
-    fn has_host(&self, host: &HostName) -> bool {
-        self.roster
-            .is_none_or(|roster| roster.fleet.members().contains_key(host))
-    }
-
-    fn unknown(&mut self, value: &Value, ty: &Type) -> Value {
-        if !is_later(value) {
-            return Value::unknown(ty.clone());
-        }
-        let check = Check {
-            subject: self.subject.into(),
-            ty: ty.clone(),
-            directory: self.directory.clone(),
-        };
-        Later::checked(value, check, self.span, self.meter)
-    }
-}
-
-impl Walker<'_> {
-    /// Checks the value of `expr` against a type. `subject` is what it was given for.
-    pub(super) fn conformed(
-        &mut self,
-        value: &Value,
-        ty: &Type,
-        subject: &str,
-        expr: &Expr,
-    ) -> Result<Value, (Cause, Diagnostic)> {
-        let roster = self
-            .surroundings
-            .as_ref()
-            .map(|surroundings| surroundings.roster);
-        if matches!(ty.required(), Type::List(item) if matches!(**item, Type::Host | Type::Any))
-            && roster.is_some_and(|roster| roster.members_of(value).is_some())
-        {
-            return Ok(value.clone());
-        }
-        if self.is_checking() && *ty.required() == Type::Secret {
-            self.conceal(expr);
-        }
-        if *ty != Type::Any && value.shapes().meets(Shapes::LIST.or(Shapes::MAP)) {
-            let items = self.meter.summary(value).items;
-            let paid = self.meter.list(items);
-            paid.map_err(|fault| (fault.cause, fault.placed(&Site::at(expr.span), &[])))?;
-        }
-        let directory = &self.module().directory;
-        let mut here = Here {
-            subject,
-            span: expr.span,
-            directory,
-            roster,
-            meter: &mut self.meter,
-        };
-        conform(value, ty, &mut here).map_err(|mismatch| explained(*mismatch, ty, subject, expr))
-    }
-
-    /// Keeps a string that was written for a secret out of the quotes in errors.
-    fn conceal(&self, expr: &Expr) {
-        let is_text = match &expr.kind {
-            ExprKind::Interpolation(pieces) => {
-                pieces.iter().any(|piece| matches!(piece, Piece::Text(_)))
-            }
-            kind => matches!(kind, ExprKind::String(_)),
-        };
-        if is_text {
-            self.module()
-                .source
-                .conceal(expr.span.range().start + 1..expr.span.range().end.saturating_sub(1));
-        }
-    }
-
-    /// The checked value of an attribute and the resources that it read. None if it is null, which means "not given".
-    pub(super) fn argument(
-        &mut self,
-        attribute: &Attribute,
-        ty: &Type,
-        explain: impl FnOnce(Diagnostic, &Value) -> Diagnostic,
-    ) -> Option<(Value, Vec<Mention>)> {
-        let (value, mentions) = self.mentioning(|walker| walker.expr(&attribute.value));
-        if *value.exposed() == Value::Null {
-            return None;
-        }
-        let may_be_null = value
-            .as_unknown()
-            .is_some_and(|unknown| unknown.ty.shapes().meets(Shapes::NULL));
-        let optional =
-            (may_be_null && !ty.shapes().meets(Shapes::NULL)).then(|| ty.clone().optional());
-        let checked = self.conformed(
-            &value,
-            optional.as_ref().unwrap_or(ty),
-            &attribute.name.text,
-            &attribute.value,
-        );
-        Some((
-            checked.unwrap_or_else(|(cause, error)| self.complain(cause, explain(error, &value))),
-            mentions,
-        ))
-    }
-
-    /// Reports attributes that are written twice, and returns the others.
-    pub(super) fn distinct<'r>(&mut self, resource: &'r Resource) -> Vec<&'r Attribute> {
-        if !self.is_checking() && self.program.faulty.is_empty()
-            || are_few_and_distinct(&resource.attributes)
-        {
-            return resource.attributes.iter().collect();
-        }
-        let mut seen = indexmap::IndexMap::new();
-        for attribute in &resource.attributes {
-            let name = &attribute.name;
-            let first: &Attribute = seen.entry(&name.text).or_insert(attribute);
-            if first.name.span != name.span {
-                let error = Diagnostic::error(format!("`{}` is given twice", name.text))
-                    .label(name.span, "again here");
-                self.report(
-                    error
-                        .label(first.name.span, "first here")
-                        .help("keep one of them"),
+/// The checked value of `expr`, which is the default of `parameter`.
+pub fn default(cx: &mut EvalContext, parameter: &Parameter, expr: &Expr, ty: &Type) -> Binding {
+    let (value, dependencies) = cx.tracking(|cx| evaluate(cx, expr));
+    let value =
+        conformed(cx, &value, ty, &parameter.name.text, expr).unwrap_or_else(|(cause, error)| {
+            if matches!(expr.kind, ExprKind::Null) {
+                let help = format!(
+                    "to allow null, write the type as `{}`",
+                    ty.clone().optional()
                 );
-                self.mentioning(|walker| walker.expr(&attribute.value));
+                return cx.reporter.report(error.help(help));
+            }
+            cx.reporter.raise(cause, error)
+        });
+    Binding {
+        value,
+        dependencies,
+        given: None,
+    }
+}
+
+/// Reports attributes that are written twice, and returns the others.
+pub fn distinct<'r>(
+    cx: &mut EvalContext,
+    attributes: &'r [Attribute],
+) -> impl Iterator<Item = &'r Attribute> + use<'r> {
+    let mut repeated = Vec::new();
+    if !cx.passed_check() && !are_few_and_distinct(attributes) {
+        let mut seen = HashMap::default();
+        for Attribute { name, value } in attributes {
+            let first = *seen.entry(&name.text).or_insert(name.span);
+            if first != name.span {
+                let error = Diagnostic::error(format!("`{}` is given twice", name.text))
+                    .label(name.span, "again here")
+                    .label(first, "first here");
+                cx.reporter.report(error.help("keep one of them"));
+                cx.tracking(|cx| evaluate(cx, value));
+                repeated.push(name.span);
             }
         }
-        seen.into_values().collect()
     }
+    attributes
+        .iter()
+        .filter(move |attribute| repeated.binary_search(&attribute.name.span).is_err())
+}
 
-    /// Adds an edge for each resource that a value names, waits for or has read.
-    pub(super) fn edges_of(
-        &mut self,
-        value: &Value,
-        mentions: Vec<Mention>,
-        expr: &Expr,
-        edges: &mut Vec<DeclaredEdge>,
-    ) {
-        edges.extend(mentions.into_iter().map(Mention::into_edge));
-        let summary = self.meter.summary(value);
-        if summary.unusable {
-            self.attempt(refuse_unusable(value), expr.span, &Value::Null);
-        }
-        if !summary.reference && !summary.unknown {
-            return;
-        }
-        self.meter.count(summary.items);
+/// The usual case, which is found sooner by comparing than by hashing.
+fn are_few_and_distinct(attributes: &[Attribute]) -> bool {
+    let is_new = |(index, attribute): (usize, &Attribute)| {
+        attributes[..index]
+            .iter()
+            .all(|earlier| earlier.name.text != attribute.name.text)
+    };
+    attributes.len() <= 16 && attributes.iter().enumerate().all(is_new)
+}
+
+/// Adds an edge for each resource that an argument names, waits for or has read, and gives its value.
+pub fn add_edges(
+    cx: &mut EvalContext,
+    argument: Binding,
+    expr: &Expr,
+    edges: &mut Vec<DeclaredEdge>,
+) -> Value {
+    let value = argument.value;
+    edges.extend(argument.dependencies.into_iter().map(Dependency::into_edge));
+    let summary = cx.meter.summary(&value);
+    if summary.unusable {
+        cx.reporter
+            .attempt(refuse_unusable(&value), expr.span, &Value::Null);
+    }
+    if summary.reference || summary.unknown {
+        cx.meter.count(summary.items);
         for (index, part) in value
             .as_list()
-            .unwrap_or(std::slice::from_ref(value))
+            .unwrap_or(std::slice::from_ref(&value))
             .iter()
             .enumerate()
         {
@@ -183,75 +130,23 @@ impl Walker<'_> {
             });
         }
     }
+    value
+}
 
-    /// Walks the value of an attribute that is itself a mistake. A bare word there is part of that mistake.
-    pub(super) fn unjudged(&mut self, expr: &Expr) {
-        if !matches!(&expr.kind, ExprKind::Name(word) if !self.is_bound(word)) {
-            self.mentioning(|walker| walker.expr(expr));
-        }
+/// Walks the value of an attribute that is itself a mistake. A bare word there is part of that mistake.
+pub fn discard(cx: &mut EvalContext, expr: &Expr) {
+    if !matches!(&expr.kind, ExprKind::Name(word) if !cx.scope.is_bound(word)) {
+        cx.tracking(|cx| evaluate(cx, expr));
     }
 }
 
-/// The usual case, which is found sooner by comparing than by hashing.
-fn are_few_and_distinct(attributes: &[Attribute]) -> bool {
-    let is_new = |(index, attribute): (usize, &Attribute)| {
-        attributes[..index]
-            .iter()
-            .all(|earlier| earlier.name.text != attribute.name.text)
-    };
-    attributes.len() <= 16 && attributes.iter().enumerate().all(is_new)
-}
-
-/// The innermost part of a literal that `path` leads to.
-pub fn narrowed<'e>(expr: &'e Expr, path: &[Step]) -> &'e Expr {
-    let inner = match (&expr.kind, path.first()) {
-        (ExprKind::List(items), Some(Step::Index(index))) => items.get(*index),
-        (ExprKind::Map(entries), Some(Step::Key(key))) => {
-            entry(entries, key).map(|(_, value)| value)
-        }
-        _ => None,
-    };
-    inner.map_or(expr, |inner| narrowed(inner, &path[1..]))
-}
-
-fn entry<'e>(
-    entries: &'e [(Arc<Expr>, Arc<Expr>)],
-    key: &str,
-) -> Option<&'e (Arc<Expr>, Arc<Expr>)> {
-    entries
-        .iter()
-        .find(|(written, _)| matches!(&written.kind, ExprKind::String(text) if **text == *key))
-}
-
-fn explained(mut mismatch: Mismatch, ty: &Type, subject: &str, expr: &Expr) -> (Cause, Diagnostic) {
-    let expr = narrowed(expr, &mismatch.path);
-    if *ty.required() == Type::Secret {
-        (mismatch.found, mismatch.help) = (mismatch.found.into_secret(), None);
-    }
-    let error = Diagnostic::error(mismatch.message(subject));
-    let error = match (&mismatch.problem, &expr.kind) {
-        (Problem::Unusable(why), _) => {
-            return (
-                Cause::Content,
-                (**why).clone().label(expr.span, "used here"),
-            );
-        }
-        (Problem::UnknownField(field), ExprKind::Map(entries)) => error.label(
-            entry(entries, field).map_or(expr.span, |(key, _)| key.span),
-            "unknown field",
-        ),
-        (Problem::UnknownField(_) | Problem::MissingField(_), _) => {
-            error.label(expr.span, "in this map")
-        }
-        _ => error.label(expr.span, format!("this is {}", mismatch.found.describe())),
-    };
-    let cause = if mismatch.found == Value::Null {
-        Cause::Content
-    } else {
+/// Reports that an attribute is missing. Without a host, only what is not written at all seems missing. With one, a
+/// value may be null in a branch that turns out not to be taken.
+pub fn report_missing(cx: &mut EvalContext, error: Diagnostic) {
+    let cause = if cx.is_checking() {
         Cause::Type
+    } else {
+        Cause::Content
     };
-    (
-        cause,
-        mismatch.help.into_iter().fold(error, Diagnostic::help),
-    )
+    cx.reporter.raise(cause, error);
 }

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use kst_core::schema::Schema;
+use kst_core::Span;
+use kst_core::schema::{FieldOrigin, Schema};
 use kst_core::value::Type;
-use kst_core::{Diagnostic, Span};
-use kst_syntax::ast::{Expr, ExprKind, Name, Qualified};
+use kst_syntax::ast::{Expr, ExprKind, Qualified};
 
-use super::Walker;
-use super::names::Lookup;
-use crate::{DefinedState, Module, hints};
+use super::context::EvalContext;
+use super::scope::Lookup;
+use super::unknown;
+use crate::compute::{Cause, Fault, Outcome};
+use crate::load::{DefinedState, Definitions};
 
 #[derive(Clone, Copy)]
 pub enum Kind<'a> {
@@ -18,6 +20,12 @@ pub enum Kind<'a> {
 }
 
 impl<'a> Kind<'a> {
+    /// The kind in an id.
+    pub fn of_id(definitions: &'a Definitions, kind: &str) -> Option<Self> {
+        let builtin = definitions.schemas().get(kind).map(Self::Builtin);
+        builtin.or_else(|| definitions.state(kind).map(Self::State))
+    }
+
     pub fn name(self) -> Arc<str> {
         match self {
             Self::Builtin(schema) => schema.kind.into(),
@@ -31,149 +39,86 @@ impl<'a> Kind<'a> {
             Self::State(_) => &Type::String,
         }
     }
-}
 
-fn states<'a>(module: &'a Module, name: &str) -> Option<(&'a DefinedState, Span)> {
-    module
-        .states
-        .get(name)
-        .map(|state| (&**state, state.definition.name.span))
-}
-
-impl<'a> Walker<'a> {
-    pub(super) fn is_kind(&self, name: &str) -> bool {
-        self.program.files.context.schemas.contains_key(name)
-            || self.module().states.contains_key(name)
-    }
-
-    /// The kind in an id.
-    pub(super) fn kind_of(&self, kind: &str) -> Option<Kind<'a>> {
-        let builtin = self
-            .program
-            .files
-            .context
-            .schemas
-            .get(kind)
-            .map(Kind::Builtin);
-        builtin.or_else(|| self.program.state(kind).map(Kind::State))
-    }
-
-    fn plain_kind(&mut self, name: &str, span: Span) -> Option<Kind<'a>> {
-        if let Some(schema) = self.program.files.context.schemas.get(name) {
-            return Some(Kind::Builtin(schema));
-        }
-        if let Lookup::Found((_, state)) = self.find(name, span, states) {
-            Some(Kind::State(state))
-        } else {
-            None
-        }
-    }
-
-    /// The kind that `expr` names, if it is the `file` of `file["/x"]` or the `k8s.server` of `k8s.server["main"]`.
-    pub(super) fn as_kind(&mut self, expr: &Expr) -> Option<Kind<'a>> {
-        match &expr.kind {
-            ExprKind::Name(name) => self.plain_kind(name, expr.span),
-            ExprKind::Field { of, name } => {
-                let ExprKind::Name(qualifier) = &of.kind else {
-                    return None;
-                };
-                match self.find_in(self.import_named(qualifier)?, &name.text, states) {
-                    Lookup::Found((_, state)) => Some(Kind::State(state)),
-                    Lookup::Lost | Lookup::Missing => None,
-                }
-            }
-            _ => None,
-        }
-    }
-
-    pub(super) fn kind(&mut self, written: &Qualified) -> Option<Kind<'a>> {
-        let name = &written.name;
-        let Some(qualifier) = &written.module else {
-            let kind = self.plain_kind(&name.text, name.span);
-            if kind.is_none() {
-                self.unknown_kind(&name.text, name.span);
-            }
-            return kind;
-        };
-        let Some(import) = self.import_named(&qualifier.text) else {
-            self.unknown_import(qualifier);
-            return None;
-        };
-        match (self.find_in(import, &name.text, states), import.module) {
-            (Lookup::Found((_, state)), _) => return Some(Kind::State(state)),
-            (Lookup::Missing, Some(id)) => {
-                let module = &self.program.modules[id];
-                let known: Vec<_> = self
-                    .program
-                    .names_offered_by(id, |module| &module.states)
-                    .collect();
-                let error =
-                    Diagnostic::error(format!("`{}` has no state `{}`", qualifier.text, name.text))
-                        .label(
-                            name.span,
-                            format!("not defined in {}", module.source.path.display()),
-                        )
-                        .help(format!("its states are: {}", known.join(", ")));
-                self.report(error.suggest(&name.text, known));
-            }
-            _ => {}
-        }
-        None
-    }
-
-    pub(super) fn unknown_import(&mut self, qualifier: &Name) {
-        let name = &*qualifier.text;
-        if self.may_be_lost(name) {
-            return;
-        }
-        let error = Diagnostic::error(format!("nothing is imported as `{name}`"))
-            .label(qualifier.span, "here");
-        let standard =
-            crate::standard_modules().find(|module| module.strip_prefix("std/") == Some(name));
-        self.report(match (standard, hints::kind(name)) {
-            (Some(module), _) => error.help(format!("add `import \"{module}\" as {name}`")),
-            _ if self.is_kind(name) => {
-                error.help(format!("a kind is one word: `{name} \"name\" {{ … }}`"))
-            }
-            (_, Some(hint)) => error.help(hint),
-            _ => error
-                .help(format!("add `import \"{name}.kst\" as {name}`"))
-                .suggest(
-                    name,
-                    self.module()
-                        .imports
-                        .iter()
-                        .map(|import| import.qualifier()),
+    pub fn field(self, field: &str) -> Outcome<(Type, FieldOrigin)> {
+        let (sort, known): (_, Vec<&str>) = match self {
+            Self::Builtin(schema) => match schema.field_named(field) {
+                Some(found) => return Ok((found.ty.clone(), found.origin)),
+                None => (
+                    "field",
+                    schema.fields.iter().map(|field| field.name).collect(),
                 ),
-        });
-    }
-
-    pub(super) fn unknown_kind(&mut self, name: &str, span: Span) {
-        if self.may_be_lost(name) || self.program.faulty.contains(&span) {
-            return;
-        }
-        let error = Diagnostic::error(format!("unknown kind `{name}`"))
-            .label(span, "neither built in nor a state");
-        let (program, imports) = (self.program, &self.module().imports);
-        let error = if let Some(import) = imports
-            .iter()
-            .find(|import| self.offered(import, name, states).is_some())
-        {
-            self.note_use(import.path.span);
-            error.help(format!("write `{}.{name}`", import.qualifier()))
-        } else if let Some(hint) = hints::kind(name) {
-            error.help(hint)
-        } else {
-            let open = imports
-                .iter()
-                .filter(|import| import.alias.is_none())
-                .filter_map(|import| import.module);
-            let defined = open
-                .chain([self.frame.module])
-                .flat_map(|id| program.names_offered_by(id, |it| &it.states));
-            let known = program.files.context.schemas.keys().copied().chain(defined);
-            error.help("`kst doc` lists the kinds").suggest(name, known)
+            },
+            Self::State(state) if state.outputs.iter().any(|output| *output.text == *field) => {
+                return Ok((Type::Any, FieldOrigin::Attribute));
+            }
+            Self::State(state) => (
+                "output",
+                state.outputs.iter().map(|output| &*output.text).collect(),
+            ),
         };
-        self.report(error);
+        let help = match self {
+            _ if !known.is_empty() => format!("its {sort}s are {}", known.join(", ")),
+            Self::Builtin(_) => "it has none: share a value through a `let`".to_owned(),
+            Self::State(_) => format!("add `output {field} = …` to the state"),
+        };
+        let fault = Fault::new(
+            Cause::Type,
+            format!("`{}` has no {sort} `{field}`", self.name()),
+        );
+        Err(fault.help(help).suggest(field, known))
+    }
+}
+
+/// The kind of a resource or of a type `Ref(…)`. An unknown one is reported.
+pub fn resolve<'a>(
+    cx: &mut EvalContext<'a>,
+    Qualified { module, name }: &Qualified,
+) -> Option<Kind<'a>> {
+    let Some(qualifier) = module else {
+        let kind = unqualified(cx, &name.text, name.span);
+        if kind.is_none() {
+            unknown::kind(cx, &name.text, name.span);
+        }
+        return kind;
+    };
+    let Some(import) = cx.scope.import_named(&qualifier.text) else {
+        unknown::import(cx, qualifier);
+        return None;
+    };
+    match cx.scope.find_in(import, &name.text) {
+        Lookup::Found(_, state) => return Some(Kind::State(state)),
+        Lookup::Missing => unknown::imported_state(cx, import, name),
+        Lookup::Unloaded => {}
+    }
+    None
+}
+
+/// The kind that `expr` names, if it is the `file` of `file["/x"]` or the `k8s.server` of `k8s.server["main"]`.
+pub fn named_by<'a>(cx: &mut EvalContext<'a>, expr: &Expr) -> Option<Kind<'a>> {
+    match &expr.kind {
+        ExprKind::Name(name) => unqualified(cx, name, expr.span),
+        ExprKind::Field { of, name } => {
+            let ExprKind::Name(qualifier) = &of.kind else {
+                return None;
+            };
+            let import = cx.scope.import_named(qualifier)?;
+            state(cx.scope.find_in(import, &name.text))
+        }
+        _ => None,
+    }
+}
+
+fn unqualified<'a>(cx: &mut EvalContext<'a>, name: &str, span: Span) -> Option<Kind<'a>> {
+    match cx.definitions.schemas().get(name) {
+        Some(schema) => Some(Kind::Builtin(schema)),
+        None => state(cx.scope.find(name, span, &mut cx.reporter)),
+    }
+}
+
+fn state(lookup: Lookup<DefinedState>) -> Option<Kind> {
+    match lookup {
+        Lookup::Found(_, state) => Some(Kind::State(state)),
+        Lookup::Unloaded | Lookup::Missing => None,
     }
 }

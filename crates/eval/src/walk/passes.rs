@@ -1,115 +1,64 @@
 //! Evaluating one host. A field that is read above its resource's declaration takes another pass.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::mem::take;
 
-use kst_core::catalog::{Catalog, Declaration};
-use kst_core::value::{FieldRef, Value};
+use kst_core::catalog::Catalog;
+use kst_core::{Diagnostic, HostName};
 
-use super::declarations::without_repeats;
-use super::{Walker, blank};
-use crate::compute::is_blank;
-use crate::surroundings::Surroundings;
+use super::context::{EvalContext, Target};
+use super::reporter::Reported;
+use super::statement::Interpreter;
+use crate::host_data::HostData;
+use crate::load::Definitions;
 use crate::template::HostViews;
-use crate::{Evaluation, Program};
 
 /// Each pass resolves one more link of a chain of such fields. What is left waits for the run, like any other field.
 const MOST_PASSES: usize = 16;
 
-pub fn evaluate(program: &Program, surroundings: Surroundings, views: &HostViews) -> Evaluation {
-    let host = surroundings.host.clone();
-    let mut walker = Walker::new(program, Some(surroundings), views);
-    walker.file(0);
-    for _ in 1..MOST_PASSES {
-        let learned = walker.learned();
-        if learned.is_empty() {
-            break;
-        }
-        let mut foreseen = std::mem::take(&mut walker.foreseen);
-        foreseen.extend(learned);
-        walker = Walker {
-            foreseen,
-            ..Walker::new(program, walker.surroundings.take(), views)
-        };
-        walker.file(0);
-    }
-    let Walker {
-        made,
-        diagnostics,
-        surroundings,
-        halted,
-        ..
-    } = walker;
-    let finished = |mut declaration: Arc<Declaration>| {
-        without_repeats(&mut Arc::make_mut(&mut declaration).edges);
-        declaration
-    };
-    // After a limit was passed, what there is would only keep the later stages busy.
-    let kept = if halted { 0 } else { usize::MAX };
-    let catalog = Catalog {
-        host,
-        project: made.project,
-        declarations: made
-            .declarations
-            .into_values()
-            .take(kept)
-            .map(finished)
-            .collect(),
-        instances: made
-            .uses
-            .into_iter()
-            .take(kept)
-            .map(|(id, used)| (id, used.instance))
-            .collect(),
-        incomplete: made.incomplete || halted || program.modules.is_empty(),
-    };
-    Evaluation {
-        catalog,
-        diagnostics,
-        facts_wanted: surroundings
-            .into_iter()
-            .flat_map(|it| it.facts_wanted)
-            .collect(),
-    }
+#[derive(Debug, Clone)]
+pub struct Evaluation {
+    pub catalog: Catalog,
+    /// Only what [`Program::load`](crate::Program::load) has not reported.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The hosts whose facts were read but not given. With them, another evaluation may want more.
+    pub facts_wanted: Vec<HostName>,
 }
 
-impl Walker<'_> {
-    /// The values of the fields that were read too early, where they no longer rest on another such field.
-    fn learned(&self) -> HashMap<FieldRef, Value> {
-        if self.halted {
-            return HashMap::new();
+pub fn evaluate(
+    definitions: &Definitions,
+    reported: &Reported,
+    data: HostData,
+    views: &HostViews,
+) -> Evaluation {
+    let host = data.host.clone();
+    let mut cx = EvalContext::new(definitions, reported, Some(Target { data, views }));
+    for pass in 1.. {
+        Interpreter::default().file(&mut cx, 0);
+        if pass == MOST_PASSES || cx.reporter.is_halted() {
+            break;
         }
-        let is_settled = |value: &Value| {
-            value
-                .awaited_fields()
-                .iter()
-                .all(|field| !self.missed.contains(field))
-        };
-        let declared = self
-            .missed
-            .iter()
-            .filter_map(|field| Some((field.clone(), self.declared_field(field)?)));
-        // A blank may be the trace of an error that the next pass no longer makes, so it is taken last.
-        let (blanks, known): (HashMap<_, _>, HashMap<_, _>) = declared
-            .filter(|(_, value)| is_settled(value))
-            .partition(|(_, value)| value.any(&mut is_blank));
-        let lacks_facts = self
-            .surroundings
+        let lacks_facts = cx
+            .target
             .as_ref()
-            .is_some_and(|it| !it.facts_wanted.is_empty());
-        if !known.is_empty() {
-            known
-        } else if blanks.is_empty()
-            && self.made.incomplete
-            && (lacks_facts || !self.program.faulty.is_empty())
-        {
-            // Their resources may be among those that were left out.
-            self.missed
-                .iter()
-                .map(|field| (field.clone(), blank()))
-                .collect()
-        } else {
-            blanks
-        }
+            .is_some_and(|target| !target.data.facts_wanted.is_empty());
+        let may_be_omitted = cx.catalog.incomplete && (lacks_facts || !reported.errors.is_empty());
+        let Some(forward) = take(&mut cx.forward).next_pass(&cx.catalog, may_be_omitted) else {
+            break;
+        };
+        cx = EvalContext::new(definitions, reported, cx.target.take());
+        cx.forward = forward;
+    }
+    // After a limit was passed, what there is would only keep the later stages busy.
+    if cx.reporter.is_halted() || definitions.modules.is_empty() {
+        cx.catalog.clear();
+    }
+    Evaluation {
+        catalog: cx.catalog.finish(host),
+        diagnostics: cx.reporter.into_diagnostics(),
+        facts_wanted: cx
+            .target
+            .into_iter()
+            .flat_map(|target| target.data.facts_wanted)
+            .collect(),
     }
 }

@@ -1,141 +1,202 @@
-//! The bindings that are in scope inside one file or one use of a state.
+//! Which definition a name means.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use foldhash::HashMap;
+use kst_core::{Diagnostic, Span};
+use kst_syntax::ast::{Expr, ExprKind};
 
-use kst_core::catalog::{DeclaredEdge, Relation};
-use kst_core::value::Value;
-use kst_core::{ResourceRef, Span};
+use super::frame::{Binding, Frame};
+use super::reporter::Reporter;
+use super::usage::Usage;
+use crate::host_data::is_builtin;
+use crate::load::{Alias, DefinedState, Definitions, Global, Import, Module, ModuleId};
 
-use crate::ModuleId;
-
-/// So few bindings are found faster by looking at each.
-const UNINDEXED: usize = 16;
-
-/// A resource whose field was read during evaluation. The value no longer shows it, but the edge is still owed.
-#[derive(Debug, Clone)]
-pub struct Mention {
-    pub resource: Arc<ResourceRef>,
-    pub span: Span,
+/// A sort of thing that a module defines by name.
+pub trait Definition: Sized {
+    /// The one of this name, with the place of its name.
+    fn named<'a>(module: &'a Module, name: &str) -> Option<(&'a Self, Span)>;
 }
 
-impl Mention {
-    pub fn into_edge(self) -> DeclaredEdge {
-        DeclaredEdge {
-            relation: Relation::Reference,
-            other: Arc::unwrap_or_clone(self.resource),
-            span: self.span,
-        }
+impl Definition for Global {
+    fn named<'a>(module: &'a Module, name: &str) -> Option<(&'a Self, Span)> {
+        module
+            .globals
+            .get(name)
+            .map(|global| (global, global.name.span))
     }
 }
 
-#[derive(Debug, Clone)]
-pub struct Binding {
-    pub value: Value,
-    pub mentions: Vec<Mention>,
-    /// Where it was given, if it is an argument of a state.
-    pub given: Option<Span>,
-}
-
-impl Binding {
-    /// Whether using it gives no edge, and no place for an assertion to point at.
-    pub fn leaves_no_trace(&self) -> bool {
-        self.mentions.is_empty() && self.given.is_none()
+impl Definition for DefinedState {
+    fn named<'a>(module: &'a Module, name: &str) -> Option<(&'a Self, Span)> {
+        module
+            .states
+            .get(name)
+            .map(|state| (&**state, state.definition.name.span))
     }
 }
 
-impl From<Value> for Binding {
-    fn from(value: Value) -> Self {
+impl Definition for Alias {
+    fn named<'a>(module: &'a Module, name: &str) -> Option<(&'a Self, Span)> {
+        module.types.get(name).map(|alias| (alias, alias.name.span))
+    }
+}
+
+/// The outcome of looking for a definition.
+pub enum Lookup<'a, T> {
+    Found(ModuleId, &'a T),
+    /// It may be in something that failed to load, which has been reported.
+    Unloaded,
+    Missing,
+}
+
+/// A value that is computed when it is first needed.
+pub enum Lazy<T> {
+    InProgress,
+    Done(T),
+}
+
+pub struct Scope<'a> {
+    definitions: &'a Definitions,
+    pub frame: Frame,
+    /// The `let`s outside any block, by the place of their name.
+    pub globals: HashMap<Span, Lazy<Binding>>,
+    /// Comprehensions over unknown values under way.
+    pub comprehensions: usize,
+    /// Kept only while checking without a host.
+    pub usage: Option<Usage>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(definitions: &'a Definitions, usage: Option<Usage>) -> Self {
         Self {
-            value,
-            mentions: Vec::new(),
-            given: None,
-        }
-    }
-}
-
-pub enum Slot {
-    UnderWay,
-    Bound(Binding),
-}
-
-pub struct Local {
-    pub name: Arc<str>,
-    pub span: Span,
-    pub binding: Binding,
-    shadows: Option<usize>,
-}
-
-#[derive(Default)]
-pub struct Frame {
-    pub module: ModuleId,
-    /// Blocks around the current statement. The body of a state is one.
-    pub blocks: usize,
-    /// Where the innermost block's own bindings start.
-    pub block_start: usize,
-    locals: Vec<Local>,
-    index: HashMap<Arc<str>, usize>,
-}
-
-impl Frame {
-    pub fn new(module: ModuleId) -> Self {
-        Self {
-            module,
-            ..Self::default()
+            definitions,
+            frame: Frame::default(),
+            globals: HashMap::default(),
+            comprehensions: 0,
+            usage,
         }
     }
 
-    pub fn height(&self) -> usize {
-        self.locals.len()
+    pub fn module(&self) -> &'a Module {
+        &self.definitions.modules[self.frame.module]
     }
 
-    pub fn bind(&mut self, name: &Arc<str>, span: Span, binding: Binding) {
-        let at = self.locals.len();
-        let shadows = if at < UNINDEXED {
-            None
-        } else {
-            self.index.insert(name.clone(), at)
-        };
-        self.locals.push(Local {
-            name: name.clone(),
-            span,
-            binding,
-            shadows,
-        });
+    /// The source text of a span in the current module.
+    pub fn written(&self, span: Span) -> &'a str {
+        self.module()
+            .source
+            .text
+            .get(span.range())
+            .unwrap_or_default()
     }
 
-    pub fn unbind_to(&mut self, height: usize) {
-        while self.locals.len() > height.max(UNINDEXED)
-            && let Some(local) = self.locals.pop()
-        {
-            match local.shadows {
-                Some(at) => drop(self.index.insert(local.name, at)),
-                None => drop(self.index.remove(&local.name)),
+    pub fn note_use(&mut self, defined: Span) {
+        if let Some(usage) = &mut self.usage {
+            usage.note_use(defined);
+        }
+    }
+
+    /// Looks in the current module, then in those that it imports without an alias.
+    pub fn find<T: Definition>(
+        &mut self,
+        name: &str,
+        span: Span,
+        reporter: &mut Reporter,
+    ) -> Lookup<'a, T> {
+        if let Some((found, _)) = T::named(self.module(), name) {
+            return Lookup::Found(self.frame.module, found);
+        }
+        let mut first = None;
+        for import in self.open_imports() {
+            let Some((id, found, defined)) = self.offered::<T>(import, name) else {
+                continue;
+            };
+            self.note_use(import.path.span);
+            let (first_id, _, first_defined) = *first.get_or_insert((id, found, defined));
+            if first_id != id {
+                let error = Diagnostic::error(format!("two imports define `{name}`"))
+                    .label(span, "which one is meant?")
+                    .label(first_defined, "defined here")
+                    .label(defined, "and here");
+                reporter.report(error.help(format!("say which: `{}.{name}`", import.qualifier())));
             }
         }
-        self.locals.truncate(height);
+        first.map_or(Lookup::Missing, |(id, found, _)| Lookup::Found(id, found))
     }
 
-    fn position(&self, name: &str) -> Option<usize> {
-        let (unindexed, indexed) = self.locals.split_at(self.locals.len().min(UNINDEXED));
-        let found = if indexed.is_empty() {
-            None
-        } else {
-            self.index.get(name).copied()
+    pub fn find_in<T: Definition>(&mut self, import: &Import, name: &str) -> Lookup<'a, T> {
+        self.note_use(import.path.span);
+        match self.offered(import, name) {
+            Some((id, found, _)) => Lookup::Found(id, found),
+            None if self.may_be_unloaded_in(import, name) => Lookup::Unloaded,
+            None => Lookup::Missing,
+        }
+    }
+
+    pub fn offered<T: Definition>(
+        &self,
+        import: &Import,
+        name: &str,
+    ) -> Option<(ModuleId, &'a T, Span)> {
+        self.definitions
+            .offered_by(import.module?)
+            .find_map(|(id, module)| {
+                let (found, defined) = T::named(module, name)?;
+                Some((id, found, defined))
+            })
+    }
+
+    /// The imports without an alias.
+    pub fn open_imports(&self) -> impl Iterator<Item = &'a Import> + use<'a> {
+        self.module()
+            .imports
+            .iter()
+            .filter(|import| import.alias.is_none())
+    }
+
+    /// Whether a name that is not found may be defined in text that failed to load.
+    pub fn may_be_unloaded(&self, name: &str) -> bool {
+        self.module().broken_words.contains(name)
+            || self
+                .open_imports()
+                .any(|import| self.may_be_unloaded_in(import, name))
+    }
+
+    fn may_be_unloaded_in(&self, import: &Import, name: &str) -> bool {
+        let Some(id) = import.module else { return true };
+        self.definitions.offered_by(id).any(|(_, module)| {
+            module.broken_words.contains(name)
+                || module.file.is_index() && module.imports.iter().any(|part| part.module.is_none())
+        })
+    }
+
+    pub fn import_named(&self, qualifier: &str) -> Option<&'a Import> {
+        let named = self
+            .module()
+            .imports
+            .iter()
+            .filter(|import| import.qualifier() == qualifier);
+        named.min_by_key(|import| import.alias.is_none())
+    }
+
+    /// The import that `expr` names, if it is the `k8s` of `k8s.version`.
+    pub fn as_import(&self, expr: &Expr) -> Option<&'a Import> {
+        let ExprKind::Name(name) = &expr.kind else {
+            return None;
         };
-        found.or_else(|| unindexed.iter().rposition(|local| *local.name == *name))
+        let import = self.import_named(name)?;
+        let is_hidden = self.is_bound(name) || import.alias.is_none() && is_builtin(name);
+        (!is_hidden).then_some(import)
     }
 
-    pub fn get(&self, name: &str) -> Option<&Local> {
-        self.locals.get(self.position(name)?)
+    pub fn is_bound(&self, name: &str) -> bool {
+        self.frame.get(name).is_some()
+            || self.module().globals.contains_key(name)
+            || self
+                .open_imports()
+                .any(|import| self.offered::<Global>(import, name).is_some())
     }
 
-    pub fn in_this_block(&self, name: &str) -> Option<&Local> {
-        self.locals
-            .get(self.position(name).filter(|at| *at >= self.block_start)?)
-    }
-
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.locals.iter().map(|local| &*local.name)
+    pub fn is_kind(&self, name: &str) -> bool {
+        self.definitions.schemas().contains_key(name) || self.module().states.contains_key(name)
     }
 }

@@ -2,52 +2,30 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use kst_core::value::{RecordField, Type, Value, regex};
 use kst_core::{Diagnostic, Span, limits};
 use kst_syntax::ast::{Expr, ExprKind, Parameter, Qualified, TypeArgument, TypeExpr, TypeKind};
 
-use super::Walker;
-use super::names::Lookup;
+use super::context::EvalContext;
+use super::scope::{Lazy, Lookup};
+use super::{arguments, kinds, unknown};
 use crate::compute::Cause;
-use crate::program::defined_twice;
-use crate::{Alias, Module, ModuleId, hints};
-
-/// The built-in types.
-pub const TYPE_NAMES: [&str; 19] = [
-    "String",
-    "Int",
-    "Bool",
-    "Duration",
-    "Path",
-    "SourcePath",
-    "Url",
-    "Ip",
-    "Cidr",
-    "Port",
-    "Mode",
-    "Secret",
-    "Host",
-    "Any",
-    "Enum",
-    "Pattern",
-    "List",
-    "Map",
-    "Ref",
-];
+use crate::load::{Alias, ModuleId, TYPE_NAMES, defined_twice};
 
 /// Aliases can double a type again and again.
 const MOST_PARTS: usize = 10_000;
 
 /// A type, measured as if its aliases were written out.
 #[derive(Clone)]
-pub struct Resolved {
+struct Measured {
     ty: Type,
     parts: usize,
     depth: usize,
 }
 
-impl Resolved {
-    fn around(inner: &[Resolved], ty: Type) -> Self {
+impl Measured {
+    fn around(inner: &[Self], ty: Type) -> Self {
         let depth = inner.iter().map(|it| it.depth + 1).max().unwrap_or(0);
         Self {
             ty,
@@ -62,108 +40,107 @@ impl Resolved {
     }
 }
 
-fn aliases<'a>(module: &'a Module, name: &str) -> Option<(&'a Alias, Span)> {
-    module.types.get(name).map(|alias| (alias, alias.name.span))
+#[derive(Default)]
+pub struct TypeResolver {
+    /// By the place of their name.
+    aliases: HashMap<Span, Lazy<Measured>>,
 }
 
-impl Walker<'_> {
-    pub(super) fn ty(&mut self, written: &TypeExpr) -> Type {
-        self.resolve(written).ty
+impl TypeResolver {
+    pub fn resolve(&mut self, cx: &mut EvalContext, written: &TypeExpr) -> Type {
+        self.measure(cx, written).ty
     }
 
-    fn resolve(&mut self, written: &TypeExpr) -> Resolved {
-        if !self.work(1, written.span) {
-            return Resolved::anything();
+    /// Finds the mistakes in an alias, which may never be used.
+    pub fn check_alias(&mut self, cx: &mut EvalContext, module: ModuleId, alias: &Alias) {
+        self.alias(cx, module, alias, alias.name.span);
+    }
+
+    fn measure(&mut self, cx: &mut EvalContext, written: &TypeExpr) -> Measured {
+        if !cx.work(1, written.span) {
+            return Measured::anything();
         }
-        self.depth += 1;
-        let resolved = match &written.kind {
+        let Some(measured) = cx.nested(|cx| self.dispatch(cx, written)) else {
+            return Measured::anything();
+        };
+        if measured.parts > MOST_PARTS || measured.depth > limits::NESTING {
+            let message = format!(
+                "this type passes the limit of {MOST_PARTS} parts, nested {} deep",
+                limits::NESTING
+            );
+            let error =
+                Diagnostic::error(message).label(written.span, "with its aliases written out");
+            cx.reporter.raise(Cause::Limit, error);
+            return Measured::anything();
+        }
+        measured
+    }
+
+    fn dispatch(&mut self, cx: &mut EvalContext, written: &TypeExpr) -> Option<Measured> {
+        match &written.kind {
             TypeKind::Named { name, arguments }
                 if name.module.is_none() && TYPE_NAMES.contains(&&*name.name.text) =>
             {
-                self.builtin_type(&name.name.text, arguments, written.span)
+                self.builtin(cx, &name.name.text, arguments, written.span)
             }
-            TypeKind::Named { name, arguments } => self.named_type(name, arguments, written.span),
-            TypeKind::Record(fields) => Some(self.record(fields)),
+            TypeKind::Named { name, arguments } => self.named(cx, name, arguments, written.span),
+            TypeKind::Record(fields) => Some(self.record(cx, fields)),
             TypeKind::Optional(inner) => {
-                let inner = self.resolve(inner);
-                Some(Resolved {
+                let inner = self.measure(cx, inner);
+                Some(Measured {
                     ty: inner.ty.required().clone().optional(),
                     ..inner
                 })
             }
             TypeKind::Union(members) => {
-                let members: Vec<_> = members.iter().map(|member| self.resolve(member)).collect();
+                let members: Vec<_> = members
+                    .iter()
+                    .map(|member| self.measure(cx, member))
+                    .collect();
                 let union = Type::union(members.iter().map(|member| member.ty.required().clone()));
                 let is_optional = members
                     .iter()
                     .any(|member| matches!(member.ty, Type::Optional(_)));
-                Some(Resolved::around(
+                Some(Measured::around(
                     &members,
                     if is_optional { union.optional() } else { union },
                 ))
             }
-        };
-        self.depth -= 1;
-        if resolved
-            .as_ref()
-            .is_some_and(|it| it.parts > MOST_PARTS || it.depth > limits::NESTING)
-        {
-            let message = format!(
-                "this type passes the limit of {MOST_PARTS} parts, nested {} deep",
-                limits::NESTING
-            );
-            self.complain(
-                Cause::Limit,
-                Diagnostic::error(message).label(written.span, "with its aliases written out"),
-            );
-            return Resolved::anything();
         }
-        resolved.unwrap_or_else(Resolved::anything)
     }
 
-    fn record(&mut self, written: &[Parameter]) -> Resolved {
-        self.check_distinct(written);
+    fn record(&mut self, cx: &mut EvalContext, written: &[Parameter]) -> Measured {
+        if cx.is_checking() {
+            check_distinct(cx, written);
+        }
         let types: Vec<_> = written
             .iter()
-            .map(|field| self.resolve(&field.ty))
+            .map(|field| self.measure(cx, &field.ty))
             .collect();
-        let field = |(field, Resolved { ty, .. }): (&Parameter, &Resolved)| {
-            let default = field
-                .default
-                .as_ref()
-                .map(|expr| self.default_of(field, expr, ty).value);
-            let default =
-                default.or_else(|| matches!(ty, Type::Optional(_)).then_some(Value::Null));
+        let field = |(field, Measured { ty, .. }): (&Parameter, &Measured)| {
+            let default = match &field.default {
+                Some(expr) => Some(arguments::default(cx, field, expr, ty).value),
+                None => matches!(ty, Type::Optional(_)).then_some(Value::Null),
+            };
             RecordField {
                 name: field.name.text.clone(),
                 ty: ty.clone(),
                 default,
             }
         };
-        Resolved::around(
+        Measured::around(
             &types,
             Type::Record(written.iter().zip(&types).map(field).collect()),
         )
     }
 
-    pub(super) fn check_distinct(&mut self, parameters: &[Parameter]) {
-        if !self.is_checking() {
-            return;
-        }
-        let mut seen = std::collections::HashMap::new();
-        for Parameter { name, .. } in parameters {
-            if let Some(first) = seen.insert(&name.text, name.span) {
-                self.report(defined_twice(name, first).help("keep one of them"));
-            }
-        }
-    }
-
-    fn builtin_type(
+    fn builtin(
         &mut self,
+        cx: &mut EvalContext,
         name: &str,
         arguments: &[TypeArgument],
         span: Span,
-    ) -> Option<Resolved> {
+    ) -> Option<Measured> {
         let literal = |argument: &TypeArgument| match argument {
             TypeArgument::Literal(expr) => literal_value(expr),
             TypeArgument::Type(_) => Value::Null,
@@ -196,133 +173,128 @@ impl Walker<'_> {
             ("Pattern", _, [Value::String(pattern)]) => match regex(pattern) {
                 Ok(_) => Type::Pattern(pattern.clone()),
                 Err(why) => {
-                    return self.refuse_type(
-                        format!("invalid regular expression: {why}"),
+                    return refuse(
+                        cx,
+                        Diagnostic::error(format!("invalid regular expression: {why}")),
                         span,
-                        None,
                     );
                 }
             },
             ("List" | "Map", [TypeArgument::Type(inner)], _) => {
-                let inner = self.resolve(inner);
+                let inner = self.measure(cx, inner);
                 let ty = if name == "List" {
                     Type::list
                 } else {
                     Type::map
                 }(inner.ty.clone());
-                return Some(Resolved::around(&[inner], ty));
+                return Some(Measured::around(&[inner], ty));
             }
             ("Ref", [TypeArgument::Type(kind)], _) => match &kind.kind {
                 TypeKind::Named { name, arguments } if arguments.is_empty() => {
-                    Type::Ref(Some(self.kind(name)?.name()))
+                    Type::Ref(Some(kinds::resolve(cx, name)?.name()))
                 }
-                _ => return self.misused_type(name, span),
+                _ => return refuse(cx, wrong_arguments(name), span),
             },
-            _ => return self.misused_type(name, span),
+            _ => return refuse(cx, wrong_arguments(name), span),
         };
-        Some(Resolved::around(&[], ty))
+        Some(Measured::around(&[], ty))
     }
 
-    fn misused_type(&mut self, name: &str, span: Span) -> Option<Resolved> {
-        let usage = match name {
-            "Int" => "`Int`, or `Int(1, 64)` with the smaller bound first".to_owned(),
-            "Enum" => "`Enum(\"a\", \"b\")`".to_owned(),
-            "Pattern" => "`Pattern('[a-z]+')`".to_owned(),
-            "List" | "Map" => {
-                format!("`{name}(String)`, with the type of its values; `{name}(Any)` takes all")
-            }
-            "Ref" => "`Ref`, or `Ref(file)`".to_owned(),
-            _ => format!("`{name}`, with no arguments"),
-        };
-        self.refuse_type(
-            format!("wrong arguments for the type `{name}`"),
-            span,
-            Some(format!("write {usage}")),
-        )
-    }
-
-    fn refuse_type(
+    fn named(
         &mut self,
-        message: String,
-        span: Span,
-        help: Option<String>,
-    ) -> Option<Resolved> {
-        self.report(help.into_iter().fold(
-            Diagnostic::error(message).label(span, "here"),
-            Diagnostic::help,
-        ));
-        None
-    }
-
-    fn named_type(
-        &mut self,
+        cx: &mut EvalContext,
         written: &Qualified,
         arguments: &[TypeArgument],
         span: Span,
-    ) -> Option<Resolved> {
+    ) -> Option<Measured> {
         let name = &*written.name.text;
-        let (found, module) = match &written.module {
-            None if self.may_be_lost(name) && !self.module().types.contains_key(name) => {
-                (Lookup::Lost, None)
+        let (found, searched) = match &written.module {
+            None if cx.scope.may_be_unloaded(name)
+                && !cx.scope.module().types.contains_key(name) =>
+            {
+                return None;
             }
-            None => (self.find(name, span, aliases), Some(self.frame.module)),
+            None => (
+                cx.scope.find(name, span, &mut cx.reporter),
+                cx.scope.frame.module,
+            ),
             Some(qualifier) => {
-                let Some(import) = self.import_named(&qualifier.text) else {
-                    self.unknown_import(qualifier);
+                let Some(import) = cx.scope.import_named(&qualifier.text) else {
+                    unknown::import(cx, qualifier);
                     return None;
                 };
-                (self.find_in(import, name, aliases), import.module)
+                (cx.scope.find_in(import, name), import.module?)
             }
         };
         match found {
-            Lookup::Found(_) if !arguments.is_empty() => self.misused_type(name, span),
-            Lookup::Found((module, alias)) => self.alias(module, alias, span),
-            Lookup::Lost => None,
+            Lookup::Found(..) if !arguments.is_empty() => refuse(cx, wrong_arguments(name), span),
+            Lookup::Found(module, alias) => self.alias(cx, module, alias, span),
+            Lookup::Unloaded => None,
             Lookup::Missing => {
-                let defined = self
-                    .program
-                    .names_offered_by(module?, |module| &module.types);
-                let error = Diagnostic::error(format!("unknown type `{name}`"))
-                    .label(written.name.span, "not a type");
-                self.report(match hints::type_name(name) {
-                    Some(hint) => error.help(hint),
-                    None if self.is_kind(name) => {
-                        error.help(format!("a reference to one has the type `Ref({name})`"))
-                    }
-                    None => error
-                        .help(format!("the types are {}", TYPE_NAMES.join(", ")))
-                        .suggest(name, defined.chain(TYPE_NAMES)),
-                });
+                unknown::type_name(cx, searched, &written.name);
                 None
             }
         }
     }
 
-    pub(super) fn alias(
+    fn alias(
         &mut self,
+        cx: &mut EvalContext,
         module: ModuleId,
         alias: &Alias,
         used: Span,
-    ) -> Option<Resolved> {
+    ) -> Option<Measured> {
         match self.aliases.get(&alias.name.span) {
-            Some(Some(resolved)) => return Some(resolved.clone()),
-            Some(None) => {
-                let message = format!(
+            Some(Lazy::Done(measured)) => return Some(measured.clone()),
+            Some(Lazy::InProgress) => {
+                let error = Diagnostic::error(format!(
                     "the type `{}` is defined in terms of itself",
                     alias.name.text
-                );
-                return self.refuse_type(
-                    message,
+                ));
+                return refuse(
+                    cx,
+                    error.help("a type cannot be recursive: use `Any` here"),
                     used,
-                    Some("a type cannot be recursive: use `Any` here".to_owned()),
                 );
             }
-            None => self.aliases.insert(alias.name.span, None),
+            None => self.aliases.insert(alias.name.span, Lazy::InProgress),
         };
-        let resolved = self.at_top_of(module, |walker| walker.resolve(&alias.ty));
-        self.aliases.insert(alias.name.span, Some(resolved.clone()));
-        Some(resolved)
+        let measured = cx.at_top_of(module, |cx| self.measure(cx, &alias.ty));
+        self.aliases
+            .insert(alias.name.span, Lazy::Done(measured.clone()));
+        Some(measured)
     }
+}
+
+/// Reports parameters, or fields of a record, that share a name.
+pub fn check_distinct(cx: &mut EvalContext, parameters: &[Parameter]) {
+    let mut seen = HashMap::default();
+    for Parameter { name, .. } in parameters {
+        if let Some(first) = seen.insert(&name.text, name.span) {
+            cx.reporter
+                .report(defined_twice(name, first).help("keep one of them"));
+        }
+    }
+}
+
+fn refuse(cx: &mut EvalContext, error: Diagnostic, span: Span) -> Option<Measured> {
+    cx.reporter.report(error.label(span, "here"));
+    None
+}
+
+fn wrong_arguments(name: &str) -> Diagnostic {
+    let usage = match name {
+        "Int" => "`Int`, or `Int(1, 64)` with the smaller bound first".to_owned(),
+        "Enum" => "`Enum(\"a\", \"b\")`".to_owned(),
+        "Pattern" => "`Pattern('[a-z]+')`".to_owned(),
+        "List" | "Map" => {
+            format!("`{name}(String)`, with the type of its values; `{name}(Any)` takes all")
+        }
+        "Ref" => "`Ref`, or `Ref(file)`".to_owned(),
+        _ => format!("`{name}`, with no arguments"),
+    };
+    Diagnostic::error(format!("wrong arguments for the type `{name}`"))
+        .help(format!("write {usage}"))
 }
 
 /// The value of an int or a string in a type, which is known even without a host.

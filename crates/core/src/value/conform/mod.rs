@@ -9,7 +9,7 @@ use super::{Map, RecordField, Shapes, Type, Value, whole_regex};
 use crate::{AbsPath, Diagnostic, HostName, ModeSpec, nearest};
 
 /// What a check needs to know about the place where the value was written.
-pub trait Setting {
+pub trait Environment {
     /// Resolves a [`Type::SourcePath`], or says why that cannot be done.
     fn source_path(&self, written: &str) -> Result<String, String>;
 
@@ -89,7 +89,7 @@ impl Mismatch {
 
 /// The value as the type has it: paths normalised, defaults filled in, decimals and hosts turned into their text
 /// where a string is wanted.
-pub fn conform(value: &Value, ty: &Type, setting: &mut dyn Setting) -> Conformed {
+pub fn conform(value: &Value, ty: &Type, environment: &mut dyn Environment) -> Conformed {
     match (value, ty) {
         (Value::Unusable(diagnostic), _) => Err(Mismatch::new(
             value,
@@ -97,20 +97,20 @@ pub fn conform(value: &Value, ty: &Type, setting: &mut dyn Setting) -> Conformed
             None,
         )),
         (_, Type::Any) | (Value::Null, Type::Optional(_)) => Ok(value.clone()),
-        (Value::Secret(_), _) => secret(value, ty, setting),
+        (Value::Secret(_), _) => secret(value, ty, environment),
         (Value::Unknown(unknown), _) if may_be(&unknown.ty, ty) => {
-            let stand_in = setting.unknown(value, ty);
+            let placeholder = environment.unknown(value, ty);
             Ok(if *ty.required() == Type::Secret {
-                stand_in.into_secret()
+                placeholder.into_secret()
             } else {
-                stand_in
+                placeholder
             })
         }
-        (_, Type::Optional(inner)) => conform(value, inner, setting),
-        (_, Type::Union(members)) => union(value, ty, members, setting),
+        (_, Type::Optional(inner)) => conform(value, inner, environment),
+        (_, Type::Union(members)) => union(value, ty, members, environment),
         (Value::List(items), Type::List(item_type)) => {
             let each = |(index, item)| {
-                conform(item, item_type, setting).map_err(|it| it.inside(Step::Index(index)))
+                conform(item, item_type, environment).map_err(|it| it.inside(Step::Index(index)))
             };
             Ok(Value::List(Arc::new(
                 items
@@ -121,13 +121,14 @@ pub fn conform(value: &Value, ty: &Type, setting: &mut dyn Setting) -> Conformed
             )))
         }
         (Value::Map(entries), Type::Map(value_type)) => {
-            let each = |(key, value): (&Arc<str>, _)| match conform(value, value_type, setting) {
+            let each = |(key, value): (&Arc<str>, _)| match conform(value, value_type, environment)
+            {
                 Ok(value) => Ok((key.clone(), value)),
                 Err(mismatch) => Err(mismatch.inside(Step::Key(key.clone()))),
             };
             Ok(entries.iter().map(each).collect::<Result<Map, _>>()?.into())
         }
-        (Value::Map(entries), Type::Record(fields)) => record(value, entries, fields, setting),
+        (Value::Map(entries), Type::Record(fields)) => record(value, entries, fields, environment),
         (Value::Bool(_), Type::Bool)
         | (Value::Duration(_), Type::Duration)
         | (Value::Host(_), Type::Host)
@@ -140,8 +141,8 @@ pub fn conform(value: &Value, ty: &Type, setting: &mut dyn Setting) -> Conformed
         (Value::Ref(reference), Type::Ref(Some(kind))) if reference.id.kind == *kind => {
             Ok(value.clone())
         }
-        (Value::String(text) | Value::Decimal(text), _) => string(value, text, ty, setting),
-        (Value::Host(host), _) => string(value, &host.as_str().into(), ty, setting),
+        (Value::String(text) | Value::Decimal(text), _) => string(value, text, ty, environment),
+        (Value::Host(host), _) => string(value, &host.as_str().into(), ty, environment),
         _ => Err(Mismatch::expected(value, ty)),
     }
 }
@@ -166,8 +167,8 @@ fn accepted(ty: &Type) -> Shapes {
     }
 }
 
-fn secret(value: &Value, ty: &Type, setting: &mut dyn Setting) -> Conformed {
-    match conform(value.exposed(), ty, setting) {
+fn secret(value: &Value, ty: &Type, environment: &mut dyn Environment) -> Conformed {
+    match conform(value.exposed(), ty, environment) {
         Ok(Value::Null) => Ok(Value::Null),
         Ok(conformed) => Ok(conformed.into_secret()),
         Err(mismatch) => Err(match mismatch.problem {
@@ -180,22 +181,27 @@ fn secret(value: &Value, ty: &Type, setting: &mut dyn Setting) -> Conformed {
     }
 }
 
-/// The first member that fits. If only one was meant, going by the value's shape, its complaint is the better one.
-fn union(value: &Value, ty: &Type, members: &[Type], setting: &mut dyn Setting) -> Conformed {
-    let mut complaints = Vec::new();
+/// The first member that fits. If only one was meant, going by the value's shape, its mismatch is the better one.
+fn union(
+    value: &Value,
+    ty: &Type,
+    members: &[Type],
+    environment: &mut dyn Environment,
+) -> Conformed {
+    let mut mismatches = Vec::new();
     for member in members
         .iter()
         .filter(|member| accepted(member).meets(value.shapes()))
     {
-        match conform(value, member, setting) {
+        match conform(value, member, environment) {
             Ok(conformed) => return Ok(conformed),
-            Err(mismatch) => complaints.push(mismatch),
+            Err(mismatch) => mismatches.push(mismatch),
         }
     }
     let is_specific =
         |it: &Mismatch| !it.path.is_empty() || !matches!(it.problem, Problem::Expected(_));
-    match complaints.pop() {
-        Some(only) if complaints.is_empty() && is_specific(&only) => Err(only),
+    match mismatches.pop() {
+        Some(only) if mismatches.is_empty() && is_specific(&only) => Err(only),
         _ => Err(Mismatch::expected(value, ty)),
     }
 }
@@ -204,7 +210,7 @@ fn record(
     value: &Value,
     entries: &Map,
     fields: &[RecordField],
-    setting: &mut dyn Setting,
+    environment: &mut dyn Environment,
 ) -> Conformed {
     let names = || fields.iter().map(|field| &*field.name);
     let mut conformed = Map::with_capacity(fields.len());
@@ -221,7 +227,7 @@ fn record(
             ));
         };
         if *given.exposed() != Value::Null {
-            let given = conform(given, &field.ty, setting)
+            let given = conform(given, &field.ty, environment)
                 .map_err(|it| it.inside(Step::Key(key.clone())))?;
             conformed.insert(key.clone(), given);
         }
@@ -244,7 +250,7 @@ fn record(
     Ok(conformed.into())
 }
 
-fn string(value: &Value, text: &Arc<str>, ty: &Type, setting: &dyn Setting) -> Conformed {
+fn string(value: &Value, text: &Arc<str>, ty: &Type, environment: &dyn Environment) -> Conformed {
     let refuse = |help: String| Mismatch::new(value, Problem::Expected(ty.clone()), Some(help));
     let fits = match ty {
         Type::String => true,
@@ -255,10 +261,15 @@ fn string(value: &Value, text: &Arc<str>, ty: &Type, setting: &dyn Setting) -> C
                 .map(|path| path.to_string().into())
                 .map_err(|it| refuse(it.to_string()));
         }
-        Type::SourcePath => return setting.source_path(text).map(Value::from).map_err(refuse),
+        Type::SourcePath => {
+            return environment
+                .source_path(text)
+                .map(Value::from)
+                .map_err(refuse);
+        }
         Type::Host => {
             let host = HostName::new(text.clone());
-            let known = setting.has_host(&host);
+            let known = environment.has_host(&host);
             return known
                 .then_some(Value::Host(host))
                 .ok_or_else(|| refuse("no host has this name".into()));

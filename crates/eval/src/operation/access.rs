@@ -2,7 +2,7 @@
 
 use kst_core::value::{Shapes, Type, Value};
 
-use super::{Cause, Fault, Outcome};
+use crate::compute::{Cause, Fault, Outcome};
 use crate::hints;
 
 const KEYS_LISTED: usize = 12;
@@ -32,7 +32,7 @@ pub(super) fn result_type(container: &Value, key: &Value, missing: Missing) -> O
         || of.meets(Shapes::MAP.or(Shapes::HOST).or(Shapes::REF)) && by.meets(Shapes::TEXT)
         || of == Shapes::NULL && missing == Missing::IsNull;
     if !fits {
-        return Err(misfit(container, key));
+        return Err(mismatch(container, key));
     }
     let ty = match (
         container.as_unknown().map(|unknown| unknown.ty.required()),
@@ -59,7 +59,7 @@ pub(super) fn result_type(container: &Value, key: &Value, missing: Missing) -> O
     })
 }
 
-fn misfit(container: &Value, key: &Value) -> Box<Fault> {
+fn mismatch(container: &Value, key: &Value) -> Box<Fault> {
     let of = container.shapes();
     let Value::String(name) = key else {
         let fault = Fault::mistyped(

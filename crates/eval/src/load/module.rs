@@ -7,9 +7,9 @@ use indexmap::IndexMap;
 use kst_core::Source;
 use kst_syntax::ast::{self, Expr, Name, Statement, StatementKind, TypeExpr};
 
-use super::Place;
+use crate::place::Place;
 
-/// An index into [`super::Program::modules`].
+/// An index into [`crate::Program::modules`].
 pub type ModuleId = usize;
 
 #[derive(Debug)]

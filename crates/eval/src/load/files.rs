@@ -4,13 +4,21 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use kst_core::schema::Schemas;
 use kst_core::value::Value;
-use kst_core::{LoadError, Source, decode, limits, locked};
-use kst_data::{Cipher, ProjectFile, ReadError, Secrecy, holds_key_armor};
+use kst_core::{LoadError, Source, SourceMap, decode, limits, locked};
+use kst_data::{Cipher, Keyring, ProjectFile, ReadError, Secrecy, holds_key_armor};
 
-use super::{Context, Place};
 use crate::compute::{Fault, Outcome};
+use crate::place::Place;
 use crate::template::Template;
+
+#[derive(Clone)]
+pub struct Context {
+    pub sources: Arc<SourceMap>,
+    pub schemas: Arc<Schemas>,
+    pub keyring: Arc<Keyring>,
+}
 
 /// Text that stands in for files on disk, such as an editor's buffers.
 pub type Unsaved = HashMap<PathBuf, String>;
@@ -64,7 +72,7 @@ impl Files {
     }
 
     /// The text of a template. Errors show stars for that of an encrypted one.
-    pub fn template_source(&self, place: &Place) -> Outcome<(Arc<Source>, Secrecy)> {
+    fn template_source(&self, place: &Place) -> Outcome<(Arc<Source>, Secrecy)> {
         let (bytes, secrecy) = self.bytes(place, limits::SOURCE_BYTES)?;
         let source = self.context.sources.add(
             place.path(),
@@ -105,7 +113,7 @@ impl Files {
 
     pub fn template(&self, place: &Place) -> Outcome<Arc<Template>> {
         cached(&self.templates, place, || {
-            Template::load(place, self).map(Arc::new)
+            Template::load(place, &|part| self.template_source(part)).map(Arc::new)
         })
     }
 

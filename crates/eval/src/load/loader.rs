@@ -9,9 +9,32 @@ use kst_syntax::ast::{Name, State, Statement, StatementKind};
 use kst_syntax::parse;
 
 use super::module::each_statement;
-use super::{Alias, DefinedState, Files, Global, Import, Module, ModuleId, Place};
-use crate::TYPE_NAMES;
-use crate::compute::{Fault, Outcome, Site};
+use super::{Alias, DefinedState, Files, Global, Import, Module, ModuleId};
+use crate::compute::{Fault, Location, Outcome};
+use crate::place::{Place, standard_alias};
+
+/// The built-in types.
+pub const TYPE_NAMES: [&str; 19] = [
+    "String",
+    "Int",
+    "Bool",
+    "Duration",
+    "Path",
+    "SourcePath",
+    "Url",
+    "Ip",
+    "Cidr",
+    "Port",
+    "Mode",
+    "Secret",
+    "Host",
+    "Any",
+    "Enum",
+    "Pattern",
+    "List",
+    "Map",
+    "Ref",
+];
 
 pub struct Loader<'a> {
     files: &'a Files,
@@ -79,10 +102,12 @@ impl<'a> Loader<'a> {
         statements
             .iter()
             .for_each(|statement| self.define(&mut module, id, statement, prefix));
-        note_broken(&statements, &module.source.text, &mut module.broken_words);
+        if !module.parsed_cleanly {
+            note_broken(&statements, &module.source.text, &mut module.broken_words);
+        }
         module.file.statements = statements;
         let mut imports = std::mem::take(&mut module.imports);
-        let prefix_of_parts = prefix.filter(|_| module.file.is_index());
+        let prefix_of_parts = if module.file.is_index() { prefix } else { None };
         self.modules.push(module);
         for import in &mut imports {
             self.chain.push((id, import.path.span));
@@ -102,14 +127,14 @@ impl<'a> Loader<'a> {
     ) -> Option<ModuleId> {
         let place = directory.import(&import.path.text);
         let prefix = match &place {
-            Place::Standard(path) => Some(super::standard_alias(path.to_str().unwrap_or_default())),
+            Place::Standard(path) => Some(standard_alias(path.to_str().unwrap_or_default())),
             Place::Disk(_) => import.alias.as_ref().map(|alias| &*alias.text).or(prefix),
         };
         let id = self.load(&place, prefix);
         let id = id
             .map_err(|fault| {
                 self.diagnostics
-                    .push(fault.placed(&Site::at(import.path.span), &[]))
+                    .push(fault.placed(&Location::at(import.path.span), &[]))
             })
             .ok()?;
         let Some(start) = self.chain.iter().position(|(module, _)| *module == id) else {
@@ -151,7 +176,7 @@ impl<'a> Loader<'a> {
                 (first != name.span).then(|| defined_twice(name, first))
             }
             StatementKind::Type { name, .. } if TYPE_NAMES.contains(&&*name.text) => {
-                Some(taken(name, "type"))
+                Some(built_in_name(name, "type"))
             }
             StatementKind::Type { name, ty } => {
                 let alias = Alias {
@@ -172,7 +197,7 @@ impl<'a> Loader<'a> {
                         .help("rename one of them"),
                 ),
                 None if self.files.context.schemas.contains_key(&*state.name.text) => {
-                    Some(taken(&state.name, "kind"))
+                    Some(built_in_name(&state.name, "kind"))
                 }
                 None => {
                     let defined = self.state(state, module, id, prefix);
@@ -239,7 +264,7 @@ impl<'a> Loader<'a> {
     }
 }
 
-fn taken(name: &Name, what: &str) -> Diagnostic {
+fn built_in_name(name: &Name, what: &str) -> Diagnostic {
     Diagnostic::error(format!("`{}` is a built-in {what}", name.text))
         .label(name.span, "here")
         .help("choose another name")

@@ -1,4 +1,4 @@
-//! `host`, `hosts`, `groups`, `vars` and `facts` as values. Nothing is made before it is asked for.
+//! `host`, `hosts`, `groups`, `vars` and `facts` as values. Nothing is cached before it is asked for.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -7,8 +7,8 @@ use indexmap::IndexSet;
 use kst_core::value::{Map, Type, Value};
 use kst_core::{Facts, HostName};
 
-use super::Fleet;
-use super::compute::{Cause, Fault, Outcome};
+use crate::compute::{Cause, Fault, Outcome};
+use crate::fleet::Fleet;
 
 /// The names that are in scope everywhere, each with what it holds.
 pub const BUILTINS: [(&str, &str); 5] = [
@@ -72,7 +72,7 @@ pub fn host_field_type(field: &str) -> Outcome<Type> {
 }
 
 /// The fleet's values, shared by the evaluations of all its hosts.
-pub struct Roster {
+pub struct HostLists {
     pub fleet: Arc<dyn Fleet>,
     lists: OnceLock<Lists>,
 }
@@ -92,7 +92,7 @@ fn address(list: &Value) -> Option<usize> {
     }
 }
 
-impl Roster {
+impl HostLists {
     pub fn new(fleet: Arc<dyn Fleet>) -> Self {
         Self {
             fleet,
@@ -180,40 +180,40 @@ impl Roster {
 }
 
 /// What one host's evaluation sees.
-pub struct Surroundings<'a> {
+pub struct HostData<'a> {
     pub host: &'a HostName,
-    pub roster: &'a Roster,
+    pub lists: &'a HostLists,
     facts: &'a HashMap<HostName, Facts>,
     pub facts_wanted: IndexSet<HostName>,
-    made: HashMap<(HostName, &'static str), Value>,
+    cached: HashMap<(HostName, &'static str), Value>,
 }
 
-impl<'a> Surroundings<'a> {
+impl<'a> HostData<'a> {
     pub fn new(
         host: &'a HostName,
-        roster: &'a Roster,
+        lists: &'a HostLists,
         facts: &'a HashMap<HostName, Facts>,
     ) -> Self {
         Self {
             host,
-            roster,
+            lists,
             facts,
             facts_wanted: IndexSet::new(),
-            made: HashMap::new(),
+            cached: HashMap::new(),
         }
     }
 
     pub fn builtin(&mut self, name: &str) -> Outcome {
         match name {
             "host" => Ok(Value::Host(self.host.clone())),
-            "hosts" => Ok(self.roster.hosts().clone()),
-            "groups" => Ok(self.roster.groups().clone()),
+            "hosts" => Ok(self.lists.hosts().clone()),
+            "groups" => Ok(self.lists.groups().clone()),
             _ => self.field(self.host, name),
         }
     }
 
     pub fn field(&mut self, host: &HostName, field: &str) -> Outcome {
-        let fleet = &self.roster.fleet;
+        let fleet = &self.lists.fleet;
         let member = || fleet.members().get(host);
         let key = match field {
             "name" => return Ok(host.as_str().into()),
@@ -234,8 +234,8 @@ impl<'a> Surroundings<'a> {
             "facts" => (host.clone(), "facts"),
             _ => return host_field_type(field).map(Value::unknown),
         };
-        if let Some(made) = self.made.get(&key) {
-            return Ok(made.clone());
+        if let Some(cached) = self.cached.get(&key) {
+            return Ok(cached.clone());
         }
         let value = match (field, self.facts.get(host)) {
             ("vars", _) => fleet
@@ -247,7 +247,7 @@ impl<'a> Surroundings<'a> {
                 Value::unknown(facts_type())
             }
         };
-        self.made.insert(key, value.clone());
+        self.cached.insert(key, value.clone());
         Ok(value)
     }
 }

@@ -1,18 +1,16 @@
 //! Every way to make a value from others. Secrecy, unknown operands and limits are handled here, once for all.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use kst_core::value::conform::{Setting, conform};
+use kst_core::HostName;
+use kst_core::value::conform::{Environment, conform};
 use kst_core::value::{Map, Shapes, Type, Value};
-use kst_core::{HostName, duration};
 use kst_syntax::ast::{BinaryOperator, UnaryOperator};
 
-use super::{
-    Cause, Fault, Later, Meter, Missing, Outcome, Site, Summary, access, concatenate, operators,
-};
-use crate::functions::Function;
-use crate::program::Place;
+use super::access::{self, Missing};
+use crate::compute::{Cause, Fault, Meter, Outcome, Summary, concatenate, interpolate, operators};
+use crate::functions::{Function, Reach};
+use crate::place::Place;
 use crate::template::Template;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -42,19 +40,6 @@ pub enum Collection {
     Map,
 }
 
-/// How far an operation looks into its operands. Only a secret or an unknown value within reach affects the result.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
-    Nothing,
-    /// The first operand, and not its items.
-    First,
-    /// Each operand, and not its items.
-    Surface,
-    /// The lists and maps inside them too, but it only moves their other values about: secrets stay as they are.
-    Structure,
-    Throughout,
-}
-
 /// The type that a value known later must turn out to have.
 #[derive(Debug)]
 pub struct Check {
@@ -69,7 +54,7 @@ impl PartialEq for Check {
     }
 }
 
-impl Setting for &Check {
+impl Environment for &Check {
     fn source_path(&self, written: &str) -> Result<String, String> {
         self.directory.source_path(written)
     }
@@ -84,8 +69,13 @@ impl Setting for &Check {
 }
 
 impl Operation {
-    /// The result, or an unknown value that will compute it later.
-    pub fn apply(&self, operands: &[Value], site: &Site, meter: &mut Meter) -> Outcome {
+    /// The result. Where it depends on an unknown value, `defer` makes what stands for it, given its type.
+    pub(super) fn apply(
+        &self,
+        operands: &[Value],
+        meter: &mut Meter,
+        defer: impl FnOnce(Type, &mut Meter) -> Outcome,
+    ) -> Outcome {
         let reach = self.reach(operands);
         // Long loops spend most of their time on ints, which need none of the checks below.
         if let (Self::Binary(operator), [left @ Value::Int(_), right @ Value::Int(_)]) =
@@ -103,7 +93,7 @@ impl Operation {
         let mut seen = Summary::default();
         for operand in reached {
             if reach == Reach::Throughout {
-                seen.hold(meter.summary(operand));
+                seen.add(meter.summary(operand));
             } else {
                 seen.secret |= operand.is_secret();
                 seen.unknown |= operand.as_unknown().is_some();
@@ -118,7 +108,7 @@ impl Operation {
         }
         let ty = self.result_type(operands)?;
         let result = if seen.unknown {
-            Later::applying(self, ty, operands, site, meter)?
+            defer(ty, meter)?
         } else if seen.secret {
             let bare = |operand: &Value| match reach {
                 // A template looks through secrets by itself, and knows what hosts share by its address.
@@ -332,25 +322,6 @@ fn printable((index, value): (usize, &Value)) -> Outcome<()> {
     )
     .blame(index)
     .help(help))
-}
-
-/// A value as it appears inside a string, if it can.
-pub fn printed(value: &Value) -> Option<Cow<'_, str>> {
-    match value {
-        Value::Int(number) => Some(number.to_string().into()),
-        Value::Bool(value) => Some(value.to_string().into()),
-        Value::Duration(length) => Some(duration::format(*length).into()),
-        _ => value.as_text().map(Cow::Borrowed),
-    }
-}
-
-pub(super) fn interpolate(pieces: &[Value], meter: &mut Meter) -> Outcome {
-    if let [only @ Value::String(_)] = pieces {
-        return Ok(only.clone());
-    }
-    let pieces: Vec<_> = pieces.iter().filter_map(printed).collect();
-    meter.text(pieces.iter().map(|piece| piece.len()).sum())?;
-    Ok(pieces.concat().into())
 }
 
 fn disjoint_union(parts: &[Value], meter: &mut Meter) -> Outcome {

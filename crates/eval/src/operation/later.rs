@@ -4,10 +4,11 @@ use std::any::Any;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use kst_core::value::{Deferred, FieldRef, Map, Shapes, Type, Unknown, Value};
+use kst_core::value::{Deferred, FieldRef, Map, Shapes, Size, Type, Unknown, Value};
 use kst_core::{Diagnostic, ResourceRef, Span};
 
-use super::{Check, Collection, Fault, Meter, Operation, Outcome, Site, Summary, agree};
+use super::apply::{Check, Collection, Operation};
+use crate::compute::{Fault, Location, Meter, Outcome, Summary, alike};
 
 const NODE_BYTES: usize = 256;
 
@@ -17,7 +18,7 @@ pub struct Later {
     operands: Vec<Value>,
     ty: Type,
     fields: Vec<FieldRef>,
-    summary: Summary,
+    size: Size,
     span: Span,
     operand_spans: Vec<Option<Span>>,
 }
@@ -26,14 +27,14 @@ pub struct Later {
 enum Step {
     Field(FieldRef),
     Apply(Operation),
-    /// A comprehension. Its operands are what it loops over, and the part that each turn adds.
-    Each(Turn, Collection),
-    /// The key and the item of the current turn, as a list of two.
-    Current(Turn),
+    /// A comprehension. Its operands are what it loops over, and the part that each iteration adds.
+    Each(Level, Collection),
+    /// The key and the item of the current iteration, as a list of two.
+    Current(Level),
 }
 
 /// Tells nested comprehensions apart: how many are around this one.
-type Turn = usize;
+type Level = usize;
 
 pub fn is_later(value: &Value) -> bool {
     value
@@ -42,23 +43,49 @@ pub fn is_later(value: &Value) -> bool {
 }
 
 /// Unknown for good: a fact that was not gathered, or the result of a mistake.
-pub fn is_blank(value: &Value) -> bool {
+pub fn is_placeholder(value: &Value) -> bool {
     value
         .as_unknown()
         .is_some_and(|unknown| unknown.later.is_none())
 }
 
+/// Whether two declarations say the same, as far as can be told.
+pub fn agree(left: &Value, right: &Value) -> bool {
+    if is_placeholder(left) || is_placeholder(right) {
+        return true;
+    }
+    left.is_secret() == right.is_secret()
+        && match (Later::of(left), Later::of(right)) {
+            (Some(left), Some(right)) => left.agrees_with(right),
+            _ => alike(left.exposed(), right.exposed(), agree),
+        }
+}
+
+/// The result of an operation, or an unknown value that will compute it later.
+pub fn apply(
+    operation: &Operation,
+    operands: &[Value],
+    location: &Location,
+    meter: &mut Meter,
+) -> Outcome {
+    operation.apply(operands, meter, |ty, meter| {
+        Later::node(
+            Step::Apply(operation.clone()),
+            ty,
+            operands,
+            location,
+            meter,
+        )
+    })
+}
+
 impl Later {
-    pub(super) fn of(value: &Value) -> Option<&Self> {
+    fn of(value: &Value) -> Option<&Self> {
         let deferred: &dyn Any = &**value.as_unknown()?.later.as_ref()?;
         deferred.downcast_ref()
     }
 
-    pub(super) fn summary(&self) -> Summary {
-        self.summary
-    }
-
-    pub(super) fn agrees_with(&self, other: &Self) -> bool {
+    fn agrees_with(&self, other: &Self) -> bool {
         self.step == other.step
             && self.operands.len() == other.operands.len()
             && self
@@ -73,9 +100,9 @@ impl Later {
     }
 
     /// The pair of key and item in a comprehension over a value that is not known.
-    pub fn current(turn: Turn, over: &Value, span: Span) -> Value {
+    pub fn current(level: Level, over: &Value, span: Span) -> Value {
         Self::leaf(
-            Step::Current(turn),
+            Step::Current(level),
             over.awaited_fields(),
             Type::list(Type::Any),
             span,
@@ -83,7 +110,7 @@ impl Later {
     }
 
     pub fn each(
-        turn: Turn,
+        level: Level,
         collection: Collection,
         operands: [Value; 2],
         span: Span,
@@ -91,29 +118,19 @@ impl Later {
     ) -> Outcome {
         let ty = Operation::Collect(collection).result_type(&[])?;
         Self::node(
-            Step::Each(turn, collection),
+            Step::Each(level, collection),
             ty,
             &operands,
-            &Site::at(span),
+            &Location::at(span),
             meter,
         )
-    }
-
-    pub(super) fn applying(
-        operation: &Operation,
-        ty: Type,
-        operands: &[Value],
-        site: &Site,
-        meter: &mut Meter,
-    ) -> Outcome {
-        Self::node(Step::Apply(operation.clone()), ty, operands, site, meter)
     }
 
     /// The same value, checked against a type once it is known.
     pub fn checked(value: &Value, check: Check, span: Span, meter: &mut Meter) -> Value {
         let (ty, operands) = (check.ty.clone(), std::slice::from_ref(value));
         let step = Step::Apply(Operation::Conform(Arc::new(check)));
-        Self::unbounded(step, ty, operands, &Site::at(span), meter).into_value()
+        Self::unbounded(step, ty, operands, &Location::at(span), meter).into_value()
     }
 
     /// Visits each resource that a value names or waits for, or may name once it is known.
@@ -151,27 +168,39 @@ impl Later {
             operands,
             ty,
             fields,
-            summary: Summary::default(),
+            size: Size::default(),
             span,
             operand_spans,
         }
         .into_value()
     }
 
-    fn node(step: Step, ty: Type, operands: &[Value], site: &Site, meter: &mut Meter) -> Outcome {
-        let node = Self::unbounded(step, ty, operands, site, meter);
-        node.summary.check()?;
+    fn node(
+        step: Step,
+        ty: Type,
+        operands: &[Value],
+        location: &Location,
+        meter: &mut Meter,
+    ) -> Outcome {
+        let node = Self::unbounded(step, ty, operands, location, meter);
+        Summary::from(node.size).check()?;
         meter
             .allocate(NODE_BYTES + size_of::<FieldRef>() * (node.fields.len() + operands.len()))?;
         Ok(node.into_value())
     }
 
-    fn unbounded(step: Step, ty: Type, operands: &[Value], site: &Site, meter: &mut Meter) -> Self {
+    fn unbounded(
+        step: Step,
+        ty: Type,
+        operands: &[Value],
+        location: &Location,
+        meter: &mut Meter,
+    ) -> Self {
         let mut summary = Summary::default();
         let mut fields = IndexSet::new();
         for operand in operands {
             let part = meter.summary(operand);
-            summary.hold(part);
+            summary.add(part);
             if part.unknown {
                 meter.count(part.items);
                 fields.extend(operand.awaited_fields());
@@ -182,14 +211,13 @@ impl Later {
             operands: operands.to_vec(),
             ty,
             fields: fields.into_iter().collect(),
-            summary: Summary {
+            size: Size {
                 items: summary.items,
                 bytes: summary.bytes,
                 depth: summary.depth,
-                ..Summary::default()
             },
-            span: site.whole,
-            operand_spans: (0..operands.len()).map(site.operand).collect(),
+            span: location.whole,
+            operand_spans: (0..operands.len()).map(location.operand).collect(),
         }
     }
 
@@ -216,34 +244,38 @@ impl Deferred for Later {
         &self.fields
     }
 
+    fn size(&self) -> Size {
+        self.size
+    }
+
     fn compute(&self, field: &dyn Fn(&FieldRef) -> Value) -> Result<Value, Diagnostic> {
-        Settlement {
+        Resolver {
             field,
-            turns: Vec::new(),
+            current: Vec::new(),
             meter: Meter::default(),
         }
         .later(self)
     }
 }
 
-struct Settlement<'a> {
+struct Resolver<'a> {
     field: &'a dyn Fn(&FieldRef) -> Value,
-    turns: Vec<(Turn, Value)>,
+    current: Vec<(Level, Value)>,
     meter: Meter,
 }
 
-type Settled = Result<Value, Diagnostic>;
+type Resolved = Result<Value, Diagnostic>;
 
-impl Settlement<'_> {
-    fn value(&mut self, value: &Value) -> Settled {
+impl Resolver<'_> {
+    fn value(&mut self, value: &Value) -> Resolved {
         if !self.meter.summary(value).unknown {
             return Ok(value.clone());
         }
-        let settled = match value.exposed() {
+        let resolved = match value.exposed() {
             Value::List(items) => items
                 .iter()
                 .map(|item| self.value(item))
-                .collect::<Settled>()?,
+                .collect::<Resolved>()?,
             Value::Map(entries) => {
                 let entries = entries
                     .iter()
@@ -254,17 +286,17 @@ impl Settlement<'_> {
                 Later::of(other).map_or_else(|| Ok(other.clone()), |later| self.later(later))?
             }
         };
-        Ok(settled.with_secrecy_of(value))
+        Ok(resolved.with_secrecy_of(value))
     }
 
-    fn later(&mut self, later: &Later) -> Settled {
-        let site = Site {
+    fn later(&mut self, later: &Later) -> Resolved {
+        let location = Location {
             whole: later.span,
             operand: &|index| later.operand_spans.get(index).copied().flatten(),
         };
         self.meter
             .work(1)
-            .map_err(|fault| fault.placed(&site, &[]))?;
+            .map_err(|fault| fault.placed(&location, &[]))?;
         let still_unknown = || Value::unknown(later.ty.clone());
         let (operation, operands) = match (&later.step, later.operands.as_slice()) {
             (Step::Field(field), _) => {
@@ -275,20 +307,22 @@ impl Settlement<'_> {
                     value
                 });
             }
-            (Step::Current(turn), _) => {
-                let current = self.turns.iter().rfind(|(own, _)| own == turn);
+            (Step::Current(level), _) => {
+                let current = self.current.iter().rfind(|(own, _)| own == level);
                 return Ok(current.map_or_else(still_unknown, |(_, pair)| pair.clone()));
             }
-            (Step::Each(turn, collection), [over, part]) => {
+            (Step::Each(level, collection), [over, part]) => {
                 let over = self.value(over)?;
                 if over.as_unknown().is_some() {
                     return Ok(still_unknown());
                 }
                 let mut parts = Vec::new();
-                for (key, item) in turns(&over).map_err(|fault| fault.placed(&site, &[]))? {
-                    self.turns.push((*turn, Value::from_iter([key, item])));
+                for (key, item) in
+                    iterations(&over).map_err(|fault| fault.placed(&location, &[]))?
+                {
+                    self.current.push((*level, Value::from_iter([key, item])));
                     parts.push(self.value(part)?);
-                    self.turns.pop();
+                    self.current.pop();
                 }
                 (Operation::Collect(*collection), parts)
             }
@@ -322,14 +356,13 @@ impl Settlement<'_> {
             ),
             (Step::Each(..), _) => return Ok(still_unknown()),
         };
-        operation
-            .apply(&operands, &site, &mut self.meter)
-            .map_err(|fault| fault.placed(&site, &operands))
+        apply(&operation, &operands, &location, &mut self.meter)
+            .map_err(|fault| fault.placed(&location, &operands))
     }
 }
 
-/// The key and the item of each turn of a loop. The key of a list's item is its index.
-pub fn turns(over: &Value) -> Outcome<impl Iterator<Item = (Value, Value)>> {
+/// The key and the item of each iteration of a loop. The key of a list's item is its index.
+pub fn iterations(over: &Value) -> Outcome<impl Iterator<Item = (Value, Value)>> {
     if !over.shapes().meets(Shapes::LIST.or(Shapes::MAP)) {
         let help = match over.shapes() {
             Shapes::INT => "to count, loop over `range(0, …)`",

@@ -5,11 +5,11 @@
 use std::collections::{BTreeSet, HashMap};
 
 use kst_syntax::ast::{
-    BinaryOperator, Expr, ExprKind, Parameter, Piece, Statement, StatementKind, TypeArgument,
-    TypeExpr, TypeKind,
+    BinaryOperator, Expr, ExprKind, Parameter, Statement, StatementKind, TypeArgument, TypeExpr,
+    TypeKind,
 };
 
-use super::{Program, each_statement};
+use crate::load::{Definitions, each_statement};
 
 /// Paths in `vars`. Each is read with everything below it.
 #[derive(Debug, Default)]
@@ -39,17 +39,13 @@ impl VariablesRead {
             .map(String::as_str)
             .collect()
     }
-}
 
-impl Program {
-    /// To be asked after the hosts were evaluated: a template whose path is computed is loaded only then, and only if
-    /// the facts that the states read were known.
-    pub fn variables_read(&self, facts_were_known: bool) -> VariablesRead {
+    pub(crate) fn of(definitions: &Definitions, facts_were_known: bool) -> Self {
         let mut scan = Scan::default();
-        for module in &self.modules {
+        for module in &definitions.modules {
             scan.statements(&module.file.statements);
         }
-        let mut read = VariablesRead::default();
+        let mut read = Self::default();
         if scan.computes_template_path && !facts_were_known {
             read.add(&[]);
         }
@@ -64,7 +60,7 @@ impl Program {
                 }
             }
         }
-        for template in self.files.loaded_templates() {
+        for template in definitions.files.loaded_templates() {
             template.each_variable_read(&mut |path| read.add(path));
         }
         read
@@ -178,79 +174,38 @@ impl<'p> Scan<'p> {
 
     /// The names and literal keys that `expr` ends in. Its other parts are scanned.
     fn chain(&mut self, expr: &'p Expr) -> Vec<&'p str> {
-        let parts: Vec<&'p Expr> = match &expr.kind {
+        match &expr.kind {
             ExprKind::Name(name) => return vec![name],
             ExprKind::Parenthesised(inner) => return self.chain(inner),
             ExprKind::Field { of, name } => return self.chain_to(of, &name.text),
-            ExprKind::Index { of, index } => match &index.kind {
-                ExprKind::String(key) => return self.chain_to(of, key),
-                _ => vec![of, index],
-            },
+            ExprKind::Index { of, index } => {
+                if let ExprKind::String(key) = &index.kind {
+                    return self.chain_to(of, key);
+                }
+            }
             ExprKind::Binary {
-                operator,
+                operator: BinaryOperator::In,
                 left,
                 right,
-            } => match (operator, &left.kind) {
-                (BinaryOperator::In, ExprKind::String(key)) => {
+            } => {
+                if let ExprKind::String(key) = &left.kind {
                     let tested = self.chain_to(right, key);
                     self.chains.push(tested);
-                    Vec::new()
+                    return Vec::new();
                 }
-                _ => vec![left, right],
-            },
+            }
             ExprKind::Call {
                 function,
                 arguments,
-            } => {
+            } if &*function.text == "template" => {
                 let is_literal = arguments
                     .first()
                     .is_some_and(|path| matches!(path.kind, ExprKind::String(_)));
-                self.computes_template_path |= &*function.text == "template" && !is_literal;
-                arguments.iter().map(|argument| &**argument).collect()
+                self.computes_template_path |= !is_literal;
             }
-            ExprKind::Interpolation(pieces) => pieces
-                .iter()
-                .filter_map(|piece| {
-                    if let Piece::Expr(expr) = piece {
-                        Some(&**expr)
-                    } else {
-                        None
-                    }
-                })
-                .collect(),
-            ExprKind::List(items) => items.iter().map(|item| &**item).collect(),
-            ExprKind::Map(entries) => entries
-                .iter()
-                .flat_map(|(key, value)| [&**key, &**value])
-                .collect(),
-            ExprKind::ListFor { item, each, filter } => [&**item, &*each.over]
-                .into_iter()
-                .chain(filter.as_deref())
-                .collect(),
-            ExprKind::MapFor {
-                key,
-                value,
-                each,
-                filter,
-            } => [&**key, &**value, &*each.over]
-                .into_iter()
-                .chain(filter.as_deref())
-                .collect(),
-            ExprKind::At { reference, host } => vec![reference, host],
-            ExprKind::Unary { operand, .. } => vec![operand],
-            ExprKind::If {
-                condition,
-                then,
-                otherwise,
-            } => vec![condition, then, otherwise],
-            ExprKind::Null
-            | ExprKind::Bool(_)
-            | ExprKind::Int(_)
-            | ExprKind::Duration(_)
-            | ExprKind::String(_)
-            | ExprKind::Broken => Vec::new(),
-        };
-        parts.into_iter().for_each(|part| self.expr(part));
+            _ => {}
+        }
+        expr.parts().into_iter().for_each(|part| self.expr(part));
         Vec::new()
     }
 

@@ -1,0 +1,96 @@
+//! `read` and `template`, the two functions that need to know the file that calls them.
+
+use kst_core::value::{Map, Type, Value};
+use kst_core::{Diagnostic, Span};
+
+use super::context::{EvalContext, Now};
+use super::reporter::placeholder;
+use crate::compute::{Cause, Location};
+use crate::functions::{Body, Function};
+use crate::operation::Operation;
+use crate::place::Place;
+
+/// `spans` are those of the arguments.
+pub fn call(
+    cx: &mut EvalContext,
+    function: &Function,
+    arguments: &[Value],
+    span: Span,
+    spans: &[Span],
+) -> Value {
+    if let Err(fault) = function.result_type(arguments) {
+        let location = Location {
+            whole: span,
+            operand: &|index| spans.get(index).copied(),
+        };
+        return cx.reporter.fail(*fault, &location, arguments);
+    }
+    let (Some(path), Some(&path_span)) = (arguments.first(), spans.first()) else {
+        return placeholder();
+    };
+    let text = match cx.require_now(path.clone(), path_span, "the path of a file") {
+        Now::Known(path) => {
+            let place = cx
+                .scope
+                .module()
+                .directory
+                .join(path.as_text().unwrap_or_default());
+            match function.body {
+                Body::Template if path.is_secret() => {
+                    let error = Diagnostic::error("the path of a template cannot be secret")
+                        .label(path_span, "this is secret")
+                        .help("errors name the template");
+                    Some(cx.reporter.report(error))
+                }
+                Body::Template => render(cx, &place, &path, arguments.get(1), span),
+                _ if cx.is_checking() => None,
+                _ => cx
+                    .reporter
+                    .attempt(cx.definitions.files.text(&place), path_span, &path),
+            }
+        }
+        Now::Unknown(_) | Now::TooLate => None,
+    };
+    text.unwrap_or_else(|| Value::unknown(Type::String))
+        .with_secrecy_of(path)
+}
+
+fn render(
+    cx: &mut EvalContext,
+    place: &Place,
+    path: &Value,
+    passed: Option<&Value>,
+    span: Span,
+) -> Option<Value> {
+    // A template is code: a mistake in it counts even where it is not rendered.
+    let template = cx
+        .definitions
+        .files
+        .template(place)
+        .map_err(|fault| fault.caused_by(Cause::Type));
+    let template = cx.reporter.attempt(template, span, path)?;
+    let nothing = Value::from(Map::new());
+    let passed = passed.unwrap_or(&nothing);
+    let errors = passed
+        .as_map()
+        .map_or_else(Vec::new, |passed| template.unknown_names(passed));
+    if !errors.is_empty() {
+        for error in errors {
+            cx.reporter.report(error.label(span, "rendered here"));
+        }
+        return None;
+    }
+    let target = cx.target.as_mut()?;
+    let context = template.context(passed, target.views, &mut target.data, &mut cx.meter);
+    let mut operands = vec![cx.reporter.attempt(context, span, &Value::Null)?];
+    // A map that is not known yet joins the context once it is.
+    if passed.as_unknown().is_some() {
+        operands.push(passed.clone());
+    }
+    let text = cx.apply(&Operation::Render(template.clone()), &operands, span, &[]);
+    Some(if template.is_secret {
+        text.into_secret()
+    } else {
+        text
+    })
+}
