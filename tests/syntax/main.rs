@@ -3,6 +3,7 @@
 mod command;
 mod formatting;
 mod generator;
+mod grammar;
 mod limits;
 mod mistakes;
 mod outline;

@@ -40,6 +40,7 @@ fn formats_faithfully(text: &str) {
 
 /// Whatever the text is, its errors can be drawn; and without any it can be formatted.
 fn survives(text: &str) {
+    crate::grammar::assert_pest_agrees(text);
     let sources = SourceMap::default();
     let (file, errors) = kst_syntax::parse(&sources.add("site.kst", text.to_owned()));
     for error in &errors {
