@@ -4,10 +4,11 @@
 //! that what a plan would change is said beforehand. [`text`] writes them out, and [`copies`] saves the files that are
 //! no short text. Whatever [`sensitive`] recognises stays on the host.
 
+mod answers;
 pub mod copies;
 mod draft;
-mod inquiry;
 mod kinds;
+mod options;
 mod sensitive;
 pub mod text;
 mod trial;
@@ -15,29 +16,28 @@ mod trial;
 use indexmap::IndexMap;
 
 pub use draft::Draft;
-pub use kinds::{Options, Sort, Wish};
+pub use kinds::Request;
+pub use options::{Kind, Options};
 
-use inquiry::Inquiry;
 use kst_core::{HostName, SourceMap};
-use kst_world::{Failure, HostConnection};
+use kst_world::{Failure, HostConnection, NoNeighbours, View, World};
 
-/// The drafts for all wishes, or every reason why there are none.
+/// The drafts for all requests, or every reason why there are none.
 pub async fn adopt(
     connection: &HostConnection,
     host: &HostName,
-    wishes: &[Wish],
+    requests: &[Request],
     options: &Options,
     sources: &SourceMap,
 ) -> Result<Vec<Draft>, Vec<Failure>> {
-    let mut inquiry = Inquiry::new(connection);
-    let drafted = inquiry
-        .settle(&trial::Peers::default(), wishes, |view, wish| {
-            wish.draft(view, host, options)
-        })
-        .await?;
+    let mut world = World::of(connection);
+    let draft = |view: &View, request: &Request| request.draft(view, host, options);
+    let drafted = world
+        .answer_each(connection, &NoNeighbours, requests, draft)
+        .await;
     // Several certificates may each bring the same CA.
     let mut by_id = IndexMap::new();
-    for draft in drafted.into_iter().flatten() {
+    for draft in answers::all_or_failures(drafted)?.into_iter().flatten() {
         let first = by_id
             .entry(draft.id.clone())
             .or_insert_with(|| draft.clone());
@@ -50,6 +50,6 @@ pub async fn adopt(
         }
     }
     let mut drafts: Vec<_> = by_id.into_values().collect();
-    trial::hold(&mut inquiry, host, &mut drafts, sources).await?;
+    trial::check(&mut world, connection, host, &mut drafts, sources).await?;
     Ok(drafts)
 }

@@ -6,18 +6,18 @@ use kst_core::catalog::{Attribute, Declaration};
 use kst_core::value::Value;
 use kst_core::{HostName, ResourceId, ResourceRef, SourceMap, Span};
 use kst_resource::{Attributes, Change, Invalid, Kinds, Resource};
-use kst_world::{Failure, Halt, Neighbours, View};
+use kst_world::{Failure, Halt, HostConnection, Neighbours, View, World};
 
 use super::Draft;
-use super::inquiry::Inquiry;
+use super::answers::all_or_failures;
 
 /// The drafts as resources, which know only each other.
-#[derive(Default)]
-pub struct Peers(HashMap<ResourceId, Box<dyn Resource>>);
+struct Peers(HashMap<ResourceId, Box<dyn Resource>>);
 
 /// Fails where a plan would, and notes on each draft what a plan would change.
-pub async fn hold(
-    inquiry: &mut Inquiry<'_>,
+pub async fn check(
+    world: &mut World,
+    connection: &HostConnection,
     host: &HostName,
     drafts: &mut [Draft],
     sources: &SourceMap,
@@ -37,7 +37,7 @@ pub async fn hold(
         Err(Halt::Failed(failure)) => Err(unfit(draft, &failure.message).into()),
         Err(halt) => Err(halt),
     };
-    let changes = inquiry.settle(&peers, drafts, decide).await?;
+    let changes = all_or_failures(world.answer_each(connection, &peers, drafts, decide).await)?;
     for (draft, changes) in drafts.iter_mut().zip(changes) {
         draft.notes.extend(changes.iter().map(warning));
     }

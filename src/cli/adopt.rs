@@ -8,9 +8,11 @@ use clap::Args;
 use kst_core::{Diagnostic, HostName};
 use kst_world::Failure;
 
+use super::context::Context;
+use super::exit::Exit;
 use super::network::Network;
-use super::{Context, Exit, Refusal, refusal};
-use crate::adopt::{self, Draft, Options, Sort, Wish, copies, text};
+use super::refusal::{self, Refusal};
+use crate::adopt::{self, Draft, Kind, Options, Request, copies, text};
 use crate::report::{counted, printable, printable_line, to_stderr, to_stdout};
 
 #[derive(Args)]
@@ -20,7 +22,7 @@ pub struct Adopt {
     target: String,
 
     #[arg(value_enum, value_name = "KIND")]
-    sort: Sort,
+    kind: Kind,
 
     /// The paths, names or keys that the things have on the host
     #[arg(required = true, value_name = "NAME")]
@@ -32,11 +34,11 @@ pub struct Adopt {
 
 impl Adopt {
     pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
-        self.options.check(self.sort)?;
-        let wishes = self
+        self.options.check(self.kind)?;
+        let requests = self
             .names
             .iter()
-            .map(|name| Wish::new(self.sort, name))
+            .map(|name| Request::new(self.kind, name))
             .collect::<Result<Vec<_>, _>>()?;
         let (inventory, targets) = context.select(std::slice::from_ref(&self.target))?;
         let [host] = targets.as_slice() else {
@@ -56,7 +58,14 @@ impl Adopt {
                 .connection(host)
                 .await
                 .map_err(|failure| vec![failure])?;
-            adopt::adopt(&connection, host, &wishes, &self.options, &context.sources).await
+            adopt::adopt(
+                &connection,
+                host,
+                &requests,
+                &self.options,
+                &context.sources,
+            )
+            .await
         })?;
         let explained = |failure: &Failure| {
             Diagnostic::error(printable(&format!("{host}: {}", failure.message)))

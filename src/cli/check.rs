@@ -10,8 +10,10 @@ use kst_eval::Fleet;
 use serde_json::json;
 
 use super::compile::{Compiled, FactsByHost, Project};
-use super::flags::Format;
-use super::{Context, Exit, Refusal, refusal};
+use super::context::Context;
+use super::exit::Exit;
+use super::format::Format;
+use super::refusal::{self, Refusal};
 use crate::report::{counted, json, to_stdout};
 
 #[derive(Args)]
@@ -45,8 +47,7 @@ impl Offline {
             .map(|path| read_facts(context, path, project.inventory.as_ref()))
             .transpose()?;
         let compiled = project.compile(&targets, &Arc::new(facts.unwrap_or_default()));
-        // The process ends soon, and taking a large program or graph apart costs as much as building it.
-        std::mem::forget(project);
+
         Ok((compiled, targets))
     }
 }
@@ -64,7 +65,7 @@ impl Check {
                     .into_iter()
                     .map(|host| (graph.hosts[&host].catalog.declarations.len(), host))
                     .collect();
-                std::mem::forget(graph);
+
                 (diagnostics, hosts)
             }
             Err(Refusal::Invalid(diagnostics)) => (diagnostics, Vec::new()),

@@ -11,7 +11,8 @@ use kst_eval::{Evaluation, Fleet, Program};
 use kst_inventory::Inventory;
 use kst_resource::Kinds;
 
-use super::{Context, Refusal, STACK_BYTES};
+use super::context::{Context, STACK_BYTES};
+use super::refusal::Refusal;
 use crate::report::first_few;
 
 const MOST_NAMED_HOSTS: usize = 3;

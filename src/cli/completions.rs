@@ -1,9 +1,9 @@
 //! `kst completions`.
 
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
 
-use super::{Arguments, Exit};
+use super::exit::Exit;
 use crate::report::to_stdout;
 
 #[derive(Args)]
@@ -12,10 +12,10 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> Exit {
+    pub fn run(self, mut kst: Command) -> Exit {
         // Not straight to stdout: the generator panics when a pipe closes.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Arguments::command(), "kst", &mut script);
+        clap_complete::generate(self.shell, &mut kst, "kst", &mut script);
         to_stdout(&script);
         Exit::Done
     }

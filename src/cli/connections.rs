@@ -20,7 +20,7 @@ use super::flags::Globals;
 use super::origin::operator;
 
 #[derive(Default)]
-struct Line {
+struct HostEntry {
     connection: OnceCell<Result<Arc<HostConnection>, Failure>>,
     lock: OnceCell<Result<(), Failure>>,
 }
@@ -30,11 +30,11 @@ pub struct Connections {
     globals: Globals,
     password: Option<Password>,
     per_run: Arc<Shared>,
-    lines: Mutex<HashMap<HostName, Arc<Line>>>,
+    hosts: Mutex<HashMap<HostName, Arc<HostEntry>>>,
 }
 
 impl Connections {
-    /// Refuses what can be seen to be wrong with the way to any of the targets.
+    /// Refuses what can be seen to be wrong with the route to any of the targets.
     pub fn new(
         inventory: Arc<Inventory>,
         globals: &Globals,
@@ -45,12 +45,12 @@ impl Connections {
             globals: globals.clone(),
             password: None,
             per_run: Arc::default(),
-            lines: Mutex::default(),
+            hosts: Mutex::default(),
         };
         controller::set_keyring(&connections.per_run, globals.keyring());
         let mut errors: indexmap::IndexSet<_> = targets
             .iter()
-            .filter_map(|host| connections.way_to(host).err())
+            .filter_map(|host| connections.route_to(host).err())
             .collect();
         if let Some(Err(error)) = globals
             .ssh_config
@@ -76,7 +76,7 @@ impl Connections {
         Ok(connections)
     }
 
-    fn way_to(&self, host: &HostName) -> Result<(Route, Access, Option<AbsPath>), Diagnostic> {
+    fn route_to(&self, host: &HostName) -> Result<(Route, Access, Option<AbsPath>), Diagnostic> {
         let (connection, globals) = (self.inventory.connection(host)?, &self.globals);
         let route = match connection.transport {
             Transport::Local => Route::Local,
@@ -98,10 +98,11 @@ impl Connections {
             None => Sudo::Passwordless,
         };
         let absolute = |given: &PathBuf| {
-            let here = std::path::absolute(given)
-                .ok()
-                .filter(|_| route == Route::Local);
-            AbsPath::new(here.as_ref().unwrap_or(given))
+            let path = match std::path::absolute(given) {
+                Ok(here) if route == Route::Local => here,
+                _ => given.clone(),
+            };
+            AbsPath::new(&path)
                 .map_err(|error| Diagnostic::error(format!("`--state-dir` is wrong: {error}")))
         };
         let state_dir = globals.state_dir.as_ref().map(absolute).transpose()?;
@@ -116,13 +117,13 @@ impl Connections {
         ))
     }
 
-    fn line(&self, host: &HostName) -> Arc<Line> {
-        locked(&self.lines).entry(host.clone()).or_default().clone()
+    fn entry(&self, host: &HostName) -> Arc<HostEntry> {
+        locked(&self.hosts).entry(host.clone()).or_default().clone()
     }
 
     /// A host that could not be reached is not tried again.
     pub async fn connection(&self, host: &HostName) -> Result<Arc<HostConnection>, Failure> {
-        self.line(host)
+        self.entry(host)
             .connection
             .get_or_init(|| self.connect(host))
             .await
@@ -132,7 +133,7 @@ impl Connections {
     /// A connection that is the caller's to close.
     pub async fn connect(&self, host: &HostName) -> Result<Arc<HostConnection>, Failure> {
         let (route, access, state_dir) = self
-            .way_to(host)
+            .route_to(host)
             .map_err(|error| Failure::new(&error.message))?;
         let host = kst_host::connect(&route, &access).await?;
         let state_dir = state_dir.unwrap_or_else(|| host.account().state_dir.clone());
@@ -145,23 +146,25 @@ impl Connections {
     }
 
     pub fn is_local(&self, host: &HostName) -> bool {
-        self.way_to(host)
+        self.route_to(host)
             .is_ok_and(|(route, ..)| route == Route::Local)
     }
 
     pub async fn lock(&self, host: &HostName) -> Result<(), Failure> {
         let take = async || {
             let connection = self.connection(host).await?;
+            tracing::info!(%host, "taking the lock");
             Ok(connection
                 .host
                 .lock(&connection.state_dir, &holder())
                 .await??)
         };
-        self.line(host).lock.get_or_init(take).await.clone()
+        self.entry(host).lock.get_or_init(take).await.clone()
     }
 
     pub async fn facts(&self, hosts: Vec<HostName>) -> Vec<(HostName, Result<Facts, Failure>)> {
         let gather = async |host: HostName| {
+            tracing::info!(%host, "gathering facts");
             let facts = async { Ok(self.connection(&host).await?.host.facts().await??) }.await;
             (host, facts)
         };
@@ -177,15 +180,15 @@ impl Connections {
     }
 
     pub async fn close(&self, host: &HostName) {
-        let connection = self.line(host).connection.get().cloned();
+        let connection = self.entry(host).connection.get().cloned();
         if let Some(Ok(connection)) = connection {
-            locked(&self.lines).remove(host);
+            locked(&self.hosts).remove(host);
             connection.host.close().await;
         }
     }
 
     pub async fn close_all(&self) {
-        let hosts: Vec<_> = locked(&self.lines).keys().cloned().collect();
+        let hosts: Vec<_> = locked(&self.hosts).keys().cloned().collect();
         join_all(hosts.iter().map(|host| self.close(host))).await;
     }
 }

@@ -10,10 +10,14 @@ use kst_engine::{Afterwards, HostOutcome, Leftovers, Mode, OnFailure, Run, Safet
 use kst_inventory::Shard;
 
 use super::compile::Project;
-use super::flags::Format;
+use super::context::Context;
+use super::exit::Exit;
+use super::flags::batch_size;
+use super::format::Format;
 use super::origin::origin;
+use super::output::{ReportFlags, exit_code};
+use super::refusal::Refusal;
 use super::session::Session;
-use super::{Context, Exit, Refusal};
 use crate::report::{self, Summary, palette};
 
 #[derive(Args)]
@@ -34,7 +38,7 @@ pub struct Converge {
     rollback_on_failure: bool,
 
     /// Have each host undo the run by itself unless a fresh SSH login succeeds this soon after it
-    #[arg(long, value_name = "DURATION", value_parser = patience)]
+    #[arg(long, value_name = "DURATION", value_parser = confirmation_time)]
     confirm_within: Option<Duration>,
 
     /// Keep no journal of this run, so that it cannot be rolled back: for a full disk
@@ -84,13 +88,9 @@ struct Scope {
 
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-}
 
-pub(super) fn batch_size(text: &str) -> Result<Share, &'static str> {
-    match text.parse()? {
-        Share::Hosts(0) | Share::Percent(0) => Err("a batch has at least one host"),
-        share => Ok(share),
-    }
+    #[command(flatten)]
+    report: ReportFlags,
 }
 
 impl Converge {
@@ -100,14 +100,14 @@ impl Converge {
             let session = scope.open(context)?;
             let mut run = scope.run(&session, Mode::Converge)?;
             run.pace.ignore_down = self.ignore_down;
-            self.safeguard(context, &session, &mut run.safety)?;
+            self.set_safety(context, &session, &mut run.safety)?;
             if self.expect.is_some() || self.confirm_within.is_some() {
                 let plan = scope.plan_ahead(&session)?;
-                self.expect
-                    .iter()
-                    .try_for_each(|expected| check_digest(&plan, expected))?;
+                if let Some(expected) = &self.expect {
+                    scope.check_digest(&plan, expected)?;
+                }
                 if self.confirm_within.is_some() {
-                    report::to_stderr(&report::lasting_changes(&plan));
+                    report::to_stderr(&report::lasting_changes(&plan, &session.graph.kinds));
                 }
             }
             let hosts = session.network.runtime.block_on(run.execute())?;
@@ -115,7 +115,7 @@ impl Converge {
         })
     }
 
-    fn safeguard(
+    fn set_safety(
         &self,
         context: &Context,
         session: &Session,
@@ -125,7 +125,9 @@ impl Converge {
             .targets
             .iter()
             .find(|host| session.network.connections.is_local(host));
-        if let Some(host) = local.filter(|_| self.confirm_within.is_some()) {
+        if let Some(host) = local
+            && self.confirm_within.is_some()
+        {
             let error = Diagnostic::error(format!(
                 "`--confirm-within` needs an SSH login, and {host} is this machine"
             ));
@@ -208,33 +210,34 @@ impl Scope {
 
     fn report(&self, session: &Session, hosts: &[HostOutcome], mode: Mode) -> Exit {
         let digest = (mode == Mode::Plan).then(|| report::plan_digest(hosts));
-        self.format
-            .report(&session.network, hosts, mode, digest.as_deref())
+        self.report
+            .print(self.format, hosts, mode, digest.as_deref());
+        exit_code(&session.network, hosts)
+    }
+
+    fn check_digest(&self, hosts: &[HostOutcome], expected: &str) -> Result<(), Refusal> {
+        let digest = report::plan_digest(hosts);
+        if digest == expected.trim() {
+            return Ok(());
+        }
+        report::to_stderr(&report::text::render(
+            hosts,
+            Mode::Plan,
+            self.report.detail(),
+            palette(&std::io::stderr()),
+        ));
+        let error = Diagnostic::error(format!(
+            "the plan is no longer the one that was reviewed: its digest is now {digest}"
+        ));
+        Err(error
+            .help("nothing was changed; review the plan above, then pass its digest to `--expect`")
+            .into())
     }
 }
 
-fn check_digest(hosts: &[HostOutcome], expected: &str) -> Result<(), Refusal> {
-    let digest = report::plan_digest(hosts);
-    if digest == expected.trim() {
-        return Ok(());
-    }
-    report::to_stderr(&report::text::render(
-        hosts,
-        Mode::Plan,
-        palette(&std::io::stderr()),
-    ));
-    let error = Diagnostic::error(format!(
-        "the plan is no longer the one that was reviewed: its digest is now {digest}"
-    ));
-    Err(error
-        .help("nothing was changed; review the plan above, then pass its digest to `--expect`")
-        .into())
-}
-
-fn patience(text: &str) -> Result<Duration, &'static str> {
-    let patience =
-        duration::parse(text).filter(|patience| (1..=86_400).contains(&patience.as_secs()));
-    patience.ok_or("write a time from 1s to 1d, such as 60s")
+fn confirmation_time(text: &str) -> Result<Duration, &'static str> {
+    let time = duration::parse(text).filter(|time| (1..=86_400).contains(&time.as_secs()));
+    time.ok_or("write a time from 1s to 1d, such as 60s")
 }
 
 /// Without a name, the ledger cannot tell these states from any others that were ever converged on the host.

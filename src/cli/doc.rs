@@ -3,7 +3,8 @@
 use clap::Args;
 use kst_core::Diagnostic;
 
-use super::{Exit, Refusal};
+use super::exit::Exit;
+use super::refusal::Refusal;
 use crate::reference::{self, Class, Topic};
 use crate::report::to_stdout;
 

@@ -6,9 +6,11 @@ use clap::Args;
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::flags::Format;
+use super::context::Context;
+use super::exit::Exit;
+use super::format::Format;
 use super::network::Network;
-use super::{Context, Exit, Refusal};
+use super::refusal::Refusal;
 use crate::report::{printable_line, to_stderr};
 
 #[derive(Args)]

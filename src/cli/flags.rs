@@ -4,13 +4,11 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use clap::{Args, ValueEnum};
-use kst_core::{Diagnostic, HostName};
+use clap::{ArgAction, Args};
+use kst_core::Diagnostic;
 use kst_data::{KeyFiles, Keyring};
+use kst_engine::{DEFAULT_PARALLEL, Share};
 use kst_host::BackEnd;
-use kst_inventory::Inventory;
-
-use super::{Context, Refusal};
 
 pub const DEFAULT_ENTRIES: [&str; 2] = ["site.kst", "states/site.kst"];
 const PROJECT: &str = "Project";
@@ -62,23 +60,21 @@ pub struct Globals {
     #[arg(short, long, global = true, default_value = "64", value_name = "N", help_heading = ACCESS)]
     pub jobs: NonZeroUsize,
 
+    /// How many jobs run side by side on each host; with 1, resources converge strictly in the order of the plan
+    #[arg(long, global = true, default_value_t = DEFAULT_PARALLEL, value_name = "N", help_heading = ACCESS)]
+    pub parallel: NonZeroUsize,
+
+    /// Say what kst connects to, runs and waits for, and what commands print; -vv adds each request [filter: $KST_LOG]
+    #[arg(short, long, global = true, action = ArgAction::Count, help_heading = "Logging")]
+    pub verbose: u8,
+
     /// Made once, so that a program that asks for a password is run once.
     #[arg(skip)]
     keyring: OnceLock<Arc<Keyring>>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    #[default]
-    Text,
-    /// One document
-    Json,
-    /// One event on each line, as it happens
-    Jsonl,
-}
-
 impl Globals {
-    fn find_entry(&self) -> Option<&Path> {
+    pub fn find_entry(&self) -> Option<&Path> {
         self.file.as_deref().or_else(|| {
             DEFAULT_ENTRIES
                 .into_iter()
@@ -125,17 +121,9 @@ impl Globals {
     }
 }
 
-impl Context {
-    /// Needs no entry file: without one, the project is the working directory.
-    pub fn inventory(&self, keyring: &Arc<Keyring>) -> Result<Inventory, Refusal> {
-        let options = self.globals.inventory_options(self.globals.find_entry());
-        Ok(Inventory::load(&options, &self.sources, keyring)?)
-    }
-
-    /// The inventory and the hosts that the targets name, for a command that reads no states.
-    pub fn select(&self, targets: &[String]) -> Result<(Inventory, Vec<HostName>), Refusal> {
-        let mut inventory = self.inventory(&self.globals.keyring())?;
-        let hosts = inventory.select(targets)?;
-        Ok((inventory, hosts))
+pub fn batch_size(text: &str) -> Result<Share, &'static str> {
+    match text.parse()? {
+        Share::Hosts(0) | Share::Percent(0) => Err("a batch has at least one host"),
+        share => Ok(share),
     }
 }

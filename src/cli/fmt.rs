@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use kst_core::{Diagnostic, LoadError, decode, limits, read_at_most, real_path};
 
-use super::refusal::cannot;
+use super::context::Context;
+use super::exit::Exit;
+use super::refusal::{Refusal, cannot};
 use super::replacement::Replacement;
-use super::{Context, Exit, Refusal};
 use crate::report::{printable_line, to_stdout};
 
 const STDIN: &str = "-";

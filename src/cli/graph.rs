@@ -10,8 +10,10 @@ use kst_engine::{HostOutcome, HostStatus, Mode};
 
 use super::check::Offline;
 use super::compile::Project;
+use super::context::Context;
+use super::exit::Exit;
+use super::refusal::{self, Refusal};
 use super::session::Session;
-use super::{Context, Exit, Refusal, refusal};
 use crate::drawing::why::{self, Subject};
 use crate::drawing::{self, Picture, dot, mermaid, page, tree};
 use crate::report::{Progress, palette, text, to_stderr, to_stdout};
@@ -99,7 +101,7 @@ impl ShowGraph {
         let plan = || {
             session.network.runtime.block_on(
                 session
-                    .run(Mode::Plan, Arc::new(Progress::default()))
+                    .run(Mode::Plan, Arc::new(Progress::start()))
                     .execute(),
             )
         };
@@ -109,18 +111,19 @@ impl ShowGraph {
         }
         to_stdout(&self.draw(context, graph, targets, &subjects, plan.as_deref()));
 
-        let fell_short = |host: &HostOutcome| {
+        let is_unfinished = |host: &HostOutcome| {
             !matches!(host.status, HostStatus::Unchanged | HostStatus::Changed)
         };
-        let troubled: Vec<_> = plan.into_iter().flatten().filter(fell_short).collect();
+        let unfinished: Vec<_> = plan.into_iter().flatten().filter(is_unfinished).collect();
         to_stderr(&text::render(
-            &troubled,
+            &unfinished,
             Mode::Plan,
+            text::Detail::Full,
             palette(&std::io::stderr()),
         ));
         let gaps = gaps(&session)?;
         refusal::show(&gaps, &context.sources);
-        Ok(if troubled.is_empty() && gaps.is_empty() {
+        Ok(if unfinished.is_empty() && gaps.is_empty() {
             Exit::Done
         } else {
             Exit::Failed
@@ -169,7 +172,7 @@ impl ShowGraph {
 /// One warning for each host that may lack resources, because facts could not be had.
 fn gaps(session: &Session) -> Result<Vec<Diagnostic>, Refusal> {
     // A declaration in a branch on an unknown fact is in the catalog, but not in the graph.
-    let is_patchy = |host: &HostGraph| {
+    let is_incomplete = |host: &HostGraph| {
         host.catalog.incomplete || host.order.len() < host.catalog.declarations.len()
     };
     let mut warnings = Vec::new();
@@ -177,7 +180,7 @@ fn gaps(session: &Session) -> Result<Vec<Diagnostic>, Refusal> {
         .graph
         .hosts
         .iter()
-        .filter(|(_, host)| is_patchy(host))
+        .filter(|(_, host)| is_incomplete(host))
     {
         let reason = match session.held_back.get(name) {
             Some(reason) => Some(reason.clone()),

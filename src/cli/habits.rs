@@ -44,7 +44,9 @@ fn flag(typed: &str) -> Option<&'static str> {
         "--skip-tags" => "leave resources out by their ids: `--skip 'file[/etc/motd]'`",
         "--extra-vars" | "-e" | "--var" => "write `--set KEY=VALUE`, once for each variable",
         "--inventory-file" => "write `-i PATH`",
-        "--forks" | "--parallelism" => "write `--jobs N`",
+        "--forks" | "--parallelism" => {
+            "write `--jobs N` for hosts at a time, or `--parallel N` for jobs on each host"
+        }
         "--serial" | "--batch-size" => "write `--batch N`",
         "--become" | "-b" | "--become-user" | "--become-method" => {
             "`--sudo` works as root; there is no other way"

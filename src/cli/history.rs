@@ -8,9 +8,11 @@ use futures_util::future::join_all;
 use kst_core::HostName;
 use kst_engine::journal::{Place, RunId};
 
-use super::flags::Format;
+use super::context::Context;
+use super::exit::Exit;
+use super::format::Format;
+use super::refusal::Refusal;
 use super::session::Session;
-use super::{Context, Exit, Refusal};
 use crate::report::history::{self, Detail, HostHistory};
 use crate::report::to_stdout;
 
@@ -42,10 +44,10 @@ impl History {
             let hosts: Vec<_> = session
                 .network
                 .wait(read.buffered(context.globals.jobs.get()).collect())?;
-            let is_sound = hosts.iter().all(|host| host.errors.is_empty());
-            if let Some(run) = self
-                .run
-                .filter(|_| is_sound && hosts.iter().all(|host| host.runs.is_empty()))
+            let all_read = hosts.iter().all(|host| host.errors.is_empty());
+            if let Some(run) = self.run
+                && all_read
+                && hosts.iter().all(|host| host.runs.is_empty())
             {
                 return Err(super::rollback::no_such_run(run).into());
             }
@@ -58,7 +60,7 @@ impl History {
                 Format::Text => to_stdout(&history::text(&hosts, detail)),
                 Format::Json | Format::Jsonl => self.format.print_json(&history::document(&hosts)),
             }
-            Ok(if is_sound { Exit::Done } else { Exit::Failed })
+            Ok(if all_read { Exit::Done } else { Exit::Failed })
         })
     }
 

@@ -7,8 +7,10 @@ use kst_eval::Fleet;
 use kst_inventory::{Inventory, Shard};
 use serde_json::json;
 
-use super::flags::Format;
-use super::{Context, Exit, Refusal, refusal};
+use super::context::Context;
+use super::exit::Exit;
+use super::format::Format;
+use super::refusal::{self, Refusal};
 use crate::report::to_stdout;
 
 #[derive(Args)]

@@ -10,8 +10,9 @@ use kst_eval::{Program, Unsaved};
 use kst_inventory::Inventory;
 
 use super::compile::Project;
+use super::context::{Context, STACK_BYTES};
+use super::exit::Exit;
 use super::flags::{DEFAULT_ENTRIES, Globals};
-use super::{Context, Exit, STACK_BYTES};
 use crate::lsp::{self, Checked, Checker};
 use crate::report::to_stderr;
 

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
 
-use super::refusal::cannot;
-use super::{Arguments, Exit, Refusal};
+use super::exit::Exit;
+use super::refusal::{Refusal, cannot};
 
 #[derive(Args)]
 pub struct Man {
@@ -15,9 +15,9 @@ pub struct Man {
 }
 
 impl Man {
-    pub fn run(self) -> Result<Exit, Refusal> {
+    pub fn run(self, kst: Command) -> Result<Exit, Refusal> {
         std::fs::create_dir_all(&self.directory)
-            .and_then(|()| clap_mangen::generate_to(Arguments::command(), &self.directory))
+            .and_then(|()| clap_mangen::generate_to(kst, &self.directory))
             .map_err(|error| cannot("write to", &self.directory, error))?;
         Ok(Exit::Done)
     }

@@ -6,23 +6,25 @@ mod check;
 mod compile;
 mod completions;
 mod connections;
+mod context;
 mod converge;
 mod doc;
+mod exit;
 mod facts;
 mod flags;
 mod fmt;
+mod format;
 mod graph;
 mod habits;
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-mod heap;
 mod history;
 mod hosts;
 mod init;
+mod logging;
 mod lsp;
 mod man;
 mod network;
 mod origin;
-mod outcome;
+mod output;
 mod refusal;
 mod replacement;
 mod rollback;
@@ -33,15 +35,13 @@ mod vars;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{Parser, Subcommand};
-use kst_core::SourceMap;
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::report::{stdout_error, to_stderr};
+use context::{Context, STACK_BYTES};
+use exit::Exit;
 use flags::Globals;
 use refusal::Refusal;
-
-/// Evaluation recurses as deep as the nesting limits allow. Untouched stack costs no memory.
-const STACK_BYTES: usize = 128 << 20;
 
 /// Brings Linux hosts and Kubernetes clusters to a declared state, over SSH.
 #[derive(Parser)]
@@ -93,24 +93,6 @@ enum Command {
     Man(man::Man),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Exit {
-    Done = 0,
-    /// A resource or a host failed, or output was lost.
-    Failed = 1,
-    /// Invalid states, data or usage. Nothing was touched.
-    Invalid = 2,
-    /// Only where a flag asks for it: something would change.
-    Pending = 3,
-    Interrupted = 130,
-}
-
-/// What every command is given.
-struct Context {
-    globals: Globals,
-    sources: Arc<SourceMap>,
-}
-
 impl Command {
     fn run(self, context: &Context) -> Result<Exit, Refusal> {
         match self {
@@ -130,26 +112,23 @@ impl Command {
             Self::Fmt(command) => command.run(context),
             Self::Doc(command) => command.run(),
             Self::Lsp(command) => Ok(command.run(context)),
-            Self::Completions(command) => Ok(command.run()),
-            Self::Man(command) => command.run(),
+            Self::Completions(command) => Ok(command.run(Arguments::command())),
+            Self::Man(command) => command.run(Arguments::command()),
         }
     }
 }
 
 pub fn main() -> ExitCode {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    heap::grow_in_large_steps();
     let Arguments { command, globals } =
         Arguments::try_parse().unwrap_or_else(|error| habits::with_advice(error).exit());
     let work = move || {
-        #[cfg(all(target_os = "linux", target_env = "gnu"))]
-        heap::begin_on_huge_pages();
         let context = Context {
             globals,
             sources: Arc::default(),
         };
-        command
-            .run(&context)
+        let logging = logging::start(context.globals.verbose).map_err(Refusal::from);
+        logging
+            .and_then(|()| command.run(&context))
             .unwrap_or_else(|refusal| refusal.report(&context.sources))
     };
     let mut exit = match std::thread::Builder::new()

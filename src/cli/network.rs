@@ -9,8 +9,10 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
 use super::connections::Connections;
+use super::context::STACK_BYTES;
+use super::exit::Exit;
 use super::flags::Globals;
-use super::{Exit, Refusal, STACK_BYTES};
+use super::refusal::Refusal;
 
 /// Dropping it closes every connection.
 pub struct Network {

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use kst_engine::journal::{Origin, Revision};
 use time::OffsetDateTime;
 
-use super::Context;
+use super::context::Context;
 
 pub fn origin(context: &Context, command: &'static str) -> Arc<Origin> {
     let entry = context

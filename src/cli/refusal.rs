@@ -5,7 +5,7 @@ use std::path::Path;
 
 use kst_core::{Diagnostic, SourceMap, render};
 
-use super::Exit;
+use super::exit::Exit;
 use crate::report::{counted, palette, to_stderr};
 
 /// Past this many, diagnostics are only counted.

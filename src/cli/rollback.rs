@@ -9,10 +9,13 @@ use kst_engine::journal::{Ending, LaterChanges, Place, Recorded, RunId};
 use kst_engine::{Mode, Share};
 use kst_world::Failure;
 
-use super::converge::batch_size;
-use super::flags::Format;
+use super::context::Context;
+use super::exit::Exit;
+use super::flags::batch_size;
+use super::format::Format;
+use super::output::{ReportFlags, exit_code};
+use super::refusal::Refusal;
 use super::session::Session;
-use super::{Context, Exit, Refusal};
 use crate::report::{history, printable_line, to_stderr, to_stdout};
 
 #[derive(Args)]
@@ -43,6 +46,9 @@ pub struct Rollback {
 
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+
+    #[command(flatten)]
+    report: ReportFlags,
 }
 
 pub(super) fn no_such_run(run: RunId) -> Diagnostic {
@@ -83,7 +89,9 @@ impl Rollback {
                         .into());
                 }
             };
-            if let Some(run) = latest.filter(|_| self.format == Format::Text) {
+            if let Some(run) = latest
+                && self.format == Format::Text
+            {
                 to_stdout(&format!("undoing {}\n\n", history::headline(run)));
             }
             let mode = if self.plan {
@@ -108,7 +116,8 @@ impl Rollback {
                 run.targets.sort_by_key(|host| !failed.contains(host));
             }
             let hosts = session.network.runtime.block_on(run.execute())?;
-            Ok(self.format.report(&session.network, &hosts, mode, None))
+            self.report.print(self.format, &hosts, mode, None);
+            Ok(exit_code(&session.network, &hosts))
         })
     }
 

@@ -9,8 +9,10 @@ use kst_data::json::to_serde;
 use kst_data::{Node, to_json};
 use serde_json::json;
 
-use super::flags::Format;
-use super::{Context, Exit, Refusal, refusal};
+use super::context::Context;
+use super::exit::Exit;
+use super::format::Format;
+use super::refusal::{self, Refusal};
 use crate::report::{printable_line, to_stdout};
 
 const UNUSABLE: &str = "(unusable)";

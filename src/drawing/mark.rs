@@ -3,7 +3,7 @@
 use kst_engine::{Outcome, Status};
 use serde::Serialize;
 
-use crate::report::text::becomes;
+use crate::report::becomes;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mark {

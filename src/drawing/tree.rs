@@ -4,7 +4,7 @@ use anstyle::Style;
 use kst_core::Palette;
 
 use super::picture::{Item, Picture};
-use crate::report::styled_line;
+use crate::report::styled;
 
 const HEADING: Style = Style::new().bold();
 const QUIET: Style = Style::new().dimmed();
@@ -58,6 +58,6 @@ impl Tree<'_> {
 
     fn line(&mut self, lead: &str, style: Style, text: &str) {
         self.text += lead;
-        self.text += &styled_line(text, style, self.palette);
+        self.text += &(styled(text, style, self.palette) + "\n");
     }
 }

@@ -9,18 +9,18 @@ use std::time::Duration;
 use kst_core::{Diagnostic, Label, SourceMap, real_path};
 use kst_eval::Unsaved;
 use lsp_server::Notification;
-use lsp_types::notification::{Notification as _, PublishDiagnostics};
-use lsp_types::{
-    DiagnosticRelatedInformation, DiagnosticSeverity, Location, PublishDiagnosticsParams, Uri,
-};
+use serde_json::{Value, json};
 
 use super::documents::{Document, Documents};
+use super::protocol::{Location, Range, Uri};
 use super::{imports, position};
 
 /// A check starts once the user has paused for this long.
 const PAUSE: Duration = Duration::from_millis(120);
 /// More marks than this help nobody, and slow the editor down.
 const MOST_IN_A_FILE: usize = 200;
+const SEVERITY_ERROR: u8 = 1;
+const SEVERITY_WARNING: u8 = 2;
 
 /// What `kst check` does.
 pub trait Checker: Send + 'static {
@@ -39,8 +39,8 @@ pub struct Checked {
     pub modules: Vec<PathBuf>,
 }
 
-/// By the URI of the file.
-type Findings = BTreeMap<String, Vec<lsp_types::Diagnostic>>;
+/// The protocol's diagnostics for each file.
+type Findings = BTreeMap<Uri, Vec<Value>>;
 
 pub fn keep_checking(
     checker: &impl Checker,
@@ -56,23 +56,20 @@ pub fn keep_checking(
         // An empty list takes earlier marks away.
         let unmarked = marked
             .drain(..)
-            .chain(documents.iter().map(|document| document.uri.to_string()));
+            .chain(documents.iter().map(|document| document.uri.clone()));
         unmarked.for_each(|uri| _ = findings.entry(uri).or_default());
-        for (text, diagnostics) in findings {
-            let Ok(uri) = text.parse::<Uri>() else {
-                continue;
-            };
-            marked.extend((!diagnostics.is_empty()).then_some(text));
-            let version = documents.get(&uri).map(|document| document.version);
-            let parameters = PublishDiagnosticsParams {
-                uri,
-                diagnostics,
-                version,
-            };
-            publish(Notification::new(
-                PublishDiagnostics::METHOD.to_owned(),
-                parameters,
-            ));
+        for (uri, diagnostics) in findings {
+            let mut params = json!({ "uri": uri, "diagnostics": diagnostics });
+            if let Some(document) = documents.get(&uri) {
+                params["version"] = document.version.into();
+            }
+            publish(Notification {
+                method: "textDocument/publishDiagnostics".into(),
+                params,
+            });
+            if !diagnostics.is_empty() {
+                marked.push(uri);
+            }
         }
     }
 }
@@ -134,14 +131,14 @@ struct Report<'a> {
 impl Report<'_> {
     fn add(&self, diagnostics: &[Diagnostic], findings: &mut Findings) {
         for (uri, converted) in diagnostics.iter().map(|it| self.convert(it)) {
-            let known = findings.entry(uri.to_string()).or_default();
+            let known = findings.entry(uri).or_default();
             if known.len() < MOST_IN_A_FILE && !known.contains(&converted) {
                 known.push(converted);
             }
         }
     }
 
-    fn convert(&self, diagnostic: &Diagnostic) -> (Uri, lsp_types::Diagnostic) {
+    fn convert(&self, diagnostic: &Diagnostic) -> (Uri, Value) {
         let mut places = diagnostic
             .labels
             .iter()
@@ -149,7 +146,10 @@ impl Report<'_> {
         let (Location { uri, range }, label) = match places.next() {
             Some((location, label)) => (location, label.as_str()),
             None => (
-                Location::new(self.document.uri.clone(), lsp_types::Range::default()),
+                Location {
+                    uri: self.document.uri.clone(),
+                    range: Range::default(),
+                },
                 "",
             ),
         };
@@ -161,30 +161,23 @@ impl Report<'_> {
             .help
             .iter()
             .for_each(|help| message += &format!("\nhelp: {help}"));
-        let related = places.map(|(location, text)| DiagnosticRelatedInformation {
-            location,
-            message: text.clone(),
+        let related =
+            places.map(|(location, text)| json!({ "location": location, "message": text }));
+        let converted = json!({
+            "range": range,
+            "severity": if diagnostic.is_error() { SEVERITY_ERROR } else { SEVERITY_WARNING },
+            "source": "kst",
+            "message": message,
+            "relatedInformation": Value::from_iter(related),
         });
-        let converted = lsp_types::Diagnostic {
-            range,
-            severity: Some(if diagnostic.is_error() {
-                DiagnosticSeverity::ERROR
-            } else {
-                DiagnosticSeverity::WARNING
-            }),
-            source: Some("kst".to_owned()),
-            message,
-            related_information: Some(related.collect()),
-            ..Default::default()
-        };
         (uri, converted)
     }
 
     fn locate(&self, label: &Label) -> Option<Location> {
         let source = self.sources.get(label.span.file);
-        Some(Location::new(
-            self.documents.uri_of(&source.path)?,
-            position::range(&source, label.span.range()),
-        ))
+        Some(Location {
+            uri: self.documents.uri_of(&source.path)?,
+            range: position::range(&source, label.span.range()),
+        })
     }
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use kst_core::{Source, SourceMap, limits, real_path};
 use kst_eval::Unsaved;
-use lsp_types::Uri;
 use url::Url;
+
+use super::protocol::Uri;
 
 #[derive(Debug, Clone)]
 pub struct Document {
@@ -38,16 +39,16 @@ impl Documents {
         });
     }
 
-    pub fn close(&mut self, uri: &Uri) {
-        self.0.retain(|document| document.uri != *uri);
+    pub fn close(&mut self, uri: &str) {
+        self.0.retain(|document| document.uri != uri);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Document> {
         self.0.iter()
     }
 
-    pub fn get(&self, uri: &Uri) -> Option<&Document> {
-        self.iter().find(|document| document.uri == *uri)
+    pub fn get(&self, uri: &str) -> Option<&Document> {
+        self.iter().find(|document| document.uri == uri)
     }
 
     pub fn unsaved(&self) -> Unsaved {
@@ -78,7 +79,8 @@ impl Documents {
             document.source_path() == path || document.path.as_ref() == Some(&real)
         }) {
             Some(document) => Some(document.uri.clone()),
-            None => file_uri(&real).filter(|_| real.is_file()),
+            None if real.is_file() => file_uri(&real),
+            None => None,
         }
     }
 }
@@ -98,9 +100,6 @@ impl Document {
 pub fn file_uri(path: &Path) -> Option<Uri> {
     // `Url` leaves these as they are, but a strict reader of URIs refuses them in a path.
     let escaped = |text: String, sign: char| text.replace(sign, &format!("%{:02X}", sign as u8));
-    ['[', ']', '|', '^']
-        .into_iter()
-        .fold(Url::from_file_path(path).ok()?.into(), escaped)
-        .parse()
-        .ok()
+    let url = Url::from_file_path(path).ok()?;
+    Some(['[', ']', '|', '^'].into_iter().fold(url.into(), escaped))
 }

@@ -9,21 +9,20 @@ mod declarations;
 mod documents;
 mod imports;
 mod position;
+mod protocol;
 mod requests;
 mod scope;
 
 use std::sync::mpsc::{self, Sender};
 
 use lsp_server::{Connection, ErrorCode, Message, Notification, ProtocolError, Request, Response};
-use lsp_types::notification::{
-    DidChangeTextDocument, DidChangeWatchedFiles, DidCloseTextDocument, DidOpenTextDocument,
-    DidSaveTextDocument, Exit, Notification as Notice,
-};
-use lsp_types::request::{Completion, Formatting, GotoDefinition, HoverRequest, Request as Method};
-use serde_json::json;
+use serde_json::{Value, from_value, json};
 
 pub use checking::{Checked, Checker};
 use documents::Documents;
+use protocol::DocumentParams;
+
+const SYNC_WHOLE_TEXT: u8 = 1;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServeError {
@@ -41,7 +40,7 @@ pub fn serve(checker: impl Checker) -> Result<(), ServeError> {
     let (id, _) = connection.initialize_start()?;
     let capabilities = json!({
         "positionEncoding": "utf-16",
-        "textDocumentSync": { "openClose": true, "change": lsp_types::TextDocumentSyncKind::FULL, "save": true },
+        "textDocumentSync": { "openClose": true, "change": SYNC_WHOLE_TEXT, "save": true },
         "completionProvider": { "triggerCharacters": [".", "\"", "/"] },
         "hoverProvider": true,
         "definitionProvider": true,
@@ -58,12 +57,12 @@ pub fn serve(checker: impl Checker) -> Result<(), ServeError> {
     let publish = move |notification: Notification| _ = sender.send(notification.into());
     std::thread::Builder::new()
         .spawn(move || checking::keep_checking(&checker, &edits, publish))?;
-    converse(&connection, to_check)?;
+    handle_messages(&connection, to_check)?;
     drop(connection);
     Ok(io.join()?)
 }
 
-fn converse(connection: &Connection, to_check: Sender<Documents>) -> Result<(), ServeError> {
+fn handle_messages(connection: &Connection, to_check: Sender<Documents>) -> Result<(), ServeError> {
     let mut documents = Documents::default();
     for message in &connection.receiver {
         match message {
@@ -71,9 +70,9 @@ fn converse(connection: &Connection, to_check: Sender<Documents>) -> Result<(), 
             Message::Request(request) => {
                 _ = connection.sender.send(answer(&documents, request).into())
             }
-            Message::Notification(notification) if notification.method == Exit::METHOD => break,
+            Message::Notification(notification) if notification.method == "exit" => break,
             Message::Notification(notification) => {
-                if take_note(&mut documents, notification).is_some() {
+                if update(&mut documents, notification).is_some() {
                     _ = to_check.send(documents.clone());
                 }
             }
@@ -84,62 +83,46 @@ fn converse(connection: &Connection, to_check: Sender<Documents>) -> Result<(), 
 }
 
 fn answer(documents: &Documents, request: Request) -> Response {
-    fn with<M: Method>(request: Request, handle: impl FnOnce(M::Params) -> M::Result) -> Response {
-        match serde_json::from_value(request.params) {
-            Ok(parameters) => Response::new_ok(request.id, handle(parameters)),
-            Err(error) => Response::new_err(
-                request.id,
-                ErrorCode::InvalidParams as i32,
-                error.to_string(),
-            ),
+    let Request { id, method, params } = request;
+    let result: Result<Option<Value>, _> = match method.as_str() {
+        "textDocument/completion" => {
+            from_value(params).map(|at| requests::complete(documents, &at))
         }
-    }
-    match request.method.as_str() {
-        Completion::METHOD => with::<Completion>(request, |it| {
-            requests::complete(documents, &it.text_document_position)
-        }),
-        HoverRequest::METHOD => with::<HoverRequest>(request, |it| {
-            requests::hover(documents, &it.text_document_position_params)
-        }),
-        GotoDefinition::METHOD => with::<GotoDefinition>(request, |it| {
-            requests::definition(documents, &it.text_document_position_params)
-        }),
-        Formatting::METHOD => with::<Formatting>(request, |it| {
-            requests::format(documents, &it.text_document.uri)
-        }),
-        other => Response::new_err(
-            request.id,
-            ErrorCode::MethodNotFound as i32,
-            format!("kst does not serve {other}"),
-        ),
+        "textDocument/hover" => from_value(params).map(|at| requests::hover(documents, &at)),
+        "textDocument/definition" => {
+            from_value(params).map(|at| requests::definition(documents, &at))
+        }
+        "textDocument/formatting" => from_value(params).map(|of| requests::format(documents, &of)),
+        _ => {
+            let message = format!("kst does not serve {method}");
+            return Response::new_err(id, ErrorCode::MethodNotFound as i32, message);
+        }
+    };
+    match result {
+        Ok(result) => Response::new_ok(id, result),
+        Err(error) => Response::new_err(id, ErrorCode::InvalidParams as i32, error.to_string()),
     }
 }
 
 /// `None` if nothing that is checked can have changed.
-fn take_note(documents: &mut Documents, notification: Notification) -> Option<()> {
-    fn parameters<N: Notice>(notification: Notification) -> Option<N::Params> {
-        notification.extract(N::METHOD).ok()
+fn update(documents: &mut Documents, notification: Notification) -> Option<()> {
+    let Notification { method, params } = notification;
+    if method == "workspace/didChangeWatchedFiles" {
+        return Some(());
     }
-    match notification.method.as_str() {
-        DidOpenTextDocument::METHOD => {
-            let opened = parameters::<DidOpenTextDocument>(notification)?.text_document;
-            documents.set(opened.uri, opened.version, &opened.text);
-        }
-        DidChangeTextDocument::METHOD => {
-            let mut changed = parameters::<DidChangeTextDocument>(notification)?;
-            let whole = changed.content_changes.pop()?;
-            documents.set(
-                changed.text_document.uri,
-                changed.text_document.version,
-                &whole.text,
-            );
-        }
-        DidCloseTextDocument::METHOD => documents.close(
-            &parameters::<DidCloseTextDocument>(notification)?
-                .text_document
-                .uri,
+    let DocumentParams {
+        text_document: document,
+        mut content_changes,
+    } = from_value(params).ok()?;
+    match method.as_str() {
+        "textDocument/didOpen" => documents.set(document.uri, document.version?, &document.text?),
+        "textDocument/didChange" => documents.set(
+            document.uri,
+            document.version?,
+            &content_changes.pop()?.text,
         ),
-        DidSaveTextDocument::METHOD | DidChangeWatchedFiles::METHOD => {}
+        "textDocument/didClose" => documents.close(&document.uri),
+        "textDocument/didSave" => {}
         _ => return None,
     }
     Some(())

@@ -1,17 +1,24 @@
 //! Between kst's byte offsets and the protocol's lines and UTF-16 units.
 
 use kst_core::Source;
-use lsp_types::{Position, Range};
+
+use super::protocol::{Position, Range};
 
 pub fn range(source: &Source, bytes: std::ops::Range<usize>) -> Range {
-    Range::new(position(source, bytes.start), position(source, bytes.end))
+    Range {
+        start: position(source, bytes.start),
+        end: position(source, bytes.end),
+    }
 }
 
 fn position(source: &Source, offset: usize) -> Position {
     let offset = source.text.floor_char_boundary(offset);
     let line = source.line(offset) - 1;
     let before = &source.text[source.line_starts()[line]..offset];
-    Position::new(line as u32, before.encode_utf16().count() as u32)
+    Position {
+        line: line as u32,
+        character: before.encode_utf16().count() as u32,
+    }
 }
 
 /// A position past the end of its line, or of the file, means that end.

@@ -1,27 +1,20 @@
 //! Completion, hover, definition and formatting.
 
 use std::collections::HashSet;
-use std::ops::Range;
 
 use kst_core::SourceMap;
 use kst_syntax::Surroundings;
-use lsp_types::{
-    CompletionItem, CompletionItemKind, CompletionResponse, CompletionTextEdit, Documentation,
-    GotoDefinitionResponse, Hover, HoverContents, Location, MarkupContent, MarkupKind,
-    TextDocumentPositionParams, TextEdit, Uri,
-};
+use serde_json::{Value, json};
 
 use super::cursor::{Cursor, PLACEHOLDER, word_around};
 use super::documents::{Documents, file_uri};
 use super::imports::Loader;
+use super::protocol::{DocumentParams, Location, PositionParams, Range};
 use super::scope::Scope;
 use super::{imports, position};
 use crate::reference::{Class, Module, Topic};
 
-pub fn complete(
-    documents: &Documents,
-    at: &TextDocumentPositionParams,
-) -> Option<CompletionResponse> {
+pub fn complete(documents: &Documents, at: &PositionParams) -> Option<Value> {
     let loader = Loader::new(documents);
     let typed = documents
         .get(&at.text_document.uri)?
@@ -50,46 +43,44 @@ pub fn complete(
             .trim_start_matches(' ')
             .starts_with('=');
     // Names that are hidden by a nearer one, or already given, are not offered.
-    let given = scope
-        .given()
-        .filter(|_| cursor.surroundings == Surroundings::Attribute);
-    let mut taken: HashSet<_> = given
-        .map(|it| (it.name.text.to_string(), Class::Attribute))
-        .collect();
+    let mut taken = HashSet::new();
+    if cursor.surroundings == Surroundings::Attribute {
+        taken.extend(
+            scope
+                .given()
+                .map(|it| (it.name.text.to_string(), Class::Attribute)),
+        );
+    }
     let candidates = scope
         .candidates(&cursor)
         .into_iter()
         .filter(|topic| taken.insert((topic.name.clone(), topic.class)));
     let range = position::range(&typed, cursor.range.start.min(offset)..offset);
-    let item = |(rank, topic): (usize, Topic)| CompletionItem {
-        kind: Some(icon(topic.class)),
-        sort_text: Some(format!("{rank:07}")),
-        documentation: (!topic.doc.is_empty())
-            .then(|| Documentation::MarkupContent(markdown(topic.doc.clone()))),
-        text_edit: Some(CompletionTextEdit::Edit(TextEdit {
-            range,
-            new_text: format!("{}{}", topic.name, if lacks_equals { " = " } else { "" }),
-        })),
-        ..CompletionItem::new_simple(topic.name, topic.form)
-    };
-    Some(CompletionResponse::Array(
-        candidates.enumerate().map(item).collect(),
-    ))
+    let suffix = if lacks_equals { " = " } else { "" };
+    let mut items = Vec::new();
+    for (rank, topic) in candidates.enumerate() {
+        let mut item = json!({
+            "label": topic.name,
+            "kind": completion_kind(topic.class),
+            "detail": topic.form,
+            "sortText": format!("{rank:07}"),
+            "textEdit": text_edit(range, format!("{}{suffix}", topic.name)),
+        });
+        if !topic.doc.is_empty() {
+            item["documentation"] = markdown(&topic.doc);
+        }
+        items.push(item);
+    }
+    Some(items.into())
 }
 
-pub fn hover(documents: &Documents, at: &TextDocumentPositionParams) -> Option<Hover> {
+pub fn hover(documents: &Documents, at: &PositionParams) -> Option<Value> {
     let (topic, range) =
         topic_at(&Loader::new(documents), at).filter(|(it, _)| it.class != Class::Choice)?;
-    Some(Hover {
-        contents: HoverContents::Markup(markdown(topic.markdown())),
-        range: Some(range),
-    })
+    Some(json!({ "contents": markdown(&topic.markdown()), "range": range }))
 }
 
-pub fn definition(
-    documents: &Documents,
-    at: &TextDocumentPositionParams,
-) -> Option<GotoDefinitionResponse> {
+pub fn definition(documents: &Documents, at: &PositionParams) -> Option<Value> {
     let loader = Loader::new(documents);
     let place = topic_at(&loader, at)?.0.place?;
     let source = loader.sources.get(place.file);
@@ -100,12 +91,15 @@ pub fn definition(
     } else {
         documents.uri_of(&source.path)?
     };
-    Some(Location::new(uri, position::range(&source, place.range())).into())
+    let range = position::range(&source, place.range());
+    Some(json!(Location { uri, range }))
 }
 
 /// Nothing for a file with syntax errors: they are marked already, and editors format on every save.
-pub fn format(documents: &Documents, uri: &Uri) -> Option<Vec<TextEdit>> {
-    let source = documents.get(uri)?.add_to(&SourceMap::default())?;
+pub fn format(documents: &Documents, of: &DocumentParams) -> Option<Value> {
+    let source = documents
+        .get(&of.text_document.uri)?
+        .add_to(&SourceMap::default())?;
     let formatted = kst_syntax::format(&source).ok()?;
     // An editor keeps the line endings that its buffer has, and expects edits in them.
     let crlf = source
@@ -128,9 +122,11 @@ pub fn format(documents: &Documents, uri: &Uri) -> Option<Vec<TextEdit>> {
             .copied()
             .unwrap_or(source.text.len())
     };
-    let edit = |old: Range<usize>, lines: &[&str]| TextEdit {
-        range: position::range(&source, offset(old.start)..offset(old.end)),
-        new_text: lines.concat(),
+    let edit = |old: std::ops::Range<usize>, lines: &[&str]| {
+        text_edit(
+            position::range(&source, offset(old.start)..offset(old.end)),
+            lines.concat(),
+        )
     };
     // Only the lines that differ are replaced, so that the cursor, marks and folds stay where they are.
     let deadline = std::time::Instant::now() + std::time::Duration::from_millis(200);
@@ -150,7 +146,7 @@ pub fn format(documents: &Documents, uri: &Uri) -> Option<Vec<TextEdit>> {
     )
 }
 
-fn topic_at(loader: &Loader, at: &TextDocumentPositionParams) -> Option<(Topic, lsp_types::Range)> {
+fn topic_at(loader: &Loader, at: &PositionParams) -> Option<(Topic, Range)> {
     let module = Module::new(
         loader
             .documents
@@ -176,24 +172,26 @@ fn topic_at(loader: &Loader, at: &TextDocumentPositionParams) -> Option<(Topic, 
     Some((topic.clone(), position::range(&module.source, cursor.range)))
 }
 
-fn markdown(value: String) -> MarkupContent {
-    MarkupContent {
-        kind: MarkupKind::Markdown,
-        value,
-    }
+fn text_edit(range: Range, new_text: String) -> Value {
+    json!({ "range": range, "newText": new_text })
 }
 
-fn icon(class: Class) -> CompletionItemKind {
+fn markdown(text: &str) -> Value {
+    json!({ "kind": "markdown", "value": text })
+}
+
+/// The protocol's `CompletionItemKind`, which chooses the icon.
+fn completion_kind(class: Class) -> u8 {
     match class {
-        Class::Kind | Class::State => CompletionItemKind::CLASS,
-        Class::Function => CompletionItemKind::FUNCTION,
-        Class::Module => CompletionItemKind::MODULE,
-        Class::Type => CompletionItemKind::STRUCT,
-        Class::Keyword => CompletionItemKind::KEYWORD,
-        Class::Value => CompletionItemKind::VARIABLE,
-        Class::Attribute => CompletionItemKind::PROPERTY,
-        Class::Field => CompletionItemKind::FIELD,
-        Class::Resource => CompletionItemKind::REFERENCE,
-        Class::Choice => CompletionItemKind::ENUM_MEMBER,
+        Class::Function => 3,
+        Class::Field => 5,
+        Class::Value => 6,
+        Class::Kind | Class::State => 7,
+        Class::Module => 9,
+        Class::Attribute => 10,
+        Class::Keyword => 14,
+        Class::Resource => 18,
+        Class::Choice => 20,
+        Class::Type => 22,
     }
 }

@@ -86,12 +86,10 @@ impl<'a> Scope<'a> {
     fn imported(&self, path: &Name) -> Option<Topic> {
         let module = self.loader.import(&self.module.source.path, &path.text)?;
         let mut topic = module.topic(&path.text, format!("import \"{}\"", path.text));
-        for statement in module
-            .file
-            .statements
-            .iter()
-            .filter(|_| module.file.is_index())
-        {
+        if !module.file.is_index() {
+            return Some(topic);
+        }
+        for statement in &module.file.statements {
             if let StatementKind::Import { path: part, .. } = &statement.kind
                 && let Some(part) = self.loader.import(&module.source.path, &part.text)
             {

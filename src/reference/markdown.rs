@@ -6,7 +6,7 @@ use super::{Chapter, Class, Topic};
 
 pub fn manual(chapters: &[Chapter]) -> String {
     let mut page = String::from(
-        "# Reference\n\n<!-- Written by `kst doc --markdown`. Change the schemas and doc comments, not this page. -->\n\n\
+        "# Kinds, states and functions\n\n<!-- Written by `kst doc --markdown`. Change the schemas and doc comments, not this page. -->\n\n\
          Every kind, standard state, function and built-in name. `kst doc NAME` prints one of them in the terminal.\n\n",
     );
     for Chapter { title, topics } in chapters {
@@ -116,10 +116,10 @@ impl Topic {
         let mut text = format!("```kst\n{heading}\n```\n\n{}", self.doc)
             .trim_end()
             .to_owned();
-        for (title, parts) in self
-            .parts()
-            .filter(|_| matches!(self.class, Class::Kind | Class::State | Class::Module))
-        {
+        if !matches!(self.class, Class::Kind | Class::State | Class::Module) {
+            return text;
+        }
+        for (title, parts) in self.parts() {
             _ = write!(text, "\n\n{title}s:\n");
             for part in parts {
                 _ = write!(

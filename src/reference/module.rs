@@ -172,7 +172,8 @@ impl Module {
                         }))
                 }
                 (alias, _) => {
-                    if let Some(aliased) = self.alias(alias).filter(|_| aliases == Aliases::Follow)
+                    if aliases == Aliases::Follow
+                        && let Some(aliased) = self.alias(alias)
                     {
                         self.add_shape(topic, aliased, Aliases::Leave);
                     }

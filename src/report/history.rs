@@ -7,7 +7,7 @@ use kst_engine::journal::{ChangedResource, Ending, Moment, Recorded};
 use serde_json::{Value, json};
 
 use super::json::VERSION;
-use super::text::transition;
+use super::resources::transition;
 use super::{counted, printable, printable_line};
 
 const MOST_LISTED: usize = 8;
@@ -31,9 +31,9 @@ pub enum Detail {
 
 /// A resource that failed together with others and was tried again alone is on record twice.
 fn resources(run: &Recorded) -> Vec<&ChangedResource> {
-    let mut told = HashSet::new();
+    let mut seen = HashSet::new();
     let all = run.entries.iter().flat_map(|entry| &entry.resources);
-    all.filter(|resource| told.insert(json!(resource).to_string()))
+    all.filter(|resource| seen.insert(json!(resource).to_string()))
         .collect()
 }
 
@@ -48,7 +48,7 @@ fn has_failed(run: &Recorded, resource: &ChangedResource) -> bool {
 /// Such as `run 1a2b3c4d  2026-03-01T10:00:00Z  converge by ann@laptop  project shop  commit 0123456789ab`.
 pub fn headline(run: &Recorded) -> String {
     let begin = &run.begin;
-    let deed = begin.undoes.map_or_else(
+    let command = begin.undoes.map_or_else(
         || begin.command.clone(),
         |undone| format!("rollback of {undone}"),
     );
@@ -66,7 +66,7 @@ pub fn headline(run: &Recorded) -> String {
     };
     let parts = [
         Some(format!(
-            "run {}  {}  {deed} by {}",
+            "run {}  {}  {command} by {}",
             run.place.id,
             started(run),
             begin.by
@@ -87,16 +87,13 @@ pub fn headline(run: &Recorded) -> String {
 pub fn text(hosts: &[HostHistory], detail: Detail) -> String {
     let mut lines = Vec::new();
     for host in hosts {
-        lines.push(
-            match host
-                .state_dir
-                .as_ref()
-                .filter(|_| host.runs.is_empty() && host.errors.is_empty())
-            {
-                Some(state_dir) => format!("{}: no run is on record in {state_dir}", host.name),
-                None => host.name.to_string(),
-            },
-        );
+        let is_empty = host.runs.is_empty() && host.errors.is_empty();
+        lines.push(match &host.state_dir {
+            Some(state_dir) if is_empty => {
+                format!("{}: no run is on record in {state_dir}", host.name)
+            }
+            _ => host.name.to_string(),
+        });
         lines.extend(host.errors.iter().map(|error| format!("  ! {error}")));
         for run in &host.runs {
             lines.push(format!("  {}", headline(run)));

@@ -6,7 +6,7 @@ use kst_resource::Cause;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Summary, to_stdout};
+use super::{Summary, Timings, to_stdout};
 
 pub const VERSION: u32 = 1;
 
@@ -17,6 +17,8 @@ pub struct Document<'a> {
     summary: Summary,
     #[serde(skip_serializing_if = "Option::is_none")]
     digest: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    timings: Option<Value>,
 }
 
 #[derive(Serialize)]
@@ -29,11 +31,11 @@ struct Host<'a> {
     reason: Option<&'a str>,
     resources: Vec<Resource<'a>>,
     #[serde(flatten)]
-    aftermath: Aftermath<'a>,
+    details: HostDetails<'a>,
 }
 
 #[derive(Serialize)]
-struct Aftermath<'a> {
+struct HostDetails<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     run: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -44,7 +46,7 @@ struct Aftermath<'a> {
     warnings: &'a [String],
 }
 
-impl<'a> Aftermath<'a> {
+impl<'a> HostDetails<'a> {
     fn new(host: &'a HostOutcome) -> Self {
         Self {
             run: host.run.map(String::from),
@@ -91,7 +93,11 @@ struct Change<'a> {
 }
 
 impl<'a> Document<'a> {
-    pub fn new(hosts: &'a [HostOutcome], digest: Option<&'a str>) -> Self {
+    pub fn new(
+        hosts: &'a [HostOutcome],
+        digest: Option<&'a str>,
+        timings: Option<Timings>,
+    ) -> Self {
         let host = |host: &'a HostOutcome| {
             let (status, error, reason) = host_status(&host.status);
             Host {
@@ -100,7 +106,7 @@ impl<'a> Document<'a> {
                 error,
                 reason,
                 resources: host.resources.iter().map(Resource::new).collect(),
-                aftermath: Aftermath::new(host),
+                details: HostDetails::new(host),
             }
         };
         Self {
@@ -108,6 +114,7 @@ impl<'a> Document<'a> {
             hosts: hosts.iter().map(host).collect(),
             summary: Summary::of(hosts),
             digest,
+            timings: timings.as_ref().map(Timings::json),
         }
     }
 }
@@ -219,10 +226,14 @@ pub fn print_line(event: &Value) {
 pub struct Stream;
 
 impl Stream {
-    pub fn finish(hosts: &[HostOutcome], digest: Option<&str>) {
-        print_line(
-            &json!({ "event": "summary", "version": VERSION, "summary": Summary::of(hosts), "digest": digest }),
-        );
+    pub fn finish(hosts: &[HostOutcome], digest: Option<&str>, timings: Option<Timings>) {
+        let summary = Summary::of(hosts);
+        let mut event =
+            json!({ "event": "summary", "version": VERSION, "summary": summary, "digest": digest });
+        if let Some(timings) = timings {
+            event["timings"] = timings.json();
+        }
+        print_line(&event);
     }
 }
 
@@ -254,7 +265,7 @@ impl Listener for Stream {
                 let name = host.name.as_str();
                 let mut event = json!({ "event": "finished", "host": name, "status": status, "error": error, "reason": reason });
                 if let (Value::Object(event), Value::Object(more)) =
-                    (&mut event, json!(Aftermath::new(host)))
+                    (&mut event, json!(HostDetails::new(host)))
                 {
                     event.extend(more);
                 }

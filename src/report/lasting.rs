@@ -8,14 +8,13 @@ use super::first_few;
 use super::text::MOST_NAMED_HOSTS;
 
 /// Empty if a plan has no such change.
-pub fn lasting_changes(plan: &[HostOutcome]) -> String {
-    let kinds = kst_kinds::builtin();
+pub fn lasting_changes(plan: &[HostOutcome], kinds: &Kinds) -> String {
     let mut hosts: IndexMap<_, Vec<_>> = IndexMap::new();
     for host in plan {
         for outcome in host
             .resources
             .iter()
-            .filter(|outcome| may_last(outcome, &kinds))
+            .filter(|outcome| may_last(outcome, kinds))
         {
             hosts
                 .entry(&outcome.id)

@@ -1,27 +1,64 @@
-//! What shows on stderr while a run goes on: a line for each working host on a terminal, and commands' output anywhere.
+//! The progress area: what each host is doing, with the latest lines of its commands.
 
-use std::collections::HashMap;
-use std::io::IsTerminal;
-use std::sync::Mutex;
-use std::time::Duration;
+use std::collections::{HashSet, VecDeque};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
 
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use kst_core::{HostName, locked};
+use indexmap::IndexMap;
+
+use super::terminal::{printable, progress_area_size, set_progress_area};
+use kst_core::{HostName, ResourceId, locked};
 use kst_engine::{Event, Listener};
 
-use super::{printable, printable_line, to_stderr};
+const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
+const MOST_OUTPUT_LINES: usize = 5;
 
 pub struct Progress {
     /// Only on a terminal.
-    display: Option<MultiProgress>,
-    bars: Mutex<HashMap<HostName, ProgressBar>>,
+    hosts: Option<Arc<Mutex<Hosts>>>,
 }
 
-impl Default for Progress {
-    fn default() -> Self {
+/// Those that have started and not finished.
+#[derive(Default)]
+struct Hosts(IndexMap<HostName, Host>);
+
+struct Host {
+    /// A resource that is repaired at the end of the run is done twice.
+    done: HashSet<ResourceId>,
+    total: usize,
+    jobs: IndexMap<ResourceId, Job>,
+}
+
+struct Job {
+    doing: String,
+    started: Instant,
+    output: VecDeque<String>,
+}
+
+impl Progress {
+    pub fn start() -> Self {
+        if progress_area_size().is_none() {
+            return Self { hosts: None };
+        }
+        let hosts = Arc::default();
+        let watched = Arc::downgrade(&hosts);
+        let thread = std::thread::Builder::new().spawn(move || keep_drawing(&watched));
         Self {
-            display: std::io::stderr().is_terminal().then(MultiProgress::new),
-            bars: Mutex::default(),
+            hosts: thread.is_ok().then_some(hosts),
+        }
+    }
+}
+
+/// Drawing by the clock keeps a command that prints quickly from being slowed down by the terminal.
+fn keep_drawing(hosts: &Weak<Mutex<Hosts>>) {
+    loop {
+        std::thread::sleep(REDRAW_INTERVAL);
+        let Some(hosts) = hosts.upgrade() else { return };
+        let hosts = locked(&hosts);
+        if let Some(size) = progress_area_size()
+            && !hosts.0.is_empty()
+        {
+            set_progress_area(&hosts.rows(size.rows), size.columns);
         }
     }
 }
@@ -34,49 +71,108 @@ impl Listener for Progress {
             line,
         } = event
         {
-            let line = printable_line(&format!("{host} {resource} | {line}"));
-            return match &self.display {
-                Some(display) => display.suspend(|| to_stderr(&line)),
-                None => to_stderr(&line),
-            };
+            tracing::info!("{host} {resource} | {}", printable(line));
         }
-        let Some(display) = &self.display else { return };
-        let mut bars = locked(&self.bars);
+        if let Some(hosts) = &self.hosts {
+            locked(hosts).update(event);
+        }
+    }
+}
+
+impl Hosts {
+    fn update(&mut self, event: Event) {
         match event {
             Event::Started { host, resources } => {
-                let style =
-                    ProgressStyle::with_template("{spinner} {prefix} {pos}/{len} {wide_msg}")
-                        .unwrap_or(ProgressStyle::default_spinner());
-                let bar = display.add(
-                    ProgressBar::new(resources as u64)
-                        .with_style(style)
-                        .with_prefix(printable(host.as_str()).into_owned()),
+                self.0.insert(
+                    host.clone(),
+                    Host {
+                        done: HashSet::new(),
+                        total: resources,
+                        jobs: IndexMap::new(),
+                    },
                 );
-                bar.enable_steady_tick(Duration::from_millis(120));
-                bars.insert(host.clone(), bar);
             }
             Event::Working {
                 host,
                 resource,
                 doing,
             } => {
-                bars.get(host).inspect(|bar| {
-                    bar.set_message(printable(&format!("{resource}: {doing}")).into_owned())
-                });
+                let Some(host) = self.0.get_mut(host) else {
+                    return;
+                };
+                let new = || Job {
+                    doing: String::new(),
+                    started: Instant::now(),
+                    output: VecDeque::new(),
+                };
+                host.jobs.entry(resource.clone()).or_insert_with(new).doing = doing.to_owned();
             }
-            Event::Settled { host, .. } => {
-                if let Some(bar) = bars.get(host) {
-                    bar.set_message("");
-                    bar.inc(1);
+            Event::Output {
+                host,
+                resource,
+                line,
+            } => {
+                let Some(job) = self
+                    .0
+                    .get_mut(host)
+                    .and_then(|host| host.jobs.get_mut(resource))
+                else {
+                    return;
+                };
+                if job.output.len() == MOST_OUTPUT_LINES {
+                    job.output.pop_front();
                 }
+                job.output.push_back(line.to_owned());
+            }
+            Event::Settled { host, outcome } => {
+                let Some(host) = self.0.get_mut(host) else {
+                    return;
+                };
+                host.jobs.shift_remove(&outcome.id);
+                host.done.insert(outcome.id.clone());
             }
             Event::Finished(host) => {
-                if let Some(bar) = bars.remove(&host.name) {
-                    bar.finish_and_clear();
-                    display.remove(&bar);
+                self.0.shift_remove(&host.name);
+                // At once, since the report may be printed next.
+                if self.0.is_empty() {
+                    set_progress_area(&[], 0);
                 }
             }
-            Event::Output { .. } => {}
         }
+    }
+
+    /// Where room is short, output is left out first, and then the last hosts.
+    fn rows(&self, most: usize) -> Vec<String> {
+        let jobs: usize = self.0.values().map(|host| host.jobs.len()).sum();
+        let spare = most.saturating_sub(self.0.len() + jobs);
+        let output_lines = spare / jobs.max(1);
+        let mut rows = Vec::new();
+        for (name, Host { done, total, jobs }) in &self.0 {
+            let done = done.len();
+            rows.push(format!("{name}: {done} of {} done", done.max(*total)));
+            for (
+                id,
+                Job {
+                    doing,
+                    started,
+                    output,
+                },
+            ) in jobs
+            {
+                rows.push(format!(
+                    "  {id}: {doing} ({}s)",
+                    started.elapsed().as_secs()
+                ));
+                let latest = output
+                    .iter()
+                    .skip(output.len().saturating_sub(output_lines));
+                rows.extend(latest.map(|line| format!("    | {line}")));
+            }
+        }
+        if rows.len() > most {
+            rows.truncate(most.saturating_sub(1));
+            rows.push(format!("… {} hosts are at work", self.0.len()));
+        }
+        rows
     }
 }

@@ -1,5 +1,6 @@
-//! Starting a project, adopting what a host has, and drawing the graph.
+//! Starting a project, adopting what a host has, drawing the graph, and reading what a run prints.
 
 mod adopt;
 mod graph;
 mod init;
+mod output;

@@ -10,7 +10,7 @@ fn doc(arguments: &[&str]) -> String {
 #[test]
 fn the_reference_page_is_current() {
     let (path, wanted) = (
-        repository().join("docs/reference.md"),
+        repository().join("docs/reference/kinds.md"),
         reference::manual(&reference::chapters()),
     );
     if std::env::var_os("KST_UPDATE").is_some() {
@@ -19,7 +19,7 @@ fn the_reference_page_is_current() {
     let page = std::fs::read_to_string(path).unwrap();
     assert!(
         page == wanted,
-        "docs/reference.md is out of date: run `KST_UPDATE=1 cargo test --test editor reference`"
+        "docs/reference/kinds.md is out of date: run `KST_UPDATE=1 cargo test editor::reference`"
     );
     assert_eq!(doc(&["--markdown"]).trim_end(), page.trim_end());
 }

@@ -8,9 +8,9 @@ use kst_host::{FileKind, Reach, Stat};
 use kst_pki::{Bundle, Certificate, PrivateKey};
 use kst_world::{Halt, View};
 
-use super::{Options, files, permissions};
-use crate::adopt::Draft;
-use crate::adopt::inquiry::together;
+use super::{files, permissions};
+use crate::adopt::answers::together;
+use crate::adopt::{Draft, Options};
 
 const DAY: u64 = 86_400;
 const LARGEST_PEM: u64 = 256 << 10;
@@ -56,7 +56,7 @@ impl Search<'_, '_> {
             .into_iter()
             .filter_map(|(has, word)| has.then_some(word))
             .collect();
-        let Some(common_name) = identity.subject.common_name().filter(|_| !usage.is_empty()) else {
+        let (Some(common_name), [_, ..]) = (identity.subject.common_name(), &usage[..]) else {
             return self.as_files(
                 path,
                 Some(&pair.key),

@@ -8,8 +8,8 @@ use kst_resource::managed_file::{Target, follow};
 use kst_system::secret_files;
 use kst_world::{Halt, View};
 
+use crate::adopt::answers::together;
 use crate::adopt::draft::{Draft, FileCopy};
-use crate::adopt::inquiry::together;
 use crate::adopt::{sensitive, text};
 
 pub const MARKED: &str = "kst has written a secret into it";

@@ -69,9 +69,10 @@ fn declared(path: &AbsPath, root: Part) -> Option<Draft> {
     let (cluster_name, cluster) = root.entry("cluster", Some(context.text("cluster")?))?;
     let (user_name, user) = root.entry("user", Some(context.text("user")?))?;
     let file = |part: Part, key: &str| {
-        let relative = part
-            .text(key)
-            .filter(|_| part.text(&format!("{key}-data")).is_none())?;
+        if part.text(&format!("{key}-data")).is_some() {
+            return None;
+        }
+        let relative = part.text(key)?;
         Some(path.join("..").join(relative).to_string())
     };
     let ca = file(cluster, "certificate-authority");
@@ -79,10 +80,10 @@ fn declared(path: &AbsPath, root: Part) -> Option<Draft> {
         .0
         .and_then(Value::as_map)
         .is_some_and(|user| user.len() == 2);
-    let (cert, key) = file(user, "client-certificate")
-        .zip(file(user, "client-key"))
-        .filter(|_| has_only_files)
-        .unzip();
+    let (cert, key) = match (file(user, "client-certificate"), file(user, "client-key")) {
+        (Some(cert), Some(key)) if has_only_files => (Some(cert), Some(key)),
+        _ => (None, None),
+    };
     let is_shared = LISTS.iter().any(|list| root.entries(list).len() > 1);
     let mut draft = Draft::new("kubeconfig", path)
         // An address may hold a password.

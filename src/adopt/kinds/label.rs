@@ -7,8 +7,7 @@ use kst_system::kubernetes::marks::MarksOf;
 use kst_system::kubernetes::{ObjectType, kubeconfig, names};
 use kst_world::{Halt, View};
 
-use super::Options;
-use crate::adopt::Draft;
+use crate::adopt::{Draft, Options};
 
 pub fn label(view: &View, host: &HostName, key: &str, options: &Options) -> Result<Draft, Halt> {
     let node = options

@@ -9,7 +9,7 @@ use kst_world::{Halt, View};
 
 use super::files;
 use crate::adopt::Draft;
-use crate::adopt::inquiry::together;
+use crate::adopt::answers::together;
 
 pub fn service(view: &View, host: &HostName, unit: &UnitName) -> Result<Vec<Draft>, Halt> {
     let state = view.observe(UnitOf {
@@ -47,7 +47,7 @@ pub fn service(view: &View, host: &HostName, unit: &UnitName) -> Result<Vec<Draf
 fn own_files(state: &UnitState) -> impl Iterator<Item = AbsPath> {
     let directory = Manager::System.config_directory();
     let shared = directory.join(format!("{}.d", state.id.suffix()));
-    let fragment = Some(&state.fragment).filter(|_| state.load == Load::Loaded);
+    let fragment = (state.load == Load::Loaded).then_some(&state.fragment);
     let paths = fragment
         .into_iter()
         .chain(&state.drop_ins)

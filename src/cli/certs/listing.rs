@@ -8,15 +8,17 @@ use kst_core::value::Value;
 use kst_core::{HostName, duration};
 use kst_engine::Mode;
 use kst_engine::graph::{Graph, Node, NodeId};
-use kst_kinds::identity::material::KEY_CHECK;
+use kst_kinds::identity::key_files::KEY_CHECK;
 use kst_pki::{Bundle, Certificate, Timestamp};
 use kst_world::Failure;
 use serde::Serialize;
 
-use super::Format;
 use crate::cli::compile::Project;
+use crate::cli::context::Context;
+use crate::cli::exit::Exit;
+use crate::cli::format::TextOrJson;
+use crate::cli::refusal::Refusal;
 use crate::cli::session::Session;
-use crate::cli::{Context, Exit, Refusal};
 use crate::report::{counted, json, printable, printable_line, to_stderr, to_stdout};
 
 const DAY_SECONDS: i64 = 86_400;
@@ -49,12 +51,12 @@ struct Entry {
     not_after: String,
     /// Whole days; negative once it has expired.
     days_left: i64,
-    status: Standing,
+    status: Validity,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Standing {
+enum Validity {
     Valid,
     /// Within `--expires-within`.
     Expiring,
@@ -73,7 +75,7 @@ pub fn run(
     context: &Context,
     targets: &[String],
     margin: Option<Duration>,
-    format: Format,
+    format: TextOrJson,
 ) -> Result<Exit, Refusal> {
     let (project, targets) = Project::load(context, |inventory| inventory.select(targets))?;
     let session = Session::open(context, project, targets)?;
@@ -143,11 +145,11 @@ pub fn run(
     let ending = listing
         .certificates
         .iter()
-        .filter(|entry| entry.status != Standing::Valid)
+        .filter(|entry| entry.status != Validity::Valid)
         .count();
     match format {
-        Format::Json => json::print_document(&listing),
-        Format::Text => listing.print(ending, margin),
+        TextOrJson::Json => json::print_document(&listing),
+        TextOrJson::Text => listing.print(ending, margin),
     }
     Ok(match listing.errors.is_empty() {
         false => Exit::Failed,
@@ -214,18 +216,18 @@ impl Entry {
             not_after: end.to_string(),
             days_left: (end.unix() - now.unix()).div_euclid(DAY_SECONDS),
             status: match margin {
-                _ if end <= now => Standing::Expired,
-                Some(margin) if end <= now.plus(margin) => Standing::Expiring,
-                _ => Standing::Valid,
+                _ if end <= now => Validity::Expired,
+                Some(margin) if end <= now.plus(margin) => Validity::Expiring,
+                _ => Validity::Valid,
             },
         }
     }
 
     fn row(&self) -> [String; 6] {
         let left = match self.status {
-            Standing::Valid => format!("{}d", self.days_left),
-            Standing::Expiring => format!("{}d, expiring", self.days_left),
-            Standing::Expired => "expired".to_owned(),
+            Validity::Valid => format!("{}d", self.days_left),
+            Validity::Expiring => format!("{}d, expiring", self.days_left),
+            Validity::Expired => "expired".to_owned(),
         };
         [
             &self.host,

@@ -6,10 +6,13 @@ mod users;
 
 use std::time::Duration;
 
-use clap::{Args, Subcommand, ValueEnum};
+use clap::{Args, Subcommand};
 use kst_core::duration;
 
-use super::{Context, Exit, Refusal};
+use super::context::Context;
+use super::exit::Exit;
+use super::format::TextOrJson;
+use super::refusal::Refusal;
 
 #[derive(Args)]
 #[command(subcommand_negates_reqs = true)]
@@ -26,21 +29,13 @@ pub struct Certs {
     expires_within: Option<Duration>,
 
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: TextOrJson,
 }
 
 #[derive(Subcommand)]
 enum Action {
     /// Replace a CA in three stages, without a moment in which a certificate is not trusted
     RotateCa(rotate::RotateCa),
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    /// One document
-    Json,
 }
 
 fn parse_duration(text: &str) -> Result<Duration, &'static str> {

@@ -14,13 +14,16 @@ use kst_kinds::identity::rotation::{Progress, STAGE_FIELD, Stage};
 use kst_world::Failure;
 use serde_json::json;
 
-use super::Format;
 use super::users::Users;
 use crate::cli::compile::Project;
-use crate::cli::converge::batch_size;
+use crate::cli::context::Context;
+use crate::cli::exit::Exit;
+use crate::cli::flags::batch_size;
+use crate::cli::format::TextOrJson;
 use crate::cli::origin::origin;
+use crate::cli::output::ReportFlags;
+use crate::cli::refusal::Refusal;
 use crate::cli::session::Session;
-use crate::cli::{Context, Exit, Refusal};
 use crate::report::{self, json, palette, printable_line, to_stderr, to_stdout};
 
 #[derive(Args)]
@@ -42,7 +45,10 @@ pub struct RotateCa {
     batch: Option<Share>,
 
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: TextOrJson,
+
+    #[command(flatten)]
+    report: ReportFlags,
 }
 
 fn stage_parser() -> impl TypedValueParser<Value = Stage> {
@@ -76,7 +82,7 @@ struct Rotation<'a> {
     /// The hosts that are converged.
     targets: Vec<HostName>,
     /// The CA's users among the rest of the inventory.
-    outsiders: Vec<HostName>,
+    other_hosts: Vec<HostName>,
     selection: Arc<Selection>,
     /// The stage on record; none before the first and after the last.
     stage: Option<Stage>,
@@ -96,7 +102,7 @@ impl RotateCa {
         let session = Session::open(context, project, everyone.into_iter().collect())?;
         let users = Users::find(&session.graph, &chosen, &self.name)?;
         let selection = Selection::only(&session.graph, users.nodes.iter().copied().collect());
-        let (targets, outsiders) = users
+        let (targets, other_hosts) = users
             .hosts
             .iter()
             .cloned()
@@ -107,18 +113,18 @@ impl RotateCa {
             session,
             users,
             targets,
-            outsiders,
+            other_hosts,
             selection: Arc::new(selection),
             stage: None,
             reports: Vec::new(),
         };
         let result = rotation.advance();
-        rotation.conclude(result)
+        rotation.report(result)
     }
 }
 
 impl Rotation<'_> {
-    fn home(&self) -> &HostName {
+    fn ca_host(&self) -> &HostName {
         &self.session.graph[self.users.ca].host
     }
 
@@ -126,12 +132,12 @@ impl Rotation<'_> {
         // Held to the end, so that no other run moves the rotation meanwhile.
         self.session
             .network
-            .wait(self.session.network.connections.lock(self.home()))??;
+            .wait(self.session.network.connections.lock(self.ca_host()))??;
         self.stage = self.field(STAGE_FIELD)?.as_str().and_then(Stage::named);
         let is_missing = |_| {
             Stop::Failed(format!(
                 "there is no CA to rotate; run `kst converge {}`",
-                self.home()
+                self.ca_host()
             ))
         };
         let untouched = self
@@ -145,7 +151,7 @@ impl Rotation<'_> {
             if self.stage != Some(stage) {
                 self.record(Some(stage))?;
             }
-            if let Err(stop) = self.carry_out(stage) {
+            if let Err(stop) = self.converge_stage(stage) {
                 // A rotation that could not even begin must not burden every later converge.
                 if stage == Stage::Trust
                     && untouched.is_some()
@@ -163,7 +169,7 @@ impl Rotation<'_> {
     }
 
     fn field(&self, name: &'static str) -> Result<Value, Stop> {
-        let reading = vec![(self.home().clone(), vec![(self.users.ca, name)])];
+        let reading = vec![(self.ca_host().clone(), vec![(self.users.ca, name)])];
         let run = Run {
             afterwards: Afterwards::HoldLock,
             ..self.run(Mode::Plan, &[])
@@ -183,7 +189,7 @@ impl Rotation<'_> {
     fn record(&mut self, stage: Option<Stage>) -> Result<(), Stop> {
         let network = &self.session.network;
         network.runtime.block_on(async {
-            let connection = network.connections.connection(self.home()).await?;
+            let connection = network.connections.connection(self.ca_host()).await?;
             let progress = Progress::of(&connection.state_dir, &self.users.cert);
             connection
                 .apply(stage.map_or_else(
@@ -197,8 +203,8 @@ impl Rotation<'_> {
     }
 
     /// Converges the targets, and makes sure that no other host has anything left to do.
-    fn carry_out(&mut self, stage: Stage) -> Result<(), Stop> {
-        self.say(&format!(
+    fn converge_stage(&mut self, stage: Stage) -> Result<(), Stop> {
+        self.print_text(&format!(
             "stage {} of {}, {stage}: {}\n",
             stage as u8 + 1,
             Stage::ALL.len(),
@@ -207,27 +213,29 @@ impl Rotation<'_> {
         let mut run = self.run(Mode::Converge, &self.targets);
         (run.afterwards, run.pace.batch) = (Afterwards::HoldLock, self.command.batch);
         let converged = self.execute(run)?;
-        self.say(
-            &(report::text::render(&converged, Mode::Converge, palette(&std::io::stdout())) + "\n"),
-        );
+        self.print_text(&(self.command.report.text(&converged, Mode::Converge) + "\n"));
         let mut behind: Vec<_> = converged
             .iter()
             .filter(|host| has_failed(host))
             .map(|host| host.name.to_string())
             .collect();
 
-        if behind.is_empty() && !self.outsiders.is_empty() {
-            let mut planned = self.execute(self.run(Mode::Plan, &self.outsiders))?;
+        if behind.is_empty() && !self.other_hosts.is_empty() {
+            let mut planned = self.execute(self.run(Mode::Plan, &self.other_hosts))?;
             planned.retain(|host| has_failed(host) || self.is_pending(host));
-            self.say(&report::text::render(
+            let detail = self.command.report.detail();
+            self.print_text(&report::text::render(
                 &planned,
                 Mode::Plan,
+                detail,
                 palette(&std::io::stdout()),
             ));
             behind.extend(planned.iter().map(|host| host.name.to_string()));
         }
+        let document =
+            json::Document::new(&converged, None, self.command.report.timings(&converged));
         self.reports
-            .push(json!({ "stage": stage, "behind": behind, "converge": json::Document::new(&converged, None) }));
+            .push(json!({ "stage": stage, "behind": behind, "converge": document }));
         match behind.as_slice() {
             [] => Ok(()),
             hosts => Err(Stop::Failed(format!(
@@ -238,9 +246,7 @@ impl Rotation<'_> {
     }
 
     fn run(&self, mode: Mode, hosts: &[HostName]) -> Run {
-        let run = self
-            .session
-            .run(mode, Arc::new(report::Progress::default()));
+        let run = self.session.run(mode, Arc::new(report::Progress::start()));
         let safety = Safety {
             history: Some(origin(self.context, "rotate-ca")),
             ..Safety::default()
@@ -282,13 +288,13 @@ impl Rotation<'_> {
         })
     }
 
-    fn say(&self, text: &str) {
-        if self.command.format == Format::Text {
+    fn print_text(&self, text: &str) {
+        if self.command.format == TextOrJson::Text {
             to_stdout(text);
         }
     }
 
-    fn conclude(self, result: Result<(), Stop>) -> Result<Exit, Refusal> {
+    fn report(self, result: Result<(), Stop>) -> Result<Exit, Refusal> {
         let ca = self.session.graph[self.users.ca].reference();
         let (exit, error) = match result {
             Ok(()) => (Exit::Done, None),
@@ -311,9 +317,9 @@ impl Rotation<'_> {
         if error.is_some() {
             to_stderr(&line);
         } else {
-            self.say(&line);
+            self.print_text(&line);
         }
-        if self.command.format == Format::Json {
+        if self.command.format == TextOrJson::Json {
             json::print_document(&json!({
                 "version": json::VERSION,
                 "id": ca.id.to_string(),

@@ -7,15 +7,15 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use kst_core::Diagnostic;
 
+use super::exit::Exit;
 use super::flags::DEFAULT_ENTRIES;
-use super::refusal::cannot;
-use super::{Exit, Refusal};
+use super::refusal::{Refusal, cannot};
 use crate::report::{printable, to_stdout};
 
 const SITE: &str = include_str!("site.kst");
 const INVENTORY: &str = include_str!("inventory.ini");
 /// The project's name in [`SITE`], which stays where the directory suggests none.
-const STAND_IN: &str = "starter";
+const DEFAULT_NAME: &str = "starter";
 const LONGEST_NAME: usize = 60;
 
 #[derive(Args)]
@@ -40,7 +40,7 @@ impl Init {
             .map_err(|error| cannot_make(&self.directory, &error))?;
         self.create(
             DEFAULT_ENTRIES[0],
-            &SITE.replacen(STAND_IN, &self.project_name(), 1),
+            &SITE.replacen(DEFAULT_NAME, &self.project_name(), 1),
         )?;
         match self.first_present(&kst_inventory::DEFAULT_NAMES) {
             Some(inventory) => say("kept", &inventory),
@@ -49,7 +49,7 @@ impl Init {
         to_stdout(&format!(
             "\nNext:\n{}  kst plan local      # shows what would change\n  \
              kst converge local  # writes ~/kst-demo/hello.txt\n",
-            self.way_there()
+            self.cd_line()
         ));
         Ok(Exit::Done)
     }
@@ -90,20 +90,19 @@ impl Init {
             .filter(|word| !word.is_empty());
         let name = words.collect::<Vec<_>>().join("-");
         if name.is_empty() {
-            STAND_IN.into()
+            DEFAULT_NAME.into()
         } else {
             format!("{name:.LONGEST_NAME$}")
         }
     }
 
     /// The line that takes a shell to the project, unless it is there.
-    fn way_there(&self) -> String {
+    fn cd_line(&self) -> String {
         let directory = self.directory.to_string_lossy();
-        let word = shlex::try_quote(&directory)
-            .ok()
-            .filter(|_| directory != ".");
-        word.map(|word| format!("  cd {}\n", printable(&word)))
-            .unwrap_or_default()
+        match shlex::try_quote(&directory) {
+            Ok(word) if directory != "." => format!("  cd {}\n", printable(&word)),
+            _ => String::new(),
+        }
     }
 }
 

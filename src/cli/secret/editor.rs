@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::read;
+use super::files::read;
 use crate::cli::refusal::{Refusal, cannot};
 
 /// Vim and Neovim would otherwise keep the text in swap, undo, backup and history files under the home directory.
@@ -47,9 +47,10 @@ pub fn edit(path: &Path, plain: &[u8]) -> Result<Vec<u8>, Refusal> {
     command
         .args(["-c", &format!("exec {editor} \"$@\""), "editor"])
         .env("TMPDIR", directory.path());
-    command
-        .args(VIM_ARGUMENTS.iter().filter(|_| is_vim(&editor)))
-        .arg(&copy);
+    if is_vim(&editor) {
+        command.args(VIM_ARGUMENTS);
+    }
+    command.arg(&copy);
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()

@@ -1,19 +1,20 @@
 //! `kst secret`: encrypting, editing and reading files. Plaintext is never written to a disk.
 
 mod editor;
+mod files;
 mod recipients;
 
-use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use kst_core::{Diagnostic, limits, read_at_most};
+use kst_core::{Diagnostic, limits};
 use kst_data::{Cipher, Keyring, program};
 
-use super::refusal::cannot;
-use super::replacement::Replacement;
-use super::{Context, Exit, Refusal};
+use super::context::Context;
+use super::exit::Exit;
+use super::refusal::{Refusal, cannot};
 use crate::report::{printable, to_stderr, to_stdout};
+use files::{check_writable, read, read_input, save};
 use recipients::Recipients;
 
 #[derive(Args)]
@@ -228,27 +229,6 @@ fn open(keyring: &Keyring, path: &Path, bytes: &[u8]) -> Result<Vec<u8>, Diagnos
     plain.ok_or_else(|| {
         cannot("decrypt", path, "it is not encrypted").help("`kst secret encrypt` encrypts it")
     })
-}
-
-fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
-    program::read(path).map_err(|error| cannot("read", path, error))
-}
-
-fn check_writable(path: &Path) -> Result<(), Diagnostic> {
-    Replacement::of(path)
-        .map(drop)
-        .map_err(|error| cannot("write", path, error))
-}
-
-fn save(path: &Path, sealed: &[u8]) -> Result<(), Diagnostic> {
-    Replacement::of(path)
-        .and_then(|new| new.commit(sealed))
-        .map_err(|error| cannot("write", path, error))
-}
-
-fn read_input() -> Result<Vec<u8>, Diagnostic> {
-    read_at_most(io::stdin(), limits::DATA_BYTES)
-        .map_err(|error| cannot("read", Path::new("standard input"), error))
 }
 
 fn tell(outcome: &str, path: &Path) {

@@ -7,7 +7,7 @@ use clap::Args;
 use kst_core::{Diagnostic, decode, limits};
 use kst_data::{CryptError, Keyring, ProjectFile};
 
-use super::read;
+use super::files::read;
 use crate::cli::refusal::cannot;
 
 const TEAM_FILE: &str = ".age-recipients";

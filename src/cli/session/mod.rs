@@ -13,9 +13,10 @@ use kst_engine::{Afterwards, Listener, Mode, Pace, Run, Safety};
 use kst_world::Failure;
 
 use super::compile::{Compiled, FactsByHost, Project};
+use super::context::Context;
 use super::network::Network;
-use super::{Context, Refusal, refusal};
-use surroundings::Inventoried;
+use super::refusal::{self, Refusal};
+use surroundings::InventorySurroundings;
 
 pub struct Session {
     pub network: Network,
@@ -24,8 +25,8 @@ pub struct Session {
     /// The hosts that must not be run, each with the reason.
     pub held_back: HashMap<HostName, String>,
     sources: Arc<SourceMap>,
-    surroundings: Arc<Inventoried>,
-    jobs: std::num::NonZeroUsize,
+    surroundings: Arc<InventorySurroundings>,
+    pace: Pace,
 }
 
 impl Session {
@@ -45,13 +46,13 @@ impl Session {
         };
         let mut compiled = checked(project.compile(&targets, &facts))?;
         let network = Network::new(project.inventory.clone(), &context.globals, &targets)?;
-        let mut silent = HashMap::new();
+        let mut without_facts = HashMap::new();
         loop {
             let wanted: IndexSet<_> = compiled
                 .lacking
                 .values()
                 .flatten()
-                .filter(|host| !silent.contains_key(*host))
+                .filter(|host| !without_facts.contains_key(*host))
                 .cloned()
                 .collect();
             if wanted.is_empty() {
@@ -63,31 +64,29 @@ impl Session {
             {
                 match gathered {
                     Ok(gathered) => _ = Arc::make_mut(&mut facts).insert(host, gathered),
-                    Err(failure) => _ = silent.insert(host, failure),
+                    Err(failure) => _ = without_facts.insert(host, failure),
                 }
             }
             compiled = checked(project.compile(&targets, &facts))?;
         }
         refusal::show(&compiled.diagnostics, &context.sources);
-        let held_back = hold_back(&compiled, &silent, &network)?;
+        let held_back = hold_back(&compiled, &without_facts, &network)?;
         let (inventory, connections) = (project.inventory.clone(), network.connections.clone());
-        let surroundings = Arc::new(Inventoried::new(
+        let surroundings = Arc::new(InventorySurroundings::new(
             inventory,
             connections,
             Some((project, facts)),
             &targets,
         ));
-        let graph = Arc::new(compiled.graph);
-        // The process ends with the session, and taking a large graph apart costs as much as building it.
-        std::mem::forget(graph.clone());
+
         Ok(Self {
             network,
-            graph,
+            graph: Arc::new(compiled.graph),
             targets,
             held_back,
             sources: context.sources.clone(),
             surroundings,
-            jobs: context.globals.jobs,
+            pace: pace(context),
         })
     }
 
@@ -100,7 +99,8 @@ impl Session {
             .iter()
             .map(|host| Prepared::ready_made(host.clone(), None, Vec::new()))
             .collect();
-        let surroundings = Inventoried::new(inventory, network.connections.clone(), None, &targets);
+        let surroundings =
+            InventorySurroundings::new(inventory, network.connections.clone(), None, &targets);
         Ok(Self {
             network,
             graph: Arc::new(Graph::build(
@@ -112,7 +112,7 @@ impl Session {
             held_back: HashMap::new(),
             sources: context.sources.clone(),
             surroundings: Arc::new(surroundings),
-            jobs: context.globals.jobs,
+            pace: pace(context),
         })
     }
 
@@ -125,13 +125,7 @@ impl Session {
             targets: self.targets.clone(),
             held_back: self.held_back.clone(),
             selection: Arc::new(Selection::all(&self.graph)),
-            pace: Pace {
-                parallel: kst_engine::DEFAULT_PARALLEL,
-                jobs: self.jobs,
-                batch: None,
-                max_fail: None,
-                ignore_down: false,
-            },
+            pace: self.pace,
             safety: Safety::default(),
             afterwards: Afterwards::Disconnect,
             surroundings: self.surroundings.clone(),
@@ -141,16 +135,30 @@ impl Session {
     }
 }
 
-/// The hosts whose catalogs, or the catalogs that they lean on, lack facts: running those could do the wrong thing.
+fn pace(context: &Context) -> Pace {
+    Pace {
+        jobs: context.globals.jobs,
+        parallel: context.globals.parallel,
+        batch: None,
+        max_fail: None,
+        ignore_down: false,
+    }
+}
+
+/// The hosts whose catalogs, or the catalogs that they refer to, lack facts: running those could do the wrong thing.
 fn hold_back(
     compiled: &Compiled,
-    silent: &HashMap<HostName, Failure>,
+    without_facts: &HashMap<HostName, Failure>,
     network: &Network,
 ) -> Result<HashMap<HostName, String>, Refusal> {
     let mut held_back = HashMap::new();
-    for (name, host) in compiled.graph.hosts.iter().filter(|_| !silent.is_empty()) {
+    if without_facts.is_empty() {
+        return Ok(held_back);
+    }
+    for (name, host) in &compiled.graph.hosts {
         // One that cannot be reached is left to fail as that.
-        if silent.contains_key(name) && network.wait(network.connections.connection(name))?.is_err()
+        if without_facts.contains_key(name)
+            && network.wait(network.connections.connection(name))?.is_err()
         {
             continue;
         }
@@ -159,20 +167,21 @@ fn hold_back(
             .declarations
             .iter()
             .flat_map(|declaration| &declaration.edges);
-        let is_patchy = |other: &&HostName| {
+        let is_incomplete = |other: &&HostName| {
             compiled
                 .graph
                 .hosts
                 .get(*other)
                 .is_some_and(|other| other.catalog.incomplete)
         };
-        let leaned_on = edges.map(|edge| &edge.other.host).filter(is_patchy);
+        let referred_to = edges.map(|edge| &edge.other.host).filter(is_incomplete);
         let mut lacking = [name]
             .into_iter()
-            .chain(leaned_on)
+            .chain(referred_to)
             .filter_map(|host| compiled.lacking.get(host))
             .flatten();
-        if let Some((source, failure)) = lacking.find_map(|host| silent.get_key_value(host)) {
+        if let Some((source, failure)) = lacking.find_map(|host| without_facts.get_key_value(host))
+        {
             held_back.insert(
                 name.clone(),
                 format!("it needs the facts of {source}: {}", failure.message),

@@ -21,7 +21,7 @@ use crate::cli::connections::Connections;
 type States = (Project, Arc<FactsByHost>);
 type Copies = Vec<(ResourceRef, Arc<dyn Resource>)>;
 
-pub struct Inventoried {
+pub struct InventorySurroundings {
     inventory: Arc<Inventory>,
     connections: Arc<Connections>,
     states: Option<States>,
@@ -98,7 +98,7 @@ impl Index {
     }
 }
 
-impl Inventoried {
+impl InventorySurroundings {
     pub fn new(
         inventory: Arc<Inventory>,
         connections: Arc<Connections>,
@@ -137,7 +137,7 @@ impl Inventoried {
 }
 
 #[async_trait]
-impl Surroundings for Inventoried {
+impl Surroundings for InventorySurroundings {
     async fn connection(&self, host: &HostName) -> Result<Arc<HostConnection>, Failure> {
         self.connections.connection(host).await
     }

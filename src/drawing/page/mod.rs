@@ -65,6 +65,6 @@ fn data(picture: &Picture) -> Value {
         "frames": Vec::from_iter(picture.frames.iter().map(frame)),
         "arrows": Vec::from_iter(picture.arrows().map(arrow)),
         "looks": Mark::ALL.map(Mark::look),
-        "plan": picture.plan.map(|hosts| Document::new(hosts, None)),
+        "plan": picture.plan.map(|hosts| Document::new(hosts, None, None)),
     })
 }

@@ -8,7 +8,7 @@ use super::{SHOP, offline};
 fn the_manual_shows_what_kst_prints() {
     let (project, page) = (
         offline(SHOP),
-        std::fs::read_to_string(repository().join("docs/graph.md")).unwrap(),
+        std::fs::read_to_string(repository().join("docs/guides/graph.md")).unwrap(),
     );
     let sessions: Vec<_> = page
         .split("```")

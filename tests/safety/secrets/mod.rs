@@ -195,6 +195,7 @@ fn live_through(declarations: &[Declaration], project: &Project, detector: &Dete
         .states(states(declarations, "first", "present"))
         .file("nothing.kst", PROJECT);
     let report = Report::new(detector.kst(&["converge", HOST, "--format", "json"]));
+    assert!(report.stderr.contains(" DEBUG "), "nothing was logged");
     assert_eq!(report.having("skipped"), [""; 0], "{report}");
     for declaration in declarations
         .iter()

@@ -27,7 +27,10 @@ pub fn with_secrets(mut doorway: Doorway) -> Doorway {
     doorway.project = (doorway
         .project
         .with_env("TMPDIR", temporary.to_str().unwrap()))
-    .with_args(&["--vault-password-file", "password"]);
+    .with_args(&["--vault-password-file", "password"])
+    // The log is output too, so it has all that it can have.
+    .with_args(&["-vv"])
+    .with_env("KST_LOG", "trace");
     let project = &doorway.project;
     project
         .file("password", "open sesame\n")

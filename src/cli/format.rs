@@ -2,25 +2,45 @@
 
 use std::sync::Arc;
 
-use kst_engine::{HostOutcome, HostStatus, Listener, Mode};
+use clap::ValueEnum;
+use kst_engine::Listener;
 use serde_json::{Value, json};
 
-use super::flags::Format;
-use super::network::Network;
-use super::{Context, Exit, Refusal};
-use crate::report::{self, Progress, Summary, json, palette, to_stdout};
+use super::context::Context;
+use super::exit::Exit;
+use super::refusal::Refusal;
+use crate::report::{Progress, Summary, json};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    /// One document
+    Json,
+    /// One event on each line, as it happens
+    Jsonl,
+}
+
+/// For a command that has no events to print.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum TextOrJson {
+    #[default]
+    Text,
+    /// One document
+    Json,
+}
 
 impl Format {
-    pub(super) fn listener(self) -> Arc<dyn Listener> {
+    pub fn listener(self) -> Arc<dyn Listener> {
         if self == Self::Jsonl {
             Arc::new(json::Stream)
         } else {
-            Arc::new(Progress::default())
+            Arc::new(Progress::start())
         }
     }
 
     /// One document, which for `jsonl` is on one line.
-    pub(super) fn print_json(self, document: &Value) {
+    pub fn print_json(self, document: &Value) {
         if self == Self::Jsonl {
             json::print_line(document)
         } else {
@@ -29,7 +49,7 @@ impl Format {
     }
 
     /// One document of all the hosts, or for `jsonl` a line for each.
-    pub(super) fn print_hosts(self, hosts: impl Iterator<Item = Value>) {
+    pub fn print_hosts(self, hosts: impl Iterator<Item = Value>) {
         if self == Self::Jsonl {
             hosts.for_each(|host| json::print_line(&host));
         } else {
@@ -39,39 +59,8 @@ impl Format {
         }
     }
 
-    pub(super) fn report(
-        self,
-        network: &Network,
-        hosts: &[HostOutcome],
-        mode: Mode,
-        digest: Option<&str>,
-    ) -> Exit {
-        match self {
-            Self::Json => json::print_document(&json::Document::new(hosts, digest)),
-            Self::Jsonl => json::Stream::finish(hosts, digest),
-            Self::Text => {
-                to_stdout(&report::text::render(
-                    hosts,
-                    mode,
-                    palette(&std::io::stdout()),
-                ));
-                digest.inspect(|digest| to_stdout(&format!("plan digest: {digest}\n")));
-            }
-        }
-        let fell_short = |host: &HostOutcome| {
-            let never_started =
-                matches!(host.status, HostStatus::Skipped(_)) && host.resources.is_empty();
-            host.status.is_failure() || never_started || host.is_postponed()
-        };
-        match hosts.iter().any(fell_short) {
-            _ if network.is_interrupted() => Exit::Interrupted,
-            true => Exit::Failed,
-            false => Exit::Done,
-        }
-    }
-
     /// A program that asked for JSON gets JSON, even when nothing could be run.
-    pub(super) fn reporting_refusal(
+    pub fn reporting_refusal(
         self,
         context: &Context,
         work: impl FnOnce() -> Result<Exit, Refusal>,
