@@ -5,7 +5,7 @@ use std::str::FromStr;
 const ALL: u32 = 0o7777;
 const SET_ID: u32 = 0o6000;
 const EXECUTE: u32 = 0o111;
-/// More runs of chmod than any mode needs that settles at all.
+/// More runs of chmod than any mode needs to become stable, if it ever does.
 const MOST_RUNS: usize = 8;
 
 /// A declared mode. A symbolic one is relative to the mode that is there.
@@ -72,14 +72,15 @@ impl ModeSpec {
     }
 
     /// False for a mode such as `u=g,g=o,o=u`, which swaps bits on every run.
-    fn settles(&self) -> bool {
-        let settles_from = |current, target| {
+    fn is_stable(&self) -> bool {
+        let is_stable_from = |current, target| {
             let mode = self.apply(current, target);
             self.chmod(mode, target) == mode
         };
         self.0.iter().all(|clause| clause.copied.is_none())
             || (0..=0o777).all(|mode| {
-                settles_from(mode, ModeTarget::File) && settles_from(mode, ModeTarget::Directory)
+                is_stable_from(mode, ModeTarget::File)
+                    && is_stable_from(mode, ModeTarget::Directory)
             })
     }
 }
@@ -121,7 +122,9 @@ impl FromStr for ModeSpec {
         for part in text.split(',') {
             parse_part(part, &mut clauses).ok_or(InvalidMode)?;
         }
-        Some(Self(clauses)).filter(Self::settles).ok_or(InvalidMode)
+        Some(Self(clauses))
+            .filter(Self::is_stable)
+            .ok_or(InvalidMode)
     }
 }
 

@@ -1,21 +1,18 @@
-//! Drawing a diagnostic with miette.
+//! A diagnostic as text, with the source that it is about.
 
-use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
-use miette::{
-    GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteError, MietteSpanContents,
-    SourceCode, SourceSpan, SpanContents,
-};
+use annotate_snippets::{Annotation, AnnotationKind, Level, Renderer, Snippet};
 
-use super::{Diagnostic, FileId, Label, Severity, Source, SourceMap};
+use super::{Diagnostic, Severity, Source, SourceMap};
 
-/// A generated file can be one enormous line; only this much of it is quoted on either side of a label.
-const WIDEST_CONTEXT: usize = 160;
-/// A label on a whole block marks only its first line.
-const TALLEST_LABEL: usize = 6;
+/// Longer lines are cut to the part around their labels.
+const WIDTH: usize = 200;
+/// A label on a whole block marks only its first line, and labels further apart are quoted separately.
+const MOST_LINES: usize = 6;
+/// The same in bytes, since a generated file can be one enormous line.
+const MOST_BYTES: usize = 1000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Palette {
@@ -25,198 +22,126 @@ pub enum Palette {
 
 /// The diagnostic with its quoted source, ending in a newline.
 pub fn render(diagnostic: &Diagnostic, sources: &SourceMap, palette: Palette) -> String {
-    // miette quotes from the top down, but the place of the mistake must come first: what is far above it follows.
-    let line = |label: &Label| sources.get(label.span.file).line(label.span.range().start);
-    let is_far_above = |label: &Label| {
-        let first = diagnostic
-            .labels
-            .first()
-            .filter(|first| first.span.file == label.span.file);
-        first.is_some_and(|first| line(label) + TALLEST_LABEL < line(first))
+    let level = match diagnostic.severity {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
     };
-    let mut by_file: IndexMap<(FileId, bool), Vec<&Label>> = IndexMap::new();
+    let renderer = match palette {
+        Palette::Plain => Renderer::plain(),
+        Palette::Colour => Renderer::styled(),
+    };
+    let excerpts = excerpts(diagnostic, sources);
+    let help = diagnostic
+        .help
+        .as_deref()
+        .map(|help| Level::HELP.message(printable(help)));
+    let report = level
+        .primary_title(printable(&diagnostic.message))
+        .elements(excerpts.iter().map(Excerpt::snippet))
+        .elements(help);
+    renderer.term_width(WIDTH).render(&[report]) + "\n"
+}
+
+/// Labels that stand close together in one file.
+struct Excerpt {
+    source: Arc<Source>,
+    masked: Arc<str>,
+    marks: Vec<Mark>,
+}
+
+struct Mark {
+    kind: AnnotationKind,
+    range: Range<usize>,
+    text: String,
+}
+
+/// In the order of the labels, so the place of the mistake comes first.
+fn excerpts(diagnostic: &Diagnostic, sources: &SourceMap) -> Vec<Excerpt> {
+    let mut excerpts: Vec<Excerpt> = Vec::new();
     for label in &diagnostic.labels {
-        by_file
-            .entry((label.span.file, is_far_above(label)))
-            .or_default()
-            .push(label);
-    }
-    let theme = match palette {
-        Palette::Plain => GraphicalTheme::unicode_nocolor(),
-        Palette::Colour => GraphicalTheme::unicode(),
-    };
-    let handler = GraphicalReportHandler::new_themed(theme)
-        .with_wrap_lines(false)
-        .with_links(false);
-    let mut quotes: Vec<_> = by_file
-        .into_iter()
-        .map(|((file, _), labels)| Some(Quote::new(sources.get(file), &labels)))
-        .collect();
-    if quotes.is_empty() {
-        quotes.push(None);
-    }
-    let last = quotes.len() - 1;
-    let mut text = String::new();
-    // miette quotes one file at a time, so later files follow without their own headline.
-    for (index, quote) in quotes.into_iter().enumerate() {
-        let mut drawn = String::new();
-        let part = Part {
-            severity: diagnostic.severity,
-            message: if index == 0 {
-                printable(&diagnostic.message)
+        let source = sources.get(label.span.file);
+        let mark = Mark {
+            kind: if excerpts.is_empty() {
+                AnnotationKind::Primary
             } else {
-                "(continued)".to_owned()
+                AnnotationKind::Context
             },
-            help: diagnostic
-                .help
-                .as_deref()
-                .filter(|_| index == last)
-                .map(printable),
-            quote,
+            range: shortened(&source.text, label.span.range()),
+            text: printable(&label.text),
         };
-        if handler.render_report(&mut drawn, &part).is_err() {
-            drawn = format!("{}\n", part.message);
+        match excerpts
+            .iter_mut()
+            .find(|excerpt| excerpt.is_near(&source, mark.range.start))
+        {
+            Some(excerpt) => excerpt.marks.push(mark),
+            None => excerpts.push(Excerpt {
+                masked: source.masked(),
+                source,
+                marks: vec![mark],
+            }),
         }
-        let drawn = drawn.trim_start_matches('\n');
-        text.push_str(if index == 0 {
-            drawn
-        } else {
-            drawn.split_once('\n').map_or("", |(_, rest)| rest)
-        });
     }
-    text
+    excerpts
+}
+
+impl Excerpt {
+    fn is_near(&self, source: &Source, offset: usize) -> bool {
+        let first = self.marks[0].range.start;
+        self.source.id == source.id
+            && first.abs_diff(offset) <= MOST_BYTES
+            && source.line(first).abs_diff(source.line(offset)) <= MOST_LINES
+    }
+
+    /// The marked lines, with one more above and below.
+    fn snippet(&self) -> Snippet<'_, Annotation<'_>> {
+        let (source, line_starts) = (&self.source, self.source.line_starts());
+        let first_marked = self
+            .marks
+            .iter()
+            .map(|mark| mark.range.start)
+            .min()
+            .unwrap_or(0);
+        let last_marked = self
+            .marks
+            .iter()
+            .map(|mark| mark.range.end)
+            .max()
+            .unwrap_or(0);
+        let first_line = (source.line(first_marked) - 1).max(1);
+        let start = line_starts[first_line - 1];
+        let end = line_starts
+            .get(source.line(last_marked) + 1)
+            .copied()
+            .unwrap_or(source.text.len());
+        let end = source
+            .text
+            .floor_char_boundary(end.min(last_marked + MOST_BYTES));
+        let end = last_marked + self.masked[last_marked..end].trim_end().len();
+        let annotations = self.marks.iter().map(|mark| {
+            let annotation = mark
+                .kind
+                .span(mark.range.start - start..mark.range.end - start);
+            annotation.label((!mark.text.is_empty()).then_some(mark.text.as_str()))
+        });
+        Snippet::source(&self.masked[start..end])
+            .path(printable(&source.path.to_string_lossy()))
+            .line_start(first_line)
+            .fold(false)
+            .annotations(annotations)
+    }
+}
+
+/// The part of a label's range that is underlined.
+fn shortened(text: &str, range: Range<usize>) -> Range<usize> {
+    let start = text.floor_char_boundary(range.start.min(text.trim_end().len()));
+    let end = text.floor_char_boundary(range.end.clamp(start, start + MOST_BYTES));
+    let mut marked = &text[start..end];
+    if marked.lines().count() > MOST_LINES {
+        marked = marked.lines().next().unwrap_or(marked);
+    }
+    start..start + marked.trim_end().len()
 }
 
 fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "?")
-}
-
-#[derive(Debug)]
-struct Part {
-    severity: Severity,
-    message: String,
-    help: Option<String>,
-    quote: Option<Quote>,
-}
-
-#[derive(Debug)]
-struct Quote {
-    source: Arc<Source>,
-    masked: Arc<str>,
-    labels: Vec<LabeledSpan>,
-}
-
-impl Quote {
-    fn new(source: Arc<Source>, labels: &[&Label]) -> Self {
-        let labelled = |(index, label): (usize, &&Label)| {
-            let range = shortened(&source, label.span.range());
-            let text = (!label.text.is_empty()).then(|| printable(&label.text));
-            if index == 0 {
-                LabeledSpan::new_primary_with_span(text, range)
-            } else {
-                LabeledSpan::new_with_span(text, range)
-            }
-        };
-        Self {
-            labels: labels.iter().enumerate().map(labelled).collect(),
-            masked: source.masked(),
-            source,
-        }
-    }
-}
-
-fn shortened(source: &Source, range: Range<usize>) -> Range<usize> {
-    let text = &source.text;
-    let start = text.floor_char_boundary(range.start.min(text.trim_end().len()));
-    let end = text.floor_char_boundary(
-        range
-            .end
-            .clamp(start, start + TALLEST_LABEL * WIDEST_CONTEXT),
-    );
-    let marked = &text[start..end];
-    let marked = if marked.lines().count() > TALLEST_LABEL {
-        marked.lines().next().unwrap_or(marked)
-    } else {
-        marked
-    };
-    start..start + marked.trim_end().len()
-}
-
-impl SourceCode for Quote {
-    fn read_span<'a>(
-        &'a self,
-        span: &SourceSpan,
-        before: usize,
-        after: usize,
-    ) -> Result<Box<dyn SpanContents<'a> + 'a>, MietteError> {
-        let (text, starts) = (&self.source.text, self.source.line_starts());
-        let (from, to) = (span.offset(), span.offset() + span.len());
-        let own_line = self.source.line(from) - 1;
-        let (start, end) = if before + after == 0 {
-            (from, to)
-        } else {
-            let start = starts[own_line.saturating_sub(before)]
-                .max(from.saturating_sub(WIDEST_CONTEXT * (before + 1)));
-            let end = starts
-                .get(self.source.line(to) + after)
-                .copied()
-                .unwrap_or(text.len());
-            (
-                text.floor_char_boundary(start),
-                text.floor_char_boundary(end.min(to + WIDEST_CONTEXT * (after + 1))),
-            )
-        };
-        let line = self.source.line(start) - 1;
-        let column = text
-            .get(starts[line]..start)
-            .map_or(0, |lead| lead.chars().count());
-        let data = self
-            .masked
-            .as_bytes()
-            .get(start..end)
-            .ok_or(MietteError::OutOfBounds)?;
-        let (name, lines) = (
-            self.source.path.display().to_string(),
-            self.source.line(end) - 1 - line,
-        );
-        Ok(Box::new(MietteSpanContents::new_named(
-            name,
-            data,
-            (start..end).into(),
-            line,
-            column,
-            lines,
-        )))
-    }
-}
-
-impl fmt::Display for Part {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Part {}
-
-impl miette::Diagnostic for Part {
-    fn severity(&self) -> Option<miette::Severity> {
-        Some(match self.severity {
-            Severity::Error => miette::Severity::Error,
-            Severity::Warning => miette::Severity::Warning,
-        })
-    }
-
-    fn help<'a>(&'a self) -> Option<Box<dyn fmt::Display + 'a>> {
-        self.help.as_ref().map(|help| Box::new(help) as _)
-    }
-
-    fn source_code(&self) -> Option<&dyn SourceCode> {
-        self.quote.as_ref().map(|quote| quote as _)
-    }
-
-    fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
-        self.quote
-            .as_ref()
-            .map(|quote| Box::new(quote.labels.iter().cloned()) as _)
-    }
 }

@@ -1,12 +1,11 @@
 //! The text that users wrote, and places in it.
 
 use std::fs::File;
-use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
-use super::locked;
+use super::{LoadError, decode, locked, read_at_most};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FileId(u32);
@@ -120,18 +119,6 @@ impl Source {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum LoadError {
-    #[error("{0}")]
-    Io(#[from] io::Error),
-    #[error("it is larger than the limit of {} MiB", limit >> 20)]
-    TooLarge { limit: usize },
-    #[error("line {line} is not UTF-8; save the file as UTF-8")]
-    NotUtf8 { line: usize },
-    #[error("it looks like UTF-16 but cannot be read as that; save the file as UTF-8")]
-    BrokenUtf16,
-}
-
 /// Every file read so far. Shared by all hosts' evaluations.
 #[derive(Debug, Default)]
 pub struct SourceMap(RwLock<Vec<Arc<Source>>>);
@@ -176,47 +163,4 @@ impl SourceMap {
             source.line(span.start as usize)
         )
     }
-}
-
-/// All that `reader` has, unless that is more than `limit` bytes.
-pub fn read_at_most(reader: impl Read, limit: usize) -> Result<Vec<u8>, LoadError> {
-    let mut bytes = Vec::new();
-    reader
-        .take((limit as u64).saturating_add(1))
-        .read_to_end(&mut bytes)?;
-    if bytes.len() > limit {
-        Err(LoadError::TooLarge { limit })
-    } else {
-        Ok(bytes)
-    }
-}
-
-/// Text as editors save it: UTF-8 with or without a byte-order mark, or UTF-16.
-pub fn decode(bytes: Vec<u8>) -> Result<String, LoadError> {
-    let mut text = match bytes.as_slice() {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, _, 0, ..] => decode_utf16(&bytes, u16::from_le_bytes)?,
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, 0, _, ..] => decode_utf16(&bytes, u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes).map_err(|error| {
-            let valid = error
-                .as_bytes()
-                .iter()
-                .take(error.utf8_error().valid_up_to());
-            LoadError::NotUtf8 {
-                line: valid.filter(|byte| **byte == b'\n').count() + 1,
-            }
-        })?,
-    };
-    if text.starts_with('\u{feff}') {
-        text.remove(0);
-    }
-    Ok(text)
-}
-
-fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, LoadError> {
-    let (pairs, []) = bytes.as_chunks() else {
-        return Err(LoadError::BrokenUtf16);
-    };
-    char::decode_utf16(pairs.iter().copied().map(unit))
-        .collect::<Result<_, _>>()
-        .map_err(|_| LoadError::BrokenUtf16)
 }
