@@ -231,17 +231,168 @@ fn age_and_kst_read_each_other() {
     );
 
     let keyring = Keyring::new(site.keys.clone());
-    for cipher in [Cipher::Age, Cipher::ArmoredAge] {
-        let ours = keyring
-            .seal(b"ours", &cipher, &keyring.own_recipients().unwrap())
-            .unwrap();
-        assert_eq!(
-            keyring.open(&ours[..ours.len() - 40]),
-            Err(CryptError::Damaged)
-        );
-        site.write("ours", ours);
-        assert_eq!(site.run("age", &["-d", "-i", "key", "ours"]), "ours");
+    let stranger = site
+        .run("age-keygen", &["-y", "stranger"])
+        .trim()
+        .to_owned();
+    let recipients = [stranger, keyring.own_recipients().unwrap().remove(0)];
+    // The sizes stand around the ends of the format's chunks.
+    for size in [0, 1, 65_535, 65_536, 65_537, 131_072] {
+        let plain = "x".repeat(size);
+        site.write("plain", &plain);
+        for (cipher, armor) in [
+            (Cipher::Age, "--armor=false"),
+            (Cipher::ArmoredAge, "--armor"),
+        ] {
+            site.write(
+                "ours",
+                keyring
+                    .seal(plain.as_bytes(), &cipher, &recipients)
+                    .unwrap(),
+            );
+            for key in ["key", "stranger"] {
+                assert!(
+                    site.run("age", &["-d", "-i", key, "ours"]) == plain,
+                    "{size}"
+                );
+            }
+            site.run(
+                "age",
+                &[
+                    "-e", armor, "-i", "stranger", "-i", "key", "-o", "theirs", "plain",
+                ],
+            );
+            let theirs = fs::read(site.path("theirs")).unwrap();
+            assert!(
+                keyring.open(&theirs) == Ok(Some(plain.clone().into())),
+                "{size}"
+            );
+        }
     }
+}
+
+/// Keys that protect nothing else. The first file is from kst 0.1, which adds a decoy recipient; the second from age 1.3.
+const CLASSIC_KEY: &str =
+    "AGE-SECRET-KEY-1DWNJT6WH0P98HJ6TWSYFRVRT8PKM266NV0HC3YERP89JYT9S3DTQ06JV39";
+const CLASSIC_FILE: &str = "\
+-----BEGIN AGE ENCRYPTED FILE-----
+YWdlLWVuY3J5cHRpb24ub3JnL3YxCi0+IFgyNTUxOSBFTjN4QUxGM0VNL0xVNy9S
+VlBmM0pQS1Fielp4NGJwWUpZQk5PS3pNVERBClhDckZLRCtYRXFZSXowUHhlVGhM
+NVUvT3FxSkxKWFdnVk9wVHJjR21CYlkKLT4gJGtvYmwkcS1ncmVhc2UgLjQnLDpB
+ClFsUnlFZUNZaXBRYWN1ejFFeVFMU3BGcXJVSzBiZ3ZJNTNjCi0tLSBOc2ZNQXV2
+NURqMGJkdWd2VnNmS2JoY2VyYWdxUi8zZXU3TUdDSHl4NFQ0Cg0S2yJKOuKqFxao
+2cTTV7NXzp9PHkjWBGBYtVlb9djehckuWaMP
+-----END AGE ENCRYPTED FILE-----
+";
+const POST_QUANTUM_KEY: &str =
+    "AGE-SECRET-KEY-PQ-1QZTZ2E4NL0FMH594S77MJ34C2ZZNE7ETK7NNAXDZWKTRWNHXYXYQX07DZS";
+const POST_QUANTUM_FILE: &str = "\
+-----BEGIN AGE ENCRYPTED FILE-----
+YWdlLWVuY3J5cHRpb24ub3JnL3YxCi0+IG1sa2VtNzY4eDI1NTE5IFNPSy95OXVJ
+aFF1NVVHTmJFRkMrQzZBakl1aG9Ud05uZXZQRVZrOEpYRHZPM3RuR2wyTzVqeW5a
+b1ZtLzBCUGFFdStGZ3Rqd2RLdWVWdVY5dzlJWXRSRnAyby9rUFNyU0VmMHJVNzNq
+dmYzeVQxdmpuN21HSUY5VXJudXFkZFlHZVZ0ZC9pZFdIRjQyZmRlQ1htZnJxQ3VI
+bE56dFlDNlBpNTNReTdJYk8wYkN4WEozcjJTamJDa2hld0dhR2tjSERObWt4Wm1r
+YnZWRFFZNDEzbnpPeFQ3NVIyREd1ZVhVa2VEMzZRNGpWczB6UlpsbnNuS1k4dG91
+Y09DV21mcVh0RVFDWG9vakdFMlZ3TzMxYTREWFVGa1lGdm9Benl5QXRsUC92NWdk
+am5wQkIzUE80WEluMnJjRHJGNCtsYVVVN3ZSSnBUNERGMFhhRVprZVZJTGtZdFV1
+MURacDlUU1N2N0w2OVd0ejFkdHVhTGZkV3FONjdMc0RDbTJyZG91WHY0YkZhNnlF
+TC9uazZ1UW5tR0h3TGliSENkR3hoK284UTRXTWxuVHdvVzcvMUFKZFBQeXd2TUhD
+bWhWUlh2RkpPY2ExSHJPN1ZuWG80aDV0c2U5ajBsK0xKeFM2aERRaHoyc3dtTjNW
+b3YzZ3VVWHYxazhPOWpoMkkyTmQyVWFMSTJDTWY3NzdaaGJrRWJaNUZBNHQyUDNE
+SGJKck04TGdMTVpWSmgyc2d1R2FhRkVFNzRuMFR5MkV1bWZLMTZHNjZUZ3E4eDcy
+ZkkySS93OGNYbCtmZnlUNW1jdGlwSGhQRG9ZVjFhV0lHU0pXUmxYNmFtWUJUeXZB
+aFRSQTJkSStyazc2TFFueXNtbXJwTmRybnBkY3h0TklxZDFGMW5TaTFNUmNxNkZs
+eEYwaGNjUFk0OUZraGtFTnRpOUFnRVlzOXMyTUFaQzQ5dWxBU2xFa1VjV0JGWHRr
+YmRkUFhRdGxTRzk1MWxMM1RFM1RPb0NlTzlnbFlrWWlBSDJra3oxRTFwTE1Nbmdi
+c2V6MlRSaGFzVTBRc3JWc2hXWjB3c2hUUU01Zkt4TmNRbm5oMTlMcVlRN2R1Yjly
+UkMycFdxQ281SldpSkRDOWFZcEJ3R1pZRCtXSVJCOHMvQkxybkdJUDFYbDlrY1pG
+VGM3bW9vMFpkcFc1a3VTVHh5S0dGTEhWNm9hQW5kMTZMVjgySnFRejVwMlN6b2pD
+U0xRMVpnNTNKQm1Qc21vYm4zOG9GVXlLeEtVTTJtanUrQ1dwWTFKS0tDWnVXaGZS
+UXRIdXNhcmdaUTZXTXFSdGtVV1NFR3NBNVcrQlQ5QWlVa0hoYzVPS25xc3lTOWtk
+a2V5K1R2UFc5T3U1N1lmYW9xNFBpTVlsVEtBbHAyT2t5WnEvUE5NOTV3cktXWDlO
+ajBieVNKbTRrQ0ZyTE1HN0YzRURlWk9pdllIVExmK2dkVjFoZHZEam54TmJ6aDl0
+b3JpWGhVNGwzMzVmSmtudUttbzZMNFJDb2hnMGJjKzlrRjVDVEpsa0tyTjlqSUZx
+bjA3K1VLTHU1K1dJR3g4QXJFK0M3Q1ZiN2NOR2JPOHN1dERUWXFqZGZEckY0NmxC
+OTMrRmJ6QWI1ZFBUcG1McnZ4TDdhMUdPR2lyOHREdGNhZ3JyNzVaYXpSRzB2ejJj
+VHhqV3gvcEg0UXppOTczTXRTUmp1ZkYvYlppdTRZaUZBdlFPMGo2dEZLYzhQdy85
+RytFbm5Wbi83bllEc2o2ZXpqRjgzRzUvRXVlakF0WGFDTC9HYUpURXVIcjVsZlAw
+TUtub05INWpRYUR0VWlqSTFBWHRmQ1NBVldlYUd2OXlnVDZuWFZ2QWtDdXErK1hY
+S1dJeno2S2puSVRnayt5TWhTb0RLWUROZHpmdE5WMUZzQUsxL2xWQUloWlQ4aCsx
+MmJ6NDBNMWg1dThHUUtnVHBEaGJTNUVNNjJjNzhMbGV3VzJqUElramFhK05LUQpT
+TmRFcnY1YWVRUExBS2c2UnlUZW15THNFNHhmNlZXOTY3S0lYWGp5RU9vCi0tLSBP
+QTIrbEJob09oK3JqK05CUVcvZU9kdEpML3NnbWo1QXBqd3U5MEt5MCtnClLrhXEW
+mukTHtQuxefNWYP+fmXqoT13M1Tg3OPc/1mVBhs/agbM
+-----END AGE ENCRYPTED FILE-----
+";
+
+fn keyring_of(identities: &[&str]) -> (Site, Keyring) {
+    let mut site = Site::new(&[("key", &identities.join("\r\n"))]);
+    site.keys.age_identities = vec![site.path("key")];
+    let keyring = Keyring::new(site.keys.clone());
+    (site, keyring)
+}
+
+#[test]
+fn age_keys_of_both_kinds_work_but_do_not_mix() {
+    let (_site, keyring) = keyring_of(&[CLASSIC_KEY, POST_QUANTUM_KEY]);
+    let own = keyring.own_recipients().unwrap();
+    for (file, recipient) in [CLASSIC_FILE, POST_QUANTUM_FILE]
+        .into_iter()
+        .zip(own.chunks(1))
+    {
+        assert_eq!(keyring.open(file.as_bytes()), Ok(Some(b"x = 1\n".into())));
+        assert_eq!(keyring.recipients_of(file.as_bytes()).unwrap(), recipient);
+        let ours = keyring.reseal(b"new", file.as_bytes(), recipient).unwrap();
+        assert_eq!(keyring.open(&ours), Ok(Some(b"new".into())));
+    }
+    assert_eq!(
+        keyring.seal(b"", &Cipher::Age, &own),
+        Err(CryptError::MixedRecipients)
+    );
+    let all_zeros = "age1qqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqq5cu47z";
+    for wrong in [CLASSIC_KEY, &own[0][..61], all_zeros] {
+        let sealed = keyring.seal(b"", &Cipher::Age, &[own[0].clone(), wrong.to_owned()]);
+        assert_eq!(sealed, Err(CryptError::BadRecipient { number: 2 }));
+    }
+}
+
+#[test]
+fn an_age_file_opens_only_as_it_was_written() {
+    let (_site, keyring) = keyring_of(&[CLASSIC_KEY]);
+    let seal = |plain: &[u8]| {
+        keyring
+            .seal(plain, &Cipher::Age, &keyring.own_recipients().unwrap())
+            .unwrap()
+    };
+    let (whole, version_line) = (seal(b"x"), "age-encryption.org/v1\n");
+    for at in version_line.len()..whole.len() {
+        let mut changed = whole.clone();
+        changed[at] ^= 1;
+        assert!(keyring.open(&changed).is_err(), "changed at {at}");
+        assert_eq!(keyring.open(&whole[..at]), Err(CryptError::Damaged));
+    }
+    let with_stanza = |stanza: &str| {
+        let (start, rest) = whole.split_at(version_line.len());
+        [start, stanza.as_bytes(), rest].concat()
+    };
+    let two_chunks = seal(&[0; 65_537]);
+    for damaged in [
+        with_stanza("-> added\n\n"),
+        with_stanza("-> scrypt salt 18\n\n"),
+        [&whole[..], b"\n"].concat(),
+        two_chunks[..two_chunks.len() - 17].to_vec(),
+    ] {
+        assert_eq!(keyring.open(&damaged), Err(CryptError::Damaged));
+    }
+    let with_passphrase = format!(
+        "{version_line}-> scrypt salt 18\n\n--- {}\n",
+        "A".repeat(43)
+    );
+    assert_eq!(
+        keyring.open(with_passphrase.as_bytes()),
+        Err(CryptError::Passphrase)
+    );
 }
 
 #[test]

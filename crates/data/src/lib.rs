@@ -28,7 +28,7 @@ pub use toml::to_toml;
 pub use yaml::to_yaml;
 
 use kst_core::value::Value;
-use kst_core::{Diagnostic, SourceMap};
+use kst_core::{Diagnostic, SourceMap, without_bom};
 
 pub fn from_json(text: &str) -> Result<Value, DataError> {
     read(text, Dialect::Standard, |reader| Ok(reader.json()?.value))
@@ -55,7 +55,7 @@ fn read<T>(
     dialect: Dialect,
     parse: impl FnOnce(&Reader) -> Result<T, Diagnostic>,
 ) -> Result<T, DataError> {
-    let source = SourceMap::default().add("", text.trim_start_matches('\u{feff}').to_owned());
+    let source = SourceMap::default().add("", without_bom(text).to_owned());
     parse(&Reader::new(&source, dialect))
         .map_err(|diagnostic| DataError::located(&diagnostic, &source))
 }

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, fmt, slice};
 
-use ::age::armor::Format;
 use indexmap::IndexSet;
 use kst_core::decode;
 
 use super::age::Identity;
-use super::{Cipher, CryptError, age, vault, without_lead};
+use super::cipher::without_lead;
+use super::{Cipher, CryptError, age, vault};
 use crate::program;
 
 #[derive(Debug, Clone, Default)]
@@ -85,8 +85,8 @@ impl Keyring {
         recipients: &[String],
     ) -> Result<Vec<u8>, CryptError> {
         match cipher {
-            Cipher::Age => age::encrypt(plain, recipients, Format::Binary),
-            Cipher::ArmoredAge => age::encrypt(plain, recipients, Format::AsciiArmor),
+            Cipher::Age => age::encrypt(plain, recipients),
+            Cipher::ArmoredAge => Ok(age::armor::encode(&age::encrypt(plain, recipients)?)),
             Cipher::Vault { label } => vault::encrypt(
                 plain,
                 self.passwords()?.first().ok_or(CryptError::NoPassword)?,
@@ -107,7 +107,7 @@ impl Keyring {
             .filter(opens)
             .map(|identity| identity.recipient.clone());
         let own: IndexSet<_> = own.collect();
-        (own.len() == age::count_recipients(bytes)).then(|| own.into_iter().collect())
+        (own.len() == age::count_recipients(bytes)?).then(|| own.into_iter().collect())
     }
 
     /// Encrypts a new version of a file in the form of the old one; for Ansible Vault, with the same password.

@@ -39,10 +39,11 @@ fn number(text: &str, dialect: Dialect) -> Option<Value> {
     };
     let sign = if text.starts_with('-') { "-" } else { "" };
     let int = |digits: &str, radix| {
-        let is_bare = digits.chars().all(|c| c.is_digit(radix));
+        if !digits.chars().all(|c| c.is_digit(radix)) {
+            return None;
+        }
         i64::from_str_radix(&format!("{sign}{digits}"), radix)
             .ok()
-            .filter(|_| is_bare)
             .map(Value::Int)
     };
     let decimal = || {

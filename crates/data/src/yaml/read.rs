@@ -215,9 +215,9 @@ impl<'a> Builder<'a> {
             list.push(item)?;
         }
         // `[se, no, dk]` is hardly meant to hold a bool.
-        match word.filter(|_| holds_text) {
-            Some(word) => self.doubtful(start.to(end), ambiguous(word)),
-            None => Ok(list.finish(start.to(end))),
+        match word {
+            Some(word) if holds_text => self.doubtful(start.to(end), ambiguous(word)),
+            _ => Ok(list.finish(start.to(end))),
         }
     }
 
