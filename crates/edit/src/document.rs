@@ -6,11 +6,33 @@ use foldhash::HashMap;
 use kst_core::locked;
 
 use super::buffer::{Buffer, Step};
+use super::encoding::Encoding;
+use super::outcome::Edited;
 use super::setting::{self, Parsed};
-use super::{Datum, Edit, EditError, Encoding, Finding, Format, Hunk, SettingEdit};
+use super::{BlockEdit, Datum, EditError, Finding, Format, Hunk, LineEdit, SettingEdit};
 
 /// Each setting that is made alone parses the file again. More than this many are made at the turn of the first.
 const MOST_SETTINGS_IN_TURN: usize = 16;
+
+#[derive(Debug, Clone)]
+pub enum Edit {
+    Line(LineEdit),
+    Block(BlockEdit),
+    Setting(SettingEdit),
+}
+
+impl Edit {
+    /// The file after the edit, or None if it is already as wanted.
+    pub fn apply(&self, file: &[u8]) -> Result<Option<Vec<u8>>, EditError> {
+        let document = Document::decode(file)?;
+        let revision = document.revise(&[self]);
+        let changes = matches!(
+            revision.results.into_iter().next().transpose()?,
+            Some(Some(_))
+        );
+        changes.then(|| revision.document.encode()).transpose()
+    }
+}
 
 pub struct Document {
     encoding: Encoding,
@@ -18,9 +40,6 @@ pub struct Document {
     buffer: Mutex<Option<Buffer>>,
     parsed: Mutex<HashMap<Format, Result<Arc<Parsed>, EditError>>>,
 }
-
-/// What one edit did: nothing, or these changes.
-pub type Edited = Result<Option<Vec<Hunk>>, EditError>;
 
 pub struct Revision {
     pub document: Document,
@@ -123,7 +142,7 @@ impl Document {
             }
         }
         Revision {
-            document: Self::new(self.encoding, current(text, buffer).into()),
+            document: Self::new(self.encoding.clone(), current(text, buffer).into()),
             results,
         }
     }

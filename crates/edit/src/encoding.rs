@@ -1,97 +1,91 @@
-//! From a file's bytes to text and back, without loss.
+//! From the bytes of a host's file to text and back. Every byte that an edit does not touch comes back as it was.
+
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE, mem};
+use kst_core::unmarked_utf16;
 
 use super::EditError;
 
-const BOM: char = '\u{feff}';
 /// A byte that is no UTF-8 stands in the text as this private-use character plus its value.
 const ESCAPES: u32 = 0x10_ff00;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct Encoding {
+    bom: Vec<u8>,
     form: Form,
-    bom: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// How new text must be written for the file's reader to understand it.
+#[derive(Debug, Clone, Copy)]
 enum Form {
     Utf8,
     /// UTF-8 but for some bytes.
     DamagedUtf8,
     /// Stands for every 8-bit encoding, since it maps each byte to a character and back.
     Latin1,
-    Utf16Le,
-    Utf16Be,
+    Utf16 {
+        big_endian: bool,
+    },
 }
 
 impl Encoding {
     /// The text has no byte order mark.
-    pub fn decode(bytes: &[u8]) -> Result<(Self, String), EditError> {
-        let (form, mut text) = match bytes {
-            [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => {
-                return Err(EditError::UnknownEncoding);
-            }
-            _ if is_utf16(bytes, u16::to_le_bytes) => {
-                (Form::Utf16Le, from_utf16(bytes, u16::from_le_bytes)?)
-            }
-            _ if is_utf16(bytes, u16::to_be_bytes) => {
-                (Form::Utf16Be, from_utf16(bytes, u16::from_be_bytes)?)
-            }
-            _ => match std::str::from_utf8(bytes) {
-                Ok(text) => (Form::Utf8, text.to_owned()),
-                Err(_) if bytes.utf8_chunks().all(|chunk| chunk.valid().is_ascii()) => (
-                    Form::Latin1,
-                    bytes.iter().copied().map(char::from).collect(),
-                ),
-                Err(_) => (Form::DamagedUtf8, escape(bytes)),
-            },
-        };
-        let bom = text.starts_with(BOM);
-        if bom {
-            text.remove(0);
+    pub fn decode(file: &[u8]) -> Result<(Self, String), EditError> {
+        if let [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] = file {
+            return Err(EditError::UnknownEncoding);
         }
-        Ok((Self { form, bom }, text))
-    }
-
-    pub fn encode(self, text: &str) -> Result<Vec<u8>, EditError> {
-        let text = if self.bom {
-            &format!("{BOM}{text}")
-        } else {
-            text
+        let (encoding, bom_length) =
+            encoding_rs::Encoding::for_bom(file).unwrap_or_else(|| (unmarked(file), 0));
+        let (bom, body) = file.split_at(bom_length);
+        let (form, text) = match encoding.decode_without_bom_handling_and_without_replacement(body)
+        {
+            Some(text) if encoding == UTF_8 => (Form::Utf8, text),
+            Some(text) => (
+                Form::Utf16 {
+                    big_endian: encoding == UTF_16BE,
+                },
+                text,
+            ),
+            None if encoding != UTF_8 => return Err(EditError::UnknownEncoding),
+            None if file.utf8_chunks().all(|chunk| chunk.valid().is_ascii()) => {
+                (Form::Latin1, mem::decode_latin1(body))
+            }
+            None => (Form::DamagedUtf8, escape(body).into()),
         };
-        Ok(match self.form {
-            Form::Utf8 => text.into(),
-            Form::DamagedUtf8 => unescape(text),
-            Form::Latin1 => text
-                .chars()
-                .map(u8::try_from)
-                .collect::<Result<_, _>>()
-                .map_err(|_| EditError::Unencodable)?,
-            Form::Utf16Le => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            Form::Utf16Be => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        })
+        Ok((
+            Self {
+                bom: bom.to_vec(),
+                form,
+            },
+            text.into_owned(),
+        ))
+    }
+
+    pub fn encode(&self, text: &str) -> Result<Vec<u8>, EditError> {
+        let mut file = self.bom.clone();
+        match self.form {
+            Form::Utf8 => file.extend_from_slice(text.as_bytes()),
+            Form::DamagedUtf8 => unescape(text, &mut file),
+            Form::Latin1 if !mem::is_str_latin1(text) => return Err(EditError::Unencodable),
+            Form::Latin1 => file.extend_from_slice(&mem::encode_latin1_lossy(text)),
+            Form::Utf16 { big_endian: true } => {
+                file.extend(text.encode_utf16().flat_map(u16::to_be_bytes))
+            }
+            Form::Utf16 { big_endian: false } => {
+                file.extend(text.encode_utf16().flat_map(u16::to_le_bytes))
+            }
+        }
+        Ok(file)
     }
 }
 
-/// Without a byte order mark, the first line ending tells; without that, the first two characters.
-fn is_utf16(bytes: &[u8], spell: fn(u16) -> [u8; 2]) -> bool {
-    let units = bytes.as_chunks::<2>().0;
-    let is_narrow = |unit: &[u8; 2]| {
-        unit.iter()
-            .any(|byte| *byte != 0 && spell(u16::from(*byte)) == *unit)
-    };
-    match units {
-        [mark @ ([0xff, 0xfe] | [0xfe, 0xff]), ..] => *mark == spell(0xfeff),
-        [first, second, ..] if is_narrow(first) && is_narrow(second) => true,
-        _ => units.iter().find(|unit| unit.contains(&b'\n')) == Some(&spell(u16::from(b'\n'))),
-    }
-}
-
-fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, EditError> {
-    let (pairs, []) = bytes.as_chunks() else {
-        return Err(EditError::UnknownEncoding);
-    };
-    let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
-    text.map_err(|_| EditError::UnknownEncoding)
+/// A line in UTF-8 would ruin a file in UTF-16, so the first line ending counts where the first characters tell nothing.
+fn unmarked(file: &[u8]) -> &'static encoding_rs::Encoding {
+    let mut units = file.as_chunks::<2>().0.iter();
+    unmarked_utf16(file).unwrap_or_else(|| match units.find(|unit| unit.contains(&b'\n')) {
+        Some([b'\n', 0]) => UTF_16LE,
+        Some([0, b'\n']) => UTF_16BE,
+        _ => UTF_8,
+    })
 }
 
 fn escaped_byte(character: char) -> Option<u8> {
@@ -120,13 +114,11 @@ fn escape(bytes: &[u8]) -> String {
     text
 }
 
-fn unescape(text: &str) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(text.len());
+fn unescape(text: &str, bytes: &mut Vec<u8>) {
     for character in text.chars() {
         match escaped_byte(character) {
             Some(byte) => bytes.push(byte),
             None => bytes.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
         }
     }
-    bytes
 }

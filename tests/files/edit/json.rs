@@ -86,6 +86,33 @@ fn what_cannot_be_edited_is_refused() {
         "{\n\"a\": }",
         "not valid JSON: line 2: expected a value",
     );
+    for value in [
+        "'x'",
+        "0x1",
+        "+1",
+        ".5",
+        "01",
+        "NaN",
+        "{x: 1}",
+        "[1 2]",
+        "[,]",
+        "\"\\x41\"",
+        "\"\t\"",
+        "1} {",
+    ] {
+        assert_refused(
+            &edit,
+            &format!("{{\n\"x\": {value}}}"),
+            "not valid JSON: line 2",
+        );
+    }
+    let error = edit.apply(br#"{"x": "\ud8ab"}"#).unwrap_err().to_string();
+    assert!(!error.to_lowercase().contains("d8ab"), "{error}");
+    assert_refused(
+        &edit,
+        &("[".repeat(200) + &"]".repeat(200)),
+        "nested more than 128 deep",
+    );
     assert_refused(&edit, "{\"x\": 1, \"x\": 2}", "given twice");
     assert_refused(
         &edit,

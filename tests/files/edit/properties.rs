@@ -1,5 +1,7 @@
 //! What holds for any file.
 
+use std::cell::Cell;
+
 use kst_edit::{Dialect, Format};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -71,15 +73,35 @@ proptest! {
             }
         }
     }
+}
 
-    #[test]
-    fn any_text_is_edited_once_or_refused(file in JUMBLE) {
-        for format in [Format::Json, Format::Yaml, Format::Toml, Format::Ini(Dialect::Generic), Format::Ini(Dialect::Python)] {
-            for edit in [setting(format, "a", "1"), setting(format, "a.b", "1"), setting(format, "a", "")] {
-                if edit.apply(file.as_bytes()).is_ok() {
-                    edited(&edit, file.as_bytes());
+#[test]
+fn any_text_is_edited_once_or_refused() {
+    // Most jumbles are no JSON or TOML, but refusing them all must not pass.
+    for (format, fewest_edited) in [
+        (Format::Json, 30),
+        (Format::Yaml, 60),
+        (Format::Toml, 40),
+        (Format::Ini(Dialect::Generic), 400),
+        (Format::Ini(Dialect::Python), 400),
+    ] {
+        let edits = [
+            setting(format, "a", "1"),
+            setting(format, "a.b", "1"),
+            setting(format, "a", ""),
+        ];
+        let count = Cell::new(0);
+        proptest!(seeded(), |(file in JUMBLE)| {
+            for edit in &edits {
+                if edit.apply(file.as_bytes()).is_ok() && edited_text(edit, &file) != file {
+                    count.set(count.get() + 1);
                 }
             }
-        }
+        });
+        assert!(
+            count.get() >= fewest_edited,
+            "{format:?}: only {} edits succeeded",
+            count.get()
+        );
     }
 }

@@ -123,8 +123,14 @@ fn encodings_survive() {
                 edited(&edit, &utf16("a\r\n😀\r\n")),
                 utf16("é\r\na\r\n😀\r\n")
             );
+            assert_eq!(edited(&edit, &utf16("日本\na\n")), utf16("日本\né\na\n"));
         }
     }
+    assert_eq!(edit.apply(b"\xe9\na\n"), Ok(None));
+    assert_eq!(
+        edited(&edit, b"\xef\xbb\xbf\xfc\na\n"),
+        b"\xef\xbb\xbf\xfc\n\xc3\xa9\na\n"
+    );
     assert_eq!(edited(&edit, b"\xfc\na\n"), b"\xfc\n\xe9\na\n");
     assert_eq!(
         edited(&edit, b"\xff\xc3\xbc\xf4\x8f\xbf\xa1\na\n"),

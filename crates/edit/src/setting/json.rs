@@ -1,15 +1,37 @@
 //! JSON, with the comments and trailing commas that editors' settings files have.
+//!
+//! Changes are spliced into the text. The parser's own editable tree would reformat the map around a new key, and reads
+//! the whole map for each key.
 
 use std::ops::Range;
 
-use indexmap::IndexMap;
+use jsonc_parser::ast::Value;
+use jsonc_parser::common::Ranged;
+use jsonc_parser::errors::ParseErrorKind;
+use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 use kst_core::limits;
 
 use super::node::{Child, Node, Style};
 use super::tree::{Entries, Keys, Path, Syntax};
 use super::{Datum, Format, Segment, flow};
 use crate::EditError;
-use crate::lines::{self, Splice, from, indentation, line_at, slice, splice};
+use crate::lines::{self, Splice, indentation, line_at, slice, splice};
+
+const TOO_DEEP: &str = "it is nested more than 128 deep";
+const NO_VALUE: &str = "expected a value";
+
+const WITHOUT_JSON5: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_bare_decimal_point_numbers: false,
+    allow_extended_string_escapes: false,
+    allow_hexadecimal_numbers: false,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_non_finite_numbers: false,
+    allow_single_quoted_strings: false,
+    allow_unary_plus_numbers: false,
+};
 
 pub struct Json;
 
@@ -147,134 +169,75 @@ fn pretty(value: &Datum, indentation: &str, step: &str) -> String {
     )
 }
 
-/// None for a text with no value. serde_json reads the single values; it cannot tell where they stand.
+/// None for a text with no value.
 fn parse(text: &str) -> Result<Option<(Node, Datum)>, EditError> {
-    let mut reader = Reader { text, at: 0 };
-    if reader.rest().is_empty() {
-        return Ok(None);
-    }
-    let root = reader.value(0)?;
-    if reader.rest().is_empty() {
-        Ok(Some(root))
-    } else {
-        Err(reader.error("text follows the end of the document"))
+    match parse_to_ast(text, &CollectOptions::default(), &WITHOUT_JSON5) {
+        Ok(parsed) => parsed.value.map(|root| convert(text, root, 0)).transpose(),
+        Err(found) => Err(error(text, found.range().start, &problem(found.kind()))),
     }
 }
 
-struct Reader<'a> {
-    text: &'a str,
-    at: usize,
+fn convert(text: &str, value: Value, depth: usize) -> Result<(Node, Datum), EditError> {
+    let span = value.start()..value.end();
+    if depth > limits::NESTING {
+        return Err(error(text, span.start, TOO_DEEP));
+    }
+    let mut children = Vec::new();
+    let meaning = match value {
+        Value::NullKeyword(_) => Datum::Null,
+        Value::BooleanLit(literal) => Datum::Bool(literal.value),
+        Value::StringLit(literal) => Datum::Text(literal.value.into_owned()),
+        Value::NumberLit(literal) => {
+            Datum::number(literal.value).ok_or_else(|| error(text, span.start, NO_VALUE))?
+        }
+        Value::Array(list) => {
+            let mut items = Vec::new();
+            for item in list.elements {
+                let (value, meaning) = convert(text, item, depth + 1)?;
+                let lead = value.span.start..value.span.start;
+                children.push(Child {
+                    segment: Segment::Index(items.len()),
+                    lead,
+                    value,
+                });
+                items.push(meaning);
+            }
+            Datum::List(items)
+        }
+        Value::Object(map) => {
+            let mut entries = Entries::new();
+            for entry in map.properties {
+                let lead = entry.name.start()..entry.name.end();
+                let key = entry.name.into_string();
+                let (value, meaning) = convert(text, entry.value, depth + 1)?;
+                if entries.insert(key.clone(), meaning).is_some() {
+                    return Err(error(text, lead.start, "this key is given twice"));
+                }
+                children.push(Child {
+                    segment: Segment::Key(key),
+                    lead,
+                    value,
+                });
+            }
+            Datum::Map(entries)
+        }
+    };
+    Ok((Node::new(span, Style::Flow, children), meaning))
 }
 
-impl<'a> Reader<'a> {
-    fn error(&self, problem: &str) -> EditError {
-        Format::Json.error(self.text, self.at, problem)
-    }
-
-    /// Moves past blanks and comments.
-    fn rest(&mut self) -> &'a str {
-        let mut rest = from(self.text, self.at);
-        loop {
-            rest = rest.trim_start_matches([' ', '\t', '\r', '\n']);
-            if let Some(comment) = rest.strip_prefix("//") {
-                rest = comment.split_once('\n').map_or("", |(_, after)| after);
-            } else if let Some((_, after)) = rest
-                .strip_prefix("/*")
-                .and_then(|comment| comment.split_once("*/"))
-            {
-                rest = after;
-            } else {
-                self.at = self.text.len() - rest.len();
-                return rest;
-            }
+fn problem(kind: &ParseErrorKind) -> String {
+    use ParseErrorKind as Kind;
+    match kind {
+        Kind::NestingDepthExceeded => TOO_DEEP.to_owned(),
+        Kind::UnexpectedCloseBrace | Kind::UnexpectedCloseBracket | Kind::UnexpectedWord => {
+            NO_VALUE.to_owned()
         }
+        // The parser's own message may quote the string.
+        Kind::String(_) => "expected a string in double quotes".to_owned(),
+        _ => kind.to_string().to_lowercase(),
     }
+}
 
-    fn take(&mut self, sign: char) -> bool {
-        let found = self.rest().starts_with(sign);
-        self.at += usize::from(found);
-        found
-    }
-
-    fn value(&mut self, depth: usize) -> Result<(Node, Datum), EditError> {
-        let rest = self.rest();
-        let start = self.at;
-        let mut children = Vec::new();
-        let meaning = if depth > limits::NESTING {
-            return Err(self.error("it is nested more than 128 deep"));
-        } else if self.take('{') {
-            self.map(depth, &mut children)?
-        } else if self.take('[') {
-            self.list(depth, &mut children)?
-        } else if rest.starts_with('"') {
-            Datum::Text(self.string()?)
-        } else {
-            let word = rest
-                .split(|c: char| !c.is_ascii_alphanumeric() && !"+-.".contains(c))
-                .next()
-                .unwrap_or_default();
-            self.at += word.len();
-            match word {
-                "null" => Datum::Null,
-                "true" | "false" => Datum::Bool(word == "true"),
-                _ => Datum::number(word).ok_or_else(|| self.error("expected a value"))?,
-            }
-        };
-        Ok((Node::new(start..self.at, Style::Flow, children), meaning))
-    }
-
-    fn string(&mut self) -> Result<String, EditError> {
-        let mut strings = serde_json::Deserializer::from_str(self.rest()).into_iter::<String>();
-        let string = strings
-            .next()
-            .and_then(Result::ok)
-            .ok_or_else(|| self.error("expected a string in double quotes"))?;
-        self.at += strings.byte_offset();
-        Ok(string)
-    }
-
-    fn separator(&mut self, close: char) -> Result<(), EditError> {
-        if self.take(',') || self.rest().starts_with(close) {
-            Ok(())
-        } else {
-            Err(self.error(&format!("expected `,` or `{close}`")))
-        }
-    }
-
-    fn map(&mut self, depth: usize, children: &mut Vec<Child>) -> Result<Datum, EditError> {
-        let mut entries = IndexMap::new();
-        while !self.take('}') {
-            let (start, key) = (self.at, self.string()?);
-            let lead = start..self.at;
-            if entries.contains_key(&key) {
-                return Err(self.error("this key is given twice"));
-            } else if !self.take(':') {
-                return Err(self.error("expected `:`"));
-            }
-            let (value, meaning) = self.value(depth + 1)?;
-            entries.insert(key.clone(), meaning);
-            children.push(Child {
-                segment: Segment::Key(key),
-                lead,
-                value,
-            });
-            self.separator('}')?;
-        }
-        Ok(Datum::Map(entries))
-    }
-
-    fn list(&mut self, depth: usize, children: &mut Vec<Child>) -> Result<Datum, EditError> {
-        let mut items = Vec::new();
-        while !self.take(']') {
-            let (value, meaning) = self.value(depth + 1)?;
-            children.push(Child {
-                segment: Segment::Index(items.len()),
-                lead: value.span.start..value.span.start,
-                value,
-            });
-            items.push(meaning);
-            self.separator(']')?;
-        }
-        Ok(Datum::List(items))
-    }
+fn error(text: &str, offset: usize, problem: &str) -> EditError {
+    EditError::syntax(Format::Json, text, offset, problem)
 }

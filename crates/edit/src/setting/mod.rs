@@ -1,6 +1,7 @@
 //! One key of a JSON, YAML, TOML or INI file. The edited text is parsed again, to prove that nothing else changed.
 
 mod datum;
+mod edit;
 mod flow;
 mod ini;
 mod json;
@@ -10,39 +11,21 @@ mod toml;
 mod tree;
 mod yaml;
 
-use std::fmt;
 use std::ops::Range;
 
 pub use datum::Datum;
+pub use edit::{Format, SettingEdit};
 pub use ini::Dialect;
 pub use key::{KeyPath, Segment};
 
-use super::document::Edited;
+use super::outcome::Edited;
 use super::{EditError, Finding, Hunk, lines};
+use edit::Attempt;
 use ini::Ini;
 use tree::Tree;
 
 /// A key in a file of one line would otherwise show all of that file.
 const LONGEST_HUNK: usize = 4096;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Format {
-    Json,
-    Yaml,
-    Toml,
-    Ini(Dialect),
-}
-
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Json => "JSON",
-            Self::Yaml => "YAML",
-            Self::Toml => "TOML",
-            Self::Ini(_) => "INI",
-        })
-    }
-}
 
 impl Format {
     /// Says why no file of this format can have such a key.
@@ -66,35 +49,12 @@ impl Format {
             Self::Json | Self::Yaml => Ok(()),
         }
     }
-
-    fn error(self, text: &str, offset: usize, problem: impl Into<String>) -> EditError {
-        EditError::Syntax {
-            format: self,
-            line: lines::line_number(text, offset),
-            problem: problem.into(),
-        }
-    }
-}
-
-#[derive(Debug, Clone)]
-pub struct SettingEdit {
-    pub format: Format,
-    pub key: KeyPath,
-    /// None removes the key. In INI, null is a name without a value.
-    pub value: Option<Datum>,
 }
 
 /// What a text means in one format. Its methods take that same text.
 pub(super) enum Parsed {
     Tree(Tree),
     Ini(Ini),
-}
-
-/// A text after some settings, and for each whether it changed anything.
-struct Attempt {
-    text: String,
-    parsed: Parsed,
-    changed: Vec<bool>,
 }
 
 impl Parsed {
@@ -122,10 +82,10 @@ impl Parsed {
     }
 
     /// Makes all the edits or none.
-    fn attempt(&self, text: &str, edits: &[&SettingEdit]) -> Result<Attempt, EditError> {
+    fn attempt(&self, text: &str, edits: &[&SettingEdit]) -> Result<Attempt<Self>, EditError> {
         match self {
-            Self::Tree(tree) => tree.attempt(text, edits),
-            Self::Ini(ini) => ini.attempt(text, edits),
+            Self::Tree(tree) => Ok(tree.attempt(text, edits)?.map(Self::Tree)),
+            Self::Ini(ini) => Ok(ini.attempt(text, edits)?.map(Self::Ini)),
         }
     }
 

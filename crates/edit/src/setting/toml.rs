@@ -16,7 +16,8 @@ impl Syntax for Toml {
     fn read(&self, text: &str) -> Result<Datum, EditError> {
         match Document::parse(text) {
             Ok(document) => Ok(meaning(document.as_item())),
-            Err(error) => Err(Format::Toml.error(
+            Err(error) => Err(EditError::syntax(
+                Format::Toml,
                 text,
                 error.span().map_or(0, |span| span.start),
                 error.message(),
@@ -141,10 +142,9 @@ fn at_mut<'a>(root: &'a mut Item, path: &[Segment]) -> Option<&'a mut Item> {
 /// Of every header and value that makes up the item.
 fn collect_spans(item: &Item, spans: &mut Vec<Range<usize>>) {
     let mut of_table = |table: &Table| {
-        let header = table
-            .span()
-            .filter(|_| !table.is_implicit() && !table.is_dotted());
-        spans.extend(header.map(|span| span.start..span.start));
+        if !table.is_implicit() && !table.is_dotted() {
+            spans.extend(table.span().map(|header| header.start..header.start));
+        }
         table
             .iter()
             .for_each(|(_, item)| collect_spans(item, spans));

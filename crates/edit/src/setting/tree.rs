@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::{Attempt, Datum, KeyPath, Parsed, Segment, SettingEdit};
+use super::edit::Attempt;
+use super::{Datum, KeyPath, Segment, SettingEdit};
 use crate::{EditError, Finding};
 
 const SIDE_EFFECT: EditError = EditError::Unsafe(
@@ -70,7 +71,11 @@ impl Tree {
             .unwrap_or_else(|| vec![None; edits.len()])
     }
 
-    pub(super) fn attempt(&self, text: &str, edits: &[&SettingEdit]) -> Result<Attempt, EditError> {
+    pub(super) fn attempt(
+        &self,
+        text: &str,
+        edits: &[&SettingEdit],
+    ) -> Result<Attempt<Self>, EditError> {
         let (mut expected, mut places, mut changed) =
             (self.meaning.clone(), Places::default(), Vec::new());
         for edit in edits {
@@ -97,7 +102,7 @@ impl Tree {
         if found == expected {
             Ok(Attempt {
                 text,
-                parsed: Parsed::Tree(tree),
+                parsed: tree,
                 changed,
             })
         } else {

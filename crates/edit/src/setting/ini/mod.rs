@@ -12,7 +12,8 @@ pub use dialect::Dialect;
 pub use parse::Ini;
 
 use super::datum::Decimal;
-use super::{Attempt, Datum, Parsed, Segment, SettingEdit};
+use super::edit::Attempt;
+use super::{Datum, Segment, SettingEdit};
 use crate::lines::{self, Splice, from, slice, splice};
 use crate::{EditError, Finding};
 use parse::{COMMENT_SIGNS, Entry, Key};
@@ -250,7 +251,11 @@ impl Ini {
         Ok(self.found(edit)?.into_iter().map(value).collect())
     }
 
-    pub(super) fn attempt(&self, text: &str, edits: &[&SettingEdit]) -> Result<Attempt, EditError> {
+    pub(super) fn attempt(
+        &self,
+        text: &str,
+        edits: &[&SettingEdit],
+    ) -> Result<Attempt<Self>, EditError> {
         let (mut splices, mut changed, mut keys) = (Vec::new(), Vec::new(), HashSet::default());
         let (separator, mut new_entries) =
             (self.separator(text), IndexMap::<_, (_, Vec<_>)>::new());
@@ -293,7 +298,7 @@ impl Ini {
         }
         Ok(Attempt {
             text: edited,
-            parsed: Parsed::Ini(after),
+            parsed: after,
             changed,
         })
     }

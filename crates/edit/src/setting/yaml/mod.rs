@@ -232,13 +232,14 @@ fn replace_in_block(text: &str, child: &Child, value: &Datum, step: usize) -> Sp
             block(value, &" ".repeat(own_column + 2), step)
         ),
         Segment::Key(_) => {
-            let dash = old
-                .children
-                .first()
-                .filter(|first| first.segment == Segment::Index(0));
-            let dash = dash.filter(|_| matches!(value, Datum::List(_)));
-            let indentation =
-                " ".repeat(dash.map_or(own_column + step, |dash| column(text, dash.lead.start)));
+            // A list's dashes stay in their column.
+            let column = match (old.children.first(), value) {
+                (Some(first), Datum::List(_)) if first.segment == Segment::Index(0) => {
+                    column(text, first.lead.start)
+                }
+                _ => own_column + step,
+            };
+            let indentation = " ".repeat(column);
             format!(
                 "{comment}\n{indentation}{}",
                 block(value, &indentation, step)

@@ -79,7 +79,7 @@ impl<'a> Reader<'a> {
     }
 
     fn error(&self, offset: usize, problem: &str) -> EditError {
-        Format::Yaml.error(self.text, offset, problem)
+        EditError::syntax(Format::Yaml, self.text, offset, problem)
     }
 
     fn next(&mut self) -> Result<Placed<'a>, EditError> {
