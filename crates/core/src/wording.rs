@@ -1,10 +1,13 @@
 //! Phrases that messages share.
 
+use std::fmt::Display;
+
 /// `a, b and 3 more`.
-pub fn first_few(names: &[&str], most: usize) -> String {
-    match names.split_at(names.len().min(most)) {
-        (named, []) => named.join(", "),
-        (named, others) => format!("{} and {} more", named.join(", "), others.len()),
+pub fn first_few(names: &[impl Display], most: usize) -> String {
+    let named: Vec<_> = names.iter().take(most).map(ToString::to_string).collect();
+    match names.len() - named.len() {
+        0 => named.join(", "),
+        others => format!("{} and {others} more", named.join(", ")),
     }
 }
 
