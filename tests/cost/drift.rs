@@ -3,7 +3,6 @@
 use std::fs;
 use std::time::Duration;
 
-use kst_host::{Digest, Impression};
 use kst_testkit::Project;
 use kst_testkit::lab::Lab;
 
@@ -84,38 +83,4 @@ fn a_remembered_digest_ends_with_any_change_to_its_source() {
 
     entries().for_each(|entry| fs::write(entry.path(), b"\xff damaged").unwrap());
     project.converge("local").idle();
-}
-
-#[test]
-fn a_large_file_is_recognised_by_its_fingerprint() {
-    let project = Project::new();
-    add_sources(&project);
-    project.converge("local").ok();
-    let original = Digest::of(fs::read(project.path("large")).unwrap());
-    project.states(format!(
-        r#"download "${{vars.root}}/large" {{ url = "http://127.0.0.1:1/large", sha256 = "{original}" }}"#
-    ));
-    let note = project
-        .scratch()
-        .join(format!("home/.cache/kst/fingerprints-1/{original}"));
-    assert!(note.exists());
-    project.converge("local").idle();
-
-    // Only a false note can show that the digest was not computed.
-    project.sh(&format!("{SPOIL}; spoil large"));
-    let mut impression = Impression::new([1, 2, 3, 4]);
-    impression.update(&fs::read(project.root().join("large")).unwrap());
-    fs::write(
-        &note,
-        postcard::to_stdvec(&impression.finish(original)).unwrap(),
-    )
-    .unwrap();
-    project.converge("local").idle();
-
-    fs::write(&note, b"\xff damaged").unwrap();
-    assert_eq!(
-        project.plan("local").having("unchanged"),
-        [""; 0],
-        "the host's file is hashed after all"
-    );
 }

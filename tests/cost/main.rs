@@ -1,6 +1,7 @@
-//! What a run that changes nothing costs, counted and never timed, and that no saving hides drift.
+//! What a run costs, counted and never timed, and that no saving hides drift or risks data.
 
 mod counting;
 mod drift;
 mod login;
 mod meter;
+mod syncing;

@@ -92,7 +92,10 @@ pub fn under_strace(lab: &Lab, call: &str, command: &Command) -> (Outcome, Strin
             "--output",
         ])
         .arg(log.path());
-    strace.arg(command.get_program()).args(command.get_args());
+    strace
+        .arg("--decode-fds=path")
+        .arg(command.get_program())
+        .args(command.get_args());
     strace.envs(
         command
             .get_envs()

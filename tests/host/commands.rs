@@ -127,10 +127,11 @@ async fn large_input_and_output_flow_together(s: &Subject) {
 async fn output_is_live_and_a_slow_command_holds_up_nothing(s: &Subject) {
     let heard = Mutex::new(Vec::<u8>::new());
     let sink = |channel, bytes: &[u8]| {
-        heard
-            .lock()
-            .unwrap()
-            .extend(bytes.iter().filter(|_| channel == Channel::Stdout))
+        heard.lock().unwrap().extend(if channel == Channel::Stdout {
+            bytes
+        } else {
+            &[]
+        })
     };
     let slow = s.host.run(
         s.here(shell(

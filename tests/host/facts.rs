@@ -1,6 +1,6 @@
 //! Facts from what hosts other than the lab's would say.
 
-use kst_host::survey::{Assigned, Survey};
+use kst_host::facts::{InterfaceAddress, RawFacts};
 
 #[test]
 fn families_follow_id_and_id_like() {
@@ -22,9 +22,9 @@ fn families_follow_id_and_id_like() {
         ("", ["linux", "linux", ""]),
     ];
     for (text, expected) in cases {
-        let os = Survey {
+        let os = RawFacts {
             os_release: text.into(),
-            ..Survey::default()
+            ..RawFacts::default()
         }
         .facts()
         .os;
@@ -34,12 +34,12 @@ fn families_follow_id_and_id_like() {
 
 #[test]
 fn addresses_are_the_lasting_ones() {
-    let assigned = |interface: &str, address: &str| Assigned {
+    let assigned = |interface: &str, address: &str| InterfaceAddress {
         interface: interface.into(),
         address: address.parse().unwrap(),
         prefix: 24,
     };
-    let survey = Survey {
+    let survey = RawFacts {
         ipv4: vec![
             assigned("lo", "127.0.0.1"),
             assigned("br-lan", "192.168.1.1"),
@@ -51,7 +51,7 @@ fn addresses_are_the_lasting_ones() {
                fe800000000000000000000000000001 02 40 20 80 eth0\n"
             .into(),
         node_name: "db1.example.org".into(),
-        ..Survey::default()
+        ..RawFacts::default()
     };
     let facts = survey.facts();
     assert_eq!(facts.addresses, ["192.168.1.1", "2001:db8::1"]);
@@ -59,5 +59,5 @@ fn addresses_are_the_lasting_ones() {
         [facts.default_address, facts.hostname, facts.fqdn],
         ["192.168.1.1", "db1", "db1.example.org"]
     );
-    assert_eq!(Survey::default().facts().default_address, "127.0.0.1");
+    assert_eq!(RawFacts::default().facts().default_address, "127.0.0.1");
 }

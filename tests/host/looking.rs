@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use kst_host::{Answer, Digest, Entry, ErrorKind, FileKind, Impression, Listed, Probe, Reach};
+use kst_host::{Answer, Digest, Entry, ErrorKind, FileKind, Listed, Probe, Reach};
 
 use crate::subject::{Subject, path};
 
@@ -12,7 +12,7 @@ conformance!(
     stat_follows_links_one_by_one,
     hash_and_read_take_any_bytes,
     examining_answers_as_stat_and_hash_do,
-    a_fingerprint_never_changes_the_answer,
+    paths_through_proc_self_can_be_read,
     a_failed_probe_spoils_no_other,
     walk_is_sorted_and_follows_no_link,
     thousands_of_probes_keep_their_order,
@@ -182,20 +182,32 @@ async fn examining_answers_as_stat_and_hash_do(s: &Subject) {
     assert!(s.probe(Probe::Examine(s.at("loop/below"))).await.is_err());
 }
 
-async fn a_fingerprint_never_changes_the_answer(s: &Subject) {
-    s.sh("head -c 300000 /dev/zero >same; head -c 299999 /dev/zero >shorter; cp shorter last; printf x >>last");
-    let (original, mut impression) = (vec![0; 300_000], Impression::new([1, 2, 3, 4]));
-    impression.update(&original);
-    let likely = Box::new(impression.finish(Digest::of(&original)));
-    for name in ["same", "shorter", "last", "missing", "."] {
-        let recognised = s
-            .probe(Probe::Recognise {
-                path: s.at(name),
-                likely: likely.clone(),
+async fn paths_through_proc_self_can_be_read(s: &Subject) {
+    for name in [
+        "/proc/self/mounts",
+        "/proc/thread-self/mounts",
+        "/proc/mounts",
+    ] {
+        let path = crate::subject::path(name);
+        let Ok(Answer::Bytes(table)) = s
+            .probe(Probe::Read {
+                path: path.clone(),
+                limit: 1 << 20,
             })
-            .await;
+            .await
+        else {
+            panic!("{name} was not read")
+        };
         assert!(
-            recognised == s.probe(Probe::Hash(s.at(name))).await,
+            String::from_utf8_lossy(&table).contains(" /proc proc "),
+            "{name}"
+        );
+        let Ok(Answer::Entries(entries)) = s.probe(Probe::Stat(path)).await else {
+            panic!("{name} was not looked at")
+        };
+        assert_eq!(
+            entries.last().unwrap().stat.as_ref().unwrap().kind,
+            FileKind::File,
             "{name}"
         );
     }

@@ -12,6 +12,9 @@ conformance!(
     a_validator_sees_the_finished_candidate,
     uploads_and_copies_are_checked,
     a_batch_stops_at_its_first_failure,
+    a_late_conflict_keeps_the_writes_before_it_and_none_after,
+    each_write_sees_those_before_it,
+    sixteen_jobs_write_and_run_commands_at_once,
     nothing_follows_a_link_at_its_own_path,
     removal_takes_only_what_it_may,
     a_cancelled_write_leaves_the_old_file,
@@ -237,6 +240,101 @@ async fn a_batch_stops_at_its_first_failure(s: &Subject) {
             .contains("not a directory")
     );
     assert_eq!(s.sh("ls -A . dir"), ".:\ndir\nfirst\n\ndir:\n");
+}
+
+async fn a_late_conflict_keeps_the_writes_before_it_and_none_after(s: &Subject) {
+    s.sh("printf old >taken");
+    let write = |name| {
+        Write {
+            expect: Expect::Nothing,
+            ..Write::new(s.at(name), "new")
+        }
+        .op()
+    };
+    let validated = Write {
+        validate: Some(s.here(shell("touch ran"))),
+        ..Write::new(s.at("validated"), "")
+    }
+    .op();
+    for later in [
+        write("new/below"),
+        validated,
+        Op::Remove { path: s.at("a") },
+        Write {
+            content: Content::Unknown,
+            ..Write::new(s.at("unknown"), "")
+        }
+        .op(),
+    ] {
+        let stopped = s
+            .apply([write("a"), write("b"), write("taken"), write("c"), later])
+            .await
+            .unwrap_err();
+        assert_eq!(
+            (stopped.index, stopped.error.kind),
+            (2, ErrorKind::Conflict)
+        );
+        assert_eq!(
+            s.sh("ls -A; cat a b taken; rm a b"),
+            "a\nb\ntaken\nnewnewold"
+        );
+    }
+}
+
+async fn each_write_sees_those_before_it(s: &Subject) {
+    s.sh("mkdir dir; ln -s dir alias; ln -s dir replaced; printf old >source; ln -s source link");
+    let write = |name, content| Write::new(s.at(name), content);
+    let copy = Content::Copy {
+        from: s.at("link"),
+        digest: Digest::of("new"),
+        size: 3,
+    };
+    let ops = [
+        Write {
+            permissions: mode(0o600),
+            ..write("dir/twice", "one")
+        }
+        .op(),
+        write("alias/twice", "two").op(),
+        write("source", "new").op(),
+        Write {
+            content: copy,
+            ..write("copy", "")
+        }
+        .op(),
+        write("included", "text").op(),
+        Write {
+            validate: Some(s.here(shell("grep -q text included"))),
+            ..write("main", "")
+        }
+        .op(),
+        write("replaced", "a file now").op(),
+        write("replaced/below", "").op(),
+    ];
+    assert_eq!(s.apply(ops).await.unwrap_err().index, 7);
+    assert_eq!(
+        s.sh("stat -c %a dir/twice; ls -A dir; cat dir/twice copy"),
+        "600\ntwice\ntwonew"
+    );
+}
+
+/// Each command waits until as many have begun as the back end promises to run at once.
+async fn sixteen_jobs_write_and_run_commands_at_once(s: &Subject) {
+    let at_once = s.host.most_jobs().min(16);
+    let job = async |n: usize| {
+        let meet = format!(
+            "touch began/{n}; until [ $(ls began | wc -l) -ge {at_once} ]; do sleep 0.05; done"
+        );
+        assert_eq!(s.run(s.here(shell(&meet))).await.unwrap().code, 0);
+        let write = Write {
+            validate: Some(shell("true")),
+            ..Write::new(s.at(&format!("done/{n}")), "x")
+        };
+        s.write(write).await.unwrap();
+    };
+    s.sh("mkdir began");
+    futures_util::future::join_all((0..16).map(job)).await;
+    assert_eq!(s.sh("ls -A done | wc -l"), "16\n");
 }
 
 async fn nothing_follows_a_link_at_its_own_path(s: &Subject) {
@@ -564,7 +662,7 @@ async fn acls_and_extended_attributes_survive(s: &Subject) {
 async fn a_killed_write_leaves_one_private_file_that_the_next_removes(s: &Subject) {
     s.sh("mkdir dir; echo old >dir/file");
     for _ in 0..2 {
-        let doomed = s.second_connection().await;
+        let killed = s.second_connection().await;
         let kill = async {
             s.until_written("pid").await;
             s.sh(match s.kind {
@@ -573,10 +671,10 @@ async fn a_killed_write_leaves_one_private_file_that_the_next_removes(s: &Subjec
             });
         };
         assert!(!matches!(
-            tokio::join!(doomed.apply(vec![stuck_write(s).op()]), kill).0,
+            tokio::join!(killed.apply(vec![stuck_write(s).op()]), kill).0,
             Ok(Ok(()))
         ));
-        doomed.close().await;
+        killed.close().await;
         soon("the validator has ended", || !s.is_running("pid")).await;
         assert_eq!(
             s.sh("rm pid; cat dir/file; stat -c %a dir/.kst*"),

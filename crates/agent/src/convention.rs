@@ -1,4 +1,4 @@
-//! Names and wording on which all back ends agree. The agent compiles this file too.
+//! Names and wording on which all back ends agree.
 
 use std::ffi::OsStr;
 use std::fmt::Display;

@@ -2,16 +2,15 @@
 //!
 //! The controller links this library, for the protocol and for `local`. Other hosts run it as the program `kst-agent`.
 
+pub mod cleanup;
 pub mod convention;
-mod fingerprint;
-pub mod janitor;
+pub mod facts;
 mod mounts;
 #[cfg(target_os = "linux")]
 pub mod native;
 pub mod primitive;
-pub mod survey;
+
 pub mod wire;
 
-pub use fingerprint::{Fingerprint, Impression};
 pub use mounts::{MOUNT_TABLE, Mounts};
 pub use primitive::*;

@@ -1,4 +1,4 @@
-//! A host's table of mounts. Pure. The agent compiles this file too.
+//! A host's table of mounts. Pure.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsStr;

@@ -1,4 +1,4 @@
-//! Requests to a host and their answers. The agent compiles this file too.
+//! Requests to a host and their answers.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -8,8 +8,6 @@ use std::time::Duration;
 use kst_base::AbsPath;
 use serde::{Deserialize, Serialize};
 use sha2::Digest as _;
-
-use super::Fingerprint;
 
 /// Who kst is on the host.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,11 +53,7 @@ pub enum Probe {
     Hash(AbsPath),
     /// [`Probe::Stat`] and [`Probe::Hash`] in one look. Answered by [`Answer::Examined`].
     Examine(AbsPath),
-    /// The same answer as [`Probe::Hash`], found sooner if the file has the likely content.
-    Recognise {
-        path: AbsPath,
-        likely: Box<Fingerprint>,
-    },
+
     /// A regular file, through symlinks; [`ErrorKind::TooLarge`] past the limit. Answered by [`Answer::Bytes`].
     Read { path: AbsPath, limit: u64 },
     /// Answered by [`Answer::Listing`]: what is below a directory, sorted by path. Follows no symlink below it,
@@ -73,7 +67,6 @@ impl Probe {
             Self::Stat(path)
             | Self::Hash(path)
             | Self::Examine(path)
-            | Self::Recognise { path, .. }
             | Self::Read { path, .. }
             | Self::Walk { path, .. } => path,
         }
@@ -269,7 +262,7 @@ pub enum Expect {
     Digest(Digest),
 }
 
-/// The operation at `index` failed, and none after it was tried.
+/// The operation at `index` failed, and none after it took effect.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stopped {
     pub index: usize,
@@ -289,6 +282,9 @@ pub struct Command {
     pub stdin: Vec<u8>,
     /// Past it the process group is ended, with [`ErrorKind::TimedOut`].
     pub timeout: Option<Duration>,
+    /// Whether kst itself chose the program, so that its name is no secret and may be logged.
+    #[serde(skip)]
+    pub is_tool: bool,
 }
 
 impl Command {
@@ -300,8 +296,13 @@ impl Command {
     }
 
     /// A system tool whose output kst reads, and which therefore must not be translated.
+    /// The name of the program is logged, so it must not come from the states.
     pub fn tool(argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self::new(argv).env("LC_ALL", "C")
+        Self {
+            is_tool: true,
+            ..Self::new(argv)
+        }
+        .env("LC_ALL", "C")
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl Into<String>>) -> Self {

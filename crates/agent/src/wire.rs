@@ -1,4 +1,4 @@
-//! The agent's protocol. Pure: bytes in, messages out. The agent compiles this file too.
+//! The agent's protocol. Pure: bytes in, messages out.
 //!
 //! A frame is a little-endian `u32` length and a postcard body. Frames belong to numbered calls, which run side by
 //! side. Each direction of a call has a window, so that neither end buffers without bound and no call blocks another.
@@ -113,9 +113,9 @@ pub fn cost(frame_bytes: usize) -> u32 {
 
 /// Gathers the cost of handled frames until it is worth a [`Frame::Credit`].
 #[derive(Default)]
-pub struct Owed(u32);
+pub struct PendingCredit(u32);
 
-impl Owed {
+impl PendingCredit {
     pub fn add(&mut self, cost: u32) -> Option<u32> {
         self.0 = self.0.saturating_add(cost);
         (self.0 >= WINDOW / 4).then(|| std::mem::take(&mut self.0))

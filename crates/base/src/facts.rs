@@ -1,4 +1,4 @@
-//! What a host says about itself. The agent compiles this file too.
+//! What a host says about itself.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,4 +1,4 @@
-//! Taking a mutex. The agent compiles this file too.
+//! Taking a mutex.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

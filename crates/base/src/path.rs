@@ -1,4 +1,4 @@
-//! Absolute paths on a host. The agent compiles this file too.
+//! Absolute paths on a host.
 
 use std::ffi::OsStr;
 use std::fmt;

@@ -10,13 +10,14 @@ use async_trait::async_trait;
 use kst_agent::native;
 
 use super::LinkError;
-use super::client::{Carrier, Client, CloseMode};
+use super::client::{Client, CloseMode};
+use super::transport::Transport;
 
 struct Threads;
 
 #[async_trait]
-impl Carrier for Threads {
-    async fn last_words(&self) -> LinkError {
+impl Transport for Threads {
+    async fn close_reason(&self) -> LinkError {
         LinkError("the local back end stopped".into())
     }
 

@@ -5,21 +5,21 @@ mod client;
 mod content;
 #[cfg(target_os = "linux")]
 mod in_process;
+mod logging;
 mod open;
 mod route;
 mod session;
 mod shell;
+mod transport;
 
 use async_trait::async_trait;
-use tokio::io::{AsyncRead, AsyncWrite};
-
 pub use kst_agent::convention::MOST_LINKS;
 pub use kst_agent::primitive::*;
-pub use kst_agent::{Fingerprint, Impression, MOUNT_TABLE, Mounts, survey, wire};
+pub use kst_agent::{MOUNT_TABLE, Mounts, facts, wire};
+use kst_core::{AbsPath, Facts};
 pub use open::connect;
 pub use route::{Access, BackEnd, Password, Route, SshRoute, Sudo};
-
-use kst_core::{AbsPath, Facts};
+use tokio::io::{AsyncRead, AsyncWrite};
 
 /// The connection is gone. The text is one line for the user, with ssh's own reason where there is one.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -29,6 +29,10 @@ pub struct LinkError(pub String);
 impl LinkError {
     fn closed() -> Self {
         Self("the connection was closed".into())
+    }
+
+    fn protocol() -> Self {
+        Self("the host sent something that is not kst's protocol".into())
     }
 
     fn silent(heartbeat: std::time::Duration) -> Self {
@@ -54,6 +58,11 @@ pub type OutputSink<'a> = &'a (dyn Fn(Channel, &[u8]) + Send + Sync);
 pub trait Host: Send + Sync {
     /// Known from the greeting, so it costs nothing.
     fn account(&self) -> &Account;
+
+    /// How many jobs can each have a command running without making one another wait.
+    fn most_jobs(&self) -> usize {
+        usize::MAX
+    }
 
     /// As they were when the connection was made, or later.
     async fn facts(&self) -> Reply<Facts>;

@@ -1,37 +1,54 @@
 //! Chooses the back end.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kst_core::duration;
+use tracing::{Instrument, info, info_span};
 
 use super::client::{Client, CloseMode};
-use super::session::{Session, Started};
+use super::logging::Logged;
+use super::session::{Started, log_in};
 use super::shell::Shell;
-use super::{Access, BackEnd, Host, LinkError, Route};
+use super::{Access, BackEnd, Host, LinkError, Route, Sudo};
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
 /// Dropping the future ends whatever it has started.
 pub async fn connect(route: &Route, access: &Access) -> Result<Arc<dyn Host>, LinkError> {
+    let (to, via) = match route {
+        Route::Local => ("local", "this machine"),
+        Route::Ssh(route) => (route.destination.as_str(), "ssh"),
+    };
+    let span = info_span!("connection", to);
+    info!(parent: &span, via, sudo = access.sudo != Sudo::No, "connecting");
+    let host = start_back_end(route, access)
+        .instrument(span.clone())
+        .await?;
+    Ok(Arc::new(Logged { host, span }))
+}
+
+async fn start_back_end(route: &Route, access: &Access) -> Result<Box<dyn Host>, LinkError> {
     #[cfg(target_os = "linux")]
     if *route == Route::Local
         && access.back_end != BackEnd::Shell
-        && (access.sudo == super::Sudo::No || rustix::process::geteuid().is_root())
+        && (access.sudo == Sudo::No || rustix::process::geteuid().is_root())
     {
-        return Ok(Arc::new(super::in_process::start().await?));
+        info!("using the native back end, inside kst");
+        return Ok(Box::new(super::in_process::start().await?));
     }
-    let heartbeat = heartbeat()?;
-    let (session, pipes, started) = Session::log_in(route, access, heartbeat).await?;
-    let session = Arc::new(session);
+    let (heartbeat, began) = (heartbeat()?, Instant::now());
+    let (session, pipes, started) = log_in(route, access, heartbeat).await?;
+    let (session, elapsed) = (Arc::new(session), began.elapsed());
     match started {
         Started::Agent => {
+            info!(?elapsed, "connected; using the agent");
             let close_mode = if *route == Route::Local {
                 CloseMode::Always
             } else {
                 CloseMode::IfInterrupted
             };
-            Ok(Arc::new(
+            Ok(Box::new(
                 Client::start(
                     Box::new(pipes.output),
                     pipes.input,
@@ -45,7 +62,13 @@ pub async fn connect(route: &Route, access: &Access) -> Result<Arc<dyn Host>, Li
         Started::Shell { reason } if access.back_end == BackEnd::Agent => {
             Err(LinkError(format!("the agent cannot run there: {reason}")))
         }
-        Started::Shell { .. } => Ok(Arc::new(Shell::start(session, pipes, heartbeat).await?)),
+        Started::Shell { reason } => {
+            info!(
+                ?elapsed,
+                "connected; using the shell and not the agent: {reason}"
+            );
+            Ok(Box::new(Shell::start(session, pipes, heartbeat).await?))
+        }
     }
 }
 

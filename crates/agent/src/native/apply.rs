@@ -1,160 +1,146 @@
-//! A batch of operations. Directories are synced once per barrier, not once per change.
+//! A batch of operations, carried out in order.
 
-use std::collections::BTreeSet;
-use std::fs::{self, DirBuilder, File};
-use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::{fs, io};
 
 use kst_base::AbsPath;
 
-use super::call::Call;
 use super::failure::{Attempt, Outcome, cancelled, if_present};
-use super::server::Server;
-use super::write::{Staged, Write};
-use super::{attributes, probe};
-use crate::convention::{NEW_DIRECTORY_MODE, temporary_name};
+use super::group::Group;
+use super::probe;
+use super::unsynced::Unsynced;
+use super::write::{self, Context, Write};
+use crate::convention::temporary_name;
 use crate::wire::{Request, Source};
-use crate::{ErrorKind, Expect, FileKind, HostError, Op, Permissions, Stopped};
+use crate::{ErrorKind, Expect, FileKind, HostError, Op, Stopped};
 
-pub fn batch(server: &Server, call: &Call) -> Result<(), Stopped> {
-    let mut changes = Unsynced::default();
-    let mut index: usize = 0;
-    loop {
-        let mut taken = 1;
-        let done = match call.receive() {
-            Ok(Request::Op(op)) => {
-                if let Op::Together(count) = *op {
-                    taken = count.saturating_add(1);
-                }
-                perform(*op, server, call, &mut changes)
-            }
-            Ok(Request::End) => {
-                return changes.sync().map_err(|error| Stopped {
-                    index: index.saturating_sub(1),
-                    error,
-                });
-            }
-            Ok(Request::Abandon(error)) | Err(error) => Err(error),
-            Ok(Request::Open(_) | Request::Data(_)) => Err(cancelled()),
-        };
-        if let Err(error) = done {
-            let _ = changes.sync();
-            return Err(Stopped { index, error });
-        }
-        index += taken;
-    }
-}
-
-fn perform(op: Op<Source>, server: &Server, call: &Call, changes: &mut Unsynced) -> Outcome {
-    if let Some(path) = op.path() {
-        changes.note_parent(path);
-    }
-    match op {
-        Op::Write { .. } => stage(op, server, call, changes)?.commit(),
-        Op::Together(count) => write_together(count, server, call, changes),
-        Op::MakeDir { path, permissions } => {
-            changes.make_parents(&path)?;
-            changes.make_directory(&path, permissions)
-        }
-        Op::SetPermissions { path, permissions } => changes.set_permissions(&path, permissions),
-        Op::Symlink { path, target } => {
-            changes.make_parents(&path)?;
-            symlink(&path, &target).trying("make the link", &path)
-        }
-        Op::Remove { path } => remove(&path, |path| fs::remove_dir(path)),
-        Op::RemoveTree { path } if path.is_root() => Err(HostError::cannot(
-            ErrorKind::Other,
-            "remove",
-            path,
-            "it is the root directory",
-        )),
-        Op::RemoveTree { path } => remove(&path, |path| fs::remove_dir_all(path)),
-        Op::Barrier => changes.sync(),
-    }
-}
-
-fn stage<'a>(
-    op: Op<Source>,
-    server: &'a Server,
-    call: &'a Call,
-    changes: &mut Unsynced,
-) -> Outcome<Staged<'a>> {
-    let Op::Write {
-        path,
-        content,
-        permissions,
-        expect,
-        validate,
-    } = op
-    else {
-        return Err(HostError::no_write());
+pub fn batch(context: Context) -> Result<(), Stopped> {
+    let mut batch = Batch {
+        context,
+        group: Group::default(),
+        unsynced: Unsynced::default(),
     };
-    changes.make_parents(&path)?;
-    Write {
-        path,
-        permissions,
-        expect,
-        validate,
-        server,
-        call,
-    }
-    .stage(content)
+    let performed = batch.perform_all();
+    // The writes that wait come before an operation that has failed, so they still land, or else fail first.
+    let committed = batch.group.commit();
+    let synced = batch.unsynced.sync();
+    let count = committed.and(performed)?;
+    synced.map_err(|error| Stopped {
+        index: count.saturating_sub(1),
+        error,
+    })
 }
 
-fn write_together(count: usize, server: &Server, call: &Call, changes: &mut Unsynced) -> Outcome {
-    let mut group = Vec::new();
-    for _ in 0..count {
-        match call.receive()? {
-            Request::Op(op) => group.push(stage(*op, server, call, changes)?),
-            Request::Abandon(error) => return Err(error),
-            _ => return Err(HostError::no_write()),
-        }
-    }
-    let mut old_contents = Vec::new();
-    for Staged { write, .. } in &group {
-        write.check_expectation()?;
-        old_contents.push(
-            write
-                .old_file()?
-                .map(|_| fs::read(&write.path))
-                .transpose()
-                .trying("read", &write.path)?,
-        );
-    }
-    for (place, staged) in group.iter().enumerate() {
-        let mut landed = place;
-        let result = staged.commit().and_then(|()| {
-            landed += 1;
-            changes.note_parent(&staged.write.path);
-            // A key alone can be completed after a power cut, and a certificate alone cannot.
-            if staged.write.expect == Expect::Nothing {
-                changes.sync()
+struct Batch<'a> {
+    context: Context<'a>,
+    group: Group<'a>,
+    unsynced: Unsynced,
+}
+
+impl Batch<'_> {
+    /// Returns the number of operations.
+    fn perform_all(&mut self) -> Result<usize, Stopped> {
+        let mut index: usize = 0;
+        while let Some(op) = self.receive().map_err(|error| Stopped { index, error })? {
+            let members = if let Op::Together(count) = op {
+                count
             } else {
-                Ok(())
-            }
-        });
-        if let Err(error) = result {
-            let mut earlier = group.iter().zip(&old_contents).take(landed);
-            let restored =
-                earlier.try_for_each(|(staged, old)| restore(&staged.write, old.as_deref()));
-            return Err(error.after_restoring(restored));
+                0
+            };
+            self.perform(index, op)?;
+            index += 1 + members;
+        }
+        Ok(index)
+    }
+
+    /// None at the end of the batch.
+    fn receive(&self) -> Outcome<Option<Op<Source>>> {
+        match self.context.call.receive()? {
+            Request::Op(op) => Ok(Some(*op)),
+            Request::End => Ok(None),
+            Request::Abandon(error) => Err(error),
+            Request::Open(_) | Request::Data(_) => Err(cancelled()),
         }
     }
-    Ok(())
-}
 
-fn restore(write: &Write, old: Option<&[u8]>) -> Outcome {
-    let Some(old) = old else {
-        return fs::remove_file(&write.path).trying("remove", &write.path);
-    };
-    Write {
-        path: write.path.clone(),
-        expect: Expect::Anything,
-        validate: None,
-        ..*write
+    fn perform(&mut self, index: usize, op: Op<Source>) -> Result<(), Stopped> {
+        let stopped = |error| Stopped { index, error };
+        if !matches!(op, Op::Write { .. }) {
+            self.group.commit()?;
+        }
+        if let Some(path) = op.path() {
+            self.unsynced.note_parent(path);
+        }
+        let performed = match op {
+            Op::Write { .. } => {
+                let (write, source) = Write::of(op, self.context).map_err(stopped)?;
+                if !self.group.admits(&write, &source) {
+                    self.group.commit()?;
+                    self.unsynced.make_parents(&write.path).map_err(stopped)?;
+                }
+                return self.group.add(index, write.stage(source).map_err(stopped)?);
+            }
+            Op::Together(count) => self.write_together(count),
+            Op::MakeDir { path, permissions } => {
+                self.unsynced.make_parents(&path).map_err(stopped)?;
+                self.unsynced.make_directory(&path, permissions)
+            }
+            Op::SetPermissions { path, permissions } => {
+                self.unsynced.set_permissions(&path, permissions)
+            }
+            Op::Symlink { path, target } => {
+                self.unsynced.make_parents(&path).map_err(stopped)?;
+                symlink(&path, &target).trying("make the link", &path)
+            }
+            Op::Remove { path } => remove(&path, |path| fs::remove_dir(path)),
+            Op::RemoveTree { path } if path.is_root() => Err(HostError::cannot(
+                ErrorKind::Other,
+                "remove",
+                path,
+                "it is the root directory",
+            )),
+            Op::RemoveTree { path } => remove(&path, |path| fs::remove_dir_all(path)),
+            Op::Barrier => self.unsynced.sync(),
+        };
+        performed.map_err(stopped)
     }
-    .stage_bytes(old)?
-    .commit()
+
+    fn write_together(&mut self, count: usize) -> Outcome {
+        let mut staged = Vec::new();
+        for _ in 0..count {
+            let op = self.receive()?.ok_or_else(HostError::no_write)?;
+            let (write, source) = Write::of(op, self.context)?;
+            self.unsynced.make_parents(&write.path)?;
+            staged.push(write.stage(source)?);
+        }
+        let members = write::sync_all(staged)
+            .into_iter()
+            .collect::<Outcome<Vec<_>>>()?;
+        let mut old_contents = Vec::new();
+        for member in &members {
+            member.write().check_expectation()?;
+            old_contents.push(member.write().old_content()?);
+        }
+        for (place, member) in members.iter().enumerate() {
+            let mut landed = place;
+            let result = member.commit().and_then(|()| {
+                landed += 1;
+                self.unsynced.note_parent(&member.write().path);
+                // A key alone can be completed after a power cut, and a certificate alone cannot.
+                if member.write().expect == Expect::Nothing {
+                    self.unsynced.sync()
+                } else {
+                    Ok(())
+                }
+            });
+            if let Err(error) = result {
+                let mut earlier = members.iter().zip(&old_contents).take(landed);
+                let restored =
+                    earlier.try_for_each(|(member, old)| member.write().restore(old.as_deref()));
+                return Err(error.after_restoring(restored));
+            }
+        }
+        Ok(())
+    }
 }
 
 fn symlink(path: &AbsPath, target: &str) -> io::Result<()> {
@@ -177,82 +163,4 @@ fn remove(path: &AbsPath, remove_directory: fn(&AbsPath) -> io::Result<()>) -> O
         Some(_) => fs::remove_file(path),
     };
     if_present(removed).map(drop).trying("remove", path)
-}
-
-/// Files and directories with changes that may not be on disk yet.
-#[derive(Default)]
-pub struct Unsynced(BTreeSet<AbsPath>);
-
-impl Unsynced {
-    pub fn note_parent(&mut self, path: &AbsPath) {
-        self.0.extend(path.parent());
-    }
-
-    pub fn sync(&mut self) -> Outcome {
-        for path in std::mem::take(&mut self.0) {
-            // What is gone needs no sync, and what cannot be opened, or is on a file system without one, can have none.
-            let opened = File::options()
-                .read(true)
-                .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
-                .open(&path);
-            match opened.map(|file| file.sync_all()) {
-                Ok(Err(error))
-                    if !matches!(error.raw_os_error(), Some(libc::EINVAL | libc::EROFS)) =>
-                {
-                    return Err(error).trying("sync", path);
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
-    pub fn make_parents(&mut self, path: &AbsPath) -> Outcome {
-        let missing: Vec<AbsPath> = path
-            .ancestors()
-            .take_while(|parent| !parent.as_path().is_dir())
-            .collect();
-        missing
-            .iter()
-            .rev()
-            .try_for_each(|parent| self.make_directory(parent, Permissions::default()))
-    }
-
-    fn make_directory(&mut self, path: &AbsPath, mut permissions: Permissions) -> Outcome {
-        let mode = permissions.mode.unwrap_or(NEW_DIRECTORY_MODE);
-        match DirBuilder::new().mode(mode & 0o777).create(path) {
-            Ok(()) => {
-                self.note_parent(path);
-                // A directory that passes its group on to its children keeps doing so.
-                let inherited =
-                    fs::symlink_metadata(path).trying("create", path)?.mode() & libc::S_ISGID;
-                permissions.mode.get_or_insert(mode | inherited);
-            }
-            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
-                return Err(error).trying("create", path);
-            }
-            Err(_) if permissions == Permissions::default() && path.as_path().is_dir() => {
-                return Ok(());
-            }
-            Err(_) if fs::symlink_metadata(path).is_ok_and(|found| found.is_dir()) => {}
-            Err(_) => {
-                return Err(HostError::cannot(
-                    ErrorKind::Other,
-                    "create",
-                    path,
-                    "it exists and is not a directory",
-                ));
-            }
-        }
-        self.set_permissions(path, permissions)
-    }
-
-    fn set_permissions(&mut self, path: &AbsPath, permissions: Permissions) -> Outcome {
-        let kind =
-            attributes::set_at(path, permissions).trying("set the owner and mode of", path)?;
-        if kind.is_file() || kind.is_dir() {
-            self.0.insert(path.clone());
-        }
-        Ok(())
-    }
 }

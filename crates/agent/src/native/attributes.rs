@@ -26,7 +26,9 @@ pub fn set_at(path: &AbsPath, permissions: Permissions) -> io::Result<FileType> 
         .open(path)?;
     let found = handle.metadata()?;
     set_owner(&handle, permissions.uid, permissions.gid)?;
-    if let Some(mode) = permissions.mode.filter(|_| !found.is_symlink()) {
+    if let Some(mode) = permissions.mode
+        && !found.is_symlink()
+    {
         let mode = fs::Permissions::from_mode(mode);
         match fs::set_permissions(
             format!("/proc/self/fd/{}", handle.as_raw_fd()),

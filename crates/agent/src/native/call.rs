@@ -7,7 +7,7 @@ use kst_base::locked;
 
 use super::failure::{Outcome, cancelled};
 use super::outbox::Outbox;
-use crate::wire::{self, CallId, Frame, Owed, Request, Response};
+use crate::wire::{self, CallId, Frame, PendingCredit, Request, Response};
 use crate::{ErrorKind, HostError};
 
 pub struct Call {
@@ -20,7 +20,7 @@ pub struct Call {
 #[derive(Default)]
 struct State {
     inbox: VecDeque<(Request, u32)>,
-    owed: Owed,
+    pending_credit: PendingCredit,
     /// Sent, and not yet credited.
     spent: u32,
     cancelled: bool,
@@ -64,7 +64,7 @@ impl Call {
     pub fn receive(&self) -> Outcome<Request> {
         let mut state = self.wait_until(|state| !state.inbox.is_empty())?;
         let (request, cost) = state.inbox.pop_front().ok_or_else(cancelled)?;
-        let credit = state.owed.add(cost);
+        let credit = state.pending_credit.add(cost);
         drop(state);
         if let Some(credit) = credit {
             self.outbox.send(&Frame::Credit(self.id, credit));
@@ -106,8 +106,11 @@ impl Call {
         let waited = self.changed.wait_while(locked(&self.state), |state| {
             !state.cancelled && !ready(state)
         });
-        Some(waited.unwrap_or_else(PoisonError::into_inner))
-            .filter(|state| !state.cancelled)
-            .ok_or_else(cancelled)
+        let state = waited.unwrap_or_else(PoisonError::into_inner);
+        if state.cancelled {
+            Err(cancelled())
+        } else {
+            Ok(state)
+        }
     }
 }

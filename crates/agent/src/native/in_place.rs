@@ -13,8 +13,8 @@ use kst_base::AbsPath;
 
 use super::attributes;
 use super::failure::{Attempt, Outcome, if_present};
-use super::lock::make_private_directory;
 use super::temporary::without_following;
+use super::unsynced::make_private_directory;
 use crate::Permissions;
 use crate::convention::{IN_PLACE_DIRECTORY, short_name};
 

@@ -1,8 +1,8 @@
 //! The lock of a state directory: an `flock`, which the kernel releases when its holder dies.
 
-use std::fs::{DirBuilder, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io::{Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -10,11 +10,12 @@ use kst_base::{AbsPath, locked};
 
 use super::failure::{Attempt, Outcome};
 use super::in_place;
+use super::unsynced::make_private_directory;
 use crate::HostError;
 use crate::convention::{LOCK_FILE, LOCK_HEADER};
 
 /// A run that has just ended may need a moment to let go.
-const PATIENCE: Duration = Duration::from_secs(1);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Locks {
     default_state_dir: AbsPath,
@@ -56,8 +57,8 @@ impl Locks {
         let started = Instant::now();
         loop {
             match file.try_lock() {
-                Err(TryLockError::WouldBlock) if started.elapsed() < PATIENCE => {
-                    std::thread::sleep(PATIENCE / 50)
+                Err(TryLockError::WouldBlock) if started.elapsed() < LOCK_TIMEOUT => {
+                    std::thread::sleep(LOCK_TIMEOUT / 50)
                 }
                 Err(TryLockError::WouldBlock) => {
                     let mut record = Vec::new();
@@ -86,19 +87,4 @@ impl Locks {
             let _ = file.unlock();
         }
     }
-}
-
-pub fn make_private_directory(path: &AbsPath) -> Outcome {
-    if path.as_path().is_dir() {
-        return Ok(());
-    }
-    let mut changes = super::apply::Unsynced::default();
-    changes.make_parents(path)?;
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(path)
-        .trying("create", path)?;
-    changes.note_parent(path);
-    changes.sync()
 }

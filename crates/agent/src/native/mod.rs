@@ -4,13 +4,16 @@
 mod apply;
 mod attributes;
 mod call;
+mod command;
 mod directory;
 mod failure;
+mod group;
 mod in_place;
 mod install;
 mod lock;
 mod names;
 mod outbox;
+mod parallel;
 mod probe;
 mod process;
 mod reader;
@@ -18,6 +21,7 @@ mod server;
 mod system;
 mod tcp;
 mod temporary;
+mod unsynced;
 mod write;
 
 pub use install::install;

@@ -4,19 +4,11 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use super::call::Call;
-use super::process::Launcher;
+use super::process::{Launcher, User};
 use super::system::text;
 use crate::{Channel, Command};
 
-const PATIENCE: Duration = Duration::from_secs(30);
-
-pub struct User {
-    pub name: String,
-    pub uid: u32,
-    pub gid: u32,
-    pub groups: Vec<u32>,
-    pub home: String,
-}
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Names<'a> {
     pub launcher: &'a Launcher,
@@ -86,14 +78,16 @@ impl Names<'_> {
 
     fn ask<const N: usize>(&self, argv: [&str; N]) -> Option<String> {
         let command = Command {
-            timeout: Some(PATIENCE),
+            timeout: Some(LOOKUP_TIMEOUT),
             ..Command::tool(argv)
         };
         let mut answer = Vec::new();
         let keep = |channel, bytes: &[u8]| {
-            answer.extend(bytes.iter().filter(|_| channel == Channel::Stdout))
+            if channel == Channel::Stdout {
+                answer.extend_from_slice(bytes);
+            }
         };
-        let code = self.launcher.run(&command, self.call, keep).ok()?;
+        let code = self.launcher.run(&command, None, self.call, keep).ok()?;
         (code == 0).then(|| String::from_utf8_lossy(&answer).into_owned())
     }
 }

@@ -17,8 +17,7 @@ use super::reader::Reader;
 use crate::convention::MOST_LINKS;
 use crate::wire::Response;
 use crate::{
-    Answer, Digest, Entry, FileKind, Fingerprint, HostError, Listed, MOUNT_TABLE, Mounts, Probe,
-    Reach, Stat,
+    Answer, Digest, Entry, FileKind, HostError, Listed, MOUNT_TABLE, Mounts, Probe, Reach, Stat,
 };
 
 pub fn answer(probes: Vec<Probe>, call: &Call) -> Outcome {
@@ -37,9 +36,7 @@ pub fn answer(probes: Vec<Probe>, call: &Call) -> Outcome {
                 .map(Answer::Entries),
             Probe::Hash(path) => prober.hash(&path).map(Answer::Digest),
             Probe::Examine(path) => prober.examine(&path),
-            Probe::Recognise { path, likely } => {
-                prober.recognise(&path, &likely).map(Answer::Digest)
-            }
+
             Probe::Read { path, limit } => prober
                 .read(&path, limit)
                 .map(|()| Answer::Bytes(Vec::new())),
@@ -122,21 +119,6 @@ impl Prober<'_> {
             entries,
             exists.then(|| self.hash(asked).ok()).flatten(),
         ))
-    }
-
-    fn recognise(&mut self, path: &AbsPath, likely: &Fingerprint) -> Outcome<Digest> {
-        let fits = fs::metadata(path).is_ok_and(|found| found.len() == likely.size)
-            && likely.fits(|impression| {
-                let mut reader = Reader::for_large_files();
-                reader.chunks(path, |chunk| {
-                    self.call.is_wanted().map(|()| impression.update(chunk))
-                })
-            })?;
-        if fits {
-            Ok(likely.digest)
-        } else {
-            self.hash(path)
-        }
     }
 
     fn read(&mut self, path: &AbsPath, limit: u64) -> Outcome {

@@ -16,13 +16,12 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, geteuid, kill_process_
 
 use super::call::Call;
 use super::failure::{Attempt, Outcome, cancelled};
-use super::names::{Names, User};
-use crate::janitor::{Duty, Isolation, Janitor};
+use crate::cleanup::{Cleanup, CleanupGuard, Isolation};
 use crate::wire::CHUNK_BYTES;
 use crate::{Channel, Command, ErrorKind, HostError, convention};
 
 /// How often a silent command is checked for its timeout and for cancellation.
-const GLANCE: Timespec = Timespec {
+const POLL_INTERVAL: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 50_000_000,
 };
@@ -31,33 +30,42 @@ const GRACE: Duration = Duration::from_secs(3);
 /// How long output is awaited from what a finished command left running.
 const LINGER: Duration = Duration::from_millis(200);
 
+pub struct User {
+    pub name: String,
+    pub uid: u32,
+    pub gid: u32,
+    pub groups: Vec<u32>,
+    pub home: String,
+}
+
 pub struct Launcher {
     home: AbsPath,
-    janitor: Mutex<Option<Arc<Janitor>>>,
+    cleanup: Mutex<Option<Arc<Cleanup>>>,
 }
 
 impl Launcher {
     pub fn new(home: AbsPath) -> Self {
         Self {
             home,
-            janitor: Mutex::default(),
+            cleanup: Mutex::default(),
         }
     }
 
-    pub fn dismiss(&self) {
-        locked(&self.janitor).take();
+    pub fn stop_cleanup(&self) {
+        locked(&self.cleanup).take();
     }
 
-    /// Returns the exit code.
+    /// Returns the exit code. `user` is the account that the command names.
     pub fn run(
         &self,
         command: &Command,
+        user: Option<User>,
         call: &Call,
         mut sink: impl FnMut(Channel, &[u8]),
     ) -> Outcome<i32> {
         let program = command.argv.first().ok_or_else(HostError::empty_command)?;
         let subject = format!("`{program}`");
-        let mut prepared = self.prepare(program, command, call)?;
+        let mut prepared = self.prepare(program, command, user)?;
         let mut running = self.spawn(&mut prepared).trying("run", &subject)?;
         let mut pipes = Pipes::of(&mut running.child, &command.stdin).trying("run", &subject)?;
         let started = Instant::now();
@@ -80,7 +88,12 @@ impl Launcher {
         running.finish().trying("run", &subject)
     }
 
-    fn prepare(&self, program: &str, command: &Command, call: &Call) -> Outcome<process::Command> {
+    fn prepare(
+        &self,
+        program: &str,
+        command: &Command,
+        user: Option<User>,
+    ) -> Outcome<process::Command> {
         let mut prepared = process::Command::new(program);
         prepared
             .args(command.argv.iter().skip(1))
@@ -92,14 +105,7 @@ impl Launcher {
             convention::search_path(&std::env::var("PATH").unwrap_or_default()),
         );
         let mut home = self.home.as_path().to_owned();
-        if let Some(name) = &command.user {
-            let refuse = |kind, reason| HostError::cannot(kind, "run a command as", name, reason);
-            let user = Names {
-                launcher: self,
-                call,
-            }
-            .user(name);
-            let user = user.ok_or_else(|| refuse(ErrorKind::Other, "there is no such user"))?;
+        if let Some(user) = user {
             prepared.envs([
                 ("HOME", &user.home),
                 ("USER", &user.name),
@@ -108,8 +114,11 @@ impl Launcher {
             home = user.home.clone().into();
             if user.uid != geteuid().as_raw() {
                 if !geteuid().is_root() {
-                    return Err(refuse(
+                    let name = command.user.as_ref().unwrap_or(&user.name);
+                    return Err(HostError::cannot(
                         ErrorKind::PermissionDenied,
+                        "run a command as",
+                        name,
                         "only root can; use --sudo",
                     ));
                 }
@@ -139,9 +148,9 @@ impl Launcher {
         if is_surely_missing(prepared) {
             return Err(rustix::io::Errno::NOENT.into());
         }
-        let janitor = Janitor::shared()?;
-        let duty = locked(&self.janitor)
-            .insert(janitor)
+        let cleanup = Cleanup::shared()?;
+        let guard = locked(&self.cleanup)
+            .insert(cleanup)
             .watch(prepared, Isolation::Session);
         let started = Instant::now();
         loop {
@@ -157,7 +166,7 @@ impl Launcher {
                     return Ok(Running {
                         child: child?,
                         reaped: false,
-                        _duty: duty,
+                        _guard: guard,
                     });
                 }
             }
@@ -170,7 +179,8 @@ fn is_surely_missing(prepared: &process::Command) -> bool {
     let program = prepared.get_program();
     let search_path = prepared
         .get_envs()
-        .find_map(|(name, value)| value.filter(|_| name == "PATH"));
+        .find(|(name, _)| *name == "PATH")
+        .and_then(|(_, value)| value);
     let lacks_it = |directory: PathBuf| {
         directory.is_absolute() && matches!(directory.join(program).try_exists(), Ok(false))
     };
@@ -209,7 +219,7 @@ fn become_user(prepared: &mut process::Command, user: User) {
 struct Running {
     child: Child,
     reaped: bool,
-    _duty: Duty,
+    _guard: CleanupGuard,
 }
 
 impl Running {
@@ -263,8 +273,11 @@ impl<'a> Pipes<'a> {
                 rustix::io::retry_on_intr(|| rustix::process::waitid(WaitId::Pid(pid), options));
             drop(held);
         })?;
+        if input.is_empty() {
+            child.stdin = None;
+        }
         Ok(Self {
-            stdin: unblocked(child.stdin.take().filter(|_| !input.is_empty()))?,
+            stdin: unblocked(child.stdin.take())?,
             unsent: input,
             outputs: [
                 (Channel::Stdout, unblocked(child.stdout.take())?),
@@ -294,7 +307,7 @@ impl<'a> Pipes<'a> {
                     .map(|pipe| PollFd::new(pipe, PollFlags::OUT)),
             )
             .collect();
-        rustix::io::retry_on_intr(|| poll(&mut watched, Some(&GLANCE)))?;
+        rustix::io::retry_on_intr(|| poll(&mut watched, Some(&POLL_INTERVAL)))?;
 
         if let Some(pipe) = &mut self.stdin {
             match pipe.write(self.unsent) {

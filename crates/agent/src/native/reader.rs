@@ -11,8 +11,6 @@ use super::failure::{Attempt, Outcome};
 use crate::Digest;
 use crate::wire::CHUNK_BYTES;
 
-/// Fewer system calls for a large file, and still within the processor's cache.
-const LARGE_CHUNK_BYTES: usize = 256 << 10;
 /// Some AMD processors copy several times slower to a place just past the start of a page, as `malloc` gives.
 const ALIGNMENT: usize = 4096;
 
@@ -28,10 +26,6 @@ impl Reader {
     /// Its chunks fit a frame.
     pub fn new() -> Self {
         Self(vec![0; CHUNK_BYTES + ALIGNMENT])
-    }
-
-    pub fn for_large_files() -> Self {
-        Self(vec![0; LARGE_CHUNK_BYTES + ALIGNMENT])
     }
 
     fn buffer(&mut self) -> &mut [u8] {

@@ -15,22 +15,23 @@ use super::failure::{Attempt, Outcome};
 use super::lock::Locks;
 use super::outbox::Outbox;
 use super::process::Launcher;
-use super::{apply, probe, system, tcp};
+use super::write::Context;
+use super::{apply, command, probe, system, tcp};
 use crate::wire::{self, CallId, Frame, Request, Response, Task};
 
 /// How long cancelled calls get to clear up when the connection ends.
-const CLEARING_UP: Duration = Duration::from_secs(8);
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// What the calls of one connection share.
-pub struct Server {
-    pub locks: Locks,
-    pub launcher: Launcher,
+struct Server {
+    locks: Locks,
+    launcher: Launcher,
     outbox: Arc<Outbox>,
     calls: Mutex<HashMap<CallId, Arc<Call>>>,
     call_ended: Condvar,
 }
 
-/// Serves until the controller closes, falls silent or talks nonsense; then ends all that it started.
+/// Serves until the controller closes, falls silent or breaks the protocol; then ends all that it started.
 /// Without a `heartbeat`, silence is no fault.
 pub fn serve(input: File, output: File, heartbeat: Option<Duration>) -> io::Result<()> {
     let account = system::account();
@@ -59,20 +60,20 @@ pub fn serve(input: File, output: File, heartbeat: Option<Duration>) -> io::Resu
     drop(
         server
             .call_ended
-            .wait_timeout_while(calls, CLEARING_UP, |calls| !calls.is_empty()),
+            .wait_timeout_while(calls, CLEANUP_TIMEOUT, |calls| !calls.is_empty()),
     );
     server.locks.release();
-    server.launcher.dismiss();
+    server.launcher.stop_cleanup();
     ended
 }
 
 impl Server {
     fn listen(self: &Arc<Self>, mut input: File, heartbeat: Option<Duration>) -> io::Result<()> {
-        let patience =
+        let timeout =
             heartbeat.and_then(|each| Timespec::try_from(each * wire::MISSED_HEARTBEATS).ok());
         let (mut pending, mut chunk) = (Vec::new(), vec![0; wire::CHUNK_BYTES]);
         loop {
-            match poll(&mut [PollFd::new(&input, PollFlags::IN)], patience.as_ref()) {
+            match poll(&mut [PollFd::new(&input, PollFlags::IN)], timeout.as_ref()) {
                 Ok(0) => return Err(io::Error::other("the controller fell silent")),
                 Err(rustix::io::Errno::INTR) => continue,
                 ready => ready?,
@@ -134,15 +135,22 @@ impl Server {
 
     fn perform(&self, task: Task, call: &Call) -> Outcome {
         match task {
-            Task::Facts => call.queue(Response::Facts(Box::new(system::survey()?.facts()))),
+            Task::Facts => call.queue(Response::Facts(Box::new(system::raw_facts()?.facts()))),
             Task::Lock { state_dir, holder } => {
                 self.locks.take(&state_dir, &holder)?;
                 call.queue(Response::Ready)
             }
             Task::Probe(probes) => probe::answer(probes, call),
-            Task::Apply => call.queue(
-                apply::batch(self, call).map_or_else(Response::Stopped, |()| Response::Ready),
-            ),
+            Task::Apply => {
+                let context = Context {
+                    launcher: &self.launcher,
+                    locks: &self.locks,
+                    call,
+                };
+                call.queue(
+                    apply::batch(context).map_or_else(Response::Stopped, |()| Response::Ready),
+                )
+            }
             Task::Run(mut command) => {
                 while let Some(bytes) = call.receive_data()? {
                     command.stdin.extend(bytes);
@@ -150,7 +158,7 @@ impl Server {
                 let forward = |channel, bytes: &[u8]| {
                     drop(call.send(Response::Output(channel, bytes.to_vec())))
                 };
-                let code = self.launcher.run(&command, call, forward)?;
+                let code = command::run(&command, &self.launcher, call, forward)?;
                 call.queue(Response::Exited(code))
             }
             Task::Connect { name, port } => tcp::relay(&name, port, &self.launcher, call),

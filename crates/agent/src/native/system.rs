@@ -8,7 +8,7 @@ use std::{fs, io, ptr};
 use rustix::process::{getegid, geteuid};
 
 use super::failure::{Attempt, Outcome};
-use crate::survey::{Assigned, Survey};
+use crate::facts::{InterfaceAddress, RawFacts};
 use crate::{Account, convention};
 
 pub fn account() -> Account {
@@ -23,14 +23,14 @@ pub fn text(path: &str) -> Option<String> {
         .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
-pub fn survey() -> Outcome<Survey> {
+pub fn raw_facts() -> Outcome<RawFacts> {
     let names = rustix::system::uname();
     let init = if Path::new("/run/systemd/system").is_dir() {
         Some("systemd".into())
     } else {
         text("/proc/1/comm")
     };
-    Ok(Survey {
+    Ok(RawFacts {
         os_release: text("/etc/os-release")
             .or_else(|| text("/usr/lib/os-release"))
             .unwrap_or_default(),
@@ -47,7 +47,7 @@ pub fn survey() -> Outcome<Survey> {
     })
 }
 
-fn ipv4_addresses() -> io::Result<Vec<Assigned>> {
+fn ipv4_addresses() -> io::Result<Vec<InterfaceAddress>> {
     let mut list = ptr::null_mut();
     let mut found = Vec::new();
     // SAFETY: the list and all it points to are valid until it is freed, and an `AF_INET` address is a `sockaddr_in`.
@@ -66,7 +66,7 @@ fn ipv4_addresses() -> io::Result<Vec<Assigned>> {
             if is_ipv4 && !entry.ifa_netmask.is_null() && entry.ifa_flags & libc::IFF_UP as u32 != 0
             {
                 let label = CStr::from_ptr(entry.ifa_name).to_string_lossy();
-                found.push(Assigned {
+                found.push(InterfaceAddress {
                     interface: label.split(':').next().unwrap_or_default().to_owned(),
                     address: Ipv4Addr::from_bits(bits(entry.ifa_addr)),
                     prefix: bits(entry.ifa_netmask).count_ones(),

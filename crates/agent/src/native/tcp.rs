@@ -14,7 +14,7 @@ use crate::{ErrorKind, HostError};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How often a blocked write looks whether it is still wanted.
-const GLANCE: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 pub fn relay(name: &str, port: u16, launcher: &Launcher, call: &Call) -> Outcome {
     let stream = open(name, port, &Names { launcher, call })
@@ -48,7 +48,7 @@ fn open(name: &str, port: u16, names: &Names) -> io::Result<TcpStream> {
     }
     let stream = opened?;
     stream.set_nodelay(true)?;
-    stream.set_write_timeout(Some(GLANCE))?;
+    stream.set_write_timeout(Some(POLL_INTERVAL))?;
     Ok(stream)
 }
 

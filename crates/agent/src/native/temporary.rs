@@ -7,6 +7,7 @@ use std::ffi::OsStr;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use kst_base::AbsPath;
 use rustix::fs::{CWD, Mode, OFlags, RenameFlags};
@@ -17,11 +18,13 @@ use crate::convention::temporary_name;
 
 const SLOTS: u32 = 256;
 
+static COUNT: AtomicUsize = AtomicUsize::new(0);
+
 /// Removed when dropped, unless it was moved into place.
 pub struct Temporary {
     pub path: AbsPath,
     /// Read-only, so that a validator can execute the candidate while this is open.
-    claim: File,
+    handle: File,
 }
 
 impl Temporary {
@@ -29,22 +32,23 @@ impl Temporary {
     pub fn create(directory: &AbsPath, target: &OsStr) -> io::Result<(Self, File)> {
         for slot in 0..SLOTS {
             let path = directory.join(temporary_name(target, slot));
-            let claim = match create_new(&path) {
+            let handle = match create_new(&path) {
                 Err(Errno::EXIST) if remove_leftover(&path) => create_new(&path),
                 created => created,
             };
-            let claim = match claim {
+            let handle = match handle {
                 Err(Errno::EXIST) => continue,
-                claim => claim?,
+                handle => handle?,
             };
-            if matches!(claim.try_lock(), Err(TryLockError::WouldBlock)) {
+            if matches!(handle.try_lock(), Err(TryLockError::WouldBlock)) {
                 continue;
             }
-            let temporary = Self { path, claim };
+            COUNT.fetch_add(1, Ordering::Relaxed);
+            let temporary = Self { path, handle };
             // Another writer may have taken it for a leftover just before it was locked.
             match if_present(without_following().write(true).open(&temporary.path))? {
                 Some(file)
-                    if identity(&file.metadata()?) == identity(&temporary.claim.metadata()?) =>
+                    if identity(&file.metadata()?) == identity(&temporary.handle.metadata()?) =>
                 {
                     return Ok((temporary, file));
                 }
@@ -52,6 +56,16 @@ impl Temporary {
             }
         }
         Err(io::Error::other("too many others are writing it"))
+    }
+
+    /// How many this process holds open.
+    pub fn count() -> usize {
+        COUNT.load(Ordering::Relaxed)
+    }
+
+    /// The descriptor is older than every write to the file, so Linux reports each failed write-back to it.
+    pub fn sync(&self) -> io::Result<()> {
+        self.handle.sync_all()
     }
 
     pub fn replace(&self, target: &AbsPath) -> io::Result<()> {
@@ -75,8 +89,9 @@ impl Temporary {
 
 impl Drop for Temporary {
     fn drop(&mut self) {
-        remove_if_same(&self.path, &self.claim);
-        let _ = self.claim.unlock();
+        remove_if_same(&self.path, &self.handle);
+        let _ = self.handle.unlock();
+        COUNT.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
@@ -92,11 +107,11 @@ pub fn without_following() -> fs::OpenOptions {
 }
 
 fn remove_leftover(path: &AbsPath) -> bool {
-    let unclaimed = |file: &File| !matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+    let is_unlocked = |file: &File| !matches!(file.try_lock(), Err(TryLockError::WouldBlock));
     without_following()
         .read(true)
         .open(path)
-        .is_ok_and(|file| unclaimed(&file) && remove_if_same(path, &file))
+        .is_ok_and(|file| is_unlocked(&file) && remove_if_same(path, &file))
 }
 
 fn remove_if_same(path: &AbsPath, file: &File) -> bool {

@@ -1,6 +1,6 @@
-//! One atomic write: stage, give the final attributes, sync, validate, check, rename.
+//! One atomic write: stage, give the final attributes, validate, sync, check, rename.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write as _};
 
 use kst_base::AbsPath;
@@ -9,45 +9,86 @@ use sha2::{Digest as _, Sha256};
 
 use super::call::Call;
 use super::failure::{Attempt, Outcome};
+use super::lock::Locks;
+use super::process::Launcher;
 use super::reader::Reader;
-use super::server::Server;
 use super::temporary::Temporary;
-use super::{attributes, in_place, probe};
+use super::{attributes, command, in_place, parallel, probe};
 use crate::convention::{VALIDATION_OUTPUT_BYTES, with_candidate};
 use crate::wire::Source;
-use crate::{Command, Digest, ErrorKind, Expect, FileKind, HostError, Permissions, Stat};
+use crate::{Command, Digest, ErrorKind, Expect, FileKind, HostError, Op, Permissions, Stat};
+
+/// What the writes of one call share.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub launcher: &'a Launcher,
+    pub locks: &'a Locks,
+    pub call: &'a Call,
+}
 
 pub struct Write<'a> {
     pub path: AbsPath,
     pub permissions: Permissions,
     pub expect: Expect,
     pub validate: Option<Command>,
-    pub server: &'a Server,
-    pub call: &'a Call,
+    context: Context<'a>,
+}
+
+/// A write whose candidate is complete, but may not be on disk.
+pub struct Staged<'a> {
+    pub write: Write<'a>,
+    pub size: u64,
+    candidate: Temporary,
+    is_mounted: bool,
+    replaces_link: bool,
 }
 
 /// A write that lacks only its rename.
-pub struct Staged<'a> {
-    pub write: Write<'a>,
-    candidate: Temporary,
-    is_mounted: bool,
-}
+pub struct Synced<'a>(Staged<'a>);
 
 impl Staged<'_> {
+    /// Whether it changes what other paths lead to or hold.
+    pub fn affects_other_paths(&self) -> bool {
+        self.replaces_link || self.is_mounted
+    }
+
+    fn sync(&self) -> Outcome {
+        self.candidate.sync().trying("write", &self.write.path)
+    }
+}
+
+/// Syncs the candidates side by side, and keeps their order.
+pub fn sync_all(staged: Vec<Staged<'_>>) -> Vec<Outcome<Synced<'_>>> {
+    let results = parallel::map(&staged, Staged::sync);
+    staged
+        .into_iter()
+        .zip(results)
+        .map(|(staged, result)| result.map(|()| Synced(staged)))
+        .collect()
+}
+
+impl<'a> Synced<'a> {
+    pub fn write(&self) -> &Write<'a> {
+        &self.0.write
+    }
+
     pub fn commit(&self) -> Outcome {
-        let (
-            Write {
-                path,
-                permissions,
-                expect,
-                server,
-                ..
-            },
+        let Staged {
+            write,
             candidate,
-        ) = (&self.write, &self.candidate);
-        self.write.check_expectation()?;
+            is_mounted,
+            ..
+        } = &self.0;
+        let Write {
+            path,
+            permissions,
+            expect,
+            context,
+            ..
+        } = write;
+        write.check_expectation()?;
         let renamed = match expect {
-            _ if self.is_mounted => Err(io::ErrorKind::ResourceBusy.into()),
+            _ if *is_mounted => Err(io::ErrorKind::ResourceBusy.into()),
             Expect::Nothing => candidate.become_new(path),
             Expect::Anything | Expect::Digest(_) => candidate.replace(path),
         };
@@ -56,7 +97,7 @@ impl Staged<'_> {
                 path,
                 &candidate.path,
                 *permissions,
-                &server.locks.state_dir(),
+                &context.locks.state_dir(),
             ),
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
                 Err(HostError::conflict(path))
@@ -67,22 +108,78 @@ impl Staged<'_> {
 }
 
 impl<'a> Write<'a> {
+    pub fn of(op: Op<Source>, context: Context<'a>) -> Outcome<(Self, Source)> {
+        let Op::Write {
+            path,
+            content,
+            permissions,
+            expect,
+            validate,
+        } = op
+        else {
+            return Err(HostError::no_write());
+        };
+        Ok((
+            Self {
+                path,
+                permissions,
+                expect,
+                validate,
+                context,
+            },
+            content,
+        ))
+    }
+
     pub fn stage(self, source: Source) -> Outcome<Staged<'a>> {
         self.stage_with(|write, file| write.fill(file, source))
     }
 
-    pub fn stage_bytes(self, bytes: &[u8]) -> Outcome<Staged<'a>> {
-        self.stage_with(|write, file| file.write_all(bytes).trying("write", &write.path))
+    /// The content of the regular file that is being replaced.
+    pub fn old_content(&self) -> Outcome<Option<Vec<u8>>> {
+        match self.replaced()? {
+            Some(Stat {
+                kind: FileKind::File,
+                ..
+            }) => fs::read(&self.path).map(Some).trying("read", &self.path),
+            _ => Ok(None),
+        }
     }
 
-    fn stage_with(self, fill: impl FnOnce(&Self, &mut File) -> Outcome) -> Outcome<Staged<'a>> {
+    /// Takes this write back, given its [`Self::old_content`].
+    pub fn restore(&self, old: Option<&[u8]>) -> Outcome {
+        let Some(old) = old else {
+            return fs::remove_file(&self.path).trying("remove", &self.path);
+        };
+        let write = Self {
+            path: self.path.clone(),
+            expect: Expect::Anything,
+            validate: None,
+            ..*self
+        };
+        let staged = write.stage_with(|write, file| {
+            file.write_all(old)
+                .map(|()| old.len() as u64)
+                .trying("write", &write.path)
+        })?;
+        staged.sync()?;
+        Synced(staged).commit()
+    }
+
+    /// `fill` returns the size of the content.
+    fn stage_with(
+        self,
+        fill: impl FnOnce(&Self, &mut File) -> Outcome<u64>,
+    ) -> Outcome<Staged<'a>> {
         let path = &self.path;
-        let old = self.old_file()?;
+        let mut old = self.replaced()?;
+        // A symlink passes nothing on.
+        let replaces_link = old.take_if(|old| old.is_link()).is_some();
         let is_mounted = old.is_some() && is_mount_point(path);
         // The directory around a mounted file is often read-only.
         let staged = match is_mounted {
             true => Temporary::create(
-                &in_place::directory(&self.server.locks.state_dir())?,
+                &in_place::directory(&self.context.locks.state_dir())?,
                 path.as_path().as_ref(),
             ),
             false => Temporary::create(
@@ -91,20 +188,21 @@ impl<'a> Write<'a> {
             ),
         };
         let (candidate, mut file) = staged.trying("write", path)?;
-        fill(&self, &mut file)?;
+        let size = fill(&self, &mut file)?;
         attributes::finish(&file, path, old.as_ref(), self.permissions)?;
-        file.sync_all().trying("write", path)?;
         drop(file);
         self.validate(&candidate.path)?;
         Ok(Staged {
             write: self,
+            size,
             candidate,
             is_mounted,
+            replaces_link,
         })
     }
 
-    /// The regular file that is being replaced. A symlink is replaced too, but passes nothing on.
-    pub fn old_file(&self) -> Outcome<Option<Stat>> {
+    /// The regular file or the symlink that is being replaced.
+    fn replaced(&self) -> Outcome<Option<Stat>> {
         let refuse = |reason| {
             Err(HostError::cannot(
                 ErrorKind::Other,
@@ -122,17 +220,21 @@ impl<'a> Write<'a> {
                 kind: FileKind::Special,
                 ..
             }) => refuse("it is not a regular file"),
-            found => Ok(found.filter(|stat| stat.kind == FileKind::File)),
+            found => Ok(found),
         }
     }
 
-    fn fill(&self, file: &mut File, source: Source) -> Outcome {
-        let mut put = |bytes: &[u8]| file.write_all(bytes).trying("write", &self.path);
+    fn fill(&self, file: &mut File, source: Source) -> Outcome<u64> {
+        let mut size = 0;
+        let mut put = |bytes: &[u8]| {
+            size += bytes.len() as u64;
+            file.write_all(bytes).trying("write", &self.path)
+        };
         let intact = match source {
             Source::Copy { from, digest } => Reader::new().digest(&from, put)? == digest,
             Source::Sent(digest) => {
                 let mut hasher = digest.map(|_| Sha256::new());
-                while let Some(bytes) = self.call.receive_data()? {
+                while let Some(bytes) = self.context.call.receive_data()? {
                     put(&bytes)?;
                     hasher.iter_mut().for_each(|hasher| hasher.update(&bytes));
                 }
@@ -140,7 +242,7 @@ impl<'a> Write<'a> {
             }
         };
         if intact {
-            Ok(())
+            Ok(size)
         } else {
             Err(HostError::source_changed(&self.path))
         }
@@ -159,7 +261,7 @@ impl<'a> Write<'a> {
             output.drain(..output.len().saturating_sub(VALIDATION_OUTPUT_BYTES));
             output.extend_from_slice(bytes);
         };
-        match self.server.launcher.run(&command, self.call, keep)? {
+        match command::run(&command, self.context.launcher, self.context.call, keep)? {
             0 => Ok(()),
             code => Err(HostError::rejected(
                 &self.path,

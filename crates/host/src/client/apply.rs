@@ -1,4 +1,4 @@
-//! Streaming a batch of operations, with their content, ahead of the host's verdict.
+//! Streaming a batch of operations, with their content, ahead of the host's result.
 
 use std::sync::Arc;
 
@@ -10,12 +10,12 @@ use crate::content::Chunks;
 use crate::{Content, HostError, LinkError, Op, Stopped};
 
 /// Bounds the host's threads, and the memory that it spends on content it has not written yet.
-pub struct Turns {
+pub struct ApplyLimits {
     small: Semaphore,
     large: Semaphore,
 }
 
-impl Turns {
+impl ApplyLimits {
     pub fn new() -> Self {
         Self {
             small: Semaphore::new(64),
@@ -41,14 +41,14 @@ impl Turns {
 
 pub async fn batch(
     link: &Arc<Multiplexer>,
-    turns: &Turns,
+    limits: &ApplyLimits,
     ops: Vec<Op>,
 ) -> Result<Result<(), Stopped>, LinkError> {
     let count = ops.len();
     if count == 0 {
         return Ok(Ok(()));
     }
-    let _turn = turns.of(&ops).acquire().await;
+    let _permit = limits.of(&ops).acquire().await;
     let mut call = match link.open(Task::Apply)? {
         Ok(call) => call,
         Err(error) => return Ok(Err(Stopped { index: 0, error })),
@@ -60,7 +60,7 @@ pub async fn batch(
             .map_or_else(Request::Abandon, |()| Request::End);
         sender.send(last).await
     };
-    let verdict = async {
+    let result = async {
         match call.receive().await? {
             Response::Ready => call.finish(Ok(())),
             Response::Stopped(stopped) if stopped.index < count => call.finish(Err(stopped)),
@@ -69,7 +69,7 @@ pub async fn batch(
                 .map_err(|error| Stopped { index: 0, error })),
         }
     };
-    tokio::join!(feed, verdict).1
+    tokio::join!(feed, result).1
 }
 
 async fn send_all(sender: &Sender, ops: Vec<Op>) -> Result<(), HostError> {

@@ -8,8 +8,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use super::multiplexer::{Carrier, Reader, Writer, nonsense};
 use crate::LinkError;
+use crate::transport::{Reader, Transport, Writer};
 
 pub struct Frames {
     reader: Reader,
@@ -28,7 +28,9 @@ impl Frames {
 
     /// The next frame that has been read whole, and its [`wire::cost`].
     pub fn take(&mut self) -> Result<Option<(Frame<Response>, u32)>, LinkError> {
-        let Some((frame, length)) = wire::decode(&self.pending).map_err(|_| nonsense())? else {
+        let Some((frame, length)) =
+            wire::decode(&self.pending).map_err(|_| LinkError::protocol())?
+        else {
             return Ok(None);
         };
         self.pending.advance(length);
@@ -36,14 +38,14 @@ impl Frames {
     }
 
     /// Waits for more bytes.
-    pub async fn read(&mut self, carrier: &dyn Carrier) -> Result<(), LinkError> {
+    pub async fn read(&mut self, transport: &dyn Transport) -> Result<(), LinkError> {
         self.pending.reserve(wire::CHUNK_BYTES / 2);
         let interval = self.heartbeat.unwrap_or(Duration::MAX);
         // Counted, not timed: a controller that was itself held up must not blame the host.
         for _ in 0..wire::MISSED_HEARTBEATS {
             match timeout(interval, self.reader.read_buf(&mut self.pending)).await {
                 Ok(Ok(1..)) => return Ok(()),
-                Ok(_) => return Err(carrier.last_words().await),
+                Ok(_) => return Err(transport.close_reason().await),
                 Err(_) => {}
             }
         }
@@ -52,7 +54,7 @@ impl Frames {
 }
 
 /// Writes what is queued in as few writes as it can, and a heartbeat when nothing is.
-pub async fn speak(
+pub async fn write_frames(
     mut writer: Writer,
     mut queue: mpsc::UnboundedReceiver<Vec<u8>>,
     heartbeat: Option<Duration>,

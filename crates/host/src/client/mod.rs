@@ -11,18 +11,17 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt};
-
+use kst_agent::wire::{self, Request, Response, Task};
+use kst_core::{AbsPath, Facts, locked};
+pub use multiplexer::CloseMode;
 use multiplexer::{Call, Multiplexer};
 
-pub use multiplexer::{Carrier, CloseMode, Reader, Writer};
-
 use super::capture::Capture;
+use super::transport::{Reader, Transport, Writer};
 use super::{
     Account, Answer, Command, Host, HostError, LinkError, Op, Output, OutputSink, Probe, Reply,
     Stopped, Stream,
 };
-use kst_agent::wire::{self, Request, Response, Task};
-use kst_core::{AbsPath, Facts, locked};
 
 /// Each call is a thread on the host.
 const PROBE_CALLS_AT_ONCE: usize = 48;
@@ -36,7 +35,7 @@ pub struct Client {
     /// Holds the facts that came with the greeting, until they are asked for.
     first_call: Mutex<Option<Call>>,
     close_mode: CloseMode,
-    turns: apply::Turns,
+    limits: apply::ApplyLimits,
 }
 
 impl Client {
@@ -44,23 +43,23 @@ impl Client {
         reader: Reader,
         writer: Writer,
         heartbeat: Option<Duration>,
-        carrier: Arc<dyn Carrier>,
+        transport: Arc<dyn Transport>,
         close_mode: CloseMode,
     ) -> Result<Self, LinkError> {
         let (link, account, first_call) =
-            Multiplexer::start(reader, writer, heartbeat, carrier).await?;
+            Multiplexer::start(reader, writer, heartbeat, transport).await?;
         Ok(Self {
             link,
             account,
             first_call: Mutex::new(Some(first_call)),
             close_mode,
-            turns: apply::Turns::new(),
+            limits: apply::ApplyLimits::new(),
         })
     }
 
-    async fn call<T>(&self, task: Task, talk: impl AsyncFnOnce(Call) -> Reply<T>) -> Reply<T> {
+    async fn call<T>(&self, task: Task, exchange: impl AsyncFnOnce(Call) -> Reply<T>) -> Reply<T> {
         match self.link.open(task)? {
-            Ok(call) => talk(call).await,
+            Ok(call) => exchange(call).await,
             Err(error) => Ok(Err(error)),
         }
     }
@@ -68,7 +67,7 @@ impl Client {
 
 impl Drop for Client {
     fn drop(&mut self) {
-        self.link.hang_up();
+        self.link.disconnect();
     }
 }
 
@@ -79,14 +78,14 @@ impl Host for Client {
     }
 
     async fn facts(&self) -> Reply<Facts> {
-        let hear = async |mut call: Call| match call.receive().await? {
+        let receive = async |mut call: Call| match call.receive().await? {
             Response::Facts(facts) => call.finish(Ok(*facts)),
             other => call.failed(other),
         };
         let first_call = locked(&self.first_call).take();
         match first_call {
-            Some(call) => hear(call).await,
-            None => self.call(Task::Facts, hear).await,
+            Some(call) => receive(call).await,
+            None => self.call(Task::Facts, receive).await,
         }
     }
 
@@ -118,7 +117,7 @@ impl Host for Client {
     }
 
     async fn apply(&self, ops: Vec<Op>) -> Result<Result<(), Stopped>, LinkError> {
-        apply::batch(&self.link, &self.turns, ops).await
+        apply::batch(&self.link, &self.limits, ops).await
     }
 
     async fn run(&self, mut command: Command, live: Option<OutputSink<'_>>) -> Reply<Output> {

@@ -3,31 +3,18 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use async_trait::async_trait;
 use foldhash::HashMap;
-use kst_agent::wire::{self, CallId, Frame, Owed, Request, Response, Task};
+use kst_agent::wire::{self, CallId, Frame, PendingCredit, Request, Response, Task};
 use kst_core::locked;
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::time::timeout;
 
-use super::frames::{Frames, speak};
+use super::frames::{Frames, write_frames};
+use crate::transport::{Reader, Transport, Writer};
 use crate::{Account, ErrorKind, HostError, LinkError, Reply};
 
-pub type Reader = Box<dyn AsyncRead + Send + Unpin>;
-pub type Writer = Box<dyn AsyncWrite + Send + Unpin>;
-
 /// How long a host gets to end its commands once it is told to.
-const CLEARING_UP: Duration = Duration::from_secs(10);
-
-/// What the streams run through.
-#[async_trait]
-pub trait Carrier: Send + Sync {
-    /// Why the streams ended.
-    async fn last_words(&self) -> LinkError;
-
-    async fn end(&self);
-}
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Whether to wait for the host to clear up, which costs a round trip.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,7 +26,7 @@ pub enum CloseMode {
 
 pub struct Multiplexer {
     state: Mutex<State>,
-    carrier: Arc<dyn Carrier>,
+    transport: Arc<dyn Transport>,
     /// Its sender goes when the host's stream has ended.
     listening: watch::Receiver<()>,
 }
@@ -64,24 +51,20 @@ struct Slot {
     received: u32,
 }
 
-pub fn nonsense() -> LinkError {
-    LinkError("the host sent something that is not kst's protocol".into())
-}
-
 impl Multiplexer {
     /// Waits for the greeting. The facts follow it on the call that is returned.
     pub async fn start(
         reader: Reader,
         writer: Writer,
         heartbeat: Option<Duration>,
-        carrier: Arc<dyn Carrier>,
+        transport: Arc<dyn Transport>,
     ) -> Result<(Arc<Self>, Account, Call), LinkError> {
         let mut frames = Frames::new(reader, heartbeat);
         let account = loop {
             match frames.take()? {
                 Some((Frame::Message(_, Response::Greeting(account)), _)) => break account,
-                Some(_) => return Err(nonsense()),
-                None => frames.read(&*carrier).await?,
+                Some(_) => return Err(LinkError::protocol()),
+                None => frames.read(&*transport).await?,
             }
         };
         let (outgoing, queue) = mpsc::unbounded_channel();
@@ -94,18 +77,18 @@ impl Multiplexer {
         };
         let link = Arc::new(Self {
             state: Mutex::new(state),
-            carrier,
+            transport,
             listening,
         });
         let facts = link.expect(&mut link.state(), wire::FIRST_CALL, false);
-        let speaker = tokio::spawn(speak(writer, queue, heartbeat));
+        let writing = tokio::spawn(write_frames(writer, queue, heartbeat));
         let listener = Arc::clone(&link);
         tokio::spawn(async move {
             let error = listener.listen(frames).await;
             listener.fail(error);
-            speaker.abort();
+            writing.abort();
             drop(alive);
-            listener.carrier.end().await;
+            listener.transport.end().await;
         });
         Ok((link, account, facts))
     }
@@ -115,7 +98,7 @@ impl Multiplexer {
             if let Err(error) = self.route_all(&mut frames) {
                 return error;
             }
-            if let Err(error) = frames.read(&*self.carrier).await {
+            if let Err(error) = frames.read(&*self.transport).await {
                 return error;
             }
         }
@@ -147,7 +130,7 @@ impl Multiplexer {
                 };
                 slot.received += cost;
                 if slot.received > wire::WINDOW {
-                    return Err(nonsense());
+                    return Err(LinkError::protocol());
                 }
                 slot.arriving.push((response, cost));
             }
@@ -156,11 +139,11 @@ impl Multiplexer {
                     return Ok(());
                 };
                 if credit as usize > wire::WINDOW as usize - slot.window.available_permits() {
-                    return Err(nonsense());
+                    return Err(LinkError::protocol());
                 }
                 slot.window.add_permits(credit as usize);
             }
-            Frame::Cancel(_) => return Err(nonsense()),
+            Frame::Cancel(_) => return Err(LinkError::protocol()),
         }
         Ok(())
     }
@@ -178,26 +161,26 @@ impl Multiplexer {
         first
     }
 
-    pub fn hang_up(&self) -> LinkError {
+    pub fn disconnect(&self) -> LinkError {
         self.fail(LinkError::closed())
     }
 
     pub async fn close(&self, close_mode: CloseMode) {
-        self.hang_up();
+        self.disconnect();
         if close_mode == CloseMode::Always || self.state().interrupted {
-            let _ = timeout(CLEARING_UP, self.listening.clone().changed()).await;
+            let _ = timeout(CLEANUP_TIMEOUT, self.listening.clone().changed()).await;
         }
-        self.carrier.end().await;
+        self.transport.end().await;
     }
 
     pub fn open(self: &Arc<Self>, task: Task) -> Reply<Call> {
-        let works = matches!(task, Task::Apply | Task::Run(_));
+        let has_side_effects = matches!(task, Task::Apply | Task::Run(_));
         let call = {
             let mut state = self.state();
             state.outgoing.as_ref().map_err(Clone::clone)?;
             state.last_call += 1;
             let id = state.last_call;
-            self.expect(&mut state, id, works)
+            self.expect(&mut state, id, has_side_effects)
         };
         match call.sender.encode(Request::Open(task)) {
             Ok(frame) => self.post(frame).map(|()| Ok(call)),
@@ -205,7 +188,7 @@ impl Multiplexer {
         }
     }
 
-    fn expect(self: &Arc<Self>, state: &mut State, id: CallId, works: bool) -> Call {
+    fn expect(self: &Arc<Self>, state: &mut State, id: CallId, has_side_effects: bool) -> Call {
         let (inbox, responses) = mpsc::unbounded_channel();
         let window = Arc::new(Semaphore::new(wire::WINDOW as usize));
         state.calls.insert(
@@ -226,8 +209,8 @@ impl Multiplexer {
             sender,
             responses,
             unread: Default::default(),
-            owed: Owed::default(),
-            works,
+            pending_credit: PendingCredit::default(),
+            has_side_effects,
             finished: false,
         }
     }
@@ -255,9 +238,9 @@ pub struct Call {
     pub sender: Sender,
     responses: mpsc::UnboundedReceiver<Vec<Received>>,
     unread: std::vec::IntoIter<Received>,
-    owed: Owed,
+    pending_credit: PendingCredit,
     /// Whether it can leave something to clear up.
-    works: bool,
+    has_side_effects: bool,
     finished: bool,
 }
 
@@ -309,12 +292,12 @@ impl Call {
                         .responses
                         .recv()
                         .await
-                        .ok_or_else(|| link.hang_up())?
+                        .ok_or_else(|| link.disconnect())?
                         .into_iter()
                 }
             }
         };
-        if let Some(credit) = self.owed.add(cost) {
+        if let Some(credit) = self.pending_credit.add(cost) {
             link.state()
                 .calls
                 .entry(*id)
@@ -333,12 +316,12 @@ impl Call {
     pub fn failed<T>(self, response: Response) -> Reply<T> {
         match response {
             Response::Failed(error) => self.finish(Err(error)),
-            _ => Err(self.nonsense()),
+            _ => Err(self.protocol_error()),
         }
     }
 
-    pub fn nonsense(&self) -> LinkError {
-        self.sender.link.fail(nonsense())
+    pub fn protocol_error(&self) -> LinkError {
+        self.sender.link.fail(LinkError::protocol())
     }
 }
 
@@ -348,7 +331,7 @@ impl Drop for Call {
         window.close();
         link.state().calls.remove(id);
         if !self.finished {
-            link.state().interrupted |= self.works;
+            link.state().interrupted |= self.has_side_effects;
             link.signal(&Frame::Cancel(*id));
         }
     }

@@ -37,10 +37,7 @@ async fn answer(call: &mut Call, probe: &Probe) -> Reply<Answer> {
             {
                 Answer::Examined(entries, digest)
             }
-            (
-                Probe::Hash(_) | Probe::Recognise { .. },
-                Response::Answer(digest @ Answer::Digest(_)),
-            ) => digest,
+            (Probe::Hash(_), Response::Answer(digest @ Answer::Digest(_))) => digest,
             (Probe::Read { limit, .. }, Response::Data(chunk))
                 if (bytes.len() + chunk.len()) as u64 <= *limit =>
             {
@@ -69,7 +66,7 @@ async fn answer(call: &mut Call, probe: &Probe) -> Reply<Answer> {
                 listing.sort_unstable_by(|one, other| one.path.cmp(&other.path));
                 Answer::Listing(listing)
             }
-            _ => return Err(call.nonsense()),
+            _ => return Err(call.protocol_error()),
         };
         return Ok(Ok(answer));
     }

@@ -37,7 +37,7 @@ pub fn over(mut call: Call) -> Box<dyn Stream> {
                 let _ = match call.receive().await {
                     Ok(Response::Data(bytes)) => to_user.write_all(&bytes).await,
                     Ok(Response::End) => to_user.shutdown().await,
-                    Ok(_) => return call.nonsense(),
+                    Ok(_) => return call.protocol_error(),
                     Err(error) => return error,
                 };
             }

@@ -5,13 +5,15 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use kst_agent::janitor::Isolation;
+use kst_agent::cleanup::Isolation;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::{Pipes, Process, Session};
-use crate::client::Writer;
+use super::connection::Session;
+use super::process::{Pipes, Process};
+use super::stderr::EXIT_TIMEOUT;
+use crate::transport::Writer;
 use crate::{LinkError, Stream};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -21,65 +23,60 @@ const OPENED: &str = "master session id";
 /// How the master words a failure, which it does not pass on.
 const REFUSED: &str = "open failed: ";
 
-impl Session {
-    /// The inner error says why there is no connection.
-    pub async fn forward(
-        &self,
-        name: &str,
-        port: u16,
-    ) -> Result<Result<Box<dyn Stream>, String>, LinkError> {
-        let opened = timeout(
-            CONNECT_TIMEOUT,
-            self.open_stream(name.trim_matches(['[', ']']), port),
-        )
-        .await;
-        opened.unwrap_or_else(|_| Ok(Err("Connection timed out".into())))
-    }
+/// The inner error says why there is no connection.
+pub async fn forward(
+    session: &Session,
+    name: &str,
+    port: u16,
+) -> Result<Result<Box<dyn Stream>, String>, LinkError> {
+    let opened = timeout(
+        CONNECT_TIMEOUT,
+        open_stream(session, name.trim_matches(['[', ']']), port),
+    )
+    .await;
+    opened.unwrap_or_else(|_| Ok(Err("Connection timed out".into())))
+}
 
-    async fn open_stream(
-        &self,
-        name: &str,
-        port: u16,
-    ) -> Result<Result<Box<dyn Stream>, String>, LinkError> {
-        let Some(master) = &self.master else {
-            let stream = TcpStream::connect((name, port)).await;
-            return Ok(stream
-                .map(|stream| Box::new(stream) as _)
-                .map_err(|error| error.to_string()));
-        };
-        let (process, pipes) = Process::spawn(
-            master.forwarding(name, port),
-            &self.janitor,
-            Isolation::Session,
-        )?;
-        if pipes.remarks.last_after(OPENED).await.is_some() {
-            let Pipes { input, output, .. } = pipes;
-            let forwarded = Forwarded {
-                input: Some(input),
-                output,
-                _process: process,
-            };
-            return Ok(Ok(Box::new(forwarded)));
-        }
-        let reason = timeout(super::PATIENCE, self.remarks.last_after(REFUSED))
-            .await
-            .ok()
-            .flatten();
-        Ok(Err(match reason {
-            Some(reason) if reason.contains("prohibited") => {
-                "sshd allows no forwarding, which the shell back end needs".into()
-            }
-            Some(reason) => reason.trim_start_matches("connect failed: ").to_owned(),
-            None => "sshd could not open the connection".into(),
-        }))
+async fn open_stream(
+    session: &Session,
+    name: &str,
+    port: u16,
+) -> Result<Result<Box<dyn Stream>, String>, LinkError> {
+    let Some(master) = &session.master else {
+        let stream = TcpStream::connect((name, port)).await;
+        return Ok(stream
+            .map(|stream| Box::new(stream) as _)
+            .map_err(|error| error.to_string()));
+    };
+    let (process, pipes) = Process::spawn(
+        master.forwarding(name, port),
+        &session.cleanup,
+        Isolation::Session,
+    )?;
+    if pipes.stderr.last_after(OPENED).await.is_some() {
+        let Pipes { input, output, .. } = pipes.owning(process);
+        return Ok(Ok(Box::new(Forwarded {
+            input: Some(input),
+            output,
+        })));
     }
+    let reason = timeout(EXIT_TIMEOUT, session.stderr.last_after(REFUSED))
+        .await
+        .ok()
+        .flatten();
+    Ok(Err(match reason {
+        Some(reason) if reason.contains("prohibited") => {
+            "sshd allows no forwarding, which the shell back end needs".into()
+        }
+        Some(reason) => reason.trim_start_matches("connect failed: ").to_owned(),
+        None => "sshd could not open the connection".into(),
+    }))
 }
 
 struct Forwarded<R> {
     /// A pipe has no way to end but to be closed.
     input: Option<Writer>,
     output: R,
-    _process: Process,
 }
 
 impl<R: AsyncRead + Unpin> AsyncRead for Forwarded<R> {

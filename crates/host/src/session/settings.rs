@@ -9,7 +9,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{cannot_start, one_line};
+use super::process::cannot_start;
+use super::stderr::one_line;
 use crate::{Access, LinkError, SshRoute};
 
 /// The starts of their names.

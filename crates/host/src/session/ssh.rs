@@ -2,29 +2,27 @@
 //!
 //! The master carries the first `sh` itself, so nothing waits for its socket and a run costs what `ssh HOST true` does.
 
-use std::error::Error;
 use std::fs::{self, DirBuilder, File};
 use std::hash::{BuildHasher, RandomState};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::pin::Pin;
 use std::process::Command;
 use std::sync::{Arc, Mutex, Once};
-use std::task::{Context, Poll};
 use std::time::Duration;
 
-use kst_agent::janitor::{Duty, Isolation, Janitor};
+use kst_agent::cleanup::{Cleanup, CleanupGuard, Isolation};
 use kst_agent::wire::MISSED_HEARTBEATS;
 use kst_core::locked;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::io::{AsyncRead, ReadBuf};
 
-use super::Pipes;
 use super::settings::{Settings, add_user_options};
 use crate::{Access, LinkError, SshRoute};
 
 /// Means the same to every login shell, csh and fish included. The real script comes on standard input.
 const REMOTE_SHELL: &str = "exec /bin/sh";
+
+/// A client of the master must name a destination, and ignores it.
+const NO_DESTINATION: &str = "master.invalid";
 
 /// In heartbeats.
 const CONNECT_TIMEOUT: u32 = 4;
@@ -44,11 +42,11 @@ const NEUTRAL: [(&str, &str); 4] = [
 /// The private directory of a master's socket.
 pub struct Master {
     directory: PathBuf,
-    duty: Mutex<Option<Duty>>,
+    guard: Mutex<Option<CleanupGuard>>,
 }
 
 impl Master {
-    pub fn prepare(janitor: &Arc<Janitor>) -> Result<Self, LinkError> {
+    pub fn prepare(cleanup: &Arc<Cleanup>) -> Result<Self, LinkError> {
         allow_many_files();
         let plain = |path: &String| {
             path.bytes()
@@ -61,11 +59,11 @@ impl Master {
             .filter(|path| plain(path) && fits(path) && Path::new(path).is_dir());
         let parent = parent.as_deref().unwrap_or("/tmp");
         let directory = format!("{parent}/kst-ssh.{:016x}", RandomState::new().hash_one(()));
-        let duty = Mutex::new(Some(janitor.remove(&directory)));
+        let guard = Mutex::new(Some(cleanup.remove(&directory)));
         match DirBuilder::new().mode(0o700).create(&directory) {
             Ok(()) => Ok(Self {
                 directory: directory.into(),
-                duty,
+                guard,
             }),
             Err(error) => Err(LinkError(format!(
                 "cannot make a directory for ssh's socket in {parent}: {error}"
@@ -79,53 +77,30 @@ impl Master {
     }
 
     pub fn remove_socket(&self) {
-        if let Some(_duty) = locked(&self.duty).take() {
+        if let Some(_guard) = locked(&self.guard).take() {
             let _ = fs::remove_dir_all(&self.directory);
         }
     }
 
     /// One more session of the same login.
-    pub async fn another(&self) -> Result<Pipes, LinkError> {
-        let refused = |reason: &dyn std::fmt::Display| {
-            LinkError(format!(
-                "ssh cannot open another session, which the shell back end needs: {reason}"
-            ))
-        };
-        let session = openssh::Session::resume_mux(self.socket().into(), None);
-        let mut command = openssh::Session::to_raw_command(Arc::new(session), REMOTE_SHELL);
-        command
-            .stdin(openssh::Stdio::piped())
-            .stdout(openssh::Stdio::piped())
-            .stderr(openssh::Stdio::piped());
-        let mut child = command
-            .spawn()
-            .await
-            .map_err(|error| refused(error.source().unwrap_or(&error)))?;
-        let (Some(input), Some(output), Some(errors)) = (
-            child.stdin().take(),
-            child.stdout().take(),
-            child.stderr().take(),
-        ) else {
-            return Err(refused(&"it has no pipes"));
-        };
-        // The master ends a session whose handle is gone, so the handle lives with the output.
-        let output = HeldOpen {
-            output,
-            _child: child,
-        };
-        Ok(Pipes::new(
-            Box::new(input),
-            Box::new(output),
-            Box::new(errors),
-        ))
+    pub fn shell(&self) -> Command {
+        let mut ssh = self.client();
+        ssh.args(["-T", NO_DESTINATION, REMOTE_SHELL]);
+        ssh
     }
 
-    /// Carries one TCP stream through the master. The proxy command keeps ssh from logging in anew if that is gone.
+    /// Carries one TCP stream.
     pub fn forwarding(&self, name: &str, port: u16) -> Command {
+        let mut ssh = self.client();
+        ssh.args(["-v", "-W", &format!("[{name}]:{port}"), NO_DESTINATION]);
+        ssh
+    }
+
+    /// An ssh that works through the master. The proxy command keeps it from logging in anew if that is gone.
+    fn client(&self) -> Command {
         let mut ssh = Command::new("ssh");
-        ssh.args(["-v", "-F", "/dev/null", "-o", "ProxyCommand=false", "-S"])
+        ssh.args(["-F", "/dev/null", "-o", "ProxyCommand=false", "-S"])
             .arg(self.socket());
-        ssh.args(["-W", &format!("[{name}]:{port}"), "master.invalid"]);
         ssh
     }
 
@@ -147,7 +122,8 @@ impl Master {
             .filter(|(name, _)| settings.get(name).is_some())
             .for_each(|(name, value)| set(name, value));
         if matches!(settings.get("connecttimeout"), None | Some("none")) {
-            let may_prompt = settings.proxy().is_some() && matches!(apart(), Isolation::Prompting);
+            let may_prompt =
+                settings.proxy().is_some() && matches!(isolation(), Isolation::Prompting);
             let heartbeats = if may_prompt {
                 PROMPTED_CONNECT_TIMEOUT
             } else {
@@ -183,23 +159,8 @@ impl Drop for Master {
     }
 }
 
-struct HeldOpen {
-    output: openssh::ChildStdout,
-    _child: openssh::Child<Arc<openssh::Session>>,
-}
-
-impl AsyncRead for HeldOpen {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context,
-        buffer: &mut ReadBuf,
-    ) -> Poll<std::io::Result<()>> {
-        Pin::new(&mut self.output).poll_read(context, buffer)
-    }
-}
-
 /// With a terminal, ssh stays near it to ask for passphrases. Without, its proxy commands can be ended along with it.
-pub fn apart() -> Isolation {
+pub fn isolation() -> Isolation {
     if File::open("/dev/tty").is_ok() {
         Isolation::Prompting
     } else {

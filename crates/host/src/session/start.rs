@@ -1,14 +1,13 @@
 //! The controller's half of the start-up script: sudo's password, the upload, and the choice of back end.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use kst_agent::convention::{AGENT_SERVED, GREETING, agent_name};
-use kst_agent::wire::MISSED_HEARTBEATS;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
-use tokio::time::{MissedTickBehavior, interval};
 
-use super::remarks::{LOGGED_IN, SUDO_PROMPT, one_line};
-use super::{Pipes, Session, quote};
+use super::process::Pipes;
+use super::stderr::{LOGGED_IN, SUDO_PROMPT, one_line};
 use crate::{BackEnd, LinkError, Sudo};
 
 /// Empty if it could not be built.
@@ -17,8 +16,6 @@ static AGENT_NAME: LazyLock<String> = LazyLock::new(|| agent_name(AGENT));
 
 const SCRIPT: &str = include_str!("start.sh");
 const MOST_NOISE: u64 = 4 << 20;
-/// In heartbeats: how long a host that has let kst in may say nothing. An upload has to fit in it.
-const LONGEST_SILENCE: u32 = 4 * MISSED_HEARTBEATS;
 
 pub enum Started {
     Agent,
@@ -28,15 +25,13 @@ pub enum Started {
     },
 }
 
-impl Session {
-    pub async fn start(&self, pipes: &mut Pipes, back_end: BackEnd) -> Result<Started, LinkError> {
-        tokio::select! {
-            started = self.converse(pipes, back_end) => started,
-            error = self.stalled() => Err(error),
-        }
-    }
+pub struct Startup {
+    pub sudo: Sudo,
+    pub heartbeat: Duration,
+}
 
-    async fn converse(&self, pipes: &mut Pipes, back_end: BackEnd) -> Result<Started, LinkError> {
+impl Startup {
+    pub async fn run(&self, pipes: &mut Pipes, back_end: BackEnd) -> Result<Started, LinkError> {
         // Failed writes are not reported here: the reason comes with the end of the output.
         let _ = pipes
             .input
@@ -47,7 +42,7 @@ impl Session {
         loop {
             tokio::select! {
                 read = output.read_until(b'\n', &mut line) => if !matches!(read, Ok(1..)) { break },
-                () = pipes.remarks.prompted_after(prompts) => {
+                () = pipes.stderr.prompted_after(prompts) => {
                     let _ = pipes.input.write_all(self.password(prompts)?.as_bytes()).await;
                     prompts += 1;
                     continue;
@@ -59,7 +54,10 @@ impl Session {
                 .map(str::trim)
             {
                 Some("agent") => return Ok(Started::Agent),
-                Some("upload") => drop(pipes.input.write_all(AGENT).await),
+                Some("upload") => {
+                    tracing::info!(bytes = AGENT.len(), "uploading the agent");
+                    let _ = pipes.input.write_all(AGENT).await;
+                }
                 Some(reason) => {
                     let _ = pipes.input.write_all(b"proceed\n").await;
                     return Ok(Started::Shell {
@@ -79,7 +77,7 @@ impl Session {
         let printed =
             Some(one_line(&String::from_utf8_lossy(&noise))).filter(|printed| !printed.is_empty());
         Err(LinkError(
-            match pipes.remarks.conclusion().await.or(printed) {
+            match pipes.stderr.final_reason().await.or(printed) {
                 Some(reason) if reason.ends_with("a password is required") => {
                     format!("{reason}; use --ask-sudo-password")
                 }
@@ -97,25 +95,6 @@ impl Session {
             Sudo::Password(password) if prompts == 0 => Ok(format!("{}\n", password.0)),
             _ => Err(LinkError("sudo: the password is wrong".into())),
         }
-    }
-
-    /// Until the login has succeeded, ssh keeps the time, since it may be waiting for the user.
-    async fn stalled(&self) -> LinkError {
-        let mut ticks = interval(self.heartbeat);
-        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut silent = 0;
-        while silent <= LONGEST_SILENCE {
-            ticks.tick().await;
-            silent += u32::from(
-                self.master
-                    .as_ref()
-                    .is_none_or(|master| master.socket().exists()),
-            );
-        }
-        let waited = self.heartbeat * LONGEST_SILENCE;
-        LinkError(format!(
-            "no shell started within {waited:?} of the login; is a start-up file waiting for input?"
-        ))
     }
 
     /// One compound command that never returns, so `sh` reads all of it first and nothing after it.
@@ -156,6 +135,11 @@ fn machine() -> &'static str {
         "powerpc64" => "ppc64",
         same => same,
     }
+}
+
+/// `text` as one word of `sh`.
+pub fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 pub fn without_comments(script: &str) -> String {

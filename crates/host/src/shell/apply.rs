@@ -9,11 +9,11 @@ use kst_core::AbsPath;
 
 use super::paths::naming;
 use super::record::{Ended, Record};
+use super::run;
 use super::script::{Line, batches};
-use super::worker::Worker;
-use super::{Broken, Shell, run};
+use super::worker::{Broken, Pool, Worker};
 use crate::content::Chunks;
-use crate::{Command, Content, Expect, HostError, Op, Permissions, Stopped};
+use crate::{Command, Content, Expect, HostError, Mounts, Op, Permissions, Stopped};
 
 /// Content up to this size is part of the script.
 const INLINE_BYTES: u64 = 32 << 10;
@@ -24,25 +24,21 @@ const SCRIPT_BYTES: usize = 1 << 20;
 const UNEXPECTED_FILE: i32 = 10;
 const UNEXPECTED_CONTENT: i32 = 11;
 
-pub async fn batch(shell: &Shell, ops: Vec<Op>) -> Result<Result<(), Stopped>, Broken> {
+pub async fn batch(
+    pool: &Pool,
+    state_dir: AbsPath,
+    ops: Vec<Op>,
+) -> Result<Result<(), Stopped>, Broken> {
     if ops.is_empty() {
         return Ok(Ok(()));
     }
-    let mut loan = shell.borrow().await?;
-    let mounts = loan
-        .worker
-        .ask([Line::new("text /proc/self/mountinfo")])
-        .await?
-        .pop()
-        .ok_or(Ended)?
-        .printed;
+    let mut pooled = pool.acquire().await?;
+    let mounts = pooled.worker.mounts().await?;
     let mut batch = Batch {
-        shell,
-        worker: &mut loan.worker,
-        mounts: mounts
-            .split(|byte| *byte == b'\n')
-            .filter_map(mount_point)
-            .collect(),
+        pool,
+        state_dir,
+        worker: &mut pooled.worker,
+        mounts,
         script: Line::new("begin").bytes(),
         steps: Vec::new(),
         unsynced: BTreeSet::new(),
@@ -50,37 +46,22 @@ pub async fn batch(shell: &Shell, ops: Vec<Op>) -> Result<Result<(), Stopped>, B
     };
     let outcome = match batch.perform_all(ops).await {
         Ok(()) => Ok(()),
-        Err(Halt::Stopped(stopped)) => Err(stopped),
-        Err(Halt::Broken(broken)) => return Err(broken),
+        Err(BatchError::Stopped(stopped)) => Err(stopped),
+        Err(BatchError::Broken(broken)) => return Err(broken),
     };
     if outcome.is_err() {
         batch.clear_up().await?;
     }
-    loan.give_back();
+    pooled.release();
     Ok(outcome)
 }
 
-/// The fifth field, in which some bytes are written as `\ooo`.
-fn mount_point(line: &[u8]) -> Option<AbsPath> {
-    let mut pieces = line
-        .split(|byte| *byte == b' ')
-        .nth(4)?
-        .split(|byte| *byte == b'\\');
-    let mut path = pieces.next()?.to_vec();
-    for piece in pieces {
-        let (digits, rest) = piece.split_at_checked(3)?;
-        path.push(u8::from_str_radix(std::str::from_utf8(digits).ok()?, 8).ok()?);
-        path.extend(rest);
-    }
-    AbsPath::new(OsStr::from_bytes(&path)).ok()
-}
-
-enum Halt {
+enum BatchError {
     Stopped(Stopped),
     Broken(Broken),
 }
 
-impl<E: Into<Broken>> From<E> for Halt {
+impl<E: Into<Broken>> From<E> for BatchError {
     fn from(error: E) -> Self {
         Self::Broken(error.into())
     }
@@ -94,14 +75,14 @@ struct Step {
 }
 
 impl Step {
-    fn judge(&self, record: Record) -> Result<Vec<u8>, Halt> {
-        let judged = match record.code {
+    fn check(&self, record: Record) -> Result<Vec<u8>, BatchError> {
+        let checked = match record.code {
             UNEXPECTED_FILE => Err(HostError::conflict(&self.path)),
             UNEXPECTED_CONTENT => Err(HostError::source_changed(&self.path)),
             _ => record.trying(self.action, &self.path),
         };
-        judged.map_err(|error| {
-            Halt::Stopped(Stopped {
+        checked.map_err(|error| {
+            BatchError::Stopped(Stopped {
                 index: self.index,
                 error,
             })
@@ -127,9 +108,10 @@ fn name_temporary(directory: &AbsPath, target: &AbsPath) -> Line {
 }
 
 struct Batch<'a> {
-    shell: &'a Shell,
+    pool: &'a Pool,
     worker: &'a mut Worker,
-    mounts: BTreeSet<AbsPath>,
+    state_dir: AbsPath,
+    mounts: Mounts,
     script: Vec<u8>,
     steps: Vec<Step>,
     unsynced: BTreeSet<AbsPath>,
@@ -137,7 +119,7 @@ struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    async fn perform_all(&mut self, ops: Vec<Op>) -> Result<(), Halt> {
+    async fn perform_all(&mut self, ops: Vec<Op>) -> Result<(), BatchError> {
         let mut ops = ops.into_iter().enumerate();
         while let Some((index, op)) = ops.next() {
             self.index = index;
@@ -149,13 +131,13 @@ impl Batch<'_> {
                 op => self.perform(op).await?,
             }
             if self.script.len() > SCRIPT_BYTES {
-                self.settle().await?;
+                self.run_steps().await?;
             }
         }
         self.barrier().await
     }
 
-    async fn perform(&mut self, op: Op) -> Result<(), Halt> {
+    async fn perform(&mut self, op: Op) -> Result<(), BatchError> {
         self.unsynced
             .extend(op.path().into_iter().flat_map(AbsPath::ancestors));
         match op {
@@ -198,7 +180,7 @@ impl Batch<'_> {
         Ok(())
     }
 
-    async fn write_together(&mut self, writes: Vec<Op>) -> Result<(), Halt> {
+    async fn write_together(&mut self, writes: Vec<Op>) -> Result<(), BatchError> {
         let mut group = Vec::new();
         for write in writes {
             self.unsynced
@@ -206,13 +188,18 @@ impl Batch<'_> {
             group.push(self.prepare(write).await?);
             self.script.extend(Line::new("hold").bytes());
         }
-        let mut ways_back = Vec::new();
+        let mut undo_ops = Vec::new();
         for Staged { path, check, .. } in &group {
             self.step("write", path, check.clone());
             self.step("read", path, Line::new("old_content").path(path));
             let path = path.clone();
-            ways_back.push(
-                match self.settle().await?.strip_prefix(b"+").map(Content::bytes) {
+            undo_ops.push(
+                match self
+                    .run_steps()
+                    .await?
+                    .strip_prefix(b"+")
+                    .map(Content::bytes)
+                {
                     Some(content) => {
                         let permissions = Permissions::default();
                         Op::Write {
@@ -229,29 +216,29 @@ impl Batch<'_> {
         }
         let index = self.index;
         let (landed, error) = match self.commit_all(group).await {
-            Err(Halt::Stopped(Stopped {
+            Err(BatchError::Stopped(Stopped {
                 index: landed,
                 error,
             })) => (landed, error),
             other => return other,
         };
         self.script.extend(Line::new("begin").bytes());
-        for op in ways_back.into_iter().take(landed) {
+        for op in undo_ops.into_iter().take(landed) {
             self.perform(op).await?;
         }
-        let restored = match self.settle().await {
+        let restored = match self.run_steps().await {
             Ok(_) => Ok(()),
-            Err(Halt::Stopped(stopped)) => Err(stopped.error),
+            Err(BatchError::Stopped(stopped)) => Err(stopped.error),
             Err(broken) => return Err(broken),
         };
-        Err(Halt::Stopped(Stopped {
+        Err(BatchError::Stopped(Stopped {
             index,
             error: error.after_restoring(restored),
         }))
     }
 
     /// The index of a failure is the number of files that were renamed before it.
-    async fn commit_all(&mut self, group: Vec<Staged>) -> Result<(), Halt> {
+    async fn commit_all(&mut self, group: Vec<Staged>) -> Result<(), BatchError> {
         let index = std::mem::take(&mut self.index);
         // In braces, so that a lost link cannot come between two renames.
         self.script.extend(b"{ :\n");
@@ -277,11 +264,11 @@ impl Batch<'_> {
         }
         self.script.extend(b"}\n");
         self.index = index;
-        self.settle().await.map(drop)
+        self.run_steps().await.map(drop)
     }
 
     /// Stages and validates a write.
-    async fn prepare(&mut self, op: Op) -> Result<Staged, Halt> {
+    async fn prepare(&mut self, op: Op) -> Result<Staged, BatchError> {
         let Op::Write {
             path,
             content,
@@ -299,8 +286,8 @@ impl Batch<'_> {
             Expect::Digest(digest) => digest.to_string(),
         };
         let check = Line::new("expect").path(path).word(&expectation);
-        let (directory, commit) = if self.mounts.contains(path) {
-            let directory = self.shell.state_dir().await.join(IN_PLACE_DIRECTORY);
+        let (directory, commit) = if self.mounts.is_point(path) {
+            let directory = self.state_dir.join(IN_PLACE_DIRECTORY);
             self.step("write", path, Line::new("make_state").path(&directory));
             let record = directory.join(short_name(path.as_path().as_os_str()));
             (
@@ -322,12 +309,12 @@ impl Batch<'_> {
         self.stage(path, content, permissions).await?;
         if let Some(command) = validate {
             let candidate =
-                AbsPath::new(OsStr::from_bytes(&self.settle().await?)).map_err(|_| Ended)?;
+                AbsPath::new(OsStr::from_bytes(&self.run_steps().await?)).map_err(|_| Ended)?;
             let command = Command {
                 argv: with_candidate(&command.argv, &candidate),
                 ..command
             };
-            let output = run::command(self.shell, &command, None).await?;
+            let output = run::command(self.pool, &command, None).await?;
             let output = self.require(output).await?;
             if output.code != 0 {
                 let printed = [output.stdout, output.stderr].concat();
@@ -355,7 +342,7 @@ impl Batch<'_> {
         path: &AbsPath,
         content: Content,
         permissions: Permissions,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), BatchError> {
         let size = content.size();
         let checked = if let Content::Bytes(_) | Content::Secret(_) = content {
             None
@@ -385,7 +372,7 @@ impl Batch<'_> {
         }
 
         // Raw bytes may follow only once `sh` has read the whole command, or it would read ahead into them.
-        self.settle().await?;
+        self.run_steps().await?;
         self.worker
             .exchange(
                 &staging(Line::new("sent").word(size.to_string())).within("report 0; step"),
@@ -411,7 +398,7 @@ impl Batch<'_> {
             action: "write",
             path: path.clone(),
         }
-        .judge(record)?;
+        .check(record)?;
         self.step("write", path, Line::new("printf %s").word(staged));
         Ok(())
     }
@@ -426,7 +413,7 @@ impl Batch<'_> {
     }
 
     /// Runs the steps so far, and returns what the last one printed.
-    async fn settle(&mut self) -> Result<Vec<u8>, Halt> {
+    async fn run_steps(&mut self) -> Result<Vec<u8>, BatchError> {
         let (script, steps) = (
             std::mem::take(&mut self.script),
             std::mem::take(&mut self.steps),
@@ -435,26 +422,26 @@ impl Batch<'_> {
         steps
             .iter()
             .zip(records)
-            .try_fold(Vec::new(), |_, (step, record)| step.judge(record))
+            .try_fold(Vec::new(), |_, (step, record)| step.check(record))
     }
 
     /// A failure on the controller stops the batch here, unless an earlier step stops it first.
-    async fn require<T>(&mut self, result: Result<T, HostError>) -> Result<T, Halt> {
+    async fn require<T>(&mut self, result: Result<T, HostError>) -> Result<T, BatchError> {
         match result {
             Ok(value) => Ok(value),
-            Err(error) => self.settle().await.and(Err(Halt::Stopped(Stopped {
+            Err(error) => self.run_steps().await.and(Err(BatchError::Stopped(Stopped {
                 index: self.index,
                 error,
             }))),
         }
     }
 
-    async fn barrier(&mut self) -> Result<(), Halt> {
+    async fn barrier(&mut self) -> Result<(), BatchError> {
         let paths = Vec::from_iter(self.unsynced.iter().cloned());
         for some in batches(&paths) {
             self.step("sync", some.last().ok_or(Ended)?, naming("flush", some));
         }
-        self.settle().await?;
+        self.run_steps().await?;
         self.unsynced.clear();
         Ok(())
     }

@@ -1,13 +1,13 @@
-//! The raw material of the facts, in one round trip.
+//! What the facts are worked out from, in one round trip.
 
-use kst_agent::survey::{Assigned, Survey};
+use kst_agent::facts::{InterfaceAddress, RawFacts};
 use kst_core::Facts;
 
 use super::script::Line;
-use super::{Broken, Shell};
+use super::worker::{Broken, Pool};
 use crate::HostError;
 
-pub async fn gather(shell: &Shell) -> Result<Result<Facts, HostError>, Broken> {
+pub async fn gather(pool: &Pool) -> Result<Result<Facts, HostError>, Broken> {
     let questions = [
         "ip -o -4 address show up",
         "text /etc/os-release /usr/lib/os-release",
@@ -20,9 +20,13 @@ pub async fn gather(shell: &Shell) -> Result<Result<Facts, HostError>, Broken> {
         "text /proc/stat",
         "init",
     ];
-    let mut loan = shell.borrow().await?;
-    let mut records = loan.worker.ask(questions.map(Line::new)).await?.into_iter();
-    loan.give_back();
+    let mut pooled = pool.acquire().await?;
+    let mut records = pooled
+        .worker
+        .ask(questions.map(Line::new))
+        .await?
+        .into_iter();
+    pooled.release();
     let addresses = match records
         .next()
         .unwrap_or_default()
@@ -40,10 +44,10 @@ pub async fn gather(shell: &Shell) -> Result<Result<Facts, HostError>, Broken> {
         line.strip_prefix("cpu")
             .is_some_and(|rest| !rest.starts_with(' '))
     };
-    let survey = Survey {
+    let raw = RawFacts {
         ipv4: String::from_utf8_lossy(&addresses)
             .lines()
-            .filter_map(assigned)
+            .filter_map(interface_address)
             .collect(),
         os_release: next(),
         machine: next(),
@@ -55,17 +59,17 @@ pub async fn gather(shell: &Shell) -> Result<Result<Facts, HostError>, Broken> {
         cpus: next().lines().filter(is_cpu).count() as i64,
         init: next(),
     };
-    Ok(Ok(survey.facts()))
+    Ok(Ok(raw.facts()))
 }
 
 /// `2: eth0    inet 10.0.0.5/24 brd …`
-fn assigned(line: &str) -> Option<Assigned> {
+fn interface_address(line: &str) -> Option<InterfaceAddress> {
     let [_, interface, "inet", network, ..] = line.split_whitespace().collect::<Vec<_>>()[..]
     else {
         return None;
     };
     let (address, prefix) = network.split_once('/').unwrap_or((network, "32"));
-    Some(Assigned {
+    Some(InterfaceAddress {
         interface: interface.to_owned(),
         address: address.parse().ok()?,
         prefix: prefix.parse().ok()?,

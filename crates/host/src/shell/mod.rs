@@ -2,8 +2,8 @@
 //! functions in `scripts/` only carry them out. Knows nothing of how a shell is reached.
 
 mod apply;
+mod control;
 mod facts;
-mod keeper;
 mod paths;
 mod probe;
 mod record;
@@ -15,51 +15,30 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use control::ControlShell;
 use kst_agent::convention::{self, IN_PLACE_DIRECTORY, LOCK_FILE, LOCK_HEADER};
 use kst_core::{AbsPath, Facts};
+use script::Line;
 use tokio::sync::Mutex;
+use worker::{Broken, Pool};
 
-use super::session::{Pipes, Session, one_line};
+use super::session::{Pipes, Session, forward, one_line};
 use super::{
     Account, Answer, Command, ErrorKind, Host, HostError, LinkError, Op, Output, OutputSink, Probe,
     Reply, Stopped, Stream,
 };
-use keeper::Keeper;
-use record::Ended;
-use script::Line;
-use worker::Pool;
 
 /// The descriptors that `sh` has left for locks.
 const LOCK_DESCRIPTORS: [&str; 4] = ["6", "7", "8", "9"];
-/// The keeper's code for a lock that another holds.
+/// The control shell's code for a lock that another holds.
 const TAKEN: i32 = 10;
 
 pub struct Shell {
     session: Arc<Session>,
-    keeper: Keeper,
+    control: ControlShell,
     pool: Pool,
-    nonce: String,
     account: Account,
-    search_path: String,
     locked: Mutex<Vec<AbsPath>>,
-}
-
-/// Why a request got no answer.
-enum Broken {
-    Link(LinkError),
-    Shell(Ended),
-}
-
-impl From<LinkError> for Broken {
-    fn from(error: LinkError) -> Self {
-        Self::Link(error)
-    }
-}
-
-impl From<Ended> for Broken {
-    fn from(ended: Ended) -> Self {
-        Self::Shell(ended)
-    }
 }
 
 impl Shell {
@@ -69,13 +48,13 @@ impl Shell {
         heartbeat: Duration,
     ) -> Result<Self, LinkError> {
         let nonce = record::nonce();
-        let keeper = Keeper::start(Arc::clone(&session), pipes, &nonce, heartbeat);
-        let introduction = keeper.ask(Line::new("ask introduce")).await?;
-        let printed = String::from_utf8_lossy(&introduction.printed);
+        let control = ControlShell::start(Arc::clone(&session), pipes, &nonce, heartbeat);
+        let record = control.ask(Line::new("ask check_host")).await?;
+        let printed = String::from_utf8_lossy(&record.printed);
         let lacking = || {
             LinkError(format!(
                 "the shell back end needs {}",
-                one_line(&introduction.complaint)
+                one_line(&record.stderr)
             ))
         };
         let [uid, gid, home, state, kubeconfig, path, ""] =
@@ -99,13 +78,12 @@ impl Shell {
             convention::account(uid, gid, variable),
             convention::search_path(path),
         );
+        let pool = Pool::new(Arc::clone(&session), control.clone(), nonce, search_path);
         Ok(Self {
             session,
-            keeper,
-            pool: Pool::new(),
-            nonce,
+            control,
+            pool,
             account,
-            search_path,
             locked: Mutex::default(),
         })
     }
@@ -119,16 +97,16 @@ impl Shell {
         drop(self.locked.lock().await);
         let broken = tokio::select! {
             biased;
-            error = self.keeper.failure() => return Err(error),
+            error = self.control.failure() => return Err(error),
             done = work => match done {
                 Ok(value) => return Ok(value),
                 Err(broken) => broken,
             },
         };
-        self.keeper.ask(Line::new("feed")).await?;
+        self.control.ask(Line::new("heartbeat")).await?;
         Err(match broken {
             Broken::Link(error) => error,
-            Broken::Shell(Ended) => LinkError("a shell on the host ended unexpectedly".into()),
+            Broken::Shell => LinkError("a shell on the host ended unexpectedly".into()),
         })
     }
 
@@ -148,8 +126,13 @@ impl Host for Shell {
         &self.account
     }
 
+    fn most_jobs(&self) -> usize {
+        // One shell stays free for the queries that come between jobs.
+        worker::FOR_COMMANDS - 1
+    }
+
     async fn facts(&self) -> Reply<Facts> {
-        self.guarded(facts::gather(self)).await
+        self.guarded(facts::gather(&self.pool)).await
     }
 
     async fn lock(&self, state_dir: &AbsPath, holder: &str) -> Reply<()> {
@@ -171,7 +154,7 @@ impl Host for Shell {
             .path(&state_dir.join(LOCK_FILE));
         let line = line.word(format!("{LOCK_HEADER}{}\n", holder.replace('\0', "")));
         let record = self
-            .keeper
+            .control
             .ask(line.path(&state_dir.join(IN_PLACE_DIRECTORY)))
             .await?;
         Ok(match record.code {
@@ -186,20 +169,21 @@ impl Host for Shell {
     }
 
     async fn probe(&self, probes: Vec<Probe>) -> Result<Vec<Result<Answer, HostError>>, LinkError> {
-        self.guarded(probe::answer(self, &probes)).await
+        self.guarded(probe::answer(&self.pool, &probes)).await
     }
 
     async fn apply(&self, ops: Vec<Op>) -> Result<Result<(), Stopped>, LinkError> {
-        self.guarded(apply::batch(self, ops)).await
+        let state_dir = self.state_dir().await;
+        self.guarded(apply::batch(&self.pool, state_dir, ops)).await
     }
 
     async fn run(&self, command: Command, live: Option<OutputSink<'_>>) -> Reply<Output> {
-        self.guarded(run::command(self, &command, live)).await
+        self.guarded(run::command(&self.pool, &command, live)).await
     }
 
     async fn connect(&self, name: &str, port: u16) -> Reply<Box<dyn Stream>> {
         let opened = self
-            .guarded(async { Ok(self.session.forward(name, port).await?) })
+            .guarded(async { Ok(forward(&self.session, name, port).await?) })
             .await?;
         let subject = format!("{name} port {port}");
         Ok(opened.map_err(|reason| {
@@ -209,6 +193,6 @@ impl Host for Shell {
 
     async fn close(&self) {
         self.pool.empty();
-        self.keeper.close().await;
+        self.control.close().await;
     }
 }

@@ -21,7 +21,7 @@ pub struct Paths {
     targets: HashMap<AbsPath, PathBuf>,
 }
 
-enum Gap {
+enum Unresolved {
     /// The host has yet to be asked about this path and those above it.
     Unknown(AbsPath),
     Failed(HostError),
@@ -39,8 +39,8 @@ impl Paths {
             for path in asked {
                 match self.chain(path) {
                     Ok(entries) => answers.push(Ok(entries)),
-                    Err(Gap::Failed(error)) => answers.push(Err(error)),
-                    Err(Gap::Unknown(path)) => wanted.extend(path.ancestors().chain([path])),
+                    Err(Unresolved::Failed(error)) => answers.push(Err(error)),
+                    Err(Unresolved::Unknown(path)) => wanted.extend(path.ancestors().chain([path])),
                 }
             }
             wanted.retain(|path| !self.known.contains_key(path));
@@ -51,11 +51,11 @@ impl Paths {
                     Err(Ended)
                 };
             }
-            self.learn(worker, &Vec::from_iter(wanted)).await?;
+            self.fetch(worker, &Vec::from_iter(wanted)).await?;
         }
     }
 
-    async fn learn(&mut self, worker: &mut Worker, paths: &[AbsPath]) -> Result<(), Ended> {
+    async fn fetch(&mut self, worker: &mut Worker, paths: &[AbsPath]) -> Result<(), Ended> {
         let lines = batches(paths)
             .flat_map(|some| ["targets", "describe"].map(|function| naming(function, some)));
         let records = worker.ask(lines.collect::<Vec<_>>()).await?;
@@ -69,7 +69,7 @@ impl Paths {
                 .collect();
             // Unless each missing path is accounted for as absent, each is asked about alone.
             let absences = described
-                .complaint
+                .stderr
                 .lines()
                 .filter(|line| tells_of_absence(line))
                 .count();
@@ -157,7 +157,7 @@ impl Paths {
             .map_or(Path::new(""), PathBuf::as_path)
     }
 
-    fn chain(&self, asked: &AbsPath) -> Result<Vec<Entry>, Gap> {
+    fn chain(&self, asked: &AbsPath) -> Result<Vec<Entry>, Unresolved> {
         let mut entries = Vec::with_capacity(1);
         let mut path = self.locate(AbsPath::root(), asked.as_path(), &mut 0)?;
         loop {
@@ -175,7 +175,12 @@ impl Paths {
     }
 
     /// Resolves every link in `path` but one at its end.
-    fn locate(&self, mut here: AbsPath, path: &Path, links: &mut usize) -> Result<AbsPath, Gap> {
+    fn locate(
+        &self,
+        mut here: AbsPath,
+        path: &Path,
+        links: &mut usize,
+    ) -> Result<AbsPath, Unresolved> {
         let mut names = path.iter();
         while let Some(name) = names.next() {
             here = here.join(name);
@@ -187,7 +192,7 @@ impl Paths {
                 *links += 1;
                 if *links > MOST_LINKS {
                     let reason = "Too many levels of symbolic links";
-                    return Err(Gap::Failed(HostError::cannot(
+                    return Err(Unresolved::Failed(HostError::cannot(
                         ErrorKind::Other,
                         "look at",
                         here,
@@ -201,13 +206,13 @@ impl Paths {
     }
 
     /// `below` is likely to be needed next, and is asked for in the same round.
-    fn stat(&self, path: &AbsPath, below: &Path) -> Result<Option<&Stat>, Gap> {
+    fn stat(&self, path: &AbsPath, below: &Path) -> Result<Option<&Stat>, Unresolved> {
         match self.known.get(path) {
             Some(known) => known
                 .as_ref()
                 .map(Option::as_ref)
-                .map_err(|error| Gap::Failed(error.clone())),
-            None => Err(Gap::Unknown(
+                .map_err(|error| Unresolved::Failed(error.clone())),
+            None => Err(Unresolved::Unknown(
                 Some(path.join(below))
                     .filter(|far| far.starts_with(path))
                     .unwrap_or(path.clone()),

@@ -7,21 +7,17 @@ use kst_core::{AbsPath, limits};
 use super::paths::{Paths, naming};
 use super::record::Ended;
 use super::script::{Line, batches};
-use super::worker::Worker;
-use super::{Broken, Shell};
-use crate::{
-    Answer, Digest, Entry, ErrorKind, FileKind, HostError, Listed, MOUNT_TABLE, Mounts, Probe,
-    Reach,
-};
+use super::worker::{Broken, Pool, Worker};
+use crate::{Answer, Digest, Entry, ErrorKind, FileKind, HostError, Listed, Mounts, Probe, Reach};
 
 type Outcome<T> = Result<T, HostError>;
 
-pub async fn answer(shell: &Shell, probes: &[Probe]) -> Result<Vec<Outcome<Answer>>, Broken> {
+pub async fn answer(pool: &Pool, probes: &[Probe]) -> Result<Vec<Outcome<Answer>>, Broken> {
     if probes.is_empty() {
         return Ok(Vec::new());
     }
-    let mut loan = shell.borrow().await?;
-    let worker = &mut loan.worker;
+    let mut pooled = pool.acquire().await?;
+    let worker = &mut pooled.worker;
     let mut paths = Paths::default();
     let found = paths
         .entries(worker, &probes.iter().map(Probe::path).collect::<Vec<_>>())
@@ -29,27 +25,24 @@ pub async fn answer(shell: &Shell, probes: &[Probe]) -> Result<Vec<Outcome<Answe
     let mut answers: Vec<_> = probes
         .iter()
         .zip(found)
-        .map(|(probe, entries)| admit(probe, entries?))
+        .map(|(probe, entries)| check_kind(probe, entries?))
         .collect();
     list(worker, &mut paths, probes, &mut answers).await?;
     hash(worker, probes, &mut answers).await?;
     read(worker, probes, &mut answers).await?;
-    loan.give_back();
+    pooled.release();
     Ok(answers)
 }
 
 /// Refuses what is of the wrong kind. The entries stand in for the answer until a later stage has it.
-fn admit(probe: &Probe, entries: Vec<Entry>) -> Outcome<Answer> {
+fn check_kind(probe: &Probe, entries: Vec<Entry>) -> Outcome<Answer> {
     let refuse = |kind, action, reason| Err(HostError::cannot(kind, action, probe.path(), reason));
     match (probe, leads_to(&entries)) {
         (Probe::Examine(_), _) => Ok(Answer::Examined(entries, None)),
-        // Each tool sees another `/proc/self`, so where that link led says nothing.
-        (Probe::Read { path, .. }, _) if path.as_path().starts_with("/proc/self") => {
-            Ok(Answer::Entries(entries))
-        }
+
         (Probe::Stat(_), _)
         | (Probe::Walk { .. }, Some(FileKind::Directory))
-        | (Probe::Hash(_) | Probe::Recognise { .. } | Probe::Read { .. }, Some(FileKind::File)) => {
+        | (Probe::Hash(_) | Probe::Read { .. }, Some(FileKind::File)) => {
             Ok(Answer::Entries(entries))
         }
         (Probe::Walk { .. }, None) => {
@@ -163,12 +156,7 @@ async fn mounts(worker: &mut Worker, probes: &[Probe]) -> Result<Mounts, Ended> 
     }) {
         return Ok(Mounts::default());
     }
-    let table = worker
-        .ask(vec![Line::new("text").word(MOUNT_TABLE)])
-        .await?
-        .pop()
-        .ok_or(Ended)?;
-    Ok(Mounts::parse(&table.printed))
+    worker.mounts().await
 }
 
 /// A pattern of `find` that fits only this path.
@@ -192,7 +180,7 @@ async fn hash(
     let mut files = Vec::new();
     for (probe, answer) in open(probes, answers) {
         match (probe, answer) {
-            (Probe::Hash(path) | Probe::Recognise { path, .. }, _) => files.push(path.clone()),
+            (Probe::Hash(path), _) => files.push(path.clone()),
             (Probe::Examine(path), Ok(Answer::Examined(entries, _)))
                 if leads_to(entries) == Some(&FileKind::File) =>
             {
@@ -219,9 +207,7 @@ async fn hash(
     let digest = |path: &AbsPath| digests.get(path).cloned().ok_or(Ended);
     for (probe, answer) in open(probes, answers) {
         match (probe, &mut *answer) {
-            (Probe::Hash(path) | Probe::Recognise { path, .. }, _) => {
-                *answer = digest(path)?.map(Answer::Digest)
-            }
+            (Probe::Hash(path), _) => *answer = digest(path)?.map(Answer::Digest),
             (Probe::Examine(path), Ok(Answer::Examined(_, found))) => {
                 *found = digest(path).ok().and_then(Result::ok)
             }

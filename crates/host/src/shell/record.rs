@@ -21,7 +21,7 @@ pub struct Ended;
 pub struct Record {
     pub printed: Vec<u8>,
     pub code: i32,
-    pub complaint: String,
+    pub stderr: String,
 }
 
 impl Record {
@@ -31,7 +31,7 @@ impl Record {
             return Ok(self.printed);
         }
         let reason = self
-            .complaint
+            .stderr
             .lines()
             .next_back()
             .and_then(|line| line.rsplit(": ").next());
@@ -114,15 +114,15 @@ impl<R: AsyncRead + Unpin> Records<R> {
     }
 
     /// The rest of a record whose printed part has been read.
-    pub async fn verdict(&mut self) -> Result<Record, Ended> {
-        let verdict = self.field().await?;
-        let verdict = String::from_utf8_lossy(&verdict);
-        let (code, complaint) = verdict.split_once(' ').ok_or(Ended)?;
+    pub async fn status(&mut self) -> Result<Record, Ended> {
+        let status = self.field().await?;
+        let status = String::from_utf8_lossy(&status);
+        let (code, stderr) = status.split_once(' ').ok_or(Ended)?;
         let printed = self.printed.take().unwrap_or_default();
         Ok(Record {
             printed,
             code: code.parse().map_err(|_| Ended)?,
-            complaint: complaint.to_owned(),
+            stderr: stderr.to_owned(),
         })
     }
 
@@ -130,6 +130,6 @@ impl<R: AsyncRead + Unpin> Records<R> {
         if self.printed.is_none() {
             self.printed = Some(self.field().await?);
         }
-        self.verdict().await
+        self.status().await
     }
 }

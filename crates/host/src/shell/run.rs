@@ -6,25 +6,26 @@ use tokio::io::AsyncWriteExt;
 
 use super::record::{Ended, Records, UNSUPPORTED};
 use super::script::Line;
-use super::worker::Worker;
-use super::{Broken, Shell};
+use super::worker::{Broken, Pool, Worker};
 use crate::capture::Capture;
 use crate::session::one_line;
 use crate::{Channel, Command, ErrorKind, HostError, Output, OutputSink};
 
 pub async fn command(
-    shell: &Shell,
+    pool: &Pool,
     command: &Command,
     live: Option<OutputSink<'_>>,
 ) -> Result<Result<Output, HostError>, Broken> {
-    let (program, script) = match script(command, &shell.search_path) {
+    let (program, script) = match script(command, &pool.search_path) {
         Ok(prepared) => prepared,
         Err(error) => return Ok(Err(error)),
     };
-    let _turn = shell.pool.commands.acquire().await;
-    let pipes = shell.session.another().await?;
-    let mut errors = Records::new(pipes.take_errors(), &shell.nonce);
-    let mut worker = shell.hire(pipes, include_str!("scripts/run.sh")).await?;
+    let _permit = pool.commands.acquire().await;
+    let pipes = pool.session.new_shell().await?;
+    let mut errors = Records::new(pipes.take_errors(), &pool.nonce);
+    let mut worker = pool
+        .start_worker(pipes, include_str!("scripts/run.sh"))
+        .await?;
     let ready = worker.exchange(&script, 1).await?.pop().ok_or(Ended)?;
     let Worker {
         mut input,
@@ -32,14 +33,14 @@ pub async fn command(
         group,
     } = worker;
     if ready.code != 0 {
-        group.spare();
+        group.detach();
         let kind = match ready.code {
             126 => ErrorKind::PermissionDenied,
             127 => ErrorKind::NotFound,
             UNSUPPORTED => ErrorKind::Unsupported,
             _ => ErrorKind::Other,
         };
-        return Ok(Err(HostError::new(kind, one_line(&ready.complaint))));
+        return Ok(Err(HostError::new(kind, one_line(&ready.stderr))));
     }
     while errors.piece().await?.is_some() {}
 
@@ -59,13 +60,13 @@ pub async fn command(
             };
             *more = piece.inspect(|bytes| capture.add(channel, bytes)).is_some();
         }
-        Ok::<_, Ended>(capture.finish(output.verdict().await?.code))
+        Ok::<_, Ended>(capture.finish(output.status().await?.code))
     };
     let timeout = command.timeout.unwrap_or(Duration::MAX);
     tokio::select! {
         output = collect => {
             let output = output?;
-            group.spare();
+            group.detach();
             Ok(Ok(output))
         }
         () = tokio::time::sleep(timeout) => Ok(Err(HostError::timed_out(program, timeout))),

@@ -1,93 +1,73 @@
 //! The other shells: a few that are kept for files, and one for each command.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use kst_core::locked;
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::keeper::{Keeper, preamble};
+use super::control::{ControlShell, preamble};
 use super::record::{Ended, Record, Records};
 use super::script::Line;
-use super::{Broken, Shell};
-use crate::client::{Reader, Writer};
-use crate::session::{Pipes, without_comments};
+use crate::session::{Pipes, Session, without_comments};
+use crate::transport::{Reader, Writer};
+use crate::{LinkError, MOUNT_TABLE, Mounts};
 
-/// With the keeper, these stay under the ten sessions that sshd allows a connection.
+/// With the control shell, these stay under the ten sessions that sshd allows a connection.
 const FOR_FILES: usize = 3;
-const FOR_COMMANDS: usize = 5;
+pub const FOR_COMMANDS: usize = 5;
+
+/// Why a request got no answer.
+pub enum Broken {
+    Link(LinkError),
+    Shell,
+}
+
+impl From<LinkError> for Broken {
+    fn from(error: LinkError) -> Self {
+        Self::Link(error)
+    }
+}
+
+impl From<Ended> for Broken {
+    fn from(_: Ended) -> Self {
+        Self::Shell
+    }
+}
 
 pub struct Pool {
-    idle: Mutex<Vec<Worker>>,
-    files: Semaphore,
+    pub session: Arc<Session>,
+    pub nonce: String,
+    pub search_path: String,
     pub commands: Semaphore,
+    control: ControlShell,
+    files: Semaphore,
+    idle: Mutex<Vec<Worker>>,
 }
 
 impl Pool {
-    pub fn new() -> Self {
+    pub fn new(
+        session: Arc<Session>,
+        control: ControlShell,
+        nonce: String,
+        search_path: String,
+    ) -> Self {
+        let (commands, files) = (Semaphore::new(FOR_COMMANDS), Semaphore::new(FOR_FILES));
         Self {
+            session,
+            nonce,
+            search_path,
+            commands,
+            control,
+            files,
             idle: Mutex::default(),
-            files: Semaphore::new(FOR_FILES),
-            commands: Semaphore::new(FOR_COMMANDS),
         }
     }
 
-    pub fn empty(&self) {
-        self.idle().clear();
-    }
-
-    fn idle(&self) -> std::sync::MutexGuard<'_, Vec<Worker>> {
-        locked(&self.idle)
-    }
-}
-
-pub struct Worker {
-    pub input: Writer,
-    pub records: Records<BufReader<Reader>>,
-    pub group: Group,
-}
-
-/// A shell's process group. The keeper ends it when this is dropped, or the link is lost.
-pub struct Group {
-    keeper: Keeper,
-    id: Option<String>,
-}
-
-impl Group {
-    pub fn spare(mut self) {
-        self.id
-            .take()
-            .into_iter()
-            .for_each(|id| self.keeper.tell(Line::new("forget").word(id)));
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        self.id
-            .take()
-            .into_iter()
-            .for_each(|id| self.keeper.tell(Line::new("end").word(id)));
-    }
-}
-
-/// A worker that is dropped with it, in the middle of something, unless it is given back.
-pub struct Loan<'a> {
-    pub worker: Worker,
-    pool: &'a Pool,
-    _turn: SemaphorePermit<'a>,
-}
-
-impl Loan<'_> {
-    pub fn give_back(self) {
-        self.pool.idle().push(self.worker);
-    }
-}
-
-impl Shell {
-    pub(super) async fn borrow(&self) -> Result<Loan<'_>, Broken> {
-        let turn = self.pool.files.acquire().await.map_err(|_| Ended)?;
-        let idle = self.pool.idle().pop();
+    /// A worker for files.
+    pub async fn acquire(&self) -> Result<PooledWorker<'_>, Broken> {
+        let permit = self.files.acquire().await.map_err(|_| Ended)?;
+        let idle = locked(&self.idle).pop();
         let worker = match idle {
             Some(worker) => worker,
             None => {
@@ -95,20 +75,21 @@ impl Shell {
                     include_str!("scripts/look.sh"),
                     include_str!("scripts/change.sh")
                 );
-                self.hire(self.session.another().await?, functions).await?
+                self.start_worker(self.session.new_shell().await?, functions)
+                    .await?
             }
         };
-        Ok(Loan {
+        Ok(PooledWorker {
             worker,
-            pool: &self.pool,
-            _turn: turn,
+            pool: self,
+            _permit: permit,
         })
     }
 
     /// sshd makes each session a process group, and so does kst on this machine.
-    pub(super) async fn hire(&self, pipes: Pipes, functions: &str) -> Result<Worker, Broken> {
+    pub async fn start_worker(&self, pipes: Pipes, functions: &str) -> Result<Worker, Broken> {
         let group = Group {
-            keeper: self.keeper.clone(),
+            control: self.control.clone(),
             id: None,
         };
         let mut worker = Worker {
@@ -130,9 +111,55 @@ impl Shell {
             .filter(|id| *id > 1)
             .ok_or(Ended)?
             .to_string();
-        self.keeper.tell(Line::new("watch").word(&id));
+        self.control.tell(Line::new("watch").word(&id));
         worker.group.id = Some(id);
         Ok(worker)
+    }
+
+    pub fn empty(&self) {
+        locked(&self.idle).clear();
+    }
+}
+
+pub struct Worker {
+    pub input: Writer,
+    pub records: Records<BufReader<Reader>>,
+    pub group: Group,
+}
+
+/// A shell's process group. The control shell ends it when this is dropped, or the link is lost.
+pub struct Group {
+    control: ControlShell,
+    id: Option<String>,
+}
+
+impl Group {
+    /// Leaves what still runs in it alone.
+    pub fn detach(mut self) {
+        if let Some(id) = self.id.take() {
+            self.control.tell(Line::new("forget").word(id));
+        }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if let Some(id) = self.id.take() {
+            self.control.tell(Line::new("end").word(id));
+        }
+    }
+}
+
+/// Unless it is released, its worker is ended with it, since that may be in the middle of something.
+pub struct PooledWorker<'a> {
+    pub worker: Worker,
+    pool: &'a Pool,
+    _permit: SemaphorePermit<'a>,
+}
+
+impl PooledWorker<'_> {
+    pub fn release(self) {
+        locked(&self.pool.idle).push(self.worker);
     }
 }
 
@@ -155,6 +182,15 @@ impl Worker {
             read
         )?
         .1)
+    }
+
+    pub async fn mounts(&mut self) -> Result<Mounts, Ended> {
+        let table = self
+            .ask([Line::new("text").word(MOUNT_TABLE)])
+            .await?
+            .pop()
+            .ok_or(Ended)?;
+        Ok(Mounts::parse(&table.printed))
     }
 
     /// One record for each line, in one round trip.

@@ -11,6 +11,8 @@ use kst_host::Digest;
 use kst_world::Failure;
 use tempfile::TempDir;
 
+use super::disk::unwritable;
+
 /// The number is the version of the layout.
 const DIRECTORY: &str = "kst/content-1";
 pub(super) const KEPT_UNUSED: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -19,30 +21,30 @@ const LOCK: &str = "lock";
 /// One for each run.
 #[derive(Default)]
 pub struct Cache {
-    lasting: OnceLock<Option<PathBuf>>,
-    passing: OnceLock<Result<TempDir, Failure>>,
+    persistent: OnceLock<Option<PathBuf>>,
+    temporary: OnceLock<Result<TempDir, Failure>>,
 }
 
 /// The directory of one checksum. No other kst works in it while this lives.
-pub struct Shelf {
+pub struct CacheEntry {
     pub path: PathBuf,
     _lock: File,
 }
 
 impl Cache {
-    /// Blocks while another kst has the shelf.
-    pub fn shelf(&self, digest: Digest) -> Result<Shelf, Failure> {
-        let root = match self.lasting.get_or_init(open_lasting) {
+    /// Blocks while another kst works in that directory.
+    pub fn entry(&self, digest: Digest) -> Result<CacheEntry, Failure> {
+        let root = match self.persistent.get_or_init(open_persistent) {
             Some(root) => root,
-            None => self.passing()?,
+            None => self.temporary()?,
         };
         let path = root.join(digest.to_string());
         let lock = lock(&path).map_err(unwritable(&path))?;
-        Ok(Shelf { path, _lock: lock })
+        Ok(CacheEntry { path, _lock: lock })
     }
 
     /// A directory that ends with the run: for what has no checksum, and for a controller without a usable home.
-    pub fn passing(&self) -> Result<&Path, Failure> {
+    pub fn temporary(&self) -> Result<&Path, Failure> {
         let private = fs::Permissions::from_mode(0o700);
         let create = || {
             tempfile::Builder::new()
@@ -51,7 +53,7 @@ impl Cache {
                 .tempdir()
         };
         let directory = self
-            .passing
+            .temporary
             .get_or_init(|| create().map_err(unwritable(&std::env::temp_dir())));
         directory
             .as_ref()
@@ -60,25 +62,16 @@ impl Cache {
     }
 }
 
-pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> Failure {
-    move |error| {
-        Failure::new(format!(
-            "cannot write to {} on the controller: {error}",
-            path.display()
-        ))
-    }
-}
-
 fn make_private(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-fn lock(shelf: &Path) -> io::Result<File> {
-    make_private(shelf)?;
+fn lock(entry: &Path) -> io::Result<File> {
+    make_private(entry)?;
     let file = File::options()
         .create(true)
         .append(true)
-        .open(shelf.join(LOCK))?;
+        .open(entry.join(LOCK))?;
     file.lock()?;
     file.set_modified(SystemTime::now())?;
     Ok(file)
@@ -97,20 +90,20 @@ pub(super) fn private_directory(name: &str) -> Option<PathBuf> {
     Some(root)
 }
 
-fn open_lasting() -> Option<PathBuf> {
+fn open_persistent() -> Option<PathBuf> {
     let root = private_directory(DIRECTORY)?;
-    for shelf in fs::read_dir(&root)
+    for directory in fs::read_dir(&root)
         .ok()?
         .flatten()
         .map(|entry| entry.path())
     {
-        let unused = fs::metadata(shelf.join(LOCK))
+        let unused = fs::metadata(directory.join(LOCK))
             .and_then(|lock| lock.modified())
             .ok()
             .and_then(|used| used.elapsed().ok());
         if unused.is_some_and(|unused| unused > KEPT_UNUSED) {
             // What cannot be removed costs only space.
-            _ = fs::remove_dir_all(&shelf);
+            _ = fs::remove_dir_all(&directory);
         }
     }
     Some(root)

@@ -11,7 +11,7 @@ use kst_data::{Keyring, ProjectFile, ReadError};
 use kst_host::Content;
 use kst_world::{Failure, HostConnection, Shared};
 
-use super::unreadable;
+use super::disk::unreadable;
 
 /// A longer text is no password or configuration, and searching all output for its lines would be slow.
 const LONGEST_SCRUBBED: usize = 64 << 10;

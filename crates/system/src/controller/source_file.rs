@@ -9,9 +9,10 @@ use kst_host::Content;
 use kst_world::{Failure, Fetched, HostConnection, Observation, Touched};
 use tokio::sync::OnceCell;
 
+use super::answers::answer_for;
 use super::decryption::{self, Encrypted};
 use super::digests::upload_source;
-use super::{answer_for, blocking, unreadable};
+use super::disk::{blocking, unreadable};
 
 /// Below this size a file is held in memory, so that a plan can show its diff.
 const SMALL: u64 = 256 * 1024;

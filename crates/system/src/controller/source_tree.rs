@@ -9,9 +9,11 @@ use kst_data::Keyring;
 use kst_host::Content;
 use kst_world::{Failure, Fetched, HostConnection, Observation, Touched};
 
+use super::answers::answer_for;
 use super::decryption::{self, Encrypted};
 use super::digests::upload_source;
-use super::{Body, Member, answer_for, blocking, unreadable};
+use super::disk::{blocking, unreadable};
+use super::member::{Body, Member};
 
 /// Symlinks in it are members themselves and are not followed.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

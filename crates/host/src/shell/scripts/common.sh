@@ -2,16 +2,16 @@
 exec 3>&1 4<&0
 PATH=$search
 
-# Ends a record: what was printed so far, then a code and a complaint, each followed by the nonce.
+# Ends a record: what was printed so far, then a code and a stderr, each followed by the nonce.
 report() {
     printf '%s%s %s%s' "$nonce" "$1" "$2" "$nonce"
 }
 
 # Runs a function as one record. It cannot read the script, except on purpose through descriptor 4.
 ask() {
-    complaint=$(export LC_ALL=C; "$@" 2>&1 >&3 </dev/null)
+    stderr=$(export LC_ALL=C; "$@" 2>&1 >&3 </dev/null)
     set -- $?
-    report "$1" "$complaint"
+    report "$1" "$stderr"
     return "$1"
 }
 

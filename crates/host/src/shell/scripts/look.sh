@@ -7,8 +7,17 @@ describe() {
 
 targets() {
     for path; do
-        if [ -h "$path" ]; then printf '%s//\n' "$path" && readlink "$path" && printf '\0' || exit; fi
+        if [ -h "$path" ]; then printf '%s//\n' "$path" && target "$path" && printf '\0' || exit; fi
     done
+}
+
+# To readlink, these two links lead to its own directory, which is gone before the next tool can look there.
+target() {
+    case $1 in
+    /proc/self) echo $$ ;;
+    /proc/thread-self) echo $$/task/$$ ;;
+    *) readlink "$1" ;;
+    esac
 }
 
 children() {

@@ -1,4 +1,4 @@
-//! From what a back end reads on a host to its facts. Pure. The agent compiles this file too.
+//! From what a back end reads on a host to its facts. Pure.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -38,9 +38,9 @@ const FAMILIES: [(&str, &[&str]); 6] = [
     ("arch", &["arch"]),
 ];
 
-/// Raw material. A file that is missing is empty.
+/// What the facts are worked out from. A file that is missing is empty.
 #[derive(Debug, Default)]
-pub struct Survey {
+pub struct RawFacts {
     pub os_release: String,
     pub machine: String,
     pub node_name: String,
@@ -53,19 +53,19 @@ pub struct Survey {
     /// `/proc/net/if_inet6`
     pub ipv6: String,
     /// Of the interfaces that are up, in the kernel's order.
-    pub ipv4: Vec<Assigned>,
+    pub ipv4: Vec<InterfaceAddress>,
     pub cpus: i64,
     pub init: String,
 }
 
 #[derive(Debug)]
-pub struct Assigned {
+pub struct InterfaceAddress {
     pub interface: String,
     pub address: Ipv4Addr,
     pub prefix: u32,
 }
 
-impl Survey {
+impl RawFacts {
     pub fn facts(&self) -> Facts {
         let ipv4 = self
             .ipv4
@@ -73,7 +73,7 @@ impl Survey {
             .filter(|own| !own.address.is_loopback() && !own.address.is_link_local());
         let mut addresses: Vec<IpAddr> = (ipv4
             .map(|own| (own.interface.as_str(), own.address.into())))
-        .chain(self.ipv6.lines().filter_map(lasting_ipv6))
+        .chain(self.ipv6.lines().filter_map(permanent_ipv6))
         .filter_map(|(interface, address)| (!serves_containers(interface)).then_some(address))
         .collect();
         addresses.sort();
@@ -178,14 +178,14 @@ fn serves_containers(interface: &str) -> bool {
         || interface.strip_prefix("br-").is_some_and(docker_network)
 }
 
-fn lasting_ipv6(line: &str) -> Option<(&str, IpAddr)> {
+fn permanent_ipv6(line: &str) -> Option<(&str, IpAddr)> {
     const TEMPORARY_OR_DUPLICATE: u32 = 0x01 | 0x08;
     let [address, _, _, scope, flags, interface] = line.split_whitespace().collect::<Vec<_>>()[..]
     else {
         return None;
     };
     let address = Ipv6Addr::from_bits(u128::from_str_radix(address, 16).ok()?);
-    let lasting =
+    let is_permanent =
         scope == "00" && u32::from_str_radix(flags, 16).ok()? & TEMPORARY_OR_DUPLICATE == 0;
-    lasting.then_some((interface, address.into()))
+    is_permanent.then_some((interface, address.into()))
 }

@@ -1,20 +1,23 @@
 //! What ssh, sudo and the login shell write to standard error, and the one line of it that explains a failure.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use kst_core::locked;
 use tokio::io::{AsyncReadExt, DuplexStream};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use super::PATIENCE;
-use crate::client::Reader;
+use crate::transport::Reader;
 
 /// What sudo is told to prompt with.
 pub const SUDO_PROMPT: &str = "[kst-sudo-prompt-5f1c]";
 
 /// Marks, in the stream itself, where the noise of logging in ends.
 pub const LOGGED_IN: &str = "[kst-logged-in-5f1c]";
+
+/// How long a process that is ending anyway is waited for.
+pub const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 const KEPT_BYTES: usize = 8 << 10;
 const LONGEST_REASON: usize = 500;
@@ -30,7 +33,7 @@ const CONSEQUENCES: [&str; 6] = [
 ];
 
 /// How lines start that explain nothing.
-const CHATTER: [&str; 6] = [
+const NOISE: [&str; 6] = [
     "debug",
     "Warning: Permanently added",
     "Transferred: ",
@@ -39,7 +42,7 @@ const CHATTER: [&str; 6] = [
     "Connection closed by UNKNOWN",
 ];
 
-/// How ssh starts its complaint about a connection that ends before the server's banner, before and since version 8.
+/// How ssh starts its message about a connection that ends before the server's banner, before and since version 8.
 const NO_BANNER: [&str; 2] = [
     "ssh_exchange_identification: ",
     "kex_exchange_identification: ",
@@ -54,16 +57,16 @@ pub enum Closed {
 }
 
 #[derive(Clone)]
-pub struct Remarks {
+pub struct Stderr {
     tail: watch::Receiver<Vec<u8>>,
     diversion: Arc<Mutex<Option<DuplexStream>>>,
 }
 
-impl Remarks {
-    pub fn gather(mut errors: Reader) -> Self {
-        let (heard, tail) = watch::channel(Vec::new());
+impl Stderr {
+    pub fn collect(mut errors: Reader) -> Self {
+        let (sender, tail) = watch::channel(Vec::new());
         let diversion = Arc::new(Mutex::new(None));
-        let remarks = Self {
+        let stderr = Self {
             tail,
             diversion: Arc::clone(&diversion),
         };
@@ -72,7 +75,7 @@ impl Remarks {
             loop {
                 let length = tokio::select! {
                     read = errors.read(&mut chunk) => read.unwrap_or(0),
-                    () = heard.closed() => 0,
+                    () = sender.closed() => 0,
                 };
                 let diverted = locked(&diversion).take();
                 match (length, diverted) {
@@ -82,20 +85,24 @@ impl Remarks {
                         break;
                     }
                     (0, None) => break,
-                    (_, None) => heard.send_modify(|tail: &mut Vec<u8>| {
+                    (_, None) => sender.send_modify(|tail: &mut Vec<u8>| {
                         tail.drain(..tail.len().saturating_sub(KEPT_BYTES));
                         tail.extend_from_slice(&chunk[..length]);
                     }),
                 }
             }
         });
-        remarks
+        stderr
     }
 
     pub fn divert(&self) -> Reader {
         let (near, far) = tokio::io::duplex(KEPT_BYTES);
         *locked(&self.diversion) = Some(far);
         Box::new(near)
+    }
+
+    pub fn contains(&self, words: &str) -> bool {
+        String::from_utf8_lossy(&self.tail.borrow()).contains(words)
     }
 
     /// Waits for a line with `words` in it, and returns the rest of the last such line; `None` if the stream ends first.
@@ -125,19 +132,19 @@ impl Remarks {
     }
 
     /// Waits briefly for the stream to end.
-    pub async fn conclusion(&self) -> Option<String> {
-        let _ = timeout(PATIENCE, self.tail.clone().wait_for(|_| false)).await;
+    pub async fn final_reason(&self) -> Option<String> {
+        let _ = timeout(EXIT_TIMEOUT, self.tail.clone().wait_for(|_| false)).await;
         reason(&self.tail.borrow())
     }
 
-    /// Judges what has been said so far. Any failure of a proxy also ends in a close, but says its own reason first.
+    /// Judges what has been printed so far. Any failure of a proxy also ends in a close, but says its own reason first.
     pub fn closed(&self) -> Option<Closed> {
-        let said = String::from_utf8_lossy(&self.tail.borrow()).into_owned();
+        let text = String::from_utf8_lossy(&self.tail.borrow()).into_owned();
         let is_close = |line: &str| CLOSES.iter().any(|words| line.contains(words));
-        let mut lines = said
+        let mut lines = text
             .lines()
             .filter(|line| !line.trim().is_empty() && !line.starts_with("debug"));
-        let first = lines.find(|line| is_close(line) || !starts(line, &CHATTER))?;
+        let first = lines.find(|line| is_close(line) || !starts(line, &NOISE))?;
         if !is_close(first) || !lines.all(is_close) {
             return None;
         }
@@ -153,15 +160,14 @@ fn starts(line: &str, starts: &[&str]) -> bool {
     starts.iter().any(|start| line.starts_with(start))
 }
 
-fn reason(said: &[u8]) -> Option<String> {
-    let said = String::from_utf8_lossy(said).replace(SUDO_PROMPT, "");
-    let said = said.rsplit(LOGGED_IN).next().unwrap_or_default();
-    let is_chatter =
-        |line: &str| starts(line, &CHATTER) || line.ends_with("bad configuration options");
-    let lines: Vec<&str> = said
+fn reason(text: &[u8]) -> Option<String> {
+    let text = String::from_utf8_lossy(text).replace(SUDO_PROMPT, "");
+    let text = text.rsplit(LOGGED_IN).next().unwrap_or_default();
+    let is_noise = |line: &str| starts(line, &NOISE) || line.ends_with("bad configuration options");
+    let lines: Vec<&str> = text
         .lines()
         .map(str::trim)
-        .filter(|line| !line.is_empty() && !is_chatter(line))
+        .filter(|line| !line.is_empty() && !is_noise(line))
         .collect();
     let cause = lines
         .iter()

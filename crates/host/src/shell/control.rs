@@ -1,11 +1,11 @@
-//! The connection's first shell. It holds the locks, answers heartbeats, and has a janitor for all the other shells.
+//! The connection's first shell. It holds the locks, answers heartbeats, and has the other shells ended when it ends.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use kst_agent::wire::MISSED_HEARTBEATS;
-use kst_agent::{convention, janitor};
+use kst_agent::{cleanup, convention};
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
@@ -13,20 +13,20 @@ use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
 use super::record::{Ended, Record, Records};
 use super::script::Line;
 use crate::LinkError;
-use crate::client::{Carrier, Reader, Writer};
 use crate::session::{Pipes, Session, quote, without_comments};
+use crate::transport::{Reader, Transport, Writer};
 
-const CLEARING_UP: Duration = Duration::from_secs(10);
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(10);
 
-enum Order {
+enum Message {
     Tell(Line),
     Ask(Line, oneshot::Sender<Record>),
     Close,
 }
 
 #[derive(Clone)]
-pub struct Keeper {
-    orders: mpsc::UnboundedSender<Order>,
+pub struct ControlShell {
+    messages: mpsc::UnboundedSender<Message>,
     /// Its sender goes when the session has ended.
     failure: watch::Receiver<Option<LinkError>>,
 }
@@ -40,12 +40,12 @@ pub fn preamble(nonce: &str, search_path: &str) -> String {
     )
 }
 
-impl Keeper {
+impl ControlShell {
     /// It stops when its last handle is dropped.
     pub fn start(session: Arc<Session>, pipes: Pipes, nonce: &str, heartbeat: Duration) -> Self {
-        let (orders, queue) = mpsc::unbounded_channel();
+        let (messages, queue) = mpsc::unbounded_channel();
         let (failed, failure) = watch::channel(None);
-        let mut talk = Talk {
+        let mut task = ControlTask {
             input: pipes.input,
             records: Records::new(pipes.output, nonce),
             queue,
@@ -53,36 +53,36 @@ impl Keeper {
         };
         let nonce = nonce.to_owned();
         tokio::spawn(async move {
-            let error = match talk.serve(&nonce).await {
-                Ok(Parting::Closed) => LinkError::closed(),
-                Ok(Parting::Silence) => LinkError::silent(heartbeat),
-                Err(Ended) => session.last_words().await,
+            let error = match task.serve(&nonce).await {
+                Ok(Ending::Closed) => LinkError::closed(),
+                Ok(Ending::Silence) => LinkError::silent(heartbeat),
+                Err(Ended) => session.close_reason().await,
             };
             let orderly = error == LinkError::closed();
             failed.send_replace(Some(error));
-            let Talk {
+            let ControlTask {
                 input, mut records, ..
-            } = talk;
+            } = task;
             drop(input);
             if orderly {
-                let _ = timeout(CLEARING_UP, async {
+                let _ = timeout(CLEANUP_TIMEOUT, async {
                     while records.piece().await.is_ok() {}
                 })
                 .await;
             }
             session.end().await;
         });
-        Self { orders, failure }
+        Self { messages, failure }
     }
 
     pub fn tell(&self, line: Line) {
-        let _ = self.orders.send(Order::Tell(line));
+        let _ = self.messages.send(Message::Tell(line));
     }
 
     /// `line` must report one record.
     pub async fn ask(&self, line: Line) -> Result<Record, LinkError> {
         let (reply, record) = oneshot::channel();
-        let _ = self.orders.send(Order::Ask(line, reply));
+        let _ = self.messages.send(Message::Ask(line, reply));
         match record.await {
             Ok(record) => Ok(record),
             Err(_) => Err(self.failure().await),
@@ -101,28 +101,29 @@ impl Keeper {
     }
 
     pub async fn close(&self) {
-        let _ = self.orders.send(Order::Close);
+        let _ = self.messages.send(Message::Close);
         let _ = self.failure.clone().wait_for(|_| false).await;
     }
 }
 
-enum Parting {
+enum Ending {
     Closed,
     Silence,
 }
 
-struct Talk {
+struct ControlTask {
     input: Writer,
     records: Records<BufReader<Reader>>,
-    queue: mpsc::UnboundedReceiver<Order>,
+    queue: mpsc::UnboundedReceiver<Message>,
     heartbeat: Duration,
 }
 
-impl Talk {
-    async fn serve(&mut self, nonce: &str) -> Result<Parting, Ended> {
-        let patience = self.heartbeat * MISSED_HEARTBEATS;
-        let Ok(started) = timeout(patience * 4, self.set_up(nonce, patience)).await else {
-            return Ok(Parting::Silence);
+impl ControlTask {
+    async fn serve(&mut self, nonce: &str) -> Result<Ending, Ended> {
+        let longest_silence = self.heartbeat * MISSED_HEARTBEATS;
+        let Ok(started) = timeout(longest_silence * 4, self.set_up(nonce, longest_silence)).await
+        else {
+            return Ok(Ending::Silence);
         };
         started?;
         let mut ticks = interval_at(Instant::now() + self.heartbeat, self.heartbeat);
@@ -136,41 +137,41 @@ impl Talk {
                     missed = 0;
                     continue;
                 }
-                order = self.queue.recv() => match order {
-                    Some(Order::Tell(line)) => line,
-                    Some(Order::Ask(line, reply)) => {
+                message = self.queue.recv() => match message {
+                    Some(Message::Tell(line)) => line,
+                    Some(Message::Ask(line, reply)) => {
                         awaited.push_back(Some(reply));
                         line
                     }
-                    Some(Order::Close) | None => return Ok(Parting::Closed),
+                    Some(Message::Close) | None => return Ok(Ending::Closed),
                 },
                 _ = ticks.tick() => {
                     if missed == MISSED_HEARTBEATS {
-                        return Ok(Parting::Silence);
+                        return Ok(Ending::Silence);
                     }
                     missed += 1;
                     awaited.push_back(None);
-                    Line::new("feed")
+                    Line::new("heartbeat")
                 }
             };
             self.send(&line.bytes()).await?;
         }
     }
 
-    /// Starts a second `sh` with a pipe to the janitor. Only once that runs may more be sent: the first would swallow it.
-    async fn set_up(&mut self, nonce: &str, patience: Duration) -> Result<(), Ended> {
-        let janitor = quote(&without_comments(janitor::SCRIPT));
+    /// Starts a second `sh` with a pipe to the cleanup script. Only once that runs may more be sent: the first would swallow it.
+    async fn set_up(&mut self, nonce: &str, longest_silence: Duration) -> Result<(), Ended> {
+        let cleanup = quote(&without_comments(cleanup::SCRIPT));
         let second = format!("{{ printf '%s' '{nonce}0 {nonce}'; exec /bin/sh; }} 5>&1 >&3");
         let first = format!(
-            "{{ exec 3>&1; {second} | /bin/sh -c {janitor} >/dev/null 2>&1 3>&-; exit; }}\n"
+            "{{ exec 3>&1; {second} | /bin/sh -c {cleanup} >/dev/null 2>&1 3>&-; exit; }}\n"
         );
         self.send(first.as_bytes()).await?;
         self.records.next().await?;
         let script = format!(
-            "{{ login_path=$PATH janitor={janitor} patience={}\n{}PATH=$login_path:$PATH\n{}}}\n",
-            patience.as_secs() + 1,
+            "{{ login_path=$PATH cleanup={cleanup} longest_silence={}\n{}PATH=$login_path:$PATH\n{}}}\n",
+            longest_silence.as_secs() + 1,
             preamble(nonce, &convention::search_path("")),
-            without_comments(include_str!("scripts/keeper.sh")),
+            without_comments(include_str!("scripts/control.sh")),
         );
         self.send(script.as_bytes()).await
     }

@@ -1,6 +1,6 @@
-//! Ends what this process started, however this process ends. The agent compiles this file too.
+//! Ends what this process started, however this process ends.
 //!
-//! The janitor is one `sh` that reads a list of duties from a pipe, and carries out those still listed when the pipe
+//! One `sh` reads a list of processes and directories from a pipe, and ends or removes those still listed when the pipe
 //! closes. Unlike a parent-death signal, it reaches whole process groups, removes directories, does not depend on
 //! which thread did the spawning, and exists on every Unix.
 
@@ -13,19 +13,19 @@ use std::sync::{Arc, Mutex, Weak};
 
 use kst_base::locked;
 
-pub const SCRIPT: &str = include_str!("janitor.sh");
+pub const SCRIPT: &str = include_str!("cleanup.sh");
 
-static SHARED: Mutex<Weak<Janitor>> = Mutex::new(Weak::new());
+static SHARED: Mutex<Weak<Cleanup>> = Mutex::new(Weak::new());
 
-pub struct Janitor {
+pub struct Cleanup {
     child: Child,
-    orders: ChildStdin,
-    duties: AtomicU64,
+    input: ChildStdin,
+    next_number: AtomicU64,
 }
 
-/// Stays on the janitor's list until it is dropped.
-pub struct Duty {
-    janitor: Arc<Janitor>,
+/// Keeps a process or a directory on the list until it is dropped.
+pub struct CleanupGuard {
+    cleanup: Arc<Cleanup>,
     number: u64,
 }
 
@@ -38,40 +38,40 @@ pub enum Isolation {
     Prompting,
 }
 
-impl Janitor {
-    /// The janitor of this process, which runs for as long as anyone holds it.
+impl Cleanup {
+    /// The one of this process, which runs for as long as anyone holds it.
     pub fn shared() -> io::Result<Arc<Self>> {
         let mut shared = locked(&SHARED);
-        if let Some(janitor) = shared.upgrade() {
-            return Ok(janitor);
+        if let Some(cleanup) = shared.upgrade() {
+            return Ok(cleanup);
         }
         let mut child = Command::new("/bin/sh")
-            .args(["-c", SCRIPT, "kst-janitor"])
+            .args(["-c", SCRIPT, "kst-cleanup"])
             .current_dir("/")
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()?;
-        let orders = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
-        let janitor = Arc::new(Self {
+        let input = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
+        let cleanup = Arc::new(Self {
             child,
-            orders,
-            duties: AtomicU64::new(0),
+            input,
+            next_number: AtomicU64::new(0),
         });
-        *shared = Arc::downgrade(&janitor);
-        Ok(janitor)
+        *shared = Arc::downgrade(&cleanup);
+        Ok(cleanup)
     }
 
     /// Has the process that `command` spawns put itself on the list before it runs, so that none can slip through.
-    pub fn watch(self: &Arc<Self>, command: &mut Command, apart: Isolation) -> Duty {
-        let duty = self.duty();
-        let (number, orders) = (duty.number, self.orders.as_raw_fd());
-        let enlist = move || {
+    pub fn watch(self: &Arc<Self>, command: &mut Command, isolation: Isolation) -> CleanupGuard {
+        let guard = self.guard();
+        let (number, input) = (guard.number, self.input.as_raw_fd());
+        let register = move || {
             let mut line = io::Cursor::new([0; 64]);
-            // SAFETY: these calls are async-signal-safe, `line` outlives the write, and the duty keeps `orders` open.
+            // SAFETY: these calls are async-signal-safe, `line` outlives the write, and the guard keeps `input` open.
             unsafe {
-                let sign = match apart {
+                let sign = match isolation {
                     Isolation::Session => {
                         libc::setsid();
                         // kst may have been started in the background or under nohup, which a command must not inherit.
@@ -88,7 +88,7 @@ impl Janitor {
                 writeln!(line, "{number} end {sign}{}", libc::getpid())?;
                 let before = libc::signal(libc::SIGPIPE, libc::SIG_IGN);
                 libc::write(
-                    orders,
+                    input,
                     line.get_ref().as_ptr().cast(),
                     line.position() as usize,
                 );
@@ -97,37 +97,37 @@ impl Janitor {
             Ok(())
         };
         // SAFETY: the closure neither allocates nor locks.
-        unsafe { command.pre_exec(enlist) };
-        duty
+        unsafe { command.pre_exec(register) };
+        guard
     }
 
     /// `directory` must not contain a line break.
-    pub fn remove(self: &Arc<Self>, directory: &str) -> Duty {
-        let duty = self.duty();
-        self.order(&format!("{} remove {directory}\n", duty.number));
-        duty
+    pub fn remove(self: &Arc<Self>, directory: &str) -> CleanupGuard {
+        let guard = self.guard();
+        self.send(&format!("{} remove {directory}\n", guard.number));
+        guard
     }
 
-    fn duty(self: &Arc<Self>) -> Duty {
-        Duty {
-            janitor: Arc::clone(self),
-            number: self.duties.fetch_add(1, Ordering::Relaxed),
+    fn guard(self: &Arc<Self>) -> CleanupGuard {
+        CleanupGuard {
+            cleanup: Arc::clone(self),
+            number: self.next_number.fetch_add(1, Ordering::Relaxed),
         }
     }
 
-    /// One short write, so that orders from several threads do not mix. A dead janitor is no reason to stop working.
-    fn order(&self, line: &str) {
-        let _ = (&self.orders).write_all(line.as_bytes());
+    /// One short write, so that lines from several threads do not mix. Work goes on if the `sh` has died.
+    fn send(&self, line: &str) {
+        let _ = (&self.input).write_all(line.as_bytes());
     }
 }
 
-impl Drop for Duty {
+impl Drop for CleanupGuard {
     fn drop(&mut self) {
-        self.janitor.order(&format!("{} forget\n", self.number));
+        self.cleanup.send(&format!("{} forget\n", self.number));
     }
 }
 
-impl Drop for Janitor {
+impl Drop for Cleanup {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();

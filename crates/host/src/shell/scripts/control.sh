@@ -1,17 +1,17 @@
-# The shell that lives as long as the connection. Descriptor 5 leads to the janitor, and 6 to 9 hold locks.
-# Given: janitor, patience.
+# The shell that lives as long as the connection. Descriptor 5 leads to the cleanup script, and 6 to 9 hold locks.
+# Given: cleanup, longest_silence.
 
-# Ends this shell unless it is fed in time. That frees the locks and sets the janitor to work.
+# Ends this shell unless a heartbeat comes in time. That frees the locks and starts the cleanup.
 (
     trap 'kill $!' USR1
     trap 'kill $!; exit' TERM
-    until sleep "$patience" & wait $!; do kill -0 $$ || exit; done
+    until sleep "$longest_silence" & wait $!; do kill -0 $$ || exit; done
     kill $$
 ) </dev/null >/dev/null 2>&1 3>&- 4<&- 5>&- &
 watchdog=$!
 echo "0 end $watchdog" >&5
 
-feed() {
+heartbeat() {
     kill -USR1 "$watchdog" 2>/dev/null
     report 0
 }
@@ -25,11 +25,11 @@ forget() {
 }
 
 end() {
-    echo "0 end -$1" | /bin/sh -c "$janitor" >/dev/null 2>&1 3>&- 4<&- 5>&- 6>&- 7>&- 8>&- 9>&- &
+    echo "0 end -$1" | /bin/sh -c "$cleanup" >/dev/null 2>&1 3>&- 4<&- 5>&- 6>&- 7>&- 8>&- 9>&- &
     forget "$1"
 }
 
-introduce() {
+check_host() {
     [ "$(command -v printf)" = printf ] || fail 'a sh with printf built in'
     [ -r /proc/self/stat ] || fail /proc
     for tool in cat chmod chown find head id ln ls mkdir mv readlink rm rmdir sha256sum sleep stat sync uname; do
@@ -41,8 +41,8 @@ introduce() {
 
 # lock DESCRIPTOR DIRECTORY FILE RECORD IN_PLACE: code 10, and the other's record, if it is taken.
 lock() {
-    complaint=$(export LC_ALL=C; prepare_lock "$2" "$3" 2>&1) && eval "command exec $1<>\"\$3\"" || {
-        report 1 "$complaint"
+    stderr=$(export LC_ALL=C; prepare_lock "$2" "$3" 2>&1) && eval "command exec $1<>\"\$3\"" || {
+        report 1 "$stderr"
         return
     }
     ask take_lock "$@" || eval "exec $1>&-"
