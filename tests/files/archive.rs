@@ -42,6 +42,24 @@ fn every_format_is_read_whatever_its_name() {
 }
 
 #[test]
+fn the_names_in_a_zip_are_read_as_its_packer_wrote_them() {
+    let scene = Scene::local();
+    scene.prepare(
+        r#"mkdir s; cd s; touch "$(printf 'old\202')" 'dir\é'; LC_ALL=C zip -q ../unix.zip *"#,
+    );
+    let mut archive = std::fs::read(scene.project.path("unix.zip")).unwrap();
+    // In each entry of the central directory, the sixth byte names the packer's system. Zero is MS-DOS.
+    for start in 0..archive.len() {
+        if archive[start..].starts_with(b"PK\x01\x02") {
+            archive[start + 5] = 0;
+        }
+    }
+    scene.project.file("dos.zip", archive);
+    scene.settle(r#"for f in ["unix", "dos"] { archive "${r}/${f}" { source = "${f}.zip" } }"#);
+    scene.sh(r#"ls "unix/$(printf 'old\202')" 'unix/dir\é' dos/oldé dos/dir/é >/dev/null"#);
+}
+
+#[test]
 fn no_entry_lands_outside() {
     use EntryType::{Char, Link, Regular, Symlink};
     let scene = Scene::local();

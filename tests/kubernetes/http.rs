@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use kst_testkit::lab::{Authority, Outcome};
 use tempfile::TempDir;
 use url::Url;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 fn sh(directory: &Path, script: &str) {
     Outcome::of(
@@ -26,9 +27,7 @@ fn sh(directory: &Path, script: &str) {
 }
 
 async fn get(client: &Client, url: &Url) -> Result<String, HttpError> {
-    let response = client
-        .send(Route::Controller, &Request::get(url.clone()), 100_000)
-        .await?;
+    let response = client.send(&Request::get(url.clone()), 100_000).await?;
     Ok(String::from_utf8(response.body).unwrap())
 }
 
@@ -94,7 +93,7 @@ impl TlsServer {
     }
 
     async fn get(&self, tls: Tls) -> Result<String, String> {
-        get(&Client::new(tls, PATIENCE), &self.url)
+        get(&Client::new(Route::Controller, tls, TIMEOUT), &self.url)
             .await
             .map_err(|error| error.to_string())
     }
@@ -246,7 +245,7 @@ fn redirect(location: &str) -> String {
 #[tokio::test]
 async fn a_connection_is_kept_and_replaced_once_the_server_closes_it() {
     let (url, _heads) = scripted("[::1]:0", vec![vec![ok("1"), ok("2")], vec![ok("3")]]);
-    let client = Client::new(Tls::default(), PATIENCE);
+    let client = Client::new(Route::Controller, Tls::default(), TIMEOUT);
     for expected in ["1", "2", "3"] {
         assert_eq!(get(&client, &url).await.unwrap(), expected);
     }
@@ -259,7 +258,7 @@ async fn bodies_that_are_cut_off_too_long_or_stalled_are_errors() {
         "127.0.0.1:0",
         vec![vec![partial()], vec![ok(&"x".repeat(100_001))]],
     );
-    let client = Client::new(Tls::default(), PATIENCE);
+    let client = Client::new(Route::Controller, Tls::default(), TIMEOUT);
     assert!(matches!(
         get(&client, &url).await,
         Err(HttpError::Broken { .. })
@@ -269,7 +268,11 @@ async fn bodies_that_are_cut_off_too_long_or_stalled_are_errors() {
         Err(HttpError::TooLarge { .. })
     ));
     let (url, _heads) = scripted("127.0.0.1:0", vec![vec![partial(), String::new()]]);
-    let hasty = Client::new(Tls::default(), Duration::from_millis(200));
+    let hasty = Client::new(
+        Route::Controller,
+        Tls::default(),
+        Duration::from_millis(200),
+    );
     assert!(matches!(
         get(&hasty, &url).await,
         Err(HttpError::TimedOut { .. })
@@ -282,8 +285,8 @@ async fn a_redirect_to_another_server_drops_the_password() {
     let (mut url, first) = scripted("127.0.0.1:0", vec![vec![redirect(target.as_str())]]);
     url.set_username("a").unwrap();
     url.set_password(Some("b c")).unwrap();
-    let mut answer = Client::new(Tls::default(), PATIENCE)
-        .follow(Route::Controller, Request::get(url))
+    let mut answer = Client::new(Route::Controller, Tls::default(), TIMEOUT)
+        .follow(Request::get(url))
         .await
         .unwrap();
     assert_eq!(answer.chunk().await.unwrap().unwrap(), "there");
@@ -300,7 +303,12 @@ async fn a_redirect_to_another_server_drops_the_password() {
 async fn a_proxy_gets_whole_urls_or_is_asked_for_a_tunnel() {
     let refusal = "HTTP/1.1 403 Forbidden\r\n\r\n".to_owned();
     let (proxy, heads) = scripted("127.0.0.1:0", vec![vec![ok("relayed")], vec![refusal]]);
-    let client = Client::new(Tls::default(), PATIENCE).through(move |_| Ok(Some(proxy.clone())));
+    let client = Client::with_proxy(
+        Route::Controller,
+        Tls::default(),
+        TIMEOUT,
+        Arc::new(move |_| Ok(Some(proxy.clone()))),
+    );
     assert_eq!(
         get(&client, &"http://web.test/a?b".parse().unwrap())
             .await

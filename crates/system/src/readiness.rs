@@ -189,8 +189,8 @@ impl Endpoint<Pem> {
             server_name: self.server_name.clone(),
         };
         let request = Request::get(self.url.clone());
-        let status = match Client::new(tls, time_limit)
-            .open(Route::Host(&*connection.host), &request)
+        let status = match Client::new(Route::Host(connection.host.clone()), tls, time_limit)
+            .open(&request)
             .await
         {
             Ok(answer) => answer.status,

@@ -7,9 +7,9 @@ use std::path::PathBuf;
 
 use kst_core::limits;
 
-use super::Refusal;
-use super::limit::{Allowance, MOST_ENTRIES};
-use super::store::{Contents, Sort, Stored};
+use super::error::ArchiveError;
+use super::limit::{MOST_ENTRIES, SizeBudget};
+use super::store::{Contents, EntryKind, Stored};
 use crate::controller::{Body, Member};
 
 const LONGEST_PATH: usize = 4095;
@@ -20,28 +20,28 @@ pub fn arrange(
     entries: &[Stored],
     strip: usize,
     contents: &Contents,
-    allowance: Allowance,
-) -> Result<Vec<Member>, Refusal> {
+    budget: SizeBudget,
+) -> Result<Vec<Member>, ArchiveError> {
     let mut tree = Tree {
         members: BTreeMap::new(),
-        allowance,
+        budget,
     };
     // By their whole names, for hard links: these become copies.
     let mut earlier: HashMap<PathBuf, Body> = HashMap::new();
-    for Stored { name, mode, sort } in entries {
-        let refuse = |problem| Refusal::entry(name, problem);
+    for Stored { name, mode, kind } in entries {
+        let refuse = |problem| ArchiveError::entry(name, problem);
         let (whole, path) = (
             relative(name, 0).map_err(refuse)?,
             relative(name, strip).map_err(refuse)?,
         );
-        let body = match sort {
-            Sort::Directory => Body::Directory,
-            Sort::File {
+        let body = match kind {
+            EntryKind::Directory => Body::Directory,
+            EntryKind::File {
                 number,
                 digest,
                 size,
             } => Body::File(contents.get(*number, *digest, *size)),
-            Sort::Symlink(target) => {
+            EntryKind::Symlink(target) => {
                 let fits = |target: &&str| {
                     (1..=LONGEST_PATH).contains(&target.len()) && !target.contains('\0')
                 };
@@ -52,7 +52,7 @@ pub fn arrange(
                         .to_owned(),
                 )
             }
-            Sort::HardLink(target) => {
+            EntryKind::HardLink(target) => {
                 let body = relative(target, 0)
                     .ok()
                     .and_then(|target| earlier.get(&target).cloned());
@@ -68,8 +68,8 @@ pub fn arrange(
         }
     }
     match (tree.members.is_empty(), strip) {
-        (true, 0) => Err(Refusal::Empty),
-        (true, _) => Err(Refusal::AllStripped(strip)),
+        (true, 0) => Err(ArchiveError::Empty),
+        (true, _) => Err(ArchiveError::AllStripped(strip)),
         (false, _) => Ok(tree.members.into_values().collect()),
     }
 }
@@ -111,13 +111,13 @@ fn safe_mode(mode: u32, body: &Body) -> u32 {
 /// What the host will be given, so each member counts against the limits, whether the archive holds it or implies it.
 struct Tree {
     members: BTreeMap<PathBuf, Member>,
-    allowance: Allowance,
+    budget: SizeBudget,
 }
 
 impl Tree {
     /// `name` is that of the entry.
-    fn place(&mut self, member: Member, name: &[u8]) -> Result<(), Refusal> {
-        let refuse = |problem| Err(Refusal::entry(name, problem));
+    fn place(&mut self, member: Member, name: &[u8]) -> Result<(), ArchiveError> {
+        let refuse = |problem| Err(ArchiveError::entry(name, problem));
         for parent in member
             .path
             .ancestors()
@@ -149,16 +149,16 @@ impl Tree {
         }
     }
 
-    fn insert(&mut self, member: Member) -> Result<(), Refusal> {
+    fn insert(&mut self, member: Member) -> Result<(), ArchiveError> {
         let size = match &member.body {
             Body::File(content) => content.size(),
             Body::Directory if self.members.contains_key(&member.path) => 0,
             Body::Directory | Body::Symlink(_) => 1,
         };
-        self.allowance.spend_blocks(size)?;
+        self.budget.spend_blocks(size)?;
         self.members.insert(member.path.clone(), member);
         if self.members.len() > MOST_ENTRIES {
-            Err(Refusal::TooManyEntries)
+            Err(ArchiveError::TooManyEntries(MOST_ENTRIES))
         } else {
             Ok(())
         }

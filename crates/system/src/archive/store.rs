@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use kst_host::{Content, Digest};
 use serde::{Deserialize, Serialize};
 
-use super::Refusal;
-use super::limit::{Allowance, MOST_ENTRIES};
+use super::error::ArchiveError;
+use super::limit::{MOST_ENTRIES, SizeBudget};
 use crate::controller::copy_hashed;
 
 const INDEX: &str = "index";
@@ -19,11 +19,11 @@ const INDEX: &str = "index";
 pub struct Stored {
     pub name: Vec<u8>,
     pub mode: u32,
-    pub sort: Sort,
+    pub kind: EntryKind,
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Sort {
+pub enum EntryKind {
     Directory,
     File {
         number: usize,
@@ -76,8 +76,8 @@ fn content_path(directory: &Path, number: usize) -> PathBuf {
 /// What an earlier run stored, if all of it is still there.
 pub fn load(directory: &Path) -> Option<Vec<Stored>> {
     let entries: Vec<Stored> = postcard::from_bytes(&fs::read(directory.join(INDEX)).ok()?).ok()?;
-    let whole = |entry: &Stored| match entry.sort {
-        Sort::File { number, size, .. } => {
+    let whole = |entry: &Stored| match entry.kind {
+        EntryKind::File { number, size, .. } => {
             fs::metadata(content_path(directory, number)).is_ok_and(|file| file.len() == size)
         }
         _ => true,
@@ -88,7 +88,7 @@ pub fn load(directory: &Path) -> Option<Vec<Stored>> {
 pub struct Store<'a> {
     contents: &'a mut Contents,
     entries: Vec<Stored>,
-    allowance: Allowance,
+    budget: SizeBudget,
 }
 
 impl<'a> Store<'a> {
@@ -102,20 +102,20 @@ impl<'a> Store<'a> {
         Self {
             contents,
             entries: Vec::new(),
-            allowance: Allowance::new(counted),
+            budget: SizeBudget::new(counted),
         }
     }
 
     /// Counts bytes against the limit, before they are read.
-    pub fn spend(&mut self, bytes: u64) -> Result<(), Refusal> {
-        self.allowance.spend(bytes)
+    pub fn spend(&mut self, bytes: u64) -> Result<(), ArchiveError> {
+        self.budget.spend(bytes)
     }
 
-    pub fn add(&mut self, name: Vec<u8>, mode: u32, sort: Sort) -> Result<(), Refusal> {
+    pub fn add(&mut self, name: Vec<u8>, mode: u32, kind: EntryKind) -> Result<(), ArchiveError> {
         if self.entries.len() == MOST_ENTRIES {
-            return Err(Refusal::TooManyEntries);
+            return Err(ArchiveError::TooManyEntries(MOST_ENTRIES));
         }
-        self.entries.push(Stored { name, mode, sort });
+        self.entries.push(Stored { name, mode, kind });
         Ok(())
     }
 
@@ -125,12 +125,12 @@ impl<'a> Store<'a> {
         mode: u32,
         stated_size: u64,
         content: impl Read,
-    ) -> Result<(), Refusal> {
-        self.allowance.spend_blocks(stated_size)?;
+    ) -> Result<(), ArchiveError> {
+        self.budget.spend_blocks(stated_size)?;
         let number = self.entries.len();
         let (digest, size) = self.contents.add(number, content.take(stated_size + 1))?;
         if size != stated_size {
-            return Err(Refusal::entry(
+            return Err(ArchiveError::entry(
                 &name,
                 "is cut off, or is not of its stated size",
             ));
@@ -138,7 +138,7 @@ impl<'a> Store<'a> {
         self.add(
             name,
             mode,
-            Sort::File {
+            EntryKind::File {
                 number,
                 digest,
                 size,
@@ -147,7 +147,7 @@ impl<'a> Store<'a> {
     }
 
     /// The index comes last, and a partial one does not parse.
-    pub fn finish(self) -> Result<Vec<Stored>, Refusal> {
+    pub fn finish(self) -> Result<Vec<Stored>, ArchiveError> {
         if let Contents::Directory(directory) = self.contents {
             fs::write(
                 directory.join(INDEX),

@@ -5,8 +5,8 @@ use std::io::{self, Read};
 
 use tar::{Archive, Entry, EntryType, Header};
 
-use super::Refusal;
-use super::store::{Sort, Store};
+use super::error::ArchiveError;
+use super::store::{EntryKind, Store};
 
 const BLOCK: usize = 512;
 /// The tar crate holds an entry's headers in memory, whatever size they claim.
@@ -14,36 +14,36 @@ const LARGEST_HEADERS: u64 = 1 << 20;
 /// Padding after the last entry.
 const LARGEST_TRAILER: u64 = 16 << 20;
 
-struct Rationed<'a, R> {
+struct Limited<'a, R> {
     source: R,
-    ration: &'a Cell<u64>,
+    remaining: &'a Cell<u64>,
 }
 
-impl<R: Read> Read for Rationed<'_, R> {
+impl<R: Read> Read for Limited<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.source.read(buffer)?;
-        let left = self.ration.get().checked_sub(count as u64);
-        self.ration
+        let left = self.remaining.get().checked_sub(count as u64);
+        self.remaining
             .set(left.ok_or_else(|| io::Error::other("an entry has more than 1 MiB of headers"))?);
         Ok(count)
     }
 }
 
-pub fn read(mut source: impl Read, store: &mut Store) -> Result<(), Refusal> {
+pub fn read(mut source: impl Read, store: &mut Store) -> Result<(), ArchiveError> {
     let mut first = Vec::new();
     source.by_ref().take(BLOCK as u64).read_to_end(&mut first)?;
     if !is_header(&first) {
-        return Err(Refusal::UnknownFormat);
+        return Err(ArchiveError::UnknownFormat);
     }
-    let ration = Cell::new(LARGEST_HEADERS);
-    let mut archive = Archive::new(Rationed {
+    let remaining = Cell::new(LARGEST_HEADERS);
+    let mut archive = Archive::new(Limited {
         source: first.as_slice().chain(source),
-        ration: &ration,
+        remaining: &remaining,
     });
     for entry in archive.entries()? {
-        store.spend(LARGEST_HEADERS - ration.replace(u64::MAX))?;
+        store.spend(LARGEST_HEADERS - remaining.replace(u64::MAX))?;
         add(entry?, store)?;
-        ration.set(LARGEST_HEADERS);
+        remaining.set(LARGEST_HEADERS);
     }
     // A compression's own checksum comes last.
     io::copy(
@@ -64,27 +64,27 @@ fn is_header(block: &[u8]) -> bool {
     stated == header.cksum().ok() || block.iter().all(|byte| *byte == 0)
 }
 
-fn add(mut entry: Entry<impl Read>, store: &mut Store) -> Result<(), Refusal> {
+fn add(mut entry: Entry<impl Read>, store: &mut Store) -> Result<(), ArchiveError> {
     let (name, size) = (entry.path_bytes().into_owned(), entry.size());
     let target = entry.link_name_bytes().unwrap_or_default().into_owned();
-    let sort = match entry.header().entry_type() {
-        EntryType::Regular if name.ends_with(b"/") => Some(Sort::Directory),
+    let kind = match entry.header().entry_type() {
+        EntryType::Regular if name.ends_with(b"/") => Some(EntryKind::Directory),
         EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
             let mut extensions = entry.pax_extensions()?.into_iter().flatten().flatten();
             if extensions.any(|extension| extension.key_bytes().starts_with(b"GNU.sparse.")) {
-                return Err(Refusal::entry(
+                return Err(ArchiveError::entry(
                     &name,
                     "is a sparse file in pax form; pack it without `--sparse`",
                 ));
             }
             return store.add_file(name, entry.header().mode()?, size, entry);
         }
-        EntryType::Directory => Some(Sort::Directory),
-        EntryType::Symlink => Some(Sort::Symlink(target)),
-        EntryType::Link => Some(Sort::HardLink(target)),
+        EntryType::Directory => Some(EntryKind::Directory),
+        EntryType::Symlink => Some(EntryKind::Symlink(target)),
+        EntryType::Link => Some(EntryKind::HardLink(target)),
         EntryType::XGlobalHeader => None,
         _ => {
-            return Err(Refusal::entry(
+            return Err(ArchiveError::entry(
                 &name,
                 "is neither a file, a directory nor a link",
             ));
@@ -92,5 +92,5 @@ fn add(mut entry: Entry<impl Read>, store: &mut Store) -> Result<(), Refusal> {
     };
     store.spend(size)?;
     io::copy(&mut entry, &mut io::sink())?;
-    sort.map_or(Ok(()), |sort| store.add(name, entry.header().mode()?, sort))
+    kind.map_or(Ok(()), |kind| store.add(name, entry.header().mode()?, kind))
 }

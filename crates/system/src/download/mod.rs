@@ -10,11 +10,11 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use kst_host::{Content, Digest};
 use kst_world::{Failure, FailureKind, Fetched, HostConnection, Observation, Touched};
+use transfer::{Source, server};
 use url::Url;
 
-use super::controller::cache::{Cache, unwritable};
-use super::controller::{answer_for, blocking, unreadable, upload};
-use transfer::{server, transfer};
+use super::controller::cache::Cache;
+use super::controller::{answer_for, blocking, unreadable, unwritable, upload};
 
 /// A server that cannot be reached is a [`FailureKind::Transient`] failure.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -61,18 +61,26 @@ impl Download {
         slot.get_or_try_init(attempt).await?.clone()
     }
 
+    async fn transfer(&self, file: &Path) -> Result<(), Failure> {
+        let source = Source {
+            url: &self.url,
+            has_checksum: self.sha256.is_some(),
+        };
+        transfer::transfer(source, self.timeout, file).await
+    }
+
     async fn unchecked(&self, cache: &Cache) -> Result<Content, Failure> {
         let file = cache
-            .passing()?
+            .temporary()?
             .join(Digest::of(self.url.as_str()).to_string());
         remove(&file).await?;
-        transfer(self, &file).await?;
+        self.transfer(&file).await?;
         hash(file).await
     }
 
     async fn checked(&self, cache: Arc<Cache>, sha256: Digest) -> Result<Content, Failure> {
-        let shelf = blocking(move || cache.shelf(sha256)).await?;
-        let (whole, partial) = (shelf.path.join("download"), shelf.path.join("partial"));
+        let entry = blocking(move || cache.entry(sha256)).await?;
+        let (whole, partial) = (entry.path.join("download"), entry.path.join("partial"));
         if let Some(content) = hash(whole.clone())
             .await
             .ok()
@@ -83,12 +91,12 @@ impl Download {
         let resumed = tokio::fs::metadata(&partial)
             .await
             .is_ok_and(|partial| partial.len() > 0);
-        transfer(self, &partial).await?;
+        self.transfer(&partial).await?;
         let mut content = hash(partial.clone()).await?;
         if resumed && content.digest() != Some(sha256) {
             // What an earlier run left may have been the start of something else.
             remove(&partial).await?;
-            transfer(self, &partial).await?;
+            self.transfer(&partial).await?;
             content = hash(partial.clone()).await?;
         }
         if let Err(failure) = verify(

@@ -16,11 +16,12 @@ fn variable(name: &str) -> Option<String> {
 pub fn proxy_for(url: &Url) -> Result<Option<Url>, HttpError> {
     let name = format!("{}_proxy", url.scheme());
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let Some(proxy) =
-        variable(&name).filter(|_| !is_exempt(host, &variable("no_proxy").unwrap_or_default()))
-    else {
+    let Some(proxy) = variable(&name) else {
         return Ok(None);
     };
+    if is_exempt(host, &variable("no_proxy").unwrap_or_default()) {
+        return Ok(None);
+    }
     let proxy = if proxy.contains("://") {
         proxy
     } else {

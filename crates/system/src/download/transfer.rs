@@ -1,6 +1,7 @@
 //! Getting a URL into a file, going on from where a connection stalled or broke.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::StatusCode;
@@ -11,13 +12,12 @@ use tokio::fs::File;
 use tokio::io::AsyncWriteExt;
 use url::{Position, Url};
 
-use super::Download;
 use super::proxy::proxy_for;
-use crate::controller::cache::unwritable;
-use crate::http::{Client, HttpError, Request, Route, Streaming, Tls, is_passing};
+use crate::controller::unwritable;
+use crate::http::{Client, HttpError, Request, Route, Streaming, Tls, is_transient};
 
 /// How long a server may be silent.
-const PATIENCE: Duration = Duration::from_secs(30);
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 /// The pauses between attempts that got no further than an earlier one.
 const PAUSES: [Duration; 3] = [
     Duration::from_millis(100),
@@ -29,25 +29,31 @@ pub fn server(url: &Url) -> &str {
     &url[Position::BeforeHost..Position::AfterPort]
 }
 
-enum Setback {
+enum AttemptError {
     /// Worth another attempt.
-    Passing(Failure),
-    Final(Failure),
+    Transient(Failure),
+    Permanent(Failure),
 }
 
-impl From<HttpError> for Setback {
+impl From<HttpError> for AttemptError {
     fn from(error: HttpError) -> Self {
         let message = format!("the download failed: {error}");
         match error {
-            HttpError::Unreachable(_) => Self::Passing(Failure::transient(message)),
-            _ if error.is_transient() => Self::Passing(Failure::new(message)),
-            _ => Self::Final(Failure::new(message)),
+            HttpError::Unreachable(_) => Self::Transient(Failure::transient(message)),
+            _ if error.is_transient() => Self::Transient(Failure::new(message)),
+            _ => Self::Permanent(Failure::new(message)),
         }
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub url: &'a Url,
+    pub has_checksum: bool,
+}
+
 struct Transfer<'a> {
-    download: &'a Download,
+    source: Source<'a>,
     client: Client,
     path: &'a Path,
     file: File,
@@ -57,12 +63,21 @@ struct Transfer<'a> {
 }
 
 /// Completes the file, which may hold the start already.
-pub async fn transfer(download: &Download, path: &Path) -> Result<(), Failure> {
+pub async fn transfer(
+    source: Source<'_>,
+    timeout: Option<Duration>,
+    path: &Path,
+) -> Result<(), Failure> {
+    tracing::info!(server = server(source.url), "downloading");
     // A stall must be noticed in time to go on with another connection.
-    let patience = download
-        .timeout
-        .map_or(PATIENCE, |timeout| PATIENCE.min(timeout / 3));
-    let client = Client::new(Tls::default(), patience).through(proxy_for);
+    let longest_silence =
+        timeout.map_or(LONGEST_SILENCE, |timeout| LONGEST_SILENCE.min(timeout / 3));
+    let client = Client::with_proxy(
+        Route::Controller,
+        Tls::default(),
+        longest_silence,
+        Arc::new(proxy_for),
+    );
     let file = File::options()
         .create(true)
         .append(true)
@@ -71,19 +86,19 @@ pub async fn transfer(download: &Download, path: &Path) -> Result<(), Failure> {
         .map_err(unwritable(path))?;
     let length = file.metadata().await.map_err(unwritable(path))?.len();
     let mut transfer = Transfer {
-        download,
+        source,
         client,
         path,
         file,
         length,
         version: None,
     };
-    let outcome = match download.timeout {
-        None => transfer.persist().await,
-        Some(timeout) => tokio::time::timeout(timeout, transfer.persist())
+    let outcome = match timeout {
+        None => transfer.complete().await,
+        Some(timeout) => tokio::time::timeout(timeout, transfer.complete())
             .await
             .unwrap_or_else(|_| {
-                let (server, timeout) = (server(&download.url), duration::format(timeout));
+                let (server, timeout) = (server(source.url), duration::format(timeout));
                 Err(Failure::new(format!(
                     "the download from {server} did not finish within {timeout}; raise `timeout`"
                 )))
@@ -94,37 +109,36 @@ pub async fn transfer(download: &Download, path: &Path) -> Result<(), Failure> {
 }
 
 impl Transfer<'_> {
-    async fn persist(&mut self) -> Result<(), Failure> {
+    async fn complete(&mut self) -> Result<(), Failure> {
         let (mut furthest, mut pauses) = (self.length, PAUSES.iter());
         loop {
             match self.attempt().await {
                 Ok(()) => return Ok(()),
-                Err(Setback::Final(failure)) => return Err(failure),
-                Err(Setback::Passing(_)) if self.length > furthest => {
+                Err(AttemptError::Permanent(failure)) => return Err(failure),
+                Err(AttemptError::Transient(_)) if self.length > furthest => {
                     (furthest, pauses) = (self.length, PAUSES.iter())
                 }
-                Err(Setback::Passing(failure)) => {
+                Err(AttemptError::Transient(failure)) => {
                     tokio::time::sleep(*pauses.next().ok_or(failure)?).await
                 }
             }
         }
     }
 
-    async fn attempt(&mut self) -> Result<(), Setback> {
-        let mut request = Request::get(self.download.url.clone());
+    async fn attempt(&mut self) -> Result<(), AttemptError> {
+        let mut request = Request::get(self.source.url.clone());
         // Without a checksum, only the server's word keeps two versions from being joined.
-        let resuming =
-            self.length > 0 && (self.download.sha256.is_some() || self.version.is_some());
+        let resuming = self.length > 0 && (self.source.has_checksum || self.version.is_some());
         if resuming {
             request = request.header(RANGE, format!("bytes={}-", self.length));
             if let Some(version) = &self.version {
                 request = request.header(IF_RANGE, version);
             }
         }
-        let mut answer = self.client.follow(Route::Controller, request).await?;
-        let refusal = Failure::new(format!(
+        let mut answer = self.client.follow(request).await?;
+        let failure = Failure::new(format!(
             "the download failed: {} answered {}",
-            server(&self.download.url),
+            server(self.source.url),
             answer.status
         ));
         match answer.status {
@@ -134,33 +148,33 @@ impl Transfer<'_> {
             }
             StatusCode::PARTIAL_CONTENT | StatusCode::RANGE_NOT_SATISFIABLE if resuming => {
                 self.restart(None).await?;
-                return Err(Setback::Passing(refusal));
+                return Err(AttemptError::Transient(failure));
             }
-            status if is_passing(status) => return Err(Setback::Passing(refusal)),
-            _ => return Err(Setback::Final(refusal)),
+            status if is_transient(status) => return Err(AttemptError::Transient(failure)),
+            _ => return Err(AttemptError::Permanent(failure)),
         }
         while let Some(chunk) = answer.chunk().await? {
             self.file
                 .write_all(&chunk)
                 .await
-                .map_err(|error| Setback::Final(unwritable(self.path)(error)))?;
+                .map_err(|error| AttemptError::Permanent(unwritable(self.path)(error)))?;
             self.length += chunk.len() as u64;
         }
         if range_of(&answer)
             .and_then(|(_, total)| total)
             .is_some_and(|total| self.length < total)
         {
-            return Err(Setback::Passing(refusal));
+            return Err(AttemptError::Transient(failure));
         }
         Ok(())
     }
 
-    async fn restart(&mut self, version: Option<String>) -> Result<(), Setback> {
+    async fn restart(&mut self, version: Option<String>) -> Result<(), AttemptError> {
         (self.length, self.version) = (0, version);
         self.file
             .set_len(0)
             .await
-            .map_err(|error| Setback::Final(unwritable(self.path)(error)))
+            .map_err(|error| AttemptError::Permanent(unwritable(self.path)(error)))
     }
 }
 

@@ -1,14 +1,14 @@
 //! Why a request got no answer.
 
 use std::error::Error;
+use std::fmt::Display;
 use std::time::Duration;
 
+use http::StatusCode;
 use kst_core::duration;
 use kst_host::LinkError;
 use kst_world::Failure;
 use rustls::{AlertDescription, CertificateError};
-
-use super::connection::Origin;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum HttpError {
@@ -25,8 +25,8 @@ pub enum HttpError {
     Tls { server: String, reason: String },
     #[error("the connection to {server} broke: {reason}")]
     Broken { server: String, reason: String },
-    #[error("{server} did not answer within {}", duration::format(*patience))]
-    TimedOut { server: String, patience: Duration },
+    #[error("{server} did not answer within {}", duration::format(*timeout))]
+    TimedOut { server: String, timeout: Duration },
     #[error("{server} sent more than the limit of {limit} bytes")]
     TooLarge { server: String, limit: usize },
 }
@@ -41,8 +41,8 @@ impl HttpError {
     }
 
     /// Under TLS 1.3 a refused client certificate shows only at the first read, so any error may hide a TLS one.
-    pub(super) fn interrupted(origin: &Origin, error: &(dyn Error + 'static)) -> Self {
-        let server = origin.to_string();
+    pub(super) fn interrupted(server: &dyn Display, error: &(dyn Error + 'static)) -> Self {
+        let server = server.to_string();
         let mut cause = error;
         loop {
             if let Some(tls) = cause.downcast_ref::<rustls::Error>() {
@@ -79,6 +79,27 @@ impl From<HttpError> for Failure {
             _ => Self::new(error.to_string()),
         }
     }
+}
+
+/// Whether a server that answers so may do better in a moment.
+pub fn is_transient(status: StatusCode) -> bool {
+    status.is_server_error()
+        || matches!(
+            status,
+            StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS
+        )
+}
+
+pub async fn within<T>(
+    timeout: Duration,
+    server: &impl Display,
+    work: impl Future<Output = T>,
+) -> Result<T, HttpError> {
+    let timed_out = |_| HttpError::TimedOut {
+        server: server.to_string(),
+        timeout,
+    };
+    tokio::time::timeout(timeout, work).await.map_err(timed_out)
 }
 
 fn explain(error: &rustls::Error) -> String {

@@ -11,8 +11,8 @@ use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
-use super::connection::Origin;
-use super::{HttpError, within};
+use super::error::{HttpError, within};
+use super::origin::Origin;
 
 #[derive(Clone)]
 pub struct Request {
@@ -54,7 +54,6 @@ impl Request {
         .header(CONTENT_TYPE, content_type)
     }
 
-    /// `proxy` is one that reads the request, rather than carrying a tunnel.
     pub(super) fn message(
         &self,
         origin: &Origin,
@@ -62,17 +61,16 @@ impl Request {
     ) -> Result<http::Request<Full<Bytes>>, HttpError> {
         let authority = &self.url[Position::BeforeHost..Position::AfterPort];
         let path = &self.url[Position::BeforePath..Position::AfterQuery];
-        let target = if proxy.is_some() {
-            format!("http://{authority}{path}")
-        } else {
-            path.to_owned()
-        };
+
         let mut message = http::Request::builder()
             .method(&self.method)
-            .uri(target)
+            .uri(format!("{}://{authority}{path}", self.url.scheme()))
             .header(HOST, authority)
             .header(USER_AGENT, concat!("kst/", env!("CARGO_PKG_VERSION")));
-        if let Some(credentials) = proxy.and_then(basic_credentials) {
+        // In a tunnel, the proxy's password would reach the server.
+        if !origin.is_secure()
+            && let Some(credentials) = proxy.and_then(basic_credentials)
+        {
             message = message.header(PROXY_AUTHORIZATION, credentials);
         }
         for (name, value) in &self.headers {
@@ -107,13 +105,13 @@ pub struct Streaming {
     pub headers: HeaderMap,
     pub(super) body: Incoming,
     pub(super) origin: Origin,
-    pub(super) patience: Duration,
+    pub(super) timeout: Duration,
 }
 
 impl Streaming {
     /// None at the end. A body that stalls, or stops short of its stated length, is an error.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, HttpError> {
-        while let Some(frame) = within(self.patience, &self.origin, self.body.frame()).await? {
+        while let Some(frame) = within(self.timeout, &self.origin, self.body.frame()).await? {
             if let Ok(data) = frame
                 .map_err(|error| HttpError::interrupted(&self.origin, &error))?
                 .into_data()

@@ -17,8 +17,9 @@ use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
 };
 
-use super::connection::Origin;
-use super::{HttpError, Route};
+use super::error::HttpError;
+use super::origin::Origin;
+use super::route::Route;
 
 /// Where Debian and its kin, Red Hat, SUSE and Alpine keep the CAs that they trust.
 const SYSTEM_BUNDLES: [&str; 4] = [
@@ -61,7 +62,7 @@ impl std::fmt::Debug for Tls {
 }
 
 impl Tls {
-    pub(super) async fn config(&self, route: Route<'_>) -> Result<Arc<ClientConfig>, HttpError> {
+    pub(super) async fn config(&self, route: &Route) -> Result<Arc<ClientConfig>, HttpError> {
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let anchors = match &self.trust {
             Trust::System => Some(Anchors::new(system_certificates(route).await?)),
@@ -149,7 +150,7 @@ fn certificates(pem: &[u8], what: &str) -> Result<Vec<CertificateDer<'static>>, 
     }
 }
 
-async fn system_certificates(route: Route<'_>) -> Result<Vec<CertificateDer<'static>>, HttpError> {
+async fn system_certificates(route: &Route) -> Result<Vec<CertificateDer<'static>>, HttpError> {
     if let Route::Host(host) = route {
         for path in SYSTEM_BUNDLES {
             let read = Probe::Read {

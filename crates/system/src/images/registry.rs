@@ -11,7 +11,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::Transport;
-use crate::http::{Client, Request, Response, Route, Tls, Trust, is_passing};
+use crate::http::{Client, Request, Response, Route, Tls, Trust, is_transient};
 
 pub(super) const TOPIC: &str = "registries";
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -62,6 +62,7 @@ impl PublishedImage {
             Trust::System
         };
         let client = Client::new(
+            Route::Host(connection.host.clone()),
             Tls {
                 trust,
                 ..Tls::default()
@@ -73,11 +74,7 @@ impl PublishedImage {
             if let Some(authorization) = authorization {
                 request = request.header(AUTHORIZATION, authorization);
             }
-            Ok(client
-                .follow(Route::Host(connection.host.as_ref()), request)
-                .await?
-                .whole(LARGEST_ANSWER)
-                .await?)
+            Ok(client.follow(request).await?.whole(LARGEST_ANSWER).await?)
         };
         let server = if registry == HUB {
             "registry-1.docker.io"
@@ -116,7 +113,7 @@ impl PublishedImage {
             status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => Err(Failure::new(
                 format!("{registry} answers {status}; log in to it on the host"),
             )),
-            status if is_passing(status) => {
+            status if is_transient(status) => {
                 Err(Failure::transient(format!("{registry} answers {status}")))
             }
             status => Err(Failure::new(format!("{registry} answers {status}"))),

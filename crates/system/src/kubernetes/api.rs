@@ -14,7 +14,7 @@ use serde_json::Value as Json;
 use super::access::{Access, Credential};
 use super::error::{ApiError, Quoting, Refusal};
 use super::login::Login;
-use crate::http::{Request, Response, Route};
+use crate::http::{Request, Response};
 use crate::readiness::Deadline;
 
 const PAGE_ITEMS: usize = 500;
@@ -209,14 +209,7 @@ impl<'a> Api<'a> {
             request = request.body(content_type, body.clone());
         }
         let _turn = login.turns.acquire().await;
-        let sent = login
-            .client
-            .send(
-                Route::Host(&*self.connection.host),
-                &request,
-                limits::STRING_BYTES,
-            )
-            .await;
+        let sent = login.client.send(&request, limits::STRING_BYTES).await;
         sent.map_err(Failure::from)
             .and_then(inflate)
             .map_err(|failure| match failure.kind {

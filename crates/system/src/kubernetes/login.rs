@@ -10,7 +10,7 @@ use serde::Deserialize;
 use tokio::sync::{Mutex, Semaphore};
 
 use super::access::{Access, Credential};
-use crate::http::{Client, ClientIdentity};
+use crate::http::{Client, ClientIdentity, Route};
 
 /// Longer than the API server waits for an admission webhook.
 const TIME_LIMIT: Duration = Duration::from_secs(45);
@@ -55,7 +55,12 @@ impl Login {
             }
         };
         let proxy = access.proxy.clone();
-        let client = Client::new(tls, TIME_LIMIT).through(move |_| Ok(proxy.clone()));
+        let client = Client::with_proxy(
+            Route::Host(connection.host.clone()),
+            tls,
+            TIME_LIMIT,
+            Arc::new(move |_| Ok(proxy.clone())),
+        );
         let login = Arc::new(Self {
             client,
             authorization,
