@@ -19,17 +19,6 @@ fn converge(project: &Project, target: &str, summary: &str) -> Cost {
     once(&mut project.command(&["converge", target]), 0, summary)
 }
 
-fn floor(lab: &Lab, host: &str) -> Cost {
-    once(
-        lab.command("ssh")
-            .arg("-F")
-            .arg(lab.ssh_config())
-            .args([host, "true"]),
-        0,
-        "",
-    )
-}
-
 pub fn unchanged_tree(table: &mut Table) {
     let (_lab, host, project) = host();
     for n in 0..10_000 {
@@ -110,6 +99,41 @@ pub fn new_certificates(table: &mut Table) {
     );
 }
 
+/// kst watches a service that it has started for a second.
+pub fn parallel_jobs(table: &mut Table) {
+    let lab = Lab::new();
+    let (host, project) = (lab.host("h"), Project::in_lab(&lab));
+    host.sh("for n in $(seq 0 7); do
+        printf '[Service]\\nExecStart=/bin/sleep infinity\\n' >/etc/systemd/system/job$n.service
+    done
+    systemctl daemon-reload");
+    let commands = r#"for n in range(0, 8) {
+        let path = "/srv/job${n}"
+        exec "job${n}" { shell = "sleep 1; touch ${path}", creates = path, touches = [path] }
+    }"#;
+    let services = r#"for n in range(0, 8) { service "job${n}" { running = true } }"#;
+    for (case, states, reset) in [
+        (
+            "eight commands of a second, with `touches`",
+            commands,
+            "rm -f /srv/job?",
+        ),
+        (
+            "eight services, each watched for a second",
+            services,
+            "systemctl stop 'job?.service'",
+        ),
+    ] {
+        project.states(states);
+        let fresh = || {
+            host.sh(reset);
+            converge(&project, "h", "h: 8 changed")
+        };
+        let [kst] = in_turn(3, [&fresh]);
+        table.row(case, kst.milliseconds, " ms", 2000.0);
+    }
+}
+
 pub fn hundred_hosts(table: &mut Table) {
     let lab = Lab::new();
     let _hosts = lab.light_hosts(100);
@@ -152,29 +176,24 @@ pub fn unchanged_cluster(table: &mut Table) {
         .for_each(|host| _ = host.sh("sync -f /usr/local/bin"));
     std::thread::sleep(Duration::from_secs(20));
     let unchanged = || converge(&project, "masters", "m3: 0 changed");
-    let all_floors = || {
+    // Each run reads every byte of the programs, so the least that it can cost is a login and their digests.
+    let hashing = || {
         let script =
-            r#"for host; do ssh -F "$0" "$host" true && echo "reached $host" & done; wait"#;
+            r#"for host; do ssh -F "$0" "$host" 'sha256sum /usr/local/bin/*' & done; wait"#;
         once(
             lab.command("sh")
                 .args(["-c", script])
                 .arg(lab.ssh_config())
                 .args(MASTERS),
             0,
-            "reached m3",
+            "kube-apiserver",
         )
     };
-    let [one, all, kst] = in_turn(21, [&|| floor(&lab, "m1"), &all_floors, &unchanged]);
+    let [base, kst] = in_turn(7, [&hashing, &unchanged]);
     table.ratio(
-        "an unchanged control plane on three hosts, against `ssh HOST true`",
+        "an unchanged control plane on three hosts, against `sha256sum` of its programs over ssh",
         kst,
-        one,
-        3.0,
-    );
-    table.ratio(
-        "the same, against `ssh HOST true` to all three at once",
-        kst,
-        all,
-        3.0,
+        base,
+        1.5,
     );
 }

@@ -19,6 +19,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("tree", converging::unchanged_tree),
     ("source", converging::large_source),
     ("certificates", converging::new_certificates),
+    ("parallel", converging::parallel_jobs),
     ("fleet", converging::hundred_hosts),
     ("cluster", converging::unchanged_cluster),
     ("resources", checking::many_resources),
@@ -41,10 +42,10 @@ fn main() -> ExitCode {
         .chain(peers::names())
         .chain(own)
         .collect();
-    let options = match Options::parse(&arguments, &known) {
+    let options = match Options::parse(&arguments, &known, &peers::peer_names()) {
         Ok(options) => options,
-        Err(complaint) => {
-            eprintln!("{complaint}");
+        Err(message) => {
+            eprintln!("{message}");
             return ExitCode::from(2);
         }
     };

@@ -176,7 +176,7 @@ impl Case {
     }
 
     /// What runs before each unchanged run of a tool, and how many times.
-    pub fn yardstick(&self, tool: Tool) -> Option<(Tool, usize)> {
+    pub fn baseline(&self, tool: Tool) -> Option<(Tool, usize)> {
         match (tool, self.place) {
             (Tool::Kst, Place::Local) => None,
             (Tool::Kst, _) => Some((Tool::Floor, 1)),

@@ -3,23 +3,28 @@
 mod case;
 mod plot;
 mod results;
-mod stage;
 mod targets;
+mod testbed;
 mod tool;
 
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use crate::measure::Table;
-use crate::options::Options;
 use case::{Case, Phase, Place, Workload};
 use results::{Results, Timing};
-use stage::Stage;
+use testbed::Testbed;
 use tool::Tool;
+
+use crate::measure::Table;
+use crate::options::Options;
 
 pub fn names() -> [&'static str; case::ALL.len()] {
     case::ALL.map(|case| case.name)
+}
+
+pub fn peer_names() -> [String; tool::PEERS.len()] {
+    tool::PEERS.map(Tool::key)
 }
 
 pub fn compare(options: &Options, table: &mut Table) {
@@ -30,91 +35,102 @@ pub fn compare(options: &Options, table: &mut Table) {
     if cases.is_empty() {
         return;
     }
-    let (results, rehearsed, failures) = Default::default();
-    let mut contest = Contest {
-        stage: Stage::new(),
+    let (results, warmed_up, failures) = Default::default();
+    let mut comparison = Comparison {
+        testbed: Testbed::new(),
         results,
-        least_cap: options.cap,
-        rehearsed,
+        options,
+        warmed_up,
         failures,
     };
     println!(
         "{}\n\n{}",
-        contest.stage.control.sh(tool::VERSIONS).trim(),
+        comparison.testbed.control.sh(tool::VERSIONS).trim(),
         Results::HEADING
     );
     for case in &cases {
-        contest.hold(case, if options.no_peers { &[] } else { case.peers });
+        comparison.run_case(case);
     }
     println!();
-    if contest.failures > 0 {
+    if comparison.failures > 0 {
         table.row(
             "peers that failed, whose rows do not count",
-            contest.failures as f64,
+            comparison.failures as f64,
             "",
             0.0,
         );
     }
-    targets::judge(&contest.results, table);
+    targets::judge(&comparison.results, table);
     if cases.contains(&case::LINK) {
-        targets::count_round_trips(&contest.stage, table);
+        targets::count_round_trips(&comparison.testbed, table);
     }
     if cases.contains(&case::MORE_FILES) {
-        targets::weigh_agent(&contest.stage, table);
+        targets::measure_agent(&comparison.testbed, table);
     }
     if let Some(path) = &options.plot {
-        std::fs::write(path, plot::svg(&cases, &contest.results)).unwrap();
+        std::fs::write(path, plot::svg(&cases, &comparison.results)).unwrap();
     }
 }
 
-struct Contest {
-    stage: Stage,
+struct Comparison<'a> {
+    testbed: Testbed,
     results: Results,
-    least_cap: u64,
-    rehearsed: HashSet<(Tool, Workload)>,
+    options: &'a Options,
+    warmed_up: HashSet<(Tool, Workload)>,
     /// Peers that failed, or left a host in another state than was declared.
     failures: usize,
 }
 
-impl Contest {
-    fn hold(&mut self, case: &Case, peers: &[Tool]) {
-        self.stage.make_ready(case.place);
-        self.enter(case, Tool::Kst);
+impl Comparison<'_> {
+    fn run_case(&mut self, case: &Case) {
+        self.testbed.make_ready(case.place);
+        self.run_tool(case, Tool::Kst);
         println!("{}", self.results.row(case, Tool::Kst));
         if case.place != Place::Local {
             println!("{}", self.results.row(case, Tool::Floor));
         }
-        for &tool in peers {
+        let options = self.options;
+        for &tool in case
+            .peers
+            .iter()
+            .filter(|peer| options.wants_peer(&peer.key()))
+        {
             if !case::ALL
                 .iter()
                 .any(|other| case.outgrows(other) && self.results.was_ended(other, tool))
             {
-                self.failures +=
-                    usize::from(catch_unwind(AssertUnwindSafe(|| self.enter(case, tool))).is_err());
-                self.stage.reboot(case.place);
+                self.failures += usize::from(
+                    catch_unwind(AssertUnwindSafe(|| self.run_tool(case, tool))).is_err(),
+                );
+                self.testbed.reboot(case.place);
             }
             println!("{}", self.results.row(case, tool));
         }
     }
 
-    fn enter(&mut self, case: &Case, tool: Tool) {
+    fn run_tool(&mut self, case: &Case, tool: Tool) {
         if tool == Tool::Rsync {
             let (directory, last) = (format!("/opt/files-{}", case.size), case.size - 1);
             let fill =
                 format!("for n in $(seq 0 {last}); do echo \"setting = $n\" >$n; done; sync -f .");
-            self.stage.control.sh(&format!(
+            self.testbed.control.sh(&format!(
                 "umask 022; mkdir {directory}; cd {directory}; {fill}"
             ));
-        } else if self.rehearsed.insert((tool, case.workload)) || tool == Tool::Kst {
-            self.rehearse(case, tool);
+        } else if self.warmed_up.insert((tool, case.workload)) || tool == Tool::Kst {
+            self.warm_up(case, tool);
         }
-        if case.phases(tool)[0] == Phase::Unchanged {
-            self.stage.time(
+        let phases = if self.options.first_run && tool != Tool::Kst {
+            &[Phase::First]
+        } else {
+            case.phases(tool)
+        };
+        if phases[0] == Phase::Unchanged {
+            self.testbed.time(
                 &Tool::Kst.script(case.workload, case.size, case.place),
                 None,
             );
         }
-        for &phase in case.phases(tool) {
+        for &phase in phases {
             let timing = self.measure(case, tool, phase);
             self.results.set(case, tool, phase, timing);
             if self.results.was_ended(case, tool) {
@@ -124,7 +140,7 @@ impl Contest {
     }
 
     /// Shows on the smallest size that the tool sets a host up and repairs it, even if it then passes the cap.
-    fn rehearse(&self, case: &Case, tool: Tool) {
+    fn warm_up(&self, case: &Case, tool: Tool) {
         let place = if case.place == Place::Local {
             Place::Local
         } else {
@@ -133,34 +149,39 @@ impl Contest {
         // CFEngine has no range of one.
         let size = if tool == Tool::Cfengine { 2 } else { 1 };
         for spoil in ["bare", "drift"] {
-            self.stage.judge(spoil, tool, case.workload, size, place);
-            self.stage
+            self.testbed.judge(spoil, tool, case.workload, size, place);
+            self.testbed
                 .time(&tool.script(case.workload, size, place), None);
-            self.stage.judge("check", tool, case.workload, size, place);
+            self.testbed
+                .judge("check", tool, case.workload, size, place);
         }
     }
 
-    /// Repeats a run while it is quick. Unchanged runs take turns with their yardstick, so that a busy moment hits both.
+    /// Repeats a run while it is quick. Unchanged runs take turns with their baseline, so that a busy moment hits both.
     fn measure(&mut self, case: &Case, tool: Tool, phase: Phase) -> Timing {
-        let stage = &self.stage;
-        let judge = |verb| stage.judge(verb, tool, case.workload, case.size, case.place);
+        let testbed = &self.testbed;
+        let judge = |verb| testbed.judge(verb, tool, case.workload, case.size, case.place);
         let script = |tool: Tool| tool.script(case.workload, case.size, case.place);
-        let seconds = case.cap.max(self.least_cap);
+        let seconds = case.cap.max(self.options.cap);
         let cap = (tool != Tool::Kst).then(|| Duration::from_secs(seconds));
-        let yardstick = case.yardstick(tool).filter(|_| phase == Phase::Unchanged);
-        let (most, patience) = repetitions(tool, phase);
+        let baseline = if phase == Phase::Unchanged {
+            case.baseline(tool)
+        } else {
+            None
+        };
+        let (most, time_limit) = repetitions(tool, phase);
         let before = (phase == Phase::Unchanged).then(|| judge("check"));
         let (mut runs, mut between, started) = (Vec::new(), Vec::new(), Instant::now());
-        while runs.len() < most && (runs.is_empty() || started.elapsed() < patience) {
+        while runs.len() < most && (runs.is_empty() || started.elapsed() < time_limit) {
             match phase {
                 Phase::First => _ = judge("bare"),
                 Phase::OneChange => _ = judge("drift"),
                 Phase::Unchanged => {}
             }
-            if let Some((other, times)) = yardstick {
-                between.extend((0..times).filter_map(|_| stage.time(&script(other), None)));
+            if let Some((other, times)) = baseline {
+                between.extend((0..times).filter_map(|_| testbed.time(&script(other), None)));
             }
-            let Some(cost) = stage.time(&script(tool), cap) else {
+            let Some(cost) = testbed.time(&script(tool), cap) else {
                 return Timing::Over(seconds);
             };
             runs.push(cost);
@@ -176,7 +197,7 @@ impl Contest {
                 case.title
             );
         }
-        match yardstick {
+        match baseline {
             Some((Tool::Floor, _)) => {
                 self.results
                     .set(case, Tool::Floor, phase, Timing::Runs(between))

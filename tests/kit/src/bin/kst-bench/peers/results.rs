@@ -94,6 +94,13 @@ impl Results {
         self.timings.get(&(case.name, tool, phase))
     }
 
+    pub fn fastest(&self, case: &Case, tools: &[Tool], phase: Phase) -> Option<(Tool, &Timing)> {
+        let timed = tools
+            .iter()
+            .filter_map(|&tool| Some((tool, self.get(case, tool, phase)?)));
+        timed.min_by(|(_, one), (_, other)| one.milliseconds().total_cmp(&other.milliseconds()))
+    }
+
     pub fn set_kst_beside(&mut self, case: &Case, peer: Tool, timing: Timing) {
         self.kst_beside.insert((case.name, peer), timing);
     }
@@ -129,9 +136,11 @@ impl Results {
             self.get(case, tool, phase)
                 .map_or(absent.into(), Timing::full)
         });
-        let unchanged = self
-            .get(case, tool, Phase::Unchanged)
-            .filter(|_| tool != Tool::Floor);
+        let unchanged = if tool == Tool::Floor {
+            None
+        } else {
+            self.get(case, tool, Phase::Unchanged)
+        };
         let ratio = unchanged
             .zip(self.get(case, Tool::Floor, Phase::Unchanged))
             .map(|(own, floor)| {

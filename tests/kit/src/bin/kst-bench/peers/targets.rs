@@ -2,16 +2,18 @@
 
 use super::case::{self, Case, Phase, Place, Workload};
 use super::results::{Results, Timing};
-use super::stage::Stage;
+use super::testbed::Testbed;
 use super::tool::{STATES, Tool};
 use crate::measure::Table;
 
 /// A target whose cases were not run gets no row.
 pub fn judge(results: &Results, table: &mut Table) {
     let mut judge = Judge { results, table };
+    judge.first_run_ahead(&case::SERVER, 4.0);
+    judge.first_run_ahead(&case::LINK, 4.0);
     judge.within(&case::SERVER, Phase::Unchanged, Tool::Floor, 1.3);
-    judge.ahead(&case::SERVER, &[Tool::Ansible], 200.0);
-    judge.ahead(
+    judge.unchanged_ahead(&case::SERVER, &[Tool::Ansible], 200.0);
+    judge.unchanged_ahead(
         &case::SERVER,
         &[Tool::Mitogen, Tool::Pyinfra, Tool::Salt],
         30.0,
@@ -25,9 +27,10 @@ pub fn judge(results: &Results, table: &mut Table) {
             50.0,
         );
     }
-    judge.ahead(&case::LOCAL, &[Tool::Cfengine], 10.0);
-    judge.ahead(&case::LOCAL, &[Tool::Puppet], 200.0);
+    judge.unchanged_ahead(&case::LOCAL, &[Tool::Cfengine], 10.0);
+    judge.unchanged_ahead(&case::LOCAL, &[Tool::Puppet], 200.0);
     judge.within(&case::FILES, Phase::First, Tool::Rsync, 2.0);
+    judge.within(&case::MORE_FILES, Phase::First, Tool::Rsync, 0.5);
     judge.within(&case::HOSTS, Phase::Unchanged, Tool::Floor, 1.5);
     if let Some(mebibytes) = results.mebibytes(&case::HOSTS, Tool::Kst) {
         judge.table.row(
@@ -64,20 +67,34 @@ impl Judge<'_> {
         Some(())
     }
 
+    /// Against the fastest peer that was run.
+    fn first_run_ahead(&mut self, case: &Case, least: f64) -> Option<()> {
+        let (peer, timing) = self.results.fastest(case, case.peers, Phase::First)?;
+        let own = self.results.get(case, Tool::Kst, Phase::First)?;
+        let times = format!("{} against {}", timing.brief(), own.brief());
+        let title = format!(
+            "{}, first run: {}, the fastest peer, ÷ kst ({times})",
+            case.title,
+            peer.name()
+        );
+        self.table.at_least(
+            &title,
+            timing.milliseconds() / own.milliseconds(),
+            "×",
+            least,
+        );
+        Some(())
+    }
+
     /// Against the fastest of `peers`.
-    fn ahead(&mut self, case: &Case, peers: &[Tool], least: f64) -> Option<()> {
-        let unchanged = |tool| self.results.get(case, tool, Phase::Unchanged);
-        let timed = peers
-            .iter()
-            .filter_map(|peer| Some((peer, unchanged(*peer)?)));
-        let (peer, timing) =
-            timed.min_by(|one, other| one.1.milliseconds().total_cmp(&other.1.milliseconds()))?;
+    fn unchanged_ahead(&mut self, case: &Case, peers: &[Tool], least: f64) -> Option<()> {
+        let (peer, timing) = self.results.fastest(case, peers, Phase::Unchanged)?;
         let role = if peers.len() > 1 {
             ", the fastest other SSH peer,"
         } else {
             ""
         };
-        let own = self.results.kst_beside(case, *peer)?;
+        let own = self.results.kst_beside(case, peer)?;
         let times = format!("{} against {}", timing.brief(), own.brief());
         let title = format!(
             "{}, unchanged: {}{role} ÷ kst ({times})",
@@ -117,7 +134,7 @@ impl Judge<'_> {
     }
 }
 
-pub fn count_round_trips(stage: &Stage, table: &mut Table) {
+pub fn count_round_trips(testbed: &Testbed, table: &mut Table) {
     let cases = [
         ("10 files", Workload::Files, 10),
         ("10,000 files", Workload::Files, 10_000),
@@ -128,34 +145,36 @@ pub fn count_round_trips(stage: &Stage, table: &mut Table) {
             .chain([("the typical server", Workload::Server, 10)])
     {
         // Its ledger would still list the resources of the case before.
-        stage.near.sh("rm -rf /var/lib/kst");
-        stage.time(&Tool::Kst.script(workload, size, Place::Near), None);
+        testbed.near.sh("rm -rf /var/lib/kst");
+        testbed.time(&Tool::Kst.script(workload, size, Place::Near), None);
         let [floor, kst] = [Tool::Floor, Tool::Kst].map(|tool| {
             let script = format!(
                 "export KST_HEARTBEAT=1h; {}",
                 tool.script(workload, size, Place::Counted)
             );
-            stage.lockstep.round_trips(|| _ = stage.time(&script, None))
+            testbed
+                .lockstep
+                .round_trips(|| _ = testbed.time(&script, None))
         });
         table.row(
             &format!("round trips after the login for {title}, unchanged"),
             f64::from(kst - floor),
             "",
-            4.0,
+            2.0,
         );
     }
 }
 
 /// Over a first and an unchanged run of 10,000 files.
-pub fn weigh_agent(stage: &Stage, table: &mut Table) {
-    stage.judge("bare", Tool::Kst, Workload::Files, 0, Place::Near);
+pub fn measure_agent(testbed: &Testbed, table: &mut Table) {
+    testbed.judge("bare", Tool::Kst, Workload::Files, 0, Place::Near);
     for _ in 0..2 {
-        stage.time(
+        testbed.time(
             &format!("kst converge -f {STATES}/kst/peak.kst --set size=10000 near"),
             None,
         );
     }
-    let number = |script| stage.near.sh(script).trim().parse::<f64>().unwrap();
+    let number = |script| testbed.near.sh(script).trim().parse::<f64>().unwrap();
     let bytes = number("stat -c %s /root/.cache/kst/agents/agent-*");
     let kibibytes = number("tr -dc '0-9\\n' </peak | sort -n | tail -n 1");
     table.row("the agent's upload", bytes / 1024.0 / 1024.0, " MiB", 2.0);

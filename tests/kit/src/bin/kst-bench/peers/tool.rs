@@ -27,7 +27,22 @@ pub const VERSIONS: &str = "{
     for name in pyinfra salt; do basename /opt/$name/lib/*/site-packages/$name-*.dist-info .dist-info | tr - ' '; done
 } | paste -sd, | sed 's/,/, /g'";
 
+pub const PEERS: [Tool; 7] = [
+    Tool::Ansible,
+    Tool::Mitogen,
+    Tool::Pyinfra,
+    Tool::Salt,
+    Tool::Puppet,
+    Tool::Cfengine,
+    Tool::Rsync,
+];
+
 impl Tool {
+    /// For the command line.
+    pub fn key(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Tool::Floor => "ssh HOST true",

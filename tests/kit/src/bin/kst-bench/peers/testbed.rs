@@ -14,7 +14,7 @@ use crate::stopwatch;
 
 pub const ROUND_TRIP: Duration = Duration::from_millis(50);
 
-pub struct Stage {
+pub struct Testbed {
     lab: Lab,
     pub control: Host,
     pub near: Host,
@@ -23,12 +23,12 @@ pub struct Stage {
     delayed_port: u16,
 }
 
-impl Stage {
-    pub fn new() -> Stage {
+impl Testbed {
+    pub fn new() -> Testbed {
         let lab = Lab::with_peers();
         let (control, near) = (lab.light_host("control"), lab.host("near"));
         let (lockstep, delayed_port) = (Lockstep::to(&near), near.delayed_port(ROUND_TRIP));
-        let stage = Stage {
+        let testbed = Testbed {
             lab,
             control,
             near,
@@ -36,13 +36,13 @@ impl Stage {
             lockstep,
             delayed_port,
         };
-        stage.install_tools();
-        stage.introduce();
-        stage
+        testbed.install_tools();
+        testbed.configure_ssh();
+        testbed
             .control
-            .sh(&format!("echo {} far >>/etc/hosts", stage.lab.address()));
-        strip_login(&stage.near);
-        stage
+            .sh(&format!("echo {} far >>/etc/hosts", testbed.lab.address()));
+        strip_login(&testbed.near);
+        testbed
     }
 
     fn install_tools(&self) {
@@ -69,7 +69,7 @@ impl Stage {
     }
 
     /// Gives the controller's ssh all hosts of the lab, and the two slow ways to `near`.
-    fn introduce(&self) {
+    fn configure_ssh(&self) {
         let mut known = fs::read_to_string(self.lab.known_hosts()).unwrap();
         let key = known
             .lines()
@@ -109,7 +109,7 @@ impl Stage {
         if matches!(place, Place::Fleet(_)) && self.fleet.is_empty() {
             self.fleet = self.lab.light_hosts(100);
             self.fleet.iter().for_each(strip_login);
-            self.introduce();
+            self.configure_ssh();
         }
     }
 
