@@ -164,18 +164,9 @@ impl<'a> View<'a> {
 
     /// The digest of a regular file, through symlinks; none if nothing is there.
     pub fn digest(&self, path: &AbsPath) -> Result<Option<Digest>, Halt> {
-        self.digest_by(path, DigestOf)
-    }
-
-    /// As [`Self::digest`], with another question for the file on the host.
-    pub fn digest_by<O: Observation<Output = Digest>>(
-        &self,
-        path: &AbsPath,
-        question: impl Fn(AbsPath) -> O,
-    ) -> Result<Option<Digest>, Halt> {
-        match self.origin(path, |path| self.prefetch(question(path)))? {
+        match self.origin(path, |path| self.prefetch(DigestOf(path)))? {
             Origin::Nothing => Ok(None),
-            Origin::Host(path) => Ok(Some(*self.look(question(path))?)),
+            Origin::Host(path) => Ok(Some(*self.look(DigestOf(path))?)),
             Origin::Planned(content) => content
                 .digest()
                 .map(Some)
