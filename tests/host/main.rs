@@ -6,6 +6,7 @@ mod subject;
 mod commands;
 mod endings;
 mod facts;
+mod logging;
 mod looking;
 mod protocol;
 mod session;

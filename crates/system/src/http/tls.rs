@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kst_core::{AbsPath, limits};
+use kst_core::{AbsPath, limits, without_bom};
 use kst_host::{Answer, Probe, Stream};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
@@ -112,7 +112,7 @@ impl ClientIdentity {
     fn load(&self, provider: &CryptoProvider) -> Result<SingleCertAndKey, HttpError> {
         let invalid = |reason: &str| HttpError::Invalid(reason.to_owned());
         let chain = certificates(&self.chain, "the client certificate")?;
-        let key = PrivateKeyDer::from_pem_slice(without_bom(&self.key))
+        let key = PrivateKeyDer::from_pem_slice(without_bom(self.key.as_slice()))
             .map_err(|_| invalid("the client key is not an unencrypted private key in PEM"))?;
         let key = (provider.key_provider.load_private_key(key)).map_err(|_| {
             invalid("the client key is not RSA of 2048 bits or more, ECDSA or Ed25519")
@@ -131,10 +131,6 @@ impl ClientIdentity {
         }
         Ok(CertifiedKey::new(chain, key).into())
     }
-}
-
-fn without_bom(text: &[u8]) -> &[u8] {
-    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }
 
 fn certificates(pem: &[u8], what: &str) -> Result<Vec<CertificateDer<'static>>, HttpError> {
