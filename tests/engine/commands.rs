@@ -103,17 +103,20 @@ fn output_shows_while_it_runs_and_cannot_steer_the_terminal() {
            }"#,
     );
     let mut run = project
-        .command(&["converge", "local"])
+        .command(&["converge", "local", "-v"])
         .stdout(Stdio::null())
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    let line = BufReader::new(run.stderr.take().unwrap()).lines().next();
+    let mut lines = BufReader::new(run.stderr.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
+    let line = lines.find(|line| line.contains("exec[x] | ")).unwrap();
     project.sh("touch go");
     assert!(run.wait().unwrap().success());
-    assert_eq!(
-        line.unwrap().unwrap(),
-        r"local exec[x] | red \u{1b}]0;title\u{7}"
+    assert!(
+        line.ends_with(r"local exec[x] | red \u{1b}]0;title\u{7}"),
+        "{line}"
     );
 }
 

@@ -6,8 +6,11 @@ mod encrypted;
 mod failures;
 mod layers;
 mod order;
+mod parallel;
 mod plans;
 mod reactions;
+mod rechecking;
+mod scheduler;
 mod secrets;
 
 use kst_testkit::{Project, Report};

@@ -290,3 +290,30 @@ fn a_host_cannot_have_the_controller_send_it_a_file() {
     );
     assert_eq!(names(&project), "a");
 }
+
+#[test]
+fn states_without_a_project_may_remove_a_checkout_that_they_name() {
+    let project = Project::new();
+    project.sh("git init -q origin; git -C origin -c user.name=a -c user.email=a@b commit -q --allow-empty -m first");
+    converge(
+        &project,
+        r#"git "${root}/checkout" { url = "${root}/origin" }"#,
+    );
+    let removal = r#"git "${vars.root}/checkout" { ensure = "absent" }"#;
+    let report = project
+        .states(format!("project \"other\"\n{removal}"))
+        .converge("local");
+    assert!(
+        report.error("checkout").contains("belongs to the project"),
+        "{report}"
+    );
+
+    let report = project.states(removal).converge("local").ok();
+    assert!(
+        report.resource("checkout")["warnings"]
+            .to_string()
+            .contains("also belongs to"),
+        "{report}"
+    );
+    assert_eq!(project.sh("ls"), "origin\n");
+}

@@ -42,7 +42,7 @@ impl FromStr for Share {
 }
 
 /// Hosts that others depend on go first; otherwise the order is kept.
-pub(super) fn arrange(
+pub fn arrange(
     graph: &Graph,
     targets: &[HostName],
     size: Option<Share>,

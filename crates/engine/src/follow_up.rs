@@ -1,4 +1,4 @@
-//! A further walk over one host, through resources that come from the host's own records.
+//! A rollback or a prune: a further run on one host, of resources that come from the host's own records.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,18 +7,19 @@ use kst_core::catalog::Declaration;
 use kst_core::{HostName, ResourceId};
 use kst_world::{Failure, HostConnection, World};
 
-use super::board::Board;
-use super::books::Books;
-use super::tally::{Stop, Tally};
-use super::walk::Walk;
+use super::observer::Observer;
+use super::records::HostRecords;
+use super::results::HostResults;
+use super::state::RunState;
+use super::stop::Stop;
 use super::{
-    Afterwards, HostStatus, Listener, Mode, Outcome, Pace, Run, Safety, ShownChange, Status,
+    Afterwards, HostStatus, Listener, Mode, Outcome, Pace, Run, Safety, ShownChange, Status, driver,
 };
 use crate::graph::{Graph, Node, NodeBuilder, Prepared, Selection};
 use crate::journal::Recorded;
 
-pub(super) struct FollowUp<'a> {
-    board: &'a Board,
+pub struct FollowUp<'a> {
+    state: &'a RunState,
     connection: &'a Arc<HostConnection>,
     project: Option<Arc<str>>,
     /// Stands where a failure otherwise names a file and a line.
@@ -30,19 +31,19 @@ pub(super) struct FollowUp<'a> {
 
 impl<'a> FollowUp<'a> {
     pub fn new(
-        board: &'a Board,
+        state: &'a RunState,
         connection: &'a Arc<HostConnection>,
         host: &HostName,
         project: Option<&str>,
         source: String,
     ) -> Self {
         let builder = NodeBuilder {
-            kinds: board.graph().kinds.clone(),
+            kinds: state.graph().kinds.clone(),
             host: host.clone(),
-            span: board.run.sources.add(&source, String::new()).span(0..0),
+            span: state.run.sources.add(&source, String::new()).span(0..0),
         };
         Self {
-            board,
+            state,
             connection,
             project: project.map(Arc::from),
             source,
@@ -54,11 +55,11 @@ impl<'a> FollowUp<'a> {
     /// Tells what the nodes would do, and tells no listener.
     pub async fn preview(&self, nodes: Vec<Node>, world: World) -> Result<Vec<Outcome>, Stop> {
         let mut outcomes = Vec::new();
-        self.walk(
+        self.drive(
             (Mode::Plan, Arc::new(())),
             nodes,
             world,
-            &mut Books::default(),
+            &mut HostRecords::default(),
             &mut outcomes,
         )
         .await?;
@@ -71,13 +72,13 @@ impl<'a> FollowUp<'a> {
         &self,
         mut nodes: Vec<Node>,
         world: World,
-        books: &mut Books,
+        records: &mut HostRecords,
         outcomes: &mut Vec<Outcome>,
     ) -> Result<(), Stop> {
-        let mode = self.board.run.mode;
+        let mode = self.state.run.mode;
         if mode == Mode::Converge {
             let declarations: Vec<_> = nodes.iter().map(|node| &*node.declaration).collect();
-            self.board
+            self.state
                 .turns
                 .load(self.connection, &self.builder.host, &declarations)
                 .await?;
@@ -85,11 +86,11 @@ impl<'a> FollowUp<'a> {
                 self.add_turn_and_ready(node)?;
             }
         }
-        self.walk(
-            (mode, self.board.run.listener.clone()),
+        self.drive(
+            (mode, self.state.run.listener.clone()),
             nodes,
             world,
-            books,
+            records,
             outcomes,
         )
         .await
@@ -97,7 +98,7 @@ impl<'a> FollowUp<'a> {
 
     /// Gives a service the `at_once` that its host has on record, and the `ready` that will fit it afterwards.
     fn add_turn_and_ready(&self, node: &mut Node) -> Result<(), Failure> {
-        let Some(record) = self.board.turns.record(&self.builder.host, node.id()) else {
+        let Some(record) = self.state.turns.record(&self.builder.host, node.id()) else {
             return Ok(());
         };
         if &*node.id().kind != "service" {
@@ -130,7 +131,7 @@ impl<'a> FollowUp<'a> {
     fn was_down(&self, service: &ResourceId) -> bool {
         let (Some(run), Some(record)) = (
             self.undoes,
-            self.board.turns.record(&self.builder.host, service),
+            self.state.turns.record(&self.builder.host, service),
         ) else {
             return false;
         };
@@ -185,15 +186,15 @@ impl<'a> FollowUp<'a> {
         outcome.changes.iter().any(launches) && self.was_down(&outcome.id)
     }
 
-    async fn walk(
+    async fn drive(
         &self,
         (mode, listener): (Mode, Arc<dyn Listener>),
         nodes: Vec<Node>,
         world: World,
-        books: &mut Books,
+        records: &mut HostRecords,
         outcomes: &mut Vec<Outcome>,
     ) -> Result<(), Stop> {
-        let (outer, host) = (&self.board.run, &self.builder.host);
+        let (outer, host) = (&self.state.run, &self.builder.host);
         let graph = Graph::build(
             vec![Prepared::ready_made(
                 host.clone(),
@@ -203,7 +204,7 @@ impl<'a> FollowUp<'a> {
             self.builder.kinds.clone(),
             &mut Vec::new(),
         );
-        let mut board = self.board.follow_up(Run {
+        let state = self.state.follow_up(Run {
             mode,
             selection: Arc::new(Selection::all(&graph)),
             graph: Arc::new(graph),
@@ -221,43 +222,17 @@ impl<'a> FollowUp<'a> {
             listener,
             interrupt: outer.interrupt.clone(),
         });
-        // The walk borrows the host's job, to give it up while it waits for a host that has none yet.
-        let mut job = None;
-        if mode == Mode::Converge
-            && board
-                .graph()
-                .nodes()
-                .any(|node| board.graph()[node].declaration.at_once.is_some())
-        {
-            board.jobs = self.board.jobs.clone();
-            board.jobs.add_permits(1);
-            job = board
-                .unless_interrupted(board.jobs.clone().acquire_owned())
-                .await?
-                .ok();
-        }
-        let mut tally = Tally::new(&board, host);
-        let ended = Walk::new(
-            &board,
-            self.connection.clone(),
-            world,
-            &mut tally,
-            &mut job,
-            books,
-        )
-        .go()
-        .await;
-        if let Some(job) = job {
-            job.forget();
-        }
-        let walked = tally.wind_up(ended.err());
+        let mut results = HostResults::new(&state, host);
+        let observer = Observer::new(&state, results.part, self.connection.clone(), world);
+        let ended = driver::drive(observer, &mut results, records).await;
+        let finished = results.finish(ended.err());
         outcomes.extend(
-            walked
+            finished
                 .resources
                 .into_iter()
                 .map(|outcome| self.judge(outcome)),
         );
-        match walked.status {
+        match finished.status {
             _ if *outer.interrupt.borrow() => Err(Stop::Interrupted),
             HostStatus::Failed(Some(reason)) => Err(Stop::Broken(reason)),
             _ => Ok(()),

@@ -5,12 +5,12 @@ use std::sync::Mutex;
 use kst_core::locked;
 use kst_host::Channel;
 
-use super::secrecy::Scrubber;
+use super::redact::Scrubber;
 
 /// Output without a line break is shown in pieces of this size.
 const LONGEST_LINE: usize = 16 * 1024;
 
-pub(super) struct Lines<'a> {
+pub struct Lines<'a> {
     scrubber: &'a Scrubber,
     show: &'a (dyn Fn(&str) + Sync),
     channels: [Mutex<Unfinished>; 2],

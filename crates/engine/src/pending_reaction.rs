@@ -15,7 +15,7 @@ struct Owed {
     cause: String,
 }
 
-pub(super) struct PendingReaction<'a> {
+pub struct PendingReaction<'a> {
     resource: &'a ResourceId,
     trigger: &'a str,
     record: Record<Owed>,

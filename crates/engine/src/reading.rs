@@ -3,13 +3,13 @@
 use futures_util::StreamExt;
 use kst_core::HostName;
 use kst_core::value::Value;
-use kst_world::{Failure, Halt};
+use kst_world::{Failure, Halt, World};
 
-use super::Run;
-use super::board::{Board, Question, Reply, new_world};
-use super::inquiry::{Inquiry, Wants};
-use super::secrecy::Scrubber;
+use crate::decide::{Context, Lookups};
 use crate::graph::NodeId;
+use crate::redact::Scrubber;
+use crate::state::{Question, Reply, RunState};
+use crate::{Run, cross_host};
 
 /// Fields of resources that are all on one host.
 pub type Reading = (HostName, Vec<(NodeId, &'static str)>);
@@ -23,12 +23,12 @@ impl Run {
         // With no target, nothing waits for its turn.
         self.targets.clear();
         let jobs = self.pace.jobs.get();
-        let board = Board::new(self);
+        let state = RunState::new(self);
         let read = |(host, fields): Reading| {
-            let board = &board;
+            let state = &state;
             async move {
-                let read = board.read_host(&host, &fields).await;
-                board.let_go(&host).await;
+                let read = read_host(state, &host, &fields).await;
+                state.disconnect_if_unused(&host).await;
                 read
             }
         };
@@ -40,57 +40,46 @@ impl Run {
     }
 }
 
-impl Board {
-    async fn read_host(&self, host: &HostName, fields: &[(NodeId, &'static str)]) -> Read {
-        let connection = self.run.surroundings.connection(host).await?;
-        if let Some(reason) = self.run.held_back.get(host) {
-            return Err(Failure::new(reason));
-        }
-        let mut world = new_world(&connection);
-        loop {
-            let wants = Wants::default();
-            let ask = |(node, name): &(NodeId, &str)| {
-                Inquiry::new(self, *node, &world, &wants)
-                    .reply_to(&Question::Field(*node, (*name).into()))
-            };
-            let replies: Vec<_> = fields.iter().map(ask).collect();
-            if !replies
-                .iter()
-                .any(|reply| matches!(reply, Reply::Halted(Halt::Need)))
-            {
-                let declarations = self
-                    .graph()
-                    .hosts
-                    .get(host)
-                    .into_iter()
-                    .flat_map(|it| &it.catalog.declarations);
-                let scrubber = Scrubber::of(declarations.map(AsRef::as_ref));
-                let scrub = |failure: Failure| Failure {
-                    message: scrubber.scrub(&failure.message),
-                    ..failure
-                };
-                return Ok(replies
-                    .into_iter()
-                    .map(|reply| value(reply).map_err(scrub))
-                    .collect());
-            }
-            wants.check()?;
-            let (needs, questions) = wants.into_parts();
-            world.observe(needs, &connection).await?;
-            self.answer(questions).await;
-        }
+async fn read_host(state: &RunState, host: &HostName, fields: &[(NodeId, &'static str)]) -> Read {
+    let connection = state.run.surroundings.connection(host).await?;
+    if let Some(reason) = state.run.held_back.get(host) {
+        return Err(Failure::new(reason));
     }
+    let attempt = |world: &World, lookups: &Lookups| {
+        let ask = |(node, name): &(NodeId, &str)| {
+            Context::new(state, *node, world, lookups)
+                .reply_to(&Question::Field(*node, (*name).into()))
+        };
+        let replies: Vec<_> = fields.iter().map(ask).collect();
+        let is_open = replies
+            .iter()
+            .any(|reply| matches!(reply, Reply::Halted(Halt::Need)));
+        (!is_open).then_some(replies)
+    };
+    let replies =
+        cross_host::fetch_until(state, &connection, &mut World::of(&connection), attempt).await?;
+    let declarations = state
+        .graph()
+        .hosts
+        .get(host)
+        .into_iter()
+        .flat_map(|it| &it.catalog.declarations);
+    let scrubber = Scrubber::of(declarations.map(AsRef::as_ref));
+    let scrub = |failure: Failure| Failure {
+        message: scrubber.scrub(&failure.message),
+        ..failure
+    };
+    Ok(replies
+        .into_iter()
+        .map(|reply| value(reply).map_err(scrub))
+        .collect())
 }
 
 fn value(reply: Reply) -> Result<Value, Failure> {
     match reply {
         Reply::Value { value, .. } => Ok(value),
-        Reply::Halted(Halt::Failed(failure)) => Err(failure),
-        Reply::Halted(Halt::Unknown(reason) | Halt::Waiting(reason)) | Reply::Withheld(reason) => {
-            Err(Failure::new(reason))
-        }
-        Reply::Halted(Halt::Need) | Reply::Copies(_) => {
-            Err(Failure::new("it cannot be read before it has converged"))
-        }
+        Reply::Halted(halt) => Err(halt.into_failure()),
+        Reply::Withheld(reason) => Err(Failure::new(reason)),
+        Reply::Copies(_) => Err(Halt::Need.into_failure()),
     }
 }

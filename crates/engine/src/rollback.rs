@@ -6,24 +6,24 @@ use std::time::Duration;
 use kst_core::{HostName, duration};
 use kst_host::Reach;
 use kst_resource::ROTATIONS;
-use kst_world::{Failure, HostConnection};
-use kst_world::{Halt, View};
+use kst_world::{Failure, Halt, HostConnection, View, World};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::board::{Board, new_world};
-use super::books::Books;
 use super::follow_up::FollowUp;
-use super::tally::{Stop, Tally};
+use super::records::HostRecords;
+use super::results::HostResults;
+use super::state::RunState;
+use super::stop::Stop;
 use super::{Mode, Outcome, Rollback, Status};
 use crate::journal::{LaterChanges, Place, Recorded, Recorder, Undoing};
 
 const BETWEEN_LOGINS: Duration = Duration::from_secs(1);
 
 /// For `kst rollback`. The host may not have been part of that run.
-pub(super) async fn on_request(
-    board: &Board,
+pub async fn on_request(
+    state: &RunState,
     connection: &Arc<HostConnection>,
-    tally: &mut Tally<'_>,
+    results: &mut HostResults<'_>,
     asked: Rollback,
 ) -> Result<(), Stop> {
     let place = Place::all(connection)
@@ -35,30 +35,37 @@ pub(super) async fn on_request(
         return Ok(());
     };
     if run.ending.is_undone() && asked.later == LaterChanges::Refuse {
-        tally
+        results
             .warnings
             .push(format!("run {} has been undone already", asked.run));
         return Ok(());
     }
     if run.begin.command == "rotate-ca" {
         return Err(Stop::Broken(
-            new_world(connection)
+            World::of(connection)
                 .answer(connection, refusal_of_rotation)
                 .await?,
         ));
     }
     let mut outcomes = Vec::new();
-    let undone = undo(board, connection, tally, (&run, asked.later), &mut outcomes).await;
+    let undone = undo(
+        state,
+        connection,
+        results,
+        (&run, asked.later),
+        &mut outcomes,
+    )
+    .await;
     if undone.is_ok()
         && outcomes
             .iter()
             .all(|it| matches!(it.status, Status::Skipped(_) | Status::Unchanged))
     {
-        tally
+        results
             .warnings
-            .push(undid_nothing(connection, tally.name, &place).await?);
+            .push(undid_nothing(connection, results.name, &place).await?);
     }
-    tally.more = outcomes;
+    results.more = outcomes;
     undone
 }
 
@@ -90,10 +97,10 @@ async fn undid_nothing(
 }
 
 /// Takes back the run that has just failed. Returns whether all went back that can.
-pub(super) async fn after_failure(
-    board: &Board,
+pub async fn after_failure(
+    state: &RunState,
     connection: &Arc<HostConnection>,
-    tally: &mut Tally<'_>,
+    results: &mut HostResults<'_>,
     place: &Place,
 ) -> Result<bool, Stop> {
     let Some(run) = place.read(connection).await? else {
@@ -102,54 +109,61 @@ pub(super) async fn after_failure(
     let mut outcomes = Vec::new();
     // What differs by now was changed by the run's own commands and services.
     let undone = undo(
-        board,
+        state,
         connection,
-        tally,
+        results,
         (&run, LaterChanges::Overwrite),
         &mut outcomes,
     )
     .await;
     let is_whole = !outcomes.iter().any(Outcome::has_failed);
-    tally.rollback = Some(outcomes);
+    results.rollback = Some(outcomes);
     undone.map(|()| is_whole)
 }
 
 async fn undo(
-    board: &Board,
+    state: &RunState,
     connection: &Arc<HostConnection>,
-    tally: &mut Tally<'_>,
+    results: &mut HostResults<'_>,
     (run, later): (&Recorded, LaterChanges),
     outcomes: &mut Vec<Outcome>,
 ) -> Result<(), Stop> {
-    let (undoing, project) = (Undoing::of(&run.entries), run.begin.project.as_deref());
+    let (undoing, project) = (
+        Undoing::of(run.entries.iter()),
+        run.begin.project.as_deref(),
+    );
     let mut follow_up = FollowUp::new(
-        board,
+        state,
         connection,
-        tally.name,
+        results.name,
         project,
         format!("run {}", run.place.id),
     );
     follow_up.undoes = Some(run);
     let nodes = || undoing.nodes(&follow_up.builder, &run.place, later);
-    let converges = board.run.mode == Mode::Converge;
+    let converges = state.run.mode == Mode::Converge;
     if converges && later == LaterChanges::Refuse {
-        let foreseen = follow_up.preview(nodes()?, new_world(connection)).await?;
+        let foreseen = follow_up.preview(nodes()?, World::of(connection)).await?;
         outcomes.extend(foreseen.into_iter().filter(Outcome::has_failed));
         if !outcomes.is_empty() {
-            tally
+            results
                 .warnings
                 .push("nothing was rolled back; with `--force`, all that can be is".into());
             return Ok(());
         }
     }
-    let origin = board.run.safety.history.clone().filter(|_| converges);
+    let origin = if converges {
+        state.run.safety.history.clone()
+    } else {
+        None
+    };
     let journal = origin.map(|origin| Recorder::undoing(origin, project, run.place.id));
-    let mut books = Books {
+    let mut records = HostRecords {
         journal,
-        ..Books::default()
+        ..HostRecords::default()
     };
     follow_up
-        .run(nodes()?, new_world(connection), &mut books, outcomes)
+        .run(nodes()?, World::of(connection), &mut records, outcomes)
         .await?;
     let failed: Vec<_> = outcomes
         .iter()
@@ -175,12 +189,12 @@ async fn undo(
             },
         ));
     }
-    let Some(mut journal) = books.journal else {
+    let Some(mut journal) = records.journal else {
         return Ok(());
     };
     let is_whole = failed.is_empty();
-    tally.note_unwritten("the journal", journal.close(connection, failed).await)?;
-    tally.run = tally.run.or(journal.place().map(|place| place.id));
+    results.warn_if_unwritten("the journal", journal.close(connection, failed).await)?;
+    results.run = results.run.or(journal.place().map(|place| place.id));
     if is_whole {
         let mut marks = vec![run.place.mark_undone(journal.id())];
         if let Some(redone) = run.begin.undoes {
@@ -192,23 +206,23 @@ async fn undo(
                     .map(Place::mark_redone),
             );
         }
-        tally.note_unwritten("the journal", connection.apply(marks).await)?;
+        results.warn_if_unwritten("the journal", connection.apply(marks).await)?;
     }
     Ok(())
 }
 
 /// Logs in afresh, and through that login calls the host's watchdog off.
-pub(super) async fn confirm(
-    board: &Board,
-    tally: &Tally<'_>,
+pub async fn confirm(
+    state: &RunState,
+    results: &HostResults<'_>,
     journal: &Recorder,
     patience: Duration,
 ) -> Result<(), Stop> {
-    let (deadline, surroundings) = (Instant::now() + patience, &board.run.surroundings);
+    let (deadline, surroundings) = (Instant::now() + patience, &state.run.surroundings);
     let mut obstacle = Failure::new("the host does not answer");
     let login = async {
         loop {
-            match surroundings.fresh_connection(tally.name).await {
+            match surroundings.fresh_connection(results.name).await {
                 Ok(fresh) => return fresh,
                 Err(failure) => obstacle = failure,
             }
@@ -216,8 +230,9 @@ pub(super) async fn confirm(
         }
     };
     // This run still has the lock, so the watchdog cannot act while a login that was in time confirms.
-    if let Ok(fresh) = board
-        .unless_interrupted(timeout_at(deadline, login))
+    if let Ok(fresh) = state
+        .interrupt
+        .unless_raised(timeout_at(deadline, login))
         .await?
     {
         let confirmed = journal.confirm(&fresh).await;
@@ -227,7 +242,7 @@ pub(super) async fn confirm(
         };
         obstacle = failure;
     }
-    surroundings.release(tally.name).await;
+    surroundings.release(results.name).await;
     Err(Stop::Broken(format!(
         "no fresh login within {} ({}), so the host undoes the run by itself",
         duration::format(patience),

@@ -8,14 +8,14 @@ use kst_edit::{Document, Edit, Revision};
 use kst_host::{Content, Expect, Op, Permissions};
 use kst_world::{Action, Halt, Purpose, World};
 
-use crate::board::Board;
+use crate::decide::{Context, Lookups, Reactions};
 use crate::graph::NodeId;
-use crate::inquiry::{Inquiry, Wants};
+use crate::state::RunState;
 
 /// Each search tries the file a few dozen times.
 const MOST_SEARCHES: usize = 8;
 
-pub struct Party {
+pub struct Editor {
     pub id: ResourceId,
     /// None for an edit that the run has come past.
     pub node: Option<NodeId>,
@@ -25,7 +25,7 @@ pub struct Party {
 }
 
 pub struct Trial<'a> {
-    pub board: &'a Board,
+    pub state: &'a RunState,
     pub world: &'a World,
     pub real_path: &'a AbsPath,
     pub start: Option<Arc<[u8]>>,
@@ -34,71 +34,71 @@ pub struct Trial<'a> {
 #[derive(Default)]
 pub struct Findings<'p> {
     /// They hold together.
-    pub agreed: Vec<&'p Party>,
+    pub agreed: Vec<&'p Editor>,
     /// Each pair does not, although its second holds alone.
-    pub rivals: Vec<[&'p Party; 2]>,
+    pub conflicts: Vec<[&'p Editor; 2]>,
 }
 
 /// The file part of the way through a trial.
 struct Draft<'a> {
     file: Option<Arc<[u8]>>,
-    /// Copied only for a party that is no edit.
+    /// Copied only for a editor that is no edit.
     world: Cow<'a, World>,
 }
 
 impl Trial<'_> {
-    pub fn sort_out<'p>(&self, parties: &'p [Party]) -> Findings<'p> {
-        let (mut parties, mut rivals): (Vec<_>, _) = (parties.iter().collect(), Vec::new());
-        if parties.len() < 2 || self.hold(&parties) {
+    pub fn find_conflicts<'p>(&self, editors: &'p [Editor]) -> Findings<'p> {
+        let (mut editors, mut conflicts): (Vec<_>, _) = (editors.iter().collect(), Vec::new());
+        if editors.len() < 2 || self.hold(&editors) {
             return Findings {
-                agreed: parties,
-                rivals,
+                agreed: editors,
+                conflicts,
             };
         }
         // An edit that fails on the file as it is says so itself.
         let Ok(document) = Document::decode(self.start.as_deref().unwrap_or_default()) else {
             return Findings::default();
         };
-        parties.retain(|party| {
-            party
+        editors.retain(|editor| {
+            editor
                 .edit
                 .as_ref()
                 .is_none_or(|edit| document.check(edit).is_ok())
         });
         for _ in 0..MOST_SEARCHES {
-            if self.hold(&parties) {
+            if self.hold(&editors) {
                 return Findings {
-                    agreed: parties,
-                    rivals,
+                    agreed: editors,
+                    conflicts,
                 };
             }
             // The first that cannot join those before it, and then the first of those that it cannot join.
-            let lengths: Vec<_> = (1..parties.len()).collect();
-            let place = lengths.partition_point(|length| self.hold(&parties[..*length]));
-            let second = parties.remove(place);
+            let lengths: Vec<_> = (1..editors.len()).collect();
+            let place = lengths.partition_point(|length| self.hold(&editors[..*length]));
+            let second = editors.remove(place);
             if self.hold(&[second]) {
                 let first = lengths[..place].partition_point(|length| {
-                    self.hold(&[&parties[..*length], &[second]].concat())
+                    self.hold(&[&editors[..*length], &[second]].concat())
                 });
-                rivals.extend(parties.get(first).map(|first| [*first, second]));
+                conflicts.extend(editors.get(first).map(|first| [*first, second]));
             }
         }
         Findings {
             agreed: Vec::new(),
-            rivals,
+            conflicts,
         }
     }
 
     /// Whether, once each has had its turn, none has anything left to do.
-    fn hold(&self, parties: &[&Party]) -> bool {
+    fn hold(&self, editors: &[&Editor]) -> bool {
         let mut draft = Draft {
             file: self.start.clone(),
             world: Cow::Borrowed(self.world),
         };
-        for run in parties.chunk_by(|one, next| one.edit.is_some() && next.edit.is_some()) {
+        for run in editors.chunk_by(|one, next| one.edit.is_some() && next.edit.is_some()) {
             let succeeds = match run {
                 [
-                    Party {
+                    Editor {
                         edit: None,
                         node: Some(node),
                         ..
@@ -113,13 +113,15 @@ impl Trial<'_> {
         let Ok(document) = Document::decode(draft.file.as_deref().unwrap_or_default()) else {
             return false;
         };
-        parties.iter().all(|party| match (&party.edit, party.node) {
-            (Some(edit), _) => document.check(edit).is_ok_and(|finding| !finding.changes),
-            (None, node) => node.and_then(|node| self.rewrite(node, &mut draft)) == Some(false),
-        })
+        editors
+            .iter()
+            .all(|editor| match (&editor.edit, editor.node) {
+                (Some(edit), _) => document.check(edit).is_ok_and(|finding| !finding.changes),
+                (None, node) => node.and_then(|node| self.rewrite(node, &mut draft)) == Some(false),
+            })
     }
 
-    /// Gives a party that is no edit its turn. Tells whether it is known to change anything; none if it fails.
+    /// Gives a editor that is no edit its turn. Tells whether it is known to change anything; none if it fails.
     fn rewrite(&self, node: NodeId, draft: &mut Draft) -> Option<bool> {
         let world = draft.world.to_mut();
         if let Some(file) = draft.file.clone() {
@@ -136,10 +138,10 @@ impl Trial<'_> {
                 validate: None,
             });
         }
-        let wants = Wants::default();
-        let inquiry = Inquiry::new(self.board, node, world, &wants).after_acting();
-        let view = inquiry.view(Purpose::Look);
-        let decision = match inquiry
+        let lookups = Lookups::default();
+        let context = Context::new(self.state, node, world, &lookups).reacting_to(Reactions::None);
+        let view = context.view(Purpose::Look);
+        let decision = match context
             .build(&view)
             .and_then(|built| built.resource.decide(&view))
         {
@@ -176,10 +178,10 @@ impl Trial<'_> {
 }
 
 /// None if an edit fails.
-fn edit(parties: &[&Party], draft: &mut Draft) -> Option<()> {
-    let edits: Vec<_> = parties
+fn edit(editors: &[&Editor], draft: &mut Draft) -> Option<()> {
+    let edits: Vec<_> = editors
         .iter()
-        .filter_map(|party| party.edit.as_deref())
+        .filter_map(|editor| editor.edit.as_deref())
         .collect();
     let Revision { document, results } =
         Document::decode(draft.file.as_deref().unwrap_or_default())

@@ -246,7 +246,11 @@ impl Snapshot {
             },
             FileKind::Special => Shape::Special,
         };
-        let mode = Some(*mode).filter(|_| !matches!(shape, Shape::Link { .. }));
+        let mode = if matches!(shape, Shape::Link { .. }) {
+            None
+        } else {
+            Some(*mode)
+        };
         Self {
             shape,
             uid: Some(*uid),

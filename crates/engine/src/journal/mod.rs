@@ -5,17 +5,17 @@
 
 mod format;
 mod nodes;
+mod quota;
 mod recorder;
 mod restore;
-mod room;
-mod shelf;
-mod survey;
+mod scan;
+mod storage;
 mod undoing;
 mod watchdog;
 
 pub use format::{Begin, ChangedResource, Entry, Moment, NotedChange, RunId, Showing};
-pub use recorder::{Deed, Origin, Recorder, Revision};
+pub use quota::QuotaForecast;
+pub use recorder::{OpenEntries, Origin, PlannedEntry, Recorder, Revision};
 pub use restore::LaterChanges;
-pub use room::RoomForecast;
-pub use shelf::{Ending, Place, Recorded};
+pub use storage::{Ending, Place, Recorded};
 pub use undoing::{Undoing, reactions};

@@ -11,7 +11,7 @@ use kst_world::Failure;
 
 use super::format::{Shape, Showing};
 use super::restore::{LaterChanges, Rerun, RestoreMark, RestorePair, RestorePath};
-use super::undoing::{Countermand, MarkUndo, Restoration, Resumption};
+use super::undoing::{InverseCommand, MarkUndo, Restoration, Resumption};
 use super::{Place, Undoing};
 use crate::graph::{Node, NodeBuilder};
 
@@ -43,10 +43,10 @@ impl Undoing {
             .paths
             .iter()
             .map(|it| path_node(builder, (it, paired.get(&it.path).copied()), place, later));
-        let countermands = self
-            .countermands
+        let inverses = self
+            .inverses
             .iter()
-            .map(|countermand| countermand_node(builder, countermand));
+            .map(|inverse| inverse_node(builder, inverse));
         let commands = self.commands.iter().map(|command| {
             builder.node(
                 builder.bare(ResourceId::new("exec", &*command.purpose))?,
@@ -58,7 +58,7 @@ impl Undoing {
             .iter()
             .map(|resumption| service_node(builder, resumption, &ids));
         marks
-            .chain(countermands)
+            .chain(inverses)
             .chain(stops)
             .chain(paths)
             .chain(commands)
@@ -96,12 +96,12 @@ fn mark_node(builder: &NodeBuilder, undo: &MarkUndo, later: LaterChanges) -> Res
     builder.node(declaration, Box::new(mark))
 }
 
-fn countermand_node(
+fn inverse_node(
     builder: &NodeBuilder,
-    Countermand {
+    InverseCommand {
         command,
         secret_names,
-    }: &Countermand,
+    }: &InverseCommand,
 ) -> Result<Node, Failure> {
     let mut declaration = builder.bare(ResourceId::new(
         "exec",

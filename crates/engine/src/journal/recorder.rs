@@ -1,6 +1,8 @@
 //! Writing one run into one host's journal.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -10,9 +12,9 @@ use kst_world::{Failure, HostConnection, write_private};
 use time::OffsetDateTime;
 
 use super::format::{Batch, Begin, End, Entry, Moment, RunId, Sha256, Shape, UNSEEN};
-use super::room::Room;
-use super::shelf::{self, Place};
-use super::survey::{Doomed, Survey};
+use super::quota::Quota;
+use super::scan::{ReplacedFile, Scan};
+use super::storage::{self, Place};
 use super::{Undoing, watchdog};
 
 /// The commit that the states come from.
@@ -44,9 +46,15 @@ impl Origin {
 }
 
 /// An entry that lacks its paths, and the operations that they follow from.
-pub struct Deed {
+pub struct PlannedEntry<'a> {
     pub entry: Entry,
-    pub ops: Vec<Op>,
+    pub ops: Vec<Cow<'a, Op>>,
+}
+
+/// The entries of one job. Jobs that start together share a batch, and each ends in its own time.
+pub struct OpenEntries {
+    pub batch: usize,
+    pub entries: Range<usize>,
 }
 
 pub struct Recorder {
@@ -58,13 +66,10 @@ pub struct Recorder {
     confirm_within: Option<Duration>,
     /// None until something is about to change.
     place: Option<Place>,
-    batches: usize,
-    /// Of all batches.
-    entries: Vec<Entry>,
-    /// Where the last batch begins among the entries.
-    last_batch: usize,
+    /// Each is one record. An entry is none once it is known not to have been begun.
+    batches: Vec<Vec<Option<Entry>>>,
     saved: HashSet<Digest>,
-    room: Room,
+    quota: Quota,
 }
 
 impl Recorder {
@@ -80,11 +85,9 @@ impl Recorder {
             undoes: None,
             confirm_within,
             place: None,
-            batches: 0,
-            entries: Vec::new(),
-            last_batch: 0,
+            batches: Vec::new(),
             saved: HashSet::new(),
-            room: Room::default(),
+            quota: Quota::default(),
         }
     }
 
@@ -108,24 +111,30 @@ impl Recorder {
     }
 
     /// Puts a batch on record, with a copy of all that it replaces. It must not be carried out unless this succeeds.
+    /// Gives the number of the batch.
     pub async fn before(
         &mut self,
         connection: &HostConnection,
-        deeds: Vec<Deed>,
-    ) -> Result<(), Failure> {
-        let survey = Survey::ahead_of(connection, deeds.iter().flat_map(|deed| &deed.ops));
-        let (mut survey, (place, mut ops)) = tokio::try_join!(survey, self.opening(connection))?;
-        let mut entries: Vec<_> = deeds
-            .into_iter()
-            .map(|deed| deed.with_paths(&mut survey))
+        planned: Vec<PlannedEntry<'_>>,
+    ) -> Result<usize, Failure> {
+        let ops: Vec<&Op> = planned
+            .iter()
+            .flat_map(|it| &it.ops)
+            .map(Cow::as_ref)
             .collect();
-        let (saving, room) = self.worth_saving(survey.doomed);
+        let scan = Scan::ahead_of(connection, &ops);
+        let (mut scan, (place, mut ops)) = tokio::try_join!(scan, self.opening(connection))?;
+        let mut entries: Vec<_> = planned
+            .into_iter()
+            .map(|planned_entry| planned_entry.with_paths(&mut scan))
+            .collect();
+        let (saving, quota) = self.worth_saving(scan.replaced);
         let is_saved = |content| self.saved.contains(&content) || saving.contains_key(&content);
         for change in entries.iter_mut().flat_map(|entry| &mut entry.paths) {
             change.saved = change.before.content().is_some_and(is_saved);
         }
         ops.extend(saving.values().map(
-            |Doomed {
+            |ReplacedFile {
                  path,
                  content,
                  size,
@@ -140,13 +149,13 @@ impl Recorder {
                 )
             },
         ));
-        let (batch, record) = (Batch { entries }, place.batch(self.batches + 1));
+        let (batch, record) = (Batch { entries }, place.batch(self.batches.len() + 1));
         ops.extend([Op::Barrier, record.write(&batch)]);
-        let earlier = self.entries.len();
-        self.entries.extend(batch.entries);
+        self.batches
+            .push(batch.entries.into_iter().map(Some).collect());
         ops.extend(self.undo_script(&place));
         if let Err(failure) = self.write(connection, &place, ops).await {
-            self.entries.truncate(earlier);
+            self.batches.pop();
             // A full disk gets its room back.
             let mut waste: Vec<_> = saving
                 .keys()
@@ -162,22 +171,22 @@ impl Recorder {
             _ = connection.apply(waste).await;
             return Err(failure);
         }
-        self.room = room;
+        self.quota = quota;
         self.saved.extend(saving.into_keys());
-        (self.place, self.batches, self.last_batch) = (Some(place), self.batches + 1, earlier);
-        Ok(())
+        self.place = Some(place);
+        Ok(self.batches.len() - 1)
     }
 
     /// One file for each content that the run has no copy of yet, as far as there is room.
-    fn worth_saving(&self, doomed: Vec<Doomed>) -> (IndexMap<Digest, Doomed>, Room) {
-        let (mut saving, mut room) = (IndexMap::new(), self.room);
-        for file in doomed {
+    fn worth_saving(&self, replaced: Vec<ReplacedFile>) -> (IndexMap<Digest, ReplacedFile>, Quota) {
+        let (mut saving, mut quota) = (IndexMap::new(), self.quota);
+        for file in replaced {
             let is_new = !self.saved.contains(&file.content) && !saving.contains_key(&file.content);
-            if is_new && room.take(file.size) {
+            if is_new && quota.take(file.size) {
                 saving.insert(file.content, file);
             }
         }
-        (saving, room)
+        (saving, quota)
     }
 
     /// With the first batch, the watchdog starts.
@@ -188,9 +197,11 @@ impl Recorder {
         ops: Vec<Op>,
     ) -> Result<(), Failure> {
         connection.apply(ops).await?;
-        match self.confirm_within.filter(|_| self.place.is_none()) {
-            Some(patience) => watchdog::arm(connection, place, patience).await,
-            None => Ok(()),
+        match self.confirm_within {
+            Some(patience) if self.place.is_none() => {
+                watchdog::arm(connection, place, patience).await
+            }
+            _ => Ok(()),
         }
     }
 
@@ -200,7 +211,7 @@ impl Recorder {
             return Ok((place.clone(), Vec::new()));
         }
         let listing = connection
-            .list(&shelf::directory(connection), Reach::Tree)
+            .list(&storage::directory(connection), Reach::Tree)
             .await?;
         let latest = Place::among(connection, &listing).pop();
         let place = Place::new(
@@ -215,18 +226,18 @@ impl Recorder {
             ..Permissions::default()
         };
         let mut ops = vec![Op::MakeDir {
-            path: shelf::directory(connection),
+            path: storage::directory(connection),
             permissions,
         }];
         // This run came by a fresh login, and the host must not undo another underneath it.
-        ops.extend(
-            latest
-                .filter(|_| self.undoes.is_none())
-                .map(|latest| Op::Remove {
-                    path: latest.unconfirmed(),
-                }),
-        );
-        ops.extend(shelf::trim(connection, &listing, self.undoes).await);
+        if let Some(latest) = latest
+            && self.undoes.is_none()
+        {
+            ops.push(Op::Remove {
+                path: latest.unconfirmed(),
+            });
+        }
+        ops.extend(storage::trim(connection, &listing, self.undoes).await);
         ops.push(place.begin().write(&self.begin()));
         Ok((place, ops))
     }
@@ -253,62 +264,61 @@ impl Recorder {
         }
     }
 
-    fn undo_script(&self, place: &Place) -> Option<Op> {
-        self.confirm_within
-            .map(|_| watchdog::undo_script(place, &Undoing::of(&self.entries)))
+    fn entries(&self) -> impl Iterator<Item = &Entry> + Clone {
+        self.batches.iter().flatten().flatten()
     }
 
-    /// Only so many entries of the last batch were begun. Also notes the content that was not known beforehand.
+    fn undo_script(&self, place: &Place) -> Option<Op> {
+        self.confirm_within
+            .map(|_| watchdog::undo_script(place, &Undoing::of(self.entries())))
+    }
+
+    /// Only the first `begun` of a job's entries were begun. Also notes the content that was not known beforehand.
     pub async fn after(
         &mut self,
         connection: &HostConnection,
+        open: OpenEntries,
         begun: usize,
     ) -> Result<(), Failure> {
         let Some(place) = self.place.clone() else {
             return Ok(());
         };
-        let was_cut = self.last_batch + begun < self.entries.len();
-        self.entries.truncate(self.last_batch + begun);
-        let batch = self.entries.get_mut(self.last_batch..).unwrap_or_default();
-        // A change of permissions alone leaves the content open on purpose.
-        let unknown = batch
+        let (begun, not_begun) = self.batches[open.batch][open.entries].split_at_mut(begun);
+        not_begun.fill(None);
+        let mut unknown = Vec::new();
+        for change in begun
             .iter_mut()
+            .flatten()
             .flat_map(|entry| &mut entry.paths)
-            .filter(|change| {
-                change.after.shape == Shape::File { sha256: None }
-                    && change.before.shape != change.after.shape
-            });
-        let unknown: Vec<_> = unknown.collect();
-        if unknown.is_empty() && !was_cut {
+        {
+            // A change of permissions alone leaves the content open on purpose.
+            if change.after.shape == (Shape::File { sha256: None })
+                && change.before.shape != change.after.shape
+            {
+                unknown.push(change);
+            }
+        }
+        if unknown.is_empty() && not_begun.is_empty() {
             return Ok(());
         }
-        let digests = connection
-            .host
-            .probe(
-                unknown
-                    .iter()
-                    .map(|change| Probe::Hash(change.path.clone()))
-                    .collect(),
-            )
-            .await?;
-        for (change, digest) in unknown.into_iter().zip(digests) {
+        let probes = unknown
+            .iter()
+            .map(|change| Probe::Hash(change.path.clone()))
+            .collect();
+        for (change, digest) in unknown
+            .into_iter()
+            .zip(connection.host.probe(probes).await?)
+        {
             if let Ok(Answer::Digest(digest)) = digest {
                 change.after.shape = Shape::File {
                     sha256: Some(Sha256(digest)),
                 };
             }
         }
-        let amended = place.batch(self.batches).write(&Batch {
-            entries: batch.to_vec(),
-        });
-        connection
-            .apply(
-                [amended]
-                    .into_iter()
-                    .chain(self.undo_script(&place))
-                    .collect(),
-            )
-            .await
+        let entries = self.batches[open.batch].iter().flatten().cloned().collect();
+        let mut ops = vec![place.batch(open.batch + 1).write(&Batch { entries })];
+        ops.extend(self.undo_script(&place));
+        connection.apply(ops).await
     }
 
     /// `failed` holds the ids of the resources that failed. A run that changed nothing after all leaves no trace.
@@ -317,7 +327,9 @@ impl Recorder {
         connection: &HostConnection,
         failed: Vec<String>,
     ) -> Result<(), Failure> {
-        if let Some(place) = self.place.take_if(|_| self.entries.is_empty()) {
+        if self.entries().next().is_none()
+            && let Some(place) = self.place.take()
+        {
             return connection.apply(place.discard().into()).await;
         }
         let Some(place) = &self.place else {
@@ -343,14 +355,14 @@ impl Recorder {
     }
 }
 
-impl Deed {
-    fn with_paths(self, survey: &mut Survey) -> Entry {
+impl PlannedEntry<'_> {
+    fn with_paths(self, scan: &mut Scan) -> Entry {
         let Self { mut entry, ops } = self;
         for (place, op) in ops.iter().enumerate() {
-            match (survey.follow(op), op.path()) {
+            match (scan.follow(op), op.path()) {
                 (Some(mut changes), _) => {
                     if let (Some(change), Some(Op::Together(2))) =
-                        (changes.last_mut(), ops[..place].last())
+                        (changes.last_mut(), ops[..place].last().map(Cow::as_ref))
                     {
                         change.joins_next = true;
                     }

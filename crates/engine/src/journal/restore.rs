@@ -8,7 +8,7 @@ use kst_system::tool::RunTool;
 use kst_world::{Action, Halt, View};
 
 use super::format::{Shape, Showing, Snapshot};
-use super::shelf::Place;
+use super::storage::Place;
 use super::undoing::Restoration;
 
 /// What becomes of something that was changed after the run.

@@ -14,7 +14,7 @@ use crate::graph::{Graph, NodeId};
 #[derive(Default)]
 pub struct Undoing {
     pub(super) marks: Vec<MarkUndo>,
-    pub(super) countermands: Vec<Countermand>,
+    pub(super) inverses: Vec<InverseCommand>,
     pub(super) stops: Vec<Restatement>,
     /// What is to go, deepest first; then what is to come back, parents first.
     pub(super) paths: Vec<Restoration>,
@@ -33,7 +33,7 @@ pub(super) struct MarkUndo {
     pub secret_names: bool,
 }
 
-pub(super) struct Countermand {
+pub(super) struct InverseCommand {
     pub command: UndoCommand,
     pub secret_names: bool,
 }
@@ -59,9 +59,9 @@ pub(super) struct Resumption {
 }
 
 impl Undoing {
-    pub fn of(entries: &[Entry]) -> Self {
+    pub fn of<'a>(entries: impl Iterator<Item = &'a Entry> + Clone) -> Self {
         let mut undoing = Self::default();
-        undoing.fold_paths(entries);
+        undoing.fold_paths(entries.clone());
         let restored: BTreeSet<_> = undoing
             .paths
             .iter()
@@ -81,7 +81,7 @@ impl Undoing {
                         secret,
                         secret_names,
                     }),
-                    Undo::Countermand(command) => undoing.countermands.push(Countermand {
+                    Undo::Countermand(command) => undoing.inverses.push(InverseCommand {
                         command,
                         secret_names,
                     }),
@@ -125,7 +125,7 @@ impl Undoing {
             .lasting
             .retain(|lasting| told.insert(lasting.clone()));
         undoing.marks.reverse();
-        undoing.countermands.reverse();
+        undoing.inverses.reverse();
         undoing.stops.reverse();
         undoing.commands = commands.into_values().rev().collect();
         undoing.resumptions = resumptions
@@ -135,7 +135,7 @@ impl Undoing {
         undoing
     }
 
-    fn fold_paths(&mut self, entries: &[Entry]) {
+    fn fold_paths<'a>(&mut self, entries: impl Iterator<Item = &'a Entry>) {
         let (mut paths, mut aliases) = (BTreeMap::new(), 1..);
         for entry in entries {
             for (place, change) in entry.paths.iter().enumerate() {
@@ -183,13 +183,13 @@ impl Undoing {
 /// The paths whose return is a reason to react to this entry.
 fn sources(entry: &Entry, restored: &BTreeSet<AbsPath>) -> BTreeSet<AbsPath> {
     // It only passed on that a file which another resource writes had changed.
-    let is_messenger = entry.lasting.is_none()
+    let only_relayed = entry.lasting.is_none()
         && entry
             .undo
             .iter()
             .all(|undo| matches!(undo, Undo::Resume { .. }));
     match entry.paths.as_slice() {
-        [] if is_messenger => restored.clone(),
+        [] if only_relayed => restored.clone(),
         own => own
             .iter()
             .map(|change| &change.path)
@@ -228,13 +228,12 @@ impl Restoration {
                 snapshot.shape = change.before.shape.clone();
             }
         }
-        let known = self
-            .left
-            .last()
-            .filter(|_| change.before.shape == unread && change.after.shape == unread);
-        let shape = known
-            .map_or(&change.after.shape, |earlier| &earlier.shape)
-            .clone();
+        let shape = match self.left.last() {
+            Some(earlier) if change.before.shape == unread && change.after.shape == unread => {
+                earlier.shape.clone()
+            }
+            _ => change.after.shape.clone(),
+        };
         self.left.push(Snapshot {
             shape,
             ..change.after.clone()

@@ -58,17 +58,17 @@ pub(super) fn undo_script(place: &Place, undoing: &Undoing) -> Op {
         .paths
         .iter()
         .map(|restoration| path_line(place, restoration));
-    let countermands = undoing
-        .countermands
+    let inverses = undoing
+        .inverses
         .iter()
-        .map(|countermand| command_line(&countermand.command));
+        .map(|inverse| command_line(&inverse.command));
     let commands = undoing.commands.iter().map(command_line);
     let services = undoing
         .resumptions
         .iter()
         .flat_map(|undo| switches(&undo.resource, reaction(undo)));
     let mut script = include_bytes!("undo.sh").to_vec();
-    for line in countermands
+    for line in inverses
         .chain(stops)
         .chain(paths)
         .chain(commands)

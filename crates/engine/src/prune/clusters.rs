@@ -1,10 +1,9 @@
 //! Things in a cluster belong to that cluster, not to the host that applied them.
 //!
 //! Each host's ledger has a record in each of its clusters, with what the host declares there and what it may prune.
-//! A host that comes to declare what kst created from elsewhere inherits it. A leftover stays while [`super::rivals`]
+//! A host that comes to declare what kst created from elsewhere inherits it. A leftover stays while [`super::declarers`]
 //! finds someone who declares it.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
@@ -14,49 +13,18 @@ use kst_resource::cluster::{ClusterRoute, ClusterThing, Located};
 use kst_resource::{Attributes, Kinds, has_secret_names};
 use kst_system::kubernetes::Access;
 use kst_system::kubernetes::claims::{ClaimStore, Claims, Key, Records};
-use kst_world::{
-    Failure, FailureKind, Halt, HostConnection, Needs, NoNeighbours, Purpose, View, World,
-};
+use kst_world::{Failure, FailureKind, Halt, HostConnection, NoNeighbours, View, World};
 
-use super::rivals::{Rivals, Verdict};
-use crate::board::{Board, Ending};
+use super::declarers::{DeclarerSearch, Verdict};
 use crate::ledger::{Balance, Held, Leftover};
-use crate::tally::{Stop, Tally};
+use crate::results::HostResults;
+use crate::state::{Ending, RunState};
+use crate::stop::Stop;
 use crate::{Leftovers, Mode, Outcome, Status};
 
 /// Stands where a failure otherwise names a file and a line.
 const LEFTOVER: &str = "a leftover";
 const CANNOT_LIST: &str = "what other projects declare in the cluster is not checked, since this user may not list ConfigMaps in kube-system";
-
-/// Asks one question about each item, so that they share their round trips. Fails only if the link is lost.
-pub(super) async fn look<I, T>(
-    connection: &HostConnection,
-    world: &mut World,
-    items: &[I],
-    ask: impl Fn(&I, &View) -> Result<T, Halt>,
-) -> Result<Vec<Result<T, Failure>>, Failure> {
-    let failure = |halt| match halt {
-        Halt::Failed(failure) => failure,
-        Halt::Unknown(reason) | Halt::Waiting(reason) => Failure::new(reason),
-        Halt::Need => Failure::new("it cannot be looked at"),
-    };
-    loop {
-        let needs = RefCell::<Needs>::default();
-        let answer = |item| {
-            ask(
-                item,
-                &View::new(world, &needs, &NoNeighbours, None, Purpose::Look),
-            )
-            .map_err(failure)
-        };
-        let answers: Vec<_> = items.iter().map(answer).collect();
-        let needs = needs.into_inner();
-        if needs.is_empty() {
-            return Ok(answers);
-        }
-        world.observe(needs, connection).await?;
-    }
-}
 
 /// One cluster as this host reaches it.
 struct Cluster {
@@ -86,7 +54,7 @@ impl Cluster {
 }
 
 #[derive(Default)]
-pub(super) struct Clusters {
+pub struct Clusters {
     clusters: BTreeMap<ClusterRoute, Cluster>,
     /// The resources that are declared and were not located. They keep the claims that they had.
     unlocated: HashSet<String>,
@@ -99,11 +67,11 @@ pub(super) struct Clusters {
 }
 
 /// What a review works with.
-pub(super) struct Review<'r, 'a> {
-    pub board: &'r Board,
+pub struct Review<'r, 'a> {
+    pub state: &'r RunState,
     pub connection: &'r HostConnection,
     pub world: &'r mut World,
-    pub tally: &'r mut Tally<'a>,
+    pub results: &'r mut HostResults<'a>,
     pub balance: &'r mut Balance,
 }
 
@@ -111,13 +79,13 @@ impl Review<'_, '_> {
     /// Takes the leftovers that must stay out of the balance, and adds to it what the host inherits.
     pub async fn run(mut self) -> Result<Clusters, Stop> {
         let mut found = Clusters::default();
-        let converges = self.board.run.mode == Mode::Converge;
+        let converges = self.state.run.mode == Mode::Converge;
         let has_leftovers = self
             .balance
             .leftovers
             .iter()
             .any(|leftover| leftover.held().is_in_cluster());
-        if self.tally.part.catalog.project.is_none() || !(converges || has_leftovers) {
+        if self.results.part.catalog.project.is_none() || !(converges || has_leftovers) {
             return Ok(found);
         }
         let unreachable = self.locate_held(&mut found).await?;
@@ -158,18 +126,19 @@ impl Review<'_, '_> {
             return Ok(Vec::new());
         }
         let (host, span) = (
-            self.tally.name,
-            self.board
+            self.results.name,
+            self.state
                 .run
                 .sources
                 .add(LEFTOVER, String::new())
                 .span(0..0),
         );
-        let kinds = &self.board.graph().kinds;
-        look(self.connection, self.world, held, |held, view| {
-            locate_removal(kinds, held, host, span, view)
-        })
-        .await
+        let kinds = &self.state.graph().kinds;
+        self.world
+            .answer_each(self.connection, &NoNeighbours, held, |view, held| {
+                locate_removal(kinds, held, host, span, view)
+            })
+            .await
     }
 
     /// Gives why some could not be located, by their places.
@@ -201,27 +170,29 @@ impl Review<'_, '_> {
     }
 
     async fn locate_declared(&mut self, found: &mut Clusters) -> Result<(), Failure> {
-        let (board, host) = (self.board, self.tally.name);
+        let (state, host) = (self.state, self.results.name);
         let (mut declarations, mut holdings) = (Vec::new(), Vec::new());
-        for &id in &self.tally.part.order {
-            let node = &board.graph()[id];
+        for &id in &self.results.part.order {
+            let node = &state.graph()[id];
             if node.links.locate.is_none() || has_secret_names(&node.declaration) {
                 continue;
             }
-            if board.progress(id).ending() == Some(&Ending::LeftAlone) {
+            if state.progress(id).ending() == Some(&Ending::Disabled) {
                 found.unlocated.insert(node.id().to_string());
             } else if node.declaration.ensure == Ensure::Present {
                 declarations.push(
-                    board
+                    state
                         .built(id)
                         .map_or_else(|| node.declaration.clone(), |built| built.declaration),
                 );
                 holdings.extend(Held::in_cluster(node));
             }
         }
-        let located = look(self.connection, self.world, &declarations, |it, view| {
-            board.graph().kinds.locate(&Attributes::new(it, host), view)
-        });
+        let located =
+            self.world
+                .answer_each(self.connection, &NoNeighbours, &declarations, |view, it| {
+                    state.graph().kinds.locate(&Attributes::new(it, host), view)
+                });
         for (declaration, located) in declarations.iter().zip(located.await?) {
             let id = declaration.id.to_string();
             let Ok(Located {
@@ -268,10 +239,13 @@ impl Review<'_, '_> {
             .filter(|route| !routes.contains(route))
             .cloned()
             .collect();
-        for (route, access) in former
-            .iter()
-            .zip(look(self.connection, self.world, &former, ClusterRoute::access).await?)
-        {
+        for (route, access) in former.iter().zip(
+            self.world
+                .answer_each(self.connection, &NoNeighbours, &former, |view, route| {
+                    route.access(view)
+                })
+                .await?,
+        ) {
             if let Ok(access) = access {
                 self.cluster(found, route, &access);
             }
@@ -296,8 +270,8 @@ impl Review<'_, '_> {
             {
                 Ok(Some(others)) => others,
                 Ok(None) => {
-                    if has_leftovers && self.board.run.safety.leftovers == Leftovers::Prune {
-                        self.tally.warnings.push(CANNOT_LIST.into());
+                    if has_leftovers && self.state.run.safety.leftovers == Leftovers::Prune {
+                        self.results.warnings.push(CANNOT_LIST.into());
                     }
                     continue;
                 }
@@ -334,12 +308,13 @@ impl Review<'_, '_> {
         {
             return Ok(());
         }
-        let run = &self.board.run;
+        let run = &self.state.run;
         let declarers = self
-            .board
-            .unless_interrupted(run.surroundings.declarers(run.safety.leftovers))
+            .state
+            .interrupt
+            .unless_raised(run.surroundings.declarers(run.safety.leftovers))
             .await?;
-        let mut rivals = Rivals::new(self.board, self.tally.name, declarers);
+        let mut search = DeclarerSearch::new(self.state, self.results.name, declarers);
         for leftover in std::mem::take(&mut self.balance.leftovers) {
             let (held, place) = (leftover.held(), leftover.place());
             if !held.is_in_cluster() {
@@ -361,8 +336,8 @@ impl Review<'_, '_> {
                     _,
                 ) => {
                     let judged =
-                        rivals.judge(held, thing, others, (self.connection, &mut *self.world));
-                    self.board.unless_interrupted(judged).await??
+                        search.judge(held, thing, others, (self.connection, &mut *self.world));
+                    self.state.interrupt.unless_raised(judged).await??
                 }
                 (
                     Some((
@@ -375,21 +350,21 @@ impl Review<'_, '_> {
                     _,
                 ) => Verdict::Failed(failure.clone()),
                 // It is never pruned, and the advice to declare it absent would be wrong.
-                (None, _) if leftover.stays().is_some() && rivals.may_declare(held) => {
+                (None, _) if leftover.stays().is_some() && search.may_declare(held) => {
                     Verdict::Declared
                 }
                 (None, Some(failure)) if failure.kind == FailureKind::Transient => {
                     Verdict::Failed(failure.clone())
                 }
-                (None, Some(failure)) if rivals.may_declare(held) => {
+                (None, Some(failure)) if search.may_declare(held) => {
                     Verdict::Unknown(failure.message.clone())
                 }
                 (None, _) => Verdict::Unclaimed,
             };
             let mut tell = |reason: String| {
                 if run.safety.leftovers == Leftovers::Prune {
-                    let reason = self.tally.scrubber.scrub(&reason);
-                    self.tally
+                    let reason = self.results.scrubber.scrub(&reason);
+                    self.results
                         .warnings
                         .push(format!("{} is not pruned: {reason}", leftover.id()));
                 }
@@ -406,14 +381,16 @@ impl Review<'_, '_> {
                     tell(format!(
                         "kst cannot tell whether it is declared elsewhere: {reason}"
                     ));
-                    self.tally.leftovers.push(leftover.id());
+                    self.results.leftovers.push(leftover.id());
                 }
                 Verdict::Failed(failure) => {
                     if run.mode == Mode::Plan {
                         tell(failure.message);
                     } else if run.safety.leftovers == Leftovers::Prune {
-                        let (message, place) =
-                            (self.tally.scrubber.scrub(&failure.message), LEFTOVER.into());
+                        let (message, place) = (
+                            self.results.scrubber.scrub(&failure.message),
+                            LEFTOVER.into(),
+                        );
                         let status = Status::Failed {
                             message,
                             output: String::new(),
@@ -421,11 +398,11 @@ impl Review<'_, '_> {
                         };
                         found.failed.push(Outcome::new(leftover.id(), status));
                     }
-                    self.tally.leftovers.push(leftover.id());
+                    self.results.leftovers.push(leftover.id());
                 }
             }
         }
-        rivals.close().await;
+        search.close().await;
         Ok(())
     }
 }
@@ -453,14 +430,14 @@ impl Clusters {
     /// Reports what failed, and writes the host's record in each cluster. Gives how many things the next run must look at again.
     pub async fn record(
         &self,
-        board: &Board,
+        state: &RunState,
         connection: &HostConnection,
-        tally: &mut Tally<'_>,
+        results: &mut HostResults<'_>,
         gone: &[&Leftover],
     ) -> Result<usize, Stop> {
         let gone: HashSet<_> = gone.iter().map(|leftover| leftover.place()).collect();
         let mut pending = self.pending;
-        tally.more.extend(self.failed.iter().cloned());
+        results.more.extend(self.failed.iter().cloned());
         for cluster in self.clusters.values() {
             let held = cluster
                 .held
@@ -468,26 +445,27 @@ impl Clusters {
                 .filter(|(place, _)| !gone.contains(place))
                 .map(|(_, thing)| &thing.key);
             let claims = Claims {
-                project: tally
+                project: results
                     .part
                     .catalog
                     .project
                     .as_deref()
                     .unwrap_or_default()
                     .to_owned(),
-                host: tally.name.to_string(),
-                inventory: board.run.surroundings.inventory_of(tally.name),
+                host: results.name.to_string(),
+                inventory: state.run.surroundings.inventory_of(results.name),
                 declared: cluster.declared.clone(),
                 created: held.chain(&cluster.inherited).cloned().collect(),
             };
             // The cluster of a host that has nothing left in it may well be gone.
             let matters = claims.keys().next().is_some();
-            let written = board
-                .unless_interrupted(self.write(board, connection, cluster, claims))
+            let written = state
+                .interrupt
+                .unless_raised(self.write(state, connection, cluster, claims))
                 .await?;
             if matters && written.is_err() {
                 pending += 1;
-                tally.note_unwritten("kst's record in the cluster", written)?;
+                results.warn_if_unwritten("kst's record in the cluster", written)?;
             }
         }
         Ok(pending)
@@ -495,7 +473,7 @@ impl Clusters {
 
     async fn write(
         &self,
-        board: &Board,
+        state: &RunState,
         connection: &HostConnection,
         cluster: &Cluster,
         mut claims: Claims,
@@ -518,7 +496,7 @@ impl Clusters {
             let is_own = self.clusters.values().any(|cluster| cluster.name == name);
             let is_replaced =
                 other.project == claims.project && other.host == claims.host && !is_own;
-            let has_left = super::rivals::has_left(board, &HostName::new(&*claims.host), other);
+            let has_left = super::declarers::has_left(state, &HostName::new(&*claims.host), other);
             if (is_replaced || has_left) && other.keys().any(|key| keys.contains(key)) {
                 let rest = Claims {
                     declared: BTreeMap::new(),

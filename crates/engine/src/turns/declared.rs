@@ -20,8 +20,8 @@ use serde_json::Value as Json;
 /// A host that declares a resource with `at_once`.
 #[derive(Clone)]
 pub struct Peer {
-    pub(super) host: HostName,
-    pub(super) declared: Declared,
+    pub host: HostName,
+    pub declared: Declared,
 }
 
 impl Peer {

@@ -108,7 +108,7 @@ impl TurnRecord {
     }
 
     /// Notes what a run has found, before it changes anything.
-    pub(super) fn note_found(&mut self, run: Option<RunId>, declared: &Declared, health: &Health) {
+    pub fn note_found(&mut self, run: Option<RunId>, declared: &Declared, health: &Health) {
         self.at_once = declared.at_once;
         if *health == Health::Up && declared.unit.is_some() {
             self.ready = self.ready.take().or_else(|| declared.public_ready());
@@ -133,7 +133,7 @@ impl TurnRecord {
         });
     }
 
-    pub(super) fn with_unfinished(&self, failed: bool) -> Self {
+    pub fn with_unfinished(&self, failed: bool) -> Self {
         let since = OffsetDateTime::now_utc().unix_timestamp();
         Self {
             unfinished: Some(Unfinished { since, failed }),
@@ -142,7 +142,7 @@ impl TurnRecord {
     }
 
     /// The record of a resource that is as declared.
-    pub(super) fn settled(&self, declared: &Declared) -> Self {
+    pub fn converged(&self, declared: &Declared) -> Self {
         Self {
             at_once: declared.at_once,
             ready: declared.public_ready(),

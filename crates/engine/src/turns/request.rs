@@ -12,10 +12,11 @@ use kst_world::{Failure, HostConnection};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::declared::{Declared, Peer};
-use super::health::{self, Health};
-use super::line::{HeldTurn, Line, LineState, PeerState, Use};
+use super::examine;
+use super::health::Health;
+use super::queue::{HeldTurn, PeerState, QueueState, TurnQueue, Use};
 use super::record::TurnRecord;
-use crate::board::Board;
+use crate::state::RunState;
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
 /// A service that runs counts as down on its own host only if it stays unready for this long.
@@ -24,11 +25,11 @@ const CONFIRMATION: Duration = Duration::from_secs(5);
 const PATIENCE: Duration = Duration::from_secs(8);
 const MOST_NAMED: usize = 5;
 
-pub(super) struct Request<'a> {
-    pub board: &'a Board,
+pub struct Request<'a> {
+    pub state: &'a RunState,
     pub connection: Arc<HostConnection>,
     pub host: &'a HostName,
-    pub declared: &'a Declared,
+    pub declared: Declared,
     /// The change takes nothing out of service.
     pub is_exempt: bool,
     /// Only what this run has taken out of service counts.
@@ -39,7 +40,7 @@ pub(super) struct Request<'a> {
     pub record: TurnRecord,
 }
 
-pub(super) enum Answer {
+pub enum Answer {
     /// With no turn for a service that has `ready` but no `at_once`.
     Go(Option<HeldTurn>),
     Refused(String),
@@ -58,14 +59,19 @@ enum Outage {
 type Outages = IndexMap<HostName, Outage>;
 
 impl Request<'_> {
+    /// Whether the change is a step of a rollback or a prune.
+    pub fn is_ready_made(&self) -> bool {
+        self.state.graph().hosts[self.host].is_ready_made
+    }
+
     pub async fn wait(&mut self) -> Result<Answer, Failure> {
         let mut health = self.own_health().await?;
         let Some(at_once) = self.declared.at_once.map(|at_once| at_once as usize) else {
             self.record
-                .note_found(self.board.turns.run, self.declared, &health);
+                .note_found(self.state.turns.run, &self.declared, &health);
             return Ok(Answer::Go(None));
         };
-        let line = self.board.turns.line(&self.declared.id);
+        let line = self.state.turns.line(&self.declared.id);
         let mut turn = None;
         if self.is_exempt {
             turn = HeldTurn::take(&line, self.host, Use::Repairing, |_| true);
@@ -74,22 +80,22 @@ impl Request<'_> {
             let confirmed = self.confirm_down(&line).await;
             if matches!(confirmed, Ok(Health::Down(_))) {
                 // It may be down because of a failure elsewhere, whose cause must not spread.
-                let failed = |state: &LineState| state.count(&[Use::Failed, Use::RolledBack]);
-                let may = |state: &LineState| self.board.is_follow_up || failed(state) < at_once;
+                let failed = |state: &QueueState| state.count(&[Use::Failed, Use::RolledBack]);
+                let may = |state: &QueueState| self.is_ready_made() || failed(state) < at_once;
                 turn = HeldTurn::take(&line, self.host, Use::Repairing, may);
             }
             line.state.send_modify(|state| state.confirming -= 1);
             health = confirmed?;
         }
         self.record
-            .note_found(self.board.turns.run, self.declared, &health);
+            .note_found(self.state.turns.run, &self.declared, &health);
         match turn {
             Some(turn) => {
                 self.store(self.record.with_unfinished(false)).await?;
                 Ok(Answer::Go(Some(turn)))
             }
             None => {
-                self.board
+                self.state
                     .turns
                     .while_waiting(self.queue(&line, at_once, health == Health::Unproven))
                     .await
@@ -109,7 +115,7 @@ impl Request<'_> {
         {
             Err(lost) if lost.is_link_lost() => return Err(lost),
             _ => self
-                .board
+                .state
                 .turns
                 .remember(self.host, &self.declared.id, record.clone()),
         }
@@ -118,7 +124,7 @@ impl Request<'_> {
     }
 
     async fn own_health(&self) -> Result<Health, Failure> {
-        match health::of(&self.connection, self.host, self.declared, &self.stored).await {
+        match examine::health(&self.connection, self.host, &self.declared, &self.stored).await {
             // The change itself will say what is wrong.
             Err(failure) if !failure.is_link_lost() => Ok(Health::Unproven),
             health => health,
@@ -126,7 +132,7 @@ impl Request<'_> {
     }
 
     /// A member of a cluster can be unready for a moment just because another one restarts.
-    async fn confirm_down(&self, line: &Line) -> Result<Health, Failure> {
+    async fn confirm_down(&self, line: &TurnQueue) -> Result<Health, Failure> {
         _ = line
             .state
             .subscribe()
@@ -147,7 +153,7 @@ impl Request<'_> {
 
     async fn queue(
         &mut self,
-        line: &Arc<Line>,
+        line: &Arc<TurnQueue>,
         at_once: usize,
         is_unproven: bool,
     ) -> Result<Answer, Failure> {
@@ -171,7 +177,7 @@ impl Request<'_> {
                 self.look(line, is_unproven).await
             };
             let mut outages = Outages::new();
-            let is_free = |state: &LineState| {
+            let is_free = |state: &QueueState| {
                 outages = self.outages(state, &found);
                 state.confirming == 0 && outages.len() < at_once
             };
@@ -179,7 +185,7 @@ impl Request<'_> {
                 let before = self.stored.unfinished;
                 self.store(self.record.with_unfinished(false)).await?;
                 if self.ignores_down
-                    || outages.len() + self.count_rivals(line, &outages).await < at_once
+                    || outages.len() + self.count_other_runs(line, &outages).await < at_once
                 {
                     return Ok(Answer::Go(Some(turn)));
                 }
@@ -198,12 +204,12 @@ impl Request<'_> {
             }
             let is_final = |outage: &&Outage| match outage {
                 // Its own rollback may be about to put it right.
-                Outage::Failed => !self.board.is_follow_up,
+                Outage::Failed => !self.is_ready_made(),
                 outage => **outage == Outage::Unreachable,
             };
             let is_moving = outages.len() < at_once
                 || outages.values().any(|outage| *outage == Outage::Changing);
-            if is_moving || self.board.turns.is_any_host_working() {
+            if is_moving || self.state.turns.is_any_host_working() {
                 stalled_since = None;
             }
             let has_stalled = stalled_since.get_or_insert_with(Instant::now).elapsed() >= PATIENCE;
@@ -217,8 +223,8 @@ impl Request<'_> {
     }
 
     /// The other hosts that are out of service by their own account.
-    async fn look(&mut self, line: &Line, is_unproven: bool) -> Outages {
-        let surroundings = &*self.board.run.surroundings;
+    async fn look(&mut self, line: &TurnQueue, is_unproven: bool) -> Outages {
+        let surroundings = &*self.state.run.surroundings;
         let mut peers = line.peers.lock().await;
         if peers.is_empty() {
             let declared = surroundings.peers_of(&self.declared.id).await;
@@ -228,7 +234,7 @@ impl Request<'_> {
                     .map(|Peer { host, declared }| (host, PeerState::new(declared, true))),
             );
         }
-        if self.board.is_follow_up {
+        if self.is_ready_made() {
             let recorded = self
                 .record
                 .peers
@@ -245,16 +251,16 @@ impl Request<'_> {
             .iter_mut()
             .filter(|(host, peer)| *host != self.host && peer.needs_look(count))
         {
-            let is_target = self.board.turns.targets.contains(host);
+            let is_target = self.state.turns.targets.contains(host);
             looks.push(async move {
                 let (health, is_changing) =
-                    health::of_peer(surroundings, host, &peer.declared).await;
+                    examine::peer_health(surroundings, host, &peer.declared).await;
                 (peer.health, peer.is_changing, peer.looked) =
                     (health, is_changing && !is_target, Some(Instant::now()));
             });
         }
         futures_util::stream::iter(looks)
-            .buffer_unordered(self.board.run.pace.jobs.get())
+            .buffer_unordered(self.state.run.pace.jobs.get())
             .count()
             .await;
 
@@ -281,13 +287,13 @@ impl Request<'_> {
         outages
     }
 
-    fn outages(&self, state: &LineState, found: &Outages) -> Outages {
+    fn outages(&self, state: &QueueState, found: &Outages) -> Outages {
         let mut outages = found.clone();
         for (host, used) in state.uses.iter().filter(|(host, _)| *host != self.host) {
             let outage = match used {
                 Use::Repairing | Use::NotRepaired if self.ignores_down => continue,
                 Use::Changing | Use::Repairing => Outage::Changing,
-                Use::RolledBack if self.board.is_follow_up => continue,
+                Use::RolledBack if self.is_ready_made() => continue,
                 Use::Failed | Use::NotRepaired | Use::RolledBack => Outage::Failed,
                 // Otherwise no service could ever be taken off more hosts than one.
                 Use::Stopped if self.declared.stops() => {
@@ -303,11 +309,11 @@ impl Request<'_> {
 
     /// How many more hosts another run has begun to change. Each run writes its record before it reads the others', so
     /// of two that begin together, at least one sees the other.
-    async fn count_rivals(&self, line: &Line, counted: &Outages) -> usize {
+    async fn count_other_runs(&self, line: &TurnQueue, counted: &Outages) -> usize {
         let is_outside = |host: &&HostName| {
-            !self.board.turns.targets.contains(*host) && !counted.contains_key(*host)
+            !self.state.turns.targets.contains(*host) && !counted.contains_key(*host)
         };
-        let outsiders: Vec<_> = line
+        let non_targets: Vec<_> = line
             .peers
             .lock()
             .await
@@ -315,12 +321,12 @@ impl Request<'_> {
             .filter(is_outside)
             .cloned()
             .collect();
-        let reads: Vec<_> = outsiders
+        let reads: Vec<_> = non_targets
             .iter()
             .map(|host| self.is_changing(host))
             .collect();
-        let read = futures_util::stream::iter(reads).buffered(self.board.run.pace.jobs.get());
-        let changing: HashMap<_, _> = outsiders
+        let read = futures_util::stream::iter(reads).buffered(self.state.run.pace.jobs.get());
+        let changing: HashMap<_, _> = non_targets
             .iter()
             .zip(read.collect::<Vec<_>>().await)
             .collect();
@@ -334,7 +340,7 @@ impl Request<'_> {
     }
 
     async fn is_changing(&self, host: &HostName) -> bool {
-        let Ok(connection) = self.board.run.surroundings.connection(host).await else {
+        let Ok(connection) = self.state.run.surroundings.connection(host).await else {
             return false;
         };
         TurnRecord::fetch_one(&connection, &self.declared.id)

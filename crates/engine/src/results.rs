@@ -2,44 +2,30 @@
 
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use kst_core::{HostName, ResourceId};
 use kst_system::controller::decrypted_texts;
 use kst_world::{Failure, HostConnection, World};
 
-use super::board::{Board, Ending, Progress};
-use super::secrecy::{Exposure, Scrubber, WITHHELD_OUTPUT};
-use super::{Event, HostOutcome, HostStatus, Outcome, Status};
 use crate::graph::{Choice, HostGraph, NodeId};
 use crate::journal::RunId;
+use crate::redact::{Exposure, Scrubber, WITHHELD_OUTPUT};
+use crate::state::{Ending, Progress, RunState};
+use crate::stop::Stop;
+use crate::{Event, HostOutcome, HostStatus, Outcome, Status, Timing};
 
-/// Why a host's walk ended early.
-#[derive(Debug)]
-pub(super) enum Stop {
-    NotStarted(String),
-    Unreachable(String),
-    /// The lock was refused, or the link was lost.
-    Broken(String),
-    Interrupted,
-}
-
-/// A failure that is no one resource's.
-impl From<Failure> for Stop {
-    fn from(failure: Failure) -> Self {
-        Self::Broken(failure.message)
-    }
-}
-
-pub(super) struct Tally<'a> {
-    board: &'a Board,
+pub struct HostResults<'a> {
+    state: &'a RunState,
     pub name: &'a HostName,
     pub part: &'a HostGraph,
-    pub scrubber: Scrubber,
+    pub scrubber: Arc<Scrubber>,
     outcomes: HashMap<NodeId, Outcome>,
-    /// Settled resources that other hosts wait for.
-    unannounced: Vec<NodeId>,
-    /// Resources whose actions have been sent, with no answer yet.
-    pub in_flight: Vec<NodeId>,
+    /// What resources did before they were given another turn.
+    earlier_turns: HashMap<NodeId, Outcome>,
+    /// Resources that are done, and that other hosts wait for.
+    unpublished: Vec<NodeId>,
+    /// Resources whose changes have been sent, with no answer yet.
+    pub in_flight: HashSet<NodeId>,
     /// Why resources were skipped for another host's sake.
     held_up: Option<Arc<str>>,
     /// Of resources that the states do not declare: pruned, or rolled back on request.
@@ -48,29 +34,28 @@ pub(super) struct Tally<'a> {
     pub leftovers: Vec<ResourceId>,
     pub rollback: Option<Vec<Outcome>>,
     pub warnings: Vec<String>,
+    pub timings: Vec<Timing>,
 }
 
-impl<'a> Tally<'a> {
-    pub fn new(board: &'a Board, name: &'a HostName) -> Self {
-        let part = &board.graph().hosts[name];
-        let scrubber = Scrubber::of_host(part, &[]);
-        let outcomes = HashMap::with_capacity(part.order.len());
-        let (unannounced, in_flight, held_up, more, run, leftovers, rollback, warnings) =
-            Default::default();
+impl<'a> HostResults<'a> {
+    pub fn new(state: &'a RunState, name: &'a HostName) -> Self {
+        let part = &state.graph().hosts[name];
         Self {
-            board,
+            state,
             name,
             part,
-            scrubber,
-            outcomes,
-            unannounced,
-            in_flight,
-            held_up,
-            more,
-            run,
-            leftovers,
-            rollback,
-            warnings,
+            scrubber: Arc::new(Scrubber::of_host(part, &[])),
+            outcomes: HashMap::with_capacity(part.order.len()),
+            earlier_turns: HashMap::new(),
+            unpublished: Vec::new(),
+            in_flight: HashSet::default(),
+            held_up: None,
+            more: Vec::new(),
+            run: None,
+            leftovers: Vec::new(),
+            rollback: None,
+            warnings: Vec::new(),
+            timings: Vec::new(),
         }
     }
 
@@ -78,17 +63,21 @@ impl<'a> Tally<'a> {
     pub fn hide_decrypted(&mut self, connection: &HostConnection) {
         let decrypted = decrypted_texts(connection);
         if !decrypted.is_empty() {
-            self.scrubber = Scrubber::of_host(self.part, &decrypted);
+            self.scrubber = Arc::new(Scrubber::of_host(self.part, &decrypted));
         }
     }
 
     /// The changes have been made, so a record of them that cannot be written is only a warning.
-    pub fn note_unwritten(&mut self, book: &str, written: Result<(), Failure>) -> Result<(), Stop> {
+    pub fn warn_if_unwritten(
+        &mut self,
+        what: &str,
+        written: Result<(), Failure>,
+    ) -> Result<(), Stop> {
         match written {
             Err(lost) if lost.is_link_lost() => return Err(lost.into()),
             Err(failure) => self
                 .warnings
-                .push(format!("{book} is not up to date: {}", failure.message)),
+                .push(format!("{what} is not up to date: {}", failure.message)),
             Ok(()) => {}
         }
         Ok(())
@@ -111,25 +100,61 @@ impl<'a> Tally<'a> {
     }
 
     pub fn blank(&self, node: NodeId, status: Status) -> Outcome {
-        Outcome::new(self.board.graph()[node].id().clone(), status)
+        Outcome::new(self.state.graph()[node].id().clone(), status)
     }
 
-    pub fn settle(&mut self, node: NodeId, outcome: Outcome, ending: Ending) {
-        let graph = self.board.graph();
-        self.board.advance(node, Progress::Settled(ending));
+    pub fn outcome(&self, node: NodeId) -> Option<&Outcome> {
+        self.outcomes.get(&node)
+    }
+
+    pub fn record(&mut self, node: NodeId, mut outcome: Outcome, ending: Ending) {
+        let graph = self.state.graph();
+        self.state.advance(node, Progress::Done(ending));
+        self.in_flight.remove(&node);
         if graph
             .later(node)
             .any(|(later, _)| graph[later].host != *self.name)
         {
-            self.unannounced.push(node);
+            self.unpublished.push(node);
         }
-        if self.board.run.selection.of(node) != Choice::Omit {
-            self.board.run.listener.hear(Event::Settled {
+        if let Some(first) = self.earlier_turns.remove(&node) {
+            outcome = combined(first, outcome);
+        }
+        if self.state.run.selection.of(node) != Choice::Omit {
+            self.state.run.listener.hear(Event::Settled {
                 host: self.name,
                 outcome: &outcome,
             });
             self.outcomes.insert(node, outcome);
         }
+    }
+
+    /// Records a resource that is as declared, or in a plan will be.
+    pub fn converged(&mut self, node: NodeId, outcome: Outcome) {
+        let ending = Ending::Converged {
+            changed: outcome.status == Status::Changed,
+            certain: outcome.doubt.is_none(),
+        };
+        self.record(node, outcome, ending);
+    }
+
+    /// Makes a resource pending again. Its next outcome will include what it has changed so far.
+    pub fn reopen(&mut self, node: NodeId) {
+        self.state.advance(node, Progress::Pending);
+        self.in_flight.remove(&node);
+        if let Some(outcome) = self.outcomes.remove(&node) {
+            self.earlier_turns.insert(node, outcome);
+        }
+    }
+
+    /// Records a resource that was skipped for a reason of its own, and so holds up its dependents.
+    pub fn withhold(&mut self, node: NodeId, outcome: Outcome) {
+        let cause = format!("{} was skipped", outcome.id);
+        self.record(
+            node,
+            outcome,
+            Ending::NotConverged(cause.into(), self.name.clone()),
+        );
     }
 
     /// Skips a resource, and with it its dependents, for a reason that arose on `origin`.
@@ -142,10 +167,10 @@ impl<'a> Tally<'a> {
         if origin != *self.name {
             self.held_up.get_or_insert_with(|| reason.as_str().into());
         }
-        self.settle(
+        self.record(
             node,
             self.blank(node, Status::Skipped(reason)),
-            Ending::Unmet(cause, origin),
+            Ending::NotConverged(cause, origin),
         );
     }
 
@@ -155,51 +180,45 @@ impl<'a> Tally<'a> {
             _ => self.scrubber.scrub(&failure.output),
         };
         let place = self
-            .board
+            .state
             .run
             .sources
-            .locate(self.board.graph()[node].declaration.span);
+            .locate(self.state.graph()[node].declaration.span);
         let status = Status::Failed {
             message: self.scrubber.scrub(&failure.message),
             output,
             place,
         };
-        let ending = Ending::Unmet(format!("{} failed", attempt.id).into(), self.name.clone());
-        self.settle(
+        let ending =
+            Ending::NotConverged(format!("{} failed", attempt.id).into(), self.name.clone());
+        self.record(
             node,
             Outcome {
                 status,
                 doubt: None,
+                waits_for: Vec::new(),
                 ..attempt
             },
             ending,
         );
     }
 
-    /// Lets other hosts go on from what has settled. `world` is what their questions are answered from.
-    pub fn announce(&mut self, world: Option<&World>) {
-        if self.unannounced.is_empty() {
-            return;
+    /// Lets other hosts go on from what is done. `world` is what their questions are answered from.
+    pub fn publish(&mut self, world: Option<&World>) {
+        if !self.unpublished.is_empty() {
+            self.state
+                .publish(self.name, std::mem::take(&mut self.unpublished), world);
         }
-        if let Some(world) = world {
-            self.board.show(self.name, world.clone());
-        }
-        for node in self.unannounced.drain(..) {
-            if let Progress::Settled(ending) = self.board.progress(node) {
-                self.board.advance(node, Progress::Announced(ending));
-            }
-        }
-        self.board.news.send_replace(());
     }
 
-    pub fn wind_up(mut self, stop: Option<Stop>) -> HostOutcome {
+    pub fn finish(mut self, stop: Option<Stop>) -> HostOutcome {
         let status = match stop {
             Some(stop) => self.abandon(stop),
             None => self.status(),
         };
-        self.announce(None);
+        self.publish(None);
         if status.is_failure() {
-            self.board.count_failed_host();
+            self.state.count_failed_host();
         }
         let resources = self
             .part
@@ -213,6 +232,7 @@ impl<'a> Tally<'a> {
             leftovers,
             rollback,
             warnings,
+            timings,
             ..
         } = self;
         HostOutcome {
@@ -223,7 +243,7 @@ impl<'a> Tally<'a> {
             leftovers,
             rollback,
             warnings,
-            timings: Vec::new(),
+            timings,
         }
     }
 
@@ -256,30 +276,49 @@ impl<'a> Tally<'a> {
         let unsure = Failure::new(format!(
             "{cause} during this change; the next run finishes it"
         ));
-        for node in std::mem::take(&mut self.in_flight) {
-            if matches!(
-                self.board.progress(node),
-                Progress::Pending | Progress::Queued(_)
-            ) {
+        for &node in &self.part.order {
+            if self.in_flight.contains(&node) {
                 self.fail(
                     node,
                     self.blank(node, Status::Changed),
                     &unsure,
                     Exposure::Open,
                 );
-            }
-        }
-        for &node in &self.part.order {
-            match self.board.progress(node) {
-                Progress::Settled(_) | Progress::Announced(_) => {}
-                _ if begun => self.skip(node, cause.into(), self.name.clone()),
-                _ => self.board.advance(
+            } else if matches!(self.state.progress(node), Progress::Done(_)) {
+                continue;
+            } else if begun {
+                self.skip(node, cause.into(), self.name.clone());
+            } else {
+                self.state.advance(
                     node,
-                    Progress::Announced(Ending::Unmet(cause.into(), self.name.clone())),
-                ),
+                    Progress::Done(Ending::NotConverged(cause.into(), self.name.clone())),
+                );
+                self.unpublished.push(node);
             }
         }
-        self.board.news.send_replace(());
         status
     }
+}
+
+/// One outcome for two turns of a resource.
+fn combined(first: Outcome, mut second: Outcome) -> Outcome {
+    if first.status != Status::Changed {
+        return second;
+    }
+    if second.status == Status::Unchanged {
+        second.status = Status::Changed;
+    }
+    let mut changes = first.changes;
+    changes.retain(|change| {
+        second
+            .changes
+            .iter()
+            .all(|later| later.attribute != change.attribute)
+    });
+    second.changes.splice(..0, changes);
+    let mut warnings = first.warnings;
+    warnings.retain(|warning| !second.warnings.contains(warning));
+    second.warnings.splice(..0, warnings);
+    second.is_lasting |= first.is_lasting;
+    second
 }

@@ -10,30 +10,24 @@ use kst_core::value::Value;
 use kst_resource::{Attributes, Claim, HostPath, Links, Placed, Resource, Thing};
 use kst_world::{AtLink, Halt, Owner, PathClaim, Presence, Purpose, Role};
 
-use super::board::Ending;
-use super::inquiry::{Inquiry, Wants};
-use crate::graph::{HostGraph, NodeId};
+use super::context::{Context, Lookups};
 use crate::ledger::OtherLedgers;
 
 /// A resource and its links, with its late values as far as they can be had now.
 type Known<'a> = (Option<Arc<dyn Resource>>, Cow<'a, Links>);
 
-impl<'a> Inquiry<'a> {
-    pub fn host(&self) -> &'a HostGraph {
-        &self.graph().hosts[&self.subject().host]
-    }
-
+impl<'a> Context<'a> {
     /// Resolves the claims of the host's resources, unless that has been done. Returns whether it had not.
     pub fn load_declared(&self) -> Result<bool, Halt> {
         if self.world.owners.declared.get().is_some() {
             return Ok(false);
         }
         // Whoever tried first has asked for all that is missing.
-        if self.wants.has_tried_declared.replace(true) && self.wants.check().is_ok() {
+        if self.lookups.has_tried_declared.replace(true) && !self.lookups.is_empty() {
             return Err(Halt::Need);
         }
         let view = self.view(Purpose::Look);
-        let (_, mut claims) = (view.mounts(), self.of_all(|inquiry| inquiry.own_claims())?);
+        let (_, mut claims) = (view.mounts(), self.of_all(|context| context.own_claims())?);
         claims.retain(|claim| claim.role != Role::Used);
         claims.push(PathClaim::new(
             view.state_dir().clone(),
@@ -53,18 +47,18 @@ impl<'a> Inquiry<'a> {
         if self.world.owners.protected.get().is_some() {
             return Ok(false);
         }
-        if self.wants.has_tried_protected.replace(true) && self.wants.check().is_ok() {
+        if self.lookups.has_tried_protected.replace(true) && !self.lookups.is_empty() {
             return Err(Halt::Need);
         }
         let view = self.view(Purpose::Look);
         let others = view.observe(OtherLedgers(self.host().catalog.project.clone()));
-        let mut claims = self.of_all(|inquiry| inquiry.members())?;
+        let mut claims = self.of_all(|context| context.members())?;
         let declarations = self
             .host()
             .catalog
             .declarations
             .iter()
-            .filter(|it| Placed::KINDS.contains(&&*it.id.kind));
+            .filter(|it| it.schema.records_members);
         let trees: HashSet<_> = declarations
             .filter_map(|it| AbsPath::new(&*it.id.name).ok())
             .collect();
@@ -95,7 +89,7 @@ impl<'a> Inquiry<'a> {
     /// Asks every resource of the host, all in one round trip.
     pub fn of_all(
         &self,
-        ask: fn(&Inquiry) -> Result<Vec<PathClaim>, Halt>,
+        ask: fn(&Context) -> Result<Vec<PathClaim>, Halt>,
     ) -> Result<Vec<PathClaim>, Halt> {
         let (mut claims, mut halt) = (Vec::new(), None);
         // The steps of a rollback or a prune declare nothing, although they are made of the same kinds.
@@ -118,8 +112,8 @@ impl<'a> Inquiry<'a> {
             return Ok(early);
         }
         // A value from a host that has not come that far cannot be asked for.
-        let wants = Wants::default();
-        let trial = Inquiry::new(self.board, self.node, self.world, &wants);
+        let lookups = Lookups::default();
+        let trial = Context::new(self.state, self.node, self.world, &lookups);
         match trial.build(&trial.view(Purpose::Look)) {
             Ok(built) => {
                 let mut links = Links::default();
@@ -129,7 +123,7 @@ impl<'a> Inquiry<'a> {
                 );
                 Ok((Some(built.resource), Cow::Owned(links)))
             }
-            Err(Halt::Need) if wants.check().is_ok() => {
+            Err(Halt::Need) if !lookups.is_empty() => {
                 _ = self.build(&self.view(Purpose::Look));
                 Err(Halt::Need)
             }
@@ -195,7 +189,7 @@ impl<'a> Inquiry<'a> {
                     ..claim(path, Role::Prefix)
                 }),
                 HostPath::Link(path, target) => {
-                    let is_sure = self.board.will_run(self.node)
+                    let is_sure = self.state.will_run(self.node)
                         && self.subject().declaration.when == Value::Bool(true);
                     let at_link = if is_sure && !is_absent {
                         AtLink::Point(target)
@@ -242,8 +236,8 @@ impl<'a> Inquiry<'a> {
     /// Other projects know a tree's files by its record, which lacks those that it failed to place or left to others.
     pub fn unrecorded_members(&self) -> Result<Vec<PathClaim>, Halt> {
         let (id, view) = (self.subject().id(), self.view(Purpose::Look));
-        if !Placed::KINDS.contains(&&*id.kind)
-            || !self.board.will_run(self.node)
+        if !self.subject().declaration.schema.records_members
+            || !self.state.will_run(self.node)
             || self.presence() != Presence::Wanted
         {
             return Ok(Vec::new());
@@ -255,13 +249,10 @@ impl<'a> Inquiry<'a> {
             self.members(),
             Placed::record(view.state_dir(), &id.kind, &root).read(&view),
         );
-        let is_met = matches!(
-            self.board.progress(self.node).ending(),
-            Some(Ending::Met { .. })
-        );
+        let has_converged = self.state.progress(self.node).has_converged();
         let recorded = match placed {
             Err(Halt::Need) => return Err(Halt::Need),
-            Ok(Some(placed)) if is_met => placed.files,
+            Ok(Some(placed)) if has_converged => placed.files,
             _ => BTreeSet::new(),
         };
         let mut members = members?;
@@ -279,10 +270,6 @@ impl<'a> Inquiry<'a> {
 
     fn owner(&self) -> Owner {
         Owner::Resource(self.subject().id().clone())
-    }
-
-    fn about(&self, node: NodeId) -> Self {
-        Self::new(self.board, node, self.world, self.wants)
     }
 }
 

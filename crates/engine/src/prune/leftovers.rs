@@ -1,58 +1,57 @@
-//! The end of a host's walk as the ledger sees it: leftovers are mentioned or removed, and the ledger is written.
-
-mod clusters;
-mod rivals;
+//! The end of a host's run as the ledger sees it: leftovers are mentioned or removed, and the ledger is written.
 
 use std::sync::Arc;
 
 use kst_resource::Cause;
 use kst_world::{Failure, Halt, HostConnection, Owners, PathClaim, World};
 
-use super::board::{Board, Ending};
-use super::books::Books;
-use super::follow_up::FollowUp;
-use super::inquiry::{Inquiry, Wants};
-use super::tally::{Stop, Tally};
-use super::{Leftovers, Mode, Outcome, Status};
+use super::clusters;
+use crate::decide::Context;
+use crate::follow_up::FollowUp;
 use crate::graph::HostGraph;
 use crate::ledger::Leftover;
+use crate::records::HostRecords;
+use crate::results::HostResults;
+use crate::state::{Ending, RunState};
+use crate::stop::Stop;
+use crate::{Leftovers, Mode, Outcome, Status, cross_host};
 
-pub(super) async fn balance(
-    board: &Board,
+pub async fn update_ledger(
+    state: &RunState,
     connection: &Arc<HostConnection>,
     mut world: World,
-    tally: &mut Tally<'_>,
-    books: &mut Books,
+    results: &mut HostResults<'_>,
+    records: &mut HostRecords,
 ) -> Result<(), Stop> {
-    let Some(mut ledger) = books.ledger.take() else {
+    let Some(mut ledger) = records.ledger.take() else {
         return Ok(());
     };
-    let is_asked = board.run.safety.leftovers == Leftovers::Prune;
-    let met = |node| matches!(board.progress(node).ending(), Some(Ending::Met { .. }));
-    let states = (board.graph(), tally.part);
+    let is_asked = state.run.safety.leftovers == Leftovers::Prune;
+    let converged = |node| state.progress(node).has_converged();
+    let states = (state.graph(), results.part);
     // A leftover that had to stay may be free to go by now, which the summary does not tell.
-    if ledger.is_settled(connection, states, met).await? && !is_asked {
+    if ledger.is_settled(connection, states, converged).await? && !is_asked {
         return Ok(());
     }
-    let mut paths = gather(board, connection, &mut world, tally.part, |inquiry| {
-        inquiry.own_claims()
+    let mut paths = gather(state, connection, &mut world, results.part, |context| {
+        context.own_claims()
     })
     .await?;
-    if board.run.mode == Mode::Converge {
+    if state.run.mode == Mode::Converge {
         paths.extend(
-            gather(board, connection, &mut world, tally.part, |inquiry| {
-                inquiry.unrecorded_members()
+            gather(state, connection, &mut world, results.part, |context| {
+                context.unrecorded_members()
             })
             .await?,
         );
     }
     let mut balance = ledger
-        .balance((connection, &mut world), states, met, &paths)
+        .balance((connection, &mut world), states, converged, &paths)
         .await?;
     if balance.may_have_leftovers() {
         paths.extend(
-            gather(board, connection, &mut world, tally.part, |inquiry| {
-                inquiry.members()
+            gather(state, connection, &mut world, results.part, |context| {
+                context.members()
             })
             .await?,
         );
@@ -62,10 +61,10 @@ pub(super) async fn balance(
         (world.owners, world.inherited_claims) = (Owners::default(), paths.into());
     }
     let clusters = clusters::Review {
-        board,
+        state,
         connection,
         world: &mut world,
-        tally,
+        results,
         balance: &mut balance,
     }
     .run()
@@ -75,14 +74,15 @@ pub(super) async fn balance(
         .iter()
         .partition(|leftover| leftover.stays().is_some());
     // What takes a leftover's place may be among what is not there yet.
-    let is_whole = tally
-        .part
-        .order
-        .iter()
-        .all(|node| !matches!(board.progress(*node).ending(), Some(Ending::Unmet(..))));
+    let is_whole = results.part.order.iter().all(|node| {
+        !matches!(
+            state.progress(*node).ending(),
+            Some(Ending::NotConverged(..))
+        )
+    });
     let prunes = is_asked && is_whole;
     if is_asked && !is_whole && !going.is_empty() {
-        tally
+        results
             .warnings
             .push("nothing is pruned until all that is declared has converged".into());
     }
@@ -90,10 +90,10 @@ pub(super) async fn balance(
     let mut gone = Vec::new();
     if !going.is_empty() {
         let follow_up = FollowUp::new(
-            board,
+            state,
             connection,
-            tally.name,
-            tally.part.catalog.project.as_deref(),
+            results.name,
+            results.part.catalog.project.as_deref(),
             "a leftover".into(),
         );
         let nodes = going
@@ -101,8 +101,10 @@ pub(super) async fn balance(
             .map(|leftover| leftover.node(&follow_up.builder))
             .collect::<Result<_, _>>()?;
         let outcomes = if prunes {
-            follow_up.run(nodes, world, books, &mut tally.more).await?;
-            std::mem::take(&mut tally.more)
+            follow_up
+                .run(nodes, world, records, &mut results.more)
+                .await?;
+            std::mem::take(&mut results.more)
         } else {
             follow_up.preview(nodes, world).await?
         };
@@ -111,52 +113,46 @@ pub(super) async fn balance(
                 Status::Unchanged => gone.push(leftover),
                 Status::Changed | Status::Skipped(_) if prunes => gone.push(leftover),
                 Status::Skipped(_) => {}
-                Status::Changed | Status::Failed { .. } => tally.leftovers.push(leftover.id()),
+                Status::Changed | Status::Failed { .. } => results.leftovers.push(leftover.id()),
             }
-            tally.more.extend(
+            results.more.extend(
                 Some(outcome)
                     .filter(|outcome| prunes && outcome.status != Status::Unchanged)
                     .map(explained),
             );
         }
     }
-    for leftover in staying.into_iter().filter(|_| prunes) {
-        tally.more.push(passed_over(leftover));
-        gone.extend((!leftover.is_guarded()).then_some(leftover));
+    if prunes {
+        for leftover in staying {
+            results.more.push(passed_over(leftover));
+            gone.extend((!leftover.is_guarded()).then_some(leftover));
+        }
     }
-    if board.run.mode == Mode::Converge {
+    if state.run.mode == Mode::Converge {
         gone.extend(&clusters.handed_over);
-        let pending = clusters.record(board, connection, tally, &gone).await?;
-        let ops = balance.write(&gone, pending + tally.leftovers.len());
+        let pending = clusters.record(state, connection, results, &gone).await?;
+        let ops = balance.write(&gone, pending + results.leftovers.len());
         if !ops.is_empty() {
-            tally.note_unwritten("the ledger", connection.apply(ops).await)?;
+            results.warn_if_unwritten("the ledger", connection.apply(ops).await)?;
         }
     }
     Ok(())
 }
 
 async fn gather(
-    board: &Board,
+    state: &RunState,
     connection: &HostConnection,
     world: &mut World,
     host: &HostGraph,
-    ask: fn(&Inquiry) -> Result<Vec<PathClaim>, Halt>,
+    ask: fn(&Context) -> Result<Vec<PathClaim>, Halt>,
 ) -> Result<Vec<PathClaim>, Failure> {
     let Some(&first) = host.order.first() else {
         return Ok(Vec::new());
     };
-    loop {
-        let (needs, questions) = {
-            let wants = Wants::default();
-            if let Ok(claims) = Inquiry::new(board, first, world, &wants).of_all(ask) {
-                return Ok(claims);
-            }
-            wants.check()?;
-            wants.into_parts()
-        };
-        world.observe(needs, connection).await?;
-        board.answer(questions).await;
-    }
+    cross_host::fetch_until(state, connection, world, |world, lookups| {
+        Context::new(state, first, world, lookups).of_all(ask).ok()
+    })
+    .await
 }
 
 fn explained(mut outcome: Outcome) -> Outcome {

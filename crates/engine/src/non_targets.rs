@@ -3,23 +3,23 @@
 use indexmap::IndexSet;
 use kst_core::{HostName, ResourceId};
 
-use super::board::Board;
+use super::state::RunState;
 use super::{HostOutcome, Status};
 use crate::graph::Choice;
 
 /// A warning for each `run_before` between this host and one that is no target, and so has no effect.
-pub(super) async fn dropped_run_before(board: &Board, outcome: &HostOutcome) -> Vec<String> {
-    let (graph, host) = (board.graph(), &outcome.name);
+pub async fn dropped_run_before(state: &RunState, outcome: &HostOutcome) -> Vec<String> {
+    let (graph, host) = (state.graph(), &outcome.name);
     let mut warnings = Vec::new();
     for &node in graph.hosts[host]
         .order
         .iter()
-        .filter(|node| board.run.selection.of(**node) == Choice::Run)
+        .filter(|node| state.run.selection.of(**node) == Choice::Run)
     {
         let watched = graph.runs_before(node).map(|watched| &graph[watched].host);
-        let outside: IndexSet<&HostName> =
-            watched.filter(|other| !board.is_target(other)).collect();
-        let hosts = match (outside.first(), outside.len()) {
+        let non_targets: IndexSet<&HostName> =
+            watched.filter(|other| !state.is_target(other)).collect();
+        let hosts = match (non_targets.first(), non_targets.len()) {
             (None, _) => continue,
             (Some(only), 1) => format!("{only}, which is not a target"),
             (Some(first), count) => {
@@ -40,9 +40,9 @@ pub(super) async fn dropped_run_before(board: &Board, outcome: &HostOutcome) -> 
     if changed.is_empty() {
         return warnings;
     }
-    for (runner, watched) in board.run.surroundings.runners_before(host).await {
+    for (runner, watched) in state.run.surroundings.runners_before(host).await {
         let members = graph.expand(&watched).unwrap_or_default();
-        if !board.is_target(&runner.host)
+        if !state.is_target(&runner.host)
             && members
                 .iter()
                 .any(|member| changed.contains(graph[*member].id()))

@@ -10,32 +10,26 @@ use kst_core::schema::FieldOrigin;
 use kst_core::value::{FieldRef, Type, Value};
 use kst_core::{AbsPath, Diagnostic, ResourceId, ResourceRef};
 use kst_resource::{Attributes, Claim, Footprint, Invalid, Thing};
-use kst_world::{Copied, Failure, Halt, Management, Needs, Neighbours, Purpose, View, World};
+use kst_world::{Copied, Halt, Management, Needs, Neighbours, Purpose, View, World};
 
-use super::Mode;
-use super::board::{Board, Built, Ending, Progress, Question, Reply};
-use super::pending_reaction::PendingReaction;
-use super::secrecy::{self, Scrubber};
-use crate::graph::{Graph, Node, NodeId};
+use crate::Mode;
+use crate::graph::{Graph, HostGraph, Node, NodeId};
+use crate::pending_reaction::PendingReaction;
+use crate::redact::{self, Scrubber};
+use crate::state::{Built, Ending, Progress, Question, Reply, RunState};
 
-/// All that some inquiries found to be missing.
+/// All that some decisions found to be missing.
 #[derive(Default)]
-pub(super) struct Wants {
+pub struct Lookups {
     needs: RefCell<Needs>,
     questions: RefCell<IndexSet<Question>>,
     pub has_tried_declared: Cell<bool>,
     pub has_tried_protected: Cell<bool>,
 }
 
-impl Wants {
-    /// After a [`Halt::Need`]: with nothing to fetch, asking again would never end.
-    pub fn check(&self) -> Result<(), Failure> {
-        match self.needs.borrow().is_empty() && self.questions.borrow().is_empty() {
-            true => Err(Failure::new(
-                "it needs a value from a resource on another host that converges after it",
-            )),
-            false => Ok(()),
-        }
+impl Lookups {
+    pub fn is_empty(&self) -> bool {
+        self.needs.borrow().is_empty() && self.questions.borrow().is_empty()
     }
 
     pub fn into_parts(self) -> (Needs, Vec<Question>) {
@@ -46,41 +40,57 @@ impl Wants {
     }
 }
 
-pub(super) struct Inquiry<'a> {
-    pub board: &'a Board,
+/// Which changes of other resources a resource has yet to react to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reactions {
+    /// Those of this run, and those that the host has on record.
+    All,
+    /// It has had its turn in this run, so only those on record.
+    Recorded,
+    /// Its actions have just run.
+    None,
+}
+
+pub struct Context<'a> {
+    pub state: &'a RunState,
     pub node: NodeId,
     pub world: &'a World,
-    pub wants: &'a Wants,
-    /// Set once the resource's actions have run: it then owes nothing.
-    reacted: bool,
+    pub lookups: &'a Lookups,
+    reactions: Reactions,
     /// Why the resource is skipped, if it read a field that it cannot have.
     pub withheld: RefCell<Option<String>>,
     /// Whether a field was read from a resource that may yet turn out otherwise.
     provisional: Cell<bool>,
 }
 
-impl<'a> Inquiry<'a> {
-    pub fn new(board: &'a Board, node: NodeId, world: &'a World, wants: &'a Wants) -> Self {
+impl<'a> Context<'a> {
+    pub fn new(state: &'a RunState, node: NodeId, world: &'a World, lookups: &'a Lookups) -> Self {
         Self {
-            board,
+            state,
             node,
             world,
-            wants,
-            reacted: false,
+            lookups,
+            reactions: Reactions::All,
             withheld: RefCell::default(),
             provisional: Cell::new(false),
         }
     }
 
-    pub fn after_acting(self) -> Self {
-        Self {
-            reacted: true,
-            ..self
-        }
+    pub fn reacting_to(self, reactions: Reactions) -> Self {
+        Self { reactions, ..self }
+    }
+
+    /// For another resource of the same host.
+    pub fn about(&self, node: NodeId) -> Self {
+        Self::new(self.state, node, self.world, self.lookups)
+    }
+
+    pub fn host(&self) -> &'a HostGraph {
+        &self.graph().hosts[&self.subject().host]
     }
 
     pub fn graph(&self) -> &'a Graph {
-        self.board.graph()
+        self.state.graph()
     }
 
     pub fn subject(&self) -> &'a Node {
@@ -90,9 +100,9 @@ impl<'a> Inquiry<'a> {
     pub fn view(&self, purpose: Purpose) -> View<'_> {
         View::new(
             self.world,
-            &self.wants.needs,
+            &self.lookups.needs,
             self,
-            self.board.fixed_time,
+            self.state.fixed_time,
             purpose,
         )
     }
@@ -107,7 +117,7 @@ impl<'a> Inquiry<'a> {
                 certain: true,
             });
         }
-        if let Some(built) = self.board.built(self.node) {
+        if let Some(built) = self.state.built(self.node) {
             if !built.certain {
                 view.doubt();
             }
@@ -118,7 +128,7 @@ impl<'a> Inquiry<'a> {
             Ok(resource) => resource.into(),
             Err(Invalid::Error(error)) => {
                 return Err(Halt::failed(
-                    Scrubber::of([&*declaration]).scrub(&self.words(&error)),
+                    Scrubber::of([&*declaration]).scrub(&self.describe(&error)),
                 ));
             }
             Err(Invalid::Later) => {
@@ -138,20 +148,20 @@ impl<'a> Inquiry<'a> {
             certain: !view.is_uncertain(),
         };
         if !self.provisional.get() {
-            self.board.keep_built(self.node, built.clone());
+            self.state.keep_built(self.node, built.clone());
         }
         Ok(built)
     }
 
     fn filled_in(&self, view: &View) -> Result<Declaration, Halt> {
         let declaration = &self.subject().declaration;
-        let settled: Vec<_> = declaration
+        let resolved: Vec<_> = declaration
             .attributes
             .iter()
-            .map(|attribute| self.settle(view, &attribute.value))
+            .map(|attribute| self.resolve(view, &attribute.value))
             .collect();
         let mut attributes = Vec::new();
-        for (attribute, value) in declaration.attributes.iter().zip(settled) {
+        for (attribute, value) in declaration.attributes.iter().zip(resolved) {
             match value {
                 Ok(Value::Null) => {}
                 Ok(value) => attributes.push(Attribute {
@@ -172,7 +182,7 @@ impl<'a> Inquiry<'a> {
     }
 
     /// A value with its late parts computed. What a plan cannot know stays unknown.
-    pub fn settle(&self, view: &View, value: &Value) -> Result<Value, Halt> {
+    pub fn resolve(&self, view: &View, value: &Value) -> Result<Value, Halt> {
         let read = |wanted: FieldRef| match self.field(view, &wanted.resource, &wanted.field) {
             Err(Halt::Unknown(_)) => Ok((wanted, Value::unknown(Type::Any))),
             value => Ok((wanted, value?)),
@@ -191,15 +201,15 @@ impl<'a> Inquiry<'a> {
         };
         value
             .settle(&field)
-            .map_err(|error| Halt::failed(self.words(&error)))
+            .map_err(|error| Halt::failed(self.describe(&error)))
     }
 
     /// A mistake that shows only now, as one line.
-    fn words(&self, error: &Diagnostic) -> String {
+    fn describe(&self, error: &Diagnostic) -> String {
         let place = error
             .labels
             .first()
-            .map(|label| format!("{}: ", self.board.run.sources.locate(label.span)));
+            .map(|label| format!("{}: ", self.state.run.sources.locate(label.span)));
         let help = error.help.as_ref().map(|help| format!("; {help}"));
         format!(
             "{}{}{}",
@@ -209,14 +219,18 @@ impl<'a> Inquiry<'a> {
         )
     }
 
-    /// Answers a question about a resource of this host or another.
-    pub fn ask(&self, view: &View, node: NodeId, question: Question) -> Result<Value, Halt> {
-        let reply = match self.graph()[node].host == self.subject().host {
-            true => {
-                let other = Self::new(self.board, node, self.world, self.wants);
-                other.reply_to(&question)
-            }
-            false => self.reply_from_afar(question),
+    /// Puts a question about a resource of this host or another. `answer` answers it for one of this host.
+    pub fn ask(
+        &self,
+        view: &View,
+        node: NodeId,
+        question: Question,
+        answer: impl FnOnce(&Self, &View) -> Result<Value, Halt>,
+    ) -> Result<Value, Halt> {
+        let reply = if self.graph()[node].host == self.subject().host {
+            self.about(node).reply(answer)
+        } else {
+            self.reply_from_other_host(question)
         };
         match reply {
             Reply::Value { value, certain } => {
@@ -235,27 +249,25 @@ impl<'a> Inquiry<'a> {
         Halt::failed(self.withheld.borrow_mut().insert(reason).clone())
     }
 
-    fn reply_from_afar(&self, question: Question) -> Reply {
-        self.board.reply(&question).unwrap_or_else(|| {
-            self.wants.questions.borrow_mut().insert(question);
-            Reply::Halted(Halt::Need)
-        })
+    fn reply_from_other_host(&self, question: Question) -> Reply {
+        self.state
+            .reply(&question)
+            .get()
+            .cloned()
+            .unwrap_or_else(|| {
+                self.lookups.questions.borrow_mut().insert(question);
+                Reply::Halted(Halt::Need)
+            })
     }
 
-    /// Answers a question about this inquiry's own resource.
-    pub fn reply_to(&self, question: &Question) -> Reply {
+    /// Answers a question about this very resource.
+    pub fn reply(&self, answer: impl FnOnce(&Self, &View) -> Result<Value, Halt>) -> Reply {
         let view = self.view(Purpose::Look);
-        let value = match question {
-            Question::Field(_, name) => self.own_field(&view, name),
-            Question::WouldChange(_) => self.would_change(&view).map(Value::Bool),
-            Question::IsThere(_) | Question::Copies(..) => {
-                self.is_there(&view).map(|()| Value::Null)
-            }
-        };
+        let value = answer(self, &view);
         match (value, self.withheld.take()) {
             (Err(Halt::Failed(_)), Some(reason)) => Reply::Withheld(reason),
             (Err(Halt::Failed(failure)), None)
-                if view.is_uncertain() && self.board.run.mode == Mode::Plan =>
+                if view.is_uncertain() && self.state.run.mode == Mode::Plan =>
             {
                 Reply::Halted(Halt::Unknown(failure.message))
             }
@@ -267,7 +279,7 @@ impl<'a> Inquiry<'a> {
         }
     }
 
-    fn own_field(&self, view: &View, name: &str) -> Result<Value, Halt> {
+    pub fn own_field(&self, view: &View, name: &str) -> Result<Value, Halt> {
         let subject = self.subject();
         let described = subject.declaration.schema.field_named(name);
         if described.is_some_and(|field| field.origin == FieldOrigin::Attribute) {
@@ -275,10 +287,10 @@ impl<'a> Inquiry<'a> {
                 .declaration
                 .attribute(name)
                 .map_or(Ok(Value::Null), |attribute| {
-                    self.settle(view, &attribute.value)
+                    self.resolve(view, &attribute.value)
                 });
         }
-        if self.board.progress(self.node).ending() == Some(&Ending::Undecided) {
+        if self.state.progress(self.node).ending() == Some(&Ending::Undecided) {
             return Err(Halt::Unknown(format!(
                 "{} is known after converge",
                 subject.id()
@@ -299,58 +311,14 @@ impl<'a> Inquiry<'a> {
                 .iter()
                 .filter(|link| link.claim == Claim::Uses && link.attribute.is_none())
             {
-                secret |= matches!(&link.thing, Thing::Path(path) if secrecy::is_secret_file(view, self.graph(), self.node, path)?);
+                secret |= matches!(&link.thing, Thing::Path(path) if redact::is_secret_file(view, self.graph(), self.node, path)?);
             }
         }
         Ok(if secret { value.into_secret() } else { value })
     }
-
-    fn would_change(&self, view: &View) -> Result<bool, Halt> {
-        if self
-            .settle(view, &self.subject().declaration.when)?
-            .as_bool()
-            == Some(false)
-        {
-            return Ok(false);
-        }
-        match self.build(view).and_then(|built| self.decide(view, &built)) {
-            Ok(decision) => Ok(!decision.changes.is_empty()),
-            // It may be failing over the very thing that is to be cleared away first.
-            Err(Halt::Failed(_) | Halt::Waiting(_)) => Ok(self.withheld.take().is_none()),
-            Err(halt) => Err(halt),
-        }
-    }
-
-    fn is_there(&self, view: &View) -> Result<(), Halt> {
-        if self
-            .settle(view, &self.subject().declaration.when)?
-            .as_bool()
-            == Some(false)
-        {
-            return Ok(());
-        }
-        let changes = match self.build(view).and_then(|built| self.decide(view, &built)) {
-            Err(Halt::Waiting(reason) | Halt::Unknown(reason)) => return Err(Halt::failed(reason)),
-            decision => decision?.changes,
-        };
-        // Lesser drift there is no reason to hold up this host.
-        match changes
-            .iter()
-            .find(|change| change.attribute == "ensure" || change.from == Value::Bool(false))
-        {
-            Some(change) if change.attribute == "ensure" => {
-                Err(Halt::failed("it has not been converged there"))
-            }
-            Some(change) => Err(Halt::failed(format!(
-                "it is not {} there",
-                change.attribute
-            ))),
-            None => Ok(()),
-        }
-    }
 }
 
-impl Neighbours for Inquiry<'_> {
+impl Neighbours for Context<'_> {
     fn field(&self, view: &View, resource: &ResourceRef, field: &str) -> Result<Value, Halt> {
         let name = resource.seen_from(&self.subject().host);
         let Some(node) = self.graph().find(resource) else {
@@ -360,50 +328,58 @@ impl Neighbours for Inquiry<'_> {
                 .get(&resource.host)
                 .and_then(|host| host.catalog.instances.get(&resource.id));
             let output = instance.and_then(|instance| instance.outputs.get(field));
-            return self.settle(
+            return self.resolve(
                 view,
                 output.ok_or_else(|| Halt::failed(format!("{name} has no output `{field}`")))?,
             );
         };
-        let progress = self.board.progress(node);
+        let ending = self.state.ending(node, &self.subject().host);
         let (is_target, is_far) = (
-            self.board.is_target(&resource.host),
+            self.state.is_target(&resource.host),
             resource.host != self.subject().host,
         );
-        match progress.ending() {
-            Some(Ending::LeftAlone) => {
+        match ending {
+            Some(Ending::Disabled) => {
                 return Err(self.withhold(format!("it reads {name}, whose `when` is false")));
             }
             _ if self.graph()[node].declaration.ensure == Ensure::Absent => {
                 return Err(Halt::failed(format!("it reads {name}, which is absent")));
             }
             // Asked ahead of its turn: an answer now would be kept as final.
-            _ if is_target && is_far && !matches!(progress, Progress::Announced(_)) => {
+            _ if is_target && is_far && ending.is_none() => {
                 return Err(Halt::Need);
             }
             _ => {}
         }
-        if is_target && matches!(progress, Progress::Pending | Progress::Queued(_)) {
+        if is_target && !is_far && !matches!(self.state.progress(node), Progress::Done(_)) {
             self.provisional.set(true);
         }
-        self.ask(view, node, Question::Field(node, field.into()))
+        self.ask(
+            view,
+            node,
+            Question::Field(node, field.into()),
+            |other, view| other.own_field(view, field),
+        )
     }
 
     fn copies(&self, field: &str) -> Result<Vec<Copied>, Halt> {
-        match self.reply_from_afar(Question::Copies(self.node, field.into())) {
+        match self.reply_from_other_host(Question::Copies(self.node, field.into())) {
             Reply::Copies(copies) => Ok(copies),
             _ => Err(Halt::Need),
         }
     }
 
     fn owed(&self, view: &View, trigger: &str) -> Result<Vec<String>, Halt> {
-        if self.reacted {
+        if self.reactions == Reactions::None {
             return Ok(Vec::new());
         }
         let mut causes = IndexSet::new();
         causes.extend(
             PendingReaction::new(view.state_dir(), self.subject().id(), trigger).cause(view)?,
         );
+        if self.reactions == Reactions::Recorded {
+            return Ok(causes.into_iter().collect());
+        }
         let mut certain = !causes.is_empty();
         let mut possible = false;
         for source in self
@@ -413,8 +389,8 @@ impl Neighbours for Inquiry<'_> {
             .filter(|other| other.attribute == trigger)
             .map(|trigger| trigger.source)
         {
-            let (changed, sure) = match self.board.progress(source).ending() {
-                Some(Ending::Met { changed, certain }) => (*changed, *certain),
+            let (changed, sure) = match self.state.ending(source, &self.subject().host) {
+                Some(Ending::Converged { changed, certain }) => (changed, certain),
                 Some(Ending::Undecided) => (
                     self.graph()[source].kind.footprint != Footprint::ReadOnly,
                     false,
@@ -465,8 +441,8 @@ impl Neighbours for Inquiry<'_> {
         let mut writers = self.host().writers(path);
         writers.any(|node| {
             node != self.node
-                && self.board.progress(node) == Progress::Pending
-                && self.board.will_run(node)
+                && self.state.progress(node) == Progress::Pending
+                && self.state.will_run(node)
         })
     }
 

@@ -10,14 +10,13 @@ use kst_core::HostName;
 use kst_resource::Attributes;
 use kst_resource::cluster::{ClusterThing, Declarer, Declarers};
 use kst_system::kubernetes::claims::{ClaimStore, Claims, Key, Records};
-use kst_world::{Failure, HostConnection, View, World};
+use kst_world::{Failure, HostConnection, NoNeighbours, View, World};
 
-use super::clusters::look;
 use crate::Leftovers;
-use crate::board::{Board, new_world};
 use crate::ledger::Held;
+use crate::state::RunState;
 
-pub(super) enum Verdict {
+pub enum Verdict {
     Unclaimed,
     /// The states declare it on a host that has not recorded that.
     Declared,
@@ -35,9 +34,9 @@ pub(super) enum Verdict {
 }
 
 /// Whether a record is from this project and the inventory of `host`, and from a host that is no longer listed there.
-pub(super) fn has_left(board: &Board, host: &HostName, claims: &Claims) -> bool {
-    let surroundings = &board.run.surroundings;
-    is_same_project(board, host, claims)
+pub fn has_left(state: &RunState, host: &HostName, claims: &Claims) -> bool {
+    let surroundings = &state.run.surroundings;
+    is_same_project(state, host, claims)
         && claims.inventory.is_some()
         && claims.inventory == surroundings.inventory_of(host)
         && surroundings
@@ -45,22 +44,22 @@ pub(super) fn has_left(board: &Board, host: &HostName, claims: &Claims) -> bool 
             .is_none()
 }
 
-fn is_same_project(board: &Board, host: &HostName, claims: &Claims) -> bool {
-    board.graph().hosts[host].catalog.project.as_deref() == Some(&claims.project)
+fn is_same_project(state: &RunState, host: &HostName, claims: &Claims) -> bool {
+    state.graph().hosts[host].catalog.project.as_deref() == Some(&claims.project)
 }
 
-pub(super) struct Rivals<'a> {
-    board: &'a Board,
+pub struct DeclarerSearch<'a> {
+    state: &'a RunState,
     host: &'a HostName,
     declarers: &'a Declarers,
     /// Each by a login of its own, since a host that is a target hangs up when it is done.
     connections: HashMap<HostName, Result<(Arc<HostConnection>, World), Failure>>,
 }
 
-impl<'a> Rivals<'a> {
-    pub fn new(board: &'a Board, host: &'a HostName, declarers: &'a Declarers) -> Self {
+impl<'a> DeclarerSearch<'a> {
+    pub fn new(state: &'a RunState, host: &'a HostName, declarers: &'a Declarers) -> Self {
         Self {
-            board,
+            state,
             host,
             declarers,
             connections: HashMap::new(),
@@ -92,11 +91,12 @@ impl<'a> Rivals<'a> {
             )));
         }
         if self.may_declare(held) {
-            let instance = look(connection, world, &[thing], |thing, view| {
-                thing.instance(view)
-            })
-            .await?
-            .pop();
+            let instance = world
+                .answer_each(connection, &NoNeighbours, &[thing], |view, thing| {
+                    thing.instance(view)
+                })
+                .await?
+                .pop();
             let verdict = match instance.transpose() {
                 Ok(Some(Some(instance))) => self.ask_candidates(held, &thing.key, &instance).await,
                 Ok(_) => None,
@@ -118,10 +118,10 @@ impl<'a> Rivals<'a> {
         for (name, claims, id) in others.declarers(key) {
             let host = HostName::new(&*claims.host);
             let is_evaluated =
-                is_same_project(self.board, self.host, claims) && self.declarers.has_host(&host);
+                is_same_project(self.state, self.host, claims) && self.declarers.has_host(&host);
             let is_outdated = match is_evaluated {
                 true => !self.declarers.may_still_declare(&host, id, held.name()),
-                false => has_left(self.board, self.host, claims),
+                false => has_left(self.state, self.host, claims),
             };
             if is_outdated {
                 continue;
@@ -173,18 +173,18 @@ impl<'a> Rivals<'a> {
         key: &Key,
     ) -> Result<Option<String>, Failure> {
         if !self.connections.contains_key(host) {
-            let connection = self.board.run.surroundings.fresh_connection(host).await;
+            let connection = self.state.run.surroundings.fresh_connection(host).await;
             self.connections.insert(
                 host.clone(),
-                connection.map(|connection| (connection.clone(), new_world(&connection))),
+                connection.map(|connection| (connection.clone(), World::of(&connection))),
             );
         }
         let Some(opened) = self.connections.get_mut(host) else {
             return Ok(None);
         };
         let (connection, world) = opened.as_mut().map_err(|failure| failure.clone())?;
-        let kinds = &self.board.graph().kinds;
-        let instance = |(): &(), view: &View| {
+        let kinds = &self.state.graph().kinds;
+        let instance = |view: &View, (): &()| {
             let things = kinds
                 .locate(&Attributes::new(declaration, host), view)?
                 .things;
@@ -193,7 +193,8 @@ impl<'a> Rivals<'a> {
                 .find(|thing| thing.key == *key)
                 .map_or(Ok(None), |thing| thing.instance(view))
         };
-        look(connection, world, &[()], instance)
+        world
+            .answer_each(connection, &NoNeighbours, &[()], instance)
             .await?
             .pop()
             .unwrap_or(Ok(None))
@@ -201,12 +202,12 @@ impl<'a> Rivals<'a> {
 
     /// Of several targets that hold one thing, only the first removes it, so that the plan is true.
     fn is_pruned_elsewhere(&self, key: &Key, others: &Records) -> bool {
-        let run = &self.board.run;
+        let run = &self.state.run;
         let earlier = || run.targets.iter().take_while(|target| *target != self.host);
         let mut holders = others.creators(key);
         run.safety.leftovers == Leftovers::Prune
             && holders.any(|claims| {
-                is_same_project(self.board, self.host, claims)
+                is_same_project(self.state, self.host, claims)
                     && earlier().any(|host| host.as_str() == claims.host)
             })
     }

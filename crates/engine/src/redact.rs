@@ -18,15 +18,15 @@ use crate::graph::{Graph, HostGraph, Node, NodeId};
 /// Replacing every occurrence of a shorter text would make messages unreadable and hide nothing.
 const SHORTEST_SCRUBBED: usize = 4;
 const WITHHELD_DIFF: &str = "(secret: the diff is not shown)";
-pub(super) const WITHHELD_OUTPUT: &str = "(secret: the output is not shown)";
+pub const WITHHELD_OUTPUT: &str = "(secret: the output is not shown)";
 
 /// Whether an attribute's value says nothing of a file's content.
-pub(super) fn is_metadata(attribute: &str) -> bool {
+pub fn is_metadata(attribute: &str) -> bool {
     matches!(attribute, "ensure" | "entry" | "owner" | "group" | "mode")
 }
 
 /// The files that a resource writes or edits, with its claim on each.
-pub(super) fn written(node: &Node) -> impl Iterator<Item = (&AbsPath, &Claim)> {
+pub fn written(node: &Node) -> impl Iterator<Item = (&AbsPath, &Claim)> {
     let claims = node
         .links
         .things
@@ -42,7 +42,7 @@ pub(super) fn written(node: &Node) -> impl Iterator<Item = (&AbsPath, &Claim)> {
 }
 
 /// Whether a file holds or held a secret, by the states or by an earlier run. In doubt, it does.
-pub(super) fn is_secret_file(
+pub fn is_secret_file(
     view: &View,
     graph: &Graph,
     node: NodeId,
@@ -64,14 +64,14 @@ pub(super) fn is_secret_file(
 
 /// How much of a resource's changes may be shown.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Exposure {
+pub enum Exposure {
     Open,
     /// It has a secret, or changes a file that has one: no old content, no diff and no program's output.
     Guarded,
 }
 
 /// Finds the secrets of one host's catalog in free text.
-pub(super) struct Scrubber(Option<AhoCorasick>);
+pub struct Scrubber(Option<AhoCorasick>);
 
 impl Scrubber {
     /// `decrypted` are the texts of the encrypted files that the host gets.

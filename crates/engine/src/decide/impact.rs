@@ -1,5 +1,7 @@
 //! What a decision does to a host's files beyond what its changes show: what is lost, and whether that can be undone.
 
+use std::borrow::Cow;
+
 use indexmap::IndexSet;
 use kst_core::AbsPath;
 use kst_host::{Content, Digest, Expect, FileKind, Op, Reach};
@@ -7,12 +9,12 @@ use kst_resource::{Decision, Undo, has_secret_names};
 use kst_world::{Action, Halt, View};
 use sha2::{Digest as _, Sha256};
 
-use super::inquiry::Inquiry;
+use super::context::Context;
 
 const MOST_NAMED: usize = 10;
 
 /// Something on the host that an operation replaces or removes.
-pub(super) struct Loss {
+pub struct Loss {
     pub path: AbsPath,
     pub real: AbsPath,
     /// Of a regular file.
@@ -22,7 +24,7 @@ pub(super) struct Loss {
 }
 
 #[derive(Default)]
-pub(super) struct Impact {
+pub struct Impact {
     pub losses: Vec<Loss>,
     /// In a plan: of every operation, also those that are only counted.
     pub digest: Option<Digest>,
@@ -30,40 +32,34 @@ pub(super) struct Impact {
     pub is_lasting: bool,
 }
 
-fn action_ops(state_dir: &AbsPath, action: &Action) -> Vec<Op> {
-    let is_outside = |op: &&Op| {
-        matches!(op, Op::Together(_)) || op.path().is_some_and(|path| !path.starts_with(state_dir))
-    };
-    action
-        .file_ops()
-        .iter()
-        .filter(is_outside)
-        .cloned()
-        .collect()
+fn is_outside(state_dir: &AbsPath, op: &Op) -> bool {
+    matches!(op, Op::Together(_)) || op.path().is_some_and(|path| !path.starts_with(state_dir))
 }
 
 /// The operations on anything but kst's own records.
-pub(super) fn ops_outside(state_dir: &AbsPath, actions: &[Action]) -> Vec<Op> {
-    actions
-        .iter()
-        .flat_map(|action| action_ops(state_dir, action))
-        .collect()
-}
-
-pub(super) fn host_ops(view: &View, decision: &Decision) -> Vec<Op> {
-    ops_outside(view.state_dir(), &decision.actions)
+pub fn ops_outside<'a>(state_dir: &AbsPath, actions: &'a [Action]) -> Vec<Cow<'a, Op>> {
+    let mut ops = Vec::new();
+    for action in actions {
+        match action.file_ops() {
+            Cow::Borrowed(own) => ops.extend(own.iter().map(Cow::Borrowed)),
+            Cow::Owned(own) => ops.extend(own.into_iter().map(Cow::Owned)),
+        }
+    }
+    ops.retain(|op| is_outside(state_dir, op));
+    ops
 }
 
 /// Whether some task does more than the journal can see.
-pub(super) fn has_opaque_task(state_dir: &AbsPath, actions: &[Action]) -> bool {
-    actions
-        .iter()
-        .any(|action| matches!(action, Action::Task(_)) && action_ops(state_dir, action).is_empty())
+pub fn has_opaque_task(state_dir: &AbsPath, actions: &[Action]) -> bool {
+    actions.iter().any(|action| {
+        matches!(action, Action::Task(_))
+            && !action.file_ops().iter().any(|op| is_outside(state_dir, op))
+    })
 }
 
 /// For a resource that failed after these operations of its own.
-pub(super) fn done_so_far(ops: &[Op], has_secret_names: bool) -> Option<String> {
-    let paths: IndexSet<_> = ops.iter().filter_map(Op::path).collect();
+pub fn done_so_far(ops: &[Cow<Op>], has_secret_names: bool) -> Option<String> {
+    let paths: IndexSet<_> = ops.iter().filter_map(|op| op.path()).collect();
     if paths.is_empty() {
         return None;
     }
@@ -87,10 +83,10 @@ pub(super) fn done_so_far(ops: &[Op], has_secret_names: bool) -> Option<String> 
     ))
 }
 
-pub(super) fn losses(view: &View, decision: &Decision) -> Result<Vec<Loss>, Halt> {
+pub fn losses(view: &View, ops: &[Cow<Op>]) -> Result<Vec<Loss>, Halt> {
     let mut asked = Vec::new();
-    for op in host_ops(view, decision) {
-        match &op {
+    for op in ops.iter().map(Cow::as_ref) {
+        match op {
             Op::Write {
                 expect: Expect::Nothing,
                 ..
@@ -147,32 +143,37 @@ pub(super) fn losses(view: &View, decision: &Decision) -> Result<Vec<Loss>, Halt
     Ok(losses)
 }
 
-impl Inquiry<'_> {
-    pub fn impact(&self, view: &View, decision: &Decision) -> Result<Impact, Halt> {
-        let is_opaque =
-            decision.undo.is_empty() && has_opaque_task(view.state_dir(), &decision.actions);
+impl Context<'_> {
+    pub fn impact(
+        &self,
+        decision: &Decision,
+        ops: &[Cow<Op>],
+        losses: Vec<Loss>,
+        state_dir: &AbsPath,
+    ) -> Impact {
+        let is_opaque = decision.undo.is_empty() && has_opaque_task(state_dir, &decision.actions);
         let needs_cluster = decision
             .undo
             .iter()
             .any(|undo| matches!(undo, Undo::Mark { .. }));
-        Ok(Impact {
+        Impact {
             losses: if decision.irrevocable.is_some() {
                 Vec::new()
             } else {
-                losses(view, decision)?
+                losses
             },
-            digest: self.digest(view, decision),
+            digest: self.digest(decision, ops),
             is_lasting: is_opaque || needs_cluster || decision.irrevocable.is_some(),
-        })
+        }
     }
 
     /// Leaves out what is secret, which could be guessed from a digest.
-    fn digest(&self, view: &View, decision: &Decision) -> Option<Digest> {
-        if self.board.run.mode != super::Mode::Plan || has_secret_names(&self.subject().declaration)
+    fn digest(&self, decision: &Decision, ops: &[Cow<Op>]) -> Option<Digest> {
+        if self.state.run.mode != crate::Mode::Plan || has_secret_names(&self.subject().declaration)
         {
             return None;
         }
-        let ops = host_ops(view, decision);
+
         if ops.is_empty() {
             return None;
         }
@@ -181,7 +182,7 @@ impl Inquiry<'_> {
             let Some(path) = op.path() else { continue };
             // Content that has no source on the controller is shown, as a diff or a digest.
             let has_source = decision.basis.is_some();
-            let (verb, detail) = match &op {
+            let (verb, detail) = match op.as_ref() {
                 Op::Write {
                     content: content @ (Content::Bytes(_) | Content::Upload { .. }),
                     permissions,
@@ -200,7 +201,7 @@ impl Inquiry<'_> {
             hasher.update(path.as_bytes());
         }
         // A link on the way may be pointed elsewhere after the review.
-        for (path, _) in super::secrecy::written(self.subject()) {
+        for (path, _) in crate::redact::written(self.subject()) {
             let places = self
                 .world
                 .owners

@@ -3,91 +3,115 @@
 use kst_world::{Failure, HostConnection};
 use serde_json::Value as Json;
 
-use super::impact::{has_opaque_task, ops_outside};
-use super::secrecy::Exposure;
-use super::step::{Member, Sequence};
-use super::{ShownChange, Status};
+use crate::decide::{has_opaque_task, ops_outside};
 use crate::graph::Graph;
 use crate::journal::{
-    self, ChangedResource, Deed, Entry, NotedChange, Recorder, RoomForecast, Showing,
+    self, ChangedResource, Entry, NotedChange, OpenEntries, PlannedEntry, QuotaForecast, Recorder,
+    Showing,
 };
 use crate::ledger::{Ledger, Made};
+use crate::redact::Exposure;
+use crate::step::{Member, Sequence};
+use crate::{ShownChange, Status};
 
 /// A longer value is cut short in the journal.
 const LONGEST_NOTED: usize = 200;
 
 #[derive(Default)]
-pub(super) struct Books {
+pub struct HostRecords {
     /// None in a plan, and where the user wants no history.
     pub journal: Option<Recorder>,
     /// None for resources that the states do not declare.
     pub ledger: Option<Ledger>,
-    pub room: RoomForecast,
+    pub quota: QuotaForecast,
 }
 
-impl Books {
-    /// Writes down what the sequences are about to do. They must not run unless this succeeds.
+impl HostRecords {
+    /// Writes down what some jobs are about to do, all in one batch. They must not run unless this succeeds.
+    /// Gives the entries of each job, or none at all if there is nothing in the journal.
     pub async fn before(
         &mut self,
         connection: &HostConnection,
         graph: &Graph,
-        sequences: &[Sequence],
-    ) -> Result<(), Failure> {
-        let intent = self
-            .ledger
-            .as_mut()
-            .map(|ledger| ledger.intend(made(sequences).collect()));
-        let intent = async {
-            match intent.filter(|ops| !ops.is_empty()) {
-                Some(ops) => connection.apply(ops).await,
-                None => Ok(()),
-            }
-        };
-        let Some(journal) = &mut self.journal else {
-            // Whoever does without a history may be making room on a full disk.
-            return intent.await.or_else(|failure| {
-                if failure.is_link_lost() {
-                    Err(failure)
-                } else {
-                    Ok(())
-                }
-            });
-        };
-        let deeds: Vec<_> = changing(sequences)
-            .map(|sequence| deed(connection, graph, sequence))
-            .collect();
-        if deeds.is_empty() {
-            return Ok(());
-        }
-        let (intended, recorded) = tokio::join!(intent, journal.before(connection, deeds));
-        if intended.is_err() && recorded.is_ok() {
-            _ = journal.after(connection, 0).await;
-        }
-        intended.and(recorded).map_err(|failure| match failure.is_link_lost() {
-            true => failure,
-            false => {
-                let message = format!(
-                    "not changed, because the change could not be put on record: {}; `--no-history` does without",
-                    failure.message
+        jobs: &[&[Sequence]],
+    ) -> Result<Vec<OpenEntries>, Failure> {
+        let mut planned = Vec::new();
+        let mut ranges = Vec::new();
+        for job in jobs {
+            let first = planned.len();
+            if self.journal.is_some() {
+                planned.extend(
+                    changing(job).map(|sequence| planned_entry(connection, graph, sequence)),
                 );
-                Failure { message, ..failure }
             }
-        })
+            ranges.push(first..planned.len());
+        }
+        let intent = match &mut self.ledger {
+            Some(ledger) => ledger.intend(jobs.iter().flat_map(|job| made(job)).collect()),
+            None => Vec::new(),
+        };
+        let intent = async {
+            if intent.is_empty() {
+                Ok(())
+            } else {
+                connection.apply(intent).await
+            }
+        };
+        let (Some(journal), count @ 1..) = (&mut self.journal, planned.len()) else {
+            // Whoever does without a history may be making room on a full disk.
+            return match intent.await {
+                Err(lost) if lost.is_link_lost() => Err(lost),
+                _ => Ok(Vec::new()),
+            };
+        };
+        let failure = match tokio::join!(intent, journal.before(connection, planned)) {
+            (Ok(()), Ok(batch)) => {
+                return Ok(ranges
+                    .into_iter()
+                    .map(|entries| OpenEntries { batch, entries })
+                    .collect());
+            }
+            (Err(failure), Ok(batch)) => {
+                _ = journal
+                    .after(
+                        connection,
+                        OpenEntries {
+                            batch,
+                            entries: 0..count,
+                        },
+                        0,
+                    )
+                    .await;
+                failure
+            }
+            (Err(failure), Err(_)) | (Ok(()), Err(failure)) => failure,
+        };
+        if failure.is_link_lost() {
+            return Err(failure);
+        }
+        let message = format!(
+            "not changed, because the change could not be put on record: {}; `--no-history` does without",
+            failure.message
+        );
+        Err(Failure { message, ..failure })
     }
 
-    /// `begun` are the sequences that may have changed something, and `effective` those that surely did.
+    /// `begun` are the sequences of a job that may have changed something, and `effective` those that surely did.
     pub async fn after(
         &mut self,
         connection: &HostConnection,
+        entries: Option<OpenEntries>,
         begun: &[Sequence],
         effective: &[Sequence],
     ) {
-        self.ledger
-            .iter_mut()
-            .for_each(|ledger| ledger.has_made(made(effective)));
-        if let Some(journal) = &mut self.journal {
+        if let Some(ledger) = &mut self.ledger {
+            ledger.has_made(made(effective));
+        }
+        if let (Some(journal), Some(entries)) = (&mut self.journal, entries) {
             // Without this amendment the journal only says more than happened, which a rollback sees for itself.
-            _ = journal.after(connection, changing(begun).count()).await;
+            _ = journal
+                .after(connection, entries, changing(begun).count())
+                .await;
         }
     }
 }
@@ -99,11 +123,15 @@ fn made(sequences: &[Sequence]) -> impl Iterator<Item = Made> {
         .flat_map(|member| member.made.iter().cloned())
 }
 
-pub(super) fn changing(sequences: &[Sequence]) -> impl Iterator<Item = &Sequence> {
-    sequences.iter().filter(|sequence| sequence.changes())
+pub fn changing(sequences: &[Sequence]) -> impl Iterator<Item = &Sequence> {
+    sequences.iter().filter(|sequence| sequence.needs_record())
 }
 
-fn deed(connection: &HostConnection, graph: &Graph, sequence: &Sequence) -> Deed {
+fn planned_entry<'a>(
+    connection: &HostConnection,
+    graph: &Graph,
+    sequence: &'a Sequence,
+) -> PlannedEntry<'a> {
     let members: Vec<_> = sequence
         .members
         .iter()
@@ -126,7 +154,7 @@ fn deed(connection: &HostConnection, graph: &Graph, sequence: &Sequence) -> Deed
         ..Entry::default()
     };
     if let Some(reason) = members.iter().find_map(|member| member.irrevocable) {
-        return Deed {
+        return PlannedEntry {
             entry: Entry {
                 lasting: Some(reason.into()),
                 ..entry
@@ -152,7 +180,7 @@ fn deed(connection: &HostConnection, graph: &Graph, sequence: &Sequence) -> Deed
             .iter()
             .flat_map(|member| journal::reactions(graph, member.node)),
     );
-    Deed { entry, ops }
+    PlannedEntry { entry, ops }
 }
 
 fn showing(member: &Member) -> Showing {

@@ -1,55 +1,81 @@
 //! The one function behind plan and converge: what is to become of a resource, given what is known.
 
+use kst_core::ResourceRef;
 use kst_core::catalog::Ensure;
 use kst_host::{Content, Op};
 use kst_resource::{Claim, Decision, Footprint};
 use kst_system::secret_files;
-use kst_world::{Action, Failure, Halt, Neighbours, Purpose, View};
+use kst_world::{Action, Failure, FailureKind, Halt, Neighbours, Purpose, View};
 
-use super::Mode;
-use super::board::{Built, Question};
+use super::context::Context;
 use super::impact::Impact;
-use super::inquiry::Inquiry;
-use super::pending_reaction::PendingReaction;
-use super::secrecy::{self, Exposure};
+use crate::Mode;
 use crate::ledger::{self, Made};
+use crate::pending_reaction::PendingReaction;
+use crate::redact::{self, Exposure};
+use crate::state::{Built, Question};
 
-pub(super) enum Verdict {
-    Decided(Box<Ruling>),
+pub enum Verdict {
+    Decided(Box<Proposal>),
     /// `when` is false.
-    LeftAlone,
+    Disabled,
     Skipped(String),
     Halted {
         halt: Halt,
         certain: bool,
+        /// The planned change that makes it uncertain, where the view can tell.
+        cause: Option<ResourceRef>,
     },
 }
 
 impl Verdict {
-    /// For where only a decision will do.
-    pub fn into_failure(self) -> Failure {
+    pub fn failed(failure: Failure) -> Self {
+        Self::Halted {
+            halt: failure.into(),
+            certain: true,
+            cause: None,
+        }
+    }
+
+    pub fn lacks_answers(&self) -> bool {
+        matches!(
+            self,
+            Self::Halted {
+                halt: Halt::Need,
+                ..
+            }
+        )
+    }
+
+    pub fn failure_kind(&self) -> Option<FailureKind> {
         match self {
             Self::Halted {
                 halt: Halt::Failed(failure),
                 ..
-            } => failure,
-            Self::Halted {
-                halt: Halt::Unknown(reason) | Halt::Waiting(reason),
-                ..
-            }
-            | Self::Skipped(reason) => Failure::new(reason),
-            _ => Failure::new("it could not be decided"),
+            } => Some(failure.kind),
+            _ => None,
+        }
+    }
+
+    /// For where only a decision will do.
+    pub fn into_failure(self) -> Failure {
+        match self {
+            Self::Halted { halt, .. } => halt.into_failure(),
+            Self::Skipped(reason) => Failure::new(reason),
+            Self::Decided(_) | Self::Disabled => Failure::new("it could not be decided"),
         }
     }
 }
 
-pub(super) struct Ruling {
+pub struct Proposal {
     pub built: Option<Built>,
     pub decision: Decision,
     pub certain: bool,
+    /// As in [`Verdict::Halted`].
+    pub cause: Option<ResourceRef>,
     pub wants_entropy: bool,
     pub exposure: Exposure,
-    pub records: Records,
+    pub records: RecordOps,
     /// What it brings into being, where a ledger keeps account of that.
     pub made: Vec<Made>,
     pub impact: Impact,
@@ -57,58 +83,58 @@ pub(super) struct Ruling {
 
 /// What goes into the state directory around a resource's own actions.
 #[derive(Default)]
-pub(super) struct Records {
+pub struct RecordOps {
     /// Reactions that the change calls for, and that are not on record yet.
-    pub debts: Vec<Op>,
+    pub reactions: Vec<Op>,
     pub before: Vec<Op>,
     pub after: Vec<Op>,
 }
 
-impl Inquiry<'_> {
+impl Context<'_> {
     pub fn verdict(&self, purpose: Purpose) -> Verdict {
         let view = self.view(purpose);
-        match (self.rule(&view), self.withheld.take()) {
-            (Ok(Some(ruling)), _) => Verdict::Decided(Box::new(ruling)),
-            (Ok(None), _) => Verdict::LeftAlone,
+        match (self.propose(&view), self.withheld.take()) {
+            (Ok(Some(proposal)), _) => Verdict::Decided(Box::new(proposal)),
+            (Ok(None), _) => Verdict::Disabled,
             (Err(Halt::Failed(_)), Some(reason)) => Verdict::Skipped(reason),
             (Err(halt), _) => Verdict::Halted {
                 halt,
                 certain: !view.is_uncertain(),
+                cause: view.cause_of_doubt(),
             },
         }
     }
 
-    fn rule(&self, view: &View) -> Result<Option<Ruling>, Halt> {
+    fn propose(&self, view: &View) -> Result<Option<Proposal>, Halt> {
         match self
-            .settle(view, &self.subject().declaration.when)?
+            .resolve(view, &self.subject().declaration.when)?
             .as_bool()
         {
             Some(true) => {}
             Some(false) if !view.is_uncertain() => return Ok(None),
             _ => return Err(Halt::Unknown("`when` is known after converge".into())),
         }
-        let (relied_on, called_for) = (self.check_outsiders(view), self.is_called_for(view));
+        let (relied_on, called_for) = (self.check_non_targets(view), self.is_called_for(view));
         let built = self.build(view);
         if let (Err(Halt::Need), Some(early)) = (&built, &self.subject().resource) {
             // What it will ask for can travel with what it waits for.
             _ = early.decide(view);
         }
-        let (built, decision) = match called_for {
-            Ok(false) => (None, Ok(Decision::default())),
+        let has_certain_inputs = !view.is_uncertain();
+        let (built, checked) = match called_for {
+            Ok(false) => (None, Ok(Default::default())),
             _ if self.subject().kind.footprint == Footprint::ReadOnly
                 && self.subject().declaration.ensure == Ensure::Absent =>
             {
-                (
-                    None,
-                    Ok(Decision {
-                        passed_over: Some("it is absent"),
-                        ..Decision::default()
-                    }),
-                )
+                let decision = Decision {
+                    passed_over: Some("it is absent"),
+                    ..Decision::default()
+                };
+                (None, Ok((decision, Impact::default())))
             }
             _ => {
-                let decision = built.clone().and_then(|built| self.decide(view, &built));
-                (built.ok(), decision)
+                let checked = built.clone().and_then(|built| self.decide(view, &built));
+                (built.ok(), checked)
             }
         };
         let secret = built
@@ -117,13 +143,18 @@ impl Inquiry<'_> {
             .holds_secret();
         // Bookkeeping is looked up now so that it shares the first round trip, but casts no doubt on a plan.
         let aside = self.view(Purpose::Look);
-        let mut records = Records::default();
-        let standing = self.note_standing(&aside, &mut records);
-        let marked = self.note_secrets(&aside, secret, decision.as_ref().ok(), &mut records);
+        let mut records = RecordOps::default();
+        let reacted = self.note_reacted(&aside, &mut records);
+        let marked = self.note_secrets(
+            &aside,
+            secret,
+            checked.as_ref().ok().map(|(decision, _)| decision),
+            &mut records,
+        );
         relied_on?;
         called_for?;
-        let decision = decision?;
-        standing?;
+        let (decision, impact) = checked?;
+        reacted?;
         marked?;
         let mut ops = decision.actions.iter().filter_map(Action::as_file_op);
         let secret = secret
@@ -141,28 +172,28 @@ impl Inquiry<'_> {
         } else {
             Exposure::Open
         };
-        let (mut made, mut impact) = Default::default();
+        let mut made = Vec::new();
         if !decision.changes.is_empty() {
-            let (debts, secret_file) = (
-                self.note_debts(&aside, &mut records),
+            let (reactions, secret_file) = (
+                self.note_reactions(&aside, &mut records),
                 self.changes_secret_file(&aside, &decision),
             );
             let parents = aside.check_parents(&decision.actions);
-            if self.board.run.mode == Mode::Converge && self.project().is_some() {
+            if self.state.run.mode == Mode::Converge && self.project().is_some() {
                 made = ledger::made_by(&aside, self.subject(), &decision)?;
             }
             parents?;
-            debts?;
+            reactions?;
             if secret_file? {
                 exposure = Exposure::Guarded;
                 self.note_end_of_secret(&aside, secret, &decision, &mut records)?;
             }
-            impact = self.impact(&aside, &decision)?;
         }
-        Ok(Some(Ruling {
+        Ok(Some(Proposal {
             built,
+            certain: !view.is_uncertain() || decision.is_certain && has_certain_inputs,
+            cause: view.cause_of_doubt(),
             decision,
-            certain: !view.is_uncertain(),
             wants_entropy: view.wanted_entropy(),
             exposure,
             records,
@@ -172,12 +203,12 @@ impl Inquiry<'_> {
     }
 
     /// What it waits for on hosts that are only read must be there already.
-    fn check_outsiders(&self, view: &View) -> Result<(), Halt> {
+    fn check_non_targets(&self, view: &View) -> Result<(), Halt> {
         let earlier = self.graph().earlier(self.node).map(|(earlier, _)| earlier);
-        let outsiders =
-            earlier.filter(|earlier| !self.board.is_target(&self.graph()[*earlier].host));
-        let checks: Vec<_> = outsiders
-            .map(|outsider| self.ask(view, outsider, Question::IsThere(outsider)))
+        let non_targets =
+            earlier.filter(|earlier| !self.state.is_target(&self.graph()[*earlier].host));
+        let checks: Vec<_> = non_targets
+            .map(|earlier| self.ask_about(view, earlier, Question::IsThere(earlier)))
             .collect();
         checks.into_iter().try_for_each(|check| check.map(drop))
     }
@@ -190,23 +221,23 @@ impl Inquiry<'_> {
         }
         // Another host's answer is kept, so it must not be asked for ahead of this resource's turn.
         let is_far = |node: &_| self.graph()[*node].host != self.subject().host;
-        if watched.iter().any(is_far) && !self.board.is_ready(self.node) {
+        if watched.iter().any(is_far) && !self.state.is_ready(self.node) {
             return Err(Halt::Need);
         }
-        let runs = |node: &_| self.board.will_run(*node);
+        let runs = |node: &_| self.state.will_run(*node);
         let answers: Vec<_> = watched
             .into_iter()
             .filter(runs)
-            .map(|node| self.ask(view, node, Question::WouldChange(node)))
+            .map(|node| self.ask_about(view, node, Question::WouldChange(node)))
             .collect();
         answers.into_iter().try_fold(false, |any, answer| {
             Ok(answer?.as_bool() == Some(true) || any)
         })
     }
 
-    /// Records that follow from the resource being met, whether or not it changes.
-    fn note_standing(&self, view: &View, records: &mut Records) -> Result<(), Halt> {
-        if self.board.run.mode == Mode::Plan {
+    /// Records that follow from the resource having converged, whether or not it changes.
+    fn note_reacted(&self, view: &View, records: &mut RecordOps) -> Result<(), Halt> {
+        if self.state.run.mode == Mode::Plan {
             return Ok(());
         }
         let subject = self.subject();
@@ -232,14 +263,14 @@ impl Inquiry<'_> {
         view: &View,
         secret: bool,
         decision: Option<&Decision>,
-        records: &mut Records,
+        records: &mut RecordOps,
     ) -> Result<(), Halt> {
         let mut paths: Vec<_> = decision
             .iter()
             .flat_map(|decision| &decision.secret_files)
             .collect();
         if secret && self.subject().declaration.ensure == Ensure::Present {
-            paths.extend(secrecy::written(self.subject()).map(|(path, _)| path));
+            paths.extend(redact::written(self.subject()).map(|(path, _)| path));
         }
         let is_changing = decision.is_some_and(|decision| !decision.changes.is_empty());
         let marks: Vec<_> = paths
@@ -249,15 +280,15 @@ impl Inquiry<'_> {
         for mark in marks {
             match mark {
                 // A mark that cannot be looked at counts as there.
-                Err(Halt::Failed(_)) if self.board.run.mode == Mode::Plan => {}
+                Err(Halt::Failed(_)) if self.state.run.mode == Mode::Plan => {}
                 ops => records.before.extend(ops?),
             }
         }
         Ok(())
     }
 
-    fn note_debts(&self, view: &View, records: &mut Records) -> Result<(), Halt> {
-        if self.board.run.mode == Mode::Plan {
+    fn note_reactions(&self, view: &View, records: &mut RecordOps) -> Result<(), Halt> {
+        if self.state.run.mode == Mode::Plan {
             return Ok(());
         }
         let subscribers = self
@@ -266,15 +297,17 @@ impl Inquiry<'_> {
             .iter()
             .map(|trigger| (&self.graph()[trigger.subscriber], trigger.attribute));
         let near = subscribers.filter(|(subscriber, _)| subscriber.host == self.subject().host);
-        let debts = near.map(|(subscriber, trigger)| {
+        let reactions = near.map(|(subscriber, trigger)| {
             PendingReaction::new(view.state_dir(), subscriber.id(), trigger)
         });
-        let on_record: Vec<_> = debts.map(|debt| (debt.cause(view), debt)).collect();
-        for (cause, debt) in on_record {
+        let on_record: Vec<_> = reactions
+            .map(|reaction| (reaction.cause(view), reaction))
+            .collect();
+        for (cause, reaction) in on_record {
             if cause?.is_none() {
                 records
-                    .debts
-                    .push(debt.record(self.subject().id().to_string()));
+                    .reactions
+                    .push(reaction.record(self.subject().id().to_string()));
             }
         }
         Ok(())
@@ -286,7 +319,7 @@ impl Inquiry<'_> {
             Some(diff) => !diff.old.is_empty(),
             None => {
                 change.from != kst_core::value::Value::Null
-                    && !secrecy::is_metadata(&change.attribute)
+                    && !redact::is_metadata(&change.attribute)
             }
         };
         if !decision.changes.iter().any(has_past) {
@@ -296,11 +329,11 @@ impl Inquiry<'_> {
             .changes
             .iter()
             .filter_map(|change| change.diff.as_ref()?.path.as_ref());
-        let paths = secrecy::written(self.subject())
+        let paths = redact::written(self.subject())
             .map(|(path, _)| path)
             .chain(diffed);
         let answers: Vec<_> = paths
-            .map(|path| secrecy::is_secret_file(view, self.graph(), self.node, path))
+            .map(|path| redact::is_secret_file(view, self.graph(), self.node, path))
             .collect();
         answers
             .into_iter()
@@ -313,7 +346,7 @@ impl Inquiry<'_> {
         view: &View,
         secret: bool,
         decision: &Decision,
-        records: &mut Records,
+        records: &mut RecordOps,
     ) -> Result<(), Halt> {
         if secret
             || !decision
@@ -323,7 +356,7 @@ impl Inquiry<'_> {
         {
             return Ok(());
         }
-        for (path, claim) in secrecy::written(self.subject()) {
+        for (path, claim) in redact::written(self.subject()) {
             if *claim == Claim::Owns && !decision.secret_files.contains(path) {
                 records.after.push(Op::Barrier);
                 records.after.extend(secret_files::unmark(view, path)?);

@@ -16,8 +16,8 @@ use super::health::Health;
 const TRUST_PER_PEER: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
-pub(super) struct Line {
-    pub state: watch::Sender<LineState>,
+pub struct TurnQueue {
+    pub state: watch::Sender<QueueState>,
     /// Only the first in a queue looks at the peers.
     pub queue: Mutex<()>,
     /// Those in the other queue wait for the hosts in this one, so they must not stand in front of them.
@@ -26,7 +26,7 @@ pub(super) struct Line {
 }
 
 #[derive(Default)]
-pub(super) struct LineState {
+pub struct QueueState {
     /// What this run has done to hosts, which outweighs any look at them.
     pub uses: IndexMap<HostName, Use>,
     /// How many hosts are making sure that they are down. They go first.
@@ -36,7 +36,7 @@ pub(super) struct LineState {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Use {
+pub enum Use {
     /// It was in service, and has a turn.
     Changing,
     /// It was out of service already.
@@ -49,7 +49,7 @@ pub(super) enum Use {
     Stopped,
 }
 
-impl LineState {
+impl QueueState {
     pub fn count(&self, wanted: &[Use]) -> usize {
         self.uses
             .values()
@@ -58,7 +58,7 @@ impl LineState {
     }
 }
 
-pub(super) struct PeerState {
+pub struct PeerState {
     pub declared: Declared,
     /// Whether the states of this run say so, and not only a record.
     pub is_declared: bool,
@@ -88,8 +88,8 @@ impl PeerState {
 }
 
 /// Dropping it counts as a failure, unless it has been told otherwise.
-pub(super) struct HeldTurn {
-    line: Arc<Line>,
+pub struct HeldTurn {
+    line: Arc<TurnQueue>,
     host: HostName,
     /// How the host stood before.
     earlier: Option<Use>,
@@ -100,10 +100,10 @@ pub(super) struct HeldTurn {
 impl HeldTurn {
     /// Takes the turn if `may` allows it, with no other host in between.
     pub fn take(
-        line: &Arc<Line>,
+        line: &Arc<TurnQueue>,
         host: &HostName,
         used: Use,
-        may: impl FnOnce(&LineState) -> bool,
+        may: impl FnOnce(&QueueState) -> bool,
     ) -> Option<Self> {
         let mut earlier = None;
         let is_taken = line.state.send_if_modified(|state| {

@@ -10,7 +10,7 @@ use kst_world::{Failure, HostConnection};
 use super::format::{PathChange, Sha256, Shape, Snapshot};
 
 /// A file of the host whose content is about to be lost.
-pub(super) struct Doomed {
+pub(super) struct ReplacedFile {
     pub path: AbsPath,
     pub content: Digest,
     pub size: u64,
@@ -25,7 +25,7 @@ struct Found {
 }
 
 #[derive(Default)]
-pub(super) struct Survey {
+pub(super) struct Scan {
     answers: HashMap<Probe, Answer>,
     /// The links that operations so far have made, with where each leads.
     links: HashMap<AbsPath, AbsPath>,
@@ -33,19 +33,16 @@ pub(super) struct Survey {
     cleared: HashMap<AbsPath, AbsPath>,
     /// What they have left at each path.
     left: HashMap<AbsPath, Snapshot>,
-    pub doomed: Vec<Doomed>,
+    pub replaced: Vec<ReplacedFile>,
 }
 
-impl Survey {
+impl Scan {
     /// Looks at all that the operations reach, in one round trip.
-    pub async fn ahead_of(
-        connection: &HostConnection,
-        ops: impl Iterator<Item = &Op>,
-    ) -> Result<Self, Failure> {
-        let mut survey = Self::default();
+    pub async fn ahead_of(connection: &HostConnection, ops: &[&Op]) -> Result<Self, Failure> {
+        let mut scan = Self::default();
         let (mut probes, mut parents) = (IndexSet::new(), HashSet::new());
         for op in ops {
-            let Some(path) = survey.reach(op) else {
+            let Some(path) = scan.reach(op) else {
                 continue;
             };
             probes.extend(
@@ -71,13 +68,13 @@ impl Survey {
             .host
             .probe(probes.iter().cloned().collect())
             .await?;
-        survey.answers = probes
+        scan.answers = probes
             .into_iter()
             .zip(answers)
             .filter_map(|(probe, answer)| Some((probe, answer.ok()?)))
             .collect();
-        survey.links.clear();
-        Ok(survey)
+        scan.links.clear();
+        Ok(scan)
     }
 
     /// The path that an operation lands on, given the links that those before it make.
@@ -196,11 +193,12 @@ impl Survey {
             size,
         } = found;
         let before = self.left.get(&path).cloned().unwrap_or_else(|| {
-            self.doomed.extend(snapshot.content().map(|content| Doomed {
-                path: path.clone(),
-                content,
-                size,
-            }));
+            self.replaced
+                .extend(snapshot.content().map(|content| ReplacedFile {
+                    path: path.clone(),
+                    content,
+                    size,
+                }));
             snapshot
         });
         let after = after(&before);
@@ -235,10 +233,11 @@ fn outcome(op: &Op, before: &Snapshot) -> Snapshot {
         let kept_mode = old
             .mode
             .filter(|mode| mode & 0o6000 == 0 || given.uid.or(given.gid).is_none());
-        let mode = given
-            .mode
-            .or(kept_mode)
-            .filter(|_| !matches!(shape, Shape::Link { .. }));
+        let mode = if matches!(shape, Shape::Link { .. }) {
+            None
+        } else {
+            given.mode.or(kept_mode)
+        };
         Snapshot {
             shape,
             uid: given.uid.or(old.uid),

@@ -1,0 +1,189 @@
+//! Asking for a turn before a change, and keeping the host's record true.
+
+use std::sync::Arc;
+
+use kst_core::ResourceRef;
+use kst_host::Op;
+use kst_resource::Turn;
+use kst_world::HostConnection;
+
+use super::declared::Declared;
+use super::queue::HeldTurn;
+use super::record::TurnRecord;
+use super::request::{Answer, Request};
+use crate::Event;
+use crate::graph::NodeId;
+use crate::state::RunState;
+use crate::step::Step;
+use crate::stop::Stop;
+
+pub enum Permission<'a> {
+    /// With none for a resource that has no record.
+    Granted(Option<Box<TrackedChange<'a>>>),
+    Refused {
+        reason: String,
+        /// A rollback or a prune has no edges, and what follows a stop in it takes the service's files away.
+        ends_run: bool,
+    },
+}
+
+/// A change that is under way, to a resource with `at_once` or `ready`.
+pub struct TrackedChange<'a> {
+    request: Request<'a>,
+    node: NodeId,
+    turn: Option<HeldTurn>,
+}
+
+impl TrackedChange<'_> {
+    /// Whether the resource was out of service already.
+    pub fn is_repair(&self) -> bool {
+        self.turn.as_ref().is_some_and(|turn| turn.is_repair)
+    }
+
+    /// Once the resource has its outcome: puts that on record, and lets the next host have its turn.
+    pub async fn finish(self: Box<Self>) -> Result<(), Stop> {
+        let Self {
+            mut request,
+            node,
+            turn,
+        } = *self;
+        if !request.state.progress(node).has_converged() {
+            return Ok(request.store(request.record.with_unfinished(true)).await?);
+        }
+        request
+            .store(converged(
+                &request.declared,
+                &request.record,
+                request.is_ready_made(),
+            ))
+            .await?;
+        if let Some(turn) = turn {
+            turn.succeed(request.is_ready_made() && request.declared.stops());
+        }
+        Ok(())
+    }
+}
+
+/// Waits until it is this host's turn for a step that changes `node`.
+pub async fn ask<'a>(
+    state: &'a RunState,
+    connection: &Arc<HostConnection>,
+    node: NodeId,
+    step: &Step,
+) -> Result<Permission<'a>, Stop> {
+    let Some((declared, stored)) = tracked(state, node) else {
+        return Ok(Permission::Granted(None));
+    };
+    let host = &state.graph()[node].host;
+    let mut changes = step
+        .members
+        .iter()
+        .flat_map(|member| &member.outcome.changes);
+    let creates = changes.any(|change| change.attribute == "ensure" && change.to == "present");
+    let mut record = stored.clone();
+    add_peers(state, node, &declared, &mut record);
+    let mut request = Request {
+        state,
+        connection: connection.clone(),
+        host,
+        declared,
+        is_exempt: step.turn == Turn::Exempt,
+        ignores_down: state.run.pace.ignore_down || creates,
+        stored,
+        record,
+    };
+    let answer = if request.declared.at_once.is_some() && !request.is_exempt {
+        let resource = state.graph()[node].id();
+        tracing::info!(%host, "{resource} waits for its turn");
+        state.run.listener.hear(Event::Working {
+            host,
+            resource,
+            doing: "waiting for its turn",
+        });
+        state.without_slot(host, request.wait()).await??
+    } else {
+        state.interrupt.unless_raised(request.wait()).await??
+    };
+    match answer {
+        Answer::Go(turn) => Ok(Permission::Granted(Some(Box::new(TrackedChange {
+            request,
+            node,
+            turn,
+        })))),
+        Answer::Refused(reason) => {
+            request
+                .store(TurnRecord {
+                    unfinished: request.stored.unfinished,
+                    ..request.record.clone()
+                })
+                .await?;
+            Ok(Permission::Refused {
+                reason,
+                ends_run: request.is_ready_made() && request.declared.stops(),
+            })
+        }
+    }
+}
+
+/// For a resource that needs no turn: what brings its record up to date, if anything has to.
+pub fn record_update(state: &RunState, connection: &HostConnection, node: NodeId) -> Option<Op> {
+    let (declared, stored) = tracked(state, node)?;
+    let graph = state.graph();
+    let mut record = converged(
+        &declared,
+        &stored,
+        graph.hosts[&graph[node].host].is_ready_made,
+    );
+    if record == stored {
+        return None;
+    }
+    add_peers(state, node, &declared, &mut record);
+    Some(record.write(connection, &declared.id))
+}
+
+/// None for a resource that neither takes turns nor has `ready`, and never did.
+fn tracked(state: &RunState, node: NodeId) -> Option<(Declared, TurnRecord)> {
+    let subject = &state.graph()[node];
+    if !Declared::is_tracked(&subject.declaration) {
+        return None;
+    }
+    let record = state.turns.record(&subject.host, subject.id())?;
+    let declared = Declared::new(
+        &state.declaration(node),
+        &state.graph().hosts[&subject.host].catalog,
+    );
+    let takes_turns = declared.at_once.or(record.at_once).is_some();
+    (takes_turns || declared.ready.is_some() || record.ready.is_some())
+        .then_some((declared, record))
+}
+
+/// The record once the resource is as declared.
+fn converged(declared: &Declared, record: &TurnRecord, is_ready_made: bool) -> TurnRecord {
+    let mut record = record.converged(declared);
+    // What a rollback stops is still missed by its peers.
+    if !is_ready_made {
+        record.running = declared.running.or(record.running);
+    }
+    record
+}
+
+fn add_peers(state: &RunState, node: NodeId, declared: &Declared, record: &mut TurnRecord) {
+    if declared.at_once.is_none() {
+        return;
+    }
+    let graph = state.graph();
+    for host in state
+        .run
+        .targets
+        .iter()
+        .filter(|host| **host != graph[node].host)
+    {
+        let peer = graph.find(&ResourceRef {
+            id: declared.id.clone(),
+            host: host.clone(),
+        });
+        if peer.is_some_and(|peer| graph[peer].declaration.at_once.is_some()) {
+            record.peers.insert(host.to_string());
+        }
+    }
+}
