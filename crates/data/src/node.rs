@@ -13,7 +13,7 @@ pub struct Node {
     /// With references still as written.
     pub value: Value,
     pub shape: Shape,
-    weight: Weight,
+    size: Size,
     has_references: bool,
 }
 
@@ -37,13 +37,13 @@ pub struct Entry {
 
 /// The size of a value with everything shared written out.
 #[derive(Debug, Clone, Copy, Default)]
-struct Weight {
+struct Size {
     items: u32,
     bytes: u32,
     depth: u8,
 }
 
-impl Weight {
+impl Size {
     fn text(text: &str) -> Self {
         Self {
             bytes: u32::try_from(text.len()).unwrap_or(u32::MAX),
@@ -104,7 +104,7 @@ impl Node {
     pub fn scalar(span: Span, value: Value) -> Self {
         Self {
             span,
-            weight: Weight::of(&value),
+            size: Size::of(&value),
             value,
             shape: Shape::Scalar,
             has_references: false,
@@ -120,14 +120,12 @@ impl Node {
     }
 
     pub fn map(span: Span, entries: Entries) -> Result<Self, Diagnostic> {
-        let weights = entries
+        let sizes = entries
             .iter()
-            .map(|(key, entry)| entry.node.weight.keyed(key));
+            .map(|(key, entry)| entry.node.size.keyed(key));
         Ok(Self {
             span,
-            weight: weights
-                .fold(Weight::default(), Weight::holding)
-                .checked(span)?,
+            size: sizes.fold(Size::default(), Size::holding).checked(span)?,
             value: entries
                 .iter()
                 .map(|(key, entry)| (key.clone(), entry.node.value.clone()))
@@ -156,14 +154,14 @@ impl Node {
 
     /// Refuses nodes that are each within the limits but together past them.
     pub(super) fn check_together(nodes: &[Node]) -> Result<(), Diagnostic> {
-        let add = |sum: Weight, node: &Node| {
-            Weight {
+        let add = |sum: Size, node: &Node| {
+            Size {
                 depth: 0,
-                ..sum.holding(node.weight)
+                ..sum.holding(node.size)
             }
             .checked(node.span)
         };
-        nodes.iter().try_fold(Weight::default(), add).map(drop)
+        nodes.iter().try_fold(Size::default(), add).map(drop)
     }
 
     pub fn too_deep(span: Span) -> Diagnostic {
@@ -179,12 +177,12 @@ impl Node {
 pub struct ListBuilder {
     values: Vec<Value>,
     referring: Vec<(usize, Node)>,
-    weight: Weight,
+    size: Size,
 }
 
 impl ListBuilder {
     pub fn push(&mut self, item: Node) -> Result<(), Diagnostic> {
-        self.weight = self.weight.holding(item.weight).checked(item.span)?;
+        self.size = self.size.holding(item.size).checked(item.span)?;
         self.values.push(item.value.clone());
         if item.has_references {
             self.referring.push((self.values.len() - 1, item));
@@ -196,7 +194,7 @@ impl ListBuilder {
         Node {
             span,
             value: Value::List(Arc::new(self.values)),
-            weight: self.weight,
+            size: self.size,
             has_references: !self.referring.is_empty(),
             shape: Shape::List(self.referring.into()),
         }

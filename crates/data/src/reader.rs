@@ -78,7 +78,7 @@ impl<'a> Reader<'a> {
 
     /// A value that means nothing but itself.
     pub fn literal(&self, span: Span, value: Value) -> Node {
-        Node::scalar(span, self.guarded(value))
+        Node::scalar(span, self.with_secrecy(value))
     }
 
     /// A string, which in a data file may hold Jinja or references.
@@ -90,7 +90,7 @@ impl<'a> Reader<'a> {
                     .help(JINJA_HELP);
             unusable(span, error)
         } else if self.dialect == Dialect::Variables && text.contains("${") {
-            Node::template(span, self.guarded(text.into()))
+            Node::template(span, self.with_secrecy(text.into()))
         } else {
             self.literal(span, text.into())
         }
@@ -113,7 +113,7 @@ impl<'a> Reader<'a> {
         unusable(span, error.label(span, "written here"))
     }
 
-    fn guarded(&self, value: Value) -> Value {
+    fn with_secrecy(&self, value: Value) -> Value {
         match self.secrecy {
             Secrecy::Decrypted if value != Value::Null => value.into_secret(),
             _ => value,

@@ -92,19 +92,19 @@ impl LineEdit {
                 placement,
             } => {
                 let region = placement.region(buffer)?;
-                let mut rivals = equal(buffer, line);
-                rivals.retain(|position| region.contains(position));
-                let (existing, mut comment) = (rivals.first().copied(), None);
+                let mut candidates = equal(buffer, line);
+                candidates.retain(|position| region.contains(position));
+                let (existing, mut comment) = (candidates.first().copied(), None);
                 for (position, text) in buffer.fitting(replaces, region) {
                     if is_comment(text) {
                         comment = Some(position);
                     } else {
-                        rivals.push(position);
+                        candidates.push(position);
                     }
                 }
-                let kept = existing.or(rivals.first().copied());
-                rivals.retain(|position| Some(*position) != kept);
-                let mut steps = removals(rivals);
+                let kept = existing.or(candidates.first().copied());
+                candidates.retain(|position| Some(*position) != kept);
+                let mut steps = removals(candidates);
                 if existing.is_none() {
                     steps.push(put(buffer, line, kept.or(comment), placement));
                 }
@@ -140,10 +140,10 @@ impl LineEdit {
             let is_replaced =
                 |position| matches!(steps.as_slice(), [Step::Reword(old, _)] if *old == position);
             let mut fitting = buffer.fitting(pattern, whole);
-            let rival = fitting.find(|(position, text)| {
+            let other = fitting.find(|(position, text)| {
                 text != line && !is_comment(text) && !is_replaced(*position)
             });
-            finding.warning = rival.map(|(position, _)| {
+            finding.warning = other.map(|(position, _)| {
                 format!(
                     "line {} also fits `match` and stays, so it may be the one that counts; `only = true` removes it",
                     position + 1

@@ -18,7 +18,7 @@ pub enum Cipher {
 impl Cipher {
     /// `None` for a plain file.
     pub fn detect(bytes: &[u8]) -> Option<Self> {
-        let bytes = without_lead(bytes);
+        let bytes = trim_start(bytes);
         if bytes.starts_with(age::VERSION_LINE.as_bytes()) {
             Some(Self::Age)
         } else if bytes.starts_with(age::armor::BEGIN.as_bytes()) {
@@ -34,6 +34,6 @@ impl Cipher {
 }
 
 /// Editors and pasting add a byte-order mark or blank space.
-pub fn without_lead(bytes: &[u8]) -> &[u8] {
+pub fn trim_start(bytes: &[u8]) -> &[u8] {
     without_bom(bytes).trim_ascii_start()
 }

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use kst_core::decode;
 
 use super::age::Identity;
-use super::cipher::without_lead;
+use super::cipher::trim_start;
 use super::{Cipher, CryptError, age, vault};
 use crate::program;
 
@@ -70,9 +70,9 @@ impl Keyring {
     pub fn open(&self, bytes: &[u8]) -> Result<Option<Vec<u8>>, CryptError> {
         let decrypt = |cipher| match cipher {
             Cipher::Age | Cipher::ArmoredAge => {
-                age::decrypt(without_lead(bytes), || self.identities())
+                age::decrypt(trim_start(bytes), || self.identities())
             }
-            Cipher::Vault { .. } => vault::decrypt(without_lead(bytes), self.passwords()?),
+            Cipher::Vault { .. } => vault::decrypt(trim_start(bytes), self.passwords()?),
         };
         Cipher::detect(bytes).map(decrypt).transpose()
     }
@@ -97,7 +97,7 @@ impl Keyring {
 
     /// The recipients of an age file, if they are all the user's own identities. Others cannot be known.
     pub fn recipients_of(&self, bytes: &[u8]) -> Option<Vec<String>> {
-        let bytes = without_lead(bytes);
+        let bytes = trim_start(bytes);
         let opens =
             |identity: &&Identity| age::decrypt(bytes, || Ok(slice::from_ref(*identity))).is_ok();
         let own = self
@@ -120,7 +120,7 @@ impl Keyring {
         match Cipher::detect(old).ok_or(CryptError::Damaged)? {
             Cipher::Vault { label } => {
                 let opens = |password: &&Vec<u8>| {
-                    vault::decrypt(without_lead(old), slice::from_ref(*password)).is_ok()
+                    vault::decrypt(trim_start(old), slice::from_ref(*password)).is_ok()
                 };
                 let password = self
                     .passwords()?

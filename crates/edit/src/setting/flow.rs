@@ -12,7 +12,7 @@ fn comma_after(text: &str, entry: &Child) -> Option<usize> {
 
 /// The indentation of the map's entries, if the last has a line of its own.
 pub fn entry_indentation<'a>(text: &'a str, map: &Node) -> Option<&'a str> {
-    let start = map.children.last()?.lead.start;
+    let start = map.children.last()?.key_span.start;
     starts_line(text, start).then(|| lines::indentation(line_at(text, start).text))
 }
 
@@ -62,10 +62,10 @@ pub fn remove(text: &str, map: &Node, keys: &Keys) -> Option<Splice> {
         let limit = map
             .children
             .get(position + 1)
-            .map_or(map.span.end, |next| next.lead.start);
+            .map_or(map.span.end, |next| next.key_span.start);
         let comma = comma_after(text, entry);
         let (start, end) = (
-            entry.lead.start,
+            entry.key_span.start,
             comma.map_or(entry.value.span.end, |comma| comma + 1),
         );
         let is_first_on_line = starts_line(text, start);

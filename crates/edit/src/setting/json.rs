@@ -86,7 +86,7 @@ impl Syntax for Json {
             let colon = map
                 .children
                 .last()
-                .map(|last| slice(text, last.lead.end..last.value.span.start));
+                .map(|last| slice(text, last.key_span.end..last.value.span.start));
             let colon = colon
                 .filter(|colon| colon.trim_matches(' ') == ":" && colon.len() <= 3)
                 .unwrap_or(": ");
@@ -194,10 +194,10 @@ fn convert(text: &str, value: Value, depth: usize) -> Result<(Node, Datum), Edit
             let mut items = Vec::new();
             for item in list.elements {
                 let (value, meaning) = convert(text, item, depth + 1)?;
-                let lead = value.span.start..value.span.start;
+                let key_span = value.span.start..value.span.start;
                 children.push(Child {
                     segment: Segment::Index(items.len()),
-                    lead,
+                    key_span,
                     value,
                 });
                 items.push(meaning);
@@ -207,15 +207,15 @@ fn convert(text: &str, value: Value, depth: usize) -> Result<(Node, Datum), Edit
         Value::Object(map) => {
             let mut entries = Entries::new();
             for entry in map.properties {
-                let lead = entry.name.start()..entry.name.end();
+                let key_span = entry.name.start()..entry.name.end();
                 let key = entry.name.into_string();
                 let (value, meaning) = convert(text, entry.value, depth + 1)?;
                 if entries.insert(key.clone(), meaning).is_some() {
-                    return Err(error(text, lead.start, "this key is given twice"));
+                    return Err(error(text, key_span.start, "this key is given twice"));
                 }
                 children.push(Child {
                     segment: Segment::Key(key),
-                    lead,
+                    key_span,
                     value,
                 });
             }

@@ -31,7 +31,7 @@ pub enum Style {
 pub struct Child {
     pub segment: Segment,
     /// The key. For an item of a list, its dash, or nothing.
-    pub lead: Range<usize>,
+    pub key_span: Range<usize>,
     pub value: Node,
 }
 
@@ -69,7 +69,7 @@ impl Node {
     pub fn span_of(&self, path: &[Segment]) -> Option<Range<usize>> {
         let (last, parent) = path.split_last()?;
         let child = self.at(parent)?.child(last)?;
-        Some(child.lead.start..child.value.span.end)
+        Some(child.key_span.start..child.value.span.end)
     }
 
     pub fn at(&self, path: &[Segment]) -> Option<&Self> {

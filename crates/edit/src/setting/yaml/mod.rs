@@ -116,7 +116,7 @@ impl<'a> Layout<'a> {
         );
         match (map.style, map.children.first()) {
             (Style::Block, Some(first)) => {
-                let indentation = " ".repeat(column(text, first.lead.start));
+                let indentation = " ".repeat(column(text, first.key_span.start));
                 let new = format!("{indentation}{}\n", block(&whole, &indentation, self.step));
                 Some(vec![lines::insert_lines(
                     text,
@@ -157,7 +157,10 @@ impl<'a> Layout<'a> {
             splices.push(splice(text, slot..slot, " {}"));
         }
         for entry in entries {
-            let (start, end) = (entry.lead.start, line_at(text, entry.value.span.end).next);
+            let (start, end) = (
+                entry.key_span.start,
+                line_at(text, entry.value.span.end).next,
+            );
             splices.push(if starts_line(text, start) {
                 splice(text, line_at(text, start).start..end, "")
             } else {
@@ -184,7 +187,8 @@ fn step(text: &str, root: &Node) -> usize {
             .children
             .first()
             .filter(|first| matches!(first.segment, Segment::Key(_)))?;
-        let step = column(text, first.lead.start).checked_sub(column(text, child.lead.start))?;
+        let step =
+            column(text, first.key_span.start).checked_sub(column(text, child.key_span.start))?;
         (child.value.style == Style::Block && step > 0).then_some(step)
     };
     root.children.iter().find_map(nested).unwrap_or(2)
@@ -193,8 +197,8 @@ fn step(text: &str, root: &Node) -> usize {
 /// Just past the colon of an entry, or the dash of an item.
 fn after_indicator(text: &str, child: &Child) -> usize {
     match child.segment {
-        Segment::Key(_) => parse::after_colon(text, child.lead.end),
-        Segment::Index(_) => child.lead.end,
+        Segment::Key(_) => parse::after_colon(text, child.key_span.end),
+        Segment::Index(_) => child.key_span.end,
     }
 }
 
@@ -224,7 +228,7 @@ fn replace_in_block(text: &str, child: &Child, value: &Datum, step: usize) -> Sp
             .map_or("", |at| from(head, slice(head, 0..at).trim_end().len()));
         (comment, line_at(text, old.span.end).end())
     };
-    let own_column = column(text, child.lead.start);
+    let own_column = column(text, child.key_span.start);
     let new = match child.segment {
         _ if on_one_line => format!(" {}{comment}", value.inline(quote)),
         Segment::Index(_) => format!(
@@ -235,7 +239,7 @@ fn replace_in_block(text: &str, child: &Child, value: &Datum, step: usize) -> Sp
             // A list's dashes stay in their column.
             let column = match (old.children.first(), value) {
                 (Some(first), Datum::List(_)) if first.segment == Segment::Index(0) => {
-                    column(text, first.lead.start)
+                    column(text, first.key_span.start)
                 }
                 _ => own_column + step,
             };

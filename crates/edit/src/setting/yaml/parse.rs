@@ -222,11 +222,11 @@ impl<'a> Reader<'a> {
             let dash = (style == Style::Block)
                 .then(|| self.dash_after(previous_end))
                 .flatten();
-            let lead = dash.map_or(span.start..span.start, |dash| dash..dash + 1);
-            let (value, meaning) = self.value((event, span), lead.end, depth + 1)?;
+            let key_span = dash.map_or(span.start..span.start, |dash| dash..dash + 1);
+            let (value, meaning) = self.value((event, span), key_span.end, depth + 1)?;
             children.push(Child {
                 segment: Segment::Index(items.len()),
-                lead,
+                key_span,
                 value,
             });
             items.push(meaning);
@@ -262,24 +262,24 @@ impl<'a> Reader<'a> {
                 }
                 _ => return Err(EditError::Unsafe("it has a key that is not plain text")),
             };
-            let lead = self
+            let key_span = self
                 .value((event, span.clone()), span.start, depth + 1)?
                 .0
                 .span;
             let event = self.next()?;
             let (value, meaning) =
-                self.value(event, after_colon(self.text, lead.end), depth + 1)?;
+                self.value(event, after_colon(self.text, key_span.end), depth + 1)?;
             let earlier = if is_merge {
                 merged.replace(meaning)
             } else {
                 entries.insert(key.clone(), meaning)
             };
             if earlier.is_some() {
-                return Err(self.error(lead.start, "this key is given twice"));
+                return Err(self.error(key_span.start, "this key is given twice"));
             }
             children.push(Child {
                 segment: Segment::Key(key),
-                lead,
+                key_span,
                 value,
             });
         }
@@ -289,7 +289,7 @@ impl<'a> Reader<'a> {
 /// A block reaches from its first child to its last.
 fn collection(style: Style, brackets: Range<usize>, children: Vec<Child>) -> Node {
     let span = match (style, children.first().zip(children.last())) {
-        (Style::Block, Some((first, last))) => first.lead.start..last.value.span.end,
+        (Style::Block, Some((first, last))) => first.key_span.start..last.value.span.end,
         _ => brackets,
     };
     Node::new(span, style, children)
