@@ -47,8 +47,8 @@ impl Issued {
     fn assess(&self, signer: Signer<'_>, at: Timestamp) -> Assessment {
         self.profile
             .assess(
-                Some(self.cert.as_bytes()),
-                Some(self.key.as_bytes()),
+                Some(Bundle::from_pem(&self.cert)),
+                Some(PrivateKey::from_pem(&self.key)),
                 signer,
                 at,
             )

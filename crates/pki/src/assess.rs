@@ -94,18 +94,18 @@ pub struct Assessment {
 }
 
 impl Profile {
-    /// Judges the contents of a certificate file and a key file; `None` is a file that is not there.
+    /// Compares what was read from a certificate file and a key file with the profile; `None` is a file that is not there.
     ///
     /// Fails over a key that may be of value to its owner but that kst cannot use.
     pub fn assess(
         &self,
-        certificate: Option<&[u8]>,
-        key: Option<&[u8]>,
+        certificate: Option<Result<Bundle, Error>>,
+        key: Option<Result<PrivateKey, Error>>,
         signer: Signer<'_>,
         now: Timestamp,
     ) -> Result<Assessment, Error> {
         let mut differences = Vec::new();
-        let found = match certificate.map(Bundle::from_pem) {
+        let found = match certificate {
             Some(Ok(bundle)) => Some(bundle),
             Some(Err(error)) => {
                 differences.push(Difference::new(
@@ -120,7 +120,7 @@ impl Profile {
             }
         };
         let leaf = found.as_ref().map(Bundle::first);
-        let held = match key.map(PrivateKey::from_pem) {
+        let held = match key {
             Some(Err(error)) if error.is_opaque_key() => return Err(error),
             held => held,
         };

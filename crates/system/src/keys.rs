@@ -1,10 +1,9 @@
-//! The work on keys that takes long: making them, and reading the key of a CA.
+//! Making private keys.
 
 use std::num::NonZero;
-use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
-use kst_pki::{Algorithm, Bundle, Issuer, PrivateKey};
+use kst_pki::{Algorithm, PrivateKey};
 use kst_world::{Failure, Fetched, HostConnection, Observation, Touched};
 
 /// A new private key. It is made on the controller, and is the same however often its resource decides.
@@ -42,30 +41,5 @@ async fn generate(algorithm: Algorithm) -> Result<PrivateKey, Failure> {
         Err(_) => Err(Failure::new(
             "nothing was written: making a key was cut short",
         )),
-    }
-}
-
-/// A CA that can sign, from its PEM texts. It is read once for all that it signs.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct IssuerOf {
-    pub certificates: Arc<str>,
-    pub key: Arc<str>,
-}
-
-impl Observation for IssuerOf {
-    type Output = Result<Issuer, kst_pki::Error>;
-
-    async fn fetch(batch: &[Self], _: &HostConnection) -> Fetched<Self::Output> {
-        let read = |ca: &Self| {
-            Issuer::new(
-                Bundle::from_pem(&*ca.certificates)?,
-                PrivateKey::from_pem(&*ca.key)?,
-            )
-        };
-        Ok(batch.iter().map(read).map(Ok).collect())
-    }
-
-    fn is_stale(&self, _: &Touched) -> bool {
-        false
     }
 }

@@ -1,4 +1,4 @@
-//! The files that resources edit, each read once for all of its edits.
+//! What a host's files mean, each read once for all the resources that edit or use it.
 
 use std::sync::{Arc, Mutex};
 
@@ -7,14 +7,18 @@ use kst_core::{AbsPath, ResourceId, locked};
 use kst_edit::{Document, Edit};
 use kst_host::Digest;
 
-use super::Halt;
+use super::{Halt, Shared};
 
 #[derive(Default)]
 pub struct Documents {
     latest: Mutex<HashMap<AbsPath, Version>>,
     /// By real path, the edits that the run has come past. Neither a later edit nor a prune may undo them.
     declared: Mutex<HashMap<AbsPath, Vec<DeclaredEdit>>>,
+    /// A [`Parsed`] for each type.
+    parsed: Shared,
 }
+
+type Parsed<T> = Mutex<HashMap<Box<[u8]>, T>>;
 
 pub type DeclaredEdit = (ResourceId, Arc<Edit>);
 
@@ -37,6 +41,15 @@ impl Documents {
             .get(real_path)
             .cloned()
             .unwrap_or_default()
+    }
+
+    pub(super) fn parse<T: Clone + Send + 'static>(&self, text: &[u8], parse: fn(&[u8]) -> T) -> T {
+        let parsed = self.parsed.get::<Parsed<T>>();
+        let mut parsed = locked(&parsed);
+        if let Some(known) = parsed.get(text) {
+            return known.clone();
+        }
+        parsed.entry(text.into()).or_insert(parse(text)).clone()
     }
 
     pub(super) fn decode(

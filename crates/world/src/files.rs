@@ -193,6 +193,11 @@ impl<'a> View<'a> {
             .decode(path, self.read(path)?.unwrap_or_default())
     }
 
+    /// What `parse` makes of a text, worked out once in this host's run. Each type must have only one such function.
+    pub fn parsed<T: Clone + Send + 'static>(&self, text: &[u8], parse: fn(&[u8]) -> T) -> T {
+        self.world.documents.parse(text, parse)
+    }
+
     /// As [`Self::walk`], and also what is below those mount points that `enters` accepts.
     pub fn walk_across_mounts(
         &self,

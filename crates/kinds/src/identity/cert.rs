@@ -15,6 +15,7 @@ use kst_world::{Halt, View};
 use super::digest_record::DigestRecord;
 use super::exchange::{self, HAS_NEW_KEY, Pending, Planned};
 use super::key_files::{KeyFiles, PemFile, generate_key, not_made, replacement};
+use super::parse;
 use super::replica::Replica;
 use super::{ca, profile};
 
@@ -133,8 +134,8 @@ impl Resource for Cert {
                 let authority = ca.as_ref().zip(trusted.as_ref());
                 let signer = signer(view, authority, held.as_deref())?;
                 let assessment = profile.assess(
-                    held.as_deref(),
-                    held_key.as_deref(),
+                    held.as_ref().map(|text| parse::bundle(view, text)),
+                    held_key.map(|text| parse::key(view, text)),
                     signer,
                     view.now().into(),
                 );
@@ -327,7 +328,7 @@ fn put_bundle(
 ) -> Result<(), Halt> {
     let found = file
         .read(view)?
-        .and_then(|bytes| Bundle::from_pem(bytes).ok());
+        .and_then(|bytes| parse::bundle(view, bytes).ok());
     let is_right = match &found {
         Some(found) => wanted
             .comparable()?

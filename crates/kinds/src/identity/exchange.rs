@@ -4,8 +4,10 @@ use kst_core::ResourceRef;
 use kst_core::value::Value;
 use kst_host::Content;
 use kst_pki::{Bundle, Issuer};
-use kst_system::keys::IssuerOf;
+
 use kst_world::{Halt, View};
+
+use super::parse;
 
 /// A field for plans: whether the resource gets a key that does not exist yet.
 pub const HAS_NEW_KEY: &str = "has_new_key";
@@ -83,7 +85,7 @@ pub fn text(view: &View, resource: &ResourceRef, field: &str) -> Result<Planned<
 
 pub fn bundle(view: &View, resource: &ResourceRef, field: &str) -> Result<Planned<Bundle>, Halt> {
     text(view, resource, field)?
-        .try_map(|text| Bundle::from_pem(text).map_err(|error| unusable(resource, &error)))
+        .try_map(|text| parse::bundle(view, text).map_err(|error| unusable(resource, &error)))
 }
 
 /// The private key of another resource, as its file has it. Only a run that will write it fetches it.
@@ -95,14 +97,12 @@ pub fn key_to_copy(view: &View, resource: &ResourceRef) -> Result<Content, Halt>
 }
 
 /// Fetches a CA's key, so call it only to sign.
-pub fn issuer<'a>(view: &View<'a>, ca: &ResourceRef) -> Result<&'a Issuer, Halt> {
-    let text = |field| Ok::<_, Halt>(view.field(ca, field)?.as_str().unwrap_or_default().into());
-    let (certificates, key) = (text("ca_pem"), text("key_pem"));
-    let issuer = view.observe(IssuerOf {
-        certificates: certificates?,
-        key: key?,
-    })?;
-    issuer.as_ref().map_err(|error| unusable(ca, error))
+pub fn issuer(view: &View, ca: &ResourceRef) -> Result<Issuer, Halt> {
+    let [bundle, key] = ["ca_pem", "key_pem"].map(|field| view.field(ca, field));
+    let bundle = parse::bundle(view, bundle?.as_str().unwrap_or_default());
+    let key = parse::key(view, key?.as_str().unwrap_or_default());
+    let issuer = bundle.and_then(|bundle| Issuer::new(bundle, key?));
+    issuer.map_err(|error| unusable(ca, &error))
 }
 
 pub fn unusable(resource: &ResourceRef, error: &kst_pki::Error) -> Halt {

@@ -1,6 +1,7 @@
 //! The files of a key and of what is public about it: a certificate, or a public key.
 
 use super::exchange::{HAS_NEW_KEY, HELD_KEY, HELD_PUBLIC};
+use super::parse;
 
 pub use super::pem_file::PemFile;
 use kst_core::schema::{FieldOrigin, Schema};
@@ -146,9 +147,9 @@ impl KeyFiles {
             return Ok(());
         }
         let new = match (&self.key, key) {
-            (Some(file), Some(key)) => file.public_key_in(key),
+            (Some(file), Some(key)) => file.public_key_in(view, key),
             (Some(file), None) => file.public_key(view)?,
-            (None, _) => self.public.public_key_in(public),
+            (None, _) => self.public.public_key_in(view, public),
         };
         let is_same_key = new.is_some() && new == self.public.public_key(view)?;
         if is_same_key || !remainder.has_key_other_than(new.as_ref()) {
@@ -171,7 +172,7 @@ impl KeyFiles {
             )));
         }
         if let Some(old) = file.public_key(view)?
-            && Some(&old) != file.public_key_in(key).as_ref()
+            && Some(&old) != file.public_key_in(view, key).as_ref()
             && file.remainder(view)?.has_public_half(&old)
         {
             return Err(Halt::failed(format!(
@@ -189,7 +190,7 @@ impl KeyFiles {
         let key = match view.read(file.path()) {
             // Whoever watches expiry need not be allowed to read keys.
             Err(Halt::Failed(_)) => return Ok(Value::Null),
-            bytes => PrivateKey::from_pem(bytes?.ok_or_else(|| file.missing())?),
+            bytes => parse::key(view, bytes?.ok_or_else(|| file.missing())?),
         };
         match key {
             Ok(key) if *key.public() == bundle.first().public_key => Ok(Value::Null),

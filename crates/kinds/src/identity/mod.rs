@@ -9,6 +9,7 @@ mod exchange;
 pub mod key_files;
 mod keypair;
 mod kubeconfig;
+pub mod parse;
 mod pem_file;
 pub mod profile;
 mod replica;

@@ -11,6 +11,8 @@ use kst_resource::managed_file::ManagedFile;
 use kst_resource::ownership::Ownership;
 use kst_world::{Halt, View};
 
+use super::parse;
+
 /// A file whose changes its kind explains.
 #[derive(Debug, Clone)]
 pub struct PemFile {
@@ -64,7 +66,7 @@ impl PemFile {
         };
         // A key that is copied comes as the whole of another file.
         let key = if self.part == Part::PrivateKey {
-            PrivateKey::from_pem(pem).ok()
+            parse::key(view, pem).ok()
         } else {
             None
         };
@@ -78,17 +80,17 @@ impl PemFile {
     pub(super) fn public_key(&self, view: &View) -> Result<Option<PublicKey>, Halt> {
         Ok(self
             .read(view)?
-            .and_then(|text| self.public_key_in(&Content::Bytes(text))))
+            .and_then(|text| self.public_key_in(view, &Content::Bytes(text))))
     }
 
     /// That of its part in this content, if a plan knows it.
-    pub(super) fn public_key_in(&self, content: &Content) -> Option<PublicKey> {
+    pub(super) fn public_key_in(&self, view: &View, content: &Content) -> Option<PublicKey> {
         let Content::Bytes(text) = content else {
             return None;
         };
         match self.part {
-            Part::Certificates => Some(Bundle::from_pem(text).ok()?.first().public_key.clone()),
-            Part::PrivateKey => Some(PrivateKey::from_pem(text).ok()?.public().clone()),
+            Part::Certificates => Some(parse::bundle(view, text).ok()?.first().public_key.clone()),
+            Part::PrivateKey => Some(parse::key(view, text).ok()?.public().clone()),
             Part::PublicKey => PublicKey::from_pem(text).ok(),
         }
     }
@@ -121,23 +123,23 @@ impl PemFile {
     }
 
     pub fn bundle(&self, view: &View) -> Result<Bundle, Halt> {
-        self.parse(view, |bytes| Bundle::from_pem(bytes))
+        self.parse(view, |bytes| parse::bundle(view, bytes))
     }
 
     pub fn key(&self, view: &View) -> Result<PrivateKey, Halt> {
-        self.parse(view, |bytes| PrivateKey::from_pem(bytes))
+        self.parse(view, |bytes| parse::key(view, bytes))
     }
 
     /// Whether it holds the private half of `public`.
     pub fn is_key_of(&self, view: &View, public: &PublicKey) -> Result<bool, Halt> {
-        Ok(self.read(view)?.is_some_and(|bytes| {
-            PrivateKey::from_pem(bytes).is_ok_and(|key| key.public() == public)
-        }))
+        Ok(self
+            .read(view)?
+            .is_some_and(|bytes| parse::key(view, bytes).is_ok_and(|key| key.public() == public)))
     }
 
     /// Also one that kst cannot look into, such as one with a passphrase.
     pub fn holds_key(&self, view: &View) -> Result<bool, Halt> {
-        let read = self.read(view)?.map(PrivateKey::from_pem);
+        let read = self.read(view)?.map(|text| parse::key(view, text));
         Ok(read.is_some_and(|read| read.err().is_none_or(|error| error.is_opaque_key())))
     }
 

@@ -13,7 +13,7 @@ pub enum Operation {
     Remove,
 }
 
-/// What a deed would lose.
+/// What an operation would lose.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct LossOf(pub Worktree, pub Operation);
 

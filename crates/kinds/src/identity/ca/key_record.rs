@@ -10,6 +10,7 @@ use kst_world::{Halt, Record, View};
 use serde::{Deserialize, Serialize};
 
 use crate::identity::key_files::PemFile;
+use crate::identity::parse;
 
 #[derive(Serialize, Deserialize, PartialEq, Eq)]
 pub struct Seen {
@@ -26,36 +27,38 @@ pub struct KeyRecord {
     seen: Option<Seen>,
     /// Of the key file as it is now; none if there is no such file.
     pub key_digest: Option<Digest>,
+    /// The certificates that the present key file was seen with.
+    pub bundle: Option<Bundle>,
 }
 
 impl KeyRecord {
     pub fn load(view: &View, cert: &PemFile, key: &PemFile) -> Result<Self, Halt> {
         let record = record(view.state_dir(), cert.path());
         let (seen, key_digest) = (record.read(view), view.digest(key.path()));
+        let (seen, key_digest) = (seen?, key_digest?);
+        let bundle = match (&seen, key_digest) {
+            (Some(seen), Some(now)) if now.to_string() == seen.key_digest => {
+                parse::bundle(view, &seen.certificates).ok()
+            }
+            _ => None,
+        };
         Ok(Self {
             record,
-            seen: seen?,
-            key_digest: key_digest?,
+            seen,
+            key_digest,
+            bundle,
         })
     }
 
-    /// The certificates that the present key file was seen with.
-    pub fn bundle(&self) -> Option<Bundle> {
-        let seen = self.seen.as_ref().filter(|seen| {
-            self.key_digest
-                .is_some_and(|now| now.to_string() == seen.key_digest)
-        })?;
-        Bundle::from_pem(&seen.certificates).ok()
-    }
-
     pub fn confirms(&self, key: &PublicKey) -> bool {
-        self.bundle()
+        self.bundle
+            .as_ref()
             .is_some_and(|seen| seen.first().public_key == *key)
     }
 
     /// The public half of the key file, which is read only if it has not been seen.
     pub fn public_key(&self, view: &View, key: &PemFile) -> Result<PublicKey, Halt> {
-        match self.bundle() {
+        match &self.bundle {
             Some(seen) => Ok(seen.first().public_key.clone()),
             None => Ok(key.key(view)?.public().clone()),
         }

@@ -10,6 +10,7 @@ use kst_resource::{Attributes, Change, Decision, Invalid};
 use kst_world::{Halt, View};
 
 use super::key_record::KeyRecord;
+use crate::identity::parse;
 
 use crate::identity::exchange;
 use crate::identity::key_files::{KeyFiles, PemFile, generate_key, not_made, replacement};
@@ -69,7 +70,7 @@ impl Original {
         };
         let (own, above) = (self.bundle(view), view.field(parent, "ca_pem"));
         let (own, above) = (own?, above?);
-        let above = Bundle::from_pem(above.as_str().unwrap_or_default())
+        let above = parse::bundle(view, above.as_str().unwrap_or_default())
             .map_err(|error| exchange::unusable(parent, &error))?;
         // A chain in the file may be out of date; the parent knows better.
         let peers = own

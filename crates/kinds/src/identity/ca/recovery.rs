@@ -18,7 +18,7 @@ impl Original {
         key_record: &KeyRecord,
         decision: &mut Decision,
     ) -> Result<(), Halt> {
-        if let Some(bundle) = key_record.bundle() {
+        if let Some(bundle) = &key_record.bundle {
             decision.change(
                 Change::created().because("the certificate is put back from kst's record of it"),
             );

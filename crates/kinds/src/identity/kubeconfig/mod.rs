@@ -11,7 +11,7 @@ use kst_core::value::{Type, Value};
 use kst_core::{AbsPath, ResourceRef};
 use kst_data::holds_key_armor;
 use kst_host::Content;
-use kst_pki::{Bundle, PrivateKey};
+
 use kst_resource::managed_file::ManagedFile;
 use kst_resource::ownership::Ownership;
 use kst_resource::{
@@ -21,6 +21,7 @@ use kst_world::{Halt, View};
 
 use super::digest_record::DigestRecord;
 use super::exchange::{Pending, Planned};
+use crate::identity::parse;
 use declared::{Kubeconfig, Scope};
 use document::Document;
 use pem::{Pem, Slot, Source, Style};
@@ -298,7 +299,7 @@ impl Resource for Kubeconfig {
             .filter(|(slot, _)| has_cluster || *slot != Slot::Ca)
             .map(|(_, pem)| pem);
         let pems = pems.collect::<Result<Vec<_>, _>>()?;
-        check_pair(&pems)?;
+        check_pair(view, &pems)?;
 
         let changes = match self.ensure {
             Ensure::Present => self.edit(view, &mut document, &pems),
@@ -347,11 +348,11 @@ fn content(document: &Document, pems: &[Pem]) -> Result<Content, Halt> {
         .map_err(|_| Halt::failed("the kubeconfig cannot be written as YAML"))
 }
 
-fn check_pair(pems: &[Pem]) -> Result<(), Halt> {
+fn check_pair(view: &View, pems: &[Pem]) -> Result<(), Halt> {
     let text = |slot| pems.iter().find(|pem| pem.slot == slot)?.text.known();
     match (
-        text(Slot::Certificate).map(Bundle::from_pem),
-        text(Slot::Key).map(PrivateKey::from_pem),
+        text(Slot::Certificate).map(|text| parse::bundle(view, text)),
+        text(Slot::Key).map(|text| parse::key(view, text)),
     ) {
         (Some(Ok(bundle)), Some(Ok(key))) if bundle.first().public_key != *key.public() => {
             Err(Halt::failed(

@@ -3,13 +3,14 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kst_core::value::{Map, Value};
 use kst_core::{AbsPath, ResourceRef};
-use kst_pki::{Bundle, PrivateKey};
+
 use kst_resource::Change;
 use kst_world::{Halt, View};
 
 use super::document::text;
 use crate::identity::exchange::{self, Pending, Planned};
 use crate::identity::key_files::replacement;
+use crate::identity::parse;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Slot {
@@ -45,20 +46,20 @@ impl Slot {
     }
 
     /// Only what belongs in the slot: a file may hold a key beside its certificate.
-    fn normalise(self, text: &[u8]) -> Result<String, kst_pki::Error> {
+    fn normalise(self, view: &View, text: &[u8]) -> Result<String, kst_pki::Error> {
         match self {
-            Self::Key => Ok(PrivateKey::from_pem(text)?.to_pem()),
-            Self::Ca | Self::Certificate => Ok(Bundle::from_pem(text)?.to_pem()),
+            Self::Key => Ok(parse::key(view, text)?.to_pem()),
+            Self::Ca | Self::Certificate => Ok(parse::bundle(view, text)?.to_pem()),
         }
     }
 
-    fn means_the_same(self, one: &[u8], other: &[u8]) -> bool {
-        let bundles = || Bundle::from_pem(one).ok().zip(Bundle::from_pem(other).ok());
-        let keys = || {
-            PrivateKey::from_pem(one)
+    fn means_the_same(self, view: &View, one: &[u8], other: &[u8]) -> bool {
+        let bundles = || {
+            parse::bundle(view, one)
                 .ok()
-                .zip(PrivateKey::from_pem(other).ok())
+                .zip(parse::bundle(view, other).ok())
         };
+        let keys = || parse::key(view, one).ok().zip(parse::key(view, other).ok());
         match self {
             Self::Ca => bundles().is_some_and(|(one, other)| one.has_same_members(&other)),
             Self::Certificate => bundles().is_some_and(|(one, other)| one == other),
@@ -108,7 +109,7 @@ impl Pem {
             }
         };
         let text = text?.try_map(|text| {
-            slot.normalise(text.as_bytes())
+            slot.normalise(view, text.as_bytes())
                 .map_err(|error| match source {
                     Source::Resource(resource) => exchange::unusable(resource, &error),
                     Source::File(path) => Halt::failed(format!(
@@ -137,7 +138,7 @@ impl Pem {
         let is_right = match (&self.path, &self.text, &held_data) {
             (Some(_), _, data) => data.is_none() && held_path == self.path,
             (None, Planned::Known(wanted), Some(data)) => {
-                held_path.is_none() && slot.means_the_same(data, wanted.as_bytes())
+                held_path.is_none() && slot.means_the_same(view, data, wanted.as_bytes())
             }
             (None, Planned::Pending(Pending::Unsure(_)), Some(_)) => {
                 view.doubt();
@@ -148,7 +149,7 @@ impl Pem {
         if is_right {
             return None;
         }
-        let bundle = |bytes: Option<&[u8]>| Bundle::from_pem(bytes?).ok();
+        let bundle = |bytes: Option<&[u8]>| parse::bundle(view, bytes?).ok();
         let mut change = match slot {
             Slot::Key => {
                 let hidden = Value::from("").into_secret();

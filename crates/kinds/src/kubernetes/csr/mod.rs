@@ -24,7 +24,7 @@ use kst_world::{Halt, View};
 use super::cluster::{Cluster, Session, checked};
 use super::cluster::{locate, unnamed};
 use crate::identity::key_files::{KeyFiles, generate_key, not_made};
-use crate::identity::profile;
+use crate::identity::{parse, profile};
 use store::{NewKey, Store};
 
 pub const KIND: Kind = Kind {
@@ -192,8 +192,8 @@ impl Resource for Csr {
         let (held, trusted) = (held?, trusted?);
         let signer = Signer::External(trusted.as_ref());
         let assessment = (self.profile.assess(
-            held.cert.as_deref(),
-            held.key.as_deref(),
+            held.cert.as_ref().map(|text| parse::bundle(view, text)),
+            held.key.as_ref().map(|text| parse::key(view, text)),
             signer,
             view.now().into(),
         ))
