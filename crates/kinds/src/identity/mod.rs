@@ -16,7 +16,6 @@ mod replica;
 mod trust;
 
 pub use ca::rotation;
-pub use key_files as material;
 
 use kst_resource::Kind;
 
