@@ -101,14 +101,7 @@ fn mistakes_are_refused_with_their_place() {
             "needs `client_key`",
         ),
     ] {
-        // Long messages are wrapped.
-        let refusal = project
-            .states(states)
-            .refused()
-            .replace('│', " ")
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ");
+        let refusal = project.states(states).refused();
         assert_has(&refusal, &[error, "site.kst:"]);
     }
 }

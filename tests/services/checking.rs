@@ -91,13 +91,9 @@ fn bad_declarations_are_refused_with_a_fix() {
     let project = Project::new();
     for (states, fix) in cases {
         let errors = project.states(states).refused();
-        let unwrapped = errors
-            .replace(['│', '|'], " ")
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ");
+
         assert!(
-            unwrapped.contains(fix) && errors.contains("site.kst:"),
+            errors.contains(fix) && errors.contains("site.kst:"),
             "{states}\n{errors}"
         );
     }

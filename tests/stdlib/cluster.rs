@@ -377,7 +377,7 @@ fn a_wrong_parameter_is_refused_at_its_own_line() {
     ] {
         let errors = server_with(attributes).refused();
         assert!(
-            errors.contains(complaint) && errors.contains("[site.kst:4:"),
+            errors.contains(complaint) && errors.contains("--> site.kst:4:"),
             "{attributes}\n{errors}"
         );
     }

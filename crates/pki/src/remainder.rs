@@ -67,7 +67,7 @@ pub struct Remainder {
 
 impl Remainder {
     pub fn of(text: &[u8], part: Part) -> Result<Self, Error> {
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+        let text = kst_core::without_bom(text);
         part.check(text)?;
         let blocks = BLOCK
             .captures_iter(text)

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use kst_core::catalog::Ensure;
+use kst_core::first_few;
 use kst_core::schema::{FieldOrigin, Schema};
 use kst_core::value::{Type, Value};
 use kst_host::{Op, Reach};
@@ -193,7 +194,7 @@ impl Git {
         );
         if !loss.work.is_empty() {
             let (work, verb) = (
-                name_some(&loss.work),
+                first_few(&loss.work, MOST_NAMED),
                 if operation == Operation::Move {
                     "move"
                 } else {
@@ -207,7 +208,7 @@ impl Git {
         if !loss.ignored.is_empty() {
             decision.warn(format!(
                 "files that git ignores go with {path}: {}",
-                name_some(&loss.ignored)
+                first_few(&loss.ignored, MOST_NAMED)
             ));
         }
         Ok(())
@@ -246,13 +247,6 @@ impl Git {
             );
         }
         Ok(())
-    }
-}
-
-fn name_some(things: &[String]) -> String {
-    match things.split_at_checked(MOST_NAMED) {
-        Some((named, rest @ [_, ..])) => format!("{}, and {} more", named.join(", "), rest.len()),
-        _ => things.join(", "),
     }
 }
 

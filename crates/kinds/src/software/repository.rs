@@ -184,7 +184,7 @@ fn key(attributes: &Attributes) -> Result<Option<String>, Invalid> {
             .into());
     }
     Ok(Some(
-        key.trim_start_matches('\u{feff}')
+        kst_core::without_bom(key.as_str())
             .replace("\r\n", "\n")
             .trim()
             .to_owned()

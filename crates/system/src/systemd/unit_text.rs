@@ -23,7 +23,7 @@ impl UnitText {
     /// Adds a drop-in.
     pub fn append(&mut self, text: &str) {
         let (mut section, mut joined) = (String::new(), String::new());
-        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+        let lines = kst_core::without_bom(text).lines().map(str::trim);
         for line in lines
             .filter(|line| !line.starts_with(['#', ';']))
             .chain([""])

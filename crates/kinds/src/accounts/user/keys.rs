@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kst_core::AbsPath;
+use kst_core::{AbsPath, without_bom};
 use kst_resource::{Attributes, Change, Decision, Diff, Invalid};
 use kst_system::accounts::WriteKeys;
 use kst_world::{Halt, View};
@@ -40,7 +40,7 @@ fn key_data(line: &str) -> Option<&str> {
 }
 
 fn key_lines(text: &str) -> impl Iterator<Item = &str> {
-    text.trim_start_matches('\u{feff}')
+    without_bom(text)
         .lines()
         .map(str::trim)
         .filter(|line| !line.is_empty() && !line.starts_with('#'))
