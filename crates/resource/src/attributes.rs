@@ -192,7 +192,11 @@ impl<'a> Attributes<'a> {
 /// Whether a secret says which thing a resource is about, and not only what that thing holds.
 pub fn has_secret_names(declaration: &Declaration) -> bool {
     declaration.attributes.iter().any(|attribute| {
-        let schema = declaration.schema.attribute(attribute.name);
-        attribute.value.holds_secret() && schema.is_some_and(|schema| schema.is_identifying)
+        let is_identifying = match declaration.schema.attribute(attribute.name) {
+            Some(schema) => schema.is_identifying,
+            // A rollback gives a file whose path is secret this attribute, which its kind lacks.
+            None => attribute.name == "path",
+        };
+        is_identifying && attribute.value.holds_secret()
     })
 }

@@ -63,7 +63,7 @@ impl Runner<'_> {
         let time_limit = self.timeout.unwrap_or(LOCK_TIMEOUT);
         let program = format!("`{}`", command.argv.first().map_or("", String::as_str));
         let mut live = Some(self.live);
-        tracing::info!("running {program}");
+
         loop {
             let left = self
                 .timeout
