@@ -21,9 +21,6 @@ pub struct Placed {
 }
 
 impl Placed {
-    /// The kinds that keep such a record.
-    pub const KINDS: [&str; 2] = ["tree", "archive"];
-
     pub fn record(state_dir: &AbsPath, kind: &str, directory: &AbsPath) -> Record<Self> {
         Record::new(state_dir, kind, directory.as_bytes())
     }

@@ -51,7 +51,10 @@ impl<'a> Context<'a> {
             return Err(Halt::Need);
         }
         let view = self.view(Purpose::Look);
-        let others = view.observe(OtherLedgers(self.host().catalog.project.clone()));
+        let others = view.observe(OtherLedgers::new(
+            self.host().catalog.project.as_deref(),
+            &self.graph().kinds,
+        ));
         let mut claims = self.of_all(|context| context.members())?;
         let declarations = self
             .host()

@@ -3,16 +3,12 @@
 use kst_core::ResourceId;
 use kst_host::Digest;
 use kst_resource::Restatement;
-use kst_resource::cluster::{ClusterRoute, HELD_KINDS};
+use kst_resource::cluster::ClusterRoute;
 
 use super::{Balance, Held, Leftover, holdings};
 use crate::graph::Node;
 
 impl Held {
-    pub fn is_in_cluster(&self) -> bool {
-        HELD_KINDS.contains(&self.by.0.as_str())
-    }
-
     /// The name that the ledger knows it by.
     pub fn name(&self) -> &str {
         &self.thing
@@ -28,9 +24,12 @@ impl Held {
 
     /// What a resource would hold in a cluster, had it created all that it declares.
     pub fn in_cluster(node: &Node) -> impl Iterator<Item = Self> {
-        holdings::holdings(node)
-            .map(|(_, held)| held)
-            .filter(Self::is_in_cluster)
+        let holdings = node
+            .declaration
+            .schema
+            .lives_in_cluster
+            .then(|| holdings::holdings(node));
+        holdings.into_iter().flatten().map(|(_, held)| held)
     }
 }
 
@@ -45,13 +44,19 @@ impl Leftover {
 }
 
 impl Balance {
+    pub fn is_in_cluster(&self, held: &Held) -> bool {
+        self.kinds
+            .schema(&held.by.0)
+            .is_some_and(|schema| schema.lives_in_cluster)
+    }
+
     /// Each with its place, which is that of its [`Leftover`] if it has one.
     pub fn held_in_clusters(&self) -> impl Iterator<Item = (usize, &Held)> {
         self.contents
             .held
             .iter()
             .enumerate()
-            .filter(|(_, held)| held.is_in_cluster())
+            .filter(|(_, held)| self.is_in_cluster(held))
     }
 
     /// Takes on a declared thing that kst created from elsewhere.

@@ -244,6 +244,7 @@ impl Ledger {
         let is_on_host = contents == stored && intents.is_empty();
         let (uncertain, leftovers) = (holdings::uncertain(graph, host), Vec::new());
         Ok(Balance {
+            kinds: graph.kinds.clone(),
             folder,
             contents,
             is_on_host,

@@ -6,7 +6,7 @@ use kst_core::catalog::{Declaration, Ensure};
 use kst_core::value::Value;
 use kst_core::{AbsPath, ResourceId};
 use kst_host::{FileKind, Op, Reach};
-use kst_resource::{Change, ContentId, Decision, Resource, WasDeclared};
+use kst_resource::{Change, ContentId, Decision, Kinds, Resource, WasDeclared};
 use kst_world::{Failure, Halt, Index, Owner, PathClaim, Place, Presence, Role, View};
 
 use super::format::Contents;
@@ -167,6 +167,7 @@ pub(super) fn undeclared<'a>(
 /// Those of the `undeclared` that nobody claims by any path. `own` are the claims of the states, with their members.
 pub(super) fn find(
     view: &View,
+    kinds: &Kinds,
     contents: &Contents,
     undeclared: &[(usize, &Held)],
     own: &[PathClaim],
@@ -175,7 +176,7 @@ pub(super) fn find(
         .iter()
         .map(|(_, held)| held.locate(view))
         .collect();
-    let others = view.observe(OtherLedgers(contents.project.as_deref().map(Into::into)))?;
+    let others = view.observe(OtherLedgers::new(contents.project.as_deref(), kinds))?;
     let paths = own
         .iter()
         .chain(&others.paths)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::future::try_join_all;
 use kst_core::AbsPath;
 use kst_host::{FileKind, Op, Reach};
-use kst_resource::Placed;
+use kst_resource::{Kinds, Placed};
 use kst_world::{
     AtLink, Failure, Fetched, HostConnection, Observation, Owner, PathClaim, Presence, Record,
     Role, Touched,
@@ -17,9 +17,26 @@ use super::folder::Folder;
 use super::format::{Contents, PathUse};
 use super::holdings::all_of;
 
-/// Asked by the project with this name.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct OtherLedgers(pub Option<Arc<str>>);
+pub struct OtherLedgers {
+    /// The project that asks.
+    project: Option<Arc<str>>,
+    /// The kinds that keep a record of their members.
+    tree_kinds: Vec<&'static str>,
+}
+
+impl OtherLedgers {
+    pub fn new(project: Option<&str>, kinds: &Kinds) -> Self {
+        let schemas = kinds
+            .schemas()
+            .values()
+            .filter(|schema| schema.records_members);
+        Self {
+            project: project.map(Arc::from),
+            tree_kinds: schemas.map(|schema| schema.kind).collect(),
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct OtherClaims {
@@ -34,8 +51,9 @@ impl Observation for OtherLedgers {
 
     async fn fetch(batch: &[Self], connection: &HostConnection) -> Fetched<OtherClaims> {
         let mut answers = Vec::new();
-        for Self(project) in batch {
-            answers.push(read(connection, &Folder::of(connection, project.as_deref())).await);
+        for question in batch {
+            let own = Folder::of(connection, question.project.as_deref());
+            answers.push(read(connection, &own, &question.tree_kinds).await);
         }
         Ok(answers)
     }
@@ -46,7 +64,11 @@ impl Observation for OtherLedgers {
     }
 }
 
-async fn read(connection: &HostConnection, own: &Folder) -> Result<OtherClaims, Failure> {
+async fn read(
+    connection: &HostConnection,
+    own: &Folder,
+    tree_kinds: &[&'static str],
+) -> Result<OtherClaims, Failure> {
     let listing = connection.list(&own.0.join(".."), Reach::Children).await?;
     let directories = listing
         .into_iter()
@@ -75,7 +97,7 @@ async fn read(connection: &HostConnection, own: &Folder) -> Result<OtherClaims, 
             claims.paths.extend(contents.path_claims(&owner));
             trees.extend(
                 contents
-                    .trees()
+                    .trees(tree_kinds)
                     .map(|(kind, root)| (kind, root, owner.clone())),
             );
             claims.things.extend(contents.claimed);
@@ -128,11 +150,11 @@ impl Contents {
     }
 
     /// The kind and directory of each resource that keeps a record of its members.
-    fn trees(&self) -> impl Iterator<Item = (&'static str, AbsPath)> {
+    fn trees(&self, kinds: &[&'static str]) -> impl Iterator<Item = (&'static str, AbsPath)> {
         self.declared.keys().filter_map(|id| {
             let (kind, name) = id.strip_suffix(']')?.split_once('[')?;
             Some((
-                Placed::KINDS.into_iter().find(|known| *known == kind)?,
+                kinds.iter().copied().find(|known| *known == kind)?,
                 AbsPath::new(name).ok()?,
             ))
         })

@@ -1,8 +1,11 @@
 //! The ledger at the end of a run: its leftovers, and the writes that store it.
 
+use std::sync::Arc;
+
 use foldhash::HashSet;
 use kst_core::AbsPath;
 use kst_host::Op;
+use kst_resource::Kinds;
 use kst_world::{Failure, HostConnection, PathClaim, World};
 
 use super::folder::Folder;
@@ -11,6 +14,7 @@ use super::{Leftover, leftovers};
 
 /// The ledger as it stands after a run, not yet written.
 pub struct Balance {
+    pub(super) kinds: Arc<Kinds>,
     pub(super) folder: Folder,
     pub(super) contents: Contents,
     /// Whether the host has just these contents, and no intent beside them.
@@ -44,7 +48,7 @@ impl Balance {
         let undeclared: Vec<_> = leftovers::undeclared(&self.contents, &self.uncertain).collect();
         self.leftovers = world
             .answer(connection, |view| {
-                leftovers::find(view, &self.contents, &undeclared, paths)
+                leftovers::find(view, &self.kinds, &self.contents, &undeclared, paths)
             })
             .await?;
         Ok(())

@@ -84,7 +84,7 @@ impl Review<'_, '_> {
             .balance
             .leftovers
             .iter()
-            .any(|leftover| leftover.held().is_in_cluster());
+            .any(|leftover| self.balance.is_in_cluster(leftover.held()));
         if self.results.part.catalog.project.is_none() || !(converges || has_leftovers) {
             return Ok(found);
         }
@@ -304,7 +304,7 @@ impl Review<'_, '_> {
             .balance
             .leftovers
             .iter()
-            .any(|leftover| leftover.held().is_in_cluster())
+            .any(|leftover| self.balance.is_in_cluster(leftover.held()))
         {
             return Ok(());
         }
@@ -317,7 +317,7 @@ impl Review<'_, '_> {
         let mut search = DeclarerSearch::new(self.state, self.results.name, declarers);
         for leftover in std::mem::take(&mut self.balance.leftovers) {
             let (held, place) = (leftover.held(), leftover.place());
-            if !held.is_in_cluster() {
+            if !self.balance.is_in_cluster(held) {
                 self.balance.leftovers.push(leftover);
                 continue;
             }

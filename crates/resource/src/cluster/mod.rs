@@ -6,4 +6,4 @@ mod things;
 
 pub use declarers::{Declarer, Declarers};
 pub use route::ClusterRoute;
-pub use things::{ClusterThing, HELD_KINDS, Locate, Located};
+pub use things::{ClusterThing, Locate, Located};

@@ -12,9 +12,6 @@ use kst_world::{Halt, View};
 use super::ClusterRoute;
 use crate::Attributes;
 
-/// The kinds whose holdings live in a cluster.
-pub const HELD_KINDS: [&str; 5] = ["object", "helm", "label", "annotation", "taint"];
-
 /// An object, one of its marks, or a release.
 #[derive(Clone)]
 pub struct ClusterThing {
