@@ -1,9 +1,13 @@
 //! Letting jobs that run side by side share one command.
 
 use std::sync::Mutex;
+use std::time::Duration;
 
 use kst_core::locked;
 use tokio::sync::oneshot::{self, error::TryRecvError};
+
+/// Lets jobs that were woken together, on other threads, ask before a batch is closed.
+const GATHERING: Duration = Duration::from_millis(10);
 
 /// Serves requests in batches, one batch at a time. A batch starts after each of its requests was made.
 pub struct Coalescer<Request, Reply> {
@@ -31,11 +35,10 @@ impl<Request: Clone, Reply> Coalescer<Request, Reply> {
         loop {
             let (sender, mut receiver) = oneshot::channel();
             locked(&self.waiting).push((request.clone(), sender));
-            // Jobs that were woken together get to ask before the batch is closed.
-            tokio::task::yield_now().await;
             let _serving = self.serving.lock().await;
             let mut reply = receiver.try_recv();
             if matches!(reply, Err(TryRecvError::Empty)) {
+                tokio::time::sleep(GATHERING).await;
                 let waiting = std::mem::take(&mut *locked(&self.waiting));
                 let wanted = waiting
                     .into_iter()
