@@ -49,6 +49,9 @@ impl Host for Logged {
     }
 
     async fn probe(&self, probes: Vec<Probe>) -> Result<Vec<Result<Answer, HostError>>, LinkError> {
+        if probes.is_empty() {
+            return Ok(Vec::new());
+        }
         debug!(parent: &self.span, paths = probes.len(), "probe");
         self.timed("probe", self.host.probe(probes)).await
     }

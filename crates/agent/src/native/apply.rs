@@ -112,7 +112,7 @@ impl Batch<'_> {
             self.unsynced.make_parents(&write.path)?;
             staged.push(write.stage(source)?);
         }
-        let members = write::sync_all(staged)
+        let mut members = write::sync_all(staged)
             .into_iter()
             .collect::<Outcome<Vec<_>>>()?;
         let mut old_contents = Vec::new();
@@ -120,7 +120,8 @@ impl Batch<'_> {
             member.write().check_expectation()?;
             old_contents.push(member.write().old_content()?);
         }
-        for (place, member) in members.iter().enumerate() {
+        for place in 0..members.len() {
+            let member = &mut members[place];
             let mut landed = place;
             let result = member.commit().and_then(|()| {
                 landed += 1;

@@ -89,7 +89,7 @@ impl<'a> Group<'a> {
         let Self { first, staged, .. } = std::mem::take(self);
         for (index, synced) in (first..).zip(write::sync_all(staged)) {
             synced
-                .and_then(|synced| synced.commit())
+                .and_then(|mut synced| synced.commit())
                 .map_err(|error| Stopped { index, error })?;
         }
         Ok(())

@@ -25,6 +25,7 @@ pub struct Temporary {
     pub path: AbsPath,
     /// Read-only, so that a validator can execute the candidate while this is open.
     handle: File,
+    is_moved: bool,
 }
 
 impl Temporary {
@@ -44,7 +45,11 @@ impl Temporary {
                 continue;
             }
             COUNT.fetch_add(1, Ordering::Relaxed);
-            let temporary = Self { path, handle };
+            let temporary = Self {
+                path,
+                handle,
+                is_moved: false,
+            };
             // Another writer may have taken it for a leftover just before it was locked.
             match if_present(without_following().write(true).open(&temporary.path))? {
                 Some(file)
@@ -68,12 +73,14 @@ impl Temporary {
         self.handle.sync_all()
     }
 
-    pub fn replace(&self, target: &AbsPath) -> io::Result<()> {
-        fs::rename(&self.path, target)
+    pub fn replace(&mut self, target: &AbsPath) -> io::Result<()> {
+        fs::rename(&self.path, target)?;
+        self.is_moved = true;
+        Ok(())
     }
 
     /// Fails if anything is at `target`, on file systems that can promise that.
-    pub fn become_new(&self, target: &AbsPath) -> io::Result<()> {
+    pub fn become_new(&mut self, target: &AbsPath) -> io::Result<()> {
         match rustix::fs::renameat_with(
             CWD,
             self.path.as_path(),
@@ -82,14 +89,20 @@ impl Temporary {
             RenameFlags::NOREPLACE,
         ) {
             Err(Errno::INVAL | Errno::NOSYS) => self.replace(target),
-            renamed => Ok(renamed?),
+            renamed => {
+                renamed?;
+                self.is_moved = true;
+                Ok(())
+            }
         }
     }
 }
 
 impl Drop for Temporary {
     fn drop(&mut self) {
-        remove_if_same(&self.path, &self.handle);
+        if !self.is_moved {
+            remove_if_same(&self.path, &self.handle);
+        }
         let _ = self.handle.unlock();
         COUNT.fetch_sub(1, Ordering::Relaxed);
     }

@@ -72,20 +72,20 @@ impl<'a> Synced<'a> {
         &self.0.write
     }
 
-    pub fn commit(&self) -> Outcome {
+    pub fn commit(&mut self) -> Outcome {
         let Staged {
             write,
             candidate,
             is_mounted,
             ..
-        } = &self.0;
+        } = &mut self.0;
         let Write {
             path,
             permissions,
             expect,
             context,
             ..
-        } = write;
+        } = &*write;
         write.check_expectation()?;
         let renamed = match expect {
             _ if *is_mounted => Err(io::ErrorKind::ResourceBusy.into()),

@@ -53,9 +53,9 @@ impl Settings {
             return Ok(Self(String::from_utf8_lossy(&output.stdout).into_owned()));
         }
         // The first line names the mistake; a summary or the usage follows.
-        let said = String::from_utf8_lossy(&output.stderr);
+        let errors = String::from_utf8_lossy(&output.stderr);
         Err(LinkError(
-            match said
+            match errors
                 .lines()
                 .next()
                 .filter(|line| !line.starts_with("usage:"))

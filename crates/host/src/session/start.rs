@@ -48,8 +48,8 @@ impl Startup {
                     continue;
                 }
             }
-            let heard = std::mem::take(&mut line);
-            match String::from_utf8_lossy(&heard)
+            let whole_line = std::mem::take(&mut line);
+            match String::from_utf8_lossy(&whole_line)
                 .strip_prefix(GREETING)
                 .map(str::trim)
             {
@@ -64,8 +64,8 @@ impl Startup {
                         reason: one_line(reason),
                     });
                 }
-                None if heard.trim_ascii().is_empty() => {}
-                None => noise = heard,
+                None if whole_line.trim_ascii().is_empty() => {}
+                None => noise = whole_line,
             }
         }
         if output.limit() == 0 {

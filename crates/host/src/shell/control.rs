@@ -158,7 +158,8 @@ impl ControlTask {
         }
     }
 
-    /// Starts a second `sh` with a pipe to the cleanup script. Only once that runs may more be sent: the first would swallow it.
+    /// Starts a second `sh` with a pipe to the cleanup script. Only once that runs may more be sent, since the first
+    /// would swallow it.
     async fn set_up(&mut self, nonce: &str, longest_silence: Duration) -> Result<(), Ended> {
         let cleanup = quote(&without_comments(cleanup::SCRIPT));
         let second = format!("{{ printf '%s' '{nonce}0 {nonce}'; exec /bin/sh; }} 5>&1 >&3");

@@ -192,7 +192,7 @@ impl Host for Shell {
     }
 
     async fn close(&self) {
-        self.pool.empty();
+        self.pool.close_idle();
         self.control.close().await;
     }
 }

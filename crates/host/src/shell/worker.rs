@@ -116,7 +116,7 @@ impl Pool {
         Ok(worker)
     }
 
-    pub fn empty(&self) {
+    pub fn close_idle(&self) {
         locked(&self.idle).clear();
     }
 }
