@@ -34,7 +34,7 @@ pub async fn check(
     );
     let decide = |view: &View, draft: &Draft| match peers.0[&draft.id].decide(view) {
         Ok(decision) => Ok(decision.changes),
-        Err(Halt::Failed(failure)) => Err(unfit(draft, &failure.message).into()),
+        Err(Halt::Failed(failure)) => Err(cannot_declare(draft, &failure.message).into()),
         Err(halt) => Err(halt),
     };
     let changes = all_or_failures(world.answer_each(connection, &peers, drafts, decide).await)?;
@@ -57,7 +57,7 @@ fn warning(
     format!("The first converge will change `{attribute}`{reason}.")
 }
 
-fn unfit(draft: &Draft, reason: &str) -> Failure {
+fn cannot_declare(draft: &Draft, reason: &str) -> Failure {
     Failure::new(format!(
         "{} cannot be declared as it is: {reason}",
         draft.id
@@ -78,15 +78,15 @@ fn build(
     let attributes = draft.attributes.iter().map(attribute).collect();
     let (Some(kind), Some(schema)) = (kinds.get(&draft.id.kind), kinds.schema(&draft.id.kind))
     else {
-        return Err(unfit(draft, "there is no such kind"));
+        return Err(cannot_declare(draft, "there is no such kind"));
     };
     let declaration = Declaration {
         attributes,
         ..Declaration::bare(schema, &draft.id.name, span)
     };
     (kind.build)(&Attributes::new(&declaration, host)).map_err(|invalid| match invalid {
-        Invalid::Error(error) => unfit(draft, &error.message),
-        Invalid::Later => unfit(draft, "a value is not known"),
+        Invalid::Error(error) => cannot_declare(draft, &error.message),
+        Invalid::Later => cannot_declare(draft, "a value is not known"),
     })
 }
 

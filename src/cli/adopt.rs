@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use clap::Args;
-use kst_core::{Diagnostic, HostName};
+use kst_core::{Diagnostic, HostName, counted};
 use kst_world::Failure;
 
 use super::context::Context;
@@ -13,7 +13,7 @@ use super::exit::Exit;
 use super::network::Network;
 use super::refusal::{self, Refusal};
 use crate::adopt::{self, Draft, Kind, Options, Request, copies, text};
-use crate::report::{counted, printable, printable_line, to_stderr, to_stdout};
+use crate::report::{printable, printable_line, to_stderr, to_stdout};
 
 #[derive(Args)]
 pub struct Adopt {

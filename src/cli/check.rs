@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
-use kst_core::{Diagnostic, Facts, HostName, limits};
+use kst_core::{Diagnostic, Facts, HostName, counted, limits};
 use kst_eval::Fleet;
 use serde_json::json;
 
@@ -14,7 +14,7 @@ use super::context::Context;
 use super::exit::Exit;
 use super::format::Format;
 use super::refusal::{self, Refusal};
-use crate::report::{counted, json, to_stdout};
+use crate::report::{json, to_stdout};
 
 #[derive(Args)]
 pub struct Check {

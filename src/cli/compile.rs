@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
-use kst_core::{Diagnostic, Facts, HostName};
+use kst_core::{Diagnostic, Facts, HostName, first_few};
 use kst_engine::graph::{Graph, Prepared};
 use kst_eval::{Evaluation, Fleet, Program};
 use kst_inventory::Inventory;
@@ -13,7 +13,6 @@ use kst_resource::Kinds;
 
 use super::context::{Context, STACK_BYTES};
 use super::refusal::Refusal;
-use crate::report::first_few;
 
 const MOST_NAMED_HOSTS: usize = 3;
 

@@ -107,7 +107,7 @@ impl Converge {
                     scope.check_digest(&plan, expected)?;
                 }
                 if self.confirm_within.is_some() {
-                    report::to_stderr(&report::lasting_changes(&plan, &session.graph.kinds));
+                    report::to_stderr(&report::irreversible_changes(&plan, &session.graph.kinds));
                 }
             }
             let hosts = session.network.runtime.block_on(run.execute())?;

@@ -3,10 +3,10 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use kst_core::{Diagnostic, SourceMap, render};
+use kst_core::{Diagnostic, SourceMap, counted, render};
 
 use super::exit::Exit;
-use crate::report::{counted, palette, to_stderr};
+use crate::report::{palette, to_stderr};
 
 /// Past this many, diagnostics are only counted.
 const MOST_SHOWN: usize = 200;

@@ -1,7 +1,7 @@
 //! The picture in Graphviz's language.
 
 use super::label;
-use super::mark::Look;
+use super::mark::Appearance;
 use super::picture::{Item, Picture};
 
 const OPENING: &str = r##"digraph kst {
@@ -34,11 +34,12 @@ pub fn render(picture: &Picture) -> String {
 fn write_item(picture: &Picture, item: Item, indent: &str, text: &mut String) {
     match item {
         Item::Resource(node) => {
-            let colours =
-                |Look { fill, stroke, .. }| format!(r#", fillcolor="{fill}", color="{stroke}""#);
+            let colours = |Appearance { fill, stroke, .. }| {
+                format!(r#", fillcolor="{fill}", color="{stroke}""#)
+            };
             let colours = picture
                 .mark(node)
-                .map(|mark| colours(mark.look()))
+                .map(|mark| colours(mark.appearance()))
                 .unwrap_or_default();
             *text += &format!(
                 "{indent}r{} [label={}{colours}];\n",

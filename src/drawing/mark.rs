@@ -17,7 +17,7 @@ pub enum Mark {
 }
 
 #[derive(Serialize)]
-pub struct Look {
+pub struct Appearance {
     pub word: &'static str,
     /// As in a plan.
     pub sign: char,
@@ -49,7 +49,7 @@ impl Mark {
         }
     }
 
-    pub fn look(self) -> Look {
+    pub fn appearance(self) -> Appearance {
         let (word, sign, fill, stroke) = match self {
             Self::Failed => ("failed", '!', "#ffc9c9", "#e03131"),
             Self::Removed => ("to remove", '-', "#ffe3ec", "#d6336c"),
@@ -59,7 +59,7 @@ impl Mark {
             Self::Skipped => ("skipped", '·', "#e9ecef", "#868e96"),
             Self::Unchanged => ("unchanged", '=', "#ffffff", "#adb5bd"),
         };
-        Look {
+        Appearance {
             word,
             sign,
             fill,

@@ -1,7 +1,7 @@
 //! The picture as a Mermaid flowchart.
 
 use super::label;
-use super::mark::{Look, Mark};
+use super::mark::{Appearance, Mark};
 use super::picture::{Item, Picture};
 
 pub fn render(picture: &Picture) -> String {
@@ -20,7 +20,7 @@ pub fn render(picture: &Picture) -> String {
     }
     if picture.plan.is_some() {
         for mark in Mark::ALL {
-            let Look { fill, stroke, .. } = mark.look();
+            let Appearance { fill, stroke, .. } = mark.appearance();
             text += &format!("  classDef {mark:?} fill:{fill},stroke:{stroke},color:#212529\n");
         }
     }

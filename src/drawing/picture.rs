@@ -137,7 +137,7 @@ impl<'a> Picture<'a> {
     pub(super) fn title(&self, node: NodeId) -> String {
         match self.mark(node) {
             None | Some(Mark::Unchanged) => self.graph[node].id().to_string(),
-            Some(mark) => format!("{} {}", mark.look().sign, self.graph[node].id()),
+            Some(mark) => format!("{} {}", mark.appearance().sign, self.graph[node].id()),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kst_core::{Source, SourceMap, limits, real_path};
+use kst_core::{Source, SourceMap, limits, real_path, without_bom};
 use kst_eval::Unsaved;
 use url::Url;
 
@@ -35,7 +35,7 @@ impl Documents {
             uri,
             path,
             version,
-            text: text.strip_prefix('\u{feff}').unwrap_or(text).into(),
+            text: without_bom(text).into(),
         });
     }
 

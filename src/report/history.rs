@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use kst_core::{AbsPath, HostName};
+use kst_core::{AbsPath, HostName, counted};
 use kst_engine::journal::{ChangedResource, Ending, Moment, Recorded};
 use serde_json::{Value, json};
 
 use super::json::VERSION;
 use super::resources::transition;
-use super::{counted, printable, printable_line};
+use super::{printable, printable_line};
 
 const MOST_LISTED: usize = 8;
 

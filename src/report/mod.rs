@@ -3,8 +3,8 @@
 mod diff;
 mod digest;
 pub mod history;
+mod irreversible;
 pub mod json;
-mod lasting;
 mod page;
 mod progress;
 mod resources;
@@ -14,12 +14,11 @@ pub mod text;
 mod timings;
 
 pub use digest::plan_digest;
-pub use lasting::lasting_changes;
+pub use irreversible::irreversible_changes;
 pub use progress::Progress;
 pub use resources::becomes;
 pub use summary::Summary;
 pub use terminal::{
-    counted, first_few, palette, printable, printable_line, stdout_error, styled, to_stderr,
-    to_stdout,
+    palette, printable, printable_line, stdout_error, styled, to_stderr, to_stdout,
 };
 pub use timings::Timings;

@@ -2,13 +2,13 @@
 
 use anstyle::Style;
 use indexmap::{IndexMap, IndexSet};
-use kst_core::{HostName, ResourceId, ResourceRef};
+use kst_core::{HostName, ResourceId, ResourceRef, counted, first_few};
 use kst_engine::{Outcome, ShownChange, Status};
 use kst_resource::Cause;
 use serde_json::Value;
 
+use super::diff;
 use super::page::{ADDED, ALTERED, FAILED, PLAIN, Page, QUIET, REMOVED};
-use super::{counted, diff, first_few};
 
 const MOST_DIFF_LINES: usize = 200;
 const MOST_NAMED_CAUSES: usize = 4;

@@ -1,7 +1,6 @@
 //! Writing to a terminal or a pipe.
 
 use std::borrow::Cow;
-use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::sync::{LazyLock, Mutex, OnceLock};
 
@@ -128,18 +127,4 @@ pub fn styled(text: &str, style: Style, palette: Palette) -> String {
         Style::new()
     };
     format!("{style}{}{style:#}", printable(text))
-}
-
-/// `a, b and 3 more`.
-pub fn first_few(names: &[impl Display], most: usize) -> String {
-    let named: Vec<_> = names.iter().take(most).map(ToString::to_string).collect();
-    match names.len() - named.len() {
-        0 => named.join(", "),
-        others => format!("{} and {others} more", named.join(", ")),
-    }
-}
-
-/// `1 host`, `2 hosts`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -2,12 +2,12 @@
 
 use anstyle::Style;
 use indexmap::IndexMap;
-use kst_core::{HostName, Palette};
+use kst_core::{HostName, Palette, counted, first_few};
 use kst_engine::{HostOutcome, HostStatus, Mode, Outcome, Status};
 
+use super::Summary;
 use super::page::{ADDED, ALTERED, FAILED, HEADING, Page};
 use super::resources::{self, Entry};
-use super::{Summary, counted, first_few};
 
 pub use super::resources::Detail;
 

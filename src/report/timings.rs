@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use kst_core::HostName;
+use kst_core::{HostName, first_few};
 use kst_engine::{HostOutcome, Timing};
 use serde_json::{Value, json};
 
-use super::terminal::{first_few, printable_line};
+use super::terminal::printable_line;
 
 const MOST_SLOWEST: usize = 10;
 const MOST_NAMED_RESOURCES: usize = 3;

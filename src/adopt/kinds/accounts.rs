@@ -1,7 +1,7 @@
 //! Users and groups. The shadow files are never read.
 
-use kst_core::AbsPath;
 use kst_core::value::Value;
+use kst_core::{AbsPath, without_bom};
 use kst_system::accounts::{Group, GroupOf, User, UserOf};
 use kst_world::{Halt, View};
 
@@ -62,7 +62,7 @@ fn with_keys(view: &View, user: &User, draft: Draft) -> Result<Draft, Halt> {
         bytes => bytes?.unwrap_or_default(),
     };
     let text = String::from_utf8_lossy(&bytes);
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let lines = without_bom(&*text).lines().map(str::trim);
     let keys: Vec<_> = lines
         .filter(|line| !line.is_empty() && !line.starts_with('#'))
         .collect();

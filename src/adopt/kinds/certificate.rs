@@ -196,12 +196,12 @@ impl Search<'_, '_> {
             .into_iter()
             .next());
         };
-        let unfit = || {
+        let wrong_key = || {
             Halt::failed(format!(
                 "{key} is not the key of {path}, or has a passphrase"
             ))
         };
-        with_key(key)?.ok_or_else(unfit).map(Some)
+        with_key(key)?.ok_or_else(wrong_key).map(Some)
     }
 
     /// The CAs above a certificate whose keys are on the host, the nearest first.

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use kst_core::catalog::Ensure;
 use kst_core::value::Value;
-use kst_core::{HostName, duration};
+use kst_core::{HostName, counted, duration};
 use kst_engine::Mode;
 use kst_engine::graph::{Graph, Node, NodeId};
 use kst_kinds::identity::key_files::KEY_CHECK;
@@ -19,7 +19,7 @@ use crate::cli::exit::Exit;
 use crate::cli::format::TextOrJson;
 use crate::cli::refusal::Refusal;
 use crate::cli::session::Session;
-use crate::report::{counted, json, printable, printable_line, to_stderr, to_stdout};
+use crate::report::{json, printable, printable_line, to_stderr, to_stdout};
 
 const DAY_SECONDS: i64 = 86_400;
 

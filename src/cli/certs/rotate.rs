@@ -273,7 +273,7 @@ impl Rotation<'_> {
         }
     }
 
-    /// Whether something that relies on the CA would change, as a service does that is owed a restart.
+    /// Whether something that relies on the CA would change, as a service with a pending restart would.
     fn is_pending(&self, host: &HostOutcome) -> bool {
         let mut pending = host
             .resources

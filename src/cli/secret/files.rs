@@ -19,9 +19,9 @@ pub fn check_writable(path: &Path) -> Result<(), Diagnostic> {
         .map_err(|error| cannot("write", path, error))
 }
 
-pub fn save(path: &Path, sealed: &[u8]) -> Result<(), Diagnostic> {
+pub fn save(path: &Path, encrypted: &[u8]) -> Result<(), Diagnostic> {
     Replacement::of(path)
-        .and_then(|new| new.commit(sealed))
+        .and_then(|new| new.commit(encrypted))
         .map_err(|error| cannot("write", path, error))
 }
 

@@ -61,7 +61,7 @@ struct Method {
 impl Secret {
     pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
         let keyring = context.globals.keyring();
-        let sealer = |method: Method| {
+        let encryptor = |method: Method| {
             let is_implied =
                 !context.globals.vault_password_file.is_empty() && !method.recipients.are_given();
             let cipher = if method.vault || is_implied {
@@ -69,7 +69,7 @@ impl Secret {
             } else {
                 Cipher::ArmoredAge
             };
-            Sealer {
+            Encryptor {
                 keyring: &keyring,
                 cipher,
                 recipients: method.recipients,
@@ -77,33 +77,33 @@ impl Secret {
         };
         match self.action {
             Action::View { path } => to_stdout(&open(&keyring, &path, &read(&path)?)?),
-            Action::Edit { path, method } => return sealer(method).edit(&path),
+            Action::Edit { path, method } => return encryptor(method).edit(&path),
             Action::Encrypt {
                 name: Some(name), ..
             } => to_stdout(&inline(&keyring, &name)?),
             Action::Encrypt { paths, method, .. }
                 if paths.is_empty() || paths == [Path::new("-")] =>
             {
-                to_stdout(&sealer(method).seal(
+                to_stdout(&encryptor(method).seal(
                     Path::new("standard input"),
                     &read_input()?,
                     None,
                 )?);
             }
-            Action::Encrypt { paths, method, .. } => sealer(method).encrypt(&paths)?,
+            Action::Encrypt { paths, method, .. } => encryptor(method).encrypt(&paths)?,
         }
         Ok(Exit::Done)
     }
 }
 
-struct Sealer<'a> {
+struct Encryptor<'a> {
     keyring: &'a Keyring,
     /// For a file that is not encrypted yet.
     cipher: Cipher,
     recipients: Recipients,
 }
 
-impl Sealer<'_> {
+impl Encryptor<'_> {
     /// `old` is the encrypted file that the result replaces.
     fn seal(&self, path: &Path, plain: &[u8], old: Option<&[u8]>) -> Result<Vec<u8>, Diagnostic> {
         if Cipher::detect(plain).is_some() {
@@ -125,14 +125,14 @@ impl Sealer<'_> {
             Cipher::Vault { .. } => Vec::new(),
             Cipher::Age | Cipher::ArmoredAge => self.recipients.of(path, old, self.keyring)?,
         };
-        let sealed = match old {
+        let encrypted = match old {
             Some(old) => self.keyring.reseal(plain, old, &recipients),
             None => self.keyring.seal(plain, &self.cipher, &recipients),
         };
-        match sealed
+        match encrypted
             .map_err(|error| error.diagnostic(&format!("cannot encrypt {}", path.display())))?
         {
-            sealed if sealed.len() > limits::DATA_BYTES => Err(cannot(
+            encrypted if encrypted.len() > limits::DATA_BYTES => Err(cannot(
                 "encrypt",
                 path,
                 format!(
@@ -140,7 +140,7 @@ impl Sealer<'_> {
                     limits::DATA_BYTES >> 20
                 ),
             )),
-            sealed => Ok(sealed),
+            encrypted => Ok(encrypted),
         }
     }
 
@@ -150,13 +150,13 @@ impl Sealer<'_> {
             .iter()
             .filter(|path| path.exists())
             .try_for_each(|path| check_writable(path))?;
-        let sealed = paths
+        let encrypted = paths
             .iter()
             .map(|path| self.seal(path, &read(path)?, None))
             .collect::<Result<Vec<_>, _>>()?;
-        for (path, sealed) in paths.iter().zip(sealed) {
-            save(path, &sealed)?;
-            tell("encrypted", path);
+        for (path, encrypted) in paths.iter().zip(encrypted) {
+            save(path, &encrypted)?;
+            report("encrypted", path);
         }
         Ok(())
     }
@@ -179,24 +179,24 @@ impl Sealer<'_> {
         let edited = editor::edit(path, &plain)?;
         let has_new_recipients = old.is_some() && self.recipients.are_given();
         if edited == plain && !has_new_recipients {
-            tell("unchanged", path);
+            report("unchanged", path);
             return Ok(Exit::Done);
         }
-        let sealed = if edited == plain {
+        let encrypted = if edited == plain {
             unedited
         } else {
             self.seal(path, &edited, old.as_deref())?
         };
         if program::read(path).ok() != old {
             let aside = path.with_added_extension("edited");
-            save(&aside, &sealed)?;
+            save(&aside, &encrypted)?;
             let help = format!("your version is in {}, encrypted", aside.display());
             return Err(cannot("save", path, "something else changed it meanwhile")
                 .help(help)
                 .into());
         }
-        save(path, &sealed)?;
-        tell("saved", path);
+        save(path, &encrypted)?;
+        report("saved", path);
         Ok(Exit::Done)
     }
 }
@@ -213,9 +213,9 @@ fn inline(keyring: &Keyring, name: &str) -> Result<String, Diagnostic> {
         .strip_suffix(b"\r\n")
         .or_else(|| input.strip_suffix(b"\n"));
     let plain = line.filter(|line| !line.contains(&b'\n')).unwrap_or(&input);
-    let sealed = keyring.seal(plain, &Cipher::Vault { label: None }, &[]);
-    let sealed = sealed.map_err(|error| error.diagnostic("cannot encrypt the value"))?;
-    Ok(String::from_utf8_lossy(&sealed)
+    let encrypted = keyring.seal(plain, &Cipher::Vault { label: None }, &[]);
+    let encrypted = encrypted.map_err(|error| error.diagnostic("cannot encrypt the value"))?;
+    Ok(String::from_utf8_lossy(&encrypted)
         .lines()
         .fold(format!("{name}: !vault |\n"), |text, line| {
             text + "  " + line + "\n"
@@ -231,7 +231,7 @@ fn open(keyring: &Keyring, path: &Path, bytes: &[u8]) -> Result<Vec<u8>, Diagnos
     })
 }
 
-fn tell(outcome: &str, path: &Path) {
+fn report(outcome: &str, path: &Path) {
     to_stderr(&format!(
         "{outcome}: {}\n",
         printable(&path.display().to_string())

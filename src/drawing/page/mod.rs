@@ -37,7 +37,7 @@ fn data(picture: &Picture) -> Value {
             "name": printable(&declaration.id.name),
             "key": [picture.graph[node].host.as_str(), declaration.id.to_string()],
             "place": picture.sources.locate(declaration.span),
-            "mark": picture.mark(node).map(|mark| mark.look().word),
+            "mark": picture.mark(node).map(|mark| mark.appearance().word),
         })
     };
     let item = |item: &Item| match *item {
@@ -64,7 +64,7 @@ fn data(picture: &Picture) -> Value {
         "resources": Vec::from_iter(picture.resources.iter().map(resource)),
         "frames": Vec::from_iter(picture.frames.iter().map(frame)),
         "arrows": Vec::from_iter(picture.arrows().map(arrow)),
-        "looks": Mark::ALL.map(Mark::look),
+        "looks": Mark::ALL.map(Mark::appearance),
         "plan": picture.plan.map(|hosts| Document::new(hosts, None, None)),
     })
 }

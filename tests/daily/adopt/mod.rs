@@ -54,7 +54,6 @@ fn refused(project: &Project, code: i32, arguments: &[&str]) -> String {
     outcome
         .stderr
         .split_whitespace()
-        .filter(|word| *word != "│")
         .collect::<Vec<_>>()
         .join(" ")
 }

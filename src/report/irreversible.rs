@@ -1,20 +1,20 @@
 //! What `--confirm-within` says before it starts: the changes that no host could take back by itself.
 
 use indexmap::IndexMap;
+use kst_core::first_few;
 use kst_engine::{HostOutcome, Outcome, Status};
 use kst_resource::{Footprint, Kinds};
 
-use super::first_few;
 use super::text::MOST_NAMED_HOSTS;
 
 /// Empty if a plan has no such change.
-pub fn lasting_changes(plan: &[HostOutcome], kinds: &Kinds) -> String {
+pub fn irreversible_changes(plan: &[HostOutcome], kinds: &Kinds) -> String {
     let mut hosts: IndexMap<_, Vec<_>> = IndexMap::new();
     for host in plan {
         for outcome in host
             .resources
             .iter()
-            .filter(|outcome| may_last(outcome, kinds))
+            .filter(|outcome| may_be_irreversible(outcome, kinds))
         {
             hosts
                 .entry(&outcome.id)
@@ -37,7 +37,7 @@ pub fn lasting_changes(plan: &[HostOutcome], kinds: &Kinds) -> String {
 }
 
 /// Where the plan is unsure, a command or a package counts.
-fn may_last(outcome: &Outcome, kinds: &Kinds) -> bool {
+fn may_be_irreversible(outcome: &Outcome, kinds: &Kinds) -> bool {
     let is_unbounded = kinds
         .get(&outcome.id.kind)
         .is_some_and(|kind| kind.footprint == Footprint::Unbounded);
