@@ -10,8 +10,10 @@ use super::page::{ADDED, PLAIN, QUIET, REMOVED, Spans};
 const LONG_LINE: usize = 120;
 /// How many characters are kept on each side of a changed word.
 const CONTEXT: usize = 30;
-/// New or removed text matters more than context, so more of it is kept.
+/// Of a removed line, or of one marked change.
 const LONGEST_CHANGE: usize = 400;
+/// What will be written is what a reviewer must be able to read, so a new line or value is cut only past this.
+pub const LONGEST_NEW_TEXT: usize = 4000;
 const MOST_MARKED_CHANGES: usize = 12;
 /// How many of the next removed lines a long added line is compared with.
 const MOST_CANDIDATES: usize = 3;
@@ -90,9 +92,15 @@ fn replacement(removed: &[Line], added: &[Line], deadline: Instant, shown: &mut 
 }
 
 fn whole_lines(removed: &[Line], added: &[Line], shown: &mut Vec<Spans>) {
-    for (sign, style, lines) in [('-', REMOVED, removed), ('+', ADDED, added)] {
+    for (sign, style, lines, most) in [
+        ('-', REMOVED, removed, LONGEST_CHANGE),
+        ('+', ADDED, added, LONGEST_NEW_TEXT),
+    ] {
         for line in lines {
-            shown.push(vec![(style, format!("{sign}{}", cut_middle(line.text)))]);
+            shown.push(vec![(
+                style,
+                format!("{sign}{}", cut_middle(line.text, most)),
+            )]);
             if line.lacks_newline {
                 shown.push(vec![(QUIET, NO_NEWLINE.to_owned())]);
             }
@@ -127,10 +135,10 @@ pub fn changed_words(old: &str, new: &str, deadline: Instant) -> Option<Spans> {
         }
         changes += 1;
         if changes <= MOST_MARKED_CHANGES && !was.is_empty() {
-            spans.push((REMOVED, format!("[-{}-]", cut_middle(&was))));
+            spans.push((REMOVED, format!("[-{}-]", cut_middle(&was, LONGEST_CHANGE))));
         }
         if changes <= MOST_MARKED_CHANGES && !is.is_empty() {
-            spans.push((ADDED, format!("{{+{}+}}", cut_middle(&is))));
+            spans.push((ADDED, format!("{{+{}+}}", cut_middle(&is, LONGEST_CHANGE))));
         }
     }
     if changes > MOST_MARKED_CHANGES {
@@ -189,13 +197,13 @@ fn cut_end(text: &str, most: usize) -> String {
 }
 
 /// Changed text, which says how much of it is left out.
-pub fn cut_middle(text: &str) -> String {
+pub fn cut_middle(text: &str, most: usize) -> String {
     let length = text.chars().count();
-    if length <= LONGEST_CHANGE + CONTEXT {
+    if length <= most + CONTEXT {
         return text.to_owned();
     }
-    let (head, tail) = (first(text, LONGEST_CHANGE - CONTEXT), last(text, CONTEXT));
-    format!("{head}…({} characters)…{tail}", length - LONGEST_CHANGE)
+    let (head, tail) = (first(text, most - CONTEXT), last(text, CONTEXT));
+    format!("{head}…({} characters)…{tail}", length - most)
 }
 
 fn first(text: &str, characters: usize) -> &str {

@@ -65,10 +65,13 @@ impl<'a> Entry<'a> {
                 .extend(output.lines().map(|line| (QUIET, format!("| {line}"))));
         }
         if outcome.status == Status::Changed {
-            let changes = outcome.changes.iter();
-            entry.changes.extend(
-                changes.filter(|change| outcome.doubt.is_some() || !is_told_by_sign(change)),
-            );
+            for change in &outcome.changes {
+                if !is_told_by_sign(change, sign) {
+                    entry.changes.push(change);
+                } else if detail == Detail::Full {
+                    entry.suffix += &notes(change);
+                }
+            }
         }
         if detail == Detail::Brief {
             entry.on_one_line()
@@ -190,21 +193,18 @@ fn explanation(host: &HostName, outcome: &Outcome) -> Option<String> {
 
 fn write_change(page: &mut Page, indent: usize, change: &ShownChange) {
     let mut line = vec![(PLAIN, format!("{}:", change.attribute))];
-    if change.diff.is_none() || change.attribute != "content" {
+    let is_digest = change
+        .to
+        .as_str()
+        .is_some_and(|to| to.starts_with("sha256:"));
+    let is_told_by_diff = change.diff.is_some() && (change.attribute == "content" || is_digest);
+    if !is_told_by_diff {
         match diff::changed_words(&shown(&change.from), &shown(&change.to), page.diff_deadline) {
             Some(marked) => line.extend([(PLAIN, " ".into())].into_iter().chain(marked)),
             None => line.push((PLAIN, transition(&change.from, &change.to))),
         }
     }
-    let notes: Vec<_> = change
-        .reason
-        .as_deref()
-        .into_iter()
-        .chain(notable_cause(change))
-        .collect();
-    if !notes.is_empty() {
-        line.push((PLAIN, format!(" ({})", notes.join("; "))));
-    }
+    line.push((PLAIN, notes(change)));
     page.spans(indent, &line);
 
     let lines = diff::render(
@@ -231,24 +231,28 @@ pub fn becomes(outcome: &Outcome, state: &str) -> bool {
         .any(|change| change.attribute == "ensure" && change.to == state)
 }
 
-fn is_told_by_sign(change: &ShownChange) -> bool {
-    change.attribute == "ensure"
-        && change.reason.is_none()
-        && change.diff.is_none()
-        && notable_cause(change).is_none()
+fn is_told_by_sign(change: &ShownChange, sign: char) -> bool {
+    change.attribute == "ensure" && change.diff.is_none() && matches!(sign, '+' | '-')
 }
 
-/// That the states ask for a change goes without saying.
-fn notable_cause(change: &ShownChange) -> Option<&'static str> {
-    change
+/// The reason and the cause in brackets, if there are any.
+fn notes(change: &ShownChange) -> String {
+    // That the states ask for a change goes without saying.
+    let cause = change
         .cause
         .filter(|cause| *cause != Cause::States)
-        .map(Cause::word)
+        .map(Cause::word);
+    let notes: Vec<_> = change.reason.as_deref().into_iter().chain(cause).collect();
+    if notes.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", notes.join("; "))
+    }
 }
 
 /// What follows an attribute's name and colon.
 pub fn transition(from: &Value, to: &Value) -> String {
-    let cut = |value| diff::cut_middle(&shown(value));
+    let cut = |value| diff::cut_middle(&shown(value), diff::LONGEST_NEW_TEXT);
     match (from, to) {
         (Value::Null, Value::Null) => String::new(),
         (Value::Null, to) => format!(" {}", cut(to)),
