@@ -11,7 +11,7 @@ use crate::state::RunState;
 
 /// Held by the files and all that keeps its place among them. Everything later waits for it, but accounts.
 const FILE_ORDER: LockId = 0;
-/// Held by users and groups, and by packages, which make some. Everything later waits for it.
+/// Held by users and groups, and by what they must not overtake, such as packages. Everything later waits for it.
 const ACCOUNTS: LockId = 1;
 /// Shared by what changes files out of order. A later service waits for it, since it may read any file.
 const BACKGROUND_FILES: LockId = 2;
@@ -27,8 +27,8 @@ enum Class {
     WholeHost,
     /// It keeps its place among the files, and need not wait for jobs in the background unless it has a task.
     File,
-    /// The same, and later accounts wait for it too.
-    Package,
+    /// The same for a package, or what manages more than its files, such as a unit that stops. Later accounts wait too.
+    Ordered,
     /// A file that waits for a command in the background, and so must not hold up all the files after it.
     LateFile,
     Account,
@@ -77,8 +77,12 @@ pub fn of_host(
             Class::Background => is_command(&graph[host.order[*earlier]]),
             class => class == Class::LateFile,
         };
-        let class = match class_of(&graph[node]) {
-            _ if in_order => Class::WholeHost,
+        let class = if in_order {
+            Class::WholeHost
+        } else {
+            class_of(&graph[node])
+        };
+        let class = match class {
             Class::File if graph[node].links.locks.is_none() && after.iter().any(is_late) => {
                 Class::LateFile
             }
@@ -134,10 +138,23 @@ fn class_of(node: &Node) -> Class {
         Some(locks) if locks.contains(&Lock::Accounts) => Class::Account,
         Some(locks) if locks.contains(&Lock::Firewall) => Class::File,
         Some(_) => Class::Background,
-        None if installs(node) => Class::Package,
-        None if is_file(node) => Class::File,
+        None if is_file(node) && manages_only_files(node) => Class::File,
+        None if is_file(node) || installs(node) => Class::Ordered,
         None => Class::WholeHost,
     }
+}
+
+fn manages_only_files(node: &Node) -> bool {
+    let is_edit = node
+        .resource
+        .as_ref()
+        .is_some_and(|resource| resource.as_edit().is_some());
+    is_edit
+        || node
+            .links
+            .things
+            .iter()
+            .all(|link| link.claim == Claim::Uses || matches!(link.thing, Thing::Path(_)))
 }
 
 /// The paths in its links, each with whether it writes there.
@@ -173,7 +190,7 @@ impl LockIds {
                 vec![(FILE_ORDER, Access::Exclusive), (ACCOUNTS, Access::Follow)],
                 true,
             ),
-            Class::Package => (
+            Class::Ordered => (
                 vec![
                     (FILE_ORDER, Access::Exclusive),
                     (ACCOUNTS, Access::Exclusive),

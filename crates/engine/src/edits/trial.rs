@@ -42,7 +42,7 @@ pub struct Findings<'p> {
 /// The file part of the way through a trial.
 struct Draft<'a> {
     file: Option<Arc<[u8]>>,
-    /// Copied only for a editor that is no edit.
+    /// Copied only for an editor that is no edit.
     world: Cow<'a, World>,
 }
 
@@ -121,7 +121,7 @@ impl Trial<'_> {
             })
     }
 
-    /// Gives a editor that is no edit its turn. Tells whether it is known to change anything; none if it fails.
+    /// Gives an editor that is no edit its turn. Tells whether it is known to change anything; none if it fails.
     fn rewrite(&self, node: NodeId, draft: &mut Draft) -> Option<bool> {
         let world = draft.world.to_mut();
         if let Some(file) = draft.file.clone() {

@@ -361,8 +361,8 @@ impl Scheduler {
         );
         // What is queued blocks nobody, since only those who can join it are decided.
         if matches!(state, NodeState::Waiting | NodeState::Running) {
-            return locks_of(constraints, self.host_lock)
-                .for_each(|lock| self.locks.hold(node, lock));
+            locks_of(constraints, self.host_lock).for_each(|lock| self.locks.hold(node, lock));
+            return;
         }
         locks_of(constraints, self.host_lock).for_each(|(lock, _)| self.locks.release(node, lock));
         for waiter in std::mem::take(&mut self.nodes[node].waiters) {
