@@ -6,6 +6,7 @@ mod damage;
 mod disks;
 mod doorway;
 mod ownership;
+mod parallel;
 mod rivals;
 mod secrets;
 mod stage;
