@@ -6,7 +6,7 @@ use clap::Args;
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use kst_core::HostName;
-use kst_engine::journal::{Place, RunId};
+use kst_engine::journal::{RunDirectory, RunId};
 
 use super::context::Context;
 use super::exit::Exit;
@@ -72,7 +72,7 @@ impl History {
             .map(|connection| connection.state_dir.clone());
         let runs = async {
             let connection = connection?;
-            let places = Place::all(&connection).await?;
+            let places = RunDirectory::all(&connection).await?;
             let wanted = places
                 .iter()
                 .rev()

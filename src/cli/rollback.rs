@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use clap::Args;
 use futures_util::StreamExt;
 use kst_core::{Diagnostic, HostName};
-use kst_engine::journal::{Ending, LaterChanges, Place, Recorded, RunId};
+use kst_engine::journal::{Ending, LaterChanges, RecordedRun, RunDirectory, RunId};
 use kst_engine::{Mode, Share};
 use kst_world::Failure;
 
@@ -122,12 +122,16 @@ impl Rollback {
     }
 
     /// The run of one host that could be meant.
-    async fn find(&self, session: &Session, host: &HostName) -> Result<Option<Recorded>, Failure> {
+    async fn find(
+        &self,
+        session: &Session,
+        host: &HostName,
+    ) -> Result<Option<RecordedRun>, Failure> {
         let connection = session.network.connections.connection(host).await?;
-        let is_meant = |run: &Recorded| {
+        let is_meant = |run: &RecordedRun| {
             self.run.is_some() || run.begin.undoes.is_none() && !run.ending.is_undone()
         };
-        for place in Place::all(&connection)
+        for place in RunDirectory::all(&connection)
             .await?
             .iter()
             .rev()

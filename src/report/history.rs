@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use kst_core::{AbsPath, HostName, counted};
-use kst_engine::journal::{ChangedResource, Ending, Moment, Recorded};
+use kst_engine::journal::{ChangedResource, Ending, Moment, RecordedRun};
 use serde_json::{Value, json};
 
 use super::json::VERSION;
@@ -17,7 +17,7 @@ pub struct HostHistory {
     /// Each account has its own. None if the host was not reached.
     pub state_dir: Option<AbsPath>,
     /// Latest first.
-    pub runs: Vec<Recorded>,
+    pub runs: Vec<RecordedRun>,
     /// Why the host, or one of its runs, could not be read.
     pub errors: Vec<String>,
 }
@@ -30,23 +30,23 @@ pub enum Detail {
 }
 
 /// A resource that failed together with others and was tried again alone is on record twice.
-fn resources(run: &Recorded) -> Vec<&ChangedResource> {
+fn resources(run: &RecordedRun) -> Vec<&ChangedResource> {
     let mut seen = HashSet::new();
     let all = run.entries.iter().flat_map(|entry| &entry.resources);
     all.filter(|resource| seen.insert(json!(resource).to_string()))
         .collect()
 }
 
-fn started(run: &Recorded) -> String {
+fn started(run: &RecordedRun) -> String {
     Moment(run.begin.started.0.truncate_to_second()).into()
 }
 
-fn has_failed(run: &Recorded, resource: &ChangedResource) -> bool {
+fn has_failed(run: &RecordedRun, resource: &ChangedResource) -> bool {
     run.failed.contains(&resource.id().to_string())
 }
 
 /// Such as `run 1a2b3c4d  2026-03-01T10:00:00Z  converge by ann@laptop  project shop  commit 0123456789ab`.
-pub fn headline(run: &Recorded) -> String {
+pub fn headline(run: &RecordedRun) -> String {
     let begin = &run.begin;
     let command = begin.undoes.map_or_else(
         || begin.command.clone(),
@@ -121,7 +121,7 @@ pub fn text(hosts: &[HostHistory], detail: Detail) -> String {
     lines.iter().map(|line| printable_line(line)).collect()
 }
 
-fn resource_lines(run: &Recorded, resource: &ChangedResource, detail: Detail) -> Vec<String> {
+fn resource_lines(run: &RecordedRun, resource: &ChangedResource, detail: Detail) -> Vec<String> {
     let becomes = |state: &str| {
         resource
             .changes
@@ -171,7 +171,7 @@ pub fn document(hosts: &[HostHistory]) -> Value {
     json!({ "version": VERSION, "hosts": Value::from_iter(hosts.iter().map(host)) })
 }
 
-fn run(run: &Recorded) -> Value {
+fn run(run: &RecordedRun) -> Value {
     let resource = |resource: &ChangedResource| {
         json!({
             "id": resource.id().to_string(),

@@ -41,6 +41,6 @@ fn may_be_irreversible(outcome: &Outcome, kinds: &Kinds) -> bool {
     let is_unbounded = kinds
         .get(&outcome.id.kind)
         .is_some_and(|kind| kind.footprint == Footprint::Unbounded);
-    outcome.status == Status::Changed && outcome.is_lasting
+    outcome.status == Status::Changed && outcome.is_irreversible
         || outcome.doubt.is_some() && is_unbounded
 }

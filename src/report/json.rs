@@ -238,7 +238,7 @@ impl Stream {
 }
 
 impl Listener for Stream {
-    fn hear(&self, event: Event) {
+    fn on_event(&self, event: Event) {
         print_line(&match event {
             Event::Started { host, resources } => {
                 json!({ "event": "started", "host": host.as_str(), "resources": resources })
@@ -257,7 +257,7 @@ impl Listener for Stream {
             } => {
                 json!({ "event": "output", "host": host.as_str(), "id": resource.to_string(), "line": line })
             }
-            Event::Settled { host, outcome } => {
+            Event::Done { host, outcome } => {
                 json!({ "event": "resource", "host": host.as_str(), "resource": Resource::new(outcome) })
             }
             Event::Finished(host) => {

@@ -64,7 +64,7 @@ fn keep_drawing(hosts: &Weak<Mutex<Hosts>>) {
 }
 
 impl Listener for Progress {
-    fn hear(&self, event: Event) {
+    fn on_event(&self, event: Event) {
         if let Event::Output {
             host,
             resource,
@@ -124,7 +124,7 @@ impl Hosts {
                 }
                 job.output.push_back(line.to_owned());
             }
-            Event::Settled { host, outcome } => {
+            Event::Done { host, outcome } => {
                 let Some(host) = self.0.get_mut(host) else {
                     return;
                 };

@@ -5,7 +5,7 @@ use std::process::{Child, Stdio};
 use kst_testkit::lab::{Host, Lab};
 use kst_testkit::{Project, eventually};
 
-use crate::host;
+use crate::accounts::host;
 
 fn can_log_in(host: &Host, user: &str) -> bool {
     host.lab().ssh(&format!("{user}@h"), "true").success()

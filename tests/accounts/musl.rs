@@ -1,6 +1,6 @@
 //! A stand-in for the `getent` of musl's distributions, which Debian does not have.
 
-use crate::host;
+use crate::accounts::host;
 
 /// It has no options, stops at the first unknown key, and prints no empty list of members. As with nscd, it knows a
 /// user that /etc/passwd does not.

@@ -3,7 +3,7 @@
 use kst_testkit::Project;
 use kst_testkit::lab::Lab;
 
-use crate::meter::{Meter, under_strace};
+use crate::cost::meter::{Meter, under_strace};
 
 /// One starts the agent, and one takes the lock and looks at everything.
 const ROUND_TRIPS: u32 = 2;

@@ -3,7 +3,7 @@
 use kst_testkit::Project;
 use kst_testkit::lab::Lab;
 
-use crate::meter::under_strace;
+use crate::cost::meter::under_strace;
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]

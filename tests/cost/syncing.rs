@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use kst_testkit::Project;
 use kst_testkit::lab::Lab;
 
-use crate::meter::{Meter, under_strace};
+use crate::cost::meter::{Meter, under_strace};
 
 const FILES: usize = 300;
 

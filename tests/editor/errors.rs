@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use kst_testkit::Project;
 
-use crate::neovim;
+use crate::editor::neovim;
 
 #[track_caller]
 fn assert_marks(marks: &[String], starts: &[&str]) {

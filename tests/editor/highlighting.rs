@@ -2,7 +2,7 @@
 
 use kst_testkit::{Project, repository};
 
-use crate::neovim;
+use crate::editor::neovim;
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]

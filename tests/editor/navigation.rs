@@ -5,7 +5,7 @@ use std::path::Path;
 
 use kst_testkit::{Project, repository};
 
-use crate::neovim;
+use crate::editor::neovim;
 
 const WEB: &str = r#"# Web servers.
 

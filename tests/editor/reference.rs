@@ -37,11 +37,10 @@ fn everything_built_in_is_documented_and_listed() {
             "{} is not listed",
             topic.name
         );
-        let parts = topic
-            .attributes
-            .iter()
-            .chain(&topic.fields)
-            .filter(|_| topic.class == Class::Kind);
+        if topic.class != Class::Kind {
+            continue;
+        }
+        let parts = topic.attributes.iter().chain(&topic.fields);
         parts.for_each(|part| {
             assert!(
                 !part.doc.is_empty(),

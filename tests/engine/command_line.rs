@@ -3,7 +3,7 @@
 use kst_testkit::Project;
 use serde_json::{Value, json};
 
-use crate::{order, project, restate, short};
+use crate::engine::{order, project, restate, short};
 
 const THREE: &str = r#"
     file "${root}/a" { }

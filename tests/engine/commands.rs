@@ -6,7 +6,7 @@ use std::process::Stdio;
 use kst_testkit::contract::{Contract, tree_listing};
 use kst_testkit::{Project, eventually};
 
-use crate::{project, restate};
+use crate::engine::{project, restate};
 
 #[test]
 fn exec_keeps_the_contract() {

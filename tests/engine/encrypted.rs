@@ -2,8 +2,8 @@
 
 use kst_testkit::{Project, assert_has};
 
-use crate::secrets::{all_output, assert_hidden};
-use crate::{project, restate};
+use crate::engine::secrets::{all_output, assert_hidden};
+use crate::engine::{project, restate};
 
 /// Each encrypts its argument in place.
 const CIPHERS: [&str; 3] = [

@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use kst_testkit::eventually;
 
-use crate::{project, short};
+use crate::engine::{project, short};
 
 #[test]
 fn a_failure_skips_its_dependents_only() {

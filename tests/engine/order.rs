@@ -1,6 +1,6 @@
 //! Edges, cycles and conflicts.
 
-use crate::{order, project, restate};
+use crate::engine::{order, project, restate};
 
 #[test]
 fn ties_break_by_source_order_and_edges_override_it() {

@@ -5,7 +5,7 @@ use std::process::Stdio;
 use kst_testkit::lab::Lab;
 use kst_testkit::{Project, eventually};
 
-use crate::{order, project, restate, short};
+use crate::engine::{order, project, restate, short};
 
 /// Ends only once eight have begun.
 const RENDEZVOUS: &str = "until test $(ls begun | wc -l) = 8; do sleep 0.02; done";

@@ -2,7 +2,7 @@
 
 use kst_testkit::contract::tree_listing;
 
-use crate::{project, restate, short};
+use crate::engine::{project, restate, short};
 
 #[test]
 fn a_plan_writes_nothing_and_foresees_earlier_changes() {

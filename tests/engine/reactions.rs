@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use kst_testkit::{Project, eventually};
 
-use crate::{project, restate};
+use crate::engine::{project, restate};
 
 fn states(content: &str, between: &str) -> String {
     format!(

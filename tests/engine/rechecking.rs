@@ -3,7 +3,7 @@
 use kst_testkit::Project;
 use kst_testkit::lab::Lab;
 
-use crate::{project, short};
+use crate::engine::{project, short};
 
 #[test]
 fn what_a_command_undoes_is_repaired_and_reacted_to_before_the_run_ends() {

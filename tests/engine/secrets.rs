@@ -2,7 +2,7 @@
 
 use kst_testkit::Project;
 
-use crate::{project, restate};
+use crate::engine::{project, restate};
 
 /// All that a plan in each format, and then a converge, print.
 pub fn all_output(project: &Project) -> String {

@@ -2,8 +2,8 @@
 
 use tar::{EntryType, Header};
 
-use crate::scene::Scene;
-use crate::server::Server;
+use crate::files::scene::Scene;
+use crate::files::server::Server;
 
 const UNPACK: &str = r#"archive "${r}/d" { source = "a" }"#;
 

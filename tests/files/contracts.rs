@@ -1,7 +1,7 @@
 //! The contract of each kind, with an awkward name wherever one can stand. Each leaves the directory empty.
 
-use crate::scene::{AWKWARD, Scene};
-use crate::server::Server;
+use crate::files::scene::{AWKWARD, Scene};
+use crate::files::server::Server;
 
 const EMPTY: &str = r#"test -z "$(ls -A)""#;
 

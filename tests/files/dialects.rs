@@ -1,6 +1,6 @@
 //! INI files, judged by the programs that read them.
 
-use crate::scene::Scene;
+use crate::files::scene::Scene;
 
 /// One `setting` for each row of a section, a name and the other attributes.
 fn settings(file: &str, rows: &[(&str, &str, &str)]) -> String {

@@ -1,6 +1,6 @@
 //! `dir`.
 
-use crate::scene::Scene;
+use crate::files::scene::Scene;
 
 #[test]
 fn recursion_follows_no_symlink() {

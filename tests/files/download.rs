@@ -1,8 +1,8 @@
 //! `download`.
 
-use crate::scene::Scene;
-use crate::server::Fault::{CutOff, IgnoreRange, Redirect, Stall, Status};
-use crate::server::Server;
+use crate::files::scene::Scene;
+use crate::files::server::Fault::{CutOff, IgnoreRange, Redirect, Stall, Status};
+use crate::files::server::Server;
 
 const BODY: &str = "0123456789";
 

@@ -1,6 +1,6 @@
 //! `line`, `block` and `setting` as resources.
 
-use crate::scene::Scene;
+use crate::files::scene::Scene;
 
 #[test]
 fn a_line_that_no_longer_fits_its_pattern_is_written_once() {

@@ -1,6 +1,6 @@
 //! `file` and `read`.
 
-use crate::scene::Scene;
+use crate::files::scene::Scene;
 
 #[test]
 fn a_plan_shows_a_mode_and_leaves_it() {

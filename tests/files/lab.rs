@@ -1,7 +1,7 @@
 //! What needs root, other accounts, other file systems or several hosts.
 
-use crate::scene::Scene;
-use crate::server::Server;
+use crate::files::scene::Scene;
+use crate::files::server::Server;
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::scene::Scene;
+use crate::files::scene::Scene;
 
 const EDITS: &str = r#"project "p"
     line "brace" { path = r + "/conf", line = "}" }

@@ -1,6 +1,6 @@
 //! `link`.
 
-use crate::scene::Scene;
+use crate::files::scene::Scene;
 
 #[test]
 fn only_force_replaces_a_file_and_nothing_a_full_directory() {

@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
-use crate::scene::Scene;
+use crate::files::scene::Scene;
 
 const PART: &str = "[ugoa]{0,2}([-+=]([rwxXst]{0,3}|[ugo])){1,2}";
 const STARTS: usize = 12;

@@ -1,6 +1,6 @@
 //! Edits of one file that undo each other, and many that do not.
 
-use crate::scene::Scene;
+use crate::files::scene::Scene;
 
 /// Asserts that a plan and a converge refuse `one` and `two` in either order, and that nothing is written.
 #[track_caller]

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use kst_host::Digest;
 
-use crate::scene::Scene;
+use crate::files::scene::Scene;
 
 #[derive(Clone, Copy)]
 pub enum Fault {

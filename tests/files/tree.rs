@@ -1,6 +1,6 @@
 //! `tree`.
 
-use crate::scene::Scene;
+use crate::files::scene::Scene;
 
 #[test]
 fn only_what_differs_is_written_and_the_plan_shows_it() {

@@ -2,7 +2,7 @@
 
 use kst_testkit::contract::tree_listing;
 
-use crate::{CERTIFICATES, assert_certified, fleet};
+use crate::fleet::{CERTIFICATES, assert_certified, fleet};
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]

@@ -3,7 +3,7 @@
 use kst_testkit::lab::Lab;
 use kst_testkit::{Project, Report};
 
-use crate::fleet;
+use crate::fleet::fleet;
 
 fn statuses(report: &Report) -> Vec<&str> {
     report

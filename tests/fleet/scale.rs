@@ -3,7 +3,7 @@
 use kst_testkit::lab::Lab;
 use kst_testkit::{Outcome, Project, Report, repository};
 
-use crate::{CERTIFICATES, assert_certified};
+use crate::fleet::{CERTIFICATES, assert_certified};
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]

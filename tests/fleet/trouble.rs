@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use kst_testkit::eventually;
 
-use crate::{CERTIFICATES, fleet};
+use crate::fleet::{CERTIFICATES, fleet};
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]

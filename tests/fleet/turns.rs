@@ -246,7 +246,7 @@ fn rollbacks_prunes_and_runs_side_by_side_take_turns() {
 #[test]
 #[ignore = "needs the lab: run tests/run"]
 fn a_command_that_failed_on_one_host_is_tried_there_again_before_any_other() {
-    let (_lab, project, hosts) = crate::fleet([("web", "a"), ("web", "b"), ("web", "c")]);
+    let (_lab, project, hosts) = crate::fleet::fleet([("web", "a"), ("web", "b"), ("web", "c")]);
     project.states(
         r#"exec "upgrade" { shell = "touch /tried; test -e /fixed && touch /done", creates = "/done", at_once = 1 }"#,
     );
@@ -263,7 +263,7 @@ fn a_command_that_failed_on_one_host_is_tried_there_again_before_any_other() {
 #[test]
 #[ignore = "needs the lab: run tests/run"]
 fn a_repair_that_waits_for_the_host_that_waits_for_it_ends_the_wait() {
-    let (_lab, project, [a, b]) = crate::fleet([("web", "a"), ("web", "b")]);
+    let (_lab, project, [a, b]) = crate::fleet::fleet([("web", "a"), ("web", "b")]);
     let states = |requires: &str| {
         format!(
             r#"exec "upgrade" {{

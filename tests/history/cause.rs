@@ -2,7 +2,7 @@
 
 use kst_testkit::{Project, Report};
 
-use crate::{converge, restate};
+use crate::history::{converge, restate};
 
 /// `attribute:cause` for each change of a resource.
 fn causes(report: &Report, key: &str) -> String {

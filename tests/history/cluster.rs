@@ -3,7 +3,7 @@
 use kst_testkit::Project;
 use kst_testkit::lab::Lab;
 
-use crate::{prune, roll_back};
+use crate::history::{prune, roll_back};
 
 const HOST: &str = "web1";
 

@@ -3,7 +3,7 @@
 use kst_testkit::lab::{Host, Lab};
 use kst_testkit::{Project, eventually};
 
-use crate::history;
+use crate::history::history;
 
 const HOST: &str = "web1";
 

@@ -4,7 +4,7 @@ use kst_testkit::lab::{Host, Lab};
 use kst_testkit::{Project, repository};
 use serde_json::json;
 
-use crate::{history, prune};
+use crate::history::{history, prune};
 
 const HOST: &str = "web1";
 

@@ -3,7 +3,7 @@
 use kst_testkit::Project;
 use serde_json::json;
 
-use crate::{converge, history, restate, run_of};
+use crate::history::{converge, history, restate, run_of};
 
 #[test]
 fn a_run_is_on_record_with_who_when_and_which_commit() {

@@ -3,7 +3,7 @@
 use kst_testkit::Project;
 use serde_json::json;
 
-use crate::{converge, names, prune, restate, roll_back, tree};
+use crate::history::{converge, names, prune, restate, roll_back, tree};
 
 /// What is in the root once `first` has converged and `then` has pruned.
 fn after_pruning(project: &Project, first: &str, then: &str) -> String {
@@ -234,7 +234,10 @@ fn what_a_killed_run_created_is_known() {
     );
     assert_eq!(project.kst(&["converge", "local"]).code, None);
     assert_eq!(names(&project), "a");
-    assert_eq!(crate::history(&project, "local")[0]["status"], "unfinished");
+    assert_eq!(
+        crate::history::history(&project, "local")[0]["status"],
+        "unfinished"
+    );
     assert_eq!(after_pruning(&project, "", ""), "");
 }
 

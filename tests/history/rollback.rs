@@ -2,7 +2,7 @@
 
 use kst_testkit::Project;
 
-use crate::{converge, history, names, restate, roll_back, run_of, tree};
+use crate::history::{converge, history, names, restate, roll_back, run_of, tree};
 
 fn everything_is_put_back(project: &Project) {
     project.sh(r#"printf 'a = 1\n' >conf; echo old >secret; chmod 640 secret; echo doomed >doomed; echo x >was-file

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use kst_host::{Channel, Command, ErrorKind, Probe};
 
-use crate::subject::{Subject, shell, soon};
+use crate::host::subject::{Subject, shell, soon};
 
 conformance!(
     arguments_environment_and_input_arrive_as_they_are,

@@ -12,8 +12,8 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tempfile::TempDir;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::ssh::printed;
-use crate::subject::{block_on, path, route, shell};
+use crate::host::ssh::printed;
+use crate::host::subject::{block_on, path, route, shell};
 
 const ROLE: &str = "KST_TEST_CONTROLLER";
 

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use kst_host::{Answer, Digest, Entry, ErrorKind, FileKind, Listed, Probe, Reach};
 
-use crate::subject::{Subject, path};
+use crate::host::subject::{Subject, path};
 
 conformance!(
     stat_describes_each_kind,
@@ -188,7 +188,7 @@ async fn paths_through_proc_self_can_be_read(s: &Subject) {
         "/proc/thread-self/mounts",
         "/proc/mounts",
     ] {
-        let path = crate::subject::path(name);
+        let path = crate::host::subject::path(name);
         let Ok(Answer::Bytes(table)) = s
             .probe(Probe::Read {
                 path: path.clone(),

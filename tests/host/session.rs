@@ -4,7 +4,7 @@ use kst_host::{Answer, ErrorKind, Probe};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
-use crate::subject::{Subject, shell};
+use crate::host::subject::{Subject, shell};
 
 conformance!(
     the_account_and_the_facts_are_true,

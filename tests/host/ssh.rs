@@ -6,7 +6,7 @@ use kst_host::{Access, BackEnd, Host, Route, SshRoute};
 use kst_testkit::lab::{self, Lab};
 use kst_testkit::{Outcome, Project, assert_has};
 
-use crate::subject::{access, block_on, in_lab, route, shell};
+use crate::host::subject::{access, block_on, in_lab, route, shell};
 
 pub async fn printed(host: &Arc<dyn Host>, script: &str) -> String {
     String::from_utf8(host.run(shell(script), None).await.unwrap().unwrap().stdout).unwrap()

@@ -3,8 +3,8 @@
 use kst_host::{BackEnd, Probe};
 use kst_testkit::lab::Lab;
 
-use crate::ssh::{printed, refusal, visit};
-use crate::subject::{Write, access, in_lab, path, route};
+use crate::host::ssh::{printed, refusal, visit};
+use crate::host::subject::{Write, access, in_lab, path, route};
 
 const PARENT: &str = "cat /proc/$PPID/comm";
 

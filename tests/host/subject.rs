@@ -37,7 +37,7 @@ macro_rules! conformance {
         #[test]
         $(#[$attribute])?
         fn $name() {
-            crate::subject::Subject::with(crate::subject::Kind::$kind, super::$name);
+            crate::host::subject::Subject::with(crate::host::subject::Kind::$kind, super::$name);
         }
     };
 }

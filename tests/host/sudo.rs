@@ -4,8 +4,8 @@ use kst_host::{Access, BackEnd, ErrorKind, Probe, Sudo};
 use kst_testkit::lab::Lab;
 use kst_testkit::{Project, assert_has};
 
-use crate::ssh::{refusal, visit};
-use crate::subject::{Write, access, in_lab, path, route};
+use crate::host::ssh::{refusal, visit};
+use crate::host::subject::{Write, access, in_lab, path, route};
 
 const PASSWORD: &str = "a;b 'c' $(d)";
 

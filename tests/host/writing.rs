@@ -2,7 +2,7 @@
 
 use kst_host::{Answer, Command, Content, Digest, ErrorKind, Expect, Op, Permissions, Probe};
 
-use crate::subject::{Kind, Subject, Write, mode, shell, soon};
+use crate::host::subject::{Kind, Subject, Write, mode, shell, soon};
 
 conformance!(
     new_things_get_default_modes_and_parents,

@@ -3,8 +3,8 @@
 use kst_testkit::lab::Lab;
 use kst_testkit::{Project, assert_has};
 
-use crate::openssl::show;
-use crate::states::*;
+use crate::identity::openssl::show;
+use crate::identity::states::*;
 
 /// `web` says the right thing already. Then it gains a name, and keeps all that is not declared.
 fn adopt_and_extend(project: &Project, of_leaf: &str) {

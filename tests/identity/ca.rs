@@ -5,9 +5,9 @@ use std::time::Duration;
 use kst_pki::{Subject, Template};
 use kst_testkit::{Project, assert_has};
 
-use crate::openssl::{handshake, show, verify};
-use crate::pki::{DAY, key, now};
-use crate::states::*;
+use crate::identity::openssl::{handshake, show, verify};
+use crate::identity::pki::{DAY, key, now};
+use crate::identity::states::*;
 
 #[test]
 fn keeps_the_contract() {

@@ -4,8 +4,8 @@ use std::process::Command;
 
 use kst_testkit::{Outcome, Project, assert_has};
 
-use crate::openssl::{handshake, show, verify};
-use crate::states::*;
+use crate::identity::openssl::{handshake, show, verify};
+use crate::identity::states::*;
 
 const BUNDLE: &str = r#"ca_cert = "${vars.root}/bundle.crt""#;
 

@@ -4,7 +4,7 @@ use kst_pki::Algorithm;
 use kst_testkit::lab::{Cluster, Lab};
 use serde_json::{Value, json};
 
-use crate::states::*;
+use crate::identity::states::*;
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]

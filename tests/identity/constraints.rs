@@ -2,8 +2,8 @@
 
 use kst_testkit::{Project, assert_has};
 
-use crate::openssl::verify;
-use crate::states::*;
+use crate::identity::openssl::verify;
+use crate::identity::states::*;
 
 /// `NAME.crt` and `NAME.key`, with these lines among the extensions.
 fn write_ca(project: &Project, name: &str, extensions: &str) {

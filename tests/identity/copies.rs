@@ -3,7 +3,7 @@
 use kst_testkit::lab::{Host, Lab};
 use kst_testkit::{Project, assert_has};
 
-use crate::states::*;
+use crate::identity::states::*;
 
 const STATES: &str = r#"
 let first = groups.masters[0]

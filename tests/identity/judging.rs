@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use kst_pki::*;
 
-use crate::pki::{DAY, key, now, root};
+use crate::identity::pki::{DAY, key, now, root};
 
 struct Issued {
     profile: Profile,

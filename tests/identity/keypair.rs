@@ -2,7 +2,7 @@
 
 use kst_testkit::{Project, assert_has};
 
-use crate::states::*;
+use crate::identity::states::*;
 
 fn keypair(more: &str) -> String {
     format!(

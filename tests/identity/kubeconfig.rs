@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use kst_testkit::{Project, assert_has};
 use serde_json::{Value, json};
 
-use crate::states::*;
+use crate::identity::states::*;
 
 const CLIENT: &str = r#"server = "https://[fd00::1]:6443", client = cert["web"]"#;
 

@@ -4,8 +4,8 @@ use kst_testkit::Project;
 use kst_testkit::lab::Lab;
 use serde_json::{Value, json};
 
-use crate::openssl::show;
-use crate::states::*;
+use crate::identity::openssl::show;
+use crate::identity::states::*;
 
 fn certs(project: &Project, arguments: &[&str]) -> (Option<i32>, Value) {
     let outcome = project.kst(&[&["certs", "--format", "json"], arguments].concat());
@@ -70,7 +70,7 @@ fn the_exit_code_tells_of_expiry_and_of_what_could_not_be_read() {
         Some(2)
     );
 
-    crate::ca::write_expired(&project);
+    crate::identity::ca::write_expired(&project);
     let (code, listing) = certs(&project, &["local", "--expires-within", "0s"]);
     assert_eq!(
         (code, &listing["certificates"][0]["status"]),

@@ -2,8 +2,8 @@
 
 use kst_testkit::{Project, assert_has};
 
-use crate::openssl::{handshake, show, verify};
-use crate::states::*;
+use crate::identity::openssl::{handshake, show, verify};
+use crate::identity::states::*;
 
 const DH: &str = "openssl genpkey -genparam -algorithm DH -pkeyopt group:ffdhe2048";
 const KEYPAIR: &str =

@@ -3,7 +3,7 @@
 use kst_testkit::lab::Lab;
 use kst_testkit::{Project, assert_has};
 
-use crate::states::*;
+use crate::identity::states::*;
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]

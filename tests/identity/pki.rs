@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tempfile::tempdir;
 
-use crate::openssl::{handshake, sh, show, verify};
+use crate::identity::openssl::{handshake, sh, show, verify};
 
 pub const DAY: Duration = Duration::from_secs(86_400);
 

@@ -5,9 +5,9 @@ use std::process::Stdio;
 use kst_testkit::lab::{Host, Lab};
 use kst_testkit::{Outcome, Project, assert_has, eventually};
 
-use crate::ca::{hierarchy, write_expired};
-use crate::openssl::{handshake, show, verify};
-use crate::states::*;
+use crate::identity::ca::{hierarchy, write_expired};
+use crate::identity::openssl::{handshake, show, verify};
+use crate::identity::states::*;
 
 fn rotate(project: &Project, arguments: &str) -> Outcome {
     project.kst(

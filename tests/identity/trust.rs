@@ -4,7 +4,7 @@ use kst_testkit::contract::{Contract, tree_listing};
 use kst_testkit::lab::Lab;
 use kst_testkit::{Project, assert_has};
 
-use crate::states::*;
+use crate::identity::states::*;
 
 const ANCHORS: &str = "/usr/local/share/ca-certificates";
 

@@ -4,7 +4,7 @@ use kst_eval::Fleet;
 use kst_testkit::assert_has;
 use serde_json::{Value, json};
 
-use crate::site::{FLEET_INI, FLEET_YAML, Site, joined};
+use crate::inventory::site::{FLEET_INI, FLEET_YAML, Site, joined};
 
 /// Compares every group's hosts, in order, and every host's variables. Gives Ansible's own listing.
 fn assert_agrees(site: &Site, inventory: &str) -> String {

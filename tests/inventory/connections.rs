@@ -5,7 +5,7 @@ use kst_eval::Fleet;
 use kst_inventory::{Connection, Transport};
 use kst_testkit::assert_has;
 
-use crate::site::Site;
+use crate::inventory::site::Site;
 
 fn connect(site: &Site, target: &str) -> Result<Connection, String> {
     let mut inventory = site.load();

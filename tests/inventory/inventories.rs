@@ -7,8 +7,8 @@ use kst_testkit::assert_has;
 use proptest::prelude::*;
 use serde_json::json;
 
-use crate::formats::seeded;
-use crate::site::{FLEET_INI, FLEET_YAML, Site, joined};
+use crate::inventory::formats::seeded;
+use crate::inventory::site::{FLEET_INI, FLEET_YAML, Site, joined};
 
 #[test]
 fn ranges_expand_and_groups_hold_their_children() {

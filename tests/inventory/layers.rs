@@ -4,7 +4,7 @@ use kst_core::value::Value;
 use kst_testkit::assert_has;
 use serde_json::json;
 
-use crate::site::{Site, number, strings};
+use crate::inventory::site::{Site, number, strings};
 
 #[test]
 fn layers_merge_from_all_to_the_command_line() {

@@ -6,7 +6,7 @@ use kst_data::{from_json, from_yaml, to_json};
 use kst_eval::Fleet;
 use kst_testkit::assert_has;
 
-use crate::site::Site;
+use crate::inventory::site::Site;
 
 fn lines(count: usize, line: impl Fn(usize, usize) -> String) -> String {
     (1..=count)

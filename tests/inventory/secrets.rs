@@ -6,7 +6,7 @@ use kst_core::value::Value;
 use kst_data::{Cipher, CryptError, KeyFiles, Keyring};
 use kst_testkit::{Project, assert_has};
 
-use crate::site::Site;
+use crate::inventory::site::Site;
 
 const VAULT: Cipher = Cipher::Vault { label: None };
 

@@ -6,7 +6,7 @@ use kst_inventory::Shard;
 use kst_testkit::assert_has;
 use serde_json::json;
 
-use crate::site::{Site, joined, strings};
+use crate::inventory::site::{Site, joined, strings};
 
 const INVENTORY: &str = "[web]\nw[1:3]\n[db]\nd1\n[prod]\nw1\nd1\n[none]\n";
 

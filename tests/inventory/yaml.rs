@@ -6,7 +6,7 @@ use kst_data::{Dialect, from_yaml, from_yaml_documents};
 use kst_testkit::assert_has;
 use serde_json::json;
 
-use crate::site::{Site, number};
+use crate::inventory::site::{Site, number};
 
 #[test]
 fn each_dialect_reads_plain_scalars_as_its_users_expect() {

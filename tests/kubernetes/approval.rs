@@ -4,7 +4,7 @@ use kst_testkit::assert_has;
 use kst_testkit::contract::Contract;
 use serde_json::json;
 
-use crate::bench::{Bench, create, get, identity, patch, send};
+use crate::kubernetes::bench::{Bench, create, get, identity, patch, send};
 
 const REQUESTS: &str = "/apis/certificates.k8s.io/v1/certificatesigningrequests";
 const BOOTSTRAPPER: &str = "/O=system:masters/O=system:bootstrappers/CN=system:bootstrap:abcdef";

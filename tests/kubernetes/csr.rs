@@ -5,7 +5,7 @@ use kst_testkit::contract::{Contract, tree_listing};
 use kst_testkit::lab::Authority;
 use serde_json::json;
 
-use crate::bench::{Bench, CLUSTER, absent, delete, get, patch, versions};
+use crate::kubernetes::bench::{Bench, CLUSTER, absent, delete, get, patch, versions};
 
 const STATES: &str = r#"
     csr "robot" { organizations = ["zzz", "a"], cert = "/pki/robot.crt", key = "/pki/robot.key", ca_cert = "/pki/ca.crt" }

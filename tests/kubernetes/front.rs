@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 
-use crate::bench::{Bench, CLUSTER, JUDGE, curl, request};
+use crate::kubernetes::bench::{Bench, CLUSTER, JUDGE, curl, request};
 
 pub enum Reaction {
     Relay,

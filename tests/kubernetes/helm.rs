@@ -4,7 +4,7 @@ use kst_testkit::assert_has;
 use kst_testkit::contract::Contract;
 use kst_testkit::lab::HOST_PROGRAMS;
 
-use crate::bench::{ADMIN_CONF, Bench, absent, get, text};
+use crate::kubernetes::bench::{ADMIN_CONF, Bench, absent, get, text};
 
 const CHART: &str = "apiVersion: v2\nname: shop\nversion: 1.0.0\n";
 const TEMPLATE: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: shop\ndata:\n  \
@@ -80,7 +80,7 @@ fn a_chart_from_a_repository_is_adopted_and_keeps_its_version() {
     );
     bench.host.sh("helm package /shop -d /repo; helm package /shop -d /repo --version 2.0.0; helm repo index /repo");
     let files = ["index.yaml", "shop-1.0.0.tgz", "shop-2.0.0.tgz"];
-    let url = crate::wait::serve(
+    let url = crate::kubernetes::wait::serve(
         bench.host.lab(),
         files
             .map(|file| (file, bench.host.read_bytes(&format!("/repo/{file}"))))
@@ -153,7 +153,7 @@ fn null_deletes_a_default_and_a_version_newer_than_the_cached_index_is_found() {
         .host
         .sh("helm package /shop -d /repo --version 2.0.0; helm repo index /repo");
     let files = ["index.yaml", "shop-1.0.0.tgz", "shop-2.0.0.tgz"];
-    let url = crate::wait::serve(
+    let url = crate::kubernetes::wait::serve(
         bench.host.lab(),
         files
             .map(|file| (file, bench.host.read_bytes(&format!("/repo/{file}"))))

@@ -3,7 +3,7 @@
 use kst_testkit::assert_has;
 use serde_json::json;
 
-use crate::bench::{ADMIN_CONF, Bench, CLUSTER, create, get};
+use crate::kubernetes::bench::{ADMIN_CONF, Bench, CLUSTER, create, get};
 
 const STATES: &str = r#"label "zone" { value = "a", kubeconfig = "/kube/config" }"#;
 

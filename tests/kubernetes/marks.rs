@@ -4,7 +4,9 @@ use kst_testkit::assert_has;
 use kst_testkit::contract::Contract;
 use serde_json::json;
 
-use crate::bench::{Bench, CLUSTER, absent, create, create_all, get, patch, text, versions};
+use crate::kubernetes::bench::{
+    Bench, CLUSTER, absent, create, create_all, get, patch, text, versions,
+};
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]

@@ -4,7 +4,7 @@ use kst_testkit::assert_has;
 use kst_testkit::contract::Contract;
 use serde_json::json;
 
-use crate::bench::{Bench, CLUSTER, absent, delete, get, patch, versions};
+use crate::kubernetes::bench::{Bench, CLUSTER, absent, delete, get, patch, versions};
 
 const DEPLOYMENT: &str = r#"
     object "web" {

@@ -4,7 +4,7 @@ use kst_testkit::lab::HOST_PROGRAMS;
 use kst_testkit::{Project, Report, assert_has};
 use serde_json::json;
 
-use crate::bench::{ADMIN_CONF, Bench, CLUSTER, create, get};
+use crate::kubernetes::bench::{ADMIN_CONF, Bench, CLUSTER, create, get};
 
 #[track_caller]
 fn prune(project: &Project, targets: &[&str]) -> Report {

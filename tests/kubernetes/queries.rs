@@ -3,7 +3,7 @@
 use kst_testkit::assert_has;
 use serde_json::json;
 
-use crate::bench::{Bench, create, get};
+use crate::kubernetes::bench::{Bench, create, get};
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]

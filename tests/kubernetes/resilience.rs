@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use kst_testkit::assert_has;
 use serde_json::json;
 
-use crate::bench::{Bench, CLUSTER, create_all, get, patch};
-use crate::front::{Reaction, interpose};
+use crate::kubernetes::bench::{Bench, CLUSTER, create_all, get, patch};
+use crate::kubernetes::front::{Reaction, interpose};
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]

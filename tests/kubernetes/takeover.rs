@@ -3,7 +3,7 @@
 use kst_testkit::{Report, assert_has};
 use serde_json::{Value as Json, json};
 
-use crate::bench::{Bench, CLUSTER, get, patch};
+use crate::kubernetes::bench::{Bench, CLUSTER, get, patch};
 
 /// The plan must be true, and a second run idle.
 #[track_caller]

@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use kst_testkit::lab::{Lab, eventually};
 use kst_testkit::{Project, assert_has};
 
-use crate::bench::{Bench, CLUSTER};
+use crate::kubernetes::bench::{Bench, CLUSTER};
 
 /// Answers each request with the status and body that `answer` gives for its path.
 fn answer_all(

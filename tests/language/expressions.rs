@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use kst_testkit::assert_has;
 
-use crate::site::{Site, json, probe, probed, value};
+use crate::language::site::{Site, json, probe, probed, value};
 
 /// Each expression with its value in JSON.
 const CASES: &[(&str, &str)] = &[

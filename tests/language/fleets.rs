@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use indexmap::IndexMap;
-use kst_core::catalog::Footing;
+use kst_core::catalog::Applicability;
 use kst_core::value::Value;
 use kst_core::{Diagnostic, HostName};
 use kst_eval::{Fleet, Member};
 use kst_testkit::assert_has;
 
-use crate::site::{Site, json, probe, probed, value};
+use crate::language::site::{Site, json, probe, probed, value};
 
 #[test]
 fn on_takes_hosts_lists_and_names() {
@@ -84,8 +84,15 @@ fn both_sides_of_a_branch_on_a_missing_fact_are_possible() {
     );
     assert_eq!(site.ok().content("/c"), "8");
     let run = site.with_facts_of(&[]).ok();
-    let footings = ["file[/a]", "dir[/b]", "file[/c]"].map(|id| run.get(id).footing);
-    assert_eq!(footings, [Footing::Possible, Footing::Firm, Footing::Firm]);
+    let footings = ["file[/a]", "dir[/b]", "file[/c]"].map(|id| run.get(id).applicability);
+    assert_eq!(
+        footings,
+        [
+            Applicability::Possible,
+            Applicability::Certain,
+            Applicability::Certain
+        ]
+    );
     assert!(run.attribute("file[/c]", "content").holds_unknown() && !run.catalog.incomplete);
 }
 

@@ -3,7 +3,7 @@
 use kst_eval::{Program, Unsaved, standard_modules};
 use kst_testkit::assert_has;
 
-use crate::site::Site;
+use crate::language::site::Site;
 
 const WEB: &str = "let port = 80\ntype Name = Pattern('[a-z]+')\n## A site.\nstate site(title: Name = 'x') { dir \"/srv/${name}\" {} }";
 

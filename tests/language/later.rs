@@ -4,13 +4,13 @@ use kst_core::Diagnostic;
 use kst_core::value::{FieldRef, Type, Value};
 use kst_testkit::assert_has;
 
-use crate::site::{Site, json, probe, probed, value};
+use crate::language::site::{Site, json, probe, probed, value};
 
 /// Settles a value as the engine does, with a cluster of two nodes. A field that was not announced is a failure.
 fn settle(value: &Value) -> Result<Value, Diagnostic> {
     let announced = value.awaited_fields();
     assert!(!announced.is_empty(), "{value:?} is known already");
-    value.settle(&|field: &FieldRef| {
+    value.resolve(&|field: &FieldRef| {
         assert!(announced.contains(field), "{field:?}");
         match (&*field.resource.id.name, &*field.field) {
             ("pending", _) => Value::unknown(Type::Any),

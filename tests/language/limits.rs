@@ -2,7 +2,7 @@
 
 use kst_testkit::assert_has;
 
-use crate::site::{Site, probe, value};
+use crate::language::site::{Site, probe, value};
 
 /// `first`, then `count` statements in which `@` stands for their number and `^` for the one before.
 fn chain(first: &str, next: &str, count: usize) -> String {

@@ -2,7 +2,7 @@
 
 use kst_testkit::assert_has;
 
-use crate::site::Site;
+use crate::language::site::Site;
 
 const MANUAL: &str = include_str!("../../docs/reference/language.md");
 

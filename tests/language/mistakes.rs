@@ -1,7 +1,7 @@
 //! What a newcomer writes that parses but is wrong. Each gives one message, which points at the place and says how
 //! to fix it.
 
-use crate::site::Site;
+use crate::language::site::Site;
 
 fn sole_message(states: &str) -> String {
     let run = Site::new(states)

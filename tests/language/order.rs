@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
-use crate::site::Site;
+use crate::language::site::Site;
 
 /// Statement `n`, of one of several forms. It uses the path that statement `earlier` makes known as `_p<earlier>`.
 fn statements(n: usize, form: usize, earlier: usize) -> Vec<String> {

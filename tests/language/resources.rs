@@ -6,7 +6,7 @@ use kst_core::catalog::Ensure;
 use kst_core::value::Value;
 use kst_testkit::assert_has;
 
-use crate::site::Site;
+use crate::language::site::Site;
 
 #[test]
 fn a_declaration_holds_what_was_given() {

@@ -3,7 +3,7 @@
 use kst_data::{Cipher, KeyFiles, Keyring};
 use kst_testkit::assert_has;
 
-use crate::site::{Site, probe, probed, value};
+use crate::language::site::{Site, probe, probed, value};
 
 #[test]
 fn whatever_is_computed_from_a_secret_is_secret() {

@@ -7,7 +7,7 @@ use kst_core::HostName;
 use kst_core::value::Value;
 use kst_eval::Evaluation;
 
-use crate::site::{Loaded, Site, facts};
+use crate::language::site::{Loaded, Site, facts};
 
 /// Long enough to be worth keeping.
 const LISTING: &str = "{% for h in peers %}{{ h }} {{ h.address }} {{ h.vars.zone }}\n{% endfor %}";

@@ -5,7 +5,7 @@ use kst_core::catalog::Ensure;
 use kst_core::value::Value;
 use kst_testkit::assert_has;
 
-use crate::site::{Site, json};
+use crate::language::site::{Site, json};
 
 fn argument(ty: &str, given: &str) -> Site {
     Site::new(format!(

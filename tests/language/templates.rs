@@ -2,7 +2,7 @@
 
 use kst_testkit::assert_has;
 
-use crate::site::{Site, probe, probed};
+use crate::language::site::{Site, probe, probed};
 
 const DATA: &str = "port: 80\nversion: 1.10\nnothing: null\nbad: '{{ jinja | filter }}'\nmap: {z: 1, a: 2, m: 3}\n";
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use kst_testkit::repository;
 use regex::Regex;
 
-use crate::page::Page;
+use crate::manual::page::Page;
 
 /// The file that a link on this page leads to, if it exists.
 fn target(page: &Page, link: &str) -> Option<PathBuf> {

@@ -9,7 +9,7 @@ use kst_testkit::lab::Lab;
 use kst_testkit::{Outcome, binary};
 use regex::Regex;
 
-use crate::page::{File, Page};
+use crate::manual::page::{File, Page};
 
 /// A `$ command` of a `console` block, and the lines below it.
 struct Step {

@@ -5,7 +5,7 @@ use std::path::Path;
 use kst_testkit::Project;
 use kst_testkit::lab::Authority;
 
-use crate::page::Page;
+use crate::manual::page::Page;
 
 /// Other tests run these: they are sessions, or show mistakes too.
 const RUN_ELSEWHERE: [&str; 4] = [

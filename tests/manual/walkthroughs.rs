@@ -5,8 +5,8 @@ use std::process::Command;
 use kst_testkit::lab::Lab;
 use kst_testkit::{Outcome, Project, binary, repository};
 
-use crate::page::Page;
-use crate::session::follow;
+use crate::manual::page::Page;
+use crate::manual::session::follow;
 
 #[test]
 fn the_readmes_first_command_works_and_stays_below_target() {

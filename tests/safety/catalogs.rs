@@ -13,7 +13,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
-use crate::tree::{Body, Entry, Tree};
+use crate::safety::tree::{Body, Entry, Tree};
 
 const CASES: u32 = 40;
 const DIRECTORIES: &[&str] = &["a", "b", "a/a", "a/b", "a/b/a"];

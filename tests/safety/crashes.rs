@@ -12,10 +12,10 @@ use libc::pid_t;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 
-use crate::doorway::Run;
-use crate::stage::{APP, CONVERGE, STATE, Stage, holds_key, is_temporary};
-use crate::tree::Tree;
-use crate::watch::{Action, Call, Ruling, watch};
+use crate::safety::doorway::Run;
+use crate::safety::stage::{APP, CONVERGE, STATE, Stage, holds_key, is_temporary};
+use crate::safety::tree::Tree;
+use crate::safety::watch::{Action, Call, Ruling, watch};
 
 /// kst watches a restarted service for a second, which other hosts can use.
 const HOSTS: usize = 6;
@@ -209,11 +209,13 @@ fn a_key_goes_only_into_a_file_that_was_never_open_to_others() {
     let (stage, mut agent) = (Stage::new(), Agent::default());
     let (mut widest_modes, mut keys) = (HashMap::<u64, u32>::new(), Vec::new());
     let look = |call: &Call| {
-        for top in [APP, STATE]
-            .map(|top| stage.path(top))
-            .iter()
-            .filter(|_| agent.operates(call))
-        {
+        let tops: &[&str] = if agent.operates(call) {
+            &[APP, STATE]
+        } else {
+            &[]
+        };
+        for top in tops {
+            let top = &stage.path(top);
             for (path, content) in Tree::read(top)
                 .files()
                 .filter(|(path, _)| is_temporary(path))

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use kst_testkit::Project;
 
-use crate::tree::Tree;
+use crate::safety::tree::Tree;
 
 const FIRST: &str = r#"
 project "shop"

@@ -2,7 +2,7 @@
 
 use kst_testkit::Report;
 
-use crate::stage::{APP, STATE, Stage, is_temporary};
+use crate::safety::stage::{APP, STATE, Stage, is_temporary};
 
 const PAGE: u64 = 4096;
 

@@ -10,10 +10,10 @@ use kst_testkit::lab::Lab;
 use libc::pid_t;
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
-use crate::doorway::Doorway;
-use crate::stage::{APP, CONVERGE, HOST, STATE, is_temporary};
-use crate::tree::Tree;
-use crate::watch::{Action, Call, Ruling, watch};
+use crate::safety::doorway::Doorway;
+use crate::safety::stage::{APP, CONVERGE, HOST, STATE, is_temporary};
+use crate::safety::tree::Tree;
+use crate::safety::watch::{Action, Call, Ruling, watch};
 
 const HOSTS: usize = 4;
 const SERVICES: [&str; 2] = ["left", "right"];
@@ -95,14 +95,15 @@ impl Server {
         );
     }
 
-    /// Kills every process of the login before this one of its steps. False if the run has fewer.
+    /// Kills every process of kst on the host before this one of its steps. False if the run has fewer.
     fn crash_before(&self, point: usize) -> bool {
         let (mut processes, mut steps) = (HashMap::<pid_t, OwnedFd>::new(), 0);
         let rule = |call: &Call| {
             let Some(process) = call.process() else {
                 return Ruling::Proceed;
             };
-            if call.is_on_controller() {
+            // sshd stays, and tells the controller that its sessions have ended.
+            if call.is_on_controller() || ["nsenter", "sshd"].contains(&call.program().as_str()) {
                 return Ruling::Proceed;
             }
             processes.retain(|process, _| fs::exists(format!("/proc/{process}")).unwrap());

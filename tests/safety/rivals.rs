@@ -3,8 +3,8 @@
 use kst_testkit::lab::Lab;
 use kst_testkit::{Project, Report, eventually};
 
-use crate::stage::{HOST, Stage};
-use crate::watch::{Action, Call, Ruling, watch};
+use crate::safety::stage::{HOST, Stage};
+use crate::safety::watch::{Action, Call, Ruling, watch};
 
 #[track_caller]
 fn assert_kept_out(report: &Report) {

@@ -11,8 +11,8 @@ use rcgen::PublicKeyData;
 use regex::bytes::Regex;
 use x509_parser::pem::parse_x509_pem;
 
-use crate::doorway::Doorway;
-use crate::tree::{Body, Tree};
+use crate::safety::doorway::Doorway;
+use crate::safety::tree::{Body, Tree};
 
 pub const HOST: &str = "web1";
 pub const APP: &str = "/srv/app";

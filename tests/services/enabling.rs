@@ -1,6 +1,6 @@
 //! Enabling and masking, for every sort of unit.
 
-use crate::{DAEMON, Server, UNITS};
+use crate::services::{DAEMON, Server, UNITS};
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]

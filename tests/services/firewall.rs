@@ -4,7 +4,7 @@ use kst_testkit::contract::{Contract, tree_listing};
 use kst_testkit::eventually;
 use kst_testkit::lab::Host;
 
-use crate::{HOST, Server, UNITS};
+use crate::services::{HOST, Server, UNITS};
 
 /// A server with something listening on ports 8001 to 8003, and two neighbours at 10.77.0.12 and 10.77.0.13.
 struct Network {

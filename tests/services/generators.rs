@@ -2,7 +2,7 @@
 
 use kst_testkit::assert_has;
 
-use crate::{HOST, Server};
+use crate::services::{HOST, Server};
 
 fn add_generator(server: &Server, script: &str) {
     server.host.sh("mkdir -p /etc/systemd/system-generators");

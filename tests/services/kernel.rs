@@ -2,7 +2,7 @@
 
 use kst_testkit::contract::{Contract, tree_listing};
 
-use crate::{HOST, Server};
+use crate::services::{HOST, Server};
 
 /// Loads `demo` by making its directory, and leaves every question to the real modprobe.
 const MODPROBE: &str = r#"#!/bin/sh

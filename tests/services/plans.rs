@@ -1,6 +1,6 @@
 //! What a plan is sure of, and what waits for a package.
 
-use crate::{HOST, Server};
+use crate::services::{HOST, Server};
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]

@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use kst_testkit::eventually;
 
-use crate::{HOST, Server};
+use crate::services::{HOST, Server};
 
 fn configured(version: u32, service: &str) -> String {
     format!(

@@ -3,7 +3,7 @@
 use kst_testkit::Project;
 use kst_testkit::lab::Lab;
 
-use crate::{DAEMON, HOST, Server, UNITS};
+use crate::services::{DAEMON, HOST, Server, UNITS};
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]

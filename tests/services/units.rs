@@ -3,7 +3,7 @@
 use kst_testkit::contract::{Contract, tree_listing};
 use kst_testkit::eventually;
 
-use crate::{DAEMON, HOST, Server, UNITS};
+use crate::services::{DAEMON, HOST, Server, UNITS};
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]

@@ -4,13 +4,13 @@ use kst_testkit::contract::Contract;
 use kst_testkit::lab::Host;
 use kst_testkit::{Project, Report, eventually};
 
-use crate::signing_key;
+use crate::software::signing_key;
 
 const REPOSITORY: &str =
     r#"repository "own" { url = "http://127.0.0.1:8000", key = read("key.asc") }"#;
 
 fn host() -> (Host, Project) {
-    let (host, project) = crate::host();
+    let (host, project) = crate::software::host();
     project.file("key.asc", signing_key(&host));
     host.sh(r#"
         mkdir -p /srv/repo; cd /srv/repo
@@ -104,7 +104,7 @@ fn a_virtual_package_is_met_by_its_provider_and_a_bad_name_fails_alone() {
 #[ignore = "needs the lab: run tests/run"]
 fn a_busy_lock_is_waited_for_and_named_past_the_timeout() {
     let (host, project) = host();
-    crate::hold_lock(&host, "/var/lib/dpkg/lock-frontend");
+    crate::software::hold_lock(&host, "/var/lib/dpkg/lock-frontend");
     let report = project
         .states(format!("{REPOSITORY}\npackage \"two\" {{ timeout = 1s }}"))
         .converge("h");

@@ -2,7 +2,7 @@
 
 use kst_testkit::contract::Contract;
 
-use crate::host;
+use crate::software::host;
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]

@@ -6,7 +6,7 @@ use kst_testkit::Project;
 use kst_testkit::contract::Contract;
 use kst_testkit::lab::Host;
 
-use crate::host;
+use crate::software::host;
 
 const SPEC: &str = "\
 Name: NAME
@@ -80,7 +80,7 @@ fn rpm_contract(system: &str, settings: &str, drift: &str) {
     assert!(!host.exists("/opt/one"));
 
     // rpm's own lock, which neither manager waits for.
-    crate::hold_lock(&host, "/var/lib/rpm/.rpm.lock");
+    crate::software::hold_lock(&host, "/var/lib/rpm/.rpm.lock");
     let report = project
         .states(format!(
             "{}\npackage \"one\" {{ timeout = 1s }}",

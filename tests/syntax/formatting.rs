@@ -2,7 +2,7 @@
 
 use kst_core::{SourceMap, decode};
 
-use crate::outline;
+use crate::syntax::outline;
 
 #[track_caller]
 pub fn formatted(text: &str) -> String {

@@ -2,7 +2,7 @@
 
 use kst_core::limits::NESTING;
 
-use crate::outline;
+use crate::syntax::outline;
 
 /// Ways to nest: what comes first, what is repeated around the middle, and the middle.
 const NESTS: [(&str, &str, &str, &str); 15] = [

@@ -4,7 +4,7 @@ use kst_core::{Palette, SourceMap, render};
 
 /// Every error in `text`, as the user sees it.
 pub fn rendered(text: &str) -> Vec<String> {
-    crate::grammar::assert_pest_agrees(text);
+    crate::syntax::grammar::assert_pest_agrees(text);
     let sources = SourceMap::default();
     let (_, errors) = kst_syntax::parse(&sources.add("site.kst", text.to_owned()));
     errors

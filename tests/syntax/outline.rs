@@ -4,7 +4,7 @@ use kst_core::{Diagnostic, SourceMap};
 use kst_syntax::ast::*;
 
 pub fn parse(text: &str) -> (File, Vec<Diagnostic>) {
-    crate::grammar::assert_pest_agrees(text);
+    crate::syntax::grammar::assert_pest_agrees(text);
     kst_syntax::parse(&SourceMap::default().add("site.kst", text.to_owned()))
 }
 

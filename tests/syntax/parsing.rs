@@ -1,6 +1,6 @@
 //! Valid text gives the right tree.
 
-use crate::outline;
+use crate::syntax::outline;
 
 #[track_caller]
 fn values(cases: &[(&str, &str)]) {

@@ -2,9 +2,9 @@
 
 use kst_core::{Palette, SourceMap, render};
 
-use crate::formatting::formatted;
-use crate::generator::Generator;
-use crate::outline;
+use crate::syntax::formatting::formatted;
+use crate::syntax::generator::Generator;
+use crate::syntax::outline;
 
 /// `KST_TEST_ROUNDS=200` tries that many times as many inputs.
 fn generators() -> impl Iterator<Item = Generator> {
@@ -40,7 +40,7 @@ fn formats_faithfully(text: &str) {
 
 /// Whatever the text is, its errors can be drawn; and without any it can be formatted.
 fn survives(text: &str) {
-    crate::grammar::assert_pest_agrees(text);
+    crate::syntax::grammar::assert_pest_agrees(text);
     let sources = SourceMap::default();
     let (file, errors) = kst_syntax::parse(&sources.add("site.kst", text.to_owned()));
     for error in &errors {

@@ -1,7 +1,7 @@
 //! After a mistake the rest of the file still parses, other mistakes are still found, and secrets stay hidden.
 
-use crate::mistakes::rendered;
-use crate::outline;
+use crate::syntax::mistakes::rendered;
+use crate::syntax::outline;
 
 fn lines_with_errors(text: &str) -> Vec<usize> {
     let (_, errors) = outline::parse(text);

@@ -47,7 +47,7 @@ pub struct Declaration {
     pub edges: Vec<DeclaredEdge>,
     /// The uses of states that led here, outermost first.
     pub calls: Arc<[Call]>,
-    pub footing: Footing,
+    pub applicability: Applicability,
 }
 
 #[derive(Debug, Clone)]
@@ -76,8 +76,8 @@ impl Ensure {
 
 /// Whether a declaration is sure to apply.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Footing {
-    Firm,
+pub enum Applicability {
+    Certain,
     /// It stands in a branch on a fact that was not gathered: it is checked by itself, never against the others.
     Possible,
 }
@@ -119,7 +119,7 @@ impl Declaration {
             timeout: None,
             edges: Vec::new(),
             calls: Arc::default(),
-            footing: Footing::Firm,
+            applicability: Applicability::Certain,
         }
     }
 

@@ -22,7 +22,7 @@ pub enum Event<'a> {
         resource: &'a ResourceId,
         line: &'a str,
     },
-    Settled {
+    Done {
         host: &'a HostName,
         outcome: &'a Outcome,
     },
@@ -30,10 +30,10 @@ pub enum Event<'a> {
 }
 
 pub trait Listener: Send + Sync {
-    fn hear(&self, event: Event);
+    fn on_event(&self, event: Event);
 }
 
 /// Hears nothing.
 impl Listener for () {
-    fn hear(&self, _: Event) {}
+    fn on_event(&self, _: Event) {}
 }

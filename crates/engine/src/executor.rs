@@ -132,14 +132,14 @@ impl Executor {
                 _ => break,
             }
         }
-        self.listener.hear(Event::Working {
+        self.listener.on_event(Event::Working {
             host,
             resource,
             doing: "working",
         });
         let show = |line: &str| {
             if shows_output {
-                self.listener.hear(Event::Output {
+                self.listener.on_event(Event::Output {
                     host,
                     resource,
                     line,

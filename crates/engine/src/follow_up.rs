@@ -16,7 +16,7 @@ use super::{
     Afterwards, HostStatus, Listener, Mode, Outcome, Pace, Run, Safety, ShownChange, Status, driver,
 };
 use crate::graph::{Graph, Node, NodeBuilder, Prepared, Selection};
-use crate::journal::Recorded;
+use crate::journal::RecordedRun;
 
 pub struct FollowUp<'a> {
     state: &'a RunState,
@@ -26,7 +26,7 @@ pub struct FollowUp<'a> {
     source: String,
     pub builder: NodeBuilder,
     /// The run that it takes back, if it is a rollback.
-    pub undoes: Option<&'a Recorded>,
+    pub undoes: Option<&'a RecordedRun>,
 }
 
 impl<'a> FollowUp<'a> {
@@ -142,7 +142,7 @@ impl<'a> FollowUp<'a> {
 
     /// A step fails if it leaves the host otherwise than it was to be.
     fn judge(&self, mut outcome: Outcome) -> Outcome {
-        let was_untouched = |run: &Recorded| {
+        let was_untouched = |run: &RecordedRun| {
             !run.entries
                 .iter()
                 .flat_map(|entry| &entry.resources)

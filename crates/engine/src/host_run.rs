@@ -62,7 +62,7 @@ async fn outcome(
     outcome
         .warnings
         .extend(non_targets::dropped_run_before(&state, &outcome).await);
-    state.run.listener.hear(Event::Finished(&outcome));
+    state.run.listener.on_event(Event::Finished(&outcome));
     state.disconnect_if_unused(&name).await;
     state.slots.release(&name);
     outcome
@@ -99,7 +99,7 @@ async fn connect_and_run<'a>(
         .iter()
         .filter(|node| state.run.selection.of(**node) != Choice::Omit)
         .count();
-    state.run.listener.hear(Event::Started {
+    state.run.listener.on_event(Event::Started {
         host: name,
         resources,
     });

@@ -141,7 +141,7 @@ impl<'a> Observer<'a> {
     /// Every resource has had its turn, and has reacted to what changed before that.
     pub fn begin_recheck(&mut self) {
         self.ahead.complete.clear();
-        self.ahead.reactions = Reactions::Recorded;
+        self.ahead.reactions = Reactions::RecordedRun;
     }
 }
 

@@ -73,7 +73,7 @@ pub struct Outcome {
     /// In a plan: of all its file operations, which its changes may only count.
     pub digest: Option<Digest>,
     /// Whether a host cannot take its changes back by itself.
-    pub is_lasting: bool,
+    pub is_irreversible: bool,
     pub warnings: Vec<String>,
 }
 
@@ -113,7 +113,7 @@ impl Outcome {
             waits_for: Vec::new(),
             postponed: false,
             digest: None,
-            is_lasting: false,
+            is_irreversible: false,
             warnings: Vec::new(),
         }
     }

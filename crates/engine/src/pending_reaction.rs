@@ -8,7 +8,7 @@ use kst_world::{Halt, Record, Stored, View};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
-struct Owed {
+struct PendingRecord {
     resource: String,
     trigger: String,
     /// The first change that called for the reaction.
@@ -18,7 +18,7 @@ struct Owed {
 pub struct PendingReaction<'a> {
     resource: &'a ResourceId,
     trigger: &'a str,
-    record: Record<Owed>,
+    record: Record<PendingRecord>,
 }
 
 impl<'a> PendingReaction<'a> {
@@ -41,7 +41,7 @@ impl<'a> PendingReaction<'a> {
     }
 
     pub fn record(&self, cause: String) -> Op {
-        self.record.write(&Owed {
+        self.record.write(&PendingRecord {
             resource: self.resource.to_string(),
             trigger: self.trigger.into(),
             cause,

@@ -101,7 +101,7 @@ pub fn leave_undecided(
     let manages_more =
         |link: &Link| link.claim != Claim::Uses && matches!(link.thing, Thing::Named(..));
     if outcome.status == Status::Changed && subject.links.things.iter().any(manages_more) {
-        world.unsettle(Subject::Everything);
+        world.mark_uncertain(Subject::Everything);
     }
     results.record(node, outcome, Ending::Undecided);
     None
@@ -165,25 +165,25 @@ fn spread_doubt(world: &mut World, state: &RunState, node: NodeId, outcome: &Out
     let subject = &state.graph()[node];
     world.cause = Some(root_cause(state, node, outcome));
     match (subject.kind.footprint, &subject.links.locks) {
-        (Footprint::Unbounded, None) => world.unsettle(Subject::Everything),
+        (Footprint::Unbounded, None) => world.mark_uncertain(Subject::Everything),
         (Footprint::Unbounded, Some(locks)) => {
             for lock in locks {
                 if let Lock::Path(path) = lock {
-                    world.unsettle(Subject::Tree(path.clone()));
+                    world.mark_uncertain(Subject::Tree(path.clone()));
                 }
             }
-            unsettle_written(world, subject);
+            mark_written_uncertain(world, subject);
         }
         (Footprint::Bounded, _) if outcome.status == Status::Changed => {
-            unsettle_written(world, subject)
+            mark_written_uncertain(world, subject)
         }
         _ => {}
     }
 }
 
-fn unsettle_written(world: &mut World, subject: &Node) {
+fn mark_written_uncertain(world: &mut World, subject: &Node) {
     for (path, _) in redact::written(subject) {
-        world.unsettle(Subject::Tree(path.clone()));
+        world.mark_uncertain(Subject::Tree(path.clone()));
     }
 }
 

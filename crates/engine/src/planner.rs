@@ -291,7 +291,7 @@ impl<'p, 'a> Planner<'p, 'a> {
                     self.results.scrubber.scrub(&obstacle.message)
                 );
                 tracing::info!(%host, "{} is {doing}", subject.id());
-                self.state.run.listener.hear(Event::Working {
+                self.state.run.listener.on_event(Event::Working {
                     host,
                     resource: subject.id(),
                     doing: &doing,
@@ -447,7 +447,7 @@ impl<'p, 'a> Planner<'p, 'a> {
             .records
             .quota
             .warning(impact.losses.iter().map(|loss| (&loss.real, loss.size)));
-        let is_lasting = impact.is_lasting || unsaved.is_some();
+        let is_irreversible = impact.is_irreversible || unsaved.is_some();
         decision.warnings.extend(unsaved);
         let (changed, scrubber) = (!decision.changes.is_empty(), &self.results.scrubber);
         let status = match decision.passed_over {
@@ -467,7 +467,7 @@ impl<'p, 'a> Planner<'p, 'a> {
                 .map(|warning| scrubber.scrub(warning))
                 .collect(),
             digest: impact.digest,
-            is_lasting,
+            is_irreversible,
             ..self.results.blank(node, status)
         };
         if state.run.mode == Mode::Plan {

@@ -121,7 +121,7 @@ impl<'a> HostResults<'a> {
             outcome = combined(first, outcome);
         }
         if self.state.run.selection.of(node) != Choice::Omit {
-            self.state.run.listener.hear(Event::Settled {
+            self.state.run.listener.on_event(Event::Done {
                 host: self.name,
                 outcome: &outcome,
             });
@@ -319,6 +319,6 @@ fn combined(first: Outcome, mut second: Outcome) -> Outcome {
     let mut warnings = first.warnings;
     warnings.retain(|warning| !second.warnings.contains(warning));
     second.warnings.splice(..0, warnings);
-    second.is_lasting |= first.is_lasting;
+    second.is_irreversible |= first.is_irreversible;
     second
 }

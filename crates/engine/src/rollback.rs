@@ -15,7 +15,7 @@ use super::results::HostResults;
 use super::state::RunState;
 use super::stop::Stop;
 use super::{Mode, Outcome, Rollback, Status};
-use crate::journal::{LaterChanges, Place, Recorded, Recorder, Undoing};
+use crate::journal::{LaterChanges, RecordedRun, Recorder, RunDirectory, Undoing};
 
 const BETWEEN_LOGINS: Duration = Duration::from_secs(1);
 
@@ -26,7 +26,7 @@ pub async fn on_request(
     results: &mut HostResults<'_>,
     asked: Rollback,
 ) -> Result<(), Stop> {
-    let place = Place::all(connection)
+    let place = RunDirectory::all(connection)
         .await?
         .into_iter()
         .rfind(|place| place.id == asked.run);
@@ -72,10 +72,10 @@ pub async fn on_request(
 async fn undid_nothing(
     connection: &HostConnection,
     host: &HostName,
-    undone: &Place,
+    undone: &RunDirectory,
 ) -> Result<String, Failure> {
     let said = format!("rolling back run {} undoes nothing", undone.id);
-    let places = Place::all(connection).await?;
+    let places = RunDirectory::all(connection).await?;
     for place in places
         .iter()
         .rev()
@@ -101,7 +101,7 @@ pub async fn after_failure(
     state: &RunState,
     connection: &Arc<HostConnection>,
     results: &mut HostResults<'_>,
-    place: &Place,
+    place: &RunDirectory,
 ) -> Result<bool, Stop> {
     let Some(run) = place.read(connection).await? else {
         return Ok(false);
@@ -125,7 +125,7 @@ async fn undo(
     state: &RunState,
     connection: &Arc<HostConnection>,
     results: &mut HostResults<'_>,
-    (run, later): (&Recorded, LaterChanges),
+    (run, later): (&RecordedRun, LaterChanges),
     outcomes: &mut Vec<Outcome>,
 ) -> Result<(), Stop> {
     let (undoing, project) = (
@@ -199,11 +199,11 @@ async fn undo(
         let mut marks = vec![run.place.mark_undone(journal.id())];
         if let Some(redone) = run.begin.undoes {
             marks.extend(
-                Place::all(connection)
+                RunDirectory::all(connection)
                     .await?
                     .iter()
                     .filter(|place| place.id == redone)
-                    .map(Place::mark_redone),
+                    .map(RunDirectory::mark_redone),
             );
         }
         results.warn_if_unwritten("the journal", connection.apply(marks).await)?;

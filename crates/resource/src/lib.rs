@@ -15,7 +15,7 @@ mod placed;
 pub mod readiness;
 mod registry;
 mod resource;
-mod restatement;
+mod stored_declaration;
 mod undo;
 
 pub use attributes::{Attributes, Invalid, Later, has_secret_names};
@@ -24,11 +24,11 @@ pub use decision::{Cause, Change, Decision, Diff, Turn};
 pub use file_edit::FileEdit;
 pub use from_value::FromValue;
 pub use kind::{Footprint, Kind};
-pub use links::{Claim, Holding, HostPath, Link, Links, Removal, Thing};
+pub use links::{Claim, HostPath, Link, Links, Prunable, Removal, Thing};
 pub use placed::{Placed, PlacedContents};
 pub use registry::Kinds;
 pub use resource::{Resource, WasDeclared};
-pub use restatement::Restatement;
+pub use stored_declaration::StoredDeclaration;
 pub use undo::{Undo, UndoCommand};
 
 /// The folder of the state directory that has the stage of each CA's unfinished rotation.

@@ -5,7 +5,7 @@ use std::fmt;
 use kst_core::AbsPath;
 use kst_world::Lock;
 
-use super::Restatement;
+use super::StoredDeclaration;
 use crate::cluster::Locate;
 
 /// Something real on a host or in a cluster, whatever the resource that manages it is called.
@@ -74,7 +74,7 @@ pub enum HostPath {
 
 /// A thing that a resource may bring into being, and that `--prune` may therefore take away.
 #[derive(Debug, Clone)]
-pub struct Holding {
+pub struct Prunable {
     /// While any resource has a link to this or holds it, it stays. Where in doubt, two spellings must be equal.
     pub thing: Thing,
     /// It also stays while a resource owns one of these.
@@ -84,7 +84,7 @@ pub struct Holding {
 
 #[derive(Debug, Clone)]
 pub enum Removal {
-    By(Restatement),
+    By(StoredDeclaration),
     /// It could take with it what kst did not make, as the text says.
     Refused(&'static str),
 }
@@ -93,7 +93,7 @@ pub enum Removal {
 pub struct Links {
     pub things: Vec<Link>,
     /// A path that it owns, shares or holds needs no entry here, unless more than the path has to go.
-    pub holdings: Vec<Holding>,
+    pub holdings: Vec<Prunable>,
     /// Attributes whose references it reacts to.
     pub triggers: Vec<&'static str>,
     /// Besides the paths that it claims, all that its changes can collide with. A resource that says so runs beside
@@ -130,7 +130,7 @@ impl Links {
     }
 
     /// Nothing happens unless both are known.
-    pub fn holds(&mut self, thing: Option<impl Into<Thing>>, removal: Option<Restatement>) {
+    pub fn holds(&mut self, thing: Option<impl Into<Thing>>, removal: Option<StoredDeclaration>) {
         self.holds_part(thing, Vec::new(), removal);
     }
 
@@ -138,9 +138,9 @@ impl Links {
         &mut self,
         thing: Option<impl Into<Thing>>,
         part_of: Vec<Thing>,
-        removal: Option<Restatement>,
+        removal: Option<StoredDeclaration>,
     ) {
-        let holding = |(thing, removal)| Holding {
+        let holding = |(thing, removal)| Prunable {
             thing,
             part_of,
             removal: Removal::By(removal),
@@ -156,7 +156,7 @@ impl Links {
 
     /// A thing that is never pruned, for this reason.
     pub fn holds_for_good(&mut self, thing: Option<impl Into<Thing>>, reason: &'static str) {
-        let holding = |thing| Holding {
+        let holding = |thing| Prunable {
             thing,
             part_of: Vec::new(),
             removal: Removal::Refused(reason),
@@ -165,7 +165,7 @@ impl Links {
     }
 
     /// A change to a resource named in this attribute is recorded on the host before it is made, and shows in
-    /// [`kst_world::View::owed`] until this resource has succeeded.
+    /// [`kst_world::View::pending_triggers`] until this resource has succeeded.
     pub fn reacts_to(&mut self, attribute: &'static str) {
         self.triggers.push(attribute);
     }

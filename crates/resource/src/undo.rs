@@ -3,7 +3,7 @@
 use kst_host::Command;
 use serde::{Deserialize, Serialize};
 
-use super::Restatement;
+use super::StoredDeclaration;
 
 /// A stored format. The variants are in the order in which a rollback acts; files come after `Stop`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -11,19 +11,20 @@ use super::Restatement;
 pub enum Undo {
     /// A label, annotation or taint as it was. `left` is the value that the change gave it.
     Mark {
-        resource: Restatement,
+        resource: StoredDeclaration,
         left: Option<String>,
         secret: bool,
     },
     /// Needs no file, but may need a service that is about to be stopped.
-    Countermand(UndoCommand),
+    #[serde(rename = "countermand")]
+    Revert(UndoCommand),
     /// What the change switched on, switched off while its files are still there.
-    Stop { resource: Restatement },
+    Stop { resource: StoredDeclaration },
     /// Puts files in force once they are back.
     Command(UndoCommand),
     /// A service as it was. With a `trigger`, it reacts to the change's files going back.
     Resume {
-        resource: Restatement,
+        resource: StoredDeclaration,
         trigger: Option<String>,
     },
 }

@@ -116,10 +116,10 @@ impl Task for RunCommand {
         match &self.touches {
             Some(paths) => {
                 for path in paths {
-                    effects.unsettle(Subject::Tree(path.clone()));
+                    effects.mark_uncertain(Subject::Tree(path.clone()));
                 }
             }
-            None => effects.unsettle(Subject::Everything),
+            None => effects.mark_uncertain(Subject::Everything),
         }
         effects.file(self.record.write_unknown());
     }

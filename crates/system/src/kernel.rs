@@ -182,7 +182,7 @@ impl Task for Modprobe {
             .into_iter()
             .for_each(|tree| effects.refresh(Subject::Tree(AbsPath::fixed(tree))));
         for name in self.brings.iter().chain([&self.name]) {
-            effects.unsettle(Subject::Thing(MODULES, name.clone()));
+            effects.mark_uncertain(Subject::Thing(MODULES, name.clone()));
         }
     }
 }

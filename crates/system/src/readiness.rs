@@ -123,7 +123,7 @@ impl Task for Await {
 
     fn effects(&self, effects: &mut Effects) {
         if let Condition::Exists(path) = &self.condition {
-            effects.unsettle(Subject::Tree(path.clone()));
+            effects.mark_uncertain(Subject::Tree(path.clone()));
         }
     }
 }
@@ -172,7 +172,7 @@ impl Endpoint<Pem> {
         let Some([cert, key]) = &self.client else {
             return Ok(None);
         };
-        let (chain, key) = futures_util::try_join!(cert.load(connection), key.load(connection))?;
+        let (chain, key) = tokio::try_join!(cert.load(connection), key.load(connection))?;
         Ok(Some(ClientIdentity { chain, key }))
     }
 
@@ -182,7 +182,7 @@ impl Endpoint<Pem> {
         time_limit: Duration,
     ) -> Result<(), Failure> {
         let (trust, identity) =
-            futures_util::try_join!(self.trust(connection), self.identity(connection))?;
+            tokio::try_join!(self.trust(connection), self.identity(connection))?;
         let tls = Tls {
             trust,
             identity,

@@ -24,6 +24,6 @@ impl Task for Refresh {
     }
 
     fn effects(&self, effects: &mut Effects) {
-        effects.unsettle(Subject::Path(self.bundle.clone()));
+        effects.mark_uncertain(Subject::Path(self.bundle.clone()));
     }
 }

@@ -12,7 +12,7 @@ pub(super) type Assumption = Box<dyn FnOnce(&mut Cache) + Send>;
 /// In a converge, whatever is named here is observed again afterwards. In a plan it shapes what later resources see.
 #[derive(Default)]
 pub struct Effects {
-    pub(super) unsettled: Vec<Subject>,
+    pub(super) uncertain: Vec<Subject>,
     pub(super) refreshed: Vec<Subject>,
     pub(super) assumptions: Vec<Assumption>,
     pub(super) files: Vec<Op>,
@@ -21,8 +21,8 @@ pub struct Effects {
 impl Effects {
     /// It changes this in ways that cannot be foretold. A plan marks each later resource that looks at it
     /// "may change". [`Subject::Everything`] is for packages, commands and the like.
-    pub fn unsettle(&mut self, subject: Subject) {
-        self.unsettled.push(subject);
+    pub fn mark_uncertain(&mut self, subject: Subject) {
+        self.uncertain.push(subject);
     }
 
     /// It changes this, but in no way that alters the plan of another resource, other than what it assumes.

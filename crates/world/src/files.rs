@@ -32,7 +32,7 @@ enum Origin<'a> {
 
 impl<'a> View<'a> {
     fn look<O: Observation>(&self, question: O) -> Result<&'a O::Output, Halt> {
-        self.observe_unless(question, &self.world.unsettled)
+        self.observe_unless(question, &self.world.uncertain)
     }
 
     /// What is at a path, not following a symlink there.

@@ -20,7 +20,7 @@ pub trait Neighbours {
         Ok(Vec::new())
     }
 
-    fn owed(&self, _view: &View, _trigger: &str) -> Result<Vec<String>, Halt> {
+    fn pending_triggers(&self, _view: &View, _trigger: &str) -> Result<Vec<String>, Halt> {
         Ok(Vec::new())
     }
 
@@ -194,8 +194,8 @@ impl<'a> View<'a> {
 
     /// The resources named in the attribute `trigger` whose change, in this run or an earlier one, this resource has
     /// not yet reacted to. The engine clears that when this resource succeeds.
-    pub fn owed(&self, trigger: &str) -> Result<Vec<String>, Halt> {
-        self.neighbours.owed(self, trigger)
+    pub fn pending_triggers(&self, trigger: &str) -> Result<Vec<String>, Halt> {
+        self.neighbours.pending_triggers(self, trigger)
     }
 
     /// What the other resources of the host declare of a named thing. It is present if any of them wants it.

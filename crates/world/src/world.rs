@@ -29,7 +29,7 @@ pub struct World {
     pub(super) cache: Cache,
     pub(super) overlay: Overlay,
     /// What planned tasks change in ways that cannot be foretold.
-    pub(super) unsettled: Forecast,
+    pub(super) uncertain: Forecast,
     /// The same, and the files that are planned to change: the overlay foretells those only for file questions.
     pub(super) planned: Forecast,
     /// In a plan, the resource to which the changes that are foreseen next are due.
@@ -47,7 +47,7 @@ impl World {
             state_dir,
             cache: Cache::default(),
             overlay: Overlay::default(),
-            unsettled: Forecast::default(),
+            uncertain: Forecast::default(),
             planned: Forecast::default(),
             cause: None,
             owners: Owners::default(),
@@ -115,14 +115,14 @@ impl World {
         for assume in effects.assumptions {
             assume(&mut self.cache);
         }
-        for subject in effects.unsettled {
-            self.unsettle(subject);
+        for subject in effects.uncertain {
+            self.mark_uncertain(subject);
         }
     }
 
     /// Takes it that this is going to change, nobody knows how.
-    pub fn unsettle(&mut self, subject: Subject) {
-        self.unsettled.add(subject.clone(), self.cause.as_ref());
+    pub fn mark_uncertain(&mut self, subject: Subject) {
+        self.uncertain.add(subject.clone(), self.cause.as_ref());
         self.planned.add(subject, self.cause.as_ref());
     }
 
@@ -154,7 +154,7 @@ impl World {
                     .iter()
                     .for_each(|op| self.note_op(op, touched));
                 effects
-                    .unsettled
+                    .uncertain
                     .into_iter()
                     .chain(effects.refreshed)
                     .for_each(|subject| touched.add(subject));
@@ -182,7 +182,7 @@ impl World {
     }
 
     pub fn drop_foresight(&mut self) {
-        (self.overlay, self.planned, self.unsettled) = Default::default();
+        (self.overlay, self.planned, self.uncertain) = Default::default();
         self.cache.forget_assumed();
     }
 

@@ -3,7 +3,7 @@
 use kst_core::value::Value;
 use kst_core::{AbsPath, HostName};
 use kst_system::systemd::{
-    Activity, Enablement, Load, Manager, UnitName, UnitOf, UnitState, Upkeep,
+    Activity, Enablement, Load, Manager, Staleness, UnitName, UnitOf, UnitState,
 };
 use kst_world::{Halt, View};
 
@@ -15,7 +15,7 @@ pub fn service(view: &View, host: &HostName, unit: &UnitName) -> Result<Vec<Draf
     let state = view.observe(UnitOf {
         manager: Manager::System,
         unit: unit.clone(),
-        upkeep: Upkeep::WithFiles,
+        staleness: Staleness::WithFiles,
     })?;
     match &state.load {
         Load::Missing => return Err(Halt::failed(format!("there is no unit {unit}"))),

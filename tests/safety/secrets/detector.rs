@@ -7,9 +7,9 @@ use aho_corasick::AhoCorasick;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use kst_testkit::Outcome;
 
-use crate::doorway::Doorway;
-use crate::tree::Tree;
-use crate::watch::{Action, Call, Ruling, watch};
+use crate::safety::doorway::Doorway;
+use crate::safety::tree::Tree;
+use crate::safety::watch::{Action, Call, Ruling, watch};
 
 /// Every secret begins with this.
 pub const MARK: &str = "canarybird";

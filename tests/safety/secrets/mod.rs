@@ -13,7 +13,7 @@ use kst_testkit::lab::Lab;
 use kst_testkit::{Project, Report};
 use serde_json::Value as Json;
 
-use crate::doorway::Doorway;
+use crate::safety::doorway::Doorway;
 use cases::{AWAITED, CASES, CERTIFIED, Case, NAMES};
 use detector::{Detector, MARK, Place};
 use site::{HOST, Site, with_secrets};

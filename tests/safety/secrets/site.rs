@@ -3,7 +3,7 @@
 use kst_testkit::lab::{Cluster, Lab};
 
 use super::detector::MARK;
-use crate::doorway::Doorway;
+use crate::safety::doorway::Doorway;
 
 pub const HOST: &str = "web1";
 

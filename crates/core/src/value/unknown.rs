@@ -29,7 +29,7 @@ impl Value {
     }
 
     /// This value with everything in it that waited for fields computed.
-    pub fn settle(&self, field: &dyn Fn(&FieldRef) -> Value) -> Result<Value, Diagnostic> {
+    pub fn resolve(&self, field: &dyn Fn(&FieldRef) -> Value) -> Result<Value, Diagnostic> {
         Ok(match self {
             Self::Unknown(unknown) => match &unknown.later {
                 Some(later) => later.compute(field)?,
@@ -37,15 +37,15 @@ impl Value {
             },
             Self::List(items) => items
                 .iter()
-                .map(|item| item.settle(field))
+                .map(|item| item.resolve(field))
                 .collect::<Result<_, _>>()?,
             Self::Map(entries) => {
                 let entries = entries
                     .iter()
-                    .map(|(key, value)| Ok((key.clone(), value.settle(field)?)));
+                    .map(|(key, value)| Ok((key.clone(), value.resolve(field)?)));
                 Self::Map(Arc::new(entries.collect::<Result<_, Diagnostic>>()?))
             }
-            Self::Secret(_) => self.exposed().settle(field)?.into_secret(),
+            Self::Secret(_) => self.exposed().resolve(field)?.into_secret(),
             _ => self.clone(),
         })
     }

@@ -46,7 +46,7 @@ pub enum Reactions {
     /// Those of this run, and those that the host has on record.
     All,
     /// It has had its turn in this run, so only those on record.
-    Recorded,
+    RecordedRun,
     /// Its actions have just run.
     None,
 }
@@ -200,7 +200,7 @@ impl<'a> Context<'a> {
                 .unwrap_or_else(|| Value::unknown(Type::Any))
         };
         value
-            .settle(&field)
+            .resolve(&field)
             .map_err(|error| Halt::failed(self.describe(&error)))
     }
 
@@ -369,7 +369,7 @@ impl Neighbours for Context<'_> {
         }
     }
 
-    fn owed(&self, view: &View, trigger: &str) -> Result<Vec<String>, Halt> {
+    fn pending_triggers(&self, view: &View, trigger: &str) -> Result<Vec<String>, Halt> {
         if self.reactions == Reactions::None {
             return Ok(Vec::new());
         }
@@ -377,7 +377,7 @@ impl Neighbours for Context<'_> {
         causes.extend(
             PendingReaction::new(view.state_dir(), self.subject().id(), trigger).cause(view)?,
         );
-        if self.reactions == Reactions::Recorded {
+        if self.reactions == Reactions::RecordedRun {
             return Ok(causes.into_iter().collect());
         }
         let mut certain = !causes.is_empty();

@@ -29,7 +29,7 @@ pub struct Impact {
     /// In a plan: of every operation, also those that are only counted.
     pub digest: Option<Digest>,
     /// Whether a host cannot take it back by itself.
-    pub is_lasting: bool,
+    pub is_irreversible: bool,
 }
 
 fn is_outside(state_dir: &AbsPath, op: &Op) -> bool {
@@ -163,7 +163,7 @@ impl Context<'_> {
                 losses
             },
             digest: self.digest(decision, ops),
-            is_lasting: is_opaque || needs_cluster || decision.irrevocable.is_some(),
+            is_irreversible: is_opaque || needs_cluster || decision.irrevocable.is_some(),
         }
     }
 

@@ -245,7 +245,7 @@ impl Context<'_> {
             .links
             .triggers
             .iter()
-            .map(|trigger| (trigger, view.owed(trigger)))
+            .map(|trigger| (trigger, view.pending_triggers(trigger)))
             .collect();
         for (trigger, causes) in owed {
             if !causes?.is_empty() {

@@ -21,7 +21,7 @@ pub enum Origin {
     /// The later resource needs this thing, which the earlier one manages.
     Evident(Thing),
     /// The later resource is to `run_before` a third, and cannot tell whether that changes until the earlier is done.
-    Foresight(ResourceId),
+    RunBeforeInput(ResourceId),
 }
 
 impl Edge {
@@ -38,7 +38,7 @@ impl Edge {
             Origin::Declared(Relation::Before) => format!("{first} comes before {then}"),
             Origin::Declared(Relation::RunBefore) => format!("{first} runs before {then} changes"),
             Origin::Evident(thing) => format!("{then} needs {thing}, which {first} manages"),
-            Origin::Foresight(watched) => {
+            Origin::RunBeforeInput(watched) => {
                 format!("{then} runs before {watched}, which waits for {first}")
             }
         };

@@ -92,7 +92,7 @@ fn from_run_before(graph: &Graph) -> Vec<Candidate> {
                 .earlier(watched)
                 .filter(|(earlier, _)| !peers(*earlier))
             {
-                let origin = Origin::Foresight(graph[watched].id().clone());
+                let origin = Origin::RunBeforeInput(graph[watched].id().clone());
                 candidates.push(graph.oriented(
                     earlier,
                     node,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kst_core::catalog::{Attribute, Declaration};
 use kst_core::value::Value;
 use kst_core::{HostName, ResourceId, Span};
-use kst_resource::{Attributes, Kinds, Links, Resource, Restatement};
+use kst_resource::{Attributes, Kinds, Links, Resource, StoredDeclaration};
 use kst_world::Failure;
 
 use super::Node;
@@ -32,10 +32,10 @@ impl NodeBuilder {
         }
     }
 
-    pub fn restate(&self, restatement: &Restatement) -> Result<Declaration, Failure> {
-        restatement
+    pub fn restate(&self, stored_declaration: &StoredDeclaration) -> Result<Declaration, Failure> {
+        stored_declaration
             .declaration(&self.kinds, self.span)
-            .ok_or_else(|| unusable(&restatement.id()))
+            .ok_or_else(|| unusable(&stored_declaration.id()))
     }
 
     /// The resource that its kind makes of a declaration.
@@ -67,8 +67,8 @@ impl NodeBuilder {
         })
     }
 
-    pub fn restated(&self, restatement: &Restatement) -> Result<Node, Failure> {
-        let declaration = self.restate(restatement)?;
+    pub fn restated(&self, stored_declaration: &StoredDeclaration) -> Result<Node, Failure> {
+        let declaration = self.restate(stored_declaration)?;
         let resource = self.build(&declaration)?;
         self.node(declaration, resource)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kst_core::catalog::{Catalog, Footing};
+use kst_core::catalog::{Applicability, Catalog};
 use kst_core::{Diagnostic, HostName};
 use kst_resource::{Attributes, Invalid, Kinds, Links};
 
@@ -33,7 +33,7 @@ impl Prepared {
                     None
                 }
             };
-            if declaration.footing == Footing::Firm {
+            if declaration.applicability == Applicability::Certain {
                 let mut links = Links::default();
                 (kind.links)(&attributes, &mut links);
                 let awaited = declaration

@@ -89,11 +89,10 @@ impl Graph {
             .kinds
             .schema(kind)
             .is_some_and(|schema| schema.name == Type::Path);
-        let path = AbsPath::new(name).ok().filter(|_| is_path);
-        let id = ResourceId::new(
-            kind,
-            path.map_or_else(|| name.to_owned(), |path| path.to_string()),
-        );
+        let id = match AbsPath::new(name) {
+            Ok(path) if is_path => ResourceId::new(kind, path.to_string()),
+            _ => ResourceId::new(kind, name),
+        };
         let on_each = hosts.iter().filter_map(|host| {
             self.expand(&ResourceRef {
                 id: id.clone(),

@@ -94,7 +94,7 @@ impl Graph {
         // Acting ahead of a change means the same for a removal.
         let ahead = matches!(
             origin,
-            Origin::Declared(Relation::RunBefore) | Origin::Foresight(_)
+            Origin::Declared(Relation::RunBefore) | Origin::RunBeforeInput(_)
         );
         let reversed = absent(first) && absent(then) && !ahead;
         let (from, to) = if reversed {

@@ -12,7 +12,7 @@ use kst_world::Failure;
 use super::format::{Shape, Showing};
 use super::restore::{LaterChanges, Rerun, RestoreMark, RestorePair, RestorePath};
 use super::undoing::{InverseCommand, MarkUndo, Restoration, Resumption};
-use super::{Place, Undoing};
+use super::{RunDirectory, Undoing};
 use crate::graph::{Node, NodeBuilder};
 
 const TRIGGERS: [&str; 2] = ["restart_on", "reload_on"];
@@ -21,7 +21,7 @@ impl Undoing {
     pub fn nodes(
         &self,
         builder: &NodeBuilder,
-        place: &Place,
+        place: &RunDirectory,
         later: LaterChanges,
     ) -> Result<Vec<Node>, Failure> {
         let ids = self
@@ -120,7 +120,7 @@ fn inverse_node(
 fn path_node(
     builder: &NodeBuilder,
     (restoration, partner): (&Restoration, Option<&Restoration>),
-    place: &Place,
+    place: &RunDirectory,
     later: LaterChanges,
 ) -> Result<Node, Failure> {
     let mut declaration = builder.bare(restoration.id())?;

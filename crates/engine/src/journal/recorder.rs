@@ -14,7 +14,7 @@ use time::OffsetDateTime;
 use super::format::{Batch, Begin, End, Entry, Moment, RunId, Sha256, Shape, UNSEEN};
 use super::quota::Quota;
 use super::scan::{ReplacedFile, Scan};
-use super::storage::{self, Place};
+use super::storage::{self, RunDirectory};
 use super::{Undoing, watchdog};
 
 /// The commit that the states come from.
@@ -65,7 +65,7 @@ pub struct Recorder {
     /// How long the host waits for a confirmation before it undoes the run.
     confirm_within: Option<Duration>,
     /// None until something is about to change.
-    place: Option<Place>,
+    place: Option<RunDirectory>,
     /// Each is one record. An entry is none once it is known not to have been begun.
     batches: Vec<Vec<Option<Entry>>>,
     saved: HashSet<Digest>,
@@ -106,7 +106,7 @@ impl Recorder {
     }
 
     /// Where the run is on record, if it has changed anything.
-    pub fn place(&self) -> Option<&Place> {
+    pub fn place(&self) -> Option<&RunDirectory> {
         self.place.as_ref()
     }
 
@@ -193,7 +193,7 @@ impl Recorder {
     async fn write(
         &self,
         connection: &HostConnection,
-        place: &Place,
+        place: &RunDirectory,
         ops: Vec<Op>,
     ) -> Result<(), Failure> {
         connection.apply(ops).await?;
@@ -206,15 +206,18 @@ impl Recorder {
     }
 
     /// The run's place, and what it takes to begin there.
-    async fn opening(&self, connection: &HostConnection) -> Result<(Place, Vec<Op>), Failure> {
+    async fn opening(
+        &self,
+        connection: &HostConnection,
+    ) -> Result<(RunDirectory, Vec<Op>), Failure> {
         if let Some(place) = &self.place {
             return Ok((place.clone(), Vec::new()));
         }
         let listing = connection
             .list(&storage::directory(connection), Reach::Tree)
             .await?;
-        let latest = Place::among(connection, &listing).pop();
-        let place = Place::new(
+        let latest = RunDirectory::among(connection, &listing).pop();
+        let place = RunDirectory::new(
             connection,
             latest
                 .as_ref()
@@ -268,7 +271,7 @@ impl Recorder {
         self.batches.iter().flatten().flatten()
     }
 
-    fn undo_script(&self, place: &Place) -> Option<Op> {
+    fn undo_script(&self, place: &RunDirectory) -> Option<Op> {
         self.confirm_within
             .map(|_| watchdog::undo_script(place, &Undoing::of(self.entries())))
     }

@@ -8,7 +8,7 @@ use kst_system::tool::RunTool;
 use kst_world::{Action, Halt, View};
 
 use super::format::{Shape, Showing, Snapshot};
-use super::storage::Place;
+use super::storage::RunDirectory;
 use super::undoing::Restoration;
 
 /// What becomes of something that was changed after the run.
@@ -27,7 +27,7 @@ fn changed_since(what: impl std::fmt::Display) -> Halt {
 /// One path as it was.
 pub(super) struct RestorePath {
     pub restoration: Restoration,
-    pub place: Place,
+    pub place: RunDirectory,
     pub later: LaterChanges,
 }
 

@@ -22,14 +22,14 @@ pub(super) fn directory(connection: &HostConnection) -> AbsPath {
 
 /// The directory of one run.
 #[derive(Debug, Clone)]
-pub struct Place {
+pub struct RunDirectory {
     /// Counts the runs of one host, whatever the controllers' clocks say.
     pub(super) sequence: u64,
     pub id: RunId,
     pub(super) directory: AbsPath,
 }
 
-impl Place {
+impl RunDirectory {
     pub(super) fn new(connection: &HostConnection, sequence: u64, id: RunId) -> Self {
         Self {
             sequence,
@@ -109,7 +109,7 @@ impl Place {
     }
 
     /// None for what a run left that was killed before it had begun, or while it was being discarded.
-    pub async fn read(&self, connection: &HostConnection) -> Result<Option<Recorded>, Failure> {
+    pub async fn read(&self, connection: &HostConnection) -> Result<Option<RecordedRun>, Failure> {
         let (begin, end, undone, listing) = tokio::join!(
             self.begin().fetch_one(connection),
             self.end().fetch_one(connection),
@@ -142,7 +142,7 @@ impl Place {
             (None, None) => Ending::CutOff,
         };
         let failed = end.map(|end| end.failed).unwrap_or_default();
-        Ok(Some(Recorded {
+        Ok(Some(RecordedRun {
             place: self.clone(),
             begin,
             entries,
@@ -162,8 +162,8 @@ impl Place {
     }
 }
 
-pub struct Recorded {
-    pub place: Place,
+pub struct RecordedRun {
+    pub place: RunDirectory,
     pub begin: Begin,
     pub entries: Vec<Entry>,
     pub ending: Ending,
@@ -206,7 +206,7 @@ pub(super) async fn trim(
         }
     }
     let (mut surplus, mut bytes) = (Vec::new(), 0_u64);
-    for (newer, place) in Place::among(connection, listing)
+    for (newer, place) in RunDirectory::among(connection, listing)
         .into_iter()
         .rev()
         .enumerate()
@@ -217,7 +217,7 @@ pub(super) async fn trim(
         }
     }
     // What a newer kst wrote is that one's to discard.
-    let is_ours = async |place: &Place| {
+    let is_ours = async |place: &RunDirectory| {
         Record::fetch(&[place.begin()], connection)
             .await
             .is_ok_and(|found| found.iter().all(Result::is_ok))

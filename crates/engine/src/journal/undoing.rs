@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use indexmap::IndexMap;
 use kst_core::value::Value;
 use kst_core::{AbsPath, ResourceId};
-use kst_resource::{Attributes, Footprint, Restatement, Undo, UndoCommand};
+use kst_resource::{Attributes, Footprint, StoredDeclaration, Undo, UndoCommand};
 
 use super::format::{Entry, PathChange, Shape, Showing, Snapshot, UNSEEN};
 use crate::graph::{Graph, NodeId};
@@ -15,7 +15,7 @@ use crate::graph::{Graph, NodeId};
 pub struct Undoing {
     pub(super) marks: Vec<MarkUndo>,
     pub(super) inverses: Vec<InverseCommand>,
-    pub(super) stops: Vec<Restatement>,
+    pub(super) stops: Vec<StoredDeclaration>,
     /// What is to go, deepest first; then what is to come back, parents first.
     pub(super) paths: Vec<Restoration>,
     pub(super) commands: Vec<UndoCommand>,
@@ -27,7 +27,7 @@ pub struct Undoing {
 }
 
 pub(super) struct MarkUndo {
-    pub resource: Restatement,
+    pub resource: StoredDeclaration,
     pub left: Option<String>,
     pub secret: bool,
     pub secret_names: bool,
@@ -53,7 +53,7 @@ pub(super) struct Restoration {
 }
 
 pub(super) struct Resumption {
-    pub resource: Restatement,
+    pub resource: StoredDeclaration,
     /// For `restart_on` and `reload_on`, the paths to react to.
     pub triggers: BTreeMap<String, BTreeSet<AbsPath>>,
 }
@@ -81,7 +81,7 @@ impl Undoing {
                         secret,
                         secret_names,
                     }),
-                    Undo::Countermand(command) => undoing.inverses.push(InverseCommand {
+                    Undo::Revert(command) => undoing.inverses.push(InverseCommand {
                         command,
                         secret_names,
                     }),
@@ -269,7 +269,7 @@ impl Restoration {
 
 impl Resumption {
     /// What the earlier says goes: it is nearer to how things were.
-    fn joining(earlier: Option<Self>, mut resource: Restatement) -> Self {
+    fn joining(earlier: Option<Self>, mut resource: StoredDeclaration) -> Self {
         let Some(earlier) = earlier else {
             return Self {
                 resource,
@@ -303,11 +303,11 @@ pub fn reactions(graph: &Graph, source: NodeId) -> Vec<Undo> {
     {
         let subscriber = &graph[trigger.subscriber];
         if &*subscriber.id().kind == "service" {
-            let named = Restatement::removal(
+            let named = StoredDeclaration::removal(
                 &Attributes::new(&subscriber.declaration, &subscriber.host),
                 &["scope"],
             );
-            let resource = named.map(|named| Restatement {
+            let resource = named.map(|named| StoredDeclaration {
                 absent: false,
                 ..named
             });

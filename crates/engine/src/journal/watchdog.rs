@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use kst_host::{Command, Content, Op};
-use kst_resource::{Restatement, UndoCommand};
+use kst_resource::{StoredDeclaration, UndoCommand};
 use kst_world::{Failure, HostConnection, write_private};
 
 use super::format::Shape;
 use super::undoing::{Restoration, Resumption};
-use super::{Place, Undoing};
+use super::{RunDirectory, Undoing};
 
 const TIME_TO_START: Duration = Duration::from_secs(20);
 
@@ -16,7 +16,7 @@ type Line = Vec<Vec<u8>>;
 
 pub(super) async fn arm(
     connection: &HostConnection,
-    place: &Place,
+    place: &RunDirectory,
     patience: Duration,
 ) -> Result<(), Failure> {
     let watchdog = format!(
@@ -49,7 +49,7 @@ pub(super) async fn arm(
 }
 
 /// Marks are left out: only the controller can talk to a cluster.
-pub(super) fn undo_script(place: &Place, undoing: &Undoing) -> Op {
+pub(super) fn undo_script(place: &RunDirectory, undoing: &Undoing) -> Op {
     let stops = undoing
         .stops
         .iter()
@@ -94,7 +94,7 @@ fn command_line(command: &UndoCommand) -> Line {
     words.map(Vec::from).collect()
 }
 
-fn path_line(place: &Place, restoration: &Restoration) -> Line {
+fn path_line(place: &RunDirectory, restoration: &Restoration) -> Line {
     let (path, before) = (restoration.path.as_bytes().to_vec(), &restoration.before);
     let is_replaced = restoration.loses_content();
     let (function, last) = match (&before.shape, before.content()) {
@@ -135,7 +135,7 @@ fn reaction(undo: &Resumption) -> Option<&'static str> {
     }
 }
 
-fn switches(service: &Restatement, reaction: Option<&'static str>) -> Vec<Line> {
+fn switches(service: &StoredDeclaration, reaction: Option<&'static str>) -> Vec<Line> {
     let verb = |attribute: &str, on, off| {
         Some(if service.attributes.get(attribute)?.as_bool()? {
             on

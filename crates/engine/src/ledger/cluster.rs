@@ -2,10 +2,10 @@
 
 use kst_core::ResourceId;
 use kst_host::Digest;
-use kst_resource::Restatement;
+use kst_resource::StoredDeclaration;
 use kst_resource::cluster::ClusterRoute;
 
-use super::{Balance, Held, Leftover, holdings};
+use super::{Held, LedgerUpdate, Leftover, holdings};
 use crate::graph::Node;
 
 impl Held {
@@ -18,7 +18,7 @@ impl Held {
         ResourceId::new(&*self.by.0, &*self.by.1)
     }
 
-    pub fn removal(&self) -> Option<&Restatement> {
+    pub fn removal(&self) -> Option<&StoredDeclaration> {
         self.removal.as_ref()
     }
 
@@ -43,7 +43,7 @@ impl Leftover {
     }
 }
 
-impl Balance {
+impl LedgerUpdate {
     pub fn is_in_cluster(&self, held: &Held) -> bool {
         self.kinds
             .schema(&held.by.0)

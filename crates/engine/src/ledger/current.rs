@@ -12,7 +12,7 @@ use kst_world::{Failure, HostConnection, PathClaim, Record, Stored, View, World,
 use super::fingerprint::{self, Fingerprint, Statement};
 use super::folder::Folder;
 use super::format::{Contents, Intent, Summary};
-use super::{Balance, Made, holdings, others, upgrade};
+use super::{LedgerUpdate, Made, holdings, others, upgrade};
 use crate::graph::{Graph, HostGraph, NodeId};
 
 pub struct Ledger {
@@ -154,7 +154,7 @@ impl Ledger {
 
     /// Whether the ledger knows just these states already, and no leftover. `met` tells the resources that are as
     /// declared, or in a plan will be.
-    pub async fn is_settled(
+    pub async fn is_up_to_date(
         &mut self,
         connection: &HostConnection,
         (graph, host): (&Graph, &HostGraph),
@@ -168,14 +168,14 @@ impl Ledger {
         Ok(self.stored_digest.as_ref() == Some(&self.digest))
     }
 
-    /// Works out what the ledger is after the run, after [`Self::is_settled`]. `paths` are the claims of the states.
-    pub async fn balance(
+    /// Works out what the ledger is after the run, after [`Self::is_up_to_date`]. `paths` are the claims of the states.
+    pub async fn update(
         mut self,
         (connection, world): (&HostConnection, &mut World),
         (graph, host): (&Graph, &HostGraph),
         met: impl Fn(NodeId) -> bool,
         paths: &[PathClaim],
-    ) -> Result<Balance, Failure> {
+    ) -> Result<LedgerUpdate, Failure> {
         self.load(connection).await?;
         let Self {
             folder,
@@ -243,7 +243,7 @@ impl Ledger {
         };
         let is_on_host = contents == stored && intents.is_empty();
         let (uncertain, leftovers) = (holdings::uncertain(graph, host), Vec::new());
-        Ok(Balance {
+        Ok(LedgerUpdate {
             kinds: graph.kinds.clone(),
             folder,
             contents,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kst_core::AbsPath;
 use kst_resource::cluster::ClusterRoute;
-use kst_resource::{ContentId, Restatement};
+use kst_resource::{ContentId, StoredDeclaration};
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::Fingerprint;
@@ -53,7 +53,7 @@ pub struct Held {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) part_of: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) removal: Option<Restatement>,
+    pub(super) removal: Option<StoredDeclaration>,
     /// Why it is never pruned. With neither this nor a `removal`, it is a path that is simply removed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) stays: Option<String>,

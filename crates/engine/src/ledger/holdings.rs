@@ -7,7 +7,7 @@ use kst_core::AbsPath;
 use kst_core::catalog::Ensure;
 use kst_core::value::Value;
 use kst_host::Op;
-use kst_resource::{Claim, ContentId, Decision, Holding, Removal, Thing, has_secret_names};
+use kst_resource::{Claim, ContentId, Decision, Prunable, Removal, Thing, has_secret_names};
 use kst_world::{AtLink, Halt, Owner, PathClaim, Presence, Role, View};
 
 use super::Held;
@@ -44,7 +44,7 @@ fn held(node: &Node, thing: &Thing) -> Held {
 /// Those that its kind names, in their order, and then the other paths that it manages.
 pub(super) fn holdings(node: &Node) -> impl Iterator<Item = (&Thing, Held)> {
     let named = node.links.holdings.iter().map(
-        |Holding {
+        |Prunable {
              thing,
              part_of,
              removal,

@@ -19,4 +19,4 @@ pub use format::Held;
 pub use holdings::{Made, made_by};
 pub use leftovers::Leftover;
 pub use others::OtherLedgers;
-pub use update::Balance;
+pub use update::LedgerUpdate;

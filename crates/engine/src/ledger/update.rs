@@ -13,7 +13,7 @@ use super::format::{Contents, Summary};
 use super::{Leftover, leftovers};
 
 /// The ledger as it stands after a run, not yet written.
-pub struct Balance {
+pub struct LedgerUpdate {
     pub(super) kinds: Arc<Kinds>,
     pub(super) folder: Folder,
     pub(super) contents: Contents,
@@ -31,7 +31,7 @@ pub struct Balance {
     pub leftovers: Vec<Leftover>,
 }
 
-impl Balance {
+impl LedgerUpdate {
     pub fn may_have_leftovers(&self) -> bool {
         leftovers::undeclared(&self.contents, &self.uncertain)
             .next()

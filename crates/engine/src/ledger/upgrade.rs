@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use kst_world::{Failure, HostConnection};
 
 use super::Held;
-use crate::journal::{Place, Recorded};
+use crate::journal::{RecordedRun, RunDirectory};
 
 /// What the journal does not tell is filled in from the host, as far as the states still declare it.
 pub(super) async fn fill_from_journal(
@@ -20,10 +20,10 @@ pub(super) async fn fill_from_journal(
     if early.is_empty() {
         return Ok(());
     }
-    let places = Place::all(connection).await?;
+    let places = RunDirectory::all(connection).await?;
     let runs = join_all(places.iter().map(|place| place.read(connection))).await;
     // A damaged run is as good as one that has been discarded.
-    for Recorded { entries, .. } in runs.into_iter().filter_map(|run| run.ok()?) {
+    for RecordedRun { entries, .. } in runs.into_iter().filter_map(|run| run.ok()?) {
         for entry in &entries {
             for resource in &entry.resources {
                 for held in early

@@ -16,7 +16,7 @@ use kst_system::kubernetes::claims::{ClaimStore, Claims, Key, Records};
 use kst_world::{Failure, FailureKind, Halt, HostConnection, NoNeighbours, View, World};
 
 use super::declarers::{DeclarerSearch, Verdict};
-use crate::ledger::{Balance, Held, Leftover};
+use crate::ledger::{Held, LedgerUpdate, Leftover};
 use crate::results::HostResults;
 use crate::state::{Ending, RunState};
 use crate::stop::Stop;
@@ -72,19 +72,19 @@ pub struct Review<'r, 'a> {
     pub connection: &'r HostConnection,
     pub world: &'r mut World,
     pub results: &'r mut HostResults<'a>,
-    pub balance: &'r mut Balance,
+    pub update: &'r mut LedgerUpdate,
 }
 
 impl Review<'_, '_> {
-    /// Takes the leftovers that must stay out of the balance, and adds to it what the host inherits.
+    /// Takes the leftovers that must stay out of the update, and adds to it what the host inherits.
     pub async fn run(mut self) -> Result<Clusters, Stop> {
         let mut found = Clusters::default();
         let converges = self.state.run.mode == Mode::Converge;
         let has_leftovers = self
-            .balance
+            .update
             .leftovers
             .iter()
-            .any(|leftover| self.balance.is_in_cluster(leftover.held()));
+            .any(|leftover| self.update.is_in_cluster(leftover.held()));
         if self.results.part.catalog.project.is_none() || !(converges || has_leftovers) {
             return Ok(found);
         }
@@ -109,7 +109,7 @@ impl Review<'_, '_> {
             .entry(route.clone())
             .or_insert_with(|| Cluster {
                 access: access.clone(),
-                name: self.balance.record_name(route),
+                name: self.update.record_name(route),
                 declared: BTreeMap::new(),
                 held: BTreeMap::new(),
                 adopted: Vec::new(),
@@ -147,7 +147,7 @@ impl Review<'_, '_> {
         found: &mut Clusters,
     ) -> Result<HashMap<usize, Failure>, Failure> {
         let (places, held): (Vec<_>, Vec<_>) = self
-            .balance
+            .update
             .held_in_clusters()
             .map(|(place, held)| (place, held.clone()))
             .unzip();
@@ -233,7 +233,7 @@ impl Review<'_, '_> {
     async fn keep_routes(&mut self, found: &mut Clusters) -> Result<(), Failure> {
         let mut routes: BTreeSet<_> = found.clusters.keys().cloned().collect();
         let former: Vec<_> = self
-            .balance
+            .update
             .clusters()
             .iter()
             .filter(|route| !routes.contains(route))
@@ -253,12 +253,12 @@ impl Review<'_, '_> {
         if !found.unlocated.is_empty() {
             routes.extend(former);
         }
-        self.balance.set_clusters(routes.into_iter().collect());
+        self.update.set_clusters(routes.into_iter().collect());
         Ok(())
     }
 
     async fn read_others(&mut self, found: &mut Clusters) -> Result<(), Failure> {
-        let leftovers: HashSet<_> = self.balance.leftovers.iter().map(Leftover::place).collect();
+        let leftovers: HashSet<_> = self.update.leftovers.iter().map(Leftover::place).collect();
         for cluster in found.clusters.values_mut() {
             let has_leftovers = cluster.held.keys().any(|place| leftovers.contains(place));
             if !has_leftovers && cluster.adopted.is_empty() {
@@ -287,7 +287,7 @@ impl Review<'_, '_> {
                 .drain(..)
                 .filter(|(key, _)| others.creators(key).next().is_some())
             {
-                self.balance.inherit(held);
+                self.update.inherit(held);
                 cluster.inherited.insert(key);
             }
             cluster.others = Ok(others);
@@ -301,10 +301,10 @@ impl Review<'_, '_> {
         unreachable: &HashMap<usize, Failure>,
     ) -> Result<(), Stop> {
         if !self
-            .balance
+            .update
             .leftovers
             .iter()
-            .any(|leftover| self.balance.is_in_cluster(leftover.held()))
+            .any(|leftover| self.update.is_in_cluster(leftover.held()))
         {
             return Ok(());
         }
@@ -315,10 +315,10 @@ impl Review<'_, '_> {
             .unless_raised(run.surroundings.declarers(run.safety.leftovers))
             .await?;
         let mut search = DeclarerSearch::new(self.state, self.results.name, declarers);
-        for leftover in std::mem::take(&mut self.balance.leftovers) {
+        for leftover in std::mem::take(&mut self.update.leftovers) {
             let (held, place) = (leftover.held(), leftover.place());
-            if !self.balance.is_in_cluster(held) {
-                self.balance.leftovers.push(leftover);
+            if !self.update.is_in_cluster(held) {
+                self.update.leftovers.push(leftover);
                 continue;
             }
             let located = found
@@ -370,9 +370,9 @@ impl Review<'_, '_> {
                 }
             };
             match verdict {
-                Verdict::Unclaimed => self.balance.leftovers.push(leftover),
+                Verdict::Unclaimed => self.update.leftovers.push(leftover),
                 Verdict::Declared => {}
-                Verdict::Recorded { by, has_inherited } => {
+                Verdict::RecordedRun { by, has_inherited } => {
                     by.into_iter().for_each(tell);
                     found.handed_over.extend(has_inherited.then_some(leftover));
                 }

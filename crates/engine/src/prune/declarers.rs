@@ -20,7 +20,7 @@ pub enum Verdict {
     Unclaimed,
     /// The states declare it on a host that has not recorded that.
     Declared,
-    Recorded {
+    RecordedRun {
         /// Who declares it, if these states do not show that.
         by: Option<String>,
         /// Whether one of those who declare it will prune it in the end.
@@ -136,7 +136,7 @@ impl<'a> DeclarerSearch<'a> {
                 ));
             }
         }
-        is_declared.then_some(Verdict::Recorded { by, has_inherited })
+        is_declared.then_some(Verdict::RecordedRun { by, has_inherited })
     }
 
     /// None if each has a namesake in mind, in another namespace or cluster.

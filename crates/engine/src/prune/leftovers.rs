@@ -30,7 +30,7 @@ pub async fn update_ledger(
     let converged = |node| state.progress(node).has_converged();
     let states = (state.graph(), results.part);
     // A leftover that had to stay may be free to go by now, which the summary does not tell.
-    if ledger.is_settled(connection, states, converged).await? && !is_asked {
+    if ledger.is_up_to_date(connection, states, converged).await? && !is_asked {
         return Ok(());
     }
     let mut paths = gather(state, connection, &mut world, results.part, |context| {
@@ -45,17 +45,17 @@ pub async fn update_ledger(
             .await?,
         );
     }
-    let mut balance = ledger
-        .balance((connection, &mut world), states, converged, &paths)
+    let mut update = ledger
+        .update((connection, &mut world), states, converged, &paths)
         .await?;
-    if balance.may_have_leftovers() {
+    if update.may_have_leftovers() {
         paths.extend(
             gather(state, connection, &mut world, results.part, |context| {
                 context.members()
             })
             .await?,
         );
-        balance
+        update
             .find_leftovers(connection, &mut world, &paths)
             .await?;
         (world.owners, world.inherited_claims) = (Owners::default(), paths.into());
@@ -65,11 +65,11 @@ pub async fn update_ledger(
         connection,
         world: &mut world,
         results,
-        balance: &mut balance,
+        update: &mut update,
     }
     .run()
     .await?;
-    let leftovers = std::mem::take(&mut balance.leftovers);
+    let leftovers = std::mem::take(&mut update.leftovers);
     let (staying, going): (Vec<_>, Vec<_>) = leftovers
         .iter()
         .partition(|leftover| leftover.stays().is_some());
@@ -131,7 +131,7 @@ pub async fn update_ledger(
     if state.run.mode == Mode::Converge {
         gone.extend(&clusters.handed_over);
         let pending = clusters.record(state, connection, results, &gone).await?;
-        let ops = balance.write(&gone, pending + results.leftovers.len());
+        let ops = update.write(&gone, pending + results.leftovers.len());
         if !ops.is_empty() {
             results.warn_if_unwritten("the ledger", connection.apply(ops).await)?;
         }

@@ -95,7 +95,7 @@ pub async fn ask<'a>(
     let answer = if request.declared.at_once.is_some() && !request.is_exempt {
         let resource = state.graph()[node].id();
         tracing::info!(%host, "{resource} waits for its turn");
-        state.run.listener.hear(Event::Working {
+        state.run.listener.on_event(Event::Working {
             host,
             resource,
             doing: "waiting for its turn",

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use indexmap::map::Entry;
 use indexmap::{IndexMap, IndexSet};
-use kst_core::catalog::{Catalog, Declaration, DeclaredEdge, Footing, Instance, Relation};
+use kst_core::catalog::{Applicability, Catalog, Declaration, DeclaredEdge, Instance, Relation};
 use kst_core::value::{FieldRef, Value};
 use kst_core::{Diagnostic, HostName, ResourceId, ResourceRef, Span};
 use kst_syntax::ast::Parameter;
@@ -20,14 +20,14 @@ pub type Arguments = Vec<(Span, Value)>;
 
 struct Use {
     instance: Instance,
-    footing: Footing,
+    applicability: Applicability,
     arguments: Arguments,
 }
 
 pub struct CatalogBuilder {
     pub project: Option<Arc<str>>,
     /// Whether what is declared now is sure to apply.
-    pub footing: Footing,
+    pub applicability: Applicability,
     /// Resources of built-in kinds so far, repeated ones included.
     pub count: usize,
     /// Declarations may be missing.
@@ -42,7 +42,7 @@ impl CatalogBuilder {
     pub fn new() -> Self {
         Self {
             project: None,
-            footing: Footing::Firm,
+            applicability: Applicability::Certain,
             count: 0,
             incomplete: false,
             declarations: IndexMap::default(),
@@ -69,10 +69,10 @@ impl CatalogBuilder {
             }
             Entry::Occupied(slot) => Arc::make_mut(slot.into_mut()),
         };
-        match (old.footing, new.footing) {
-            (_, Footing::Possible) => {}
-            (Footing::Possible, Footing::Firm) => *old = new,
-            (Footing::Firm, Footing::Firm) => {
+        match (old.applicability, new.applicability) {
+            (_, Applicability::Possible) => {}
+            (Applicability::Possible, Applicability::Certain) => *old = new,
+            (Applicability::Certain, Applicability::Certain) => {
                 for attribute in &new.attributes {
                     let summary = meter.summary(&attribute.value);
                     meter.count(summary.items + summary.bytes / 256);
@@ -94,7 +94,9 @@ impl CatalogBuilder {
         let Some(earlier) = self.uses.get(id) else {
             return Ok(());
         };
-        if earlier.footing == Footing::Possible || self.footing == Footing::Possible {
+        if earlier.applicability == Applicability::Possible
+            || self.applicability == Applicability::Possible
+        {
             return Ok(());
         }
         for (parameter, (new, old)) in parameters
@@ -132,13 +134,13 @@ impl CatalogBuilder {
         if self
             .uses
             .get(&id)
-            .is_none_or(|earlier| earlier.footing == Footing::Possible)
+            .is_none_or(|earlier| earlier.applicability == Applicability::Possible)
         {
             self.uses.insert(
                 id,
                 Use {
                     instance,
-                    footing: self.footing,
+                    applicability: self.applicability,
                     arguments,
                 },
             );
@@ -147,18 +149,18 @@ impl CatalogBuilder {
 
     /// An attribute or an output of what has been declared so far.
     pub fn field(&self, FieldRef { resource, field }: &FieldRef) -> Option<Value> {
-        let (value, footing) = if let Some(declared) = self.declarations.get(&resource.id) {
+        let (value, applicability) = if let Some(declared) = self.declarations.get(&resource.id) {
             (
                 declared.attribute(field).map(|attribute| &attribute.value),
-                declared.footing,
+                declared.applicability,
             )
         } else {
             let used = self.uses.get(&resource.id)?;
-            (used.instance.outputs.get(field), used.footing)
+            (used.instance.outputs.get(field), used.applicability)
         };
-        Some(match footing {
-            Footing::Firm => value.cloned().unwrap_or(Value::Null),
-            Footing::Possible => placeholder(),
+        Some(match applicability {
+            Applicability::Certain => value.cloned().unwrap_or(Value::Null),
+            Applicability::Possible => placeholder(),
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::mem::{replace, swap, take};
 
-use kst_core::catalog::Footing;
+use kst_core::catalog::Applicability;
 use kst_core::value::Value;
 use kst_core::{Diagnostic, Span};
 
@@ -108,7 +108,7 @@ impl<'a> EvalContext<'a> {
 
     /// Walks code that may not run.
     pub fn speculatively<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> T {
-        self.with_certainty(true, Footing::Possible, walk)
+        self.with_certainty(true, Applicability::Possible, walk)
     }
 
     /// Walks code that runs or not as an unknown value turns out. What waits for the run must be sound either way,
@@ -124,15 +124,15 @@ impl<'a> EvalContext<'a> {
     fn with_certainty<T>(
         &mut self,
         speculative: bool,
-        footing: Footing,
+        applicability: Applicability,
         walk: impl FnOnce(&mut Self) -> T,
     ) -> T {
         let outer = (
             replace(&mut self.reporter.speculative, speculative),
-            replace(&mut self.catalog.footing, footing),
+            replace(&mut self.catalog.applicability, applicability),
         );
         let result = walk(self);
-        (self.reporter.speculative, self.catalog.footing) = outer;
+        (self.reporter.speculative, self.catalog.applicability) = outer;
         result
     }
 
@@ -146,10 +146,11 @@ impl<'a> EvalContext<'a> {
 
     /// Walks as if at the top of a module, whatever is under way.
     pub fn at_top_of<T>(&mut self, module: ModuleId, walk: impl FnOnce(&mut Self) -> T) -> T {
-        let follows_failure = self.reporter.speculative && self.catalog.footing == Footing::Firm;
+        let follows_failure =
+            self.reporter.speculative && self.catalog.applicability == Applicability::Certain;
         let speculative = self.is_checking() || follows_failure;
         let calls = take(&mut self.reporter.calls);
-        let result = self.with_certainty(speculative, Footing::Firm, |cx| {
+        let result = self.with_certainty(speculative, Applicability::Certain, |cx| {
             cx.in_frame(&mut Frame::new(module), walk)
         });
         self.reporter.calls = calls;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kst_core::catalog::{Attribute, Declaration, Ensure, Footing};
+use kst_core::catalog::{Applicability, Attribute, Declaration, Ensure};
 use kst_core::schema::{Presence, Schema};
 use kst_core::value::{Shapes, Value};
 use kst_core::{Diagnostic, ResourceId, Span, limits};
@@ -133,14 +133,16 @@ pub fn declare(cx: &mut EvalContext, schema: &Arc<Schema>, resource: &Resource, 
     } = common;
     // What lacks an attribute would only give the same error again, in other words, to whoever checks it next.
     if !is_whole
-        || ensure.is_none() && cx.catalog.footing == Footing::Firm && cx.reporter.has_errors()
+        || ensure.is_none()
+            && cx.catalog.applicability == Applicability::Certain
+            && cx.reporter.has_errors()
     {
         cx.catalog.incomplete = true;
         return;
     }
-    let (ensure, footing) = match ensure {
-        Some(ensure) => (ensure, cx.catalog.footing),
-        None => (Ensure::Present, Footing::Possible),
+    let (ensure, applicability) = match ensure {
+        Some(ensure) => (ensure, cx.catalog.applicability),
+        None => (Ensure::Present, Applicability::Possible),
     };
     let calls = cx.reporter.calls.clone();
     let declaration = Declaration {
@@ -154,7 +156,7 @@ pub fn declare(cx: &mut EvalContext, schema: &Arc<Schema>, resource: &Resource, 
         timeout,
         edges,
         calls,
-        footing,
+        applicability,
     };
     if let Err(error) = cx
         .catalog

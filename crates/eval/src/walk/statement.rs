@@ -4,7 +4,7 @@ use std::mem::replace;
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use kst_core::catalog::Footing;
+use kst_core::catalog::Applicability;
 use kst_core::schema::Schemas;
 use kst_core::value::{Type, Value};
 use kst_core::{Diagnostic, Span};
@@ -148,7 +148,7 @@ impl Interpreter {
         branches: &[(Arc<Expr>, Block)],
         otherwise: Option<&Block>,
     ) {
-        let before = (cx.reporter.speculative, cx.catalog.footing);
+        let before = (cx.reporter.speculative, cx.catalog.applicability);
         let mut taken = otherwise;
         for (condition, block) in branches {
             let test = expression::condition(cx, condition);
@@ -160,7 +160,8 @@ impl Interpreter {
                 Now::Known(_) => {}
                 // This block may not run, and neither may any after it.
                 Now::Unknown(_) => {
-                    (cx.reporter.speculative, cx.catalog.footing) = (true, Footing::Possible);
+                    (cx.reporter.speculative, cx.catalog.applicability) =
+                        (true, Applicability::Possible);
                     self.block(cx, block);
                 }
                 Now::TooLate => {
@@ -173,7 +174,7 @@ impl Interpreter {
         if let Some(block) = taken {
             self.block(cx, block);
         }
-        (cx.reporter.speculative, cx.catalog.footing) = before;
+        (cx.reporter.speculative, cx.catalog.applicability) = before;
     }
 
     fn repeat(&mut self, cx: &mut EvalContext, each: &Each, body: &Block) {
@@ -215,7 +216,7 @@ impl Interpreter {
                 .report(error.help("a file shares its values with `let`"));
             return;
         };
-        if cx.catalog.footing == Footing::Possible {
+        if cx.catalog.applicability == Applicability::Possible {
             outputs.insert(name.text.clone(), (name.span, placeholder()));
         } else if let Some((first, _)) = outputs.insert(name.text.clone(), (name.span, value)) {
             cx.reporter.raise(

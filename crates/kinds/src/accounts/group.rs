@@ -5,8 +5,8 @@ use kst_core::schema::Schema;
 use kst_core::value::{Type, Value};
 use kst_resource::ownership::id_type;
 use kst_resource::{
-    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement,
-    Thing,
+    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource,
+    StoredDeclaration, Thing,
 };
 use kst_system::accounts::{self, AccountChange, Group, GroupOf, unassigned_id};
 use kst_world::{Halt, View};
@@ -41,7 +41,7 @@ fn schema() -> Schema {
 fn links(attributes: &Attributes, links: &mut Links) {
     let thing = Some(Thing::Named("group", attributes.name().into()));
     links.by_name(Claim::Owns, thing.clone());
-    links.holds(thing, Restatement::removal(attributes, &[]));
+    links.holds(thing, StoredDeclaration::removal(attributes, &[]));
     if attributes.ensure() == Ensure::Present {
         links.lock(accounts::locks());
     }

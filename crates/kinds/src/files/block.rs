@@ -5,7 +5,9 @@ use kst_core::catalog::Ensure;
 use kst_core::schema::Schema;
 use kst_core::value::Type;
 use kst_edit::{BlockEdit, Edit};
-use kst_resource::{Attributes, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing};
+use kst_resource::{
+    Attributes, Footprint, Invalid, Kind, Links, Resource, StoredDeclaration, Thing,
+};
 
 use super::edited_file::{self, EditedFile, IfMissing, placement};
 use super::validate;
@@ -44,7 +46,7 @@ fn links(attributes: &Attributes, links: &mut Links) {
     links.holds_part(
         Some(block),
         vec![path.into()],
-        Restatement::removal(attributes, &["path", "comment"]),
+        StoredDeclaration::removal(attributes, &["path", "comment"]),
     );
 }
 

@@ -6,7 +6,7 @@ use kst_core::schema::Schema;
 use kst_core::value::Type;
 use kst_edit::{Edit, LineEdit, Placement};
 use kst_resource::{
-    Attributes, Claim, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing,
+    Attributes, Claim, Footprint, Invalid, Kind, Links, Resource, StoredDeclaration, Thing,
 };
 use regex::Regex;
 
@@ -52,7 +52,7 @@ fn links(attributes: &Attributes, links: &mut Links) {
     links.holds_part(
         Some(text.clone()),
         vec![path.clone().into()],
-        Restatement::removal(attributes, &["path", "line"]),
+        StoredDeclaration::removal(attributes, &["path", "line"]),
     );
     links.by_attribute("line", Claim::Shares(format!("{ensure:?}")), Some(text));
     // With `only`, one `match` may serve several regions. The plan finds those that overlap.

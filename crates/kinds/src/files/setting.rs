@@ -6,7 +6,7 @@ use kst_core::schema::Schema;
 use kst_core::value::Type;
 use kst_edit::{Datum, Dialect, Edit, Format, KeyPath, Segment, SettingEdit};
 use kst_resource::{
-    Attributes, Claim, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing,
+    Attributes, Claim, Footprint, Invalid, Kind, Links, Resource, StoredDeclaration, Thing,
 };
 
 use super::edited_file::{self, EditedFile, IfMissing};
@@ -77,7 +77,7 @@ fn links(attributes: &Attributes, links: &mut Links) {
         links.holds_part(
             thing(key.len()),
             above.collect(),
-            Restatement::removal(attributes, &["path", "format", "dialect", "key"]),
+            StoredDeclaration::removal(attributes, &["path", "format", "dialect", "key"]),
         );
     }
     // Whoever sets a whole map would undo this key in it.

@@ -10,7 +10,7 @@ use kst_host::Digest;
 use kst_resource::PlacedContents;
 use kst_resource::ownership::Ownership;
 use kst_resource::{
-    Attributes, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement,
+    Attributes, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, StoredDeclaration,
     WasDeclared,
 };
 use kst_system::controller::{Encrypted, SourceTree};
@@ -50,7 +50,7 @@ fn links(attributes: &Attributes, links: &mut Links) {
     );
     links.holds(
         attributes.path().ok(),
-        Restatement::removal(attributes, &[]),
+        StoredDeclaration::removal(attributes, &[]),
     );
     Ownership::links(attributes, links);
 }

@@ -10,7 +10,7 @@ use kst_resource::managed_file::ManagedFile;
 use kst_resource::ownership::Ownership;
 use kst_resource::{
     Attributes, Change, Claim, Decision, Footprint, HostPath, Invalid, Kind, Later, Links,
-    Resource, Restatement, Thing, Undo,
+    Resource, StoredDeclaration, Thing, Undo,
 };
 use kst_system::trust_store::Refresh;
 use kst_world::{Halt, Record, View};
@@ -109,7 +109,7 @@ fn schema() -> Schema {
 fn links(attributes: &Attributes, links: &mut Links) {
     let anchor = Some(Thing::Named("trust anchor", attributes.name().to_owned()));
     links.by_name(Claim::Owns, anchor.clone());
-    links.holds(anchor, Restatement::removal(attributes, &[]));
+    links.holds(anchor, StoredDeclaration::removal(attributes, &[]));
     links.by_name(
         Claim::Uses,
         Some(Thing::Named("package", "ca-certificates".into())),

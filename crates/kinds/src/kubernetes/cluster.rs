@@ -7,7 +7,7 @@ use kst_core::AbsPath;
 use kst_core::schema::Schema;
 use kst_core::value::{Type, Value};
 use kst_resource::cluster::{ClusterRoute, ClusterThing, Located};
-use kst_resource::{Attributes, Claim, Invalid, Links, Restatement, Thing};
+use kst_resource::{Attributes, Claim, Invalid, Links, StoredDeclaration, Thing};
 use kst_system::kubernetes::discovery::{TypeName, TypeOf};
 use kst_system::kubernetes::marks::Slot;
 use kst_system::kubernetes::{Access, DEFINITIONS, LISTS, ObjectType, kubeconfig, names};
@@ -95,7 +95,7 @@ impl Cluster {
     }
 
     /// Points a resource at this cluster.
-    pub fn restate(&self, resource: Restatement) -> Restatement {
+    pub fn restate(&self, resource: StoredDeclaration) -> StoredDeclaration {
         resource
             .with(
                 "kubeconfig",

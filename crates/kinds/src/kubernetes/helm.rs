@@ -9,8 +9,8 @@ use kst_core::value::{Type, Value};
 use kst_host::{Digest, FileKind, Reach};
 use kst_resource::cluster::ClusterThing;
 use kst_resource::{
-    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement,
-    Thing,
+    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource,
+    StoredDeclaration, Thing,
 };
 use kst_system::kubernetes::helm::{Deployment, Helm, HelmAction, Release, ReleaseAt};
 use kst_system::kubernetes::names;
@@ -64,7 +64,7 @@ fn links(attributes: &Attributes, links: &mut Links) {
     let release = Thing::Named("helm release", attributes.name().into());
     links.holds(
         Some(release),
-        Restatement::removal(attributes, &["kubeconfig", "context", "namespace"]),
+        StoredDeclaration::removal(attributes, &["kubeconfig", "context", "namespace"]),
     );
     links.by_attribute("chart", Claim::Uses, attributes.known::<AbsPath>("chart"));
     links.by_attribute(

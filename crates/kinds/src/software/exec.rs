@@ -293,7 +293,7 @@ impl Exec {
     fn reasons(&self, view: &View) -> Result<Option<Vec<String>>, Halt> {
         // These three share a round trip.
         let entry = self.creates.as_ref().map(|path| (path, view.entry(path)));
-        let triggers = self.reacts.then(|| view.owed("run_on"));
+        let triggers = self.reacts.then(|| view.pending_triggers("run_on"));
         let last_run = self.inputs.is_some().then(|| self.last_run(view));
 
         let mut reasons = Vec::new();

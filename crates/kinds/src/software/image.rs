@@ -8,8 +8,8 @@ use kst_core::value::{Type, Value};
 use kst_core::{AbsPath, Diagnostic};
 use kst_host::{Digest, FileKind, Reach};
 use kst_resource::{
-    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement,
-    Thing,
+    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource,
+    StoredDeclaration, Thing,
 };
 use kst_system::images::{ENGINES, ImageStep, LocalImage, PublishedImage, Stored, Transport};
 use kst_world::{Halt, View};
@@ -65,7 +65,7 @@ fn source(attributes: &Attributes) -> Result<Option<String>, Invalid> {
 fn links(attributes: &Attributes, links: &mut Links) {
     let image = Some(Thing::Named("image", attributes.name().into()));
     links.by_name(Claim::Owns, image.clone());
-    links.holds(image, Restatement::removal(attributes, &["provider"]));
+    links.holds(image, StoredDeclaration::removal(attributes, &["provider"]));
     let source = source(attributes).ok().flatten();
     links.by_attribute(
         "from",

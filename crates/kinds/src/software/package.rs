@@ -7,8 +7,8 @@ use kst_core::catalog::Ensure;
 use kst_core::schema::Schema;
 use kst_core::value::{Type, Value};
 use kst_resource::{
-    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement,
-    Thing, WasDeclared,
+    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource,
+    StoredDeclaration, Thing, WasDeclared,
 };
 use kst_system::packages::{DatabaseOf, Installed, Manager, RemovedBy, Transaction};
 use kst_world::{Halt, View};
@@ -89,7 +89,7 @@ fn links(attributes: &Attributes, links: &mut Links) {
     let terms = format!("{:?} {version:?} {hold:?}", attributes.ensure());
     links.holds(
         Some(thing.clone()),
-        Restatement::removal(attributes, &["package", "provider", "venv"]),
+        StoredDeclaration::removal(attributes, &["package", "provider", "venv"]),
     );
     links.by_name(Claim::Shares(terms), Some(thing));
     links.by_name(Claim::Uses, Some(repositories()));

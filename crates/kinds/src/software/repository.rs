@@ -8,8 +8,8 @@ use kst_host::{Content, FileKind, Reach};
 use kst_resource::managed_file::ManagedFile;
 use kst_resource::ownership::Ownership;
 use kst_resource::{
-    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement,
-    Thing,
+    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource,
+    StoredDeclaration, Thing,
 };
 use kst_system::packages::apt_sources::{self, AllSources, Source};
 use kst_system::packages::{Manager, SystemManager};
@@ -75,7 +75,7 @@ fn links(attributes: &Attributes, links: &mut Links) {
     let repository = Thing::Named("repository", attributes.name().into());
     links.holds(
         Some(repository),
-        Restatement::removal(attributes, &["provider"]),
+        StoredDeclaration::removal(attributes, &["provider"]),
     );
     links.by_attribute(
         "key_file",

@@ -51,7 +51,7 @@ pub struct AccountChange {
     name: String,
     users: Vec<(String, Option<User>)>,
     groups: Vec<(String, Option<Group>)>,
-    unsettled: Vec<Subject>,
+    uncertain: Vec<Subject>,
 }
 
 impl AccountChange {
@@ -62,7 +62,7 @@ impl AccountChange {
             name: name.into(),
             users: Vec::new(),
             groups: Vec::new(),
-            unsettled: Vec::new(),
+            uncertain: Vec::new(),
         }
     }
 
@@ -95,19 +95,19 @@ impl AccountChange {
 
     /// It creates, removes or hands over files in this directory.
     pub fn touching(mut self, home: AbsPath) -> Self {
-        self.unsettled.push(Subject::Tree(home));
+        self.uncertain.push(Subject::Tree(home));
         self
     }
 
     /// Whether the group of the user's name goes too is up to the host's settings.
     pub fn touching_own_group(mut self) -> Self {
-        self.unsettled
+        self.uncertain
             .push(Subject::Thing(TOPIC, self.name.clone()));
         self
     }
 
     pub fn touching_all_users(mut self) -> Self {
-        self.unsettled.push(Subject::Topic(TOPIC));
+        self.uncertain.push(Subject::Topic(TOPIC));
         self
     }
 
@@ -193,10 +193,10 @@ impl Task for AccountChange {
         for file in DATABASES {
             effects.refresh(Subject::Path(AbsPath::fixed(file)));
         }
-        self.unsettled
+        self.uncertain
             .iter()
             .cloned()
-            .for_each(|subject| effects.unsettle(subject));
+            .for_each(|subject| effects.mark_uncertain(subject));
         for (name, user) in &self.users {
             for key in user
                 .iter()
@@ -257,6 +257,6 @@ impl Task for WriteKeys {
         self.path
             .parent()
             .into_iter()
-            .for_each(|directory| effects.unsettle(Subject::Tree(directory)));
+            .for_each(|directory| effects.mark_uncertain(Subject::Tree(directory)));
     }
 }

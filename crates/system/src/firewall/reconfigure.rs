@@ -41,8 +41,8 @@ impl Task for Reconfigure {
 
     fn effects(&self, effects: &mut Effects) {
         effects.refresh(Subject::Topic(TOPIC));
-        self.closes
-            .iter()
-            .for_each(|opening| effects.unsettle(Subject::Thing(CLOSED, opening.to_string())));
+        self.closes.iter().for_each(|opening| {
+            effects.mark_uncertain(Subject::Thing(CLOSED, opening.to_string()))
+        });
     }
 }

@@ -383,7 +383,7 @@ impl Task for Checkout {
     }
 
     fn effects(&self, effects: &mut Effects) {
-        effects.unsettle(Subject::Tree(self.tree.path.clone()));
+        effects.mark_uncertain(Subject::Tree(self.tree.path.clone()));
         if self.switch.is_some() {
             let reason = format!("{} is checked out earlier in this run", self.tree.path);
             effects.obscure(HeadOf(self.tree.clone()), reason);

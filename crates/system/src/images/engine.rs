@@ -164,7 +164,7 @@ impl Task for ImageStep {
     }
 
     fn effects(&self, effects: &mut Effects) {
-        effects.unsettle(Subject::Topic(TOPIC));
+        effects.mark_uncertain(Subject::Topic(TOPIC));
         effects.refresh(Subject::Thing(
             super::registry::TOPIC,
             self.image.reference.clone(),

@@ -74,9 +74,9 @@ impl Policy {
             let is_for_kubelet =
                 [KUBELET_CLIENT_SIGNER, KUBELET_SERVING_SIGNER].contains(&csr.text("signerName"));
             // An approved request only tells that its node has come, so its signature is seldom worth verifying.
-            let is_settled =
+            let is_answered =
                 csr.rejection().is_some() || csr.is_approved() && review.awaited.is_empty();
-            if !is_for_kubelet || is_settled {
+            if !is_for_kubelet || is_answered {
                 continue;
             }
             let Some(request) = csr.request() else {
@@ -199,7 +199,7 @@ impl Approve {
                 Ok(Vec::new())
             }
         };
-        let (requests, nodes) = futures_util::try_join!(requests.read(connection), nodes)?;
+        let (requests, nodes) = tokio::try_join!(requests.read(connection), nodes)?;
         let review = self.policy.review(&requests, &nodes);
         for (csr, _) in review.acceptable {
             csr.approve(Api::new(connection, &self.access)).await?;
@@ -233,7 +233,7 @@ impl Task for Approve {
 
     fn effects(&self, effects: &mut Effects) {
         for ty in [ObjectType::signing_request(), ObjectType::node()] {
-            effects.unsettle(Subject::Thing(LISTS, ty.kind));
+            effects.mark_uncertain(Subject::Thing(LISTS, ty.kind));
         }
     }
 }

@@ -103,9 +103,9 @@ impl Task for Apply {
     fn effects(&self, effects: &mut Effects) {
         self.0
             .subjects()
-            .for_each(|subject| effects.unsettle(subject));
+            .for_each(|subject| effects.mark_uncertain(subject));
         for name in self.0.manifest.defines() {
-            effects.unsettle(Subject::Thing(DEFINITIONS, name.to_string()));
+            effects.mark_uncertain(Subject::Thing(DEFINITIONS, name.to_string()));
             effects.refresh(Subject::Thing(DISCOVERY, name.word().to_owned()));
         }
     }
@@ -216,8 +216,8 @@ impl Task for Delete {
 
     fn effects(&self, effects: &mut Effects) {
         let address = &self.object.1;
-        effects.unsettle(Subject::Thing(OBJECTS, address.key()));
-        effects.unsettle(Subject::Thing(LISTS, address.ty.kind.clone()));
+        effects.mark_uncertain(Subject::Thing(OBJECTS, address.key()));
+        effects.mark_uncertain(Subject::Thing(LISTS, address.ty.kind.clone()));
         // These take other objects with them.
         if address.ty.kind == "Namespace" || address.ty.kind == DEFINITION {
             [OBJECTS, LISTS, DISCOVERY]

@@ -195,7 +195,7 @@ impl Task for Helm {
     }
 
     fn effects(&self, effects: &mut Effects) {
-        effects.unsettle(Subject::Everything);
+        effects.mark_uncertain(Subject::Everything);
     }
 }
 

@@ -191,7 +191,7 @@ impl Task for Mark {
 
     fn effects(&self, effects: &mut Effects) {
         effects.refresh(Subject::Thing(OBJECTS, self.target.1.key()));
-        effects.unsettle(Subject::Thing(LISTS, self.target.1.ty.kind.clone()));
+        effects.mark_uncertain(Subject::Thing(LISTS, self.target.1.ty.kind.clone()));
     }
 
     fn absorb(&mut self, later: &dyn Task) -> bool {

@@ -223,7 +223,7 @@ impl Task for Transaction {
     }
 
     fn effects(&self, effects: &mut Effects) {
-        effects.unsettle(Subject::Everything);
+        effects.mark_uncertain(Subject::Everything);
     }
 
     fn allowance(&self, timeout: Duration) -> Duration {

@@ -92,7 +92,7 @@ impl Manager {
     }
 
     /// Has it read its units again.
-    pub fn reread(&self) -> Command {
+    pub fn daemon_reload(&self) -> Command {
         self.systemctl(&["daemon-reload"])
     }
 

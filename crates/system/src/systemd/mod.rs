@@ -11,7 +11,7 @@ mod watch;
 
 pub use manager::Manager;
 pub use name::UnitName;
-pub use state::{Activity, Enablement, EnablementOf, Load, UnitOf, UnitState, Upkeep};
+pub use state::{Activity, Enablement, EnablementOf, Load, Staleness, UnitOf, UnitState};
 pub use transition::{Step, Transition};
 pub use unit_text::UnitText;
 

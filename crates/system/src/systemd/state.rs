@@ -17,12 +17,12 @@ const PROPERTIES: &str = "--property=Id,LoadState,LoadError,ActiveState,SubState
 pub struct UnitOf {
     pub manager: Manager,
     pub unit: UnitName,
-    pub upkeep: Upkeep,
+    pub staleness: Staleness,
 }
 
 /// When an answer is asked for again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Upkeep {
+pub enum Staleness {
     /// After a change to any unit, or to this one's files.
     WithFiles,
     /// Only after a change to a unit: for one who foretells what planned files will do, and so need not doubt.
@@ -257,7 +257,7 @@ impl Observation for UnitOf {
 
     fn is_stale(&self, touched: &Touched) -> bool {
         touched.topic(TOPIC)
-            || self.upkeep == Upkeep::WithFiles && self.manager.redefines(&self.unit, touched)
+            || self.staleness == Staleness::WithFiles && self.manager.redefines(&self.unit, touched)
     }
 }
 

@@ -16,7 +16,7 @@ const USUAL_TIMEOUT: Duration = Duration::from_secs(300);
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Step {
     /// Makes the manager read its units again. The steps that change files leave that to this one.
-    Reread,
+    DaemonReload,
     Enable,
     /// Drops the links of an older `[Install]` section, too.
     Reenable,
@@ -113,7 +113,9 @@ impl Transition {
         let (manager, unit) = (&self.manager, [self.unit.as_str()]);
         let run = |verb: &'static [&'static str]| self.systemctl(connection, verb, &unit);
         match step {
-            Step::Reread => shared::daemon_reload(connection, manager, self.step_timeout()).await,
+            Step::DaemonReload => {
+                shared::daemon_reload(connection, manager, self.step_timeout()).await
+            }
             Step::Enable => {
                 shared::enable(connection, manager, &self.unit, self.step_timeout()).await
             }
@@ -227,7 +229,7 @@ impl Task for Transition {
                 step => self.take(connection, step).await,
             };
             match taken {
-                Ok(()) if *step == Step::Reread => {
+                Ok(()) if *step == Step::DaemonReload => {
                     is_stopped = self.restart_outdated_sockets(connection, &sockets).await?
                 }
                 Ok(()) => {}
@@ -260,7 +262,7 @@ impl Task for Transition {
             STOPPED
         };
         for unit in self.affected_units.iter().chain([&self.unit]) {
-            effects.unsettle(Subject::Thing(topic, unit.to_string()));
+            effects.mark_uncertain(Subject::Thing(topic, unit.to_string()));
         }
         if let Some(ready) = &self.ready {
             ready.effects(effects);

@@ -13,7 +13,7 @@ use kst_core::value::Type;
 use kst_resource::ownership::{Principal, id_type};
 use kst_resource::{
     Attributes, Change, Claim, Decision, Footprint, HostPath, Invalid, Kind, Links, Resource,
-    Restatement, Thing,
+    StoredDeclaration, Thing,
 };
 use kst_system::accounts::{self, LoginLock, ProcessesOf, Unlock, User, UserOf};
 use kst_world::{Halt, Lock, View};
@@ -64,7 +64,7 @@ fn links(attributes: &Attributes, links: &mut Links) {
     let group = |name: String| Some(Thing::Named("group", name));
     let thing = Some(Thing::Named("user", attributes.name().into()));
     links.by_name(Claim::Owns, thing.clone());
-    links.holds(thing, Restatement::removal(attributes, &[]));
+    links.holds(thing, StoredDeclaration::removal(attributes, &[]));
     match attributes.known("gid") {
         Some(Principal::Name(name)) => links.by_attribute("gid", Claim::Uses, group(name)),
         Some(Principal::Id(_)) => {}

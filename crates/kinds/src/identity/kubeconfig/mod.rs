@@ -381,7 +381,7 @@ fn note_renewal(
         .collect();
     let is_renewed = match digest_record.note(whole.as_deref(), decision) {
         Some(is_new) => is_new,
-        None => !view.owed("client")?.is_empty(),
+        None => !view.pending_triggers("client")?.is_empty(),
     };
     if is_renewed && decision.changes.is_empty() {
         if texts

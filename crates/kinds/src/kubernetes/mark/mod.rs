@@ -9,7 +9,7 @@ use kst_core::value::{Type, Value};
 use kst_resource::cluster::ClusterThing;
 use kst_resource::{
     Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Later, Links, Resource,
-    Restatement, Thing, Undo,
+    StoredDeclaration, Thing, Undo,
 };
 use kst_system::kubernetes::discovery::{Scope, TypeName};
 use kst_system::kubernetes::marks::{Mark, Marks, MarksOf, Slot};
@@ -290,15 +290,20 @@ impl Target {
 }
 
 /// The declaration that gives one mark this value, or none.
-fn restate(cluster: &Cluster, target: &Target, slot: &Slot, value: Option<&str>) -> Restatement {
+fn restate(
+    cluster: &Cluster,
+    target: &Target,
+    slot: &Slot,
+    value: Option<&str>,
+) -> StoredDeclaration {
     let (kind, key, effect) = match slot {
         Slot::Label(key) => ("label", key, None),
         Slot::Annotation(key) => ("annotation", key, None),
         Slot::Taint { key, effect } => ("taint", key, Some(effect.as_str())),
     };
-    let mark = Restatement {
+    let mark = StoredDeclaration {
         absent: value.is_none(),
-        ..Restatement::present(kind, key)
+        ..StoredDeclaration::present(kind, key)
     };
     let mark = cluster
         .restate(mark)

@@ -8,7 +8,7 @@ use kst_core::value::{Type, Value};
 use kst_resource::cluster::ClusterThing;
 use kst_resource::{
     Attributes, Change, Claim, Decision, Diff, Footprint, Invalid, Kind, Links, Resource,
-    Restatement, Thing,
+    StoredDeclaration, Thing,
 };
 use kst_system::kubernetes::changes::{Apply, AwaitGoal, Declared, Delete, TransferFields};
 use kst_system::kubernetes::discovery::{TypeName, key};
@@ -107,7 +107,7 @@ fn hold(attributes: &Attributes, document: &Document, links: &mut Links) {
     } = document;
     let thing = Some(one_of(kind, name));
     let manifest = json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": name } });
-    match Restatement::removal(attributes, &["kubeconfig", "context"]) {
+    match StoredDeclaration::removal(attributes, &["kubeconfig", "context"]) {
         _ if CONTAINERS.contains(&kind.as_str()) => {
             links.holds_for_good(thing, "what is in it would go with it")
         }

@@ -28,7 +28,7 @@ fn undo(frontend: Frontend, edit: Edit, store: Store, opening: &Opening) -> Undo
         "{verb} {opening} in the {which} rules of {}",
         frontend.name()
     );
-    Undo::Countermand(UndoCommand::new(
+    Undo::Revert(UndoCommand::new(
         purpose,
         frontend.command(edit, store, opening),
     ))

@@ -10,8 +10,8 @@ use kst_core::schema::Schema;
 use kst_core::value::{Type, Value};
 use kst_host::{Op, Reach};
 use kst_resource::{
-    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Restatement,
-    Thing,
+    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource,
+    StoredDeclaration, Thing,
 };
 use kst_system::firewall::{Frontend, Opening, Ports, Protocol};
 use kst_world::{Halt, Lock, Record, View};
@@ -59,7 +59,7 @@ fn schema() -> Schema {
 fn links(attributes: &Attributes, links: &mut Links) {
     // The rules themselves need no guarding: one that another resource has made too is never closed.
     let rules = Thing::Named("the firewall rules", attributes.name().into());
-    links.holds(Some(rules), Restatement::removal(attributes, &[]));
+    links.holds(Some(rules), StoredDeclaration::removal(attributes, &[]));
     // Two owners of one rule would take it from each other.
     if attributes.ensure() == Ensure::Present {
         for opening in openings(attributes).unwrap_or_default() {

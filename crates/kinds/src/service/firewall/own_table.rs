@@ -276,11 +276,11 @@ fn has_systemd(view: &View) -> Result<bool, Halt> {
     view.exists(&AbsPath::fixed("/run/systemd/system"))
 }
 
-fn reread(decision: &mut Decision) -> Result<(), Halt> {
+fn daemon_reload(decision: &mut Decision) -> Result<(), Halt> {
     decision.task(Transition::new(
         Manager::System,
         UNIT.parse().map_err(Halt::failed)?,
-        vec![Step::Reread],
+        vec![Step::DaemonReload],
     ));
     decision.undo.push(undo::reread(&Manager::System));
     Ok(())

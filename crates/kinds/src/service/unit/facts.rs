@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use kst_core::AbsPath;
 use kst_host::{FileKind, Listed, Reach};
 use kst_system::systemd::{
-    Enablement, EnablementOf, Load, Manager, UnitName, UnitOf, UnitState, UnitText, Upkeep,
+    Enablement, EnablementOf, Load, Manager, Staleness, UnitName, UnitOf, UnitState, UnitText,
 };
 use kst_world::{Halt, View};
 
@@ -55,17 +55,17 @@ impl<'a> UnitFacts<'a> {
         name: &UnitName,
         definition: &Definition,
     ) -> Result<Self, Halt> {
-        let question = |upkeep| UnitOf {
+        let question = |staleness| UnitOf {
             manager: manager.clone(),
             unit: name.clone(),
-            upkeep,
+            staleness,
         };
         let files_planned = view.expects(|planned| manager.redefines(name, planned));
-        view.prefetch(question(Upkeep::WithoutFiles));
+        view.prefetch(question(Staleness::WithoutFiles));
         let state = view.observe(question(if files_planned {
-            Upkeep::WithoutFiles
+            Staleness::WithoutFiles
         } else {
-            Upkeep::WithFiles
+            Staleness::WithFiles
         }));
         let listing = view.walk(&manager.config_directory(), Reach::Tree);
         let (state, listing) = (state?, listing?);

@@ -13,7 +13,7 @@ use kst_core::schema::Schema;
 use kst_core::value::Type;
 use kst_resource::readiness::Readiness;
 use kst_resource::{
-    Attributes, Claim, Footprint, Invalid, Kind, Links, Resource, Restatement, Thing,
+    Attributes, Claim, Footprint, Invalid, Kind, Links, Resource, StoredDeclaration, Thing,
 };
 use kst_system::systemd::{Manager, UnitName, UnitText};
 use kst_world::Lock;
@@ -79,7 +79,7 @@ fn links(attributes: &Attributes, links: &mut Links) {
         links.holds_part(
             scope.thing(&unit),
             vec![own_file],
-            Restatement::removal(attributes, &["scope"]),
+            StoredDeclaration::removal(attributes, &["scope"]),
         );
     }
     for attribute in ["unit", "overrides"] {
@@ -107,7 +107,7 @@ fn file_links(attributes: &Attributes, unit: &UnitName, links: &mut Links) {
         links.by_attribute(attribute, Claim::Owns, Some(path));
     }
     if attributes.has("overrides") && !attributes.has("unit") {
-        let without = Restatement::present("service", attributes.name())
+        let without = StoredDeclaration::present("service", attributes.name())
             .with("overrides", serde_json::json!({}));
         links.holds(
             Some(definition::drop_in_path(&manager, unit)),

@@ -7,8 +7,8 @@ use kst_core::value::Value;
 use kst_host::{Listed, Op, Reach};
 use kst_resource::{Change, Decision, HostPath, Resource, Turn};
 use kst_system::systemd::{
-    Activity, Enablement, Load, Manager, STARTED, STOPPED, Step, Transition, UnitName, UnitOf,
-    Upkeep,
+    Activity, Enablement, Load, Manager, STARTED, STOPPED, Staleness, Step, Transition, UnitName,
+    UnitOf,
 };
 use kst_world::{Failure, Halt, Record, Task, Touched, View};
 
@@ -57,7 +57,7 @@ impl Resource for Service {
         Some(Box::new(Transition::new(
             self.manager(view),
             self.unit.clone(),
-            vec![Step::Reread],
+            vec![Step::DaemonReload],
         )))
     }
 
@@ -197,7 +197,7 @@ impl Service {
         let reacts = pending.is_any() && (launch.is_some() || !sockets.is_empty());
         let is_outdated =
             is_behind || !edits.is_empty() || expected.enablement != facts.state.enablement;
-        let reread = (is_outdated || reacts).then_some(Step::Reread);
+        let reread = (is_outdated || reacts).then_some(Step::DaemonReload);
         let will_run =
             launch.is_some() || stop.is_none() && facts.state.activity != Activity::Stopped;
         let ready = match &self.ready {
@@ -217,7 +217,7 @@ impl Service {
         // A reaction that is taken back rereads by itself.
         let undone: Vec<_> = steps
             .iter()
-            .filter(|step| is_outdated || **step != Step::Reread)
+            .filter(|step| is_outdated || **step != Step::DaemonReload)
             .cloned()
             .collect();
         decision.undo = self.undo(
@@ -268,7 +268,7 @@ impl Service {
         let question = |unit: &UnitName| UnitOf {
             manager: facts.manager.clone(),
             unit: unit.clone(),
-            upkeep: Upkeep::WithoutFiles,
+            staleness: Staleness::WithoutFiles,
         };
         let states: Vec<_> = facts
             .state
@@ -297,7 +297,7 @@ impl Service {
         let reacts =
             self.triggers.contains(&trigger) || trigger == RESTART_ON && self.definition.is_given();
         if reacts {
-            view.owed(trigger)
+            view.pending_triggers(trigger)
         } else {
             Ok(Vec::new())
         }
@@ -541,13 +541,13 @@ impl Service {
             if !runs {
                 decision.turn = Turn::Exempt;
             }
-            decision.undo = self.undo(&facts, &[&steps[..], &[Step::Reread]].concat(), None);
+            decision.undo = self.undo(&facts, &[&steps[..], &[Step::DaemonReload]].concat(), None);
             decision.task(Transition {
                 affected_units: facts.state.stops_with_it.clone(),
                 ..self.transition(&facts, steps)
             });
             decision.actions.extend(files.actions);
-            decision.task(self.transition(&facts, vec![Step::Reread, Step::ResetFailed]));
+            decision.task(self.transition(&facts, vec![Step::DaemonReload, Step::ResetFailed]));
         }
         if recorded {
             decision.op(record.remove());
@@ -563,7 +563,7 @@ fn restart_step(view: &View, facts: &UnitFacts) -> Result<Step, Halt> {
     let question = UnitOf {
         manager: facts.manager.clone(),
         unit: service.clone(),
-        upkeep: Upkeep::WithoutFiles,
+        staleness: Staleness::WithoutFiles,
     };
     let is_idle = view.observe(question)?.activity == Activity::Stopped;
     Ok(if is_idle {

@@ -1,18 +1,21 @@
 //! What puts a unit back as it was before its steps.
 
-use kst_resource::{Restatement, Undo};
+use kst_resource::{StoredDeclaration, Undo};
 use kst_system::systemd::{Activity, Manager, Step};
 
 use super::declared::{Scope, Service};
 use super::facts::UnitFacts;
 
-pub fn reread(manager: &Manager) -> Undo {
+pub fn daemon_reload(manager: &Manager) -> Undo {
     let whose = if *manager == Manager::System {
         "systemd"
     } else {
         "the user's systemd"
     };
-    Undo::command(format!("have {whose} read its units"), manager.reread())
+    Undo::command(
+        format!("have {whose} read its units"),
+        manager.daemon_reload(),
+    )
 }
 
 impl Service {
@@ -28,7 +31,7 @@ impl Service {
             .iter()
             .any(|step| step.launches() || matches!(step, Step::Stop | Step::Reload));
         let was = |activity: Activity| moved && facts.state.activity == activity;
-        let bare = Restatement::present("service", &self.name)
+        let bare = StoredDeclaration::present("service", &self.name)
             .with("scope", (self.scope == Scope::User).then_some("user"));
         let stop = bare
             .clone()
@@ -45,7 +48,7 @@ impl Service {
         let resumes = resume != bare || moved && !was(Activity::Stopped);
         let undo = [
             (stop != bare).then_some(Undo::Stop { resource: stop }),
-            took(Step::Reread).then(|| reread(facts.manager)),
+            took(Step::DaemonReload).then(|| reread(facts.manager)),
             resumes.then(|| Undo::Resume {
                 resource: resume,
                 trigger: trigger.map(String::from),

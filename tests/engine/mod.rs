@@ -4,7 +4,6 @@ mod command_line;
 mod commands;
 mod encrypted;
 mod failures;
-mod layers;
 mod order;
 mod parallel;
 mod plans;

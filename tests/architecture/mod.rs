@@ -1,5 +1,7 @@
 //! Rules about the code that Cargo cannot enforce.
 
+mod imports;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 

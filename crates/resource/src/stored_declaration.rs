@@ -13,7 +13,7 @@ use crate::{Attributes, Kinds};
 
 /// A stored format. It is written in the terms of the language, whose meaning never changes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Restatement {
+pub struct StoredDeclaration {
     pub kind: String,
     pub name: String,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -22,7 +22,7 @@ pub struct Restatement {
     pub attributes: BTreeMap<String, Json>,
 }
 
-impl Restatement {
+impl StoredDeclaration {
     pub fn present(kind: &str, name: &str) -> Self {
         Self {
             kind: kind.into(),

@@ -1,0 +1,24 @@
+//! Every test, in one program: linking is slow, and one pool of threads leaves no processor idle.
+
+mod accounts;
+mod architecture;
+mod cost;
+mod daily;
+mod editor;
+mod engine;
+mod files;
+mod fleet;
+mod history;
+mod host;
+mod identity;
+mod install;
+mod inventory;
+mod kubernetes;
+mod lab;
+mod language;
+mod manual;
+mod safety;
+mod services;
+mod software;
+mod stdlib;
+mod syntax;
