@@ -174,7 +174,7 @@ fn readiness_follows_the_kind() {
         ),
     ] {
         let object = json!({ "apiVersion": api_version, "kind": kind, "metadata": { "generation": 2 }, "status": status });
-        let health = match Goal::Ready.judge(&object) {
+        let health = match Goal::Ready.assess(&object) {
             Health::Reached => "reached",
             Health::Pending(_) => "pending",
             Health::Failed(_) => "failed",

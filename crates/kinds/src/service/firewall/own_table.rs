@@ -236,7 +236,7 @@ impl Boot {
                 "it loads the rules at boot, and again whenever nftables.service drops them",
             ));
             decision.actions.extend(unit.actions);
-            reread(decision)?;
+            daemon_reload(decision)?;
         }
         Ok(())
     }
@@ -255,7 +255,7 @@ impl Boot {
             decision.op(Op::Remove { path: directory });
         }
         if has_systemd(view)? {
-            reread(decision)
+            daemon_reload(decision)
         } else {
             Ok(())
         }
@@ -282,6 +282,6 @@ fn daemon_reload(decision: &mut Decision) -> Result<(), Halt> {
         UNIT.parse().map_err(Halt::failed)?,
         vec![Step::DaemonReload],
     ));
-    decision.undo.push(undo::reread(&Manager::System));
+    decision.undo.push(undo::daemon_reload(&Manager::System));
     Ok(())
 }

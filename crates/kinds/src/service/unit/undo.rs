@@ -48,7 +48,7 @@ impl Service {
         let resumes = resume != bare || moved && !was(Activity::Stopped);
         let undo = [
             (stop != bare).then_some(Undo::Stop { resource: stop }),
-            took(Step::DaemonReload).then(|| reread(facts.manager)),
+            took(Step::DaemonReload).then(|| daemon_reload(facts.manager)),
             resumes.then(|| Undo::Resume {
                 resource: resume,
                 trigger: trigger.map(String::from),
