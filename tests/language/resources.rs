@@ -169,7 +169,7 @@ fn any_difference_is_a_conflict() {
         .error();
         assert_has(
             &error,
-            &[&format!("disagree on `{attribute}`"), " 1 │", " 2 │"],
+            &[&format!("disagree on `{attribute}`"), "\n1 |", "\n2 |"],
         );
     }
 }

@@ -1,9 +1,10 @@
 //! Joins the hosts into one graph, adds the edges and finds the order.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::BinaryHeap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use indexmap::IndexMap;
 use kst_core::Diagnostic;
 use kst_resource::Kinds;
@@ -21,10 +22,11 @@ impl Graph {
         let node_count = prepared.iter().map(|part| part.nodes.len()).sum();
         let mut graph = Self {
             kinds,
-            inner: DiGraph::with_capacity(node_count, 0),
+            nodes: Vec::new(),
+            edges: DiGraph::with_capacity(node_count, 0),
             hosts: IndexMap::new(),
-            by_source: HashMap::new(),
-            by_subscriber: HashMap::new(),
+            by_source: HashMap::default(),
+            by_subscriber: HashMap::default(),
         };
         for Prepared {
             catalog,
@@ -39,8 +41,13 @@ impl Graph {
                 .enumerate()
                 .map(|(position, node)| (node.id().clone(), position))
                 .collect();
-            for node in nodes {
-                graph.inner.add_node(node);
+            for _ in &nodes {
+                graph.edges.add_node(());
+            }
+            if graph.nodes.is_empty() {
+                graph.nodes = nodes;
+            } else {
+                graph.nodes.extend(nodes);
             }
             let host = HostGraph {
                 catalog,

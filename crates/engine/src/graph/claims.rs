@@ -1,7 +1,8 @@
 //! Which resources of a host manage which things.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::{Bound, Range, RangeBounds};
 
+use foldhash::{HashMap, HashSet};
 use kst_core::AbsPath;
 use kst_core::catalog::Ensure;
 use kst_core::value::Value;
@@ -24,7 +25,9 @@ pub(super) struct Claimant {
 
 #[derive(Default)]
 pub(super) struct Claims {
-    paths: BTreeMap<AbsPath, Vec<Claimant>>,
+    /// Sorted. Each comes with its stretch of `path_claimants`.
+    paths: Vec<(AbsPath, Range<usize>)>,
+    path_claimants: Vec<Claimant>,
     named: HashMap<Thing, Vec<Claimant>>,
     /// The paths of resources that hold a secret.
     pub secret_paths: HashSet<AbsPath>,
@@ -33,45 +36,57 @@ pub(super) struct Claims {
 impl Claims {
     pub fn gather(nodes: &[Node]) -> Self {
         let mut claims = Self::default();
+        let mut on_paths = Vec::with_capacity(nodes.len());
         for (position, node) in nodes.iter().enumerate() {
             let present = node.declaration.ensure == Ensure::Present;
             let holds_secret = node.declaration.holds_secret();
-            for (index, link) in node
-                .links
-                .things
-                .iter()
-                .enumerate()
-                .filter(|(_, link)| link.claim != Claim::Uses)
-            {
-                if let (Thing::Path(path), true) = (&link.thing, holds_secret) {
-                    claims.secret_paths.insert(path.clone());
-                }
-                let claimants = match &link.thing {
-                    Thing::Path(path) => claims.paths.entry(path.clone()).or_default(),
-                    named => claims.named.entry(named.clone()).or_default(),
+            for (index, link) in node.links.things.iter().enumerate() {
+                let partial = match link.claim {
+                    Claim::Uses => continue,
+                    Claim::Contributes | Claim::Makes => true,
+                    Claim::Holds => present,
+                    Claim::Owns | Claim::Shares(_) => false,
                 };
-                let partial = matches!(link.claim, Claim::Contributes | Claim::Makes)
-                    || link.claim == Claim::Holds && present;
                 let wants = present
                     && link.claim != Claim::Makes
                     && node.declaration.when != Value::Bool(false);
-                claimants.push(Claimant {
+                let claimant = Claimant {
                     position,
                     link: index,
                     partial,
                     wants,
-                });
+                };
+                let Thing::Path(path) = &link.thing else {
+                    claims
+                        .named
+                        .entry(link.thing.clone())
+                        .or_default()
+                        .push(claimant);
+                    continue;
+                };
+                if holds_secret {
+                    claims.secret_paths.insert(path.clone());
+                }
+                on_paths.push((path, claimant));
             }
+        }
+        // The sort is stable, so the claimants of each path stay in source order.
+        on_paths.sort_by_key(|(path, _)| *path);
+        claims.path_claimants = on_paths.iter().map(|(_, claimant)| *claimant).collect();
+        let mut start = 0;
+        for same in on_paths.chunk_by(|(one, _), (other, _)| one == other) {
+            claims
+                .paths
+                .push((same[0].0.clone(), start..start + same.len()));
+            start += same.len();
         }
         claims
     }
 
     /// The claimants of each thing, in source order.
     pub fn by_thing(&self) -> impl Iterator<Item = &[Claimant]> {
-        self.paths
-            .values()
-            .chain(self.named.values())
-            .map(Vec::as_slice)
+        let on_paths = self.paths.iter().map(|entry| self.resolve(entry).1);
+        on_paths.chain(self.named.values().map(Vec::as_slice))
     }
 
     pub fn on(&self, thing: &Thing) -> &[Claimant] {
@@ -82,46 +97,68 @@ impl Claims {
     }
 
     pub fn on_path(&self, path: &AbsPath) -> &[Claimant] {
-        self.paths.get(path).map_or(&[], Vec::as_slice)
+        self.find(path.as_bytes())
+            .map_or(&[], |(_, claimants)| claimants)
     }
 
     /// The nearest managed directory above a path, with its claimants.
     pub fn above(&self, path: &AbsPath) -> Option<(&AbsPath, &[Claimant])> {
-        let (directory, claimants) = path
-            .ancestor_keys()
-            .find_map(|directory| self.paths.get_key_value(directory))?;
-        Some((directory, claimants))
+        path.ancestor_keys()
+            .find_map(|directory| self.find(directory))
     }
 
     pub fn wanted_below(&self, directory: &AbsPath) -> Vec<AbsPath> {
-        let below = self
-            .paths
-            .range::<[u8], _>(directory.descendants().bounds());
-        below
+        self.below(directory)
             .filter(|(_, claimants)| claimants.iter().any(|claimant| claimant.wants))
             .map(|(path, _)| path.clone())
             .collect()
     }
 
     pub fn management(&self, path: &AbsPath, asker: usize) -> Management {
-        let by_another =
-            |claimants: &[Claimant]| claimants.iter().any(|claimant| claimant.position != asker);
-        if self
-            .on_path(path)
+        let is_another = |claimant: &Claimant| claimant.position != asker;
+        let claimants = self.on_path(path);
+        if claimants
             .iter()
-            .any(|claimant| claimant.position != asker && !claimant.partial)
+            .any(|claimant| is_another(claimant) && !claimant.partial)
         {
             Management::Itself
-        } else if by_another(self.on_path(path)) {
+        } else if claimants.iter().any(is_another) {
             Management::Partly
         } else if self
-            .paths
-            .range::<[u8], _>(path.descendants().bounds())
-            .any(|(_, claimants)| by_another(claimants))
+            .below(path)
+            .any(|(_, claimants)| claimants.iter().any(is_another))
         {
             Management::Below
         } else {
             Management::None
         }
+    }
+
+    fn find(&self, path: &[u8]) -> Option<(&AbsPath, &[Claimant])> {
+        let index = self
+            .paths
+            .binary_search_by_key(&path, |(path, _)| path.as_bytes())
+            .ok()?;
+        Some(self.resolve(&self.paths[index]))
+    }
+
+    fn below(&self, directory: &AbsPath) -> impl Iterator<Item = (&AbsPath, &[Claimant])> {
+        let descendants = directory.descendants();
+        let (start, end) = descendants.bounds();
+        let count_in = |bounds: (Bound<&[u8]>, Bound<&[u8]>), is_inside| {
+            self.paths.partition_point(|(path, _)| {
+                RangeBounds::<[u8]>::contains(&bounds, path.as_bytes()) == is_inside
+            })
+        };
+        let below =
+            count_in((start, Bound::Unbounded), false)..count_in((Bound::Unbounded, end), true);
+        self.paths[below].iter().map(|entry| self.resolve(entry))
+    }
+
+    fn resolve<'c>(
+        &'c self,
+        (path, claimants): &'c (AbsPath, Range<usize>),
+    ) -> (&'c AbsPath, &'c [Claimant]) {
+        (path, &self.path_claimants[claimants.clone()])
     }
 }

@@ -21,11 +21,11 @@ pub(super) fn report(graph: &Graph) -> Vec<Diagnostic> {
         return Vec::new();
     }
     let mut cycles = Vec::new();
-    for component in kosaraju_scc(&graph.inner) {
+    for component in kosaraju_scc(&graph.edges) {
         let Some(&start) = component.iter().min() else {
             continue;
         };
-        if component.len() > 1 || graph.inner.contains_edge(start, start) {
+        if component.len() > 1 || graph.edges.contains_edge(start, start) {
             let members: HashSet<_> = component.into_iter().collect();
             cycles.extend(
                 graph

@@ -1,7 +1,6 @@
 //! The edges that users wrote, and what they name that is not there.
 
-use std::collections::HashSet;
-
+use foldhash::HashSet;
 use kst_core::catalog::{DeclaredEdge, Ensure, Relation};
 use kst_core::{Diagnostic, nearest};
 
@@ -14,7 +13,7 @@ pub(super) fn add(graph: &mut Graph, diagnostics: &mut Vec<Diagnostic>) {
     let mut missing = 0;
     for node in graph.nodes() {
         let declaration = graph[node].declaration.clone();
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::default();
         for edge in declaration
             .edges
             .iter()
@@ -46,7 +45,7 @@ pub(super) fn add(graph: &mut Graph, diagnostics: &mut Vec<Diagnostic>) {
                 };
                 let (from, to, edge) =
                     graph.oriented(first, then, Origin::Declared(edge.relation), edge.span);
-                graph.inner.add_edge(from, to, edge);
+                graph.edges.add_edge(from, to, edge);
             }
         }
         if declaration.ensure == Ensure::Present {

@@ -1,7 +1,6 @@
 //! The edges that go without saying. Each gives way where it would close a cycle.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashSet};
 use kst_resource::{Claim, Thing};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
@@ -29,7 +28,7 @@ fn from_claims(graph: &Graph, host: &HostGraph) -> Vec<Candidate> {
     // Files of one directory tend to be declared together, and share one look-up.
     let (mut last_parent, mut above) = (None, None);
     // A file may have thousands of edits, which must not each search through all the others.
-    let mut not_contributing: HashMap<&Thing, Vec<&Claimant>> = HashMap::new();
+    let mut not_contributing: HashMap<&Thing, Vec<&Claimant>> = HashMap::default();
     for node in host.indices.clone().map(NodeId::new) {
         for link in &graph[node].links.things {
             let mut wait_for = |claimant: &Claimant, thing: Thing| {
@@ -43,14 +42,14 @@ fn from_claims(graph: &Graph, host: &HostGraph) -> Vec<Candidate> {
                     ));
                 }
             };
-            let claimants = host.claims.on(&link.thing).iter();
+            let claimants = || host.claims.on(&link.thing).iter();
             match link.claim {
                 Claim::Uses => {
-                    claimants.for_each(|claimant| wait_for(claimant, link.thing.clone()))
+                    claimants().for_each(|claimant| wait_for(claimant, link.thing.clone()))
                 }
                 Claim::Contributes => {
                     let others = || {
-                        claimants
+                        claimants()
                             .filter(|other| *claim_of(other) != Claim::Contributes)
                             .collect()
                     };
@@ -60,7 +59,7 @@ fn from_claims(graph: &Graph, host: &HostGraph) -> Vec<Candidate> {
                         .for_each(|claimant| wait_for(claimant, link.thing.clone()));
                 }
                 Claim::Holds => {
-                    let makers = claimants.filter(|other| *claim_of(other) == Claim::Makes);
+                    let makers = claimants().filter(|other| *claim_of(other) == Claim::Makes);
                     makers.for_each(|claimant| wait_for(claimant, link.thing.clone()));
                 }
                 Claim::Owns | Claim::Shares(_) | Claim::Makes => {}
@@ -111,12 +110,12 @@ fn add_unless_cyclic(graph: &mut Graph, candidates: Vec<Candidate>) {
         return;
     }
     let component_of = components(graph, &candidates);
-    graph.inner.reserve_edges(candidates.len());
+    graph.edges.reserve_edges(candidates.len());
     for (from, to, edge) in candidates {
         if component_of[from.index()] != component_of[to.index()]
             || !reaches(graph, to, from, &component_of)
         {
-            graph.inner.add_edge(from, to, edge);
+            graph.edges.add_edge(from, to, edge);
         }
     }
 }
@@ -138,7 +137,7 @@ fn components(graph: &Graph, candidates: &[Candidate]) -> Vec<NodeId> {
 }
 
 fn reaches(graph: &Graph, start: NodeId, goal: NodeId, component_of: &[NodeId]) -> bool {
-    let (mut open, mut seen) = (vec![start], HashSet::new());
+    let (mut open, mut seen) = (vec![start], HashSet::default());
     while let Some(node) = open.pop() {
         if node == goal {
             return true;

@@ -1,8 +1,8 @@
 //! One host's part of the graph.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
+use foldhash::HashMap;
 use kst_core::catalog::Catalog;
 use kst_core::{AbsPath, ResourceId};
 use kst_resource::Thing;

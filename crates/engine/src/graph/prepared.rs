@@ -35,6 +35,8 @@ impl Prepared {
             };
             if declaration.applicability == Applicability::Certain {
                 let mut links = Links::default();
+                // Most resources have one, and a vector that grows by itself starts with room for four.
+                links.things.reserve_exact(1);
                 (kind.links)(&attributes, &mut links);
                 let awaited = declaration
                     .attributes

@@ -1,9 +1,10 @@
 //! The resources of all hosts, with the edges between them.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::ops::Index;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use indexmap::IndexMap;
 use kst_core::catalog::{Ensure, Relation};
 use kst_core::{HostName, ResourceRef, Span};
@@ -16,7 +17,9 @@ use super::{Edge, HostGraph, Node, NodeId, Origin, Step, Trigger};
 
 pub struct Graph {
     pub kinds: Arc<Kinds>,
-    pub(super) inner: DiGraph<Node, Edge>,
+    /// By their ids.
+    pub(super) nodes: Vec<Node>,
+    pub(super) edges: DiGraph<(), Edge>,
     pub hosts: IndexMap<HostName, HostGraph>,
     pub(super) by_source: HashMap<NodeId, Vec<Trigger>>,
     pub(super) by_subscriber: HashMap<NodeId, Vec<Trigger>>,
@@ -24,11 +27,11 @@ pub struct Graph {
 
 impl Graph {
     pub fn node_count(&self) -> usize {
-        self.inner.node_count()
+        self.nodes.len()
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = NodeId> + use<> {
-        self.inner.node_indices()
+        self.edges.node_indices()
     }
 
     pub fn find(&self, reference: &ResourceRef) -> Option<NodeId> {
@@ -52,13 +55,13 @@ impl Graph {
 
     /// What must converge before `node`. One resource may appear through several edges.
     pub fn earlier(&self, node: NodeId) -> impl Iterator<Item = (NodeId, &Edge)> {
-        self.inner
+        self.edges
             .edges_directed(node, Direction::Incoming)
             .map(|edge| (edge.source(), edge.weight()))
     }
 
     pub fn later(&self, node: NodeId) -> impl Iterator<Item = (NodeId, &Edge)> {
-        self.inner
+        self.edges
             .edges_directed(node, Direction::Outgoing)
             .map(|edge| (edge.target(), edge.weight()))
     }
@@ -115,7 +118,7 @@ impl Graph {
 
     /// The two ends of each edge.
     pub(super) fn ends(&self) -> impl Iterator<Item = (NodeId, NodeId)> + Clone {
-        self.inner
+        self.edges
             .raw_edges()
             .iter()
             .map(|edge| (edge.source(), edge.target()))
@@ -128,7 +131,7 @@ impl Graph {
         goal: NodeId,
         allowed: impl Fn(NodeId) -> bool,
     ) -> Option<Vec<Step<'_>>> {
-        let mut reached_by: HashMap<NodeId, Step> = HashMap::new();
+        let mut reached_by: HashMap<NodeId, Step> = HashMap::default();
         let mut open = VecDeque::from([start]);
         while !reached_by.contains_key(&goal) {
             let node = open.pop_front()?;
@@ -154,6 +157,6 @@ impl Index<NodeId> for Graph {
     type Output = Node;
 
     fn index(&self, node: NodeId) -> &Node {
-        &self.inner[node]
+        &self.nodes[node.index()]
     }
 }
