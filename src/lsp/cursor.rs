@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use kst_core::Source;
-use kst_syntax::{Surroundings, surroundings};
+use kst_syntax::{CursorContext, cursor_context};
 
 /// Stands in for a word that has not been begun, so that the grammar has something to place.
 pub const PLACEHOLDER: &str = "x";
@@ -23,15 +23,15 @@ pub struct Cursor<'a> {
     pub path: Vec<Step<'a>>,
     /// Where the path starts.
     pub start: usize,
-    pub surroundings: Surroundings,
+    pub context: CursorContext,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(source: &'a Source, offset: usize) -> Self {
         let text = source.text.as_str();
         let word = word_around(text, offset);
-        let inner = surroundings(source, word.start);
-        if let Surroundings::Text { start, end } = inner {
+        let inner = cursor_context(source, word.start);
+        if let CursorContext::Text { start, end } = inner {
             let quote = &text[start..=start];
             let range = start + 1..(end - usize::from(text[..end].ends_with(quote))).max(start + 1);
             let (path, start) = match text[..start].strip_suffix('[') {
@@ -42,22 +42,22 @@ impl<'a> Cursor<'a> {
                 range,
                 path,
                 start,
-                surroundings: inner,
+                context: inner,
             };
         }
         let (path, start) = text[..word.start]
             .strip_suffix('.')
             .map_or((Vec::new(), word.start), path_ending);
-        let outer = if start == word.start || inner == Surroundings::Comment {
+        let outer = if start == word.start || inner == CursorContext::Comment {
             inner
         } else {
-            surroundings(source, start)
+            cursor_context(source, start)
         };
         Self {
             range: word,
             path,
             start,
-            surroundings: outer,
+            context: outer,
         }
     }
 }

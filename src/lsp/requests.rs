@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use kst_core::SourceMap;
-use kst_syntax::Surroundings;
+use kst_syntax::CursorContext;
 use serde_json::{Value, json};
 
 use super::cursor::{Cursor, PLACEHOLDER, word_around};
@@ -30,13 +30,13 @@ pub fn complete(documents: &Documents, at: &PositionParams) -> Option<Value> {
         [&typed.text[..offset], filler, &typed.text[offset..]].concat(),
     ));
     let cursor = Cursor::new(&module.source, offset);
-    if cursor.surroundings == Surroundings::NewName {
+    if cursor.context == CursorContext::NewName {
         return None;
     }
     let scope = Scope::new(&loader, &module, offset);
     let names_attribute = matches!(
-        cursor.surroundings,
-        Surroundings::Attribute | Surroundings::Key
+        cursor.context,
+        CursorContext::Attribute | CursorContext::Key
     );
     let lacks_equals = names_attribute
         && !module.source.text[cursor.range.end..]
@@ -44,7 +44,7 @@ pub fn complete(documents: &Documents, at: &PositionParams) -> Option<Value> {
             .starts_with('=');
     // Names that are hidden by a nearer one, or already given, are not offered.
     let mut taken = HashSet::new();
-    if cursor.surroundings == Surroundings::Attribute {
+    if cursor.context == CursorContext::Attribute {
         taken.extend(
             scope
                 .given()

@@ -1,7 +1,7 @@
 //! What can be named at a place in a file.
 
 use kst_core::Span;
-use kst_syntax::Surroundings;
+use kst_syntax::CursorContext;
 use kst_syntax::ast::{Attribute, Each, Expr, ExprKind, Name, Resource, Statement, StatementKind};
 
 use super::cursor::{Cursor, Step};
@@ -218,20 +218,20 @@ impl<'a> Scope<'a> {
                 .cloned()
                 .collect()
         };
-        match cursor.surroundings {
-            Surroundings::Comment => Vec::new(),
-            Surroundings::Text { .. } => self.strings(cursor),
-            Surroundings::Statement => {
+        match cursor.context {
+            CursorContext::Comment => Vec::new(),
+            CursorContext::Text { .. } => self.strings(cursor),
+            CursorContext::Statement => {
                 of(&[Class::Keyword, Class::Kind, Class::State, Class::Module])
             }
-            Surroundings::Attribute => self.attributes(),
-            Surroundings::Key => self
+            CursorContext::Attribute => self.attributes(),
+            CursorContext::Key => self
                 .attribute()
                 .map(|attribute| attribute.attributes)
                 .unwrap_or_default(),
-            Surroundings::Type => of(&[Class::Type, Class::Module, Class::Kind]),
-            Surroundings::NewName => of(&[Class::Value, Class::State, Class::Type, Class::Module]),
-            Surroundings::Value if cursor.path.is_empty() => {
+            CursorContext::Type => of(&[Class::Type, Class::Module, Class::Kind]),
+            CursorContext::NewName => of(&[Class::Value, Class::State, Class::Type, Class::Module]),
+            CursorContext::Value if cursor.path.is_empty() => {
                 let names: Vec<_> = of(&[
                     Class::Value,
                     Class::Function,
@@ -241,7 +241,7 @@ impl<'a> Scope<'a> {
                 ]);
                 [self.choices().collect(), names].concat()
             }
-            Surroundings::Value => visible
+            CursorContext::Value => visible
                 .iter()
                 .filter(|topic| topic.class != Class::Type)
                 .cloned()

@@ -74,12 +74,13 @@ pub fn leave_undecided(
     let reason = match halt {
         Halt::Unknown(reason) | Halt::Waiting(reason) => reason.clone(),
         Halt::Failed(failure)
-            if !certain || may_pass(failure.kind) && follows_change(world, state, node) =>
+            if !certain
+                || failure.kind == FailureKind::Transient && follows_change(world, state, node) =>
         {
             // The advice after the fact is for a failure, which this may never be.
             let fact = failure.message.split("; ").next().unwrap_or_default();
             format!(
-                "{} has to mend this: {fact}",
+                "{} has to fix this first: {fact}",
                 name_cause(subject, &waits_for)
             )
         }
@@ -112,10 +113,6 @@ fn name_cause(subject: &Node, causes: &[ResourceRef]) -> String {
         || "an earlier change".into(),
         |cause| cause.seen_from(&subject.host),
     )
-}
-
-fn may_pass(kind: FailureKind) -> bool {
-    matches!(kind, FailureKind::Transient | FailureKind::Missing)
 }
 
 fn follows_change(world: &World, state: &RunState, node: NodeId) -> bool {

@@ -114,6 +114,7 @@ impl<T: FromValue> FromValue for indexmap::IndexMap<String, T> {
     }
 }
 
+/// The attribute `decrypt`.
 impl FromValue for Encrypted {
     fn from_value(value: &Value) -> Result<Self, String> {
         Ok(if bool::from_value(value)? {

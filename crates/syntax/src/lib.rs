@@ -7,6 +7,7 @@
 pub mod ast;
 mod build;
 mod conceal;
+mod cursor_context;
 mod layout;
 mod lines;
 mod long_string;
@@ -14,12 +15,11 @@ mod mistake;
 mod operator;
 mod parser;
 mod parts;
-mod surroundings;
 mod tree;
 
+pub use cursor_context::{CursorContext, cursor_context};
 pub use lines::doc_above;
 pub use parser::{Match, Rule, matches};
-pub use surroundings::{Surroundings, surroundings};
 
 use kst_core::{Diagnostic, Source, SourceMap};
 

@@ -52,11 +52,10 @@ impl std::fmt::Debug for Template {
     }
 }
 
+type ReadSource<'a> = &'a dyn Fn(&Place) -> Outcome<(Arc<Source>, Secrecy)>;
+
 impl Template {
-    pub fn load(
-        place: &Place,
-        read_source: &dyn Fn(&Place) -> Outcome<(Arc<Source>, Secrecy)>,
-    ) -> Outcome<Self> {
+    pub fn load(place: &Place, read_source: ReadSource) -> Outcome<Self> {
         let own_name = place
             .path()
             .file_name()

@@ -46,8 +46,6 @@ fn schema() -> Schema {
     .optional("replace", Type::Bool, "False writes the content only if the file does not exist.")
 }
 
-/// The attribute `decrypt`.
-
 fn links(attributes: &Attributes, links: &mut Links) {
     let has_content = attributes.has("content") || attributes.has("source");
     let whole = has_content && attributes.known("replace") != Some(false)

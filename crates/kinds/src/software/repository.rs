@@ -326,7 +326,7 @@ fn check_other_lists(
                 "{problem}; remove that entry, or make the two agree"
             )));
         }
-        decision.warn(format!("{problem} unless this run goes on to mend it"));
+        decision.warn(format!("{problem} unless this run goes on to fix it"));
     }
     Ok(())
 }

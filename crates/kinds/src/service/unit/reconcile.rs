@@ -349,6 +349,10 @@ impl Service {
                 .into());
             }
             Load::Missing if self.wants_use() => {
+                // A generator can make a unit from any file.
+                if view.expects(Touched::anything) {
+                    view.doubt();
+                }
                 let message = format!(
                     "there is no unit {unit} on this host; give `unit`, or require what installs it"
                 );

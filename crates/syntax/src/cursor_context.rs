@@ -5,7 +5,7 @@ use kst_core::Source;
 use super::tree::{Node, Rule, Tree};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Surroundings {
+pub enum CursorContext {
     Comment,
     /// The text of the string whose quotes are at these offsets, the second past its end.
     Text {
@@ -24,15 +24,15 @@ pub enum Surroundings {
     Value,
 }
 
-/// The surroundings of the character at `offset`.
-pub fn surroundings(source: &Source, offset: usize) -> Surroundings {
+/// The context of the character at `offset`.
+pub fn cursor_context(source: &Source, offset: usize) -> CursorContext {
     let tree = Tree::new(source);
     if tree
         .comments
         .iter()
         .any(|comment| comment.range().contains(&offset))
     {
-        return Surroundings::Comment;
+        return CursorContext::Comment;
     }
     let holds = |node: &Node| node.range().contains(&offset);
     let path: Vec<_> = std::iter::successors(tree.roots().find(holds), |node| {
@@ -55,7 +55,7 @@ pub fn surroundings(source: &Source, offset: usize) -> Surroundings {
                 .peek()
                 .is_some_and(|first| first.start == offset);
         return match node.rule {
-            rule if rule.quotes().is_some() => Surroundings::Text {
+            rule if rule.quotes().is_some() => CursorContext::Text {
                 start: node.start,
                 end: node.end,
             },
@@ -64,13 +64,13 @@ pub fn surroundings(source: &Source, offset: usize) -> Surroundings {
                     .peek()
                     .is_none_or(|parent| parent.rule == Rule::block) =>
             {
-                Surroundings::Statement
+                CursorContext::Statement
             }
-            Rule::body if opens_item() => Surroundings::Attribute,
-            Rule::map if opens_item() => Surroundings::Key,
-            Rule::type_expression => Surroundings::Type,
+            Rule::body if opens_item() => CursorContext::Attribute,
+            Rule::map if opens_item() => CursorContext::Key,
+            Rule::type_expression => CursorContext::Type,
             Rule::loop_names | Rule::junk_parameter | Rule::import_statement => {
-                Surroundings::NewName
+                CursorContext::NewName
             }
             Rule::let_statement
             | Rule::output_statement
@@ -79,13 +79,13 @@ pub fn surroundings(source: &Source, offset: usize) -> Surroundings {
             | Rule::parameter
                 if is_first_part =>
             {
-                Surroundings::NewName
+                CursorContext::NewName
             }
             Rule::interpolation | Rule::body | Rule::map | Rule::parameter | Rule::block => {
-                Surroundings::Value
+                CursorContext::Value
             }
             _ => continue,
         };
     }
-    Surroundings::Value
+    CursorContext::Value
 }
