@@ -2,6 +2,8 @@
 
 mod accounts;
 mod architecture;
+// Tests start in the order of their names, and this one is by far the longest.
+mod cluster;
 mod cost;
 mod daily;
 mod editor;

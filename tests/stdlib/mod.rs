@@ -2,6 +2,5 @@
 
 mod addon;
 mod certificates;
-mod cluster;
 mod nodes;
 mod router;

@@ -60,7 +60,8 @@ fn the_router_follows_the_labelled_nodes() {
         .kst(&["plan", "masters", "--set", "deployment_type=online"])
         .stdout;
     assert!(
-        plan.contains("object[router, if a node has type=infra] skipped"),
+        plan.contains("skipped: `when` is false")
+            && plan.contains("· object[router, if a node has type=infra]"),
         "{plan}"
     );
 
