@@ -158,3 +158,14 @@ fn a_command_without_a_guard_is_refused() {
             .contains("has no guard")
     );
 }
+
+#[test]
+fn a_command_may_use_huge_pages_although_kst_does_not() {
+    let project = Project::new();
+    let setting = "grep THP_enabled /proc/self/status";
+    project.states(format!(
+        r#"exec "look" {{ shell = "{setting} >seen", cwd = vars.root, always = true }}"#
+    ));
+    project.converge("local").ok();
+    assert_eq!(project.sh("cat seen"), project.sh(setting));
+}
