@@ -23,13 +23,14 @@ pub(super) fn locate() -> &'static Cache {
     })
 }
 
-pub(super) fn peers_root() -> PathBuf {
+/// The directory of a part of the cache that only some tests need. The first call on a machine builds it.
+pub fn part(name: &str) -> PathBuf {
     let built = Command::new(script("cache"))
-        .arg("peers")
+        .arg(name)
         .stderr(Stdio::inherit())
         .output()
         .unwrap();
-    assert!(built.status.success(), "the peers could not be installed");
+    assert!(built.status.success(), "{name} could not be installed");
     String::from_utf8(built.stdout).unwrap().trim_end().into()
 }
 

@@ -14,6 +14,8 @@ mod authority;
 mod cache;
 mod cluster;
 mod directory;
+mod guest;
+mod guest_agent;
 mod host;
 mod keeper;
 mod process;
@@ -28,8 +30,9 @@ use std::sync::atomic::AtomicU16;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use authority::{Authority, Credentials};
-pub use cache::{program, programs};
+pub use cache::{part, program, programs};
 pub use cluster::{Cluster, ClusterBuilder};
+pub use guest::Guest;
 pub use host::Host;
 pub use process::{Outcome, eventually};
 pub use relay::Lockstep;
@@ -56,16 +59,24 @@ struct Shared {
 }
 
 impl Lab {
-    /// An empty lab.
+    /// An empty lab. Its hosts run this machine's Debian, or Debian 13 if `$KST_LAB_DEBIAN13` is set.
     #[expect(clippy::new_without_default, reason = "starts processes")]
     pub fn new() -> Lab {
-        Lab::booting(cache::locate().root.clone())
+        match std::env::var_os("KST_LAB_DEBIAN13") {
+            Some(_) => Lab::debian13(),
+            None => Lab::booting(cache::locate().root.clone()),
+        }
+    }
+
+    /// A lab whose hosts run Debian 13, with the packages of `packages/debian13.txt`.
+    pub fn debian13() -> Lab {
+        Lab::booting(cache::part("debian13"))
     }
 
     /// A lab for comparing tools. Its hosts also have those of `packages/peers*.txt`, which the first call installs,
     /// and keep their files on disk.
     pub fn with_peers() -> Lab {
-        Lab::booting(cache::peers_root()).on_disk()
+        Lab::booting(cache::part("peers")).on_disk()
     }
 
     /// Has the hosts that are yet to boot keep their files on the disk of `/tmp`, so that a read and a sync cost what
@@ -110,6 +121,16 @@ impl Lab {
         let names: Vec<String> = (1..=count).map(|n| format!("node{n:03}")).collect();
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
         self.boot(Init::Sshd, &names)
+    }
+
+    /// Starts a virtual machine with Debian's kernel, a disk of its own, and a blank second one, `/dev/vdb`.
+    pub fn guest(&self, name: &str) -> Guest {
+        Guest::resume(self, name, cache::part("guest"))
+    }
+
+    /// The same, with SELinux enforcing Debian's policy.
+    pub fn selinux_guest(&self, name: &str) -> Guest {
+        Guest::resume(self, name, cache::part("selinux-guest"))
     }
 
     fn boot(&self, init: Init, names: &[&str]) -> Vec<Host> {

@@ -46,10 +46,13 @@ impl Host {
 
     /// Serves a container registry over plain HTTP on port 5000.
     pub fn serve_registry(&self) {
-        self.write(
-            "/registry.yml",
-            "version: 0.1\nstorage: {filesystem: {rootdirectory: /srv/registry}}\nhttp: {addr: ':5000'}\n",
-        );
+        self.serve_registry_with("");
+    }
+
+    /// The same, with one more line in its configuration.
+    pub fn serve_registry_with(&self, setting: &str) {
+        let usual = "version: 0.1\nstorage: {filesystem: {rootdirectory: /srv/registry}}\nhttp: {addr: ':5000'}";
+        self.write("/registry.yml", format!("{usual}\n{setting}\n"));
         self.start("docker-registry serve /registry.yml", 5000);
     }
 
