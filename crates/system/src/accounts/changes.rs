@@ -1,4 +1,4 @@
-//! Changing users and groups with the shadow utilities.
+//! Changing users and groups with the shadow utilities, or else with BusyBox's commands.
 
 use std::any::Any;
 
@@ -29,6 +29,7 @@ const SETTINGS: [&str; 4] = [
 /// Keeps a script far below the limit on one argument.
 const MOST_IN_ONE_SCRIPT: usize = 100;
 const COMMAND_NOT_FOUND: i32 = 127;
+const FOR_BUSYBOX: &str = include_str!("busybox.sh");
 
 /// What every change to a user or a group holds.
 pub fn locks() -> impl Iterator<Item = Lock> {
@@ -140,10 +141,13 @@ impl AccountChange {
         changes: &[&Self],
         connection: &HostConnection,
     ) -> Result<Vec<Result<(), Failure>>, Failure> {
-        let script = changes
+        let lines = changes
             .iter()
             .map(|change| change.script_line())
             .collect::<Result<String, _>>()?;
+        let script = format!(
+            "if ! command -v useradd >/dev/null && readlink \"$(command -v adduser)\" | grep -q busybox; then\n{FOR_BUSYBOX}fi\n{lines}"
+        );
         tracing::info!("running {} commands that change accounts", changes.len());
         let output = connection
             .host
