@@ -1,6 +1,6 @@
 //! The connections of one command: opened on first use, and all closed at its end.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use kst_core::{AbsPath, Diagnostic, Facts, HostName, locked};
-use kst_host::{Access, Password, Route, SshRoute, Sudo};
+use kst_host::{Access, AgentDirectory, Password, Route, SshRoute, Sudo};
 use kst_inventory::{Inventory, Transport};
 use kst_system::controller;
 use kst_world::{Failure, HostConnection, Shared};
@@ -18,6 +18,7 @@ use tokio::sync::OnceCell;
 
 use super::flags::Globals;
 use super::origin::operator;
+use crate::report::to_stderr;
 
 #[derive(Default)]
 struct HostEntry {
@@ -29,6 +30,9 @@ pub struct Connections {
     inventory: Arc<Inventory>,
     globals: Globals,
     password: Option<Password>,
+    agents: AgentDirectory,
+    /// The hosts of which the user has been told that they get the shell back end.
+    without_agent: Mutex<HashSet<HostName>>,
     per_run: Arc<Shared>,
     hosts: Mutex<HashMap<HostName, Arc<HostEntry>>>,
 }
@@ -44,6 +48,8 @@ impl Connections {
             inventory,
             globals: globals.clone(),
             password: None,
+            agents: globals.agents().map_err(|error| vec![error])?,
+            without_agent: Mutex::default(),
             per_run: Arc::default(),
             hosts: Mutex::default(),
         };
@@ -112,6 +118,7 @@ impl Connections {
                 ssh_config: globals.ssh_config.clone(),
                 sudo,
                 back_end: globals.back_end,
+                agents: self.agents.clone(),
             },
             state_dir,
         ))
@@ -135,7 +142,14 @@ impl Connections {
         let (route, access, state_dir) = self
             .route_to(host)
             .map_err(|error| Failure::new(&error.message))?;
-        let host = kst_host::connect(&route, &access).await?;
+        let (name, host) = (host, kst_host::connect(&route, &access).await?);
+        if let Some(reason) = host.fallback_reason()
+            && locked(&self.without_agent).insert(name.clone())
+        {
+            to_stderr(&format!(
+                "note: {name} gets the slower shell back end: {reason}\n"
+            ));
+        }
         let state_dir = state_dir.unwrap_or_else(|| host.account().state_dir.clone());
         Ok(Arc::new(HostConnection {
             host,

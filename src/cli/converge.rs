@@ -16,6 +16,7 @@ use super::flags::batch_size;
 use super::format::Format;
 use super::origin::origin;
 use super::output::{ReportFlags, exit_code};
+use super::reboots;
 use super::refusal::Refusal;
 use super::session::Session;
 use crate::report::{self, Summary, palette};
@@ -107,6 +108,7 @@ impl Converge {
                     scope.check_digest(&plan, expected)?;
                 }
                 if self.confirm_within.is_some() {
+                    reboots::refuse_unconfirmed(&session, &plan)?;
                     report::to_stderr(&report::irreversible_changes(&plan, &session.graph.kinds));
                 }
             }
@@ -190,6 +192,7 @@ impl Scope {
                 .iter()
                 .for_each(|id| report::to_stderr(&format!("in this shard, {}\n", id.message))),
         }
+        reboots::refuse_on_local(session, &run.selection)?;
         (run.pace.batch, run.pace.max_fail) = (self.batch, self.max_fail);
         Ok(run)
     }

@@ -8,7 +8,7 @@ use clap::{ArgAction, Args};
 use kst_core::Diagnostic;
 use kst_data::{KeyFiles, Keyring};
 use kst_engine::{DEFAULT_PARALLEL, Share};
-use kst_host::BackEnd;
+use kst_host::{AgentDirectory, BackEnd};
 
 pub const DEFAULT_ENTRIES: [&str; 2] = ["site.kst", "states/site.kst"];
 const PROJECT: &str = "Project";
@@ -55,6 +55,10 @@ pub struct Globals {
     /// What runs on a host: auto, agent or shell
     #[arg(long, global = true, env = "KST_BACK_END", default_value = "auto", value_name = "KIND", help_heading = ACCESS)]
     pub back_end: BackEnd,
+
+    /// A directory with agents for other processors [default: ../lib/kst, seen from this program]
+    #[arg(long, global = true, env = "KST_AGENTS", value_name = "DIR", help_heading = ACCESS)]
+    agents: Option<PathBuf>,
 
     /// How many hosts to work on at a time
     #[arg(short, long, global = true, default_value = "64", value_name = "N", help_heading = ACCESS)]
@@ -107,6 +111,20 @@ impl Globals {
             paths: self.inventory.clone(),
             project_dir,
             sets: self.set.clone(),
+        }
+    }
+
+    pub fn agents(&self) -> Result<AgentDirectory, Diagnostic> {
+        let Some(given) = &self.agents else {
+            let program = std::env::current_exe().ok();
+            let prefix = program.as_ref().and_then(|path| path.ancestors().nth(2));
+            return Ok(AgentDirectory::new(prefix.map(|it| it.join("lib/kst"))));
+        };
+        match std::fs::read_dir(given) {
+            Ok(_) => Ok(AgentDirectory::new(Some(given.clone()))),
+            Err(error) => Err(Diagnostic::error(format!(
+                "cannot read the directory of `--agents`: {error}"
+            ))),
         }
     }
 

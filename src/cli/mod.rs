@@ -25,6 +25,7 @@ mod man;
 mod network;
 mod origin;
 mod output;
+mod reboots;
 mod refusal;
 mod replacement;
 mod rollback;

@@ -1,6 +1,7 @@
 //! The cached agent, and falling back on the shell.
 
 use kst_host::{BackEnd, Probe};
+use kst_testkit::Project;
 use kst_testkit::lab::Lab;
 
 use crate::host::ssh::{printed, refusal, visit};
@@ -59,7 +60,7 @@ fn the_shell_takes_over_where_the_agent_cannot_run() {
         ("readonly", "cannot be created"),
         ("homeless", "cannot be created"),
         ("full", "does not fit"),
-        ("foreign", "not built for Linux m68k"),
+        ("foreign", "has no agent for Linux m68k"),
     ];
     in_lab(&lab, async || {
         assert_eq!(
@@ -106,4 +107,27 @@ fn the_agent_stays_small_under_load_and_needs_one_session() {
         assert!(peak.trim().parse::<u32>().unwrap() < 20 << 10, "{peak} KiB");
         host.close().await;
     });
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn the_user_is_told_once_why_a_host_gets_the_shell() {
+    let lab = Lab::new();
+    let (web1, project) = (lab.light_host("web1"), Project::in_lab(&lab));
+    web1.sh(r#"printf '#!/bin/sh\necho Linux aarch64\n' >/usr/local/bin/uname; chmod +x /usr/local/bin/uname"#);
+    project
+        .states(r#"file "/srv/x" { content = facts.os.id }"#)
+        .file("agents/kst-agent-aarch64", "\x7fELF from another version");
+    let converge = |flags: &[&str]| {
+        let report = project.report(&[&["converge", "web1"], flags].concat());
+        report.ok().stderr
+    };
+    // The confirmation logs in a second time.
+    assert_eq!(
+        converge(&["--agents", "agents", "--confirm-within", "60s"]),
+        "note: web1 gets the slower shell back end: agents/kst-agent-aarch64 is not an agent for this version of kst\n"
+    );
+    assert_eq!(converge(&["--back-end", "shell"]), "");
+    let refused = project.kst(&["plan", "web1", "--agents", "nowhere"]);
+    assert!(refused.code == Some(2) && refused.stderr.contains("`--agents`"));
 }

@@ -633,7 +633,7 @@ async fn acls_and_extended_attributes_survive(s: &Subject) {
     let attributes =
         || s.sh("getfacl -cnE file plain | xargs; getfattr --only-values -n user.note file");
     let before = attributes();
-    if s.kind == Kind::BusyBox {
+    if matches!(s.kind, Kind::BusyBox | Kind::Uutils) {
         assert_eq!(
             s.write(Write::new(s.at("file"), "new\n"))
                 .await
@@ -665,8 +665,10 @@ async fn a_killed_write_leaves_one_private_file_that_the_next_removes(s: &Subjec
         let killed = s.second_connection().await;
         let kill = async {
             s.until_written("pid").await;
-            s.sh(match s.kind {
-                Kind::Agent => "kill -9 $(awk '/^PPid/ { print $2 }' /proc/$(cat pid)/status)",
+            s.sh(match s.kind.back_end() {
+                kst_host::BackEnd::Agent => {
+                    "kill -9 $(awk '/^PPid/ { print $2 }' /proc/$(cat pid)/status)"
+                }
                 _ => r"kill -9 $(ls -A dir | sed -n 's/.*-sh\(.*\).tmp/\1/p') $(cat pid)",
             });
         };

@@ -43,8 +43,12 @@ fn assert_converges(controller: &Host) {
 }
 
 fn build_packages(output: &Path) {
+    let agents = tempfile::tempdir().unwrap();
+    fs::write(agents.path().join("kst-agent-aarch64"), "not run here").unwrap();
     let mut build = Command::new(repository().join("packaging/build"));
     build
+        .arg("--agents")
+        .arg(agents.path())
         .arg("--binary")
         .arg(binary())
         .arg("--output")
@@ -66,6 +70,7 @@ fn upload(host: &Host, packages: &Path) {
 fn assert_complete(host: &Host, prefix: &str) {
     host.sh(&format!(
         r"cd {prefix}/share
+        test -s ../lib/kst/kst-agent-aarch64
         zgrep -q 'kst\\-converge' man/man1/kst.1.gz
         zgrep -q 'exit\\-code' man/man1/kst-plan.1.gz
         bash -c '. bash-completion/completions/kst; complete -p kst'

@@ -6,6 +6,7 @@ mod firewall;
 mod generators;
 mod kernel;
 mod plans;
+mod reboot;
 mod restarting;
 mod starting;
 mod units;

@@ -13,6 +13,26 @@ pub const GREETING: &str = "kst-greeting-5f1c";
 /// The exit code of an agent that did start, however it then ended.
 pub const AGENT_SERVED: u8 = 42;
 
+/// Is in the bytes of every agent, so that kst can tell whether a file speaks its protocol without running it.
+pub static PROTOCOL_MARK: [u8; 16] = {
+    let sources: [&[u8]; 4] = [
+        env!("CARGO_PKG_VERSION").as_bytes(),
+        include_bytes!("wire.rs"),
+        include_bytes!("primitive.rs"),
+        include_bytes!("../../base/src/facts.rs"),
+    ];
+    // FNV-1a, which is short enough to run at compile time.
+    let (mut hash, mut source) = (0x6c62272e07bb014262b821756295c58d_u128, 0);
+    while source < sources.len() {
+        let mut rest = sources[source];
+        while let [byte, more @ ..] = rest {
+            (hash, rest) = ((hash ^ *byte as u128).wrapping_mul((1 << 88) + 0x13b), more);
+        }
+        source += 1;
+    }
+    hash.to_le_bytes()
+};
+
 pub const NEW_FILE_MODE: u32 = 0o644;
 pub const NEW_DIRECTORY_MODE: u32 = 0o755;
 /// As many as Linux follows.
@@ -119,6 +139,13 @@ impl HostError {
 
     pub fn empty_command() -> Self {
         Self::new(ErrorKind::Other, "the command is empty")
+    }
+
+    pub fn cannot_reboot() -> Self {
+        Self::new(
+            ErrorKind::Unsupported,
+            "kst cannot reboot the machine that it runs on",
+        )
     }
 
     pub fn conflict(path: &AbsPath) -> Self {

@@ -12,5 +12,5 @@ pub mod primitive;
 
 pub mod wire;
 
-pub use mounts::{MOUNT_TABLE, Mounts};
+pub use mounts::{MOUNT_TABLE, Mount, Mounts, unescape};
 pub use primitive::*;

@@ -9,10 +9,12 @@ use std::os::fd::AsFd;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use kst_agent::convention::{AGENT_SERVED, GREETING};
+use kst_agent::convention::{AGENT_SERVED, GREETING, PROTOCOL_MARK};
 use kst_agent::native;
 
 fn main() -> ExitCode {
+    // Keeps the linker from dropping it.
+    std::hint::black_box(&PROTOCOL_MARK);
     // Its file is named by a digest, which tells someone reading `top` nothing.
     // SAFETY: the name is a terminated string of fewer than 16 bytes.
     unsafe { libc::prctl(libc::PR_SET_NAME, c"kst-agent".as_ptr()) };

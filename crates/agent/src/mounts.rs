@@ -17,13 +17,17 @@ pub struct Mounts {
 }
 
 #[derive(Debug, Clone)]
-struct Mount {
+pub struct Mount {
     id: u64,
     parent: u64,
     device: String,
     /// The directory of the file system that shows at the mount point.
     root: AbsPath,
     point: AbsPath,
+    /// Those of the mount and not of its file system, such as `ro` and `nosuid`.
+    pub options: String,
+    pub format: String,
+    pub source: String,
 }
 
 impl Mounts {
@@ -75,6 +79,10 @@ impl Mounts {
 
     pub fn is_point(&self, path: &AbsPath) -> bool {
         self.by_point.contains_key(path)
+    }
+
+    pub fn at(&self, point: &AbsPath) -> Option<&Mount> {
+        self.by_point.get(point)
     }
 
     pub fn points_below(&self, directory: &AbsPath) -> impl Iterator<Item = &AbsPath> {
@@ -129,19 +137,27 @@ impl Mount {
             text()?.parse().ok()?,
             text()?.to_owned(),
         );
+        let mut path = || Some(AbsPath::root().join(OsStr::from_bytes(&unescape(fields.next()?))));
+        let (root, point) = (path()?, path()?);
+        let options = fields.next().unwrap_or_default();
+        let mut last = fields.skip_while(|field| *field != b"-").skip(1);
+        let text = |field: &[u8]| String::from_utf8_lossy(&unescape(field)).into_owned();
         Some(Self {
             id,
             parent,
             device,
-            root: unescape(fields.next()?),
-            point: unescape(fields.next()?),
+            root,
+            point,
+            options: text(options),
+            format: last.next().map(text).unwrap_or_default(),
+            source: last.next().map(text).unwrap_or_default(),
         })
     }
 }
 
-/// The kernel writes blanks, newlines and backslashes as three octal digits.
-fn unescape(mut field: &[u8]) -> AbsPath {
-    let mut path = Vec::with_capacity(field.len());
+/// The kernel's tables and fstab write blanks, newlines and backslashes as three octal digits.
+pub fn unescape(mut field: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(field.len());
     loop {
         let (byte, rest) = match field {
             [
@@ -152,9 +168,9 @@ fn unescape(mut field: &[u8]) -> AbsPath {
                 rest @ ..,
             ] => ((high & 7) << 6 | (middle & 7) << 3 | low & 7, rest),
             [byte, rest @ ..] => (*byte, rest),
-            [] => return AbsPath::root().join(OsStr::from_bytes(&path)),
+            [] => return bytes,
         };
-        path.push(byte);
+        bytes.push(byte);
         field = rest;
     }
 }

@@ -23,6 +23,8 @@ pub struct Schema {
     pub records_members: bool,
     /// Whether what a prune removes of it is in a cluster, where other hosts may declare it too.
     pub lives_in_cluster: bool,
+    /// Whether a change reboots the host.
+    pub reboots: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -76,6 +78,7 @@ impl Schema {
             exclusive: Vec::new(),
             records_members: false,
             lives_in_cluster: false,
+            reboots: false,
         }
     }
 
@@ -138,6 +141,13 @@ impl Schema {
     pub fn in_cluster(self) -> Self {
         Self {
             lives_in_cluster: true,
+            ..self
+        }
+    }
+
+    pub fn rebooting(self) -> Self {
+        Self {
+            reboots: true,
             ..self
         }
     }

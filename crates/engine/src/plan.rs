@@ -189,8 +189,9 @@ fn mark_written_uncertain(world: &mut World, subject: &Node) {
 pub struct LaterPackages(Option<Vec<NodeId>>);
 
 impl LaterPackages {
-    /// A file that is absent as declared may come with a later package, and is then removed before the run ends.
-    pub fn doubt_absence(
+    /// A later package may bring a file that is absent as declared, or ask for a reboot. Both are dealt with before
+    /// the run ends.
+    pub fn doubt(
         &mut self,
         observer: &Observer,
         host: &HostGraph,
@@ -198,11 +199,13 @@ impl LaterPackages {
         outcome: &mut Outcome,
     ) {
         let (state, graph) = (observer.state(), observer.state().graph());
-        let is_absent_file =
-            graph[node].declaration.ensure == Ensure::Absent && is_file(&graph[node]);
-        if !is_absent_file || outcome.status != Status::Unchanged || outcome.doubt.is_some() {
-            return;
-        }
+        let declaration = &graph[node].declaration;
+        let effect = match declaration.ensure {
+            _ if outcome.status != Status::Unchanged || outcome.doubt.is_some() => return,
+            Ensure::Absent if is_file(&graph[node]) => "bring it",
+            Ensure::Present if declaration.schema.reboots => "ask for it",
+            _ => return,
+        };
         let will_install = |node: &NodeId| {
             installs(&graph[*node])
                 && state.will_run(*node)
@@ -219,7 +222,7 @@ impl LaterPackages {
             .find(|package| state.progress(**package) == Progress::Pending)
         {
             outcome.doubt = Some(format!(
-                "{}, which is installed later, may bring it",
+                "{}, which is installed later, may {effect}",
                 graph[*package].id()
             ));
             outcome.waits_for = vec![graph[*package].reference()];

@@ -474,12 +474,8 @@ impl<'p, 'a> Planner<'p, 'a> {
             if !certain {
                 plan::doubt(state, node, cause, &mut outcome);
             }
-            self.later_packages.doubt_absence(
-                &self.observer,
-                self.results.part,
-                node,
-                &mut outcome,
-            );
+            self.later_packages
+                .doubt(&self.observer, self.results.part, node, &mut outcome);
             self.observer.world.cause = Some(plan::root_cause(state, node, &outcome));
         }
         let own_ops = decision.actions.iter().filter_map(Action::as_file_op);

@@ -1,5 +1,6 @@
 //! The few things that kst can ask of a host, and the back ends that do them. Knows nothing of resources.
 
+mod back_end;
 mod capture;
 mod client;
 mod content;
@@ -7,18 +8,22 @@ mod content;
 mod in_process;
 mod logging;
 mod open;
+mod reboot;
 mod route;
 mod session;
 mod shell;
 mod transport;
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 pub use kst_agent::convention::MOST_LINKS;
 pub use kst_agent::primitive::*;
-pub use kst_agent::{MOUNT_TABLE, Mounts, facts, wire};
+pub use kst_agent::{MOUNT_TABLE, Mount, Mounts, facts, unescape, wire};
 use kst_core::{AbsPath, Facts};
 pub use open::connect;
 pub use route::{Access, BackEnd, Password, Route, SshRoute, Sudo};
+pub use session::AgentDirectory;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 /// The connection is gone. The text is one line for the user, with ssh's own reason where there is one.
@@ -35,7 +40,7 @@ impl LinkError {
         Self("the host sent something that is not kst's protocol".into())
     }
 
-    fn silent(heartbeat: std::time::Duration) -> Self {
+    fn silent(heartbeat: Duration) -> Self {
         Self(format!(
             "the connection hangs: no answer for {:?}",
             heartbeat.saturating_mul(wire::MISSED_HEARTBEATS)
@@ -64,6 +69,11 @@ pub trait Host: Send + Sync {
         usize::MAX
     }
 
+    /// Why the shell back end is in use, if it was not asked for.
+    fn fallback_reason(&self) -> Option<&str> {
+        None
+    }
+
     /// As they were when the connection was made, or later.
     async fn facts(&self) -> Reply<Facts>;
 
@@ -84,6 +94,11 @@ pub trait Host: Send + Sync {
 
     /// A TCP stream from the host's own network. The host resolves the name.
     async fn connect(&self, name: &str, port: u16) -> Reply<Box<dyn Stream>>;
+
+    /// Reboots the host, and waits until it has booted and is connected and locked again.
+    async fn reboot(&self, _time_limit: Duration) -> Reply<()> {
+        Ok(Err(HostError::cannot_reboot()))
+    }
 
     /// Ends the connection and everything that it started.
     async fn close(&self);

@@ -3,11 +3,11 @@
 //! Paths, arguments, names of servers and the text of errors can hold secrets. So the log has only counts, times
 //! and the names of kst's own tools.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use kst_core::{AbsPath, Facts};
-use tracing::{Span, debug, info};
+use tracing::{Instrument, Span, debug, info};
 
 use crate::{
     Account, Answer, Command, ErrorKind, Host, HostError, LinkError, Op, Output, OutputSink, Probe,
@@ -36,6 +36,10 @@ impl Host for Logged {
 
     fn most_jobs(&self) -> usize {
         self.host.most_jobs()
+    }
+
+    fn fallback_reason(&self) -> Option<&str> {
+        self.host.fallback_reason()
     }
 
     async fn facts(&self) -> Reply<Facts> {
@@ -86,6 +90,12 @@ impl Host for Logged {
         debug!(parent: &self.span, "TCP connect");
         self.timed("TCP connect", self.host.connect(name, port))
             .await
+    }
+
+    async fn reboot(&self, time_limit: Duration) -> Reply<()> {
+        info!(parent: &self.span, "rebooting");
+        let reboot = self.host.reboot(time_limit).instrument(self.span.clone());
+        self.timed("reboot", reboot).await
     }
 
     async fn close(&self) {

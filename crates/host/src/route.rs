@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use super::session::AgentDirectory;
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Route {
     Local,
@@ -25,6 +27,7 @@ pub struct Access {
     pub ssh_config: Option<PathBuf>,
     pub sudo: Sudo,
     pub back_end: BackEnd,
+    pub agents: AgentDirectory,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -35,6 +35,7 @@ pub use observation::Observation;
 pub use owners::{
     AtLink, Index, Management, Owner, Owners, OwnersBelow, PathClaim, Place, Presence, Role,
 };
+pub use probes::MOUNTS;
 pub use record::{Record, Stored, write_private};
 pub use task::{Action, Task};
 pub use touched::{Subject, Touched};

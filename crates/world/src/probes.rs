@@ -114,6 +114,9 @@ impl Observation for ListingOf {
     }
 }
 
+/// What a task that mounts or unmounts touches.
+pub const MOUNTS: &str = "mounts";
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct MountTable;
 
@@ -134,7 +137,7 @@ impl Observation for MountTable {
         ])
     }
 
-    fn is_stale(&self, _: &Touched) -> bool {
-        false
+    fn is_stale(&self, touched: &Touched) -> bool {
+        touched.topic(MOUNTS)
     }
 }

@@ -162,13 +162,17 @@ impl Report {
             done.len(),
             "--- plan\n{self}--- converge\n{converge}"
         );
-        let runs_program = |key: &String| key.contains("package[") || key.contains("exec[");
-        let may_bring_anything = converge.changed().iter().any(runs_program);
+        let brings_files = |key: &String| {
+            ["package[", "exec[", "mount["]
+                .iter()
+                .any(|kind| key.contains(kind))
+        };
+        let may_bring_anything = converge.changed().iter().any(brings_files);
         for ((key, planned), (_, done)) in planned.iter().zip(&done) {
             if planned["certain"] == false {
                 continue;
             }
-            // What is missing and wanted is only promised to be there: a package or a command may bring it first.
+            // What is missing and wanted is only promised to be there: a package, a command or a mount may bring it.
             if may_bring_anything
                 && planned["changes"][0]["attribute"] == "ensure"
                 && planned["changes"][0]["to"] == "present"

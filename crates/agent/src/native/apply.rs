@@ -7,6 +7,7 @@ use kst_base::AbsPath;
 use super::failure::{Attempt, Outcome, cancelled, if_present};
 use super::group::Group;
 use super::probe;
+use super::selinux::{self, New};
 use super::unsynced::Unsynced;
 use super::write::{self, Context, Write};
 use crate::convention::temporary_name;
@@ -154,6 +155,11 @@ fn symlink(path: &AbsPath, target: &str) -> io::Result<()> {
         .with_file_name(temporary_name(name, u32::MAX));
     if_present(fs::remove_file(&temporary))?;
     std::os::unix::fs::symlink(target, &temporary)?;
+    let link = New {
+        path: path.as_path(),
+        object: &temporary,
+    };
+    selinux::label("lnk_file", [link]);
     fs::rename(&temporary, path).inspect_err(|_| drop(fs::remove_file(&temporary)))
 }
 

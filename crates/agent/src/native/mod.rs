@@ -17,6 +17,7 @@ mod parallel;
 mod probe;
 mod process;
 mod reader;
+mod selinux;
 mod server;
 mod system;
 mod tcp;

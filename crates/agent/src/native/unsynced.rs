@@ -8,6 +8,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use kst_base::AbsPath;
 
 use super::failure::{Attempt, Outcome};
+use super::selinux::{self, New};
 use super::{attributes, parallel};
 use crate::convention::NEW_DIRECTORY_MODE;
 use crate::{ErrorKind, HostError, Permissions};
@@ -42,6 +43,14 @@ impl Unsynced {
         match DirBuilder::new().mode(mode & 0o777).create(path) {
             Ok(()) => {
                 self.note_parent(path);
+                let object = path.as_path();
+                selinux::label(
+                    "dir",
+                    [New {
+                        path: object,
+                        object,
+                    }],
+                );
                 // A directory that passes its group on to its children keeps doing so.
                 let inherited =
                     fs::symlink_metadata(path).trying("create", path)?.mode() & libc::S_ISGID;

@@ -12,6 +12,7 @@ use super::failure::{Attempt, Outcome};
 use super::lock::Locks;
 use super::process::Launcher;
 use super::reader::Reader;
+use super::selinux::{self, New};
 use super::temporary::Temporary;
 use super::{attributes, command, in_place, parallel, probe};
 use crate::convention::{VALIDATION_OUTPUT_BYTES, with_candidate};
@@ -41,6 +42,8 @@ pub struct Staged<'a> {
     candidate: Temporary,
     is_mounted: bool,
     replaces_link: bool,
+    /// Whether it replaces no file, and so has no SELinux label to keep.
+    is_new: bool,
 }
 
 /// A write that lacks only its rename.
@@ -52,13 +55,23 @@ impl Staged<'_> {
         self.replaces_link || self.is_mounted
     }
 
+    /// kst's own records keep the label of their directory, which saves a program for each group of them.
+    fn unlabelled(&self) -> Option<New<'_>> {
+        let Write { path, context, .. } = &self.write;
+        (self.is_new && !path.starts_with(&context.locks.state_dir())).then(|| New {
+            path: path.as_path(),
+            object: self.candidate.path.as_path(),
+        })
+    }
+
     fn sync(&self) -> Outcome {
         self.candidate.sync().trying("write", &self.write.path)
     }
 }
 
-/// Syncs the candidates side by side, and keeps their order.
+/// Labels the candidates and syncs them side by side, and keeps their order.
 pub fn sync_all(staged: Vec<Staged<'_>>) -> Vec<Outcome<Synced<'_>>> {
+    selinux::label("file", staged.iter().filter_map(Staged::unlabelled));
     let results = parallel::map(&staged, Staged::sync);
     staged
         .into_iter()
@@ -198,6 +211,7 @@ impl<'a> Write<'a> {
             candidate,
             is_mounted,
             replaces_link,
+            is_new: old.is_none(),
         })
     }
 

@@ -247,9 +247,11 @@ impl Request<'_> {
             }
         }
         let (count, mut looks) = (peers.len(), Vec::new());
+        // A host that has its turn counts anyway, and does not answer while it reboots.
+        let has_turn = |host: &HostName| line.state.borrow().uses.get(host) == Some(&Use::Changing);
         for (host, peer) in peers
             .iter_mut()
-            .filter(|(host, peer)| *host != self.host && peer.needs_look(count))
+            .filter(|(host, peer)| *host != self.host && !has_turn(host) && peer.needs_look(count))
         {
             let is_target = self.state.turns.targets.contains(host);
             looks.push(async move {

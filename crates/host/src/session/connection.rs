@@ -58,6 +58,7 @@ impl Session {
         let (process, pipes) = Process::spawn(command, &cleanup, isolation)?;
         let startup = Startup {
             sudo: access.sudo.clone(),
+            agents: access.agents.clone(),
             heartbeat,
         };
         Ok((

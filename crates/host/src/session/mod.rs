@@ -1,6 +1,7 @@
 //! A `sh` on the host, through ssh or on this machine, through sudo or not, and the start of a back end in it.
 //! Knows nothing of what the back ends then say.
 
+mod agents;
 mod connection;
 mod forward;
 mod login;
@@ -10,6 +11,7 @@ mod ssh;
 mod start;
 mod stderr;
 
+pub use agents::AgentDirectory;
 pub use connection::Session;
 pub use forward::forward;
 pub use login::log_in;

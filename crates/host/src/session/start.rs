@@ -1,21 +1,24 @@
 //! The controller's half of the start-up script: sudo's password, the upload, and the choice of back end.
 
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use kst_agent::convention::{AGENT_SERVED, GREETING, agent_name};
+use kst_agent::convention::{AGENT_SERVED, GREETING};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
 
+use super::agents::AgentDirectory;
 use super::process::Pipes;
 use super::stderr::{LOGGED_IN, SUDO_PROMPT, one_line};
 use crate::{BackEnd, LinkError, Sudo};
 
-/// Empty if it could not be built.
-static AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/kst-agent"));
-static AGENT_NAME: LazyLock<String> = LazyLock::new(|| agent_name(AGENT));
-
 const SCRIPT: &str = include_str!("start.sh");
 const MOST_NOISE: u64 = 4 << 20;
+/// Followed by the name of an agent.
+const UPLOAD: &str = "upload ";
+/// What sudo and sudo-rs say when `-n` keeps them from asking.
+const NEEDS_PASSWORD: [&str; 2] = [
+    "a password is required",
+    "interactive authentication is required",
+];
 
 pub enum Started {
     Agent,
@@ -27,6 +30,7 @@ pub enum Started {
 
 pub struct Startup {
     pub sudo: Sudo,
+    pub agents: AgentDirectory,
     pub heartbeat: Duration,
 }
 
@@ -54,9 +58,12 @@ impl Startup {
                 .map(str::trim)
             {
                 Some("agent") => return Ok(Started::Agent),
-                Some("upload") => {
-                    tracing::info!(bytes = AGENT.len(), "uploading the agent");
-                    let _ = pipes.input.write_all(AGENT).await;
+                Some(request) if request.starts_with(UPLOAD) => {
+                    let mut agents = self.agents.offers().flat_map(|offer| &offer.agent);
+                    let agent = agents.find(|agent| agent.name == request[UPLOAD.len()..]);
+                    let program = &agent.ok_or_else(LinkError::protocol)?.program;
+                    tracing::info!(bytes = program.len(), "uploading the agent");
+                    let _ = pipes.input.write_all(program).await;
                 }
                 Some(reason) => {
                     let _ = pipes.input.write_all(b"proceed\n").await;
@@ -78,7 +85,7 @@ impl Startup {
             Some(one_line(&String::from_utf8_lossy(&noise))).filter(|printed| !printed.is_empty());
         Err(LinkError(
             match pipes.stderr.final_reason().await.or(printed) {
-                Some(reason) if reason.ends_with("a password is required") => {
+                Some(reason) if NEEDS_PASSWORD.iter().any(|it| reason.ends_with(it)) => {
                     format!("{reason}; use --ask-sudo-password")
                 }
                 Some(reason) => reason,
@@ -103,12 +110,9 @@ impl Startup {
         script += "shell() { say \"$1\"; read -r word && [ \"$word\" = proceed ] && cd / && exec /bin/sh; exit 1; }\n";
         script += &match back_end {
             BackEnd::Shell => "shell 'the shell was asked for'".to_owned(),
-            _ if AGENT.is_empty() => "shell 'this kst was built without an agent'".to_owned(),
             _ => format!(
-                "agent={} size={} machine='{}' heartbeat={} served={AGENT_SERVED}\n{}",
-                *AGENT_NAME,
-                AGENT.len(),
-                machine(),
+                "{}heartbeat={} served={AGENT_SERVED}\n{}",
+                self.choice_of_agent(),
                 self.heartbeat.as_millis(),
                 without_comments(SCRIPT),
             ),
@@ -126,14 +130,18 @@ impl Startup {
             quote(&script)
         )
     }
-}
 
-/// What `uname -m` starts with where the agent can run.
-fn machine() -> &'static str {
-    match std::env::consts::ARCH {
-        "x86" => "i",
-        "powerpc64" => "ppc64",
-        same => same,
+    /// Sets `agent` and `size` for the host's processor, or else starts the shell.
+    fn choice_of_agent(&self) -> String {
+        let mut script = "system=$(uname -sm)\ncase $system in\n".to_owned();
+        for offer in self.agents.offers() {
+            let action = match &offer.agent {
+                Ok(agent) => format!("agent={} size={}", agent.name, agent.program.len()),
+                Err(reason) => format!("shell {}", quote(&one_line(reason))),
+            };
+            script += &format!("'Linux {}'*) {action} ;;\n", offer.machine());
+        }
+        script + "*) shell \"this kst has no agent for $system\" ;;\nesac\n"
     }
 }
 

@@ -1,5 +1,5 @@
 # Starts the cached agent, uploading it first if need be, or else falls back on the shell.
-# Given: agent, size, machine, heartbeat, served, and the functions say and shell.
+# Given: agent, size, heartbeat, served, and the functions say and shell.
 
 # Returns only if the agent did not start: it was damaged, or cannot run here.
 serve() {
@@ -19,8 +19,6 @@ if [ -O "$agent" ]; then
     esac
 fi
 
-system=$(uname -sm)
-case $system in "Linux $machine"*) ;; *) shell "it is not built for $system" ;; esac
 head -c 1 </dev/null 2>/dev/null || shell "head -c is missing"
 upload=upload-$$
 give_up() {
@@ -30,7 +28,7 @@ give_up() {
 (chmod 700 . && rm -f "$upload" && umask 077 && : >"$upload" && chmod 700 "$upload") 2>/dev/null ||
     give_up "$cache is not writable"
 [ -x "$upload" ] || give_up "$cache does not allow programs"
-say upload
+say "upload $agent"
 # Whatever goes wrong, all of the upload is read.
 head -c "$size" | { cat >"$upload" || cat >/dev/null; } 2>/dev/null
 [ $(($(wc -c <"$upload"))) = "$size" ] || give_up "it does not fit in $cache"

@@ -39,6 +39,7 @@ pub struct Shell {
     pool: Pool,
     account: Account,
     locked: Mutex<Vec<AbsPath>>,
+    fallback_reason: Option<String>,
 }
 
 impl Shell {
@@ -46,6 +47,7 @@ impl Shell {
         session: Arc<Session>,
         pipes: Pipes,
         heartbeat: Duration,
+        fallback_reason: Option<String>,
     ) -> Result<Self, LinkError> {
         let nonce = record::nonce();
         let control = ControlShell::start(Arc::clone(&session), pipes, &nonce, heartbeat);
@@ -85,6 +87,7 @@ impl Shell {
             pool,
             account,
             locked: Mutex::default(),
+            fallback_reason,
         })
     }
 
@@ -129,6 +132,10 @@ impl Host for Shell {
     fn most_jobs(&self) -> usize {
         // One shell stays free for the queries that come between jobs.
         worker::FOR_COMMANDS - 1
+    }
+
+    fn fallback_reason(&self) -> Option<&str> {
+        self.fallback_reason.as_deref()
     }
 
     async fn facts(&self) -> Reply<Facts> {

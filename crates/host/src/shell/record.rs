@@ -46,6 +46,14 @@ impl Record {
     }
 }
 
+/// uutils ends the system's reason with its number. Gives the line with its ending.
+fn without_error_number(line: &str) -> String {
+    let reason = line
+        .rsplit_once(" (os error ")
+        .map_or(line, |(reason, _)| reason);
+    format!("{reason}\n")
+}
+
 /// Starts with a character that it has nowhere else and that output seldom ends in.
 pub fn nonce() -> String {
     let random = || RandomState::new().hash_one(());
@@ -122,7 +130,7 @@ impl<R: AsyncRead + Unpin> Records<R> {
         Ok(Record {
             printed,
             code: code.parse().map_err(|_| Ended)?,
-            stderr: stderr.to_owned(),
+            stderr: stderr.lines().map(without_error_number).collect(),
         })
     }
 

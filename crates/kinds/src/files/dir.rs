@@ -15,8 +15,8 @@ use kst_world::{Halt, OwnersBelow, View};
 
 use super::directory::{self, not_a_directory, recursive_flag};
 use super::listing::TreeListing;
-use super::recursion;
 use super::summary::{ChangeSummary, entry_created};
+use super::{recursion, selinux};
 
 pub const KIND: Kind = Kind {
     schema,
@@ -37,6 +37,7 @@ fn schema() -> Schema {
             Type::Mode,
             "Octal or symbolic. With `recurse`, `X` tells directories from plain files.",
         )
+        .including(selinux::attribute)
         .optional(
             "recurse",
             Type::Bool,
@@ -74,12 +75,13 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         recursive_flag(attributes, "recurse")?,
         recursive_flag(attributes, "purge")?,
     );
-    Ok(Box::new(Dir {
+    let dir = Dir {
         path,
         ownership: Ownership::read(attributes)?,
         recurse,
         purge,
-    }))
+    };
+    selinux::labelled(attributes, dir)
 }
 
 struct Dir {

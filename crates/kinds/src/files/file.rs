@@ -15,7 +15,7 @@ use kst_resource::{
 use kst_system::controller::{Encrypted, SourceFile};
 use kst_world::{Halt, View};
 
-use super::validate;
+use super::{selinux, validate};
 
 pub const KIND: Kind = Kind {
     schema,
@@ -42,6 +42,7 @@ fn schema() -> Schema {
     .optional("decrypt", Type::Bool, "False copies an encrypted `source` as it is.")
     .including(Ownership::attributes)
     .optional("mode", Type::Mode, "Octal or symbolic. Without it, a file with secret content is `\"0600\"`.")
+    .including(selinux::attribute)
     .including(validate::attribute)
     .optional("replace", Type::Bool, "False writes the content only if the file does not exist.")
 }
@@ -80,11 +81,12 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         (Some(Later::Unknown), _) => Some(Body::Given(Content::Unknown)),
         (None, source) => source.map(|path| Body::Source(SourceFile { path, encrypted })),
     };
-    Ok(Box::new(File {
+    let file = File {
         file,
         replace: body.is_some() && attributes.get("replace")?.unwrap_or(true),
         body: body.unwrap_or(Body::Given(Content::bytes(""))),
-    }))
+    };
+    selinux::labelled(attributes, file)
 }
 
 struct File {

@@ -17,6 +17,7 @@ mod placement;
 mod read;
 mod recursion;
 mod removal;
+mod selinux;
 mod setting;
 mod summary;
 mod tree;

@@ -1,8 +1,9 @@
-//! What a host runs and how its kernel is set up: systemd units, kernel settings and modules, and the firewall.
+//! What a host runs and how its kernel is set up: systemd units, kernel settings and modules, the firewall, and reboots.
 
 mod firewall;
 mod kernel_module;
 mod own_file;
+mod reboot;
 mod sysctl;
 mod unit;
 
@@ -13,4 +14,5 @@ pub const KINDS: &[Kind] = &[
     sysctl::KIND,
     kernel_module::KIND,
     firewall::KIND,
+    reboot::KIND,
 ];

@@ -37,7 +37,12 @@ step() {
 
 begin() {
     stopped= temporary= held=0
-    [ -n "${tools+known}" ] || tools=$(LC_ALL=C cp --help 2>&1; LC_ALL=C mv --help 2>&1)
+    [ -n "${tools+known}" ] || tools=$(options_of cp; options_of mv)
+}
+
+# The cp of uutils refuses descriptors, and its mv follows a link to a directory even with -T.
+options_of() {
+    if is_uutils "$1"; then echo -T; else LC_ALL=C "$1" --help 2>&1; fi
 }
 
 # Names the next temporary file.
@@ -45,9 +50,28 @@ stem() {
     stem=$1 temporary=$1$$.tmp
 }
 
+has_selinux() {
+    [ -e /sys/fs/selinux/enforce ]
+}
+
+type_of() {
+    set -- "${1#*:*:}"
+    printf %s "${1%%:*}"
+}
+
+# label CLASS PATH OBJECT: gives something new the policy's label for its path, by the same rule as the agent.
+label() {
+    has_selinux || return 0
+    parent=$(readlink -f "${2%/*}/")
+    [ "$(type_of "$(stat -c %C "$parent")")" != "$(type_of "$(matchpathcon -n -m dir "$parent")")" ] ||
+        chcon -h "$(matchpathcon -n -m "$1" "$2")" "$3" || :
+} 2>/dev/null
+
 make_parents() {
+    # Each directory on the way needs its own label.
+    [ -d "${1%/*}/" ] || ! has_selinux || (make_directory "${1%/*}") || exit
     [ -d "${1%/*}/" ] || said=$(umask 022 && mkdir -p "${1%/*}/" 2>&1) || case $said in
-    *'File exists' | *'Not a directory') fail 'its parent exists and is not a directory' ;;
+    *'File exists'* | *'Already exists' | *'Not a directory'*) fail 'its parent exists and is not a directory' ;;
     *) fail "$said" ;;
     esac
 }
@@ -115,15 +139,22 @@ stage() {
         mode=${mode:-$(printf %05o "$kept")}
     fi
     [ "${uid:-$2}:${gid:-$3}" = "$2:$3" ] || chown "${uid:-$2}:${gid:-$3}" $staged || exit
-    [ -z "$old" ] || keep_attributes || exit
+    if [ -n "$old" ]; then keep_attributes || exit; else label file "$path" "$temporary"; fi
     chmod "${mode:-644}" $staged && flush "$temporary" && printf %s "$temporary"
+}
+
+# Whether any of these files has one.
+has_acl() {
+    case $(ls -ldLnq "$@") in ??????????+* | *'
+'??????????+*) ;; *) return 1 ;; esac
 }
 
 keep_attributes() {
     case $tools in *--attributes-only*) ;; *)
         attributes=$(getfattr --absolute-names -m '^(user|trusted|system)\.|^security\.capability' "$old" 2>/dev/null)
-        [ -z "$attributes$(getfacl -ps "$old" 2>/dev/null)" ] ||
+        [ -z "$attributes$(getfacl -ps "$old" 2>/dev/null)" ] && ! has_acl "$old" ||
             fail 'without the agent or the cp of GNU, its ACL or extended attributes would be lost' 12
+        ! has_selinux || chcon --reference="$old" $staged 2>/dev/null || :
         return
         ;;
     esac
@@ -131,17 +162,19 @@ keep_attributes() {
     exec 7<"$old"
     old=/proc/self/fd/7
     cp --attributes-only --preserve=xattr "$old" $staged || exit
-    marks=$(ls -ldLnq "$old" $staged) || exit
-    case $marks in ??????????[.+]*) [ ! -e /sys/fs/selinux/enforce ] || chcon --reference="$old" $staged || exit ;; esac
-    case $marks in ??????????+* | *'
-'??????????+*)
-        # Copying an ACL copies the old mode too, so that goes by way of an empty file.
-        exec 6>"$temporary~"
-        rm -f "$temporary~"
-        cp --attributes-only --preserve=mode "$old" /proc/self/fd/6 && chmod "$mode" /proc/self/fd/6 &&
-            cp --attributes-only --preserve=mode /proc/self/fd/6 $staged
-        ;;
-    esac
+    ! has_selinux || [ "$(stat -L -c %C "$old")" = "$(stat -L -c %C $staged)" ] || chcon --reference="$old" $staged || exit
+    has_acl "$old" $staged || return 0
+    # The directory's default ACL must not open a file that had none, and newer versions of cp cannot remove it.
+    { ! has_acl "$old" && setfacl -b $staged 2>/dev/null; } || copy_acl
+}
+
+# Copying an ACL copies the old mode too, so that goes by way of an empty file.
+copy_acl() {
+    exec 6>"$temporary~"
+    rm -f "$temporary~"
+    cp --attributes-only --preserve=mode "$old" /proc/self/fd/6 || exit
+    has_acl "$old" || ! has_acl /proc/self/fd/6 || fail 'without the agent or setfacl, it would gain an ACL' 12
+    chmod "$mode" /proc/self/fd/6 && cp --attributes-only --preserve=mode /proc/self/fd/6 $staged
 }
 
 expect() {
@@ -206,6 +239,7 @@ make_directory() {
         make_parents "$1"
         if [ -n "$4" ]; then umask 077; else umask 022; fi
         mkdir "$1" || exit
+        label dir "$1" "$1"
     fi
     set_permissions "$@"
 }
@@ -214,7 +248,7 @@ make_link() {
     [ -h "$1" ] || [ ! -d "$1" ] || fail 'it is a directory'
     make_parents "$1"
     remove_leftovers
-    ln -s -- "$2" "$temporary" && rename "$1"
+    ln -s -- "$2" "$temporary" && label lnk_file "$1" "$temporary" && rename "$1"
 }
 
 remove() {

@@ -21,6 +21,11 @@ fail() {
     exit "${2:-1}"
 }
 
+# Whether a tool is that of uutils, which takes the options of GNU's but differs in details.
+is_uutils() {
+    case $(LC_ALL=C "$1" --help 2>&1) in *'Print help'*) ;; *) return 1 ;; esac
+}
+
 # status PID FIELD: a field of /proc/PID/stat, counted from the one after the program's name.
 status() {
     read -r fields <"/proc/$1/stat" || return
@@ -37,7 +42,7 @@ flush() {
         [ -r "$path" ] && { [ -f "$path" ] || [ -d "$path" ]; } && set -- "$@" "$path"
     done
     [ $# = 0 ] || said=$(sync "$@" 2>&1) || case $said in
-    *'Invalid argument' | *'Read-only file system') ;;
+    *'Invalid argument'* | *'Read-only file system'*) ;;
     *) fail "$said" ;;
     esac
 }

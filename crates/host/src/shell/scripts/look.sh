@@ -20,15 +20,24 @@ target() {
     esac
 }
 
+# The stat of uutils garbles a name that is not UTF-8, so each odd name gets a process that prints it as it is.
+exactly='for path; do printf "%s %s//\n" "$(stat -c "%f %u %g %s" "$path")" "$path"; done'
+
+# list FIND-ARGUMENT...: describes what find selects with these.
+list() {
+    if is_uutils stat; then odd='*[![:print:]]*'; else odd=none; fi
+    find "$@" '(' -path "$odd" -exec sh -c "$exactly" sh {} + -o -exec stat -c "$format" {} + ')'
+}
+
 children() {
-    find "${1%/}/" -mindepth 1 -maxdepth 1 -exec stat -c "$format" {} +
+    list "${1%/}/" -mindepth 1 -maxdepth 1
 }
 
 # walk DIRECTORY [-o -path PATTERN]...: lists what fits a pattern, but does not enter it. No path fits the first.
 walk() {
     top=${1%/}/
     shift
-    find "$top" -mindepth 1 '(' -path none "$@" ')' -prune -exec stat -c "$format" {} + -o -exec stat -c "$format" {} +
+    list "$top" -mindepth 1 '(' '(' -path none "$@" ')' -prune -o -path '*' ')'
 }
 
 digest() {
