@@ -23,4 +23,5 @@ mod safety;
 mod services;
 mod software;
 mod stdlib;
+mod storage;
 mod syntax;

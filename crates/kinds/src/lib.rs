@@ -6,6 +6,7 @@ pub mod identity;
 mod kubernetes;
 mod service;
 mod software;
+mod storage;
 mod wait;
 
 use kst_resource::{Kind, Kinds};
@@ -18,6 +19,7 @@ const FAMILIES: &[&[Kind]] = &[
     accounts::KINDS,
     kubernetes::KINDS,
     service::KINDS,
+    storage::KINDS,
     wait::KINDS,
 ];
 

@@ -19,6 +19,7 @@ pub mod readiness;
 pub mod reboot;
 pub mod secret_files;
 pub mod selinux;
+pub mod storage;
 pub mod systemd;
 pub mod tool;
 pub mod trust_store;

@@ -239,6 +239,17 @@ pub const CASES: &[Case] = &[
             ("provider", r#""nftables""#),
         ],
     ),
+    case("reboot", "#", &[("if_required", "secret(false)")]),
+    case(
+        "mount",
+        "/srv/#",
+        &[("device", r#""tmpfs""#), ("mounted", "secret(false)")],
+    ),
+    failing(
+        "filesystem",
+        "/srv/#",
+        &[("type", r#""ext4""#), ("force", "secret(false)")],
+    ),
     case(
         "wait",
         "#",
