@@ -18,6 +18,7 @@ mod inventory;
 mod kubernetes;
 mod lab;
 mod language;
+mod machines;
 mod manual;
 mod safety;
 mod services;

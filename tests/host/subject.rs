@@ -5,10 +5,12 @@ use std::time::{Duration, Instant};
 
 use kst_core::AbsPath;
 use kst_host::{
-    Access, Answer, BackEnd, Command, Content, Expect, Host, HostError, LinkError, Op, Output,
-    Permissions, Probe, Route, SshRoute, Stopped,
+    Access, AgentDirectory, Answer, BackEnd, Command, Content, Expect, Host, HostError, LinkError,
+    Op, Output, Permissions, Probe, Route, SshRoute, Stopped, Sudo,
 };
 use kst_testkit::lab::{self, Lab, Outcome};
+
+use crate::machines::systems;
 
 /// Runs each named `async fn(&Subject)` on every back end. Those after `as root` need the lab.
 macro_rules! conformance {
@@ -27,6 +29,13 @@ macro_rules! conformance {
         conformance!(@each agent Agent [ignore = "needs the lab: run tests/run"] $($name)*);
         conformance!(@each dash Dash [ignore = "needs the lab: run tests/run"] $($name)*);
         conformance!(@each busybox BusyBox [ignore = "needs the lab: run tests/run"] $($name)*);
+        mod machines {
+            use super::*;
+            conformance!(@each aarch64 Aarch64 [ignore = "second tier: run tests/run machines"] $($name)*);
+            conformance!(@each sudo_rs SudoRs [ignore = "second tier: run tests/run machines"] $($name)*);
+            conformance!(@each sudo_rs_password SudoRsPassword [ignore = "second tier: run tests/run machines"] $($name)*);
+            conformance!(@each uutils Uutils [ignore = "second tier: run tests/run machines"] $($name)*);
+        }
     };
     (@each $module:ident $kind:ident $attribute:tt $($name:ident)*) => {
         mod $module {
@@ -49,6 +58,40 @@ pub enum Kind {
     Agent,
     Dash,
     BusyBox,
+    /// The agent for that processor, under emulation.
+    Aarch64,
+    /// The agent, through sudo-rs, with the coreutils that are written in Rust.
+    SudoRs,
+    /// The shell, through sudo-rs with a password.
+    SudoRsPassword,
+    /// The shell, with those coreutils.
+    Uutils,
+}
+
+impl Kind {
+    pub fn back_end(self) -> BackEnd {
+        match self {
+            Kind::Local | Kind::Agent | Kind::Aarch64 | Kind::SudoRs => BackEnd::Agent,
+            _ => BackEnd::Shell,
+        }
+    }
+
+    fn machine(self) -> Option<lab::Host> {
+        let debian12 = || Lab::new().light_host("web1");
+        Some(match self {
+            Kind::Local | Kind::LocalShell => return None,
+            Kind::Agent | Kind::Dash => debian12(),
+            Kind::BusyBox => {
+                let host = debian12();
+                host.sh(ONLY_BUSYBOX);
+                host
+            }
+            Kind::Aarch64 => systems::aarch64_host("web1"),
+            Kind::SudoRs => systems::with_uutils(systems::sudo_rs_host("web1")),
+            Kind::SudoRsPassword => systems::sudo_rs_host("web1"),
+            Kind::Uutils => systems::with_uutils(Lab::debian13().light_host("web1")),
+        })
+    }
 }
 
 /// Leaves a host with BusyBox's sh and tools and without flock or getent. The tests keep the full ones in `/judge`.
@@ -164,11 +207,7 @@ impl Write {
 impl Subject {
     pub fn with(kind: Kind, test: impl AsyncFnOnce(&Subject) + Send) {
         let scratch = tempfile::tempdir().unwrap();
-        let machine = (!matches!(kind, Kind::Local | Kind::LocalShell))
-            .then(|| Arc::new(Lab::new().light_host("web1")));
-        if let (Kind::BusyBox, Some(machine)) = (kind, &machine) {
-            machine.sh(ONLY_BUSYBOX);
-        }
+        let machine = kind.machine().map(Arc::new);
         let dir = match &machine {
             None => AbsPath::new(scratch.path().canonicalize().unwrap()).unwrap(),
             Some(machine) => path(
@@ -258,23 +297,24 @@ impl Subject {
 }
 
 async fn connect(kind: Kind, machine: Option<&lab::Host>) -> Result<Arc<dyn Host>, LinkError> {
-    let back_end = match kind {
-        Kind::Local | Kind::Agent => BackEnd::Agent,
-        Kind::LocalShell | Kind::Dash | Kind::BusyBox => BackEnd::Shell,
+    let back_end = kind.back_end();
+    let Some(machine) = machine else {
+        let access = Access {
+            back_end,
+            ..Access::default()
+        };
+        return kst_host::connect(&Route::Local, &access).await;
     };
-    match machine {
-        None => {
-            kst_host::connect(
-                &Route::Local,
-                &Access {
-                    back_end,
-                    ..Access::default()
-                },
-            )
-            .await
-        }
-        Some(machine) => {
-            kst_host::connect(&route(machine.name()), &access(machine.lab(), back_end)).await
-        }
-    }
+    let (user, sudo) = match kind {
+        Kind::SudoRs => ("deploy", Sudo::Passwordless),
+        Kind::SudoRsPassword => ("asked", Sudo::Password(systems::PASSWORD.into())),
+        _ => ("root", Sudo::No),
+    };
+    let agents = (kind == Kind::Aarch64).then(|| systems::agents().to_owned());
+    let access = Access {
+        sudo,
+        agents: AgentDirectory::new(agents),
+        ..access(machine.lab(), back_end)
+    };
+    kst_host::connect(&route(&format!("{user}@{}", machine.name())), &access).await
 }

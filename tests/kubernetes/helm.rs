@@ -2,7 +2,7 @@
 
 use kst_testkit::assert_has;
 use kst_testkit::contract::Contract;
-use kst_testkit::lab::HOST_PROGRAMS;
+use kst_testkit::lab::{HOST_PROGRAMS, part};
 
 use crate::kubernetes::bench::{ADMIN_CONF, Bench, absent, get, text};
 
@@ -10,12 +10,18 @@ const CHART: &str = "apiVersion: v2\nname: shop\nversion: 1.0.0\n";
 const TEMPLATE: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: shop\ndata:\n  \
                         values: {{ toJson .Values | quote }}\n  version: {{ .Chart.Version }}\n";
 
-/// helm is a script that records its arguments.
+/// helm is a script that records its arguments. It runs helm 3 if `$KST_LAB_HELM3` is set.
 fn bench(name: &'static str) -> Bench {
     let bench = Bench::new(name);
+    let mut helm = format!("{HOST_PROGRAMS}/helm");
+    if std::env::var_os("KST_LAB_HELM3").is_some() {
+        helm = "/opt/helm3".into();
+        std::fs::copy(part("helm3").join("bin/helm"), bench.host.path(&helm)).unwrap();
+        bench.host.sh("/opt/helm3 version --short | grep '^v3'");
+    }
     bench.host.write(
         "/usr/local/bin/helm",
-        format!("#!/bin/sh\necho \"$@\" >>/helm.log\nexec {HOST_PROGRAMS}/helm \"$@\"\n"),
+        format!("#!/bin/sh\necho \"$@\" >>/helm.log\nexec {helm} \"$@\"\n"),
     );
     bench.host.sh("chmod +x /usr/local/bin/helm");
     bench
