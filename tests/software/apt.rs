@@ -330,7 +330,8 @@ fn a_repository_is_refused_exactly_where_apt_would_reject_all_its_sources() {
         }
         host.sh(&format!("rm {path}"));
     }
-    assert_eq!(rejected, 6);
+    let is_apt_2 = host.sh("apt-get --version").starts_with("apt 2.");
+    assert_eq!(rejected, if is_apt_2 { 6 } else { 5 });
 
     // Nothing is written beside such a file, unless the states also take that away.
     host.sh(&format!("rm {own}"));

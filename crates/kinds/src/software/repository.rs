@@ -11,8 +11,8 @@ use kst_resource::{
     Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource,
     StoredDeclaration, Thing,
 };
-use kst_system::packages::apt_sources::{self, AllSources, Source};
-use kst_system::packages::{Manager, SystemManager};
+use kst_system::packages::apt_sources::{self, AllSources, AptVersion, Source};
+use kst_system::packages::{DatabaseOf, Manager, SystemManager};
 use kst_world::{Halt, View};
 
 use super::word::is_word;
@@ -280,16 +280,16 @@ fn check_other_lists(
 ) -> Result<(), Halt> {
     let own = apt_sources::parse(own_path, text);
     let main_list = AbsPath::fixed(apt_sources::MAIN_LIST);
-    let conflict = |path: &AbsPath, others: &[Source]| {
+    let conflict = |path: &AbsPath, others: &[Source], apt: AptVersion| {
         let is_read_first = *path == main_list || path < own_path;
         let mut pairs = own
             .iter()
             .flat_map(|own| others.iter().map(move |other| (own, other)));
         pairs.find_map(|(own, other)| {
             if is_read_first {
-                other.conflict(own)
+                other.conflict(own, apt)
             } else {
-                own.conflict(other)
+                own.conflict(other, apt)
             }
         })
     };
@@ -304,7 +304,7 @@ fn check_other_lists(
     {
         let is_suspect = found
             .get(&listed.path)
-            .is_some_and(|others| conflict(&listed.path, others).is_some());
+            .is_some_and(|others| conflict(&listed.path, others, AptVersion::Before3).is_some());
         if is_suspect || view.management(&listed.path).is_claimed() {
             suspects.push(&listed.path);
         }
@@ -316,7 +316,12 @@ fn check_other_lists(
     {
         let others =
             apt_sources::parse(path, &String::from_utf8_lossy(&bytes?.unwrap_or_default()));
-        let Some(option) = conflict(path, &others) else {
+        // The older rules are the stricter ones, so most runs need not ask for the version.
+        if conflict(path, &others, AptVersion::Before3).is_none() {
+            continue;
+        }
+        let database = view.observe(DatabaseOf(Some(Manager::Apt)))?;
+        let Some(option) = conflict(path, &others, AptVersion::installed(&database)) else {
             continue;
         };
         let problem =

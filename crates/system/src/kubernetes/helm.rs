@@ -112,10 +112,10 @@ impl ReleaseAt {
             format!("--kube-context={}", self.access.context),
             format!("--timeout={}ms", timeout.as_millis()),
         ];
-        // From `/`, a chart's name cannot be taken for a directory that happens to be in the account's home.
+        // helm prefers a directory of the chart's name, helm 3 even over `--repo`. Every host has this place without any.
         let command = Command {
             timeout: Some(timeout + GRACE),
-            cwd: Some(AbsPath::root()),
+            cwd: Some(AbsPath::fixed("/dev/pts")),
             ..Command::new(["helm", verb])
         };
         command

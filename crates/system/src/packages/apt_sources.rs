@@ -6,6 +6,8 @@ use kst_core::AbsPath;
 use kst_host::Command;
 use kst_world::{Fetched, HostConnection, Observation, Touched};
 
+use super::database::{Database, Installed};
+
 pub const MAIN_LIST: &str = "/etc/apt/sources.list";
 pub const DIRECTORY: &str = "/etc/apt/sources.list.d";
 
@@ -26,6 +28,23 @@ const SAME_IN_ALL: [&str; 4] = [
     "Allow-Downgrade-To-Insecure",
     "InRelease-Path",
 ];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AptVersion {
+    Before3,
+    /// A later entry may omit `Signed-By`.
+    Since3,
+}
+
+impl AptVersion {
+    pub fn installed(database: &Database) -> Self {
+        let major = |apt: &Installed| apt.version.split('.').next()?.parse::<u32>().ok();
+        match database.versions("apt").first().and_then(major) {
+            Some(3..) => Self::Since3,
+            _ => Self::Before3,
+        }
+    }
+}
 
 /// One suite of one repository, as a file names it.
 #[derive(Debug)]
@@ -67,13 +86,15 @@ impl Source {
     }
 
     /// The option for which apt rejects `later` after it has read this.
-    pub fn conflict(&self, later: &Self) -> Option<&'static str> {
+    pub fn conflict(&self, later: &Self, apt: AptVersion) -> Option<&'static str> {
         if (&self.location, &self.suite) != (&later.location, &later.suite) {
             return None;
         }
+        let inherits_key = apt == AptVersion::Since3 && later.option("Signed-By").is_none();
         let given = FIXED_ONCE_GIVEN
             .into_iter()
-            .filter(|name| self.option(name).is_some());
+            .filter(|name| self.option(name).is_some())
+            .filter(|name| !(inherits_key && *name == "Signed-By"));
         given
             .chain(SAME_IN_ALL)
             .find(|name| self.option(name) != later.option(name))
