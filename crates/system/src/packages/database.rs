@@ -191,7 +191,7 @@ fn query(manager: &Manager) -> String {
             rpm("/etc/dnf/plugins/versionlock.list /etc/dnf/versionlock.toml /etc/yum/pluginconf.d/versionlock.list")
         }
         Manager::Zypper => rpm("/etc/zypp/locks"),
-        Manager::Apk => "exec grep -E '^([PVp]:|$)' /lib/apk/db/installed".into(),
+        Manager::Apk => "exec sed -En '/^([PVp]:|$)/p' /lib/apk/db/installed".into(),
         // With nothing installed, pacman fails without a word.
         Manager::Pacman => r#"pacman -Qi || [ -z "$(pacman -Qq 2>&1 | grep -v '^warning')" ]"#.into(),
         Manager::Pip { .. } => String::new(),
