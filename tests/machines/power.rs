@@ -1,5 +1,6 @@
 //! Power cuts in the middle of an upgrade.
 
+use std::ops::Range;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -150,13 +151,13 @@ impl Upgrades {
     }
 }
 
-/// One instant in each fifteenth of the run, the last of which ends a little after it.
-fn cut_fifteen_times(seed: u8) {
+/// One instant in each fifteenth of these shares of the run's time.
+fn cut_fifteen_times(seed: u8, shares: Range<f64>) {
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
     let (mut upgrades, mut left) = (Upgrades::new(""), Vec::new());
     for part in 0..15 {
         let within = f64::from(random.next_u32()) / f64::from(u32::MAX);
-        let share = 0.2 + 0.9 * (f64::from(part) + within) / 15.0;
+        let share = shares.start + (shares.end - shares.start) * (f64::from(part) + within) / 15.0;
         let cut = upgrades.cut(share);
         left.push(cut.unwrap_or_else(|broken| panic!("at {share:.2}: {broken}")));
     }
@@ -175,9 +176,9 @@ fn cut_fifteen_times(seed: u8) {
 #[ignore = "second tier: run tests/run machines"]
 fn a_power_cut_loses_nothing() {
     std::thread::scope(|scope| {
-        for seed in [1, 2] {
-            scope.spawn(move || cut_fifteen_times(seed));
-        }
+        scope.spawn(|| cut_fifteen_times(1, 0.1..1.1));
+        // The files are written in this short part of the run.
+        scope.spawn(|| cut_fifteen_times(2, 0.18..0.34));
     });
 }
 
