@@ -9,7 +9,7 @@ use tracing::info;
 use super::client::{Client, CloseMode};
 use super::session::{Started, log_in};
 use super::shell::Shell;
-use super::{Access, BackEnd, Host, LinkError, Route, Sudo};
+use super::{Access, BackEnd, Host, LinkError, Route};
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
@@ -17,7 +17,7 @@ pub async fn start(route: &Route, access: &Access) -> Result<Arc<dyn Host>, Link
     #[cfg(target_os = "linux")]
     if *route == Route::Local
         && access.back_end != BackEnd::Shell
-        && (access.sudo == Sudo::No || rustix::process::geteuid().is_root())
+        && (access.sudo == super::Sudo::No || rustix::process::geteuid().is_root())
     {
         info!("using the native back end, inside kst");
         return Ok(Arc::new(super::in_process::start().await?));

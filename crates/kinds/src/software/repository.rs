@@ -321,7 +321,7 @@ fn check_other_lists(
             continue;
         }
         let database = view.observe(DatabaseOf(Some(Manager::Apt)))?;
-        let Some(option) = conflict(path, &others, AptVersion::installed(&database)) else {
+        let Some(option) = conflict(path, &others, AptVersion::installed(database)) else {
             continue;
         };
         let problem =
