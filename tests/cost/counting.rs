@@ -28,7 +28,7 @@ fn ten_thousand_files_cost_what_ten_do() {
         );
         assert_eq!(
             meter.programs(&project, &["--set", size]),
-            ["agent", "ls", "sh", "sh"],
+            ["agent", "ls", "sh", "sh", "uname"],
             "{size}"
         );
     }
@@ -53,6 +53,7 @@ fn a_server_of_a_hundred_mixed_resources_costs_what_one_of_twenty_does() {
         "sh",
         "sh",
         "systemctl",
+        "uname",
     ];
 
     let meter = Meter::of(&host);

@@ -23,10 +23,10 @@ target() {
 # The stat of uutils garbles a name that is not UTF-8, so each odd name gets a process that prints it as it is.
 exactly='for path; do printf "%s %s//\n" "$(stat -c "%f %u %g %s" "$path")" "$path"; done'
 
-# list FIND-ARGUMENT...: describes what find selects with these.
+# list FIND-ARGUMENT...: describes all that find visits. BusyBox would drop an `-exec … +` inside parentheses.
 list() {
     if is_uutils stat; then odd='*[![:print:]]*'; else odd=none; fi
-    find "$@" '(' -path "$odd" -exec sh -c "$exactly" sh {} + -o -exec stat -c "$format" {} + ')'
+    find "$@" -path "$odd" -exec sh -c "$exactly" sh {} + -o -exec stat -c "$format" {} +
 }
 
 children() {
