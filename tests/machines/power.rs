@@ -101,7 +101,9 @@ impl Upgrades {
     /// Cuts the power after this share of an upgrade's time. Gives the number of resources that the next run changes,
     /// or the promise that is broken.
     fn cut(&mut self, share: f64) -> Result<usize, String> {
-        self.vm.sh(": >/srv/starts; sync");
+        // On a slow machine, the kernel would write everything back by itself before the cut.
+        self.vm
+            .sh(": >/srv/starts; sync; echo 0 >/proc/sys/vm/dirty_writeback_centisecs");
         self.version += 1;
         let mut command = self
             .project
