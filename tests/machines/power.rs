@@ -74,10 +74,10 @@ impl Upgrades {
             described: String::new(),
             duration: Duration::ZERO,
         };
-        upgrades.converge();
+        upgrades.converge().unwrap();
         upgrades.version += 1;
         let start = Instant::now();
-        upgrades.converge();
+        upgrades.converge().unwrap();
         upgrades.duration = start.elapsed();
         upgrades.described = upgrades.describe();
         upgrades
@@ -87,11 +87,14 @@ impl Upgrades {
         format!("version={}", self.version)
     }
 
-    fn converge(&self) -> usize {
+    fn converge(&self) -> Result<usize, String> {
         let report = self
             .project
             .report(&["converge", "vm", "--set", &self.setting()]);
-        report.ok().changed().len()
+        match report.code {
+            0 => Ok(report.changed().len()),
+            _ => Err(format!("the run failed: {report}")),
+        }
     }
 
     fn describe(&self) -> String {
@@ -132,7 +135,7 @@ impl Upgrades {
         // The boot starts the service too, which must not count as the restart that is owed.
         let starts = "until [ -s /srv/starts ] && pgrep -x sleep >/dev/null; do sleep 0.1; done; cat /srv/starts";
         let so_far = self.vm.sh(starts);
-        let changed = self.converge();
+        let changed = self.converge()?;
         let mut others: Vec<_> = self
             .vm
             .sh(starts)
@@ -190,8 +193,7 @@ fn without_syncs_the_same_check_fails() {
     let mut upgrades = Upgrades::new(DISABLE_SYNCS);
     let mut cuts = [0.9, 0.8, 1.0, 0.7, 1.1].into_iter();
     let broken = cuts.find_map(|share| upgrades.cut(share).err());
-    assert!(
-        broken.as_ref().is_some_and(|it| it.contains("not whole")),
-        "{broken:?}"
-    );
+    // Depending on the instant, the loss hits a managed file or one of kst's own records.
+    let is_loss = |it: &String| it.contains("not whole") || it.contains("is damaged");
+    assert!(broken.as_ref().is_some_and(is_loss), "{broken:?}");
 }
