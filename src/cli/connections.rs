@@ -176,6 +176,16 @@ impl Connections {
         self.entry(host).lock.get_or_init(take).await.clone()
     }
 
+    pub async fn unreachable(&self, hosts: &[HostName]) -> HashSet<HostName> {
+        let fails = async |host: &HostName| self.connection(host).await.err().map(|_| host.clone());
+        futures_util::stream::iter(hosts)
+            .map(fails)
+            .buffer_unordered(self.globals.jobs.get())
+            .filter_map(std::future::ready)
+            .collect()
+            .await
+    }
+
     pub async fn facts(&self, hosts: Vec<HostName>) -> Vec<(HostName, Result<Facts, Failure>)> {
         let gather = async |host: HostName| {
             tracing::info!(%host, "gathering facts");

@@ -114,6 +114,11 @@ const HOST: &[Row] = &[
     ("groups", "List(String)", "The names of its groups."),
     ("vars", "Map(Any)", "Its data."),
     ("facts", "Map(Any)", "What it says about itself."),
+    (
+        "reachable",
+        "Bool",
+        "Whether kst could log in to it. `kst check` takes it to be true.",
+    ),
 ];
 
 const FACTS: &[Row] = &[

@@ -1,5 +1,6 @@
 //! Whole runs over SSH: one host with every card kind, then many hosts that depend on each other.
 
+mod balancer;
 mod crossing;
 mod node;
 mod rolling;

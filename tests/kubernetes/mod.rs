@@ -13,5 +13,6 @@ mod objects;
 mod pruning;
 mod queries;
 mod resilience;
+mod rollback;
 mod takeover;
 mod wait;

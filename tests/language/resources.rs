@@ -282,3 +282,24 @@ fn unused_bindings_and_imports_are_warnings() {
         expected.map(|message| (false, message.to_owned()))
     );
 }
+
+#[test]
+fn a_kind_that_came_after_the_first_release_yields_its_name() {
+    let site = Site::new(
+        r#"state turn(to: Path) {
+             dir "${to}" {}
+             output path = to
+           }
+           turn "left" { to = "/left" }
+           for mount in [{ path = "/mnt" }] {
+             let check = [turn["left"].path]
+             dir "${mount["path"]}${check[0]}" {}
+           }
+           reboot "r" {}
+           dir "/last" { requires = [reboot["r"]] }"#,
+    );
+    assert_eq!(
+        site.on("m1").ok().ids(),
+        ["dir[/left]", "dir[/mnt/left]", "reboot[r]", "dir[/last]"]
+    );
+}

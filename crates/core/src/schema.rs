@@ -25,6 +25,10 @@ pub struct Schema {
     pub lives_in_cluster: bool,
     /// Whether a change reboots the host.
     pub reboots: bool,
+    /// Whether it is a rolling turn, whose `at_once` is 1 unless it is given.
+    pub is_turn: bool,
+    /// Whether the resources of the same name on other hosts count as its copies.
+    pub has_namesakes: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -79,6 +83,8 @@ impl Schema {
             records_members: false,
             lives_in_cluster: false,
             reboots: false,
+            is_turn: false,
+            has_namesakes: false,
         }
     }
 
@@ -148,6 +154,20 @@ impl Schema {
     pub fn rebooting(self) -> Self {
         Self {
             reboots: true,
+            ..self
+        }
+    }
+
+    pub fn rolling(self) -> Self {
+        Self {
+            is_turn: true,
+            ..self
+        }
+    }
+
+    pub fn with_namesakes(self) -> Self {
+        Self {
+            has_namesakes: true,
             ..self
         }
     }

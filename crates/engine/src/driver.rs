@@ -158,6 +158,7 @@ impl<'d, 'a> Driver<'d, 'a> {
         match self.planner.decide(self.order[position], at).await? {
             Next::Done(nodes) => self.note_done(nodes),
             Next::NeedsHost => self.scheduler.apply(Input::NeedsHost(position)),
+            Next::Again => {}
             Next::Defer => self.scheduler.apply(Input::Deferred(position)),
             Next::Queue(step) => self.accept(step, true),
             Next::Run(step) => self.accept(step, false),

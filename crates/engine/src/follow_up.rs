@@ -211,6 +211,7 @@ impl<'a> FollowUp<'a> {
             sources: outer.sources.clone(),
             targets: vec![host.clone()],
             held_back: HashMap::new(),
+            forced: Default::default(),
             pace: Pace {
                 batch: None,
                 max_fail: None,

@@ -59,6 +59,7 @@ impl<'a> Groups<'a> {
             && state.will_run(node)
             && self.can_share(node)
             && state.is_ready(node)
+            && state.turns_to_begin(node).next().is_none()
             && graph
                 .earlier(node)
                 .all(|(earlier, _)| has_converged(earlier))

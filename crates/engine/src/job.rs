@@ -20,9 +20,9 @@ use crate::records::changing;
 use crate::state::{Progress, RunState};
 use crate::step::{JobFailure, Member, Sequence, Step};
 use crate::stop::Stop;
-use crate::turns::{self, Permission, TrackedChange};
+use crate::turns::{self, ChangeEnd, Permission, TrackedChange};
 use crate::verify::verify;
-use crate::{Outcome, Status, Timing};
+use crate::{Status, Timing};
 
 /// A job that has been decided.
 pub struct ReadyJob {
@@ -160,7 +160,7 @@ impl<'a> Jobs<'a> {
                     self.state,
                     &self.executor.connection,
                     step.members[0].node,
-                    step,
+                    Some(step),
                 )
                 .await
             }
@@ -264,20 +264,23 @@ impl<'a> Jobs<'a> {
             let failure = result?;
             self.note_timings(planner, &sequences, &job, finished);
             touched.merge(std::mem::take(&mut job.touched));
-            changes.extend(job.change.take());
+            let node = sequences[0].members[0].node;
+            changes.extend(job.change.take().map(|change| (node, change)));
             let (succeeded, outcome) = self.record_end(planner, sequences, job, failure).await?;
             verifying.extend(succeeded);
             ended.push(outcome);
         }
         planner.changed(touched);
         verify(planner, verifying).await?;
-        try_join_all(
-            changes
-                .into_iter()
-                .map(TrackedChange::finish)
-                .collect::<Vec<_>>(),
-        )
-        .await?;
+        let mut finishing = Vec::new();
+        for (node, change) in changes {
+            finishing.push(change.finish(if self.state.progress(node).has_converged() {
+                ChangeEnd::Converged
+            } else {
+                ChangeEnd::Failed
+            }));
+        }
+        try_join_all(finishing).await?;
         Ok(ended)
     }
 
@@ -443,11 +446,7 @@ impl<'a> Jobs<'a> {
 fn postpone(planner: &mut Planner, job: &ReadyJob, reason: &str, ends_run: bool) -> EndedJob {
     let done: Vec<_> = job.steps.iter().flat_map(Step::nodes).collect();
     for &node in &done {
-        let outcome = Outcome {
-            postponed: true,
-            ..planner.results.blank(node, Status::Skipped(reason.into()))
-        };
-        planner.results.withhold(node, outcome);
+        planner.results.postpone(node, reason);
     }
     EndedJob {
         done,

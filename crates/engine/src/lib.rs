@@ -36,6 +36,7 @@ mod records;
 mod redact;
 mod results;
 mod rollback;
+mod rolling;
 mod run;
 mod safety;
 pub mod scheduler;

@@ -20,11 +20,12 @@ use crate::plan::{self, LaterPackages};
 use crate::records::HostRecords;
 use crate::redact::Exposure;
 use crate::results::HostResults;
+use crate::rolling::{OpenTurns, TurnState};
 use crate::scheduler::Queue;
 use crate::state::{Ending, Progress, RunState};
 use crate::step::{Member, Step};
 use crate::stop::Stop;
-use crate::{Event, Mode, Outcome, Status};
+use crate::{Event, Mode, OnFailure, Outcome, Status};
 
 /// How long a resource without a `timeout` waits for something to appear.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -46,6 +47,8 @@ pub enum Next {
     Done(Vec<NodeId>),
     NeedsHost,
     Defer,
+    /// A turn has begun, and the resource is to be decided again.
+    Again,
     Queue(Step),
     Run(Step),
 }
@@ -58,6 +61,7 @@ pub struct Planner<'p, 'a> {
     pub groups: Groups<'a>,
     /// Steps that failed beside other work, and are to go on once they have the host to themselves.
     pub second_tries: HashMap<NodeId, Step>,
+    turns: OpenTurns<'a>,
     editors: Editors,
     later_packages: LaterPackages,
     /// Resources that have waited for packages once.
@@ -82,6 +86,7 @@ impl<'p, 'a> Planner<'p, 'a> {
             results,
             records,
             second_tries: HashMap::default(),
+            turns: OpenTurns::default(),
             later_packages: LaterPackages::default(),
             deferred: HashSet::default(),
             given_up: HashSet::default(),
@@ -92,6 +97,12 @@ impl<'p, 'a> Planner<'p, 'a> {
         let graph = self.state.graph();
         if let Some(step) = self.second_tries.remove(&node) {
             return Ok(Next::Run(step));
+        }
+        let is_alone = at.holds_host && !at.is_behind_queue;
+        if graph[node].is_turn()
+            && let Some(next) = self.end_turn(node, is_alone).await?
+        {
+            return Ok(next);
         }
         if self.skip(node) {
             return Ok(Next::Done(vec![node]));
@@ -108,7 +119,6 @@ impl<'p, 'a> Planner<'p, 'a> {
             .editors
             .refuse_conflicts(&mut self.observer, node, verdict)
             .await?;
-        let is_alone = at.holds_host && !at.is_behind_queue;
         let verdict = match verdict {
             Verdict::Halted { .. } if !is_alone => return Ok(Next::NeedsHost),
             missing if missing.failure_kind() == Some(FailureKind::Missing) => {
@@ -121,13 +131,79 @@ impl<'p, 'a> Planner<'p, 'a> {
             verdict => verdict,
         };
         match self.await_obstacle(node, Stage::Before, verdict).await? {
-            Verdict::Decided(proposal) => self.make_step(node, *proposal, &at).await,
+            Verdict::Decided(proposal) => {
+                if !proposal.decision.changes.is_empty()
+                    && let Some(next) = self.begin_turn(node, is_alone).await?
+                {
+                    return Ok(next);
+                }
+                self.make_step(node, *proposal, &at).await
+            }
             _ if at.is_behind_queue => Ok(Next::NeedsHost),
             verdict => {
                 self.record_undecided(node, verdict);
                 Ok(Next::Done(vec![node]))
             }
         }
+    }
+
+    /// For a resource that is about to change. None if no turn stands in its way.
+    async fn begin_turn(&mut self, node: NodeId, is_alone: bool) -> Result<Option<Next>, Stop> {
+        let state = self.state;
+        for turn in state.turns_to_begin(node) {
+            let id = state.graph()[turn].id();
+            match self.turns.get(turn) {
+                Some(TurnState::Off) => continue,
+                _ if !is_alone => return Ok(Some(Next::NeedsHost)),
+                None => {
+                    self.turns
+                        .begin(&mut self.observer, self.results, turn, node)
+                        .await?;
+                    return Ok(Some(Next::Again));
+                }
+                Some(TurnState::Refused(reason)) => {
+                    self.results.postpone(node, &format!("{id}: {reason}"))
+                }
+                Some(TurnState::Taken(_)) => {
+                    self.results.skip(
+                        node,
+                        format!("{id} failed").into(),
+                        self.results.name.clone(),
+                    );
+                }
+            }
+            return Ok(Some(Next::Done(vec![node])));
+        }
+        Ok(None)
+    }
+
+    /// For a turn, once all that it covers is done. None if it has not been taken, and is not owed either.
+    async fn end_turn(&mut self, turn: NodeId, is_alone: bool) -> Result<Option<Next>, Stop> {
+        match self.turns.get(turn) {
+            Some(TurnState::Off) => return Ok(None),
+            None if !(self.state.will_run(turn) && self.state.is_owed(turn)) => return Ok(None),
+            _ if !is_alone => return Ok(Some(Next::NeedsHost)),
+            None => {
+                self.turns
+                    .begin(&mut self.observer, self.results, turn, turn)
+                    .await?;
+                return Ok(Some(Next::Again));
+            }
+            Some(TurnState::Refused(reason)) => self.results.postpone(turn, reason),
+            Some(TurnState::Taken(_)) => {
+                let rolls_back = self.state.run.safety.on_failure == OnFailure::RollBack
+                    && self
+                        .records
+                        .journal
+                        .as_ref()
+                        .is_some_and(|journal| journal.place().is_some())
+                    && !self.results.failed().is_empty();
+                self.turns
+                    .end(&mut self.observer, self.results, turn, rolls_back)
+                    .await?;
+            }
+        }
+        Ok(Some(Next::Done(vec![turn])))
     }
 
     /// Takes note that jobs have ended.
@@ -155,20 +231,10 @@ impl<'p, 'a> Planner<'p, 'a> {
                 format!("--skip names {}", graph[node].id()).into(),
                 name.clone(),
             ),
-            Choice::Run => {
-                let not_converged = |earlier| match self.state.ending(earlier, name) {
-                    Some(Ending::NotConverged(cause, origin)) => Some((cause, origin)),
-                    _ => None,
-                };
-                match graph
-                    .earlier(node)
-                    .find_map(|(earlier, _)| not_converged(earlier))
-                {
-                    Some((cause, origin)) => self.results.skip(node, cause, origin),
-
-                    None => return false,
-                }
-            }
+            Choice::Run => match self.state.unconverged_before(node) {
+                Some((cause, origin)) => self.results.skip(node, cause, origin),
+                None => return false,
+            },
         }
         true
     }

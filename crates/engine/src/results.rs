@@ -157,6 +157,15 @@ impl<'a> HostResults<'a> {
         );
     }
 
+    /// Records a resource whose change got no turn.
+    pub fn postpone(&mut self, node: NodeId, reason: &str) {
+        let outcome = Outcome {
+            postponed: true,
+            ..self.blank(node, Status::Skipped(reason.into()))
+        };
+        self.withhold(node, outcome);
+    }
+
     /// Skips a resource, and with it its dependents, for a reason that arose on `origin`.
     pub fn skip(&mut self, node: NodeId, cause: Arc<str>, origin: HostName) {
         let reason = if origin == *self.name {

@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::follow_up::FollowUp;
 use super::records::HostRecords;
 use super::results::HostResults;
+use super::rolling::RetakenTurns;
 use super::state::RunState;
 use super::stop::Stop;
 use super::{Mode, Outcome, Rollback, Status};
@@ -162,9 +163,16 @@ async fn undo(
         journal,
         ..HostRecords::default()
     };
-    follow_up
-        .run(nodes()?, World::of(connection), &mut records, outcomes)
-        .await?;
+    let (nodes, scrubber) = (nodes()?, results.scrubber.clone());
+    let mut turns = RetakenTurns::new(state, results.name, connection, scrubber, run.place.id);
+    // A turn that a failure has left open must end, even if nothing can go back.
+    let needs_turns = !nodes.is_empty() || state.run.safety.rollback.is_none();
+    if !needs_turns || turns.begin(follow_up.builder.span).await? {
+        follow_up
+            .run(nodes, World::of(connection), &mut records, outcomes)
+            .await?;
+    }
+    turns.end(outcomes).await?;
     let failed: Vec<_> = outcomes
         .iter()
         .filter(|it| it.has_failed())

@@ -1,6 +1,6 @@
 //! What a run is asked to do, and what it is given to do it with.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use kst_resource::cluster::Declarers;
 use kst_world::{Failure, HostConnection};
 use tokio::sync::watch;
 
-use crate::graph::{Graph, Selection};
+use crate::graph::{Graph, NodeId, Selection};
 use crate::{Leftovers, Listener, Peer, Safety, Share};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,7 +35,7 @@ pub trait Surroundings: Send + Sync {
     /// The run is done with this host. Asking for it again connects anew.
     async fn release(&self, host: &HostName);
 
-    /// The resources of the whole inventory whose `from` names this one.
+    /// The resources of the whole inventory whose `from` names this one, or its namesakes if its kind says so.
     async fn copies_of(&self, original: &ResourceRef) -> Vec<(ResourceRef, Arc<dyn Resource>)>;
 
     /// The hosts of the whole inventory that declare this resource with `at_once`.
@@ -86,6 +86,8 @@ pub struct Run {
     /// Targets that must not be started, each with the reason.
     pub held_back: HashMap<HostName, String>,
     pub selection: Arc<Selection>,
+    /// The certificates to issue anew, even if they are good.
+    pub forced: HashSet<NodeId>,
     pub pace: Pace,
     pub safety: Safety,
     pub afterwards: Afterwards,

@@ -208,6 +208,26 @@ impl RunState {
         self.is_target(&self.graph()[node].host) && self.run.selection.of(node) == Choice::Run
     }
 
+    /// Whether a turn was left unfinished, by a kill or a failure.
+    pub fn is_owed(&self, turn: NodeId) -> bool {
+        let turn = &self.graph()[turn];
+        let record = self.turns.record(&turn.host, turn.id());
+        record.is_some_and(|record| record.unfinished.is_some())
+    }
+
+    /// The turns that are not under way, and must be before `node` changes.
+    pub fn turns_to_begin(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        let graph = self.graph();
+        let owed = graph
+            .turns_awaiting(node)
+            .filter(|turn| self.is_owed(*turn));
+        graph.turns_covering(node).chain(owed).filter(|turn| {
+            self.run.mode == Mode::Converge
+                && self.will_run(*turn)
+                && self.progress(*turn) == Progress::Pending
+        })
+    }
+
     /// How a resource has ended, as far as one on the host `asker` may know.
     pub fn ending(&self, node: NodeId, asker: &HostName) -> Option<Ending> {
         if self.graph()[node].host == *asker {
@@ -227,6 +247,17 @@ impl RunState {
                 self.is_target(&graph[*earlier].host)
                     && self.ending(*earlier, &graph[node].host).is_none()
             })
+    }
+
+    /// Why something that `node` waits for has not converged, and on which host that began.
+    pub fn unconverged_before(&self, node: NodeId) -> Option<(Arc<str>, HostName)> {
+        let graph = self.graph();
+        graph.earlier(node).find_map(
+            |(earlier, _)| match self.ending(earlier, &graph[node].host) {
+                Some(Ending::NotConverged(cause, origin)) => Some((cause, origin)),
+                _ => None,
+            },
+        )
     }
 
     pub fn is_ready(&self, node: NodeId) -> bool {

@@ -20,6 +20,11 @@ pub trait Fleet: Send + Sync {
 
     /// A map: the host's layers of data, merged and resolved. A value that is wrong by itself is [`Value::Unusable`].
     fn vars(&self, host: &HostName) -> Result<Value, Diagnostic>;
+
+    /// True until a login has failed.
+    fn is_reachable(&self, _host: &HostName) -> bool {
+        true
+    }
 }
 
 #[derive(Debug, Clone)]

@@ -14,7 +14,7 @@ use crate::fleet::Fleet;
 pub const BUILTINS: [(&str, &str); 5] = [
     (
         "host",
-        "The host being evaluated, with the fields `name`, `address`, `groups`, `vars` and `facts`.",
+        "The host being evaluated, with the fields `name`, `address`, `groups`, `vars`, `facts` and `reachable`.",
     ),
     (
         "hosts",
@@ -32,7 +32,7 @@ pub fn is_builtin(name: &str) -> bool {
     BUILTINS.iter().any(|(builtin, _)| *builtin == name)
 }
 
-const HOST_FIELDS: [&str; 5] = ["name", "address", "groups", "vars", "facts"];
+const HOST_FIELDS: [&str; 6] = ["name", "address", "groups", "vars", "facts", "reachable"];
 
 pub fn facts_type() -> Type {
     static TYPE: LazyLock<Type> = LazyLock::new(|| {
@@ -60,6 +60,7 @@ pub fn host_field_type(field: &str) -> Outcome<Type> {
         "groups" => Type::list(Type::String),
         "vars" => Type::map(Type::Any),
         "facts" => facts_type(),
+        "reachable" => Type::Bool,
         _ => {
             let help = format!(
                 "a host has {}; its data is `….vars.{field}`",
@@ -230,6 +231,7 @@ impl<'a> HostData<'a> {
                     .map(Value::String)
                     .collect());
             }
+            "reachable" => return Ok(fleet.is_reachable(host).into()),
             "vars" => (host.clone(), "vars"),
             "facts" => (host.clone(), "facts"),
             _ => return host_field_type(field).map(Value::unknown),

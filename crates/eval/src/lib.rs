@@ -16,6 +16,7 @@ mod load;
 mod operation;
 mod place;
 mod program;
+mod reserved;
 mod template;
 mod variables;
 mod walk;

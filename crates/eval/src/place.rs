@@ -40,6 +40,15 @@ impl Place {
         path
     }
 
+    pub fn exists(&self) -> bool {
+        match self {
+            Self::Disk(path) => path.exists(),
+            Self::Standard(path) => STANDARD
+                .iter()
+                .any(|(file, _)| Path::new(file).starts_with(path)),
+        }
+    }
+
     pub fn directory(&self) -> Self {
         let parent = self.path().parent().unwrap_or(Path::new("")).to_owned();
         match self {

@@ -1,10 +1,10 @@
 //! The hosts and groups together with their data.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use indexmap::IndexMap;
 use kst_core::value::Value;
-use kst_core::{Diagnostic, HostName, SourceMap};
+use kst_core::{Diagnostic, HostName, SourceMap, locked};
 use kst_data::{Keyring, Node};
 use kst_eval::{Fleet, Member, VariablesRead};
 
@@ -25,6 +25,8 @@ pub struct Inventory {
     layers: Layers,
     members: OnceLock<IndexMap<HostName, Member>>,
     groups: OnceLock<IndexMap<Arc<str>, Vec<HostName>>>,
+    /// The hosts of which the states have asked whether they can be reached, with the answer once there is one.
+    reachability: Mutex<IndexMap<HostName, Option<bool>>>,
 }
 
 impl Inventory {
@@ -57,6 +59,7 @@ impl Inventory {
                 layers,
                 members: OnceLock::new(),
                 groups: OnceLock::new(),
+                reachability: Mutex::default(),
             }),
             (roster, layers) => Err(roster
                 .err()
@@ -128,9 +131,25 @@ impl Inventory {
         self.layers
             .of(self.roster.host(name)?, &self.roster, &self.files)
     }
+
+    /// The hosts that the states have taken for reachable, and that nobody has tried.
+    pub fn presumed_reachable(&self) -> Vec<HostName> {
+        let asked = locked(&self.reachability);
+        let untried = asked.iter().filter(|(_, answer)| answer.is_none());
+        untried.map(|(host, _)| host.clone()).collect()
+    }
+
+    pub fn set_reachable(&self, host: HostName, is_reachable: bool) {
+        locked(&self.reachability).insert(host, Some(is_reachable));
+    }
 }
 
 impl Fleet for Inventory {
+    fn is_reachable(&self, host: &HostName) -> bool {
+        let mut asked = locked(&self.reachability);
+        asked.entry(host.clone()).or_default().unwrap_or(true)
+    }
+
     fn members(&self) -> &IndexMap<HostName, Member> {
         let member = |(name, host): (&HostName, &roster::Host)| {
             let groups = self

@@ -1,13 +1,14 @@
 //! The built-in kinds of resource. None does I/O.
 
 mod accounts;
+mod control;
+mod etcd;
 mod files;
 pub mod identity;
 mod kubernetes;
 mod service;
 mod software;
 mod storage;
-mod wait;
 
 use kst_resource::{Kind, Kinds};
 
@@ -18,9 +19,10 @@ const FAMILIES: &[&[Kind]] = &[
     software::KINDS,
     accounts::KINDS,
     kubernetes::KINDS,
+    etcd::KINDS,
     service::KINDS,
     storage::KINDS,
-    wait::KINDS,
+    control::KINDS,
 ];
 
 pub fn builtin() -> Kinds {

@@ -93,6 +93,18 @@ pub struct Assessment {
     pub warning: Option<String>,
 }
 
+impl Assessment {
+    /// Has a good certificate issued anew.
+    pub fn force(&mut self) {
+        if let (Some(found), true) = (&self.found, self.differences.is_empty()) {
+            self.differences.push(Difference {
+                from: Some(found.first().not_after.to_string()),
+                ..Difference::new("not_after", "its renewal was asked for")
+            });
+        }
+    }
+}
+
 impl Profile {
     /// Compares what was read from a certificate file and a key file with the profile; `None` is a file that is not there.
     ///

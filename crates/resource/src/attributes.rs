@@ -160,6 +160,21 @@ impl<'a> Attributes<'a> {
         }
     }
 
+    /// The same for each map in a list.
+    pub fn nested_list(&self, name: &'a str) -> Result<Vec<Attributes<'a>>, Invalid> {
+        let Some(given) = self.raw(name) else {
+            return Ok(Vec::new());
+        };
+        let nested = |item: &'a Value| {
+            Ok(Self {
+                within: Some((name, item.exposed().as_map().ok_or(Invalid::Later)?)),
+                ..*self
+            })
+        };
+        let items = given.exposed().as_list().ok_or(Invalid::Later)?;
+        items.iter().map(nested).collect()
+    }
+
     /// Where an attribute was given, else where the resource was declared.
     pub fn span(&self, name: &str) -> Span {
         let attribute = self

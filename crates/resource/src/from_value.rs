@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kst_core::value::Value;
-use kst_core::{AbsPath, ModeSpec, ResourceRef};
+use kst_core::{AbsPath, HostName, ModeSpec, ResourceRef};
 use kst_edit::{Datum, Segment};
 use kst_host::Digest;
 use kst_pki::Algorithm;
@@ -91,6 +91,15 @@ impl FromValue for ResourceRef {
             .as_reference()
             .cloned()
             .ok_or_else(|| "give a reference, such as `file[\"/etc/motd\"]`".into())
+    }
+}
+
+impl FromValue for HostName {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        match value {
+            Value::Host(host) => Ok(host.clone()),
+            _ => Err("give a host, such as `groups.web[0]`".into()),
+        }
     }
 }
 

@@ -16,6 +16,7 @@ pub mod readiness;
 mod registry;
 mod resource;
 mod stored_declaration;
+mod turn_steps;
 mod undo;
 
 pub use attributes::{Attributes, Invalid, Later, has_secret_names};
@@ -29,6 +30,7 @@ pub use placed::{Placed, PlacedContents};
 pub use registry::Kinds;
 pub use resource::{Resource, WasDeclared};
 pub use stored_declaration::StoredDeclaration;
+pub use turn_steps::{COVERS, TurnStep, TurnSteps};
 pub use undo::{Undo, UndoCommand};
 
 /// The folder of the state directory that has the stage of each CA's unfinished rotation.

@@ -5,7 +5,7 @@ use kst_core::value::Value;
 use kst_host::Digest;
 use kst_world::{Halt, Task, View};
 
-use crate::{Decision, FileEdit, HostPath};
+use crate::{Decision, FileEdit, HostPath, TurnSteps};
 
 pub trait Resource: Send + Sync {
     /// What must change. Called any number of times, also ahead of the resource's turn. After its actions have run it
@@ -35,6 +35,11 @@ pub trait Resource: Send + Sync {
 
     /// An edit leaves the new content of its file unknown. The engine works that out, for many edits at once.
     fn as_edit(&self) -> Option<&FileEdit> {
+        None
+    }
+
+    /// The engine runs the steps of a rolling turn, since they may be for other hosts.
+    fn as_turn(&self) -> Option<&TurnSteps> {
         None
     }
 

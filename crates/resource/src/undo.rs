@@ -9,6 +9,12 @@ use super::StoredDeclaration;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum Undo {
+    /// An object of a cluster as it was, and as the change left it. Without `resource`, it stays.
+    Object {
+        resource: Option<StoredDeclaration>,
+        left: StoredDeclaration,
+        secret: bool,
+    },
     /// A label, annotation or taint as it was. `left` is the value that the change gave it.
     Mark {
         resource: StoredDeclaration,

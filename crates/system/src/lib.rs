@@ -7,6 +7,7 @@ mod coalescer;
 pub mod commands;
 pub mod controller;
 pub mod download;
+pub mod etcd;
 pub mod firewall;
 pub mod git;
 pub mod http;

@@ -65,8 +65,9 @@ impl Deadline {
                     duration::format(self.allowed)
                 );
             }
-            let pause =
-                (self.start.elapsed() / 4).clamp(Duration::from_millis(50), Duration::from_secs(1));
+            let waited = self.start.elapsed();
+            let longest = (waited / 20).clamp(Duration::from_secs(1), Duration::from_secs(5));
+            let pause = (waited / 4).clamp(Duration::from_millis(50), longest);
             sleep(pause.min(self.left())).await;
         }
     }

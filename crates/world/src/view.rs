@@ -24,6 +24,14 @@ pub trait Neighbours {
         Ok(Vec::new())
     }
 
+    fn is_forced(&self) -> bool {
+        false
+    }
+
+    fn ignores_down(&self) -> bool {
+        false
+    }
+
     /// The resource that is asking.
     fn id(&self) -> Option<&ResourceId> {
         None
@@ -187,6 +195,7 @@ impl<'a> View<'a> {
     }
 
     /// A field of each resource in the whole inventory whose `from` names this one, as it is before that converges.
+    /// For a kind [with namesakes](kst_core::schema::Schema::has_namesakes), a field of each of those.
     /// This may connect to hosts that are not targets, so ask only when about to create something.
     pub fn copies(&self, field: &str) -> Result<Vec<Copied>, Halt> {
         self.neighbours.copies(field)
@@ -196,6 +205,16 @@ impl<'a> View<'a> {
     /// not yet reacted to. The engine clears that when this resource succeeds.
     pub fn pending_triggers(&self, trigger: &str) -> Result<Vec<String>, Halt> {
         self.neighbours.pending_triggers(self, trigger)
+    }
+
+    /// Whether the user has asked for this certificate to be renewed now, and that has yet to happen.
+    pub fn is_forced(&self) -> bool {
+        self.neighbours.is_forced()
+    }
+
+    /// Whether `at_once` overlooks hosts that are down.
+    pub fn ignores_down(&self) -> bool {
+        self.neighbours.ignores_down()
     }
 
     /// What the other resources of the host declare of a named thing. It is present if any of them wants it.

@@ -48,6 +48,12 @@ impl Session {
         let network = Network::new(project.inventory.clone(), &context.globals, &targets)?;
         let mut without_facts = HashMap::new();
         loop {
+            let presumed = project.inventory.presumed_reachable();
+            let unreachable = network.wait(network.connections.unreachable(&presumed))?;
+            for host in presumed {
+                let is_reachable = !unreachable.contains(&host);
+                project.inventory.set_reachable(host, is_reachable);
+            }
             let wanted: IndexSet<_> = compiled
                 .lacking
                 .values()
@@ -55,7 +61,7 @@ impl Session {
                 .filter(|host| !without_facts.contains_key(*host))
                 .cloned()
                 .collect();
-            if wanted.is_empty() {
+            if wanted.is_empty() && unreachable.is_empty() {
                 break;
             }
             drop(compiled);
@@ -125,6 +131,7 @@ impl Session {
             targets: self.targets.clone(),
             held_back: self.held_back.clone(),
             selection: Arc::new(Selection::all(&self.graph)),
+            forced: Default::default(),
             pace: self.pace,
             safety: Safety::default(),
             afterwards: Afterwards::Disconnect,

@@ -1,6 +1,7 @@
 //! What the engine may ask about the hosts outside its graph.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
@@ -37,6 +38,7 @@ pub struct InventorySurroundings {
 struct Index {
     /// By original.
     copies: HashMap<ResourceRef, Copies>,
+    namesakes: HashMap<ResourceId, Copies>,
     peers: HashMap<ResourceId, Vec<Peer>>,
     /// By the host of what they run before.
     runners: HashMap<HostName, Vec<(ResourceRef, ResourceRef)>>,
@@ -50,17 +52,25 @@ impl Index {
                 id: declaration.id.clone(),
                 host: catalog.host.clone(),
             };
-            if let Some(original) = declaration
-                .attribute("from")
-                .and_then(|from| from.value.as_reference())
-                && let Some(kind) = kinds.get(&declaration.id.kind)
-                && let Ok(copy) = (kind.build)(&Attributes::new(declaration, &catalog.host))
-            {
+            let built = || {
+                let build = kinds.get(&declaration.id.kind)?.build;
+                let resource = build(&Attributes::new(declaration, &catalog.host)).ok()?;
+                Some((own(), resource.into()))
+            };
+            let from = declaration.attribute("from");
+            if let Some(original) = from.and_then(|from| from.value.as_reference()) {
                 index
                     .copies
                     .entry(original.clone())
                     .or_default()
-                    .push((own(), copy.into()));
+                    .extend(built());
+            }
+            if declaration.schema.has_namesakes {
+                index
+                    .namesakes
+                    .entry(declaration.id.clone())
+                    .or_default()
+                    .extend(built());
             }
             if let Some(peer) = Peer::new(declaration, catalog) {
                 index
@@ -83,18 +93,15 @@ impl Index {
     }
 
     fn add(&mut self, other: Self) {
-        other
-            .copies
-            .into_iter()
-            .for_each(|(key, more)| self.copies.entry(key).or_default().extend(more));
-        other
-            .peers
-            .into_iter()
-            .for_each(|(key, more)| self.peers.entry(key).or_default().extend(more));
-        other
-            .runners
-            .into_iter()
-            .for_each(|(key, more)| self.runners.entry(key).or_default().extend(more));
+        fn join<K: Hash + Eq, V>(own: &mut HashMap<K, Vec<V>>, other: HashMap<K, Vec<V>>) {
+            for (key, more) in other {
+                own.entry(key).or_default().extend(more);
+            }
+        }
+        join(&mut self.copies, other.copies);
+        join(&mut self.namesakes, other.namesakes);
+        join(&mut self.peers, other.peers);
+        join(&mut self.runners, other.runners);
     }
 }
 
@@ -155,11 +162,16 @@ impl Surroundings for InventorySurroundings {
     }
 
     async fn copies_of(&self, original: &ResourceRef) -> Copies {
-        self.index()
+        let index = self.index();
+        let copies = index
             .copies
             .get(original)
-            .cloned()
-            .unwrap_or_default()
+            .or(index.namesakes.get(&original.id));
+        let others = copies
+            .into_iter()
+            .flatten()
+            .filter(|(copy, _)| copy != original);
+        others.cloned().collect()
     }
 
     async fn peers_of(&self, resource: &ResourceId) -> Vec<Peer> {

@@ -72,6 +72,13 @@ pub const AWAITED: &[&str] = &[
     "kernel_module",
 ];
 
+const ETCD: &[(&str, &str)] = &[
+    ("member", r#""m""#),
+    ("peers", r#"{ m = "https://127.0.0.1:1/@" }"#),
+    ("ca_cert", r#""/srv/#.ca""#),
+    CERT,
+    ("key", r#""/srv/#.key""#),
+];
 const CERT: (&str, &str) = ("cert", r#""/srv/#.crt""#);
 const KEY: (&str, &str) = ("key", r#""/srv/#.key""#);
 const SECRET_KEY: (&str, &str) = ("key", r#""/srv/#@.key""#);
@@ -239,6 +246,30 @@ pub const CASES: &[Case] = &[
             ("provider", r#""nftables""#),
         ],
     ),
+    failing(
+        "check",
+        "#",
+        &[("that", "false"), ("message", r#""it is @""#)],
+    ),
+    case(
+        "turn",
+        "#",
+        &[
+            ("covers", "[]"),
+            ("first", r#"[{ shell = "echo @; false" }]"#),
+        ],
+    ),
+    failing(
+        "kubeconfig_cert",
+        "/srv/#.conf",
+        &[
+            ("ca", r#"ca["main"]"#),
+            ("common_name", r#""@""#),
+            ("user", r#""@""#),
+        ],
+    ),
+    failing("etcd_member", "#", ETCD),
+    case("etcd_quorum", "#", ETCD),
     case("reboot", "#", &[("if_required", "secret(false)")]),
     case(
         "mount",

@@ -411,6 +411,14 @@ impl Neighbours for Context<'_> {
         Ok(causes.into_iter().collect())
     }
 
+    fn is_forced(&self) -> bool {
+        self.reactions == Reactions::All && self.state.run.forced.contains(&self.node)
+    }
+
+    fn ignores_down(&self) -> bool {
+        self.state.run.pace.ignore_down
+    }
+
     fn id(&self) -> Option<&ResourceId> {
         Some(self.subject().id())
     }

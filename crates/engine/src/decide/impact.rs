@@ -155,7 +155,7 @@ impl Context<'_> {
         let needs_cluster = decision
             .undo
             .iter()
-            .any(|undo| matches!(undo, Undo::Mark { .. }));
+            .any(|undo| matches!(undo, Undo::Mark { .. } | Undo::Object { .. }));
         Impact {
             losses: if decision.irrevocable.is_some() {
                 Vec::new()

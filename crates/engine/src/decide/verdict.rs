@@ -296,7 +296,10 @@ impl Context<'_> {
             .subscribers(self.node)
             .iter()
             .map(|trigger| (&self.graph()[trigger.subscriber], trigger.attribute));
-        let near = subscribers.filter(|(subscriber, _)| subscriber.host == self.subject().host);
+        // A turn is put on record when it begins.
+        let near = subscribers.filter(|(subscriber, _)| {
+            subscriber.host == self.subject().host && !subscriber.is_turn()
+        });
         let reactions = near.map(|(subscriber, trigger)| {
             PendingReaction::new(view.state_dir(), subscriber.id(), trigger)
         });

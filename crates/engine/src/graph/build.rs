@@ -74,6 +74,12 @@ impl Graph {
         let mut places = vec![(0, 0); self.node_count()];
         for (number, host) in self.hosts.values().enumerate() {
             for (position, index) in host.indices.clone().enumerate() {
+                // A turn ends as soon as it can, wherever it is written.
+                let position = if self.nodes[index].is_turn() {
+                    0
+                } else {
+                    position
+                };
                 places[index] = (position, number);
             }
         }

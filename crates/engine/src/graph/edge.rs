@@ -22,6 +22,10 @@ pub enum Origin {
     Evident(Thing),
     /// The later resource is to `run_before` a third, and cannot tell whether that changes until the earlier is done.
     RunBeforeInput(ResourceId),
+    /// The earlier resource reacts to one that the later, a turn, covers.
+    WithinTurn,
+    /// The later resource would begin this turn, which must not wait for the earlier once it has begun.
+    TurnInput(ResourceId),
 }
 
 impl Edge {
@@ -41,6 +45,8 @@ impl Edge {
             Origin::RunBeforeInput(watched) => {
                 format!("{then} runs before {watched}, which waits for {first}")
             }
+            Origin::WithinTurn => format!("{first} reacts to a resource that {then} covers"),
+            Origin::TurnInput(turn) => format!("{turn} covers {then}, and waits for {first}"),
         };
         if self.reversed {
             format!("{reason}, and both are absent")
@@ -52,6 +58,9 @@ impl Edge {
 
 /// An edge with its two ends.
 pub type Step<'a> = (NodeId, NodeId, &'a Edge);
+
+/// An edge that is added unless it would close a cycle.
+pub(super) type Candidate = (NodeId, NodeId, Edge);
 
 /// One resource's interest in another's changes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

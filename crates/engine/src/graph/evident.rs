@@ -6,9 +6,8 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 
 use super::claims::Claimant;
-use super::{Edge, Graph, HostGraph, NodeId, Origin, cycle};
-
-type Candidate = (NodeId, NodeId, Edge);
+use super::edge::Candidate;
+use super::{Graph, HostGraph, NodeId, Origin, cycle, turns};
 
 pub(super) fn add(graph: &mut Graph) {
     let from_claims = graph
@@ -18,6 +17,8 @@ pub(super) fn add(graph: &mut Graph) {
         .collect();
     add_unless_cyclic(graph, from_claims);
     add_unless_cyclic(graph, from_run_before(graph));
+    add_unless_cyclic(graph, turns::endings(graph));
+    add_unless_cyclic(graph, turns::inputs(graph));
 }
 
 fn from_claims(graph: &Graph, host: &HostGraph) -> Vec<Candidate> {

@@ -15,6 +15,7 @@ mod node_builder;
 mod prepared;
 mod select;
 mod structure;
+mod turns;
 
 pub use edge::{Edge, NodeId, Origin, Step, Trigger};
 pub use host_graph::HostGraph;

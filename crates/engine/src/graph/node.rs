@@ -30,6 +30,10 @@ impl Node {
         }
     }
 
+    pub fn is_turn(&self) -> bool {
+        self.declaration.schema.is_turn
+    }
+
     /// Whether the name of one of its things may come from a secret, and so must not be shown.
     pub fn names_in_secret(&self, thing: &Thing) -> bool {
         let mut attributes = self

@@ -21,12 +21,13 @@ impl Selection {
         Self(vec![Choice::Run; graph.node_count()])
     }
 
-    /// These resources and what they need.
+    /// These resources, what they need, and all of each turn that covers one of them.
     pub fn only(graph: &Graph, mut open: Vec<NodeId>) -> Self {
         let mut choices = vec![Choice::Omit; graph.node_count()];
         while let Some(node) = open.pop() {
             if std::mem::replace(&mut choices[node.index()], Choice::Run) == Choice::Omit {
                 open.extend(graph.earlier(node).map(|(earlier, _)| earlier));
+                open.extend(graph.turns_covering(node));
             }
         }
         Self(choices)

@@ -1,6 +1,6 @@
 //! The resources of all hosts, with the edges between them.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::ops::Index;
 use std::sync::Arc;
 
@@ -66,6 +66,17 @@ impl Graph {
             .map(|edge| (edge.target(), edge.weight()))
     }
 
+    /// These resources, and all that come after one of them.
+    pub fn with_dependents(&self, start: impl IntoIterator<Item = NodeId>) -> HashSet<NodeId> {
+        let (mut nodes, mut open) = (HashSet::new(), Vec::from_iter(start));
+        while let Some(node) = open.pop() {
+            if nodes.insert(node) {
+                open.extend(self.later(node).map(|(later, _)| later));
+            }
+        }
+        nodes
+    }
+
     /// The resources named in this one's `run_before`.
     pub fn runs_before(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
         self.later(node)
@@ -83,6 +94,19 @@ impl Graph {
         self.by_subscriber
             .get(&subscriber)
             .map_or(&[], Vec::as_slice)
+    }
+
+    /// The turns that a change of `node` begins.
+    pub fn turns_covering(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        let subscribers = self.subscribers(node).iter().map(|it| it.subscriber);
+        subscribers.filter(|subscriber| self[*subscriber].is_turn())
+    }
+
+    /// The turns that do not cover `node`, and last until it has reacted to what they do cover.
+    pub fn turns_awaiting(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        self.later(node)
+            .filter(|(_, edge)| matches!(edge.origin, Origin::WithinTurn))
+            .map(|(turn, _)| turn)
     }
 
     /// An edge from `first` to `then`, turned round if both are being removed.

@@ -10,8 +10,8 @@ use kst_resource::{Claim, Resource};
 use kst_world::Failure;
 
 use super::format::{Shape, Showing};
-use super::restore::{LaterChanges, Rerun, RestoreMark, RestorePair, RestorePath};
-use super::undoing::{InverseCommand, MarkUndo, Restoration, Resumption};
+use super::restore::{LaterChanges, Rerun, RestoreMark, RestoreObject, RestorePair, RestorePath};
+use super::undoing::{InverseCommand, MarkUndo, ObjectUndo, Restoration, Resumption};
 use super::{RunDirectory, Undoing};
 use crate::graph::{Node, NodeBuilder};
 
@@ -57,7 +57,16 @@ impl Undoing {
             .resumptions
             .iter()
             .map(|resumption| service_node(builder, resumption, &ids));
-        marks
+        let objects = |absent: bool| {
+            let chosen = self
+                .objects
+                .iter()
+                .filter(move |it| it.resource.absent == absent);
+            chosen.map(|object| object_node(builder, object, later))
+        };
+        objects(false)
+            .chain(marks)
+            .chain(objects(true))
             .chain(inverses)
             .chain(stops)
             .chain(paths)
@@ -65,6 +74,29 @@ impl Undoing {
             .chain(services)
             .collect()
     }
+}
+
+fn object_node(
+    builder: &NodeBuilder,
+    undo: &ObjectUndo,
+    later: LaterChanges,
+) -> Result<Node, Failure> {
+    let restate = |stored| {
+        let mut declaration = builder.restate(stored)?;
+        for attribute in &mut declaration.attributes {
+            if undo.secret && attribute.name == "manifest" {
+                attribute.value = attribute.value.clone().into_secret();
+            }
+        }
+        Ok::<_, Failure>(declaration)
+    };
+    let declaration = restate(&undo.resource)?;
+    let object = RestoreObject {
+        before: builder.build(&declaration)?,
+        left: builder.build(&restate(&undo.left)?)?,
+        later,
+    };
+    builder.node(declaration, Box::new(object))
 }
 
 fn mark_node(builder: &NodeBuilder, undo: &MarkUndo, later: LaterChanges) -> Result<Node, Failure> {

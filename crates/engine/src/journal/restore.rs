@@ -244,6 +244,27 @@ fn permission_changes(before: &Snapshot, now: &Snapshot) -> impl Iterator<Item =
     differing.filter_map(|(attribute, (from, to))| Some(Change::new(attribute, from?, to?)))
 }
 
+/// An object as it was `before`, unless it is no longer as the run `left` it.
+pub(super) struct RestoreObject {
+    pub before: Box<dyn Resource>,
+    pub left: Box<dyn Resource>,
+    pub later: LaterChanges,
+}
+
+impl Resource for RestoreObject {
+    fn decide(&self, view: &View) -> Result<Decision, Halt> {
+        let (decision, since) = (self.before.decide(view), self.left.decide(view));
+        let decision = decision?;
+        if self.later == LaterChanges::Refuse
+            && !decision.changes.is_empty()
+            && !since?.changes.is_empty()
+        {
+            return Err(changed_since(format_args!("the object")));
+        }
+        Ok(decision)
+    }
+}
+
 /// A mark as it was, unless it no longer has the value that the run `left`.
 pub(super) struct RestoreMark {
     pub mark: Box<dyn Resource>,

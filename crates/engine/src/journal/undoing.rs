@@ -13,6 +13,8 @@ use crate::graph::{Graph, NodeId};
 /// The fields are in the order in which a rollback acts.
 #[derive(Default)]
 pub struct Undoing {
+    /// Those that are to go are removed after the marks.
+    pub(super) objects: Vec<ObjectUndo>,
     pub(super) marks: Vec<MarkUndo>,
     pub(super) inverses: Vec<InverseCommand>,
     pub(super) stops: Vec<StoredDeclaration>,
@@ -24,6 +26,12 @@ pub struct Undoing {
     pub lasting: Vec<(ResourceId, String)>,
     /// The same for files, which a rollback is expected to bring back.
     pub lost: Vec<(ResourceId, String)>,
+}
+
+pub(super) struct ObjectUndo {
+    pub resource: StoredDeclaration,
+    pub left: StoredDeclaration,
+    pub secret: bool,
 }
 
 pub(super) struct MarkUndo {
@@ -68,9 +76,31 @@ impl Undoing {
             .map(|restoration| restoration.path.clone())
             .collect();
         let (mut commands, mut resumptions) = (IndexMap::new(), IndexMap::new());
+        let mut objects = IndexMap::new();
         for entry @ &Entry { secret_names, .. } in entries {
             for undo in entry.undo.iter().cloned() {
                 match undo {
+                    Undo::Object {
+                        resource: None,
+                        left,
+                        ..
+                    } => {
+                        undoing
+                            .lasting
+                            .push((left.id(), "what is in it would go with it".into()));
+                    }
+                    Undo::Object {
+                        resource: Some(resource),
+                        left,
+                        secret,
+                    } => {
+                        let undo = ObjectUndo {
+                            resource,
+                            left: left.clone(),
+                            secret,
+                        };
+                        objects.entry(left.id()).or_insert(undo).left = left.clone();
+                    }
                     Undo::Mark {
                         resource,
                         left,
@@ -124,6 +154,7 @@ impl Undoing {
         undoing
             .lasting
             .retain(|lasting| told.insert(lasting.clone()));
+        undoing.objects = objects.into_values().rev().collect();
         undoing.marks.reverse();
         undoing.inverses.reverse();
         undoing.stops.reverse();

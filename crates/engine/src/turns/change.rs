@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kst_core::ResourceRef;
+use kst_core::{HostName, ResourceRef};
 use kst_host::Op;
 use kst_resource::Turn;
 use kst_world::HostConnection;
@@ -30,8 +30,15 @@ pub enum Permission<'a> {
 /// A change that is under way, to a resource with `at_once` or `ready`.
 pub struct TrackedChange<'a> {
     request: Request<'a>,
-    node: NodeId,
     turn: Option<HeldTurn>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ChangeEnd {
+    Converged,
+    /// It failed, and the host is as it was before.
+    Withdrawn,
+    Failed,
 }
 
 impl TrackedChange<'_> {
@@ -40,60 +47,78 @@ impl TrackedChange<'_> {
         self.turn.as_ref().is_some_and(|turn| turn.is_repair)
     }
 
-    /// Once the resource has its outcome: puts that on record, and lets the next host have its turn.
-    pub async fn finish(self: Box<Self>) -> Result<(), Stop> {
-        let Self {
-            mut request,
-            node,
-            turn,
-        } = *self;
-        if !request.state.progress(node).has_converged() {
-            return Ok(request.store(request.record.with_unfinished(true)).await?);
-        }
-        request
-            .store(converged(
-                &request.declared,
-                &request.record,
-                request.is_ready_made(),
-            ))
-            .await?;
-        if let Some(turn) = turn {
-            turn.succeed(request.is_ready_made() && request.declared.stops());
+    /// Puts its end on record, and lets the next host have its turn.
+    pub async fn finish(self: Box<Self>, end: ChangeEnd) -> Result<(), Stop> {
+        let Self { mut request, turn } = *self;
+        let record = match end {
+            ChangeEnd::Failed => request.record.with_unfinished(true),
+            _ => converged(&request.declared, &request.record, request.is_ready_made),
+        };
+        request.store(record).await?;
+        if let (Some(turn), ChangeEnd::Converged) = (turn, end) {
+            turn.succeed(request.is_ready_made && request.declared.stops());
         }
         Ok(())
     }
 }
 
-/// Waits until it is this host's turn for a step that changes `node`.
+/// Waits until it is this host's turn to change `node`, by `step` unless it is a rolling turn.
 pub async fn ask<'a>(
     state: &'a RunState,
     connection: &Arc<HostConnection>,
     node: NodeId,
-    step: &Step,
+    step: Option<&Step>,
 ) -> Result<Permission<'a>, Stop> {
     let Some((declared, stored)) = tracked(state, node) else {
         return Ok(Permission::Granted(None));
     };
     let host = &state.graph()[node].host;
-    let mut changes = step
-        .members
-        .iter()
-        .flat_map(|member| &member.outcome.changes);
+    let members = step.iter().flat_map(|step| &step.members);
+    let mut changes = members.flat_map(|member| &member.outcome.changes);
     let creates = changes.any(|change| change.attribute == "ensure" && change.to == "present");
     let mut record = stored.clone();
     add_peers(state, node, &declared, &mut record);
-    let mut request = Request {
+    wait(Request {
         state,
         connection: connection.clone(),
         host,
         declared,
-        is_exempt: step.turn == Turn::Exempt,
+        is_ready_made: state.graph().hosts[host].is_ready_made,
+        is_exempt: step.is_some_and(|step| step.turn == Turn::Exempt),
         ignores_down: state.run.pace.ignore_down || creates,
         stored,
         record,
-    };
+    })
+    .await
+}
+
+/// The same for a rolling turn that a rollback takes again, as the host has it on record.
+pub async fn ask_again<'a>(
+    state: &'a RunState,
+    connection: &Arc<HostConnection>,
+    host: &'a HostName,
+    mut declared: Declared,
+) -> Result<Permission<'a>, Stop> {
+    let stored = TurnRecord::fetch_one(connection, &declared.id).await?;
+    declared.at_once = stored.at_once.or(Some(1));
+    wait(Request {
+        state,
+        connection: connection.clone(),
+        host,
+        declared,
+        is_ready_made: true,
+        is_exempt: false,
+        ignores_down: state.run.pace.ignore_down,
+        record: stored.clone(),
+        stored,
+    })
+    .await
+}
+
+async fn wait(mut request: Request<'_>) -> Result<Permission<'_>, Stop> {
+    let (state, host) = (request.state, request.host);
     let answer = if request.declared.at_once.is_some() && !request.is_exempt {
-        let resource = state.graph()[node].id();
+        let resource = &request.declared.id;
         tracing::info!(%host, "{resource} waits for its turn");
         state.run.listener.on_event(Event::Working {
             host,
@@ -107,7 +132,6 @@ pub async fn ask<'a>(
     match answer {
         Answer::Go(turn) => Ok(Permission::Granted(Some(Box::new(TrackedChange {
             request,
-            node,
             turn,
         })))),
         Answer::Refused(reason) => {
@@ -119,7 +143,7 @@ pub async fn ask<'a>(
                 .await?;
             Ok(Permission::Refused {
                 reason,
-                ends_run: request.is_ready_made() && request.declared.stops(),
+                ends_run: request.is_ready_made && request.declared.stops(),
             })
         }
     }

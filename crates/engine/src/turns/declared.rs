@@ -1,6 +1,6 @@
 //! What a declaration says about being in service, in a form that needs no graph.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,8 +9,8 @@ use kst_core::schema::Schema;
 use kst_core::value::{Map, Value};
 use kst_core::{HostName, ResourceId, ResourceRef, Span};
 use kst_data::json;
-use kst_resource::Attributes;
 use kst_resource::readiness::Readiness;
+use kst_resource::{Attributes, COVERS};
 use kst_system::readiness::Condition;
 use kst_system::systemd::{Manager, UnitName};
 use kst_world::HostConnection;
@@ -47,6 +47,8 @@ pub struct Declared {
     pub running: Option<bool>,
     pub ready: Option<Ready>,
     ready_is_secret: bool,
+    /// Of a rolling turn, the services and waits that show whether the host is in service.
+    pub parts: Vec<Declared>,
 }
 
 impl Declared {
@@ -57,17 +59,15 @@ impl Declared {
 
     pub fn new(declaration: &Declaration, catalog: &Catalog) -> Self {
         let attributes = Attributes::new(declaration, &catalog.host);
-        let is_service = &*declaration.id.kind == "service";
+        let ready = match &*declaration.id.kind {
+            "wait" => {
+                let given = declaration.attributes.iter();
+                Some(Map::from_iter(given.map(|it| (it.name.into(), it.value.clone()))).into())
+            }
+            _ => attributes.raw("ready").cloned(),
+        };
         Self {
-            id: declaration.id.clone(),
-            schema: declaration.schema.clone(),
-            span: declaration.span,
             at_once: declaration.at_once,
-            unit: if is_service {
-                declaration.id.name.parse().ok()
-            } else {
-                None
-            },
             is_user_unit: attributes
                 .known::<String>("scope")
                 .is_some_and(|scope| scope == "user"),
@@ -76,10 +76,29 @@ impl Declared {
             } else {
                 attributes.known("running")
             },
-            ready: attributes
-                .raw("ready")
-                .and_then(|ready| Ready::new(ready, catalog)),
-            ready_is_secret: attributes.is_secret("ready"),
+            ready: ready.as_ref().and_then(|ready| Ready::new(ready, catalog)),
+            ready_is_secret: ready.as_ref().is_some_and(Value::holds_secret),
+            parts: match declaration.schema.is_turn {
+                true => parts(declaration, catalog),
+                false => Vec::new(),
+            },
+            ..Self::named(&declaration.schema, &declaration.id.name, declaration.span)
+        }
+    }
+
+    /// For one that is known only by its name, so that the host's records decide.
+    pub fn named(schema: &Arc<Schema>, name: &str, span: Span) -> Self {
+        Self {
+            id: ResourceId::new(schema.kind, name),
+            schema: schema.clone(),
+            span,
+            at_once: None,
+            unit: name.parse().ok().filter(|_| schema.kind == "service"),
+            is_user_unit: false,
+            running: None,
+            ready: None,
+            ready_is_secret: false,
+            parts: Vec::new(),
         }
     }
 
@@ -116,6 +135,35 @@ impl Declared {
             Manager::System
         }
     }
+}
+
+/// The services and waits that a turn covers, and the services that react to what it covers.
+fn parts(turn: &Declaration, catalog: &Catalog) -> Vec<Declared> {
+    let named_in = |declaration: &Declaration, attribute: &str| {
+        let mut ids = Vec::new();
+        let listed = declaration
+            .attribute(attribute)
+            .and_then(|it| it.value.as_list());
+        for reference in listed.into_iter().flatten().filter_map(Value::as_reference) {
+            match catalog.instances.get(&reference.id) {
+                _ if reference.host != catalog.host => {}
+                Some(instance) => ids.extend(instance.members.iter().cloned()),
+                None => ids.push(reference.id.clone()),
+            }
+        }
+        ids
+    };
+    let covered: HashSet<_> = named_in(turn, COVERS).into_iter().collect();
+    let is_part = |declaration: &Declaration| {
+        let mut sources = ["restart_on", "reload_on"]
+            .into_iter()
+            .flat_map(|attribute| named_in(declaration, attribute));
+        matches!(&*declaration.id.kind, "service" | "wait")
+            && declaration.when != Value::Bool(false)
+            && (covered.contains(&declaration.id) || sources.any(|id| covered.contains(&id)))
+    };
+    let declarations = catalog.declarations.iter().filter(|it| is_part(it));
+    declarations.map(|it| Declared::new(it, catalog)).collect()
 }
 
 /// A service's `ready` that refers to no other resource. A stored format.

@@ -47,11 +47,10 @@ pub async fn health(
     record: &TurnRecord,
 ) -> Result<Health, Failure> {
     let Some(unit) = &declared.unit else {
-        return Ok(if record.unfinished.is_some() {
-            Health::Down("has not finished its last change")
-        } else {
-            Health::Up
-        });
+        if record.unfinished.is_some() {
+            return Ok(Health::Down("has not finished its last change"));
+        }
+        return health_of_parts(connection, host, &declared.parts).await;
     };
     let state = UnitState::fetch(connection, &declared.manager(connection), unit).await?;
     if state.activity != Activity::Running {
@@ -97,6 +96,36 @@ pub async fn health(
     } else {
         Health::Unproven
     })
+}
+
+/// That of the part which is worst off. A service that the host does not have yet counts only if it has none.
+async fn health_of_parts(
+    connection: &HostConnection,
+    host: &HostName,
+    parts: &[Declared],
+) -> Result<Health, Failure> {
+    let mut found = Vec::new();
+    for part in parts {
+        if part.unit.is_some() {
+            let record = TurnRecord::fetch_one(connection, &part.id).await?;
+            found.push(Box::pin(health(connection, host, part, &record)).await?);
+        } else if let Some(condition) = part.ready.as_ref().and_then(|it| it.condition(part, host))
+        {
+            found.push(match condition.check(connection, LONGEST_CHECK).await {
+                Ok(()) => Health::Up,
+                Err(lost) if lost.is_link_lost() => return Err(lost),
+                Err(_) => Health::Unproven,
+            });
+        }
+    }
+    let gravity = |health: &Health| match health {
+        Health::Idle => 0,
+        Health::Missing => 1,
+        Health::Up => 2,
+        Health::Unproven => 3,
+        Health::Down(_) | Health::Unreachable => 4,
+    };
+    Ok(found.into_iter().max_by_key(gravity).unwrap_or(Health::Up))
 }
 
 /// Whether something with `at_once` is down on a target.

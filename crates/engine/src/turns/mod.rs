@@ -12,7 +12,7 @@ mod record;
 mod request;
 mod shared;
 
-pub use change::{Permission, TrackedChange, ask, record_update};
-pub use declared::Peer;
+pub use change::{ChangeEnd, Permission, TrackedChange, ask, ask_again, record_update};
+pub use declared::{Declared, Peer, Ready};
 pub use examine::is_down;
 pub use shared::Turns;

@@ -30,6 +30,8 @@ pub struct Request<'a> {
     pub connection: Arc<HostConnection>,
     pub host: &'a HostName,
     pub declared: Declared,
+    /// The change is part of a rollback or a prune.
+    pub is_ready_made: bool,
     /// The change takes nothing out of service.
     pub is_exempt: bool,
     /// Only what this run has taken out of service counts.
@@ -59,11 +61,6 @@ enum Outage {
 type Outages = IndexMap<HostName, Outage>;
 
 impl Request<'_> {
-    /// Whether the change is a step of a rollback or a prune.
-    pub fn is_ready_made(&self) -> bool {
-        self.state.graph().hosts[self.host].is_ready_made
-    }
-
     pub async fn wait(&mut self) -> Result<Answer, Failure> {
         let mut health = self.own_health().await?;
         let Some(at_once) = self.declared.at_once.map(|at_once| at_once as usize) else {
@@ -81,7 +78,7 @@ impl Request<'_> {
             if matches!(confirmed, Ok(Health::Down(_))) {
                 // It may be down because of a failure elsewhere, whose cause must not spread.
                 let failed = |state: &QueueState| state.count(&[Use::Failed, Use::RolledBack]);
-                let may = |state: &QueueState| self.is_ready_made() || failed(state) < at_once;
+                let may = |state: &QueueState| self.is_ready_made || failed(state) < at_once;
                 turn = HeldTurn::take(&line, self.host, Use::Repairing, may);
             }
             line.state.send_modify(|state| state.confirming -= 1);
@@ -141,8 +138,10 @@ impl Request<'_> {
         let start = Instant::now();
         loop {
             let health = self.own_health().await?;
-            if health == Health::Up
-                || self.declared.unit.is_none()
+            let may_pass = self.declared.unit.is_some()
+                || !self.declared.parts.is_empty() && self.stored.unfinished.is_none();
+            if matches!(health, Health::Up | Health::Missing)
+                || !may_pass
                 || start.elapsed() >= CONFIRMATION
             {
                 return Ok(health);
@@ -204,7 +203,7 @@ impl Request<'_> {
             }
             let is_final = |outage: &&Outage| match outage {
                 // Its own rollback may be about to put it right.
-                Outage::Failed => !self.is_ready_made(),
+                Outage::Failed => !self.is_ready_made,
                 outage => **outage == Outage::Unreachable,
             };
             let is_moving = outages.len() < at_once
@@ -234,7 +233,7 @@ impl Request<'_> {
                     .map(|Peer { host, declared }| (host, PeerState::new(declared, true))),
             );
         }
-        if self.is_ready_made() {
+        if self.is_ready_made {
             let recorded = self
                 .record
                 .peers
@@ -295,7 +294,7 @@ impl Request<'_> {
             let outage = match used {
                 Use::Repairing | Use::NotRepaired if self.ignores_down => continue,
                 Use::Changing | Use::Repairing => Outage::Changing,
-                Use::RolledBack if self.is_ready_made() => continue,
+                Use::RolledBack if self.is_ready_made => continue,
                 Use::Failed | Use::NotRepaired | Use::RolledBack => Outage::Failed,
                 // Otherwise no service could ever be taken off more hosts than one.
                 Use::Stopped if self.declared.stops() => {

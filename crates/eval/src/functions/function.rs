@@ -41,6 +41,7 @@ pub(crate) enum Body {
     Pure(fn(&mut Call) -> Outcome),
     /// These need to know the file that calls them.
     Read,
+    Exists,
     Template,
 }
 
@@ -144,7 +145,7 @@ impl Function {
     pub(crate) fn run(&self, arguments: &[Value], meter: &mut Meter) -> Outcome {
         match self.body {
             Body::Pure(body) => body(&mut Call { arguments, meter }),
-            Body::Read | Body::Template => Err(Fault::content(format!(
+            Body::Read | Body::Exists | Body::Template => Err(Fault::content(format!(
                 "`{}` needs a path that is known",
                 self.name
             ))),

@@ -25,6 +25,15 @@ pub(super) const ALL: &[Function] = &[
         body: Body::Read,
     },
     Function {
+        name: "exists",
+        doc: "Whether the controller has a file or a directory at this path.",
+        parameters: &[PATH],
+        last: Last::Once,
+        result: || Type::Bool,
+        reach: Reach::Surface,
+        body: Body::Exists,
+    },
+    Function {
         name: "template",
         doc: "A Tera template, rendered with the map's keys as variables beside `host`, `hosts`, `groups`, `vars` and \
               `facts`.",

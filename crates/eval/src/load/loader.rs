@@ -12,6 +12,7 @@ use super::module::each_statement;
 use super::{Alias, DefinedState, Files, Global, Import, Module, ModuleId};
 use crate::compute::{Fault, Location, Outcome};
 use crate::place::{Place, standard_alias};
+use crate::reserved::is_reserved;
 
 /// The built-in types.
 pub const TYPE_NAMES: [&str; 19] = [
@@ -196,9 +197,7 @@ impl<'a> Loader<'a> {
                     defined_twice(&state.name, first.definition.name.span)
                         .help("rename one of them"),
                 ),
-                None if self.files.context.schemas.contains_key(&*state.name.text) => {
-                    Some(built_in_name(&state.name, "kind"))
-                }
+                None if is_reserved(&state.name.text) => Some(built_in_name(&state.name, "kind")),
                 None => {
                     let defined = self.state(state, module, id, prefix);
                     module.states.insert(state.name.text.clone(), defined);

@@ -285,7 +285,9 @@ fn call(cx: &mut EvalContext, name: &Name, arguments: &[Arc<Expr>], span: Span) 
     }
     match function.body {
         Body::Pure(_) => cx.apply(&Operation::Call(function), &values, span, &spans),
-        Body::Read | Body::Template => files::call(cx, function, &values, span, &spans),
+        Body::Read | Body::Exists | Body::Template => {
+            files::call(cx, function, &values, span, &spans)
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! `read` and `template`, the two functions that need to know the file that calls them.
+//! `read`, `exists` and `template`, the functions that need to know the file that calls them.
 
 use kst_core::value::{Map, Type, Value};
 use kst_core::{Diagnostic, Span};
@@ -44,6 +44,7 @@ pub fn call(
                 }
                 Body::Template => render(cx, &place, &path, arguments.get(1), span),
                 _ if cx.is_checking() => None,
+                Body::Exists => Some(place.exists().into()),
                 _ => cx
                     .reporter
                     .attempt(cx.definitions.files.text(&place), path_span, &path),
@@ -51,7 +52,12 @@ pub fn call(
         }
         Now::Unknown(_) | Now::TooLate => None,
     };
-    text.unwrap_or_else(|| Value::unknown(Type::String))
+    let result = if matches!(function.body, Body::Exists) {
+        Type::Bool
+    } else {
+        Type::String
+    };
+    text.unwrap_or_else(|| Value::unknown(result))
         .with_secrecy_of(path)
 }
 

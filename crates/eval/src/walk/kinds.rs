@@ -12,6 +12,7 @@ use super::scope::Lookup;
 use super::unknown;
 use crate::compute::{Cause, Fault, Outcome};
 use crate::load::{DefinedState, Definitions};
+use crate::reserved::is_reserved;
 
 #[derive(Clone, Copy)]
 pub enum Kind<'a> {
@@ -22,8 +23,8 @@ pub enum Kind<'a> {
 impl<'a> Kind<'a> {
     /// The kind in an id.
     pub fn of_id(definitions: &'a Definitions, kind: &str) -> Option<Self> {
-        let builtin = definitions.schemas().get(kind).map(Self::Builtin);
-        builtin.or_else(|| definitions.state(kind).map(Self::State))
+        let state = definitions.state(kind).map(Self::State);
+        state.or_else(|| definitions.schemas().get(kind).map(Self::Builtin))
     }
 
     pub fn name(self) -> Arc<str> {
@@ -97,7 +98,10 @@ pub fn resolve<'a>(
 /// The kind that `expr` names, if it is the `file` of `file["/x"]` or the `k8s.server` of `k8s.server["main"]`.
 pub fn named_by<'a>(cx: &mut EvalContext<'a>, expr: &Expr) -> Option<Kind<'a>> {
     match &expr.kind {
-        ExprKind::Name(name) => unqualified(cx, name, expr.span),
+        ExprKind::Name(name) => match unqualified(cx, name, expr.span)? {
+            Kind::Builtin(_) if cx.scope.is_bound(name) && !is_reserved(name) => None,
+            kind => Some(kind),
+        },
         ExprKind::Field { of, name } => {
             let ExprKind::Name(qualifier) = &of.kind else {
                 return None;
@@ -110,10 +114,8 @@ pub fn named_by<'a>(cx: &mut EvalContext<'a>, expr: &Expr) -> Option<Kind<'a>> {
 }
 
 fn unqualified<'a>(cx: &mut EvalContext<'a>, name: &str, span: Span) -> Option<Kind<'a>> {
-    match cx.definitions.schemas().get(name) {
-        Some(schema) => Some(Kind::Builtin(schema)),
-        None => state(cx.scope.find(name, span, &mut cx.reporter)),
-    }
+    let state = state(cx.scope.find(name, span, &mut cx.reporter));
+    state.or_else(|| cx.definitions.schemas().get(name).map(Kind::Builtin))
 }
 
 fn state(lookup: Lookup<DefinedState>) -> Option<Kind> {

@@ -144,6 +144,11 @@ pub fn declare(cx: &mut EvalContext, schema: &Arc<Schema>, resource: &Resource, 
         Some(ensure) => (ensure, cx.catalog.applicability),
         None => (Ensure::Present, Applicability::Possible),
     };
+    let at_once = match ensure {
+        Ensure::Present if schema.is_turn => at_once.or(Some(1)),
+        Ensure::Absent if schema.is_turn => None,
+        _ => at_once,
+    };
     let calls = cx.reporter.calls.clone();
     let declaration = Declaration {
         id,

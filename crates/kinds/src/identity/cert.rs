@@ -5,7 +5,7 @@ use kst_core::schema::{FieldOrigin, Schema};
 use kst_core::value::{Type, Value};
 use kst_core::{AbsPath, ResourceRef};
 use kst_host::Content;
-use kst_pki::{Assessment, Bundle, KeyChoice, Profile, Role, Signer, Template};
+use kst_pki::{Assessment, Bundle, KeyChoice, Profile, Signer};
 use kst_resource::ownership::Ownership;
 use kst_resource::{
     Attributes, Change, Claim, Decision, Footprint, HostPath, Invalid, Kind, Links, Resource,
@@ -14,9 +14,10 @@ use kst_world::{Halt, View};
 
 use super::digest_record::DigestRecord;
 use super::exchange::{self, HAS_NEW_KEY, Pending, Planned};
-use super::key_files::{KeyFiles, PemFile, generate_key, not_made, replacement};
+use super::key_files::{KeyFiles, PemFile, replacement};
 use super::parse;
 use super::replica::Replica;
+use super::signing::{self, check_verifiable, signer};
 use super::{ca, profile};
 
 pub const KIND: Kind = Kind {
@@ -133,12 +134,8 @@ impl Resource for Cert {
             Source::Issued { ca, profile } => {
                 let authority = ca.as_ref().zip(trusted.as_ref());
                 let signer = signer(view, authority, held.as_deref())?;
-                let assessment = profile.assess(
-                    held.as_ref().map(|text| parse::bundle(view, text)),
-                    held_key.map(|text| parse::key(view, text)),
-                    signer,
-                    view.now().into(),
-                );
+                let texts = (held.as_deref(), held_key.as_deref());
+                let assessment = profile::assess(view, profile, texts, signer);
                 let assessment = assessment.map_err(|error| {
                     self.files
                         .key
@@ -181,49 +178,6 @@ impl Resource for Cert {
             _ => self.files.field(name, view),
         }
     }
-}
-
-/// Who must have signed the certificate that is held.
-fn signer<'a>(
-    view: &View,
-    authority: Option<(&ResourceRef, &'a Planned<Bundle>)>,
-    held: Option<&[u8]>,
-) -> Result<Signer<'a>, Halt> {
-    match authority {
-        None => Ok(Signer::Itself),
-        Some((ca, Planned::Known(bundle))) => {
-            bundle
-                .check_may_issue(Role::Leaf, view.now().into())
-                .map_err(|error| exchange::unusable(ca, &error))?;
-            Ok(Signer::Authority(bundle))
-        }
-        Some((_, Planned::Pending(pending))) if *pending == Pending::Rekeyed || held.is_none() => {
-            Ok(Signer::Pending)
-        }
-        Some((ca, Planned::Pending(_))) => {
-            Err(Halt::Unknown(format!("{} is known after converge", ca.id)))
-        }
-    }
-}
-
-/// Refuses to issue what no verifier would accept. What is there already, or is good for one usage, gets a warning.
-fn check_verifiable(
-    authority: Option<(&ResourceRef, &Planned<Bundle>)>,
-    assessment: &Assessment,
-    decision: &mut Decision,
-) -> Result<(), Halt> {
-    let Some((ca, Planned::Known(bundle))) = authority else {
-        return Ok(());
-    };
-    let Err(error) = bundle.check_may_certify(&assessment.identity, Role::Leaf) else {
-        return Ok(());
-    };
-    let is_partly_good = matches!(error, kst_pki::Error::ForbiddenUsage { usage, .. } if usage != assessment.identity.usage);
-    if !is_partly_good && !assessment.differences.is_empty() {
-        return Err(exchange::unusable(ca, &error));
-    }
-    decision.warn(format!("{error}, so verifiers reject it for that"));
-    Ok(())
 }
 
 impl Cert {
@@ -270,7 +224,8 @@ impl Cert {
         decision: &mut Decision,
     ) -> Result<Planned<Bundle>, Halt> {
         let needs_key = matches!(assessment.key, KeyChoice::Generate(_));
-        if view.entropy().is_none() {
+        let path = self.files.public.path();
+        let Some((issued, key)) = signing::issue(view, (ca, profile), assessment, path)? else {
             self.files.put(
                 view,
                 needs_key.then_some(Content::Unknown),
@@ -278,25 +233,8 @@ impl Cert {
                 decision,
             )?;
             return Ok(Planned::Pending(Pending::Revised));
-        }
-        let issuer = ca.map(|ca| exchange::issuer(view, ca));
-        let key = match assessment.key {
-            KeyChoice::Keep(key) => Ok(key),
-            KeyChoice::Generate(algorithm) => {
-                generate_key(view, self.files.public.path(), algorithm)
-            }
         };
-        let (issuer, key) = (issuer.transpose()?, key?);
-        let (template, now) = (
-            Template::leaf(assessment.identity, profile.lifetime.total),
-            view.now().into(),
-        );
-        let issued = match issuer {
-            Some(issuer) => issuer.issue(&template, key.public(), now),
-            None => kst_pki::self_signed(&template, &key, now).map(Bundle::from),
-        };
-        let issued = issued.map_err(not_made)?;
-        let key = needs_key.then(|| Content::bytes(key.to_pem()));
+        let key = key.map(|key| Content::bytes(key.to_pem()));
         self.files
             .put(view, key, Some(Content::bytes(issued.to_pem())), decision)?;
         Ok(Planned::Known(issued))

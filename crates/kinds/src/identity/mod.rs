@@ -13,9 +13,11 @@ pub mod parse;
 mod pem_file;
 pub mod profile;
 mod replica;
+mod signing;
 mod trust;
 
 pub use ca::rotation;
+pub use kubeconfig::Credentials;
 
 use kst_resource::Kind;
 
@@ -25,4 +27,5 @@ pub const KINDS: &[Kind] = &[
     keypair::KIND,
     trust::KIND,
     kubeconfig::KIND,
+    kubeconfig::CERT,
 ];

@@ -5,8 +5,11 @@ use std::time::Duration;
 use kst_core::duration;
 use kst_core::schema::Schema;
 use kst_core::value::{Type, Value};
-use kst_pki::{Algorithm, Assessment, InvalidName, Lifetime, Profile, Usage};
+use kst_pki::{Algorithm, Assessment, InvalidName, Lifetime, Profile, Signer, Usage};
 use kst_resource::{Attributes, Cause, Change, Decision, Invalid};
+use kst_world::View;
+
+use super::parse;
 
 pub const YEAR: Duration = Duration::from_secs(365 * 86_400);
 const SHORTEST_LIFETIME: Duration = Duration::from_secs(1);
@@ -177,6 +180,25 @@ fn distinct<T: std::hash::Hash + Eq>(items: Vec<T>) -> Vec<T> {
         .collect::<indexmap::IndexSet<_>>()
         .into_iter()
         .collect()
+}
+
+/// Judges a certificate and its key, each given as the text that holds it.
+pub fn assess(
+    view: &View,
+    profile: &Profile,
+    (cert, key): (Option<&[u8]>, Option<&[u8]>),
+    signer: Signer,
+) -> Result<Assessment, kst_pki::Error> {
+    let mut assessment = profile.assess(
+        cert.map(|text| parse::bundle(view, text)),
+        key.map(|text| parse::key(view, text)),
+        signer,
+        view.now().into(),
+    )?;
+    if view.is_forced() {
+        assessment.force();
+    }
+    Ok(assessment)
 }
 
 /// Reports why a certificate is issued, and any warning. `held` is the content of its file.

@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-use indexmap::IndexMap;
 use kst_core::catalog::Ensure;
 use kst_core::schema::{FieldOrigin, Schema};
 use kst_core::value::{Type, Value};
 use kst_core::{AbsPath, ResourceId};
 use kst_host::{Command, Digest};
 use kst_resource::{
-    Attributes, Change, Claim, Decision, Footprint, FromValue, Invalid, Kind, Links, Resource,
-    Thing,
+    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Thing,
 };
 use kst_system::commands::{LastRun, RunCommand, Succeeds};
 use kst_world::{Entropy, Halt, Lock, Stored, View};
+
+use super::command::{check_no_secret_argument, command, given, shared_options};
 
 pub const KIND: Kind = Kind {
     schema,
@@ -25,10 +25,6 @@ pub const KIND: Kind = Kind {
 const GUARDS: [&str; 5] = ["creates", "unless", "only_if", "run_on", "inputs"];
 const GUARD_TIMEOUT: Duration = Duration::from_secs(60);
 const RETRY_DELAY: Duration = Duration::from_secs(1);
-
-/// Holds a secret script: other users cannot read the environment as they can the arguments.
-const SCRIPT_VARIABLE: &str = "KST_SCRIPT";
-const RUN_FROM_VARIABLE: &str = r#"kst_script=$KST_SCRIPT; unset KST_SCRIPT; eval "$kst_script""#;
 
 fn schema() -> Schema {
     let argv = || Type::list(Type::String);
@@ -51,7 +47,7 @@ fn schema() -> Schema {
     .optional("inputs", Type::Any, "Run only if this value differs from what it was at the last successful run.")
     .optional("always", Type::Bool, "True runs it on every converge, in place of a guard.")
     .optional("touches", Type::list(Type::Path), "All the files and directories that it changes, besides `creates`; `[]` for none. It then runs beside other resources, and a plan stays certain of the rest of the host.")
-.optional("cwd", Type::Path, "The working directory, of the guards too.")
+    .optional("cwd", Type::Path, "The working directory, of the guards too.")
     .optional(
         "env",
         Type::map(Type::union([Type::String, Type::INT])),
@@ -98,15 +94,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     if attributes.ensure() == Ensure::Absent {
         return Ok(Box::new(AbsentExec(attributes.id().clone())));
     }
-    let Some(given) = ["command", "shell"]
-        .into_iter()
-        .find(|name| attributes.has(name))
-    else {
-        let error = attributes.invalid_name(format!("{} has nothing to run", attributes.id()));
-        return Err(error
-            .help("add `command = [\"program\", \"argument\"]` or `shell = '…'`")
-            .into());
-    };
+    let given = given(attributes)?;
     check_guards(attributes)?;
     check_no_secret_argument(attributes)?;
     let shared_options = shared_options(attributes)?;
@@ -173,85 +161,6 @@ fn check_guards(attributes: &Attributes) -> Result<(), Invalid> {
         }
         _ => Ok(()),
     }
-}
-
-fn check_no_secret_argument(attributes: &Attributes) -> Result<(), Invalid> {
-    let is_list = |name: &str| {
-        attributes
-            .raw(name)
-            .is_some_and(|value| value.as_list().is_some())
-    };
-    let exposed = ["command", "unless", "only_if"]
-        .into_iter()
-        .find(|name| attributes.is_secret(name) && is_list(name));
-    let Some(name) = exposed else { return Ok(()) };
-    let message = format!(
-        "`{name}` holds a secret, which every user of the host could see in the process list"
-    );
-    Err(attributes
-        .invalid(name, message)
-        .help("pass it in `env` or `stdin`")
-        .into())
-}
-
-/// What the command and its guards have in common.
-fn shared_options(attributes: &Attributes) -> Result<Command, Invalid> {
-    let mut env = Vec::new();
-    for (name, value) in attributes
-        .get::<IndexMap<String, Value>>("env")?
-        .unwrap_or_default()
-    {
-        let value = value.as_int().map_or_else(
-            || String::from_value(&value).unwrap_or_default(),
-            |int| int.to_string(),
-        );
-        if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
-            let error =
-                attributes.invalid("env", format!("{name:?} cannot be an environment variable"));
-            return Err(error
-                .help("a name has no `=`, and neither name nor value has a NUL character")
-                .into());
-        }
-        env.push((name, value));
-    }
-    Ok(Command {
-        cwd: attributes.get("cwd")?,
-        user: attributes.get("user")?,
-        timeout: attributes.timeout(),
-        env,
-        ..Command::default()
-    })
-}
-
-/// From a script or a list of arguments.
-fn command(
-    attributes: &Attributes,
-    name: &str,
-    shared_options: &Command,
-) -> Result<Option<Command>, Invalid> {
-    let Some(value) = attributes.get::<Value>(name)? else {
-        return Ok(None);
-    };
-    let is_script = value.as_list().is_none();
-    let words: Vec<String> = if is_script {
-        vec![attributes.require(name)?]
-    } else {
-        attributes.require(name)?
-    };
-    if words.first().is_none_or(|first| first.trim().is_empty())
-        || words.iter().any(|word| word.contains('\0'))
-    {
-        let error = attributes.invalid(name, format!("`{name}` is empty or has a NUL character"));
-        return Err(error.help("give something to run").into());
-    }
-    let command = shared_options.clone();
-    Ok(Some(match words.as_slice() {
-        _ if !is_script => command.args(words),
-        [script] if attributes.is_secret(name) => command
-            .args(["sh", "-c", RUN_FROM_VARIABLE])
-            .env(SCRIPT_VARIABLE, script),
-        _ => command.args(["sh", "-c", "--"]).args(words),
-    }))
 }
 
 struct Exec {

@@ -1,5 +1,6 @@
 //! Programs: installing, fetching, building and running them.
 
+pub mod command;
 mod exec;
 mod git;
 mod image;

@@ -13,6 +13,7 @@ pub mod helm;
 pub mod issuance;
 pub mod kubeconfig;
 mod login;
+pub mod managed_fields;
 pub mod manifest;
 pub mod marks;
 pub mod names;

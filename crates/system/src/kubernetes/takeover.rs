@@ -3,18 +3,14 @@
 //! The API server removes a field that leaves a manifest only if no other manager owns it. So, as kubectl does when it
 //! moves to server-side apply, kst moves fields from kubectl's entries in `managedFields` to its own.
 
-use std::collections::BTreeSet;
-
 use http::Method;
-
 use serde_json::{Map, Value as Json, json};
 
 use super::api::Call;
-
+use super::managed_fields::{
+    Fields, entries, fields, has_below, is_kst, is_kubectl, owned, remove, tree,
+};
 use super::{Address, Quoting};
-
-/// Each is a path of keys as `fieldsV1` writes them: `f:name`, `k:{"port":80}` or `v:"text"`.
-type Fields = BTreeSet<Vec<String>>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Extent {
@@ -109,67 +105,6 @@ impl Takeover {
     }
 }
 
-fn entries(object: &Json) -> &[Json] {
-    object["metadata"]["managedFields"]
-        .as_array()
-        .map_or(&[], Vec::as_slice)
-}
-
-fn is_kst(entry: &Json) -> bool {
-    entry["manager"] == "kst" && entry["operation"] == "Apply"
-}
-
-/// In another version of the API, the same path may mean another field.
-fn is_kubectl(entry: &Json, object: &Json) -> bool {
-    let is_apply = entry["manager"] == "kubectl-client-side-apply"
-        || entry["manager"] == "kubectl" && entry["operation"] == "Apply";
-    is_apply && entry["subresource"].is_null() && entry["apiVersion"] == object["apiVersion"]
-}
-
-fn owned(object: &Json, by: impl Fn(&Json) -> bool) -> Fields {
-    entries(object)
-        .iter()
-        .filter(|entry| by(entry))
-        .flat_map(fields)
-        .collect()
-}
-
-fn fields(entry: &Json) -> Fields {
-    let (mut fields, mut open) = (Fields::new(), vec![(Vec::new(), &entry["fieldsV1"])]);
-    while let Some((path, node)) = open.pop() {
-        let Some(children) = node.as_object() else {
-            continue;
-        };
-        for (key, child) in children.iter().filter(|(key, _)| *key != ".") {
-            open.push(([path.as_slice(), std::slice::from_ref(key)].concat(), child));
-        }
-        if !path.is_empty() && (children.is_empty() || children.contains_key(".")) {
-            fields.insert(path);
-        }
-    }
-    fields
-}
-
-fn tree(fields: &Fields) -> Json {
-    let mut root = json!({});
-    for field in fields {
-        let node = field.iter().fold(&mut root, |node, key| &mut node[key]);
-        *node = if has_below(fields, field) {
-            json!({ ".": {} })
-        } else {
-            json!({})
-        };
-    }
-    root
-}
-
-fn has_below(fields: &Fields, field: &Vec<String>) -> bool {
-    let next = fields
-        .range::<Vec<String>, _>(field..)
-        .find(|other| *other != field);
-    next.is_some_and(|other| other.starts_with(field))
-}
-
 /// Whether a manifest repeats some of the substance of kubectl's. One that only adds a key or a label does not.
 fn restates(declared: &Fields, theirs: &Fields) -> bool {
     // A Secret's `type` says less about it than an entry of its `data`, and more than a label.
@@ -181,34 +116,6 @@ fn restates(declared: &Fields, theirs: &Fields) -> bool {
     let values = || theirs.iter().filter(|field| !has_below(theirs, field));
     let greatest = values().map(weight).max();
     values().any(|field| Some(weight(field)) == greatest && declared.contains(field))
-}
-
-fn remove(value: &mut Json, field: &[String]) -> Option<()> {
-    let (key, rest) = field.split_first()?;
-    let (sort, text) = key.split_once(':')?;
-    if sort == "f" {
-        let entries = value.as_object_mut()?;
-        return if rest.is_empty() {
-            entries.shift_remove(text).map(drop)
-        } else {
-            remove(entries.get_mut(text)?, rest)
-        };
-    }
-    let (items, wanted) = (
-        value.as_array_mut()?,
-        serde_json::from_str::<Json>(text).ok()?,
-    );
-    let place = items
-        .iter()
-        .position(|item| match (sort, wanted.as_object()) {
-            ("k", Some(keys)) => keys.iter().all(|(key, value)| item[key] == *value),
-            _ => *item == wanted,
-        })?;
-    if !rest.is_empty() {
-        return remove(&mut items[place], rest);
-    }
-    items.remove(place);
-    Some(())
 }
 
 pub(super) fn patch(address: &Address, operations: &Json, quoting: Quoting) -> Call {

@@ -12,7 +12,8 @@ use crate::readiness::Await;
 
 /// systemd calls most services started before their program has done anything, so they are watched for this long.
 const WATCH_PERIOD: Duration = Duration::from_secs(1);
-const POLL_INTERVAL: Duration = Duration::from_millis(250);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// A process that ends sooner than this has not come up at all.
 const SHORT_LIFE: Duration = Duration::from_secs(5);
 const USUAL_CRASH_TIMEOUT: Duration = Duration::from_secs(10);
@@ -100,7 +101,9 @@ impl<'a> Watch<'a> {
     async fn until_crashed(&self, allowed: Duration) -> Failure {
         let (mut up_since, mut crashing_since, mut restarts) = (Some(Instant::now()), None, None);
         loop {
-            sleep(POLL_INTERVAL).await;
+            // Each look takes processor time from a service that is slow to start.
+            let uptime = up_since.map(|since| since.elapsed()).unwrap_or_default();
+            sleep((uptime / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
             let state = match self.state().await {
                 Ok(state) if state.activity == Activity::Stopped => return self.early_exit(&state),
                 Ok(state) => state,

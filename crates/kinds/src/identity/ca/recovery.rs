@@ -59,6 +59,7 @@ impl Original {
             return self.put(view, key, Some(Content::bytes(bundle.to_pem())), decision);
         }
         copies.check_empty("CA")?;
+        self.check_other_names(view)?;
         if !self.may_generate {
             return Err(Halt::failed(format!(
                 "{} does not exist, and `generate` is false; put the CA there, or allow kst to generate it",
@@ -68,6 +69,30 @@ impl Original {
         key.iter()
             .try_for_each(|key| self.check_algorithm(key.public()))?;
         self.create(view, key, key_record, decision)
+    }
+
+    /// kubeadm and cfssl name the same two files differently.
+    fn check_other_names(&self, view: &View) -> Result<(), Halt> {
+        let declared = self.cert.path();
+        let stem = declared
+            .as_path()
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let spellings = [[".crt", ".key"], [".pem", "-key.pem"], [".pem", ".key"]]
+            .map(|endings| endings.map(|ending| declared.join(format!("../{stem}{ending}"))));
+        let found = spellings
+            .each_ref()
+            .map(|pair| pair.each_ref().map(|path| view.exists(path)));
+        for ([cert, key], [has_cert, has_key]) in spellings.iter().zip(found) {
+            if has_cert? && has_key? && !view.management(cert).is_claimed() {
+                return Err(Halt::failed(format!(
+                    "{declared} does not exist, but {cert} and {key} look like this CA; declare those paths, or move \
+                     them away to get a new CA"
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// There is a certificate, and no key.

@@ -1,5 +1,7 @@
 //! `kubeconfig`: how a client reaches a cluster, compared by meaning.
 
+mod cert;
+mod credentials;
 mod declared;
 mod document;
 mod edit;
@@ -25,6 +27,9 @@ use crate::identity::parse;
 use declared::{Kubeconfig, Scope};
 use document::Document;
 use pem::{Pem, Slot, Source, Style};
+
+pub use cert::CERT;
+pub use credentials::Credentials;
 
 pub const KIND: Kind = Kind {
     schema,
@@ -327,8 +332,16 @@ impl Resource for Kubeconfig {
         Ok(decision)
     }
 
-    fn field(&self, name: &str, _: &View) -> Result<Value, Halt> {
+    fn field(&self, name: &str, view: &View) -> Result<Value, Halt> {
         match name {
+            // For `kst certs`. Null if no certificate is embedded.
+            "pem" => {
+                let held = self.file.read(view)?;
+                let credentials =
+                    held.and_then(|bytes| Credentials::read(&bytes, self.user.as_deref()));
+                let bundle = credentials.and_then(|it| parse::bundle(view, it.cert?).ok());
+                Ok(bundle.map_or(Value::Null, |bundle| bundle.to_pem().into()))
+            }
             "path" => Ok(self.file.path.to_string().into()),
             _ => Err(Halt::failed(format!("a kubeconfig has no field `{name}`"))),
         }

@@ -36,6 +36,12 @@ impl Slot {
         }
     }
 
+    /// Empty if it is no Base64.
+    pub fn embedded_in(self, body: &Map) -> Option<Vec<u8>> {
+        let data = text(body, self.data_key())?.replace(['\r', '\n'], "");
+        Some(BASE64_STANDARD.decode(data).unwrap_or_default())
+    }
+
     /// The attribute that gives it as a path.
     pub fn attribute(self) -> &'static str {
         match self {
@@ -130,11 +136,7 @@ impl Pem {
     pub fn apply(&self, view: &View, file: &AbsPath, body: &mut Map) -> Option<Change> {
         let slot = self.slot;
         let held_path = text(body, slot.path_key()).map(|relative| file.join("..").join(relative));
-        let held_data = text(body, slot.data_key()).map(|data| {
-            BASE64_STANDARD
-                .decode(data.replace(['\r', '\n'], ""))
-                .unwrap_or_default()
-        });
+        let held_data = slot.embedded_in(body);
         let is_right = match (&self.path, &self.text, &held_data) {
             (Some(_), _, data) => data.is_none() && held_path == self.path,
             (None, Planned::Known(wanted), Some(data)) => {

@@ -24,7 +24,7 @@ use kst_world::{Halt, View};
 use super::cluster::{Cluster, Session, checked};
 use super::cluster::{locate, unnamed};
 use crate::identity::key_files::{KeyFiles, generate_key, not_made};
-use crate::identity::{parse, profile};
+use crate::identity::profile;
 use store::{NewKey, Store};
 
 pub const KIND: Kind = Kind {
@@ -191,13 +191,8 @@ impl Resource for Csr {
         let (held, trusted) = (self.store.held(view, &self.cluster), self.trusted(view));
         let (held, trusted) = (held?, trusted?);
         let signer = Signer::External(trusted.as_ref());
-        let assessment = (self.profile.assess(
-            held.cert.as_ref().map(|text| parse::bundle(view, text)),
-            held.key.as_ref().map(|text| parse::key(view, text)),
-            signer,
-            view.now().into(),
-        ))
-        .map_err(|error| {
+        let texts = (held.cert.as_deref(), held.key.as_deref());
+        let assessment = profile::assess(view, &self.profile, texts, signer).map_err(|error| {
             Halt::failed(format!(
                 "cannot use the key that is there: {error}; move it away"
             ))

@@ -1,10 +1,13 @@
 //! `object`: any objects of a cluster, kept by server-side apply.
 
 mod documents;
+mod undo;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use kst_core::catalog::Ensure;
 use kst_core::schema::Schema;
 use kst_core::value::{Type, Value};
+use kst_pki::{Bundle, PrivateKey};
 use kst_resource::cluster::ClusterThing;
 use kst_resource::{
     Attributes, Change, Claim, Decision, Diff, Footprint, Invalid, Kind, Links, Resource,
@@ -13,7 +16,7 @@ use kst_resource::{
 use kst_system::kubernetes::changes::{Apply, AwaitGoal, Declared, Delete, TransferFields};
 use kst_system::kubernetes::discovery::{TypeName, key};
 use kst_system::kubernetes::health::{Goal, Health};
-use kst_system::kubernetes::manifest::{DEFINITION, Manifest};
+use kst_system::kubernetes::manifest::{Manifest, ManifestError};
 use kst_system::kubernetes::objects::{NamespaceExists, ObjectAt, Preview, Previewed};
 use kst_system::kubernetes::takeover::{Extent, Takeover};
 use kst_system::kubernetes::{DEFINITIONS, OBJECTS, ObjectType, Quoting};
@@ -24,6 +27,7 @@ use super::cluster::{Cluster, Session, all_of, namespace, one_of};
 use super::cluster::{locate, mark_of, unnamed};
 use super::difference::{Shown, differences};
 use documents::Document;
+use undo::{CONTAINERS, Undoer};
 
 pub const KIND: Kind = Kind {
     schema,
@@ -31,13 +35,6 @@ pub const KIND: Kind = Kind {
     build,
     footprint: Footprint::Bounded,
 };
-
-const CONTAINERS: [&str; 4] = [
-    "Namespace",
-    DEFINITION,
-    "PersistentVolume",
-    "PersistentVolumeClaim",
-];
 
 fn schema() -> Schema {
     let one = [Type::map(Type::Any), Type::String];
@@ -146,7 +143,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
             .as_list()
             .is_some_and(|items| items.iter().map(Value::exposed).any(is_text));
     if !has_yaml && attributes.ensure() == Ensure::Present {
-        let checked = manifests.iter().try_for_each(Manifest::check_entries);
+        let checked = manifests.iter().try_for_each(check);
         checked.map_err(|error| {
             attributes
                 .invalid("manifest", error.message)
@@ -164,6 +161,31 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         ensure: attributes.ensure(),
         goal,
     }))
+}
+
+fn check(manifest: &Manifest) -> Result<(), ManifestError> {
+    manifest.check_entries()?;
+    let entry = |key: &str| {
+        BASE64_STANDARD
+            .decode(manifest.body["data"][key].as_str()?)
+            .ok()
+    };
+    let cert = entry("tls.crt").and_then(|pem| Bundle::from_pem(pem).ok());
+    let key = entry("tls.key").and_then(|pem| PrivateKey::from_pem(pem).ok());
+    let is_tls = manifest.kind == "Secret" && manifest.body["type"] == "kubernetes.io/tls";
+    // The API server takes any pair, and only the pods that use it would fail.
+    match cert.zip(key) {
+        Some((cert, key)) if is_tls && cert.first().public_key != *key.public() => {
+            Err(ManifestError {
+                message: format!(
+                    "the key of the Secret {} does not belong to its certificate",
+                    manifest.name
+                ),
+                fix: "give the key that the certificate was issued for",
+            })
+        }
+        _ => Ok(()),
+    }
 }
 
 fn things(attributes: &Attributes, session: &Session) -> Result<Vec<ClusterThing>, Halt> {
@@ -238,14 +260,14 @@ impl Resource for Objects {
         }
         match self.ensure {
             Ensure::Present => self.apply(&session, objects),
-            Ensure::Absent => remove(&session, &objects),
+            Ensure::Absent => remove(&session, &self.cluster, &objects),
         }
     }
 }
 
 impl Objects {
     fn apply(&self, session: &Session, objects: Vec<Declared>) -> Result<Decision, Halt> {
-        let checked = self.manifests.iter().try_for_each(Manifest::check_entries);
+        let checked = self.manifests.iter().try_for_each(check);
         checked.map_err(|error| Halt::failed(format!("{}; {}", error.message, error.fix)))?;
         let known = objects
             .iter()
@@ -318,6 +340,16 @@ impl Objects {
                 });
             }
             if !changes.is_empty() {
+                let undoer = Undoer {
+                    cluster: &self.cluster,
+                    manifest,
+                    key: &name,
+                };
+                decision.undo.extend(match object_state {
+                    ObjectState::Missing => Some(undoer.creation()),
+                    ObjectState::Known { live, applied, .. } => Some(undoer.change(live, applied)),
+                    ObjectState::Unclear => None,
+                });
                 decision
                     .changes
                     .extend(changes.into_iter().map(|change| change.because(&name)));
@@ -448,18 +480,36 @@ fn is_new_namespace(
         ))?)
 }
 
-fn remove(session: &Session, objects: &[Declared]) -> Result<Decision, Halt> {
+fn remove(session: &Session, cluster: &Cluster, objects: &[Declared]) -> Result<Decision, Halt> {
     let places = objects
         .iter()
         .rev()
-        .filter_map(|object| Some((located(object)?, object.timeout)));
+        .filter_map(|declared| Some((located(declared)?, declared)));
     let found: Vec<_> = places
-        .map(|(place, timeout)| (session.observe(place.clone()), place, timeout))
+        .map(|(place, declared)| (session.observe(place.clone()), place, declared))
         .collect();
     let mut decision = Decision::default();
-    for (live, object, timeout) in found {
+    for (
+        live,
+        object,
+        &Declared {
+            ref manifest,
+            timeout,
+            ..
+        },
+    ) in found
+    {
         if let Some(live) = live? {
-            decision.change(Change::removed().because(object.1.key()));
+            let key = &object.1.key();
+            decision.change(Change::removed().because(key));
+            decision.undo.push(
+                Undoer {
+                    cluster,
+                    manifest,
+                    key,
+                }
+                .removal(live),
+            );
             decision.task(Delete {
                 object,
                 uid: live["metadata"]["uid"].clone(),

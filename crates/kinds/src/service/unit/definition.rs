@@ -18,7 +18,7 @@ pub struct Definition {
 
 pub struct Text {
     pub text: String,
-    is_secret: bool,
+    is_private: bool,
 }
 
 /// What systemd has yet to be told about rewritten files. It is on record from before they change until it is done.
@@ -42,8 +42,9 @@ pub fn drop_in_path(manager: &Manager, unit: &UnitName) -> AbsPath {
 impl Definition {
     pub fn read(attributes: &Attributes) -> Result<Self, Invalid> {
         let read = |attribute| -> Result<_, Invalid> {
-            let is_secret = attributes.is_secret(attribute);
-            Ok(render::unit_file(attributes, attribute)?.map(|text| Text { text, is_secret }))
+            let is_private =
+                attributes.is_secret(attribute) || attributes.get("private")? == Some(true);
+            Ok(render::unit_file(attributes, attribute)?.map(|text| Text { text, is_private }))
         };
         let (unit, overrides) = (read("unit"), read("overrides"));
         if matches!(&unit, Ok(Some(unit)) if unit.text.trim().is_empty()) {
@@ -106,7 +107,7 @@ impl Text {
         own: OwnFile,
         decision: &mut Decision,
     ) -> Result<Option<Redefinition>, Halt> {
-        let own = own.private_if(self.is_secret);
+        let own = own.private_if(self.is_private);
         let path = own.file.path.clone();
         let (old, digest, entry) = (view.read(&path), view.digest(&path), view.entry(&path)?);
         let text = Some(self.text.as_str()).filter(|text| !text.trim().is_empty());

@@ -44,6 +44,7 @@ fn schema() -> Schema {
     .optional(RELOAD_ON, references(), "Reload it after any of these has changed; restart it if it cannot reload.")
     .optional("unit", unit_file(), "The unit file, as text or as a map of sections. A change restarts the unit.")
     .optional("overrides", unit_file(), "A drop-in, written like `unit`; `{}` removes it. A change restarts the unit.").recordable()
+    .optional("private", Type::Bool, "True gives the files of `unit` and `overrides` the mode `0600`, as a secret in them does.")
     .optional("scope", Type::one_of(["system", "user"]), "`\"user\"` is the manager of the account that kst runs as.").recordable()
     .optional("ready", Readiness::record(), "What to wait for while it runs, in the attributes of `wait`.")
     .optional(

@@ -7,12 +7,12 @@ use kst_resource::readiness::Readiness;
 use kst_resource::{Attributes, Claim, Decision, Footprint, Invalid, Kind, Links, Resource};
 use kst_world::{Halt, View};
 
-pub const KINDS: &[Kind] = &[Kind {
+pub const KIND: Kind = Kind {
     schema,
     links,
     build,
     footprint: Footprint::ReadOnly,
-}];
+};
 
 fn schema() -> Schema {
     Schema::new(
