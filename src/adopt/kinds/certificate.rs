@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use kst_core::value::Value;
 use kst_core::{AbsPath, HostName};
-use kst_host::{FileKind, Reach, Stat};
+use kst_host::{FileKind, Listed, Reach, Stat};
+use kst_kinds::identity::Credentials;
 use kst_pki::{Bundle, Certificate, PrivateKey};
 use kst_world::{Halt, View};
 
@@ -31,7 +32,8 @@ struct Pair {
 }
 
 impl Search<'_, '_> {
-    /// Where kst could not renew the certificate, a `cert` would replace it with another. Its files are adopted then.
+    /// Where kst could not renew the certificate, a `cert` would replace it with another. Only the permissions of its
+    /// files are adopted then, since their content would return after someone else has renewed it.
     pub fn cert(&self, path: &AbsPath, options: &Options) -> Result<Vec<Draft>, Halt> {
         let certificate = self.certificate(path)?;
         let identity = &certificate.identity;
@@ -41,22 +43,14 @@ impl Search<'_, '_> {
         let Some(pair) = self.pair(path, &[&certificate], options.key.as_ref())? else {
             return self.as_files(path, None, NO_KEY);
         };
-        let issuers = self.issuers(&pair, options.ca.as_ref())?;
+        let issuers = self.issuers(path, &certificate, options.ca.as_ref())?;
         if issuers.is_empty() && !certificate.is_self_signed() {
             let issuer = certificate.issuer.short_name();
             let reason =
                 format!("its CA `{issuer}` was not found here with a key; `--ca` names it");
             return self.as_files(path, Some(&pair.key), &reason);
         }
-        let usage = [
-            (identity.usage.server, "server"),
-            (identity.usage.client, "client"),
-        ];
-        let usage: Vec<_> = usage
-            .into_iter()
-            .filter_map(|(has, word)| has.then_some(word))
-            .collect();
-        let (Some(common_name), [_, ..]) = (identity.subject.common_name(), &usage[..]) else {
+        let Some(draft) = described(pair.draft("cert"), &certificate) else {
             return self.as_files(
                 path,
                 Some(&pair.key),
@@ -64,17 +58,29 @@ impl Search<'_, '_> {
             );
         };
         let mut drafts = self.authorities(&issuers)?;
-        let draft = pair
-            .draft("cert")
-            .maybe("ca", drafts.last().map(|ca| ca.reference(self.host)))
-            .with("common_name", common_name)
-            .listing("organizations", identity.subject.organizations())
-            .listing("dns", &identity.names.dns)
-            .listing("ips", &identity.names.ips)
-            .listing("uris", &identity.names.uris)
-            .listing("usage", usage)
-            .with("lifetime", Value::Duration(lifetime(&certificate)));
+        let draft = draft.maybe("ca", drafts.last().map(|ca| ca.reference(self.host)));
         drafts.push(self.with_access(draft, &pair)?);
+        Ok(drafts)
+    }
+
+    /// The certificate that is embedded in a kubeconfig, after its CA. Nothing if kst could not renew it.
+    pub fn embedded(&self, path: &AbsPath, options: &Options) -> Result<Vec<Draft>, Halt> {
+        let held = Credentials::read(&self.view.read(path)?.unwrap_or_default(), None);
+        let Some(Ok(bundle)) = held
+            .and_then(|held| held.key.and(held.cert))
+            .map(Bundle::from_pem)
+        else {
+            return Ok(Vec::new());
+        };
+        let mut drafts =
+            self.authorities(&self.issuers(path, bundle.first(), options.ca.as_ref())?)?;
+        let ca = drafts.last().map(|ca| ca.reference(self.host));
+        let Some((draft, ca)) =
+            described(Draft::new("kubeconfig_cert", path), bundle.first()).zip(ca)
+        else {
+            return Ok(Vec::new());
+        };
+        drafts.push(draft.with("ca", ca));
         Ok(drafts)
     }
 
@@ -88,7 +94,7 @@ impl Search<'_, '_> {
         let Some(pair) = self.signer(path, options.key.as_ref())? else {
             return self.as_files(path, None, NO_KEY);
         };
-        let mut chain = self.issuers(&pair, options.ca.as_ref())?;
+        let mut chain = self.issuers(path, &pair.certificate, options.ca.as_ref())?;
         chain.insert(0, pair);
         self.authorities(&chain)
     }
@@ -99,9 +105,8 @@ impl Search<'_, '_> {
         key: Option<&AbsPath>,
         reason: &str,
     ) -> Result<Vec<Draft>, Halt> {
-        let note =
-            format!("The certificate is adopted as a file, which kst does not renew: {reason}.");
-        let certificate = files::file(self.view, path).map(|draft| draft.noting(note));
+        let reason = format!("kst cannot renew the certificate, because {reason}");
+        let certificate = files::closed(self.view, path, &self.stat(path)?, &reason);
         let key =
             key.map(|key| files::closed(self.view, key, &self.stat(key)?, "it is a private key"));
         together([certificate].into_iter().chain(key))
@@ -205,28 +210,30 @@ impl Search<'_, '_> {
     }
 
     /// The CAs above a certificate whose keys are on the host, the nearest first.
-    fn issuers(&self, signed: &Pair, given: Option<&AbsPath>) -> Result<Vec<Pair>, Halt> {
+    fn issuers(
+        &self,
+        path: &AbsPath,
+        signed: &Certificate,
+        given: Option<&AbsPath>,
+    ) -> Result<Vec<Pair>, Halt> {
         let mut chain: Vec<Pair> = Vec::new();
-        if let Some(path) = given {
-            let Some(issuer) = self.issuer_at(path, &signed.certificate)? else {
-                let signed = &signed.path;
-                return Err(Halt::failed(format!(
-                    "{path} did not sign {signed}, or its key is not beside it"
-                )));
+        if let Some(given) = given {
+            let wrong = || {
+                Halt::failed(format!(
+                    "{given} did not sign {path}, or its key is not beside it"
+                ))
             };
-            chain.push(issuer);
+            chain.push(self.issuer_at(given, signed)?.ok_or_else(wrong)?);
         }
         while chain.len() < LONGEST_CHAIN {
-            let lowest = chain.last().unwrap_or(signed);
-            if lowest.certificate.is_self_signed() {
+            let (path, lowest) = chain
+                .last()
+                .map_or((path, signed), |pair| (&pair.path, &pair.certificate));
+            if lowest.is_self_signed() {
                 break;
             }
-            let nearby = self.certificates_near(&lowest.path)?;
-            let issuers = among(
-                nearby
-                    .iter()
-                    .map(|path| self.issuer_at(path, &lowest.certificate)),
-            )?;
+            let nearby = self.certificates_near(path)?;
+            let issuers = among(nearby.iter().map(|path| self.issuer_at(path, lowest)))?;
             let Some(issuer) = issuers.into_iter().next() else {
                 break;
             };
@@ -244,13 +251,16 @@ impl Search<'_, '_> {
         }
     }
 
-    /// In its directory and in the one above.
+    /// In its directory, in the one above, and in those directly below its own.
     fn certificates_near(&self, path: &AbsPath) -> Result<Vec<AbsPath>, Halt> {
-        let listings = path
-            .ancestors()
-            .take(2)
-            .map(|directory| self.view.walk(&directory, Reach::Children).map(Some));
-        let entries = among(listings)?.concat().into_iter().filter(|entry| {
+        let list = |directory: &AbsPath| self.view.walk(directory, Reach::Children).map(Some);
+        let near = among(path.ancestors().take(2).map(|directory| list(&directory)))?.concat();
+        let is_below = |entry: &&Listed| {
+            entry.stat.kind == FileKind::Directory && entry.path.join("..") == path.join("..")
+        };
+        let directories = near.iter().filter(is_below).take(MOST_NEIGHBOURS);
+        let below = among(directories.map(|entry| list(&entry.path)))?.concat();
+        let entries = near.into_iter().chain(below).filter(|entry| {
             let is_named = [".crt", ".pem", ".cer", ".cert"]
                 .iter()
                 .any(|end| entry.path.to_string().ends_with(end));
@@ -280,6 +290,31 @@ impl Pair {
             .with("cert", self.path.to_string())
             .with("key", self.key.to_string())
     }
+}
+
+/// With what the certificate says. None if a resource could not say the same.
+fn described(draft: Draft, certificate: &Certificate) -> Option<Draft> {
+    let identity = &certificate.identity;
+    let usage = [
+        (identity.usage.server, "server"),
+        (identity.usage.client, "client"),
+    ];
+    let usage: Vec<_> = usage
+        .into_iter()
+        .filter_map(|(has, word)| has.then_some(word))
+        .collect();
+    let common_name = identity
+        .subject
+        .common_name()
+        .filter(|_| !usage.is_empty())?;
+    let draft = draft
+        .with("common_name", common_name)
+        .listing("organizations", identity.subject.organizations())
+        .listing("dns", &identity.names.dns)
+        .listing("ips", &identity.names.ips)
+        .listing("uris", &identity.names.uris)
+        .listing("usage", usage);
+    Some(draft.with("lifetime", Value::Duration(lifetime(certificate))))
 }
 
 /// The guesses that proved right. One that cannot be read is only wrong.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use kst_core::AbsPath;
 use kst_host::{FileKind, Listed, Reach, Stat};
+use kst_pki::Bundle;
 use kst_resource::managed_file::{Target, follow};
 use kst_system::secret_files;
 use kst_world::{Halt, View};
@@ -95,7 +96,11 @@ fn content(
         return Ok(Err(MARKED.into()));
     }
     let bytes = view.read(path)?.ok_or_else(|| mismatch(path, None))?;
+    let is_leaf = || Bundle::from_pem(&bytes).is_ok_and(|bundle| !bundle.first().is_authority());
     Ok(sensitive::by_content(&bytes, is_restricted(stat))
+        .or_else(|| {
+            is_leaf().then_some("it is a certificate, and a copy would undo its next renewal")
+        })
         .map_or(Ok(bytes), |reason| Err(reason.into())))
 }
 

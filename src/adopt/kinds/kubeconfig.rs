@@ -41,7 +41,8 @@ impl<'a> Part<'a> {
     }
 }
 
-pub fn kubeconfig(view: &View, path: &AbsPath) -> Result<Draft, Halt> {
+/// With `has_cert`, a `kubeconfig_cert` manages its credentials.
+pub fn kubeconfig(view: &View, path: &AbsPath, has_cert: bool) -> Result<Draft, Halt> {
     let (_, stat) = files::regular(view, path)?;
     let bytes = view.read(path)?.unwrap_or_default();
     // The parser's reason is dropped, since it could quote a credential.
@@ -52,7 +53,7 @@ pub fn kubeconfig(view: &View, path: &AbsPath) -> Result<Draft, Halt> {
     if LISTS.iter().all(|list| root.entries(list).is_empty()) {
         return Err(Halt::failed(format!("{path} is no kubeconfig")));
     }
-    match declared(path, root) {
+    match declared(path, root, has_cert) {
         Some(draft) => draft.with_permissions(view, &stat),
         None => files::closed(
             view,
@@ -63,7 +64,7 @@ pub fn kubeconfig(view: &View, path: &AbsPath) -> Result<Draft, Halt> {
     }
 }
 
-fn declared(path: &AbsPath, root: Part) -> Option<Draft> {
+fn declared(path: &AbsPath, root: Part, has_cert: bool) -> Option<Draft> {
     let current = root.text("current-context");
     let (context_name, context) = root.entry("context", current)?;
     let (cluster_name, cluster) = root.entry("cluster", Some(context.text("cluster")?))?;
@@ -84,7 +85,7 @@ fn declared(path: &AbsPath, root: Part) -> Option<Draft> {
         (Some(cert), Some(key)) if has_only_files => (Some(cert), Some(key)),
         _ => (None, None),
     };
-    let is_shared = LISTS.iter().any(|list| root.entries(list).len() > 1);
+    let is_shared = has_cert || LISTS.iter().any(|list| root.entries(list).len() > 1);
     let mut draft = Draft::new("kubeconfig", path)
         // An address may hold a password.
         .maybe(
@@ -101,7 +102,7 @@ fn declared(path: &AbsPath, root: Part) -> Option<Draft> {
         .maybe("current", current.is_none().then_some(false))
         .maybe("exclusive", is_shared.then_some(false))
         .maybe("embed", (ca.is_some() || cert.is_some()).then_some(false));
-    if cert.is_none() {
+    if cert.is_none() && !has_cert {
         draft =
             draft.noting("Its credentials stay in the file, and are not managed until you give `client` or `token`.");
     }

@@ -84,7 +84,11 @@ impl Request {
             Self::Group(name) => alone(accounts::group(view, name)),
             Self::Cert(path) => certificates.cert(path, options),
             Self::Ca(path) => certificates.ca(path, options),
-            Self::Kubeconfig(path) => alone(kubeconfig::kubeconfig(view, path)),
+            Self::Kubeconfig(path) => {
+                let mut drafts = certificates.embedded(path, options)?;
+                drafts.push(kubeconfig::kubeconfig(view, path, !drafts.is_empty())?);
+                Ok(drafts)
+            }
             Self::Label(key) => alone(label::label(view, host, key, options)),
         }
     }

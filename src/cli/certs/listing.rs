@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use kst_core::catalog::Ensure;
-use kst_core::value::Value;
-use kst_core::{HostName, counted, duration};
+use kst_core::value::{Type, Value};
+use kst_core::{HostName, ResourceId, counted, duration};
 use kst_engine::Mode;
 use kst_engine::graph::{Graph, Node, NodeId};
 use kst_kinds::identity::key_files::KEY_CHECK;
@@ -128,6 +128,9 @@ pub fn run(
                 Bundle::from_pem(value.as_str().unwrap_or_default())
                     .map_err(|error| Failure::new(error.to_string()))
             };
+            if value == Ok(Value::Null) {
+                continue;
+            }
             match value.and_then(parse) {
                 Ok(bundle) => {
                     listing
@@ -177,10 +180,22 @@ fn holders<'a>(graph: &'a Graph, host: &HostName) -> impl Iterator<Item = NodeId
         .copied()
         .filter(|node| {
             let declaration = &graph[*node].declaration;
-            declaration.schema.field_named("not_after").is_some()
+            (declaration.schema.field_named("not_after").is_some()
+                || may_embed_unmanaged(graph, *node))
                 && declaration.ensure == Ensure::Present
                 && declaration.when != Value::Bool(false)
         })
+}
+
+/// Whether it is a kubeconfig whose certificate, if it has one, is no other resource's.
+fn may_embed_unmanaged(graph: &Graph, node: NodeId) -> bool {
+    let Node {
+        declaration, host, ..
+    } = &graph[node];
+    let embedded = ResourceId::new("kubeconfig_cert", &*declaration.id.name);
+    &*declaration.id.kind == "kubeconfig"
+        && declaration.attribute("client").is_none()
+        && graph.hosts[host].find(&embedded).is_none()
 }
 
 impl Entry {
@@ -203,6 +218,7 @@ impl Entry {
             path: path
                 .filter(|path| !path.holds_secret())
                 .and_then(Value::as_str)
+                .or((node.declaration.schema.name == Type::Path).then_some(&node.id().name))
                 .map(str::to_owned),
             subject: certificate.subject().to_string(),
             issuer: certificate.issuer.to_string(),

@@ -1,6 +1,7 @@
-//! `kst certs`: the managed certificates of a fleet, and the rotation of a CA.
+//! `kst certs`: the managed certificates of a fleet, their renewal, and the rotation of a CA.
 
 mod listing;
+mod renew;
 mod rotate;
 mod users;
 
@@ -34,6 +35,8 @@ pub struct Certs {
 
 #[derive(Subcommand)]
 enum Action {
+    /// Issue certificates anew now, and restart whatever uses them
+    Renew(renew::Renew),
     /// Replace a CA in three stages, without a moment in which a certificate is not trusted
     RotateCa(rotate::RotateCa),
 }
@@ -45,6 +48,7 @@ fn parse_duration(text: &str) -> Result<Duration, &'static str> {
 impl Certs {
     pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
         match self.action {
+            Some(Action::Renew(renewal)) => renewal.run(context),
             Some(Action::RotateCa(rotation)) => rotation.run(context),
             None => listing::run(context, &self.targets, self.expires_within, self.format),
         }

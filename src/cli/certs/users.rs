@@ -30,12 +30,7 @@ impl Users {
                 .label(graph[ca].declaration.span, "declared here")
                 .help("give `cert` a path that reads no field")
         })?;
-        let (mut nodes, mut open) = (HashSet::new(), vec![ca]);
-        while let Some(node) = open.pop() {
-            if nodes.insert(node) {
-                open.extend(graph.later(node).map(|(later, _)| later));
-            }
-        }
+        let nodes = graph.with_dependents([ca]);
         // Without its facts, only part of a host's states is known, and the rest may use the CA.
         let is_involved = |host: &&HostName| {
             let host = &graph.hosts[*host];
