@@ -352,7 +352,7 @@ fn webhooks_share_a_host_with_each_other_and_with_the_server() {
     let states = r#"
         import "std/k8s" as k8s
 
-        k8s.server "main" { programs = { directory = "programs" } }
+        k8s.server "main" { programs = { packages = {} } }
         for webhook, plugin in { a = "MutatingAdmissionWebhook", b = "ValidatingAdmissionWebhook" } {
           k8s.webhook "${webhook}" {
             chart      = "chart"
@@ -366,4 +366,25 @@ fn webhooks_share_a_host_with_each_other_and_with_the_server() {
         .copy("states/addon")
         .file("inventory.ini", "[masters]\nm1 ansible_host=10.0.0.1\n");
     project.states(states).kst(&["check"]).unwrap();
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn edits_insert_and_delete_lines_and_a_build_needs_no_product() {
+    let lab = Lab::new();
+    let (host, project) = (lab.host("h"), Project::in_lab(&lab));
+    host.configure_podman();
+    publish_source(&host);
+    project.file("inventory.ini", "h\nother\n").states(
+        r#"import "std/build" as build
+           build.from_git "pinner" {
+             url = "/srv/repo/pinner.git", revision = "v1.0", registry = "h:5000", pusher = "other"
+             edits = [{ file = "Makefile", match = "^CORES =" }, { file = "Makefile", line = "CORES := 7", above = "^pinner:" }]
+           }"#,
+    );
+    project.settle("h");
+    assert_eq!(
+        host.sh("cd /usr/src/pinner; grep ^CORES Makefile; cat pinner"),
+        "CORES := 7\nv1.0 7\n"
+    );
 }

@@ -1,8 +1,8 @@
 //! `std/pki` and `states/certificates`, judged by openssl and systemd.
 
 use kst_testkit::contract::{Contract, tree_listing};
-use kst_testkit::lab::{Host, Lab};
-use kst_testkit::{Project, Report};
+use kst_testkit::lab::{Authority, Host, Lab};
+use kst_testkit::{Project, Report, assert_has};
 
 const SSL: &str = "/etc/kubernetes/ssl";
 
@@ -246,4 +246,44 @@ fn a_wrong_parameter_is_refused_at_its_line() {
         let errors = project.states(states(wrong)).refused();
         assert!(errors.contains("site.kst:4:"), "{wrong}\n{errors}");
     }
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn kubesprays_ca_is_never_passed_over_and_signs_while_the_first_master_is_down() {
+    let lab = Lab::new();
+    let (mut first, second, worker) = (
+        lab.light_host("m1"),
+        lab.light_host("m2"),
+        lab.light_host("w1"),
+    );
+    let (project, authority) = (Project::in_lab(&lab), Authority::generate("kubespray"));
+    first.write(&format!("{SSL}/ca.pem"), &authority.cert);
+    first.write(&format!("{SSL}/ca-key.pem"), &authority.key);
+    project.file("inventory.ini", "w1\n[masters]\nm1\nm2\n");
+    let site = |more: &str| {
+        project.states(format!(
+            "import \"std/pki\" as pki\npki.cluster \"k\" {{ masters = groups.masters{more} }}"
+        ))
+    };
+    assert_has(
+        site("").plan("m1").error("ca[k]"),
+        &["ca-key.pem look like this CA"],
+    );
+
+    site(r#", cert_ending = ".pem", key_ending = "-key.pem""#)
+        .converge("masters")
+        .ok();
+    let modes = second.sh(&format!(
+        "cd {SSL}; stat -c %a admin-m2-key.pem apiserver-key.pem node-m2-key.pem"
+    ));
+    assert_eq!(modes, "600\n600\n640\n");
+
+    first.power_off();
+    let report = project.converge("all");
+    assert_eq!(report.having("skipped"), [""; 0], "{report}");
+    assert_eq!(worker.read(&format!("{SSL}/ca.pem")), authority.cert);
+    worker.sh(&format!(
+        "cd {SSL}; openssl verify -no-CApath -no-CAstore -CAfile ca.pem node-w1.pem"
+    ));
 }

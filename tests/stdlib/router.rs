@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use kst_testkit::Project;
 use kst_testkit::lab::{Authority, Cluster, Lab};
+use kst_testkit::{Project, assert_has};
 use serde_json::{Value, json};
 
 const DEPLOYMENT: &str = "/apis/apps/v1/namespaces/default/deployments/router";
@@ -126,7 +126,7 @@ fn the_router_follows_the_labelled_nodes() {
     cluster.kubectl(&["label", "node", "node1", "region-"]);
     master.sh(&format!("chmod 644 {PEM}"));
     project.converge("masters").ok();
-    assert_eq!(replicas(), 1);
+    assert_eq!(replicas(), 2);
     assert_eq!(master.sh(&format!("stat -c %a {PEM}")), "600\n");
 
     converge("ensure=absent");
@@ -188,4 +188,46 @@ fn wrong_parameters_are_refused_at_the_users_line() {
             "{errors}"
         );
     }
+}
+
+#[test]
+fn a_certificate_with_anothers_key_is_refused() {
+    let (authority, project) = (Authority::generate("routes"), Project::new());
+    project
+        .file("crt", authority.server("DNS:a").cert)
+        .file("key", authority.server("DNS:b").key);
+    project.states("import \"std/k8s\" as k8s\nk8s.router \"r\" { image = \"i\", certificate = \"crt\", key = \"key\" }");
+    assert_has(
+        &project.refused(),
+        &["does not belong to its certificate", "site.kst:2:"],
+    );
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn volumes_have_defaults_and_exports_and_the_registry_is_counted() {
+    let lab = Lab::new();
+    let (master, cluster, project) = (lab.light_host("m"), lab.cluster(), Project::in_lab(&lab));
+    cluster.grant_admin(&master);
+    cluster.add_node("n");
+    cluster.kubectl(&["label", "node", "n", "role=registry"]);
+    master.sh("printf '#!/bin/sh\\ncat /etc/exports.d/*.exports >/exported' >/usr/sbin/exportfs; chmod +x /usr/sbin/exportfs");
+    project.file("inventory.ini", "[nfs]\nm\n").states(
+        r#"import "std/k8s" as k8s
+           let storage = { a = { kind = "nfs" }, b = { kind = "nfs", create = false, options = "10.0.0.0/8(ro)" } }
+           k8s.volumes "v" { storage = storage }
+           k8s.exports "v" { storage = storage }
+           k8s.router "r" { image = "i", registry_selector = "role=registry" }
+           file "/count" { content = "${k8s.router["r"].registry_replicas}" }"#,
+    );
+    project.settle("m");
+    assert_eq!(
+        cluster.kubectl(&["get", "pv", "-o", "jsonpath={..capacity.storage}"]),
+        "5Gi"
+    );
+    assert_eq!(
+        master.read("/exported"),
+        "\"/exports/a\" *(rw,root_squash)\n\"/exports/b\" 10.0.0.0/8(ro)\n"
+    );
+    assert_eq!(master.read("/count"), "1");
 }
