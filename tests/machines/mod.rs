@@ -2,6 +2,7 @@
 
 mod accounts;
 mod agents;
+mod cluster;
 mod kernel;
 mod power;
 mod reboot;

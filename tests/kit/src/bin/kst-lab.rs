@@ -8,14 +8,19 @@ use std::{env, fs};
 
 use kst_testkit::lab::{self, Cluster, Lab};
 
-const USAGE: &str = "usage: tests/run shell [--no-cluster] [HOST...] [-- COMMAND...]";
+const USAGE: &str =
+    "usage: tests/run shell [--no-cluster] [HOST...] [--guests GUEST...] [-- COMMAND...]";
 
 fn main() -> ExitCode {
     let mut arguments = env::args().skip(1);
     let mut names: Vec<String> = arguments.by_ref().take_while(|word| word != "--").collect();
     let mut command: Vec<OsString> = arguments.map(OsString::from).collect();
     let wants_cluster = names.extract_if(.., |word| word == "--no-cluster").count() == 0;
-    if !names.iter().all(|name| is_host_name(name)) {
+    let guests = match names.iter().position(|word| word == "--guests") {
+        Some(flag) => names.drain(flag..).skip(1).collect(),
+        None => Vec::new(),
+    };
+    if !names.iter().chain(&guests).all(|name| is_host_name(name)) {
         eprintln!("{USAGE}");
         return ExitCode::from(2);
     }
@@ -28,6 +33,7 @@ fn main() -> ExitCode {
 
     let lab = Lab::new();
     let hosts: Vec<_> = names.iter().map(|name| lab.host(name)).collect();
+    let guests: Vec<_> = guests.iter().map(|name| lab.node_guest(name)).collect();
     let cluster = wants_cluster.then(|| Cluster::builder().signer().start(&lab));
     let mut shell = lab.command(&command[0]);
     shell
@@ -36,6 +42,9 @@ fn main() -> ExitCode {
         .env("KST_LAB", lab.path());
     for host in &hosts {
         eprintln!("{:<12} {}", host.name(), host.address());
+    }
+    for guest in &guests {
+        eprintln!("{:<12} {}", guest.name(), guest.address());
     }
     if let Some(cluster) = &cluster {
         for host in &hosts {

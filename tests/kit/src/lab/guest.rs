@@ -39,8 +39,10 @@ impl Guest {
         let read = |path: PathBuf| fs::read_to_string(path).unwrap();
         let [high, low] = number.to_be_bytes();
         let network = format!(
-            "ip link set eth0 address 02:77:00:00:{high:02x}:{low:02x} up\nip address add {}/16 dev eth0\n",
-            guest.address()
+            "ip link set eth0 address 02:77:00:00:{high:02x}:{low:02x} up\nip address add {}/16 dev eth0\n\
+             ip route add default via {}\n",
+            guest.address(),
+            lab.address()
         );
         let key = "ssh_host_ed25519_key";
         let files = [

@@ -128,6 +128,11 @@ impl Lab {
         Guest::resume(self, name, cache::part("guest"))
     }
 
+    /// The same, with room for a control plane, and with the packages of `packages/node.txt` to install.
+    pub fn node_guest(&self, name: &str) -> Guest {
+        Guest::resume(self, name, cache::part("node-guest"))
+    }
+
     /// The same, with SELinux enforcing Debian's policy.
     pub fn selinux_guest(&self, name: &str) -> Guest {
         Guest::resume(self, name, cache::part("selinux-guest"))

@@ -167,7 +167,7 @@ pub fn unchanged_cluster(table: &mut Table) {
     let hosts = lab.hosts(MASTERS);
     let project =
         Project::in_lab(&lab).with_args(&["--set", "cluster.stopped=[kubelet, kube-proxy]"]);
-    project.copy("states/cluster");
+    project.copy("states/control-plane");
     std::os::unix::fs::symlink(lab::programs(), project.path("programs")).unwrap();
     converge(&project, "masters", "m3: ");
     // Writing the programs out and starting the controllers belong to the first run.
