@@ -1,9 +1,22 @@
 //! From bare machines to a cluster that runs pods.
 
 use kst_testkit::lab::{Authority, Credentials};
-use kst_testkit::{Outcome, assert_has, eventually, repository};
+use kst_testkit::{Outcome, Project, assert_has, eventually, repository};
 
 use super::site::{ETCDCTL, On, Site};
+
+#[test]
+fn the_guide_shows_the_example_and_it_passes_check() {
+    let read = |path| std::fs::read_to_string(repository().join(path)).unwrap();
+    let site = read("states/cluster/site.kst");
+    let states = &site[site.find("import").unwrap()..];
+    assert!(site.lines().count() <= 20 && read("docs/guides/cluster.md").contains(states));
+
+    let project = Project::new();
+    project.copy("states/cluster");
+    project.empty_programs("programs/1.34.3");
+    project.kst(&["check"]).unwrap();
+}
 
 /// Three masters and a worker, with the Deployment `web` and the Secret `token`.
 pub fn build(on: On) -> Site {

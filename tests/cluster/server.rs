@@ -430,7 +430,10 @@ fn the_example_is_short_and_the_guide_shows_it() {
     let project = Project::new();
     project.copy("states/control-plane");
     assert_has(&project.refused(), &["programs/etcd does not exist"]);
-    project
-        .kst(&["check", "--set", "cluster.programs={packages: {}}"])
-        .unwrap();
+    let both = project.kst(&["check", "--set", "cluster.programs.packages={}"]);
+    assert_has(
+        &both.stderr,
+        &["`{ packages, version }` or `{ directory, version }`"],
+    );
+    project.empty_programs("programs").kst(&["check"]).unwrap();
 }

@@ -61,6 +61,9 @@ fn the_parts_of_standard_states_are_neither_offered_nor_listed() {
     let mut listed: Vec<_> = listed.collect();
     listed.sort_unstable();
     let public = [
+        "cluster",
+        "containerd",
+        "exports",
         "inventory_labels",
         "labels",
         "network",

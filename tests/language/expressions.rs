@@ -209,8 +209,8 @@ fn every_function_has_a_case() {
         .collect();
     assert_eq!(
         untested,
-        ["read", "template", "secret"],
-        "these three have files of their own"
+        ["read", "exists", "template", "secret"],
+        "these have tests of their own"
     );
 }
 
@@ -327,4 +327,14 @@ fn a_built_in_name_can_be_built_upon() {
     .vars("b: z")
     .ok();
     assert_eq!(run.content("/a"), "xz");
+}
+
+#[test]
+fn exists_looks_for_a_file_or_a_directory() {
+    let site =
+        probe("[exists('files/a'), exists('files'), exists('files/b'), exists('files/a/b')]");
+    assert_eq!(
+        probed(&site.file("files/a", "")),
+        json("[true,true,false,false]")
+    );
 }

@@ -26,12 +26,17 @@ workers
 web1
 [nfs]
 m1
+[balancers]
+lb1
+[retired]
 ";
 
 const DATA: &str = "
 zone: a
 router_image: registry.example.com/router:1
 shop_password: example
+mirror_password: example
+version: 1.34.3
 etcd_sha256: e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855
 ";
 
@@ -78,7 +83,9 @@ fn project() -> Project {
     .file("files/router.crt", router.cert)
     .file("files/router.key", router.key)
     .file("shop.yaml.tera", manifest)
-    .file("router.yaml.tera", manifest);
+    .file("router.yaml.tera", manifest)
+    .empty_programs("programs")
+    .empty_programs("programs/1.34.3");
     project
 }
 

@@ -76,8 +76,9 @@ fn one_that_kst_could_not_renew_is_adopted_as_files() {
     let [admin, ca, own] =
         ["far/away/admin.crt", "pki/ca.crt", "pki/own.crt"].map(|name| at(&project, name));
     let states = adopt(&project, &["local", "cert", &admin]);
+    // Its content would undo a renewal by someone else.
     assert!(
-        states.contains("BEGIN CERTIFICATE")
+        !states.contains("BEGIN CERTIFICATE")
             && states.contains("`--ca`")
             && !states.contains("cert \"")
     );

@@ -118,6 +118,15 @@ impl Project {
         self.file("site.kst", text.as_ref())
     }
 
+    /// Files in place of a cluster's programs, which is enough for `kst check`.
+    pub fn empty_programs(&self, directory: &str) -> &Self {
+        let names = "etcd etcdctl kubectl kubelet kube-proxy kube-apiserver kube-controller-manager kube-scheduler";
+        for name in names.split(' ') {
+            self.file(&format!("{directory}/{name}"), "");
+        }
+        self
+    }
+
     /// Copies a directory of the repository, such as `states/hello`, into the project.
     pub fn copy(&self, directory: &str) -> &Project {
         Outcome::of(

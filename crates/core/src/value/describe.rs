@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::shape::alternatives;
-use super::{Type, Value};
+use super::{Shapes, Type, Value};
 use crate::{duration, without_credentials};
 
 const LONGEST_QUOTE: usize = 60;
@@ -94,7 +94,18 @@ impl Type {
             Self::List(item) if **item == Self::Ref(None) => "a list of references".into(),
             Self::Ref(Some(kind)) => format!("a reference to a `{kind}`"),
             Self::Optional(inner) => inner.describe(),
-            Self::Union(members) => alternatives(members.iter().map(Self::describe).collect()),
+            Self::Union(members) => {
+                let is_map = |member: &&Self| member.shapes() == Shapes::MAP;
+                let has_several_maps = members.iter().filter(is_map).count() > 1;
+                let describe = |member: &Self| match member {
+                    Self::Record(fields) if has_several_maps => {
+                        let keys = separated(fields, ", ", |field| field.name.to_string());
+                        format!("`{{ {keys} }}`")
+                    }
+                    _ => member.describe(),
+                };
+                alternatives(members.iter().map(describe).collect())
+            }
             _ => self.shapes().to_string(),
         }
     }
