@@ -249,9 +249,9 @@ fn definitions_in_the_standard_library_open_a_read_only_copy() {
     let places: Vec<String> = neovim::run(&project, script);
     let expected = [
         "server.kst: api_port:",
-        "etcd.kst: member(",
+        "member.kst: member(",
         "server_daemon.kst: daemon(",
-        "etcd.kst: member(",
+        "member.kst: member(",
     ];
     assert!(
         expected
@@ -268,7 +268,7 @@ fn definitions_in_the_standard_library_open_a_read_only_copy() {
     );
     assert_eq!(
         fs::read(copy).unwrap(),
-        fs::read(repository().join("stdlib/etcd.kst")).unwrap()
+        fs::read(repository().join("stdlib/etcd/member.kst")).unwrap()
     );
     assert!(copy.metadata().unwrap().permissions().readonly());
 }

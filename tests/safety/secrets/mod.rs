@@ -30,6 +30,8 @@ const SHAPES: [&str; 5] = [
 ];
 
 const PROJECT: &str = "project \"canary\"\n";
+/// For the cases that need a CA.
+const SIGNER: &str = r#"ca "main" { cert = "/srv/main.crt", key = "/srv/main.key" }"#;
 
 struct Declaration {
     case: &'static Case,
@@ -122,11 +124,11 @@ impl Declaration {
 }
 
 fn states(declarations: &[Declaration], variable: &str, ensure: &str) -> String {
-    // The name comes last, so that each declaration's line is its place.
+    // The declarations come first, so that the line of each is its place.
     declarations
         .iter()
         .map(|declaration| declaration.text(variable, ensure))
-        .chain([PROJECT.into()])
+        .chain([PROJECT.into(), SIGNER.into()])
         .collect()
 }
 

@@ -68,8 +68,10 @@ impl Access {
                 .into());
         }
         let Some(peer_url) = peers.get(&name).cloned() else {
-            let error = attributes.invalid("peers", format!("`peers` has no entry for {name:?}"));
-            return Err(error.help("add its peer URL").into());
+            let error = attributes.invalid("peers", "`peers` has no entry for this member");
+            return Err(error
+                .help("add its peer URL under the name in `member`, or else the host's")
+                .into());
         };
         let [ca, cert, key] = PEM_FILES.map(|name| attributes.require(name));
         Ok(Self {
