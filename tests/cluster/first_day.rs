@@ -3,7 +3,7 @@
 use kst_testkit::lab::{Authority, Credentials};
 use kst_testkit::{Outcome, Project, assert_has, eventually, repository};
 
-use super::site::{ETCDCTL, On, Site};
+use super::site::{CONVERGE, ETCDCTL, On, Site};
 
 #[test]
 fn the_guide_shows_the_example_and_it_passes_check() {
@@ -23,13 +23,8 @@ pub fn build(on: On) -> Site {
     assert!(include_str!("site.kst").lines().count() <= 20);
     let site = Site::new(on, &["m1", "m2", "m3", "w1"]);
     site.inventory("m1 m2 m3", "m2 m3 w1", "");
-    converge(&site);
-    site
-}
-
-pub fn converge(site: &Site) {
     let plan = site.project.plan("all").ok();
-    let first = site.run(&["converge", "all"]);
+    let first = site.run(&CONVERGE);
     plan.was_true_of(&first);
     assert!(!first.stdout.contains("PRIVATE KEY") && !first.stdout.contains("s3cret"));
 
@@ -40,7 +35,8 @@ pub fn converge(site: &Site) {
         .unwrap();
     site.kubectl("create secret generic token --from-literal value=in-the-clear");
     site.kubectl("rollout status deployment/web --timeout 15m");
-    site.run(&["converge", "all"]).idle();
+    site.run(&CONVERGE).idle();
+    site
 }
 
 pub fn pods_reach_each_other(site: &Site) {

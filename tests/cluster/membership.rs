@@ -2,9 +2,8 @@
 
 use kst_testkit::assert_has;
 
-use super::site::{ETCDCTL, On, Site};
+use super::site::{CONVERGE, ETCDCTL, On, Site};
 
-const CONVERGE: [&str; 2] = ["converge", "all"];
 const CORE: &str = "etcd kube-apiserver kube-controller-manager kube-scheduler kubelet";
 
 #[test]

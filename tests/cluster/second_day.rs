@@ -3,9 +3,7 @@
 use kst_testkit::assert_has;
 
 use super::first_day;
-use super::site::{NEWER, OLDER, On, Site};
-
-const CONVERGE: [&str; 2] = ["converge", "all"];
+use super::site::{CONVERGE, NEWER, OLDER, On, Site};
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]

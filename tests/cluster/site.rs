@@ -9,6 +9,7 @@ use std::time::Instant;
 use kst_testkit::lab::{self, Guest, Host, Lab};
 use kst_testkit::{Outcome, Project, Report, eventually};
 
+pub const CONVERGE: [&str; 2] = ["converge", "all"];
 pub const OLDER: &str = "older";
 pub const NEWER: &str = "newer";
 pub const ETCDCTL: &str = "etcdctl --cacert /etc/etcd/ca.crt --cert /etc/etcd/member.crt --key /etc/etcd/member.key \
@@ -35,7 +36,7 @@ pub struct Site {
 }
 
 /// A host with the images of `images.sh`, which only the user `lab` may pull.
-pub fn registry(lab: &Lab) -> Host {
+fn registry(lab: &Lab) -> Host {
     let host = lab.host("registry");
     host.configure_podman();
     let hash = "crypt.crypt('s3cret', crypt.mksalt(crypt.METHOD_BLOWFISH, rounds=16))";

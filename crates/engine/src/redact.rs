@@ -9,16 +9,17 @@ use kst_core::{AbsPath, duration};
 use kst_data::holds_private_key;
 use kst_resource::{Change, Claim, Diff, Thing};
 use kst_system::secret_files;
+use kst_world::Failure;
 use kst_world::{Halt, View};
 use similar::TextDiff;
 
-use super::ShownChange;
+use super::{ShownChange, Status};
 use crate::graph::{Graph, HostGraph, Node, NodeId};
 
 /// Replacing every occurrence of a shorter text would make messages unreadable and hide nothing.
 const SHORTEST_SCRUBBED: usize = 4;
 const WITHHELD_DIFF: &str = "(secret: the diff is not shown)";
-pub const WITHHELD_OUTPUT: &str = "(secret: the output is not shown)";
+const WITHHELD_OUTPUT: &str = "(secret: the output is not shown)";
 
 /// Whether an attribute's value says nothing of a file's content.
 pub fn is_metadata(attribute: &str) -> bool {
@@ -74,6 +75,19 @@ pub enum Exposure {
 pub struct Scrubber(Option<AhoCorasick>);
 
 impl Scrubber {
+    /// A failure at `place`, as it may be shown.
+    pub fn failed(&self, failure: &Failure, exposure: Exposure, place: String) -> Status {
+        let output = match exposure {
+            Exposure::Guarded if !failure.output.is_empty() => WITHHELD_OUTPUT.into(),
+            _ => self.scrub(&failure.output),
+        };
+        Status::Failed {
+            message: self.scrub(&failure.message),
+            output,
+            place,
+        }
+    }
+
     /// `decrypted` are the texts of the encrypted files that the host gets.
     pub fn of_host(host: &HostGraph, decrypted: &[String]) -> Self {
         Self::new(

@@ -9,7 +9,7 @@ use kst_world::{Failure, HostConnection, World};
 
 use crate::graph::{Choice, HostGraph, NodeId};
 use crate::journal::RunId;
-use crate::redact::{Exposure, Scrubber, WITHHELD_OUTPUT};
+use crate::redact::{Exposure, Scrubber};
 use crate::state::{Ending, Progress, RunState};
 use crate::stop::Stop;
 use crate::{Event, HostOutcome, HostStatus, Outcome, Status, Timing};
@@ -184,20 +184,12 @@ impl<'a> HostResults<'a> {
     }
 
     pub fn fail(&mut self, node: NodeId, attempt: Outcome, failure: &Failure, exposure: Exposure) {
-        let output = match exposure {
-            Exposure::Guarded if !failure.output.is_empty() => WITHHELD_OUTPUT.into(),
-            _ => self.scrubber.scrub(&failure.output),
-        };
         let place = self
             .state
             .run
             .sources
             .locate(self.state.graph()[node].declaration.span);
-        let status = Status::Failed {
-            message: self.scrubber.scrub(&failure.message),
-            output,
-            place,
-        };
+        let status = self.scrubber.failed(failure, exposure, place);
         let ending =
             Ending::NotConverged(format!("{} failed", attempt.id).into(), self.name.clone());
         self.record(

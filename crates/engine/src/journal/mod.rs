@@ -17,5 +17,6 @@ pub use format::{Begin, ChangedResource, Entry, Moment, NotedChange, RunId, Show
 pub use quota::QuotaForecast;
 pub use recorder::{OpenEntries, Origin, PlannedEntry, Recorder, Revision};
 pub use restore::LaterChanges;
+pub(crate) use storage::MOST_RUNS;
 pub use storage::{Ending, RecordedRun, RunDirectory};
 pub use undoing::{Undoing, reactions};

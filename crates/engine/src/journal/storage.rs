@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::format::{Batch, Begin, End, Entry, RunId, Undone};
 
-const MOST_RUNS: usize = 100;
+pub(crate) const MOST_RUNS: usize = 100;
 /// Of the runs before the one that is being recorded.
 const MOST_BYTES: u64 = 512 << 20;
 const BATCH: &str = "batch-";

@@ -4,11 +4,10 @@ use foldhash::HashMap;
 use kst_resource::TurnSteps;
 use kst_world::{Failure, Subject, Touched};
 
-use super::steps::{StepRunner, UNFINISHED};
+use super::steps::{StepRunner, UNFINISHED, exposure};
 use crate::decide::Verdict;
 use crate::graph::NodeId;
 use crate::observer::{Observer, Stage};
-use crate::redact::Exposure;
 use crate::results::HostResults;
 use crate::state::{Progress, RunState};
 use crate::stop::Stop;
@@ -177,14 +176,6 @@ fn runner<'r>(
         scrubber: &results.scrubber,
         turn: state.graph()[turn].id(),
         steps,
-    }
-}
-
-fn exposure(steps: &TurnSteps) -> Exposure {
-    if steps.is_secret {
-        Exposure::Guarded
-    } else {
-        Exposure::Open
     }
 }
 

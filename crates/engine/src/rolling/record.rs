@@ -15,12 +15,10 @@ use kst_world::{Failure, HostConnection, Record, Stored};
 use serde::{Deserialize, Serialize};
 
 use crate::Surroundings;
-use crate::journal::RunId;
+use crate::journal::{MOST_RUNS, RunId};
 use crate::turns::{Declared, Ready};
 
 const FOLDER: &str = "rolling";
-/// As many as the journal keeps.
-const MOST_RUNS: usize = 100;
 
 /// On the host that takes the turn. A stored format.
 #[derive(Default, Serialize, Deserialize)]

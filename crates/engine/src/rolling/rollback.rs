@@ -8,9 +8,9 @@ use kst_world::{Failure, HostConnection};
 use serde_json::Value as Json;
 
 use super::record::RollingRecord;
-use super::steps::StepRunner;
+use super::steps::{StepRunner, exposure};
 use crate::journal::RunId;
-use crate::redact::{Scrubber, WITHHELD_OUTPUT};
+use crate::redact::Scrubber;
 use crate::state::RunState;
 use crate::stop::Stop;
 use crate::turns::{self, ChangeEnd, Permission, TrackedChange};
@@ -118,16 +118,10 @@ impl<'a> RetakenTurns<'a> {
     }
 
     fn outcome(&self, turn: Retaken) -> Outcome {
-        let status = turn
-            .failure
-            .map_or(Status::Changed, |failure| Status::Failed {
-                message: self.scrubber.scrub(&failure.message),
-                output: match turn.steps.is_secret && !failure.output.is_empty() {
-                    true => WITHHELD_OUTPUT.into(),
-                    false => self.scrubber.scrub(&failure.output),
-                },
-                place: format!("run {}", self.run),
-            });
+        let status = turn.failure.map_or(Status::Changed, |failure| {
+            let place = format!("run {}", self.run);
+            self.scrubber.failed(&failure, exposure(&turn.steps), place)
+        });
         let taken = ShownChange {
             attribute: "turn".into(),
             from: Json::Null,

@@ -9,13 +9,21 @@ use super::record::RollingRecord;
 use crate::Event;
 use crate::live::Lines;
 use crate::pending_reaction::PendingReaction;
-use crate::redact::Scrubber;
+use crate::redact::{Exposure, Scrubber};
 use crate::state::RunState;
 use crate::stop::Stop;
 use crate::turns::Declared;
 
 /// What a turn is taken for when nothing else calls for it.
 pub const UNFINISHED: &str = "an unfinished turn";
+
+pub fn exposure(steps: &TurnSteps) -> Exposure {
+    if steps.is_secret {
+        Exposure::Guarded
+    } else {
+        Exposure::Open
+    }
+}
 
 pub struct StepRunner<'r> {
     pub state: &'r RunState,

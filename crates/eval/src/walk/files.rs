@@ -1,6 +1,6 @@
 //! `read`, `exists` and `template`, the functions that need to know the file that calls them.
 
-use kst_core::value::{Map, Type, Value};
+use kst_core::value::{Map, Value};
 use kst_core::{Diagnostic, Span};
 
 use super::context::{EvalContext, Now};
@@ -18,13 +18,16 @@ pub fn call(
     span: Span,
     spans: &[Span],
 ) -> Value {
-    if let Err(fault) = function.result_type(arguments) {
-        let location = Location {
-            whole: span,
-            operand: &|index| spans.get(index).copied(),
-        };
-        return cx.reporter.fail(*fault, &location, arguments);
-    }
+    let result = match function.result_type(arguments) {
+        Ok(result) => result,
+        Err(fault) => {
+            let location = Location {
+                whole: span,
+                operand: &|index| spans.get(index).copied(),
+            };
+            return cx.reporter.fail(*fault, &location, arguments);
+        }
+    };
     let (Some(path), Some(&path_span)) = (arguments.first(), spans.first()) else {
         return placeholder();
     };
@@ -51,11 +54,6 @@ pub fn call(
             }
         }
         Now::Unknown(_) | Now::TooLate => None,
-    };
-    let result = if matches!(function.body, Body::Exists) {
-        Type::Bool
-    } else {
-        Type::String
     };
     text.unwrap_or_else(|| Value::unknown(result))
         .with_secrecy_of(path)
