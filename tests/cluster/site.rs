@@ -108,10 +108,11 @@ impl Site {
             }
             On::Guests => {
                 let guest = self.lab.node_guest(&own);
-                // Emulation makes a switch between processes very expensive.
+                // Emulation makes a timer and a switch between processes very expensive. Services inherit the slack.
                 guest.sh("mountpoint -q /sys/kernel/debug || mount -t debugfs debugfs /sys/kernel/debug
                           cd /sys/kernel/debug/sched; echo NO_WAKEUP_PREEMPTION >features; echo none >preempt
-                          echo 48000000 >latency_ns; echo 24000000 >min_granularity_ns");
+                          echo 48000000 >latency_ns; echo 24000000 >min_granularity_ns
+                          echo 20000000 >/proc/1/timerslack_ns");
                 (guest.address(), Machine::Guest(guest))
             }
         };
