@@ -8,5 +8,7 @@ mod adopt;
 pub mod cli;
 mod drawing;
 mod lsp;
+mod manifest;
+mod modules;
 pub mod reference;
 mod report;

@@ -8,6 +8,7 @@ mod cost;
 mod daily;
 mod editor;
 mod engine;
+mod extending;
 mod files;
 mod fleet;
 mod history;

@@ -1,4 +1,4 @@
-//! Lists every file under `stdlib/`, for `src/place.rs` to include.
+//! Lists every file under `stdlib/` but its tests, for `src/place.rs` to include.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -24,7 +24,7 @@ fn collect(directory: &Path, files: &mut Vec<PathBuf>) {
         let path = entry.expect("stdlib/ is readable").path();
         if path.is_dir() {
             collect(&path, files);
-        } else {
+        } else if !path.to_string_lossy().ends_with("_test.kst") {
             files.push(path);
         }
     }

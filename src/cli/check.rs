@@ -9,10 +9,11 @@ use kst_core::{Diagnostic, Facts, HostName, counted, limits};
 use kst_eval::Fleet;
 use serde_json::json;
 
-use super::compile::{Compiled, FactsByHost, Project};
+use super::compile::{Compiled, FactsByHost};
 use super::context::Context;
 use super::exit::Exit;
 use super::format::Format;
+use super::project::Project;
 use super::refusal::{self, Refusal};
 use crate::report::{json, to_stdout};
 

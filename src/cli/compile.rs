@@ -1,29 +1,30 @@
-//! From a program and an inventory to the graph of some hosts.
+//! From a program and a fleet to the graph of some hosts.
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
+use kst_core::catalog::Answers;
 use kst_core::{Diagnostic, Facts, HostName, first_few};
 use kst_engine::graph::{Graph, Prepared};
-use kst_eval::{Evaluation, Fleet, Program};
-use kst_inventory::Inventory;
+use kst_eval::{Evaluation, Fleet, Program, TestCase};
 use kst_resource::Kinds;
 
-use super::context::{Context, STACK_BYTES};
-use super::refusal::Refusal;
+use super::context::STACK_BYTES;
 
 const MOST_NAMED_HOSTS: usize = 3;
 
 pub type FactsByHost = HashMap<HostName, Facts>;
 
-pub struct Project {
-    pub program: Program,
+pub type AnswersByHost = HashMap<HostName, Arc<Answers>>;
+
+#[derive(Clone)]
+pub struct States {
+    pub program: Arc<Program>,
     pub kinds: Arc<Kinds>,
-    pub inventory: Arc<Inventory>,
-    /// What loading the program found, which holds for every host.
-    pub found: Vec<Diagnostic>,
+    pub fleet: Arc<dyn Fleet>,
+    pub test: Option<TestCase>,
 }
 
 pub struct Compiled {
@@ -31,6 +32,10 @@ pub struct Compiled {
     pub diagnostics: Vec<Diagnostic>,
     /// For each host, whose facts it read without having them.
     pub lacking: IndexMap<HostName, Vec<HostName>>,
+    /// The first error of each host that has one of its own.
+    pub mistakes: IndexMap<HostName, Diagnostic>,
+    /// Those of the test that wait for a probe, on the first host.
+    pub open_assertions: usize,
 }
 
 impl Compiled {
@@ -39,66 +44,25 @@ impl Compiled {
     }
 }
 
-impl Project {
-    /// Loads the states and the inventory, and has `choose` pick the targets.
-    pub fn load(
-        context: &Context,
-        choose: impl FnOnce(&mut Inventory) -> Result<Vec<HostName>, Diagnostic>,
-    ) -> Result<(Self, Vec<HostName>), Refusal> {
-        let keyring = context.globals.keyring();
-        let kinds = Arc::new(kst_kinds::builtin());
-        let tools = kst_eval::Context {
-            sources: context.sources.clone(),
-            schemas: kinds.schemas().clone(),
-            keyring: keyring.clone(),
-        };
-        let entry = context.globals.entry()?;
-        if entry
-            .to_str()
-            .is_some_and(|name| name.parse::<usize>().is_ok())
-            && !entry.exists()
-        {
-            let error = Diagnostic::error(format!("there is no entry file `{}`", entry.display()));
-            return Err(error
-                .help(
-                    "`-f` names the entry file; `--jobs` says how many hosts to work on at a time",
-                )
-                .into());
-        }
-        let (program, mut found) = Program::load(entry, tools);
-        let chosen = context
-            .inventory(&keyring)
-            .and_then(|mut inventory| Ok((choose(&mut inventory)?, inventory)));
-        match chosen {
-            Ok((targets, inventory)) => Ok((
-                Self {
-                    program,
-                    kinds,
-                    inventory: Arc::new(inventory),
-                    found,
-                },
-                targets,
-            )),
-            Err(Refusal::Invalid(more)) => {
-                found.extend(more);
-                Err(found.into())
-            }
-            Err(other) => Err(other),
-        }
-    }
-
+impl States {
     /// Evaluates each host, and hands the result to `then`, on all processors.
-    pub fn evaluate<T: Send>(
+    pub fn evaluate<'h, T: Send>(
         &self,
-        hosts: &[HostName],
+        hosts: &'h [HostName],
         facts: &Arc<FactsByHost>,
+        answers: &AnswersByHost,
         then: impl Fn(Evaluation) -> T + Sync,
     ) -> Vec<T> {
-        let fleet: Arc<dyn Fleet> = self.inventory.clone();
-        let work = |hosts: &[HostName]| {
+        let none = Arc::default();
+        let evaluate = |host| {
+            let answers = answers.get(host).unwrap_or(&none);
+            self.program
+                .evaluate_with(host, &self.fleet, facts, answers, self.test.as_ref())
+        };
+        let work = |hosts: &'h [HostName]| {
             hosts
                 .iter()
-                .map(|host| then(self.program.evaluate(host, &fleet, facts)))
+                .map(|host| then(evaluate(host)))
                 .collect::<Vec<_>>()
         };
         let threads = if hosts.len() < 2 {
@@ -133,25 +97,41 @@ impl Project {
     }
 
     /// The graph of the targets and of every host that they refer to.
-    pub fn compile(&self, targets: &[HostName], facts: &Arc<FactsByHost>) -> Compiled {
+    pub fn compile(
+        &self,
+        targets: &[HostName],
+        facts: &Arc<FactsByHost>,
+        answers: &AnswersByHost,
+    ) -> Compiled {
         let mut hosts: IndexSet<_> = targets.iter().cloned().collect();
         let (mut prepared, mut lacking) = (Vec::new(), IndexMap::new());
         let mut found: IndexMap<Diagnostic, IndexSet<HostName>> = IndexMap::new();
+        let (mut mistakes, mut open_assertions) = (IndexMap::new(), None);
         while prepared.len() < hosts.len() {
             let fresh: Vec<_> = hosts.iter().skip(prepared.len()).cloned().collect();
             let prepare = |Evaluation {
                                catalog,
                                mut diagnostics,
                                facts_wanted,
+                               open_assertions,
                            }| {
                 (
                     Prepared::new(catalog, &self.kinds, &mut diagnostics),
                     diagnostics,
                     facts_wanted,
+                    open_assertions,
                 )
             };
-            for (part, diagnostics, wanted) in self.evaluate(&fresh, facts, prepare) {
+            for (part, diagnostics, wanted, open) in self.evaluate(&fresh, facts, answers, prepare)
+            {
                 let host = part.catalog().host.clone();
+                open_assertions.get_or_insert(open);
+                mistakes.extend(
+                    diagnostics
+                        .iter()
+                        .find(|it| it.is_error())
+                        .map(|it| (host.clone(), it.clone())),
+                );
                 let edges = part
                     .catalog()
                     .declarations
@@ -172,25 +152,7 @@ impl Project {
                 prepared.push(part);
             }
         }
-        let mut general: Vec<_> = self
-            .found
-            .iter()
-            .cloned()
-            .chain(self.inventory.warnings())
-            .collect();
-        // What did not load may hold the read.
-        if self.inventory.has_overrides()
-            && !self
-                .found
-                .iter()
-                .chain(found.keys())
-                .any(Diagnostic::is_error)
-        {
-            general.extend(
-                self.inventory
-                    .unread_overrides(self.program.variables_read(lacking.is_empty()), targets),
-            );
-        }
+        let mut general = Vec::new();
         let graph = Graph::build(prepared, self.kinds.clone(), &mut general);
         let mut diagnostics: IndexSet<_> = general.into_iter().collect();
         for (diagnostic, on) in found {
@@ -206,6 +168,8 @@ impl Project {
             graph,
             diagnostics: diagnostics.into_iter().collect(),
             lacking,
+            mistakes,
+            open_assertions: open_assertions.unwrap_or_default(),
         }
     }
 }

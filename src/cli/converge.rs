@@ -9,13 +9,13 @@ use kst_engine::graph::Selection;
 use kst_engine::{Afterwards, HostOutcome, Leftovers, Mode, OnFailure, Run, Safety, Share};
 use kst_inventory::Shard;
 
-use super::compile::Project;
 use super::context::Context;
 use super::exit::Exit;
 use super::flags::batch_size;
 use super::format::Format;
 use super::origin::origin;
 use super::output::{ReportFlags, exit_code};
+use super::project::Project;
 use super::reboots;
 use super::refusal::Refusal;
 use super::session::Session;

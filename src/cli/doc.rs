@@ -2,15 +2,18 @@
 
 use clap::Args;
 use kst_core::Diagnostic;
+use kst_eval::Program;
 
+use super::context::Context;
 use super::exit::Exit;
 use super::refusal::Refusal;
-use crate::reference::{self, Class, Topic};
+use crate::modules::Policy;
+use crate::reference::{self, Class, Module, Topic};
 use crate::report::to_stdout;
 
 #[derive(Args)]
 pub struct Doc {
-    /// A kind, a standard state such as `k8s.server`, a function, a type or a keyword [default: list them all]
+    /// A kind or a state, also of the project, such as `k8s.server`, a function, a type or a keyword [default: list them all]
     name: Option<String>,
 
     /// Print Markdown; without a name, the whole reference
@@ -19,7 +22,7 @@ pub struct Doc {
 }
 
 impl Doc {
-    pub fn run(self) -> Result<Exit, Refusal> {
+    pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
         let chapters = reference::chapters();
         let Some(name) = &self.name else {
             to_stdout(&if self.markdown {
@@ -29,7 +32,13 @@ impl Doc {
             });
             return Ok(Exit::Done);
         };
-        let topics = || chapters.iter().flat_map(|chapter| &chapter.topics);
+        let own = project_topics(context);
+        let topics = || {
+            chapters
+                .iter()
+                .flat_map(|chapter| &chapter.topics)
+                .chain(&own)
+        };
         // One name may be a kind and a function, and a state or a module may be named without its prefix.
         let mut found: Vec<_> = topics().filter(|topic| topic.name == *name).collect();
         if found.is_empty() {
@@ -75,4 +84,33 @@ impl Doc {
             common.name
         )
     }
+}
+
+/// The states, kinds and functions that the project and its modules define, as far as they load.
+fn project_topics(context: &Context) -> Vec<Topic> {
+    let tools = context.for_loading(&kst_kinds::builtin(), Policy::Offline);
+    let (Some(entry), Ok(tools)) = (context.globals.find_entry(), tools) else {
+        return Vec::new();
+    };
+    let (program, mut topics) = (Program::load(entry, tools).0, Vec::new());
+    for module in program
+        .modules()
+        .iter()
+        .filter(|module| !module.is_standard())
+    {
+        for topic in Module::new(module.source.clone())
+            .topic("", String::new())
+            .fields
+        {
+            match (topic.class, module.states.get(&*topic.name)) {
+                (Class::State, Some(state)) => topics.push(Topic {
+                    name: state.kind.to_string(),
+                    ..topic
+                }),
+                (Class::Function, _) => topics.push(topic),
+                _ => {}
+            }
+        }
+    }
+    topics
 }

@@ -10,6 +10,8 @@ use kst_data::{KeyFiles, Keyring};
 use kst_engine::{DEFAULT_PARALLEL, Share};
 use kst_host::{AgentDirectory, BackEnd};
 
+use crate::manifest::Manifest;
+
 pub const DEFAULT_ENTRIES: [&str; 2] = ["site.kst", "states/site.kst"];
 const PROJECT: &str = "Project";
 const ACCESS: &str = "Access";
@@ -40,6 +42,9 @@ pub struct Globals {
     #[arg(long, global = true, help_heading = ACCESS)]
     pub sudo: bool,
 
+    /// Do without sudo, although kst.toml asks for it
+    #[arg(long, global = true, conflicts_with_all = ["sudo", "ask_sudo_password"], help_heading = ACCESS)]
+    no_sudo: bool,
     /// As --sudo, asking for the password; without a terminal it is read from standard input
     #[arg(long, global = true, help_heading = ACCESS)]
     pub ask_sudo_password: bool,
@@ -78,6 +83,29 @@ pub struct Globals {
 }
 
 impl Globals {
+    /// For the flags that are not given.
+    pub fn take_defaults(&mut self, manifest: &Manifest) {
+        let settings = &manifest.settings;
+        for (flag, default) in [
+            (&mut self.file, &settings.file),
+            (&mut self.ssh_config, &settings.ssh_config),
+        ] {
+            *flag = flag
+                .take()
+                .or_else(|| Some(manifest.path(default.as_ref()?)));
+        }
+        for (flag, default) in [
+            (&mut self.inventory, &settings.inventory),
+            (&mut self.age_identity, &settings.age_identity),
+            (&mut self.vault_password_file, &settings.vault_password_file),
+        ] {
+            if flag.is_empty() {
+                *flag = manifest.paths(default);
+            }
+        }
+        self.sudo |= settings.sudo && !self.no_sudo;
+    }
+
     pub fn find_entry(&self) -> Option<&Path> {
         self.file.as_deref().or_else(|| {
             DEFAULT_ENTRIES

@@ -9,9 +9,9 @@ use kst_engine::graph::{Graph, HostGraph};
 use kst_engine::{HostOutcome, HostStatus, Mode};
 
 use super::check::Offline;
-use super::compile::Project;
 use super::context::Context;
 use super::exit::Exit;
+use super::project::Project;
 use super::refusal::{self, Refusal};
 use super::session::Session;
 use crate::drawing::why::{self, Subject};
@@ -96,6 +96,11 @@ impl ShowGraph {
         let (project, targets) =
             Project::load(context, |inventory| inventory.select_or_all(&self.targets))?;
         let session = Session::open(context, project, targets)?;
+        let session = if self.plan {
+            session.with_probes_answered()?
+        } else {
+            session
+        };
         let (graph, targets) = (&session.graph, &session.targets);
         let subjects = self.subjects(graph, targets)?;
         let plan = || {
@@ -173,7 +178,13 @@ impl ShowGraph {
 fn gaps(session: &Session) -> Result<Vec<Diagnostic>, Refusal> {
     // A declaration in a branch on an unknown fact is in the catalog, but not in the graph.
     let is_incomplete = |host: &HostGraph| {
-        host.catalog.incomplete || host.order.len() < host.catalog.declarations.len()
+        host.catalog.incomplete
+            || host
+                .catalog
+                .undecided
+                .named
+                .iter()
+                .any(|(id, waiting)| waiting.is_empty() && host.find(id).is_none())
     };
     let mut warnings = Vec::new();
     for (name, _) in session

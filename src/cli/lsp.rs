@@ -9,11 +9,13 @@ use kst_data::Keyring;
 use kst_eval::{Program, Unsaved};
 use kst_inventory::Inventory;
 
-use super::compile::Project;
 use super::context::{Context, STACK_BYTES};
 use super::exit::Exit;
 use super::flags::{DEFAULT_ENTRIES, Globals};
+use super::project::Project;
 use crate::lsp::{self, Checked, Checker};
+use crate::manifest::Manifest;
+use crate::modules::Policy;
 use crate::report::to_stderr;
 
 #[derive(Args)]
@@ -25,9 +27,11 @@ pub struct Lsp {
 
 impl Lsp {
     pub fn run(self, context: &Context) -> Exit {
+        // Made before the flags are copied, so that no kst.toml can name a program that gives a password.
+        let keyring = context.globals.keyring();
         let checker = AsCheck {
             globals: context.globals.clone(),
-            keyring: context.globals.keyring(),
+            keyring,
         };
         match lsp::serve(checker) {
             Ok(()) => Exit::Done,
@@ -47,6 +51,10 @@ struct AsCheck {
 
 impl Checker for AsCheck {
     fn entry_for(&self, file: &Path) -> Option<PathBuf> {
+        let named = || {
+            let manifest = Manifest::around(file, &SourceMap::default()).ok()??;
+            Some(manifest.path(manifest.settings.file.as_ref()?))
+        };
         let mut candidates = file
             .ancestors()
             .skip(1)
@@ -54,6 +62,7 @@ impl Checker for AsCheck {
         self.globals
             .file
             .clone()
+            .or_else(named)
             .or_else(|| candidates.find(|entry| entry.is_file()))
     }
 
@@ -80,10 +89,27 @@ impl AsCheck {
     fn check_here(&self, file: &Path, project: &Path, unsaved: &Unsaved) -> Checked {
         let sources = Arc::<SourceMap>::default();
         let kinds = Arc::new(kst_kinds::builtin());
-        let tools = kst_eval::Context {
+        let mut context = Context {
+            globals: self.globals.clone(),
+            manifest: None,
             sources: sources.clone(),
-            schemas: kinds.schemas().clone(),
-            keyring: self.keyring.clone(),
+        };
+        let tools = Manifest::around(project, &sources).and_then(|manifest| {
+            manifest
+                .iter()
+                .for_each(|manifest| context.globals.take_defaults(manifest));
+            context.manifest = manifest;
+            context.for_loading(&kinds, Policy::Offline)
+        });
+        let tools = match tools {
+            Ok(tools) => tools,
+            Err(error) => {
+                return Checked {
+                    diagnostics: vec![error],
+                    sources,
+                    modules: Vec::new(),
+                };
+            }
         };
         let (program, found) = Program::load_with(file, tools, unsaved);
         let modules = program
@@ -91,7 +117,7 @@ impl AsCheck {
             .iter()
             .map(|module| module.source.path.clone())
             .collect();
-        let options = self.globals.inventory_options(Some(project));
+        let options = context.globals.inventory_options(Some(project));
         // Opening a file must not run the project's code, and typing must not call a cloud's API.
         if kst_inventory::has_script(&options) {
             return Checked {
@@ -109,14 +135,9 @@ impl AsCheck {
             });
         let diagnostics = match chosen {
             Ok((hosts, inventory)) => {
-                Project {
-                    kinds,
-                    program,
-                    inventory: Arc::new(inventory),
-                    found,
-                }
-                .compile(&hosts, &Arc::default())
-                .diagnostics
+                Project::new(program, kinds, inventory, found)
+                    .compile(&hosts, &Arc::default())
+                    .diagnostics
             }
             Err(more) => [found, more].concat(),
         };

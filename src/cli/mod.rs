@@ -22,15 +22,18 @@ mod init;
 mod logging;
 mod lsp;
 mod man;
+mod modules;
 mod network;
 mod origin;
 mod output;
+mod project;
 mod reboots;
 mod refusal;
 mod replacement;
 mod rollback;
 mod secret;
 mod session;
+mod test;
 mod vars;
 
 use std::process::ExitCode;
@@ -62,6 +65,10 @@ enum Command {
     Plan(converge::Plan),
     /// Find mistakes in the states without connecting to any host
     Check(check::Check),
+    /// Run the tests in the files named *_test.kst
+    Test(test::RunTests),
+    /// Pin or copy the modules that kst.toml names
+    Modules(modules::Modules),
     /// Show what earlier runs changed on the targets
     History(history::History),
     /// Put back what a run replaced
@@ -95,11 +102,21 @@ enum Command {
 }
 
 impl Command {
+    /// The others must work while kst.toml is broken.
+    fn reads_manifest(&self) -> bool {
+        !matches!(
+            self,
+            Self::Init(_) | Self::Lsp(_) | Self::Completions(_) | Self::Man(_)
+        )
+    }
+
     fn run(self, context: &Context) -> Result<Exit, Refusal> {
         match self {
             Self::Converge(command) => command.run(context),
             Self::Plan(command) => command.run(context),
             Self::Check(command) => command.run(context),
+            Self::Test(command) => command.run(context),
+            Self::Modules(command) => command.run(context),
             Self::Init(command) => command.run(),
             Self::Adopt(command) => command.run(context),
             Self::Graph(command) => command.run(context),
@@ -111,7 +128,7 @@ impl Command {
             Self::Hosts(command) => command.run(context),
             Self::Secret(command) => command.run(context),
             Self::Fmt(command) => command.run(context),
-            Self::Doc(command) => command.run(),
+            Self::Doc(command) => command.run(context),
             Self::Lsp(command) => Ok(command.run(context)),
             Self::Completions(command) => Ok(command.run(Arguments::command())),
             Self::Man(command) => command.run(Arguments::command()),
@@ -123,12 +140,21 @@ pub fn main() -> ExitCode {
     let Arguments { command, globals } =
         Arguments::try_parse().unwrap_or_else(|error| habits::with_advice(error).exit());
     let work = move || {
-        let context = Context {
+        let mut context = Context {
             globals,
+            manifest: None,
             sources: Arc::default(),
         };
-        let logging = logging::start(context.globals.verbose).map_err(Refusal::from);
+        let logging = logging::start(context.globals.verbose);
         logging
+            .and_then(|()| {
+                if command.reads_manifest() {
+                    context.read_manifest()
+                } else {
+                    Ok(())
+                }
+            })
+            .map_err(Refusal::from)
             .and_then(|()| command.run(&context))
             .unwrap_or_else(|refusal| refusal.report(&context.sources))
     };

@@ -1,8 +1,9 @@
 //! The runs in which a host must not reboot.
 
-use kst_core::Diagnostic;
 use kst_core::catalog::Ensure;
+use kst_core::schema::WAITING;
 use kst_core::value::Value;
+use kst_core::{Diagnostic, ResourceId, ResourceRef};
 use kst_engine::graph::{Choice, Selection};
 use kst_engine::{HostOutcome, Status};
 
@@ -15,17 +16,24 @@ pub fn refuse_on_local(session: &Session, selection: &Selection) -> Result<(), D
         let Some(part) = graph.hosts.get(host) else {
             continue;
         };
-        let reboot = part.order.iter().find(|node| {
-            let declaration = &graph[**node].declaration;
+        // One that waits for a probe has no node yet.
+        let is_selected = |id: &ResourceId| {
+            let reference = ResourceRef {
+                id: id.clone(),
+                host: host.clone(),
+            };
+            let mut nodes = graph.expand(&reference).into_iter().flatten();
+            nodes.any(|node| selection.of(node) == Choice::Run) && !selection.skips(&reference)
+        };
+        let reboot = part.catalog.declarations.iter().find(|declaration| {
             declaration.schema.reboots
                 && declaration.ensure == Ensure::Present
                 && declaration.when != Value::Bool(false)
-                && selection.of(**node) == Choice::Run
+                && is_selected(&declaration.id)
         });
-        if let Some(node) = reboot
+        if let Some(declaration) = reboot
             && connections.is_local(host)
         {
-            let declaration = &graph[*node].declaration;
             let id = &declaration.id;
             let message =
                 format!("{id} cannot reboot {host}, which is the machine that kst runs on");
@@ -44,9 +52,21 @@ pub fn refuse_unconfirmed(session: &Session, plan: &[HostOutcome]) -> Result<(),
     for host in plan {
         for outcome in &host.resources {
             let id = &outcome.id;
-            let schema = session.graph.kinds.schema(&id.kind);
             let may_change = outcome.status == Status::Changed || outcome.doubt.is_some();
-            if may_change && schema.is_some_and(|schema| schema.reboots) {
+            let reboots = |kind: &str| {
+                session
+                    .graph
+                    .kinds
+                    .schema(kind)
+                    .is_some_and(|schema| schema.reboots)
+            };
+            let hides_reboot = *id.kind == *WAITING
+                && session.graph.hosts[&host.name]
+                    .catalog
+                    .undecided
+                    .kinds()
+                    .any(reboots);
+            if may_change && (reboots(&id.kind) || hides_reboot) {
                 let message = format!(
                     "{id} may reboot {}, which could then not undo the run by itself",
                     host.name

@@ -9,6 +9,8 @@ use kst_core::{SourceMap, cache_home, real_path};
 use kst_eval::standard_text;
 
 use super::documents::Documents;
+use crate::manifest::Manifest;
+use crate::modules::{self, Policy};
 use crate::reference::{self, Class, Module, Topic};
 
 /// Reads files for the length of one request.
@@ -37,11 +39,21 @@ impl<'a> Loader<'a> {
             Some(name) => self
                 .sources
                 .add(standard_copy(&name)?, standard_text(&name)?),
-            None => self
-                .documents
-                .load(&directory.join(written), &self.sources)?,
+            None => {
+                let path = self
+                    .in_module(from, written)
+                    .unwrap_or_else(|| directory.join(written));
+                self.documents.load(&path, &self.sources)?
+            }
         };
         Some(Module::new(source))
+    }
+
+    /// The file that an import names, if that is in one of the modules of `kst.toml`.
+    fn in_module(&self, from: &Path, written: &str) -> Option<PathBuf> {
+        let manifest = Manifest::around(from, &self.sources).ok()??;
+        let resolved = modules::resolve(&manifest, Policy::Offline, &self.sources).ok()?;
+        Some(resolved.package.import(written)?.1)
     }
 }
 

@@ -2,7 +2,9 @@
 
 use kst_core::Span;
 use kst_syntax::CursorContext;
-use kst_syntax::ast::{Attribute, Each, Expr, ExprKind, Name, Resource, Statement, StatementKind};
+use kst_syntax::ast::{
+    Attribute, Each, Expr, ExprKind, Name, Parameter, Resource, Statement, StatementKind,
+};
 
 use super::cursor::{Cursor, Step};
 use super::imports::Loader;
@@ -124,37 +126,35 @@ impl<'a> Scope<'a> {
                 ];
                 self.names
                     .extend(own.map(|(name, doc)| Topic::new(Class::Value, name, name, doc)));
-                for parameter in state
-                    .parameters
-                    .iter()
-                    .map(|parameter| self.module.parameter(parameter))
-                {
-                    let (form, fields) = (
-                        format!("{}: {}", parameter.name, parameter.form),
-                        parameter.attributes.clone(),
+                let observed = [
+                    ("stdout", "What `observe` has printed."),
+                    ("current", "The thing as it is, or null if it is absent."),
+                ];
+                if state.is_kind {
+                    self.names.extend(
+                        observed.map(|(name, doc)| Topic::new(Class::Value, name, name, doc)),
                     );
-                    self.names.push(Topic {
-                        class: Class::Value,
-                        form,
-                        fields,
-                        ..parameter
-                    });
                 }
-                state
-                    .parameters
-                    .iter()
-                    .filter_map(|parameter| parameter.default.as_deref())
-                    .collect()
+                self.bind_parameters(&state.parameters)
             }
+            StatementKind::Function(function) => [
+                self.bind_parameters(&function.parameters),
+                vec![&*function.body],
+            ]
+            .concat(),
             StatementKind::If { branches, .. } => {
                 branches.iter().map(|(condition, _)| &**condition).collect()
             }
-            StatementKind::Let { value, .. } | StatementKind::Output { value, .. } => vec![value],
+            StatementKind::Let { value, .. }
+            | StatementKind::Output { value, .. }
+            | StatementKind::Part { value, .. } => vec![value],
             StatementKind::On { hosts: value, .. } | StatementKind::Project { name: value } => {
                 vec![value]
             }
             StatementKind::Assert { condition, message } => vec![condition, message],
-            StatementKind::Type { .. } | StatementKind::Broken => Vec::new(),
+            StatementKind::Type { .. } | StatementKind::Test(_) | StatementKind::Broken => {
+                Vec::new()
+            }
         };
         self.enter_values(values);
         if let Some(block) = statement
@@ -164,6 +164,29 @@ impl<'a> Scope<'a> {
         {
             self.enter_block(&block.statements);
         }
+    }
+
+    /// Gives their defaults.
+    fn bind_parameters(&mut self, parameters: &'a [Parameter]) -> Vec<&'a Expr> {
+        for parameter in parameters
+            .iter()
+            .map(|parameter| self.module.parameter(parameter))
+        {
+            let (form, fields) = (
+                format!("{}: {}", parameter.name, parameter.form),
+                parameter.attributes.clone(),
+            );
+            self.names.push(Topic {
+                class: Class::Value,
+                form,
+                fields,
+                ..parameter
+            });
+        }
+        parameters
+            .iter()
+            .filter_map(|parameter| parameter.default.as_deref())
+            .collect()
     }
 
     fn enter_values(&mut self, mut values: Vec<&Expr>) {

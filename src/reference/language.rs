@@ -37,6 +37,26 @@ const STATEMENTS: &[Row] = &[
         "Declares a state, which is then used like a kind.",
     ),
     (
+        "kind",
+        "kind name(parameter: Type) { observe { … } current = … apply { … } remove { … } }",
+        "Defines a kind of resource by how to observe, apply and remove it.",
+    ),
+    (
+        "fn",
+        "fn name(parameter: Type = default) -> Type = value",
+        "Defines a function. It cannot call itself.",
+    ),
+    (
+        "test",
+        "test \"name\" { … }",
+        "Resources and assertions that only `kst test` evaluates.",
+    ),
+    (
+        "given",
+        "given { vars = …, facts = … }",
+        "In a test: its `vars`, `facts`, `host`, `groups`, `host_vars` and `probes`, or the error with which it `fails`.",
+    ),
+    (
         "output",
         "output name = value",
         "In a state: a value that its users read as a field of a reference to it.",

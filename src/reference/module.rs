@@ -62,7 +62,7 @@ impl Module {
         }
     }
 
-    /// The binding, type or state that the statement declares.
+    /// The binding, type, function, state or kind that the statement declares.
     pub fn declared(&self, statement: &Statement) -> Option<Topic> {
         let described = |class, name: &Name| {
             Topic::new(
@@ -93,6 +93,24 @@ impl Module {
             }
             StatementKind::Type { name, .. } => Some(described(Class::Type, name)),
             StatementKind::State(state) => Some(self.state(state)),
+            StatementKind::Function(function) => {
+                let parameters =
+                    Vec::from_iter(function.parameters.iter().map(|it| self.quote(it.span)));
+                let result = function
+                    .result
+                    .as_ref()
+                    .map(|ty| format!(" → {}", self.quote(ty.span)));
+                let form = format!(
+                    "{}({}){}",
+                    function.name.text,
+                    parameters.join(", "),
+                    result.unwrap_or_default()
+                );
+                Some(Topic {
+                    form,
+                    ..described(Class::Function, &function.name)
+                })
+            }
             _ => None,
         }
     }

@@ -36,11 +36,11 @@ pub fn irreversible_changes(plan: &[HostOutcome], kinds: &Kinds) -> String {
     text
 }
 
-/// Where the plan is unsure, a command or a package counts.
+/// Where the plan is unsure, a command, a package or a kind that is defined in the language counts.
 fn may_be_irreversible(outcome: &Outcome, kinds: &Kinds) -> bool {
     let is_unbounded = kinds
         .get(&outcome.id.kind)
-        .is_some_and(|kind| kind.footprint == Footprint::Unbounded);
+        .is_none_or(|kind| kind.footprint == Footprint::Unbounded);
     outcome.status == Status::Changed && outcome.is_irreversible
         || outcome.doubt.is_some() && is_unbounded
 }

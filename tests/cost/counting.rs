@@ -122,3 +122,22 @@ fn repositories_firewall_rules_and_absent_users_cost_no_round_trip_of_their_own(
     project.converge("web1").ok();
     assert_eq!(Meter::of(&host).round_trips(&project, &[]), ROUND_TRIPS);
 }
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn a_hundred_probes_that_decide_blocks_add_one_round_trip() {
+    let lab = Lab::new();
+    let (host, project) = (lab.light_host("web1"), Project::in_lab(&lab));
+    let states = r#"
+        for n in range(0, 50) {
+          probe "path ${n}" { path = "/etc/no-${n}" }
+          probe "command ${n}" { command = ["echo", "${n}"] }
+          if !probe["path ${n}"].exists {
+            file "/srv/${trim(probe["command ${n}"].stdout)}" { content = "" }
+          }
+        }"#;
+    project.states(states).converge("web1").ok();
+    assert_eq!(host.sh("ls /srv | grep -c '^[0-9]'"), "50\n");
+    let round_trips = Meter::of(&host).round_trips(&project, &[]);
+    assert!(round_trips <= ROUND_TRIPS + 1, "{round_trips}");
+}

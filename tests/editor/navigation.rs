@@ -21,6 +21,16 @@ state site(
   output root = "/srv/${name}"
 }
 
+## Where a site answers.
+fn url(port: Port) -> String = "http://localhost:${port}"
+
+## A name for a site.
+kind alias(target: String) {
+  observe { command = ["aliases"] }
+  current = from_json(stdout)[name] ?? null
+  apply { command = ["alias", name, target] }
+}
+
 dir "/srv" {}
 "#;
 
@@ -114,6 +124,24 @@ fn completion_offers_what_fits_the_place() {
             &["depth"],
             &["a"],
         ),
+        ("|", &["kind", "fn", "test", "probe"], &[]),
+        (
+            "import \"web.kst\" as web\nweb.alias \"a\" {\n  |\n}",
+            &["target", "on_failure"],
+            &["port"],
+        ),
+        ("import \"web.kst\" as web\nlet a = web.|", &["url"], &[]),
+        (
+            "fn twice(count: Int) -> Int = |",
+            &["count", "join"],
+            &["let"],
+        ),
+        (
+            "kind k(size: Int) {\n  current = |\n}",
+            &["size", "stdout", "name"],
+            &[],
+        ),
+        ("let a = probe[\"x\"].|", &["exists", "stdout"], &[]),
         ("import \"|\"", &["web.kst", "lib [é]/"], &["site.kst"]),
         ("# fi|", &[], &["file"]),
         ("let a = \"fi|\"", &[], &["file"]),
@@ -175,6 +203,11 @@ fn hover_shows_the_documentation() {
             "import \"web.kst\"\nlet a = site[\"a\"].ro|ot",
             "Its document root.",
         ),
+        (
+            "import \"web.kst\" as web\nlet a = web.u|rl(1)",
+            "Where a site answers.",
+        ),
+        ("import \"web.kst\"\nali|as \"a\" {}", "A name for a site."),
         ("import \"w|eb.kst\"", "Web servers."),
         (
             "## The key.\nlet key = secret(\"canary\")\nlet a = k|ey",
@@ -216,6 +249,14 @@ fn definitions_are_found_in_this_file_and_in_others() {
         (
             "import \"web.kst\"\nlet a = dir[\"/s|rv\"]",
             "web.kst: \"/srv\" {}",
+        ),
+        (
+            "import \"web.kst\"\nali|as \"a\" {}",
+            "web.kst: alias(target: String) {",
+        ),
+        (
+            "fn own() -> Int = 1\nlet a = o|wn()",
+            "site.kst: own() -> Int = 1",
         ),
         ("import \"w|eb.kst\"", "web.kst: # Web servers."),
     ];

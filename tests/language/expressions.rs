@@ -201,7 +201,9 @@ fn expressions_have_their_values() {
 fn every_function_has_a_case() {
     let words: HashSet<_> = CASES
         .iter()
-        .flat_map(|(case, _)| case.split(|c: char| !c.is_alphanumeric() && c != '_'))
+        .map(|(case, _)| *case)
+        .chain([include_str!("../extending/functions.rs")])
+        .flat_map(|case| case.split(|c: char| !c.is_alphanumeric() && c != '_'))
         .collect();
     let untested: Vec<_> = kst_eval::functions()
         .map(|it| it.name)
@@ -209,7 +211,7 @@ fn every_function_has_a_case() {
         .collect();
     assert_eq!(
         untested,
-        ["read", "exists", "template", "secret"],
+        ["read", "exists", "template"],
         "these have tests of their own"
     );
 }

@@ -139,7 +139,9 @@ fn unsaved_text_stands_in_for_a_file() {
 #[test]
 fn the_standard_library_is_built_in_whole_and_checks_cleanly() {
     let files = std::fs::read_dir(kst_testkit::repository().join("stdlib")).unwrap();
-    let names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
+    let names = files
+        .map(|file| file.unwrap().file_name().into_string().unwrap())
+        .filter(|name| !name.ends_with("_test.kst"));
     for name in names.filter_map(|name| Some(format!("std/{}", name.strip_suffix(".kst")?))) {
         assert!(standard_modules().any(|module| module == name), "{name}");
         assert_eq!(

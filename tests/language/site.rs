@@ -92,6 +92,7 @@ impl Site {
             sources: Arc::default(),
             schemas: kst_kinds::builtin().schemas().clone(),
             keyring,
+            package: Arc::default(),
         }
     }
 

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use kst_testkit::repository;
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
-const DIRECTORIES: [&str; 6] = [
+const DIRECTORIES: [&str; 7] = [
     "",
     "docs",
     "docs/start",
     "docs/guides",
+    "docs/stdlib",
     "docs/reference",
     "docs/contributing",
 ];

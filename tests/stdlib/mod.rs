@@ -2,5 +2,7 @@
 
 mod addon;
 mod certificates;
+mod databases;
 mod nodes;
 mod router;
+mod servers;

@@ -69,12 +69,23 @@ fn statement(statement: &Statement) -> String {
         StatementKind::State(state) => {
             let parameters = joined(&state.parameters, ", ", parameter);
             format!(
-                "{}state {}({parameters}) {}",
+                "{}{} {}({parameters}) {}",
                 doc(&state.doc),
+                state.keyword(),
                 state.name.text,
                 block(&state.body)
             )
         }
+        StatementKind::Function(function) => format!(
+            "{}fn {}({}){}={}",
+            doc(&function.doc),
+            function.name.text,
+            joined(&function.parameters, ", ", parameter),
+            optional(&function.result, |result| format!("->{}", ty(result))),
+            expr(&function.body)
+        ),
+        StatementKind::Test(test) => format!("test {:?} {}", test.name.text, block(&test.body)),
+        StatementKind::Part { name, value } => format!("{}={}", name.text, expr(value)),
         StatementKind::Type { name, ty: aliased } => format!("type {}={}", name.text, ty(aliased)),
         StatementKind::Assert { condition, message } => {
             format!("assert {}, {}", expr(condition), expr(message))
@@ -164,11 +175,13 @@ fn expr(written: &Expr) -> String {
         ExprKind::Field { of, name } => format!("{}.{}", expr(of), name.text),
         ExprKind::Index { of, index } => format!("{}[{}]", expr(of), expr(index)),
         ExprKind::Call {
+            module,
             function,
             arguments,
         } => {
             format!(
-                "{}({})",
+                "{}{}({})",
+                optional(module, |module| format!("{}.", module.text)),
                 function.text,
                 joined(arguments, ", ", |it| expr(it))
             )

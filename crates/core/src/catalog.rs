@@ -1,12 +1,13 @@
 //! What evaluation yields for one host: a flat list of declarations, with no trace of syntax but their places.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use crate::schema::Schema;
-use crate::value::{Map, Value};
+use crate::schema::{FieldSchema, Role, Schema};
+use crate::value::{FieldRef, Map, Value};
 use crate::{Diagnostic, HostName, ResourceId, ResourceRef, Span};
 
 #[derive(Debug, Clone)]
@@ -19,6 +20,40 @@ pub struct Catalog {
     /// Declarations may be missing, because of a mistake or of a fact that was not gathered. A reference that
     /// leads nowhere then proves nothing.
     pub incomplete: bool,
+    pub undecided: Undecided,
+    /// What it was evaluated with.
+    pub answers: Arc<Answers>,
+}
+
+/// What the probes of a run have said, and how its resources have fared.
+pub type Answers = HashMap<FieldRef, Value>;
+
+/// What may yet be declared, each with the declarations of [`Role::Waiting`] that stand for it.
+#[derive(Debug, Clone, Default)]
+pub struct Undecided {
+    pub named: HashMap<ResourceId, Vec<ResourceId>>,
+    /// Of these names only the start is known.
+    pub unnamed: Vec<(ResourceId, ResourceId)>,
+}
+
+impl Undecided {
+    /// None if nothing may declare this id. Empty if that rests on a fact, and not on a probe.
+    pub fn waiting_for(&self, id: &ResourceId) -> Option<Vec<&ResourceId>> {
+        if let Some(waiting) = self.named.get(id) {
+            return Some(waiting.iter().collect());
+        }
+        let fitting = self
+            .unnamed
+            .iter()
+            .filter(|(start, _)| start.kind == id.kind && id.name.starts_with(&*start.name));
+        Some(Vec::from_iter(fitting.map(|(_, waiting)| waiting)))
+            .filter(|waiting| !waiting.is_empty())
+    }
+
+    pub fn kinds(&self) -> impl Iterator<Item = &str> {
+        let unnamed = self.unnamed.iter().map(|(start, _)| start);
+        self.named.keys().chain(unnamed).map(|id| &*id.kind)
+    }
 }
 
 /// One use of a typed state. A reference to it means all its resources.
@@ -29,7 +64,7 @@ pub struct Instance {
     pub outputs: Map,
 }
 
-/// One resource of a built-in kind, checked against the kind's schema.
+/// One resource, checked against the kind's schema.
 #[derive(Debug, Clone)]
 pub struct Declaration {
     pub id: ResourceId,
@@ -43,6 +78,8 @@ pub struct Declaration {
     pub when: Value,
     pub at_once: Option<u32>,
     pub timeout: Option<Duration>,
+    /// `on_failure = "continue"`.
+    pub may_fail: bool,
     /// Every edge written on it or on the states around it, and one for each reference in an attribute or in `when`.
     pub edges: Vec<DeclaredEdge>,
     /// The uses of states that led here, outermost first.
@@ -78,7 +115,7 @@ impl Ensure {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Applicability {
     Certain,
-    /// It stands in a branch on a fact that was not gathered: it is checked by itself, never against the others.
+    /// It stands in a branch on a fact or a probe that is not known: it is checked by itself, never against the others.
     Possible,
 }
 
@@ -117,6 +154,7 @@ impl Declaration {
             when: Value::Bool(true),
             at_once: None,
             timeout: None,
+            may_fail: false,
             edges: Vec::new(),
             calls: Arc::default(),
             applicability: Applicability::Certain,
@@ -127,6 +165,18 @@ impl Declaration {
         self.attributes
             .iter()
             .find(|attribute| attribute.name == name)
+    }
+
+    pub fn has_field(&self, field: &FieldSchema) -> bool {
+        field.needs.is_empty()
+            || field
+                .needs
+                .iter()
+                .any(|name| self.attribute(name).is_some())
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.schema.role == Role::Waiting
     }
 
     pub fn holds_secret(&self) -> bool {

@@ -22,7 +22,7 @@ pub use directories::{cache_home, real_path};
 pub use kst_base::{AbsPath, Facts, InvalidPath, OsFacts, locked};
 pub use load::{LoadError, decode, read_at_most, unmarked_utf16, without_bom};
 pub use mode::{InvalidMode, ModeSpec, ModeTarget};
-pub use name::{HostName, ResourceId, ResourceRef};
+pub use name::{HostName, ResourceId, ResourceRef, intern};
 pub use render::{Palette, render};
 pub use source::{FileId, Source, SourceMap, Span};
 pub use suggest::nearest;

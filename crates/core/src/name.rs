@@ -1,7 +1,19 @@
 //! The names of hosts and resources.
 
+use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+
+/// A name from the states, for a schema. Each is kept once, until the process ends.
+pub fn intern(name: &str) -> &'static str {
+    static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut names = kst_base::locked(&NAMES);
+    names.get(name).copied().unwrap_or_else(|| {
+        let name = &*String::from(name).leak();
+        names.insert(name);
+        name
+    })
+}
 
 /// A host as the inventory or the command line names it.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -20,6 +20,23 @@ pub enum Palette {
     Colour,
 }
 
+impl SourceMap {
+    /// A mistake that shows only during a run, as one line.
+    pub fn describe(&self, error: &Diagnostic) -> String {
+        let place = error
+            .labels
+            .first()
+            .map(|label| format!("{}: ", self.locate(label.span)));
+        let help = error.help.as_ref().map(|help| format!("; {help}"));
+        format!(
+            "{}{}{}",
+            place.unwrap_or_default(),
+            error.message,
+            help.unwrap_or_default()
+        )
+    }
+}
+
 /// The diagnostic with its quoted source, ending in a newline.
 pub fn render(diagnostic: &Diagnostic, sources: &SourceMap, palette: Palette) -> String {
     let level = match diagnostic.severity {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use crate::value::Type;
+use crate::value::{Map, Type};
 
 #[derive(Debug, Clone)]
 pub struct Schema {
@@ -29,7 +29,28 @@ pub struct Schema {
     pub is_turn: bool,
     /// Whether the resources of the same name on other hosts count as its copies.
     pub has_namesakes: bool,
+    pub role: Role,
+    /// Of a kind that is defined in the language: its parts, which wait for its parameters as for fields.
+    pub parts: Option<Map>,
 }
+
+/// Sets apart the kinds that the evaluator and the engine know of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Ordinary,
+    /// Its fields are answered once in a run, and may decide what is declared.
+    Probe,
+    /// It stands for code that is evaluated when a probe has answered.
+    Waiting,
+    /// It is defined in the language, with `kind`.
+    Defined,
+}
+
+/// The kind of [`Role::Waiting`].
+pub const WAITING: &str = "waiting";
+
+/// The fields of every resource. They say how it fared in this run, and are read like those of a probe.
+pub const OUTCOMES: [&str; 2] = ["changed", "failed"];
 
 #[derive(Debug, Clone)]
 pub struct AttributeSchema {
@@ -58,6 +79,10 @@ pub struct FieldSchema {
     pub ty: Type,
     pub origin: FieldOrigin,
     pub doc: &'static str,
+    /// The resource has this field only if it is given one of these attributes. Empty if it always has it.
+    pub needs: &'static [&'static str],
+    /// Whether a probe leaves it out of its answer unless something reads it.
+    pub is_costly: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,7 +110,28 @@ impl Schema {
             reboots: false,
             is_turn: false,
             has_namesakes: false,
+            role: Role::Ordinary,
+            parts: None,
         }
+    }
+
+    pub fn waiting() -> Self {
+        Self::new(WAITING, "Code that waits for a probe.")
+            .required(
+                "answers",
+                Type::list(Type::Any),
+                "The fields that it reads.",
+            )
+            .optional(
+                "is_assertion",
+                Type::Bool,
+                "Whether the host's other resources rely on it.",
+            )
+            .in_role(Role::Waiting)
+    }
+
+    pub fn in_role(self, role: Role) -> Self {
+        Self { role, ..self }
     }
 
     pub fn named(self, name: Type, name_doc: &'static str) -> Self {
@@ -194,7 +240,36 @@ impl Schema {
             ty,
             origin,
             doc,
+            needs: &[],
+            is_costly: false,
         });
+        self
+    }
+
+    /// A field that is known from the host, of those resources that are given one of the attributes in `needs`.
+    pub fn field_for(
+        mut self,
+        needs: &'static [&'static str],
+        name: &'static str,
+        ty: Type,
+        doc: &'static str,
+    ) -> Self {
+        self.fields.push(FieldSchema {
+            name,
+            ty,
+            origin: FieldOrigin::Host,
+            doc,
+            needs,
+            is_costly: false,
+        });
+        self
+    }
+
+    /// Sets [`FieldSchema::is_costly`] of the field before.
+    pub fn costly(mut self) -> Self {
+        if let Some(last) = self.fields.last_mut() {
+            last.is_costly = true;
+        }
         self
     }
 
@@ -231,6 +306,12 @@ impl Schema {
                 "The most hosts on which this resource may be out of service at one time. Starts need no turn.",
             )
             .optional("timeout", Type::Duration, "How long the resource may wait or work before it fails.")
+            .optional("run_on", references(), "Act only after one of these has changed, in this run or a failed one.")
+            .optional(
+                "on_failure",
+                Type::one_of(["stop", "continue"]),
+                "With `\"continue\"`, a failure is only a warning, and dependents still run. The default is `\"stop\"`.",
+            )
     }
 }
 

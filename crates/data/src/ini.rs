@@ -1,9 +1,54 @@
-//! Writing INI. The format has no escapes, so what it cannot hold is refused.
+//! Reading and writing INI. The format has no escapes, so what it cannot hold is refused.
 
-use kst_core::value::Value;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use kst_core::value::{Map, Value};
 
 use super::DataError;
 use super::output::{Datum, check_size};
+
+/// The reverse of [`to_ini`]: every value is a string, and a key that is repeated gives a list.
+pub fn from_ini(text: &str) -> Result<Value, DataError> {
+    let options = ::ini::ParseOption {
+        enabled_quote: false,
+        enabled_escape: false,
+        ..Default::default()
+    };
+    let document = ::ini::Ini::load_from_str_opt(kst_core::without_bom(text), options)
+        .map_err(|error| DataError::new(format!("line {}: {}", error.line, error.msg)))?;
+    let mut sections: IndexMap<Option<&str>, IndexMap<&str, Vec<&str>>> = IndexMap::new();
+    for (name, properties) in &document {
+        let section = sections.entry(name).or_default();
+        for (key, value) in properties {
+            // The parser reads on to the next `=`, whichever line that is in.
+            if key.contains('\n') {
+                return Err(DataError::new(
+                    "a line is neither a section nor `key = value`",
+                ));
+            }
+            section.entry(key).or_default().push(value);
+        }
+    }
+    let entry = |(key, values): (&str, Vec<&str>)| match values[..] {
+        [only] => (Arc::from(key), only.into()),
+        _ => (Arc::from(key), Value::from_iter(values)),
+    };
+    let mut whole = Map::new();
+    for (name, section) in sections {
+        let entries = section.into_iter().map(entry);
+        match name {
+            None => whole.extend(entries),
+            Some(name) if whole.contains_key(name) => {
+                return Err(DataError::new(
+                    "a section has the name of a key outside any section",
+                ));
+            }
+            Some(name) => _ = whole.insert(name.into(), Map::from_iter(entries).into()),
+        }
+    }
+    Ok(whole.into())
+}
 
 /// Keys outside any section come first, then each map as a section. A list repeats its key; null leaves it out.
 pub fn to_ini(value: &Value) -> Result<String, DataError> {

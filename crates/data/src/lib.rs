@@ -17,7 +17,7 @@ pub mod yaml;
 
 pub use crypt::{Cipher, CryptError, KeyFiles, Keyring};
 pub use error::DataError;
-pub use ini::to_ini;
+pub use ini::{from_ini, to_ini};
 pub use json::to_json;
 pub use node::{Entries, Entry, ListBuilder, Node, Shape};
 pub use output::portable_decimal;
@@ -37,6 +37,10 @@ pub fn from_json(text: &str) -> Result<Value, DataError> {
 /// One document of YAML 1.2; null if there is none. `yes` and `0644` are strings.
 pub fn from_yaml(text: &str) -> Result<Value, DataError> {
     read(text, Dialect::Standard, |reader| Ok(reader.yaml()?.value))
+}
+
+pub fn from_toml(text: &str) -> Result<Value, DataError> {
+    read(text, Dialect::Standard, |reader| Ok(reader.toml()?.value))
 }
 
 /// Every document that is not empty. [`Dialect::Kubernetes`] reads manifests and kubeconfigs as kubectl does.

@@ -127,6 +127,8 @@ pub fn awaits_other_host(state: &RunState, node: NodeId) -> bool {
         other != own && state.is_target(other) && state.ending(earlier, own).is_none()
     };
     graph.earlier(node).any(|(earlier, _)| is_awaited(earlier))
+        && state.is_in_round(node)
+        && !state.round.refusals.contains_key(&graph[node].host)
 }
 
 fn class_of(node: &Node) -> Class {

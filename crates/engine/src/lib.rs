@@ -37,6 +37,7 @@ mod redact;
 mod results;
 mod rollback;
 mod rolling;
+mod rounds;
 mod run;
 mod safety;
 pub mod scheduler;

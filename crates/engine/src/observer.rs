@@ -71,11 +71,18 @@ impl<'a> Observer<'a> {
         self.ahead.state
     }
 
-    /// Fetches what all resources ask of their own host first.
-    pub async fn prefetch_all(&mut self) -> Result<(), Failure> {
+    /// Fetches what all resources ask of their own host first. The first round does so for the later ones too, which
+    /// then need no round trip unless something changes or new resources appear.
+    pub async fn prefetch_all(&mut self, is_first_round: bool) -> Result<(), Failure> {
         let needs = {
-            let lookups = Lookups::default();
-            self.ahead.ask_from(0, Stage::Before, &self.world, &lookups);
+            let (state, lookups) = (self.state(), Lookups::default());
+            for &node in &self.ahead.host.order {
+                let is_wanted =
+                    state.is_selected(node) && (is_first_round || state.is_in_round(node));
+                if is_wanted && state.progress(node) == Progress::Pending {
+                    self.ahead.ask(node, Stage::Before, &self.world, &lookups);
+                }
+            }
             lookups.into_parts().0
         };
         self.world.observe(needs, &self.connection).await

@@ -3,6 +3,7 @@
 use indexmap::IndexSet;
 use kst_core::ResourceRef;
 use kst_core::catalog::{Ensure, Relation};
+use kst_core::schema::Role;
 use kst_resource::{Claim, Footprint, Link, Thing};
 use kst_world::{Action, FailureKind, Halt, Lock, Subject, World};
 
@@ -72,6 +73,11 @@ pub fn leave_undecided(
         .clone()
         .map_or_else(|| causes_by_edges(state, node), |cause| vec![cause]);
     let reason = match halt {
+        Halt::Unknown(_)
+            if matches!(subject.declaration.schema.role, Role::Probe | Role::Waiting) =>
+        {
+            format!("it waits for {}", name_cause(subject, &waits_for))
+        }
         Halt::Unknown(reason) | Halt::Waiting(reason) => reason.clone(),
         Halt::Failed(failure)
             if !certain
@@ -120,14 +126,7 @@ fn follows_change(world: &World, state: &RunState, node: NodeId) -> bool {
         || state
             .graph()
             .earlier(node)
-            .any(|(earlier, _)| may_change(state, earlier))
-}
-
-fn may_change(state: &RunState, node: NodeId) -> bool {
-    matches!(
-        state.progress(node).ending(),
-        Some(Ending::Converged { changed: true, .. } | Ending::Undecided)
-    )
+            .any(|(earlier, _)| state.may_change(earlier))
 }
 
 /// The causes of the doubts that it waits for, or else the changing resources that it refers to.
@@ -139,8 +138,9 @@ fn causes_by_edges(state: &RunState, node: NodeId) -> Vec<ResourceRef> {
         .collect();
     if causes.is_empty() {
         for (earlier, edge) in graph.earlier(node) {
-            if matches!(edge.origin, Origin::Declared(Relation::Reference))
-                && may_change(state, earlier)
+            let is_observed = graph[node].declaration.schema.role != Role::Ordinary;
+            if (is_observed || matches!(edge.origin, Origin::Declared(Relation::Reference)))
+                && state.may_change(earlier)
             {
                 causes.insert(graph[earlier].reference());
             }

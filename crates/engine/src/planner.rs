@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
-use kst_core::duration;
+use kst_core::schema::Role;
+use kst_core::{duration, locked};
 
 use kst_host::Op;
 use kst_resource::has_secret_names;
@@ -95,6 +96,9 @@ impl<'p, 'a> Planner<'p, 'a> {
 
     pub async fn decide(&mut self, node: NodeId, at: Position) -> Result<Next, Stop> {
         let graph = self.state.graph();
+        if !self.state.is_in_round(node) || matches!(self.state.progress(node), Progress::Done(_)) {
+            return Ok(Next::Done(vec![node]));
+        }
         if let Some(step) = self.second_tries.remove(&node) {
             return Ok(Next::Run(step));
         }
@@ -106,6 +110,10 @@ impl<'p, 'a> Planner<'p, 'a> {
         }
         if self.skip(node) {
             return Ok(Next::Done(vec![node]));
+        }
+        // What these see cannot be foretold, and an answer is final.
+        if at.is_behind_queue && graph[node].declaration.schema.role != Role::Ordinary {
+            return Ok(Next::NeedsHost);
         }
         // A guard that ran now would have to run again after the queue.
         if at.is_behind_queue
@@ -131,7 +139,12 @@ impl<'p, 'a> Planner<'p, 'a> {
             verdict => verdict,
         };
         match self.await_obstacle(node, Stage::Before, verdict).await? {
-            Verdict::Decided(proposal) => {
+            Verdict::Decided(mut proposal) => {
+                locked(&self.state.answers).extend(std::mem::take(&mut proposal.answers));
+                if graph[node].is_waiting() {
+                    self.end_waiting(node);
+                    return Ok(Next::Done(vec![node]));
+                }
                 if !proposal.decision.changes.is_empty()
                     && let Some(next) = self.begin_turn(node, is_alone).await?
                 {
@@ -144,6 +157,15 @@ impl<'p, 'a> Planner<'p, 'a> {
                 self.record_undecided(node, verdict);
                 Ok(Next::Done(vec![node]))
             }
+        }
+    }
+
+    /// It has its answers, and the next round's graph has what it stood for. So it needs no outcome, unless no round
+    /// could come to it.
+    fn end_waiting(&mut self, node: NodeId) {
+        if self.state.is_last_round(self.results.name) {
+            let message = "what this declares shares a turn or a `run_before` with what its probe waits for; take one of them out";
+            self.fail_unstarted(node, &Failure::new(message));
         }
     }
 
@@ -231,9 +253,17 @@ impl<'p, 'a> Planner<'p, 'a> {
                 format!("--skip names {}", graph[node].id()).into(),
                 name.clone(),
             ),
-            Choice::Run => match self.state.unconverged_before(node) {
-                Some((cause, origin)) => self.results.skip(node, cause, origin),
-                None => return false,
+            Choice::Run => match (
+                self.state.round.refusals.get(name),
+                self.state.unconverged_before(node),
+            ) {
+                (Some(_), _) => self.results.skip(
+                    node,
+                    "the states of this host cannot be evaluated".into(),
+                    name.clone(),
+                ),
+                (None, Some((cause, origin))) => self.results.skip(node, cause, origin),
+                (None, None) => return false,
             },
         }
         true
@@ -257,6 +287,10 @@ impl<'p, 'a> Planner<'p, 'a> {
             Verdict::Disabled => {
                 self.results
                     .record(node, skipped("`when` is false".into()), Ending::Disabled)
+            }
+            // As for a block that is not taken, nothing is held up.
+            Verdict::Skipped(reason) if self.state.graph()[node].is_waiting() => {
+                self.results.record(node, skipped(reason), Ending::Disabled)
             }
             Verdict::Skipped(reason) => self.results.withhold(node, skipped(reason)),
             verdict => self.fail_unstarted(node, &verdict.into_failure()),

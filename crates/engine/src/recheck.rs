@@ -6,6 +6,7 @@ use kst_core::catalog::Relation;
 use kst_resource::Footprint;
 
 use crate::Status;
+use crate::constraints::is_command;
 use crate::decide::Verdict;
 use crate::graph::{NodeId, Origin};
 use crate::observer::Stage;
@@ -26,6 +27,21 @@ pub struct Recheck {
 }
 
 impl Recheck {
+    pub fn new(planner: &Planner) -> Self {
+        let (results, graph) = (&planner.results, planner.state.graph());
+        // In an earlier round.
+        let has_run = |node: &NodeId| {
+            is_command(&graph[*node])
+                && results
+                    .outcome(*node)
+                    .is_some_and(|it| it.status == Status::Changed)
+        };
+        Self {
+            has_run: results.part.order.iter().copied().filter(has_run).collect(),
+            ..Self::default()
+        }
+    }
+
     pub fn end_epoch(&mut self, first_reached: usize) {
         self.reaches.push(first_reached);
     }

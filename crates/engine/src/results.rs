@@ -37,7 +37,57 @@ pub struct HostResults<'a> {
     pub timings: Vec<Timing>,
 }
 
+/// The results of a host between two rounds.
+pub struct EarlierResults {
+    outcomes: Vec<Outcome>,
+    held_up: Option<Arc<str>>,
+    run: Option<RunId>,
+    warnings: Vec<String>,
+    timings: Vec<Timing>,
+}
+
 impl<'a> HostResults<'a> {
+    pub fn pause(self) -> EarlierResults {
+        let Self {
+            outcomes,
+            held_up,
+            run,
+            warnings,
+            timings,
+            ..
+        } = self;
+        EarlierResults {
+            outcomes: outcomes.into_values().collect(),
+            held_up,
+            run,
+            warnings,
+            timings,
+        }
+    }
+
+    pub fn resume(
+        &mut self,
+        EarlierResults {
+            outcomes,
+            held_up,
+            run,
+            warnings,
+            timings,
+        }: EarlierResults,
+    ) {
+        let placed = outcomes
+            .into_iter()
+            .filter_map(|outcome| Some((self.part.find(&outcome.id)?, outcome)));
+        self.outcomes = placed.collect();
+        (self.held_up, self.run, self.warnings, self.timings) = (held_up, run, warnings, timings);
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.all()
+            .any(|outcome| outcome.status == Status::Changed || outcome.has_failed())
+            || self.run.is_some()
+    }
+
     pub fn new(state: &'a RunState, name: &'a HostName) -> Self {
         let part = &state.graph().hosts[name];
         Self {
@@ -184,24 +234,35 @@ impl<'a> HostResults<'a> {
     }
 
     pub fn fail(&mut self, node: NodeId, attempt: Outcome, failure: &Failure, exposure: Exposure) {
-        let place = self
-            .state
-            .run
-            .sources
-            .locate(self.state.graph()[node].declaration.span);
-        let status = self.scrubber.failed(failure, exposure, place);
-        let ending =
-            Ending::NotConverged(format!("{} failed", attempt.id).into(), self.name.clone());
-        self.record(
-            node,
-            Outcome {
-                status,
-                doubt: None,
-                waits_for: Vec::new(),
-                ..attempt
-            },
-            ending,
-        );
+        let declaration = &self.state.graph()[node].declaration;
+        let place = self.state.run.sources.locate(declaration.span);
+        let mut outcome = Outcome {
+            status: self.scrubber.failed(failure, exposure, place),
+            doubt: None,
+            waits_for: Vec::new(),
+            ..attempt
+        };
+        let ending = match &outcome.status {
+            Status::Failed {
+                message,
+                output,
+                place,
+            } if declaration.may_fail => {
+                let said = output
+                    .lines()
+                    .last()
+                    .map(|line| format!(": {line}"))
+                    .unwrap_or_default();
+                outcome
+                    .warnings
+                    .push(format!("failed at {place}: {message}{said}"));
+                outcome.status =
+                    Status::Skipped("it failed, and `on_failure` is \"continue\"".into());
+                Ending::Tolerated
+            }
+            _ => Ending::NotConverged(format!("{} failed", outcome.id).into(), self.name.clone()),
+        };
+        self.record(node, outcome, ending);
     }
 
     /// Lets other hosts go on from what is done. `world` is what their questions are answered from.
@@ -250,6 +311,9 @@ impl<'a> HostResults<'a> {
 
     fn status(&self) -> HostStatus {
         let any = |test: fn(&Status) -> bool| self.all().any(|outcome| test(&outcome.status));
+        if let Some(mistake) = self.state.round.refusals.get(self.name) {
+            return HostStatus::Failed(Some(self.scrubber.scrub(mistake)));
+        }
         match &self.held_up {
             _ if any(|status| matches!(status, Status::Failed { .. })) => HostStatus::Failed(None),
             _ if any(|status| *status == Status::Changed) => HostStatus::Changed,

@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use kst_core::catalog::Answers;
 use kst_core::{HostName, ResourceId, ResourceRef, SourceMap};
 use kst_resource::Resource;
 use kst_resource::cluster::Declarers;
@@ -47,6 +48,15 @@ pub trait Surroundings: Send + Sync {
     /// What the hosts of the whole inventory declare in clusters.
     async fn declarers(&self, aim: Leftovers) -> &Declarers;
 
+    /// Evaluates these hosts of a graph again, now that there are more answers. A host whose states turn out to be
+    /// wrong keeps its part of the graph, and is given with the mistake.
+    async fn evaluate_again(
+        &self,
+        graph: &Graph,
+        hosts: &[HostName],
+        answers: Answers,
+    ) -> (Graph, HashMap<HostName, String>);
+
     /// The name of the inventory, if that lists the host.
     fn inventory_of(&self, host: &HostName) -> Option<String>;
 
@@ -77,6 +87,7 @@ pub enum Afterwards {
     HoldLock,
 }
 
+#[derive(Clone)]
 pub struct Run {
     pub mode: Mode,
     pub graph: Arc<Graph>,

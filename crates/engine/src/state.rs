@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use foldhash::{HashMap, HashSet};
-use kst_core::catalog::Declaration;
+use kst_core::catalog::{Answers, Declaration, Undecided};
 use kst_core::value::Value;
 use kst_core::{HostName, ResourceRef, locked};
 use kst_resource::Resource;
@@ -37,6 +37,8 @@ pub enum Ending {
     Undecided,
     /// `when` is false.
     Disabled,
+    /// It failed, and `on_failure` lets its dependents go on.
+    Tolerated,
     /// It failed or was skipped. The text names the first cause, for those that are skipped in turn.
     NotConverged(Arc<str>, HostName),
 }
@@ -85,8 +87,21 @@ pub struct Built {
     pub certain: bool,
 }
 
+/// A run has one round, unless probes decide what is declared. See [`crate::rounds`].
+#[derive(Clone, Default)]
+pub struct Round {
+    /// The resources that it comes to. None in the last round, which comes to all that are left.
+    pub nodes: Option<HashSet<NodeId>>,
+    /// The hosts that must not go on, each with the reason.
+    pub refusals: HashMap<HostName, String>,
+    /// What waited for a change in an earlier round. A plan could not tell what would become of it, so it is not pruned.
+    pub spared: HashMap<HostName, Vec<Undecided>>,
+}
+
 pub struct RunState {
     pub run: Run,
+    pub round: Round,
+    pub answers: Mutex<Answers>,
     pub started: Instant,
     /// One clock reading for the whole run would age during a long one, so this is only for plans.
     pub fixed_time: Option<OffsetDateTime>,
@@ -130,6 +145,8 @@ impl RunState {
             doubt_causes: Mutex::default(),
             snapshots: Mutex::default(),
             replies: Mutex::default(),
+            round: Round::default(),
+            answers: Mutex::default(),
             run,
         }
     }
@@ -142,6 +159,62 @@ impl RunState {
             turns: self.turns.clone(),
             ..Self::new(run)
         }
+    }
+
+    /// For the next round, whose graph may have grown. What has ended stays so, as do the hosts that are `finished`.
+    pub fn next_round(
+        &self,
+        graph: Arc<Graph>,
+        round: Round,
+        finished: &dyn Fn(&HostName) -> bool,
+    ) -> Self {
+        let renumbered = |node: &NodeId| graph.find(&self.graph()[*node].reference());
+        let run = Run {
+            selection: Arc::new(self.run.selection.within(&graph)),
+            forced: self.run.forced.iter().filter_map(renumbered).collect(),
+            graph: graph.clone(),
+            ..self.run.clone()
+        };
+        let next = Self {
+            round,
+            fixed_time: self.fixed_time,
+            failed_hosts: self.failed_hosts.load(Ordering::Relaxed).into(),
+            answers: locked(&self.answers).clone().into(),
+            snapshots: locked(&self.snapshots).clone().into(),
+            ..self.follow_up(run)
+        };
+        for node in graph.nodes() {
+            let (host, old) = (
+                &graph[node].host,
+                self.graph().find(&graph[node].reference()),
+            );
+            let ending = match old.map(|old| (old, self.progress(old))) {
+                Some((old, Progress::Done(ending))) => {
+                    locked(&next.built).extend(self.built(old).map(|built| (node, built)));
+                    next.keep_doubt_causes(node, self.doubt_causes(old));
+                    ending
+                }
+                _ if finished(host) => {
+                    Ending::NotConverged("the run has ended".into(), host.clone())
+                }
+                _ => continue,
+            };
+            locked(&next.published).insert(node, ending.clone());
+            next.advance(node, Progress::Done(ending));
+        }
+        next
+    }
+
+    pub fn is_last_round(&self, host: &HostName) -> bool {
+        self.round.nodes.is_none() || self.round.refusals.contains_key(host)
+    }
+
+    pub fn is_in_round(&self, node: NodeId) -> bool {
+        self.round
+            .nodes
+            .as_ref()
+            .is_none_or(|nodes| nodes.contains(&node))
+            || self.is_last_round(&self.graph()[node].host)
     }
 
     /// Waits without counting against `--jobs`: what a host waits for may be one that has not started.
@@ -204,8 +277,21 @@ impl RunState {
     }
 
     /// Whether this run will come to the resource at all.
-    pub fn will_run(&self, node: NodeId) -> bool {
+    pub fn is_selected(&self, node: NodeId) -> bool {
         self.is_target(&self.graph()[node].host) && self.run.selection.of(node) == Choice::Run
+    }
+
+    /// Whether this round will.
+    pub fn will_run(&self, node: NodeId) -> bool {
+        self.is_selected(node) && self.is_in_round(node)
+    }
+
+    /// Whether it has changed, or in a plan may.
+    pub fn may_change(&self, node: NodeId) -> bool {
+        matches!(
+            self.progress(node).ending(),
+            Some(Ending::Converged { changed: true, .. } | Ending::Undecided)
+        )
     }
 
     /// Whether a turn was left unfinished, by a kill or a failure.

@@ -94,6 +94,7 @@ pub fn attribute(kind: &str, word: &str) -> Option<String> {
         (_, "loop" | "with_items" | "names" | "for_each") => {
             "put the resource inside `for item in list { … }`"
         }
+        (_, "ignore_errors") => "write `on_failure = \"continue\"`",
         (_, "become" | "sudo") => "run kst with `--sudo`",
         (_, "delegate_to" | "hosts" | "run_once") => "put the resource inside `on host { … }`",
         (_, "makedirs" | "parents") => "missing parent directories are always created",
@@ -208,6 +209,12 @@ pub fn function(word: &str) -> Option<&'static str> {
         "to_nice_yaml" | "yamlencode" => "to_yaml",
         "to_nice_json" | "jsonencode" => "to_json",
         "Sensitive" => "secret",
+        "sprintf" | "printf" => "format",
+        "regsubst" | "gsub" | "regexreplace" => "regex_replace",
+        "fqdn_rand" => "random",
+        "fileglob" | "fileset" => "glob",
+        "pw_hash" => "password_hash",
+        "cidrsubnet" => "cidr_subnet",
         _ => return None,
     })
 }
@@ -221,7 +228,6 @@ pub fn not_a_function(word: &str) -> Option<&'static str> {
             "data is in `vars`; `read(path)` and `env(name)` give files and variables"
         }
         "map" | "filter" | "select" => "write `[f(x) for x in list if p(x)]`",
-        "format" | "sprintf" => "write \"${a} and ${b}\"",
         "concat" | "append" => "join lists or strings with `+`",
         "first" => "write `list[0]`",
         "last" => "write `list[-1]`",

@@ -14,6 +14,7 @@ mod hints;
 mod host_data;
 mod load;
 mod operation;
+mod package;
 mod place;
 mod program;
 mod reserved;
@@ -21,13 +22,16 @@ mod template;
 mod variables;
 mod walk;
 
+pub use compute::equal;
 pub use fleet::{Fleet, Member};
 pub use functions::{Function, functions};
 pub use host_data::{BUILTINS, facts_type};
 pub use load::{
     Alias, Context, DefinedState, Global, Import, Module, ModuleId, TYPE_NAMES, Unsaved,
 };
+pub use operation::stored;
+pub use package::Package;
 pub use place::{standard_alias, standard_modules, standard_text};
 pub use program::Program;
 pub use variables::VariablesRead;
-pub use walk::Evaluation;
+pub use walk::{Evaluation, TestCase};

@@ -4,14 +4,17 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use kst_core::{Diagnostic, Facts, HostName, locked};
+use kst_core::catalog::Answers;
+use kst_core::value::{Map, Value};
+use kst_core::{Diagnostic, Facts, HostName, SourceMap, locked};
+use kst_syntax::ast::Test;
 
 use crate::fleet::Fleet;
 use crate::host_data::{HostData, HostLists};
 use crate::load::{Context, DefinedState, Definitions, Files, Module, ModuleId, Unsaved};
 use crate::template::HostViews;
 use crate::variables::VariablesRead;
-use crate::walk::{self, Evaluation, Reported};
+use crate::walk::{self, Evaluation, Reported, Target, TestCase};
 
 /// Loading and evaluating need a stack of 64 MiB for the deepest input that the limits allow, in a debug build.
 pub struct Program {
@@ -49,6 +52,10 @@ impl Program {
         )
     }
 
+    pub fn sources(&self) -> &SourceMap {
+        &self.definitions.files.context.sources
+    }
+
     /// The entry file first. Empty if it could not be read.
     pub fn modules(&self) -> &[Module] {
         &self.definitions.modules
@@ -64,18 +71,63 @@ impl Program {
         self.definitions.state(kind)
     }
 
+    /// With no probe answered, and outside any test.
     pub fn evaluate(
         &self,
         host: &HostName,
         fleet: &Arc<dyn Fleet>,
         facts: &Arc<HashMap<HostName, Facts>>,
     ) -> Evaluation {
+        self.evaluate_with(host, fleet, facts, &Arc::default(), None)
+    }
+
+    pub fn evaluate_with(
+        &self,
+        host: &HostName,
+        fleet: &Arc<dyn Fleet>,
+        facts: &Arc<HashMap<HostName, Facts>>,
+        answers: &Arc<Answers>,
+        test: Option<&TestCase>,
+    ) -> Evaluation {
         let Shared { lists, views, .. } = self.shared(fleet, facts);
+        let data = HostData::new(host, &lists, facts);
         walk::evaluate(
             &self.definitions,
             &self.reported,
-            HostData::new(host, &lists, facts),
-            &views,
+            Target {
+                data,
+                views: &views,
+                answers,
+                test,
+            },
+        )
+    }
+
+    /// What a test of the entry file is given, as a map. `host` and `fleet` stand in while that is worked out.
+    pub fn given(
+        &self,
+        test: &Test,
+        host: &HostName,
+        fleet: &Arc<dyn Fleet>,
+    ) -> Result<Value, Vec<Diagnostic>> {
+        let Some(expr) = test.body.part("given") else {
+            return Ok(Map::new().into());
+        };
+        let Shared {
+            lists,
+            views,
+            facts,
+        } = self.shared(fleet, &Arc::default());
+        let data = HostData::new(host, &lists, &facts);
+        walk::given_value(
+            &self.definitions,
+            Target {
+                data,
+                views: &views,
+                answers: &Arc::default(),
+                test: None,
+            },
+            expr,
         )
     }
 

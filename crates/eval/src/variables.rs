@@ -93,11 +93,17 @@ impl<'p> Scan<'p> {
             StatementKind::For { each, .. } => self.expr(&each.over),
             StatementKind::On { hosts: value, .. }
             | StatementKind::Output { value, .. }
+            | StatementKind::Part { value, .. }
             | StatementKind::Project { name: value } => self.expr(value),
             StatementKind::State(state) => {
                 self.parameters(&state.parameters);
                 self.statements(&state.body.statements);
             }
+            StatementKind::Function(function) => {
+                self.parameters(&function.parameters);
+                self.expr(&function.body);
+            }
+            StatementKind::Test(test) => self.statements(&test.body.statements),
             StatementKind::Type { ty, .. } => self.ty(ty),
             StatementKind::Assert { condition, message } => {
                 [condition, message].iter().for_each(|it| self.expr(it))
@@ -147,6 +153,7 @@ impl<'p> Scan<'p> {
             ExprKind::Call {
                 function,
                 arguments,
+                module: None,
             } if &*function.text == "merge" => {
                 arguments
                     .iter()
@@ -197,6 +204,7 @@ impl<'p> Scan<'p> {
             ExprKind::Call {
                 function,
                 arguments,
+                module: None,
             } if &*function.text == "template" => {
                 let is_literal = arguments
                     .first()

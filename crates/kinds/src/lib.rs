@@ -2,6 +2,7 @@
 
 mod accounts;
 mod control;
+mod defined;
 mod etcd;
 mod files;
 pub mod identity;
@@ -23,6 +24,7 @@ const FAMILIES: &[&[Kind]] = &[
     service::KINDS,
     storage::KINDS,
     control::KINDS,
+    &[defined::KIND],
 ];
 
 pub fn builtin() -> Kinds {

@@ -51,6 +51,10 @@ impl<'a> Attributes<'a> {
         &self.declaration.id
     }
 
+    pub fn declaration(&self) -> &'a Declaration {
+        self.declaration
+    }
+
     pub fn name(&self) -> &'a str {
         &self.declaration.id.name
     }

@@ -27,7 +27,7 @@ pub use from_value::FromValue;
 pub use kind::{Footprint, Kind};
 pub use links::{Claim, HostPath, Link, Links, Prunable, Removal, Thing};
 pub use placed::{Placed, PlacedContents};
-pub use registry::Kinds;
+pub use registry::{DEFINED, Kinds};
 pub use resource::{Resource, WasDeclared};
 pub use stored_declaration::StoredDeclaration;
 pub use turn_steps::{COVERS, TurnStep, TurnSteps};

@@ -9,7 +9,7 @@ use kst_data::json;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use crate::{Attributes, Kinds};
+use crate::{Attributes, DEFINED, Kinds};
 
 /// A stored format. It is written in the terms of the language, whose meaning never changes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -66,7 +66,8 @@ impl StoredDeclaration {
 
     /// None if no kst would have written this.
     pub fn declaration(&self, kinds: &Kinds, span: Span) -> Option<Declaration> {
-        let schema = kinds.schema(&self.kind)?;
+        let is_defined = self.attributes.contains_key("definition");
+        let schema = kinds.schema(if is_defined { DEFINED } else { &self.kind })?;
         let attribute = |(name, value): (&String, &Json)| {
             let name = schema
                 .attribute(name)
@@ -90,6 +91,7 @@ impl StoredDeclaration {
             Ensure::Present
         };
         Some(Declaration {
+            id: self.id(),
             attributes,
             ensure,
             ..Declaration::bare(schema, &self.name, span)

@@ -9,7 +9,7 @@ use super::StoredDeclaration;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum Undo {
-    /// An object of a cluster as it was, and as the change left it. Without `resource`, it stays.
+    /// An object of a cluster, or a use of a kind that is defined in the language, as it was, and as the change left it. Without `resource`, it stays.
     Object {
         resource: Option<StoredDeclaration>,
         left: StoredDeclaration,
@@ -32,6 +32,11 @@ pub enum Undo {
     Resume {
         resource: StoredDeclaration,
         trigger: Option<String>,
+    },
+    /// A part of the change that cannot be taken back.
+    Lasting {
+        resource: StoredDeclaration,
+        reason: String,
     },
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use kst_core::Span;
+use kst_core::{Diagnostic, Span};
 
 #[derive(Debug, Clone)]
 pub struct File {
@@ -64,7 +64,15 @@ pub enum StatementKind {
         path: Name,
         alias: Option<Name>,
     },
+    /// A `state` or a `kind`.
     State(Arc<State>),
+    Function(Arc<Function>),
+    Test(Arc<Test>),
+    /// A part of a kind, such as `observe { … }` or `current = …`, or the `given` of a test.
+    Part {
+        name: Name,
+        value: Arc<Expr>,
+    },
     Output {
         name: Name,
         value: Arc<Expr>,
@@ -123,9 +131,52 @@ pub struct State {
     pub name: Name,
     pub parameters: Vec<Parameter>,
     pub body: Block,
+    /// Whether it is written with `kind`, and so has parts in place of resources.
+    pub is_kind: bool,
 }
 
-/// A parameter of a state, or a field of a record type.
+impl State {
+    pub fn keyword(&self) -> &'static str {
+        if self.is_kind { "kind" } else { "state" }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Function {
+    pub doc: Option<String>,
+    pub name: Name,
+    pub parameters: Vec<Parameter>,
+    pub result: Option<Arc<TypeExpr>>,
+    pub body: Arc<Expr>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Test {
+    /// A string without interpolation.
+    pub name: Name,
+    pub body: Block,
+}
+
+impl Test {
+    /// Whether the mistake is in this test.
+    pub fn holds(&self, diagnostic: &Diagnostic) -> bool {
+        let (body, place) = (self.body.span, diagnostic.labels.first());
+        place.is_some_and(|it| {
+            it.span.file == body.file && body.range().contains(&it.span.range().start)
+        })
+    }
+
+    pub fn is_meant_to_fail(&self) -> bool {
+        let Some(ExprKind::Map(entries)) = self.body.part("given").map(|given| &given.kind) else {
+            return false;
+        };
+        entries
+            .iter()
+            .any(|(key, _)| matches!(&key.kind, ExprKind::String(key) if &**key == "fails"))
+    }
+}
+
+/// A parameter of a state or a function, or a field of a record type.
 #[derive(Debug, Clone)]
 pub struct Parameter {
     pub doc: Option<String>,
@@ -202,6 +253,8 @@ pub enum ExprKind {
         index: Arc<Expr>,
     },
     Call {
+        /// The `web` of `web.backend(…)`.
+        module: Option<Name>,
         function: Name,
         arguments: Vec<Arc<Expr>>,
     },
@@ -257,4 +310,16 @@ pub enum BinaryOperator {
     In,
     And,
     Or,
+}
+
+impl Block {
+    /// The first part of this name.
+    pub fn part(&self, wanted: &str) -> Option<&Arc<Expr>> {
+        self.statements
+            .iter()
+            .find_map(|statement| match &statement.kind {
+                StatementKind::Part { name, value } if *name.text == *wanted => Some(value),
+                _ => None,
+            })
+    }
 }

@@ -75,6 +75,8 @@ pub fn cursor_context(source: &Source, offset: usize) -> CursorContext {
             Rule::let_statement
             | Rule::output_statement
             | Rule::state_statement
+            | Rule::kind_statement
+            | Rule::fn_statement
             | Rule::type_statement
             | Rule::parameter
                 if is_first_part =>

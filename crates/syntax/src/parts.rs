@@ -15,6 +15,7 @@ impl Statement {
                 .collect(),
             StatementKind::For { body, .. } | StatementKind::On { body, .. } => vec![body],
             StatementKind::State(state) => vec![&state.body],
+            StatementKind::Test(test) => vec![&test.body],
             _ => Vec::new(),
         }
     }

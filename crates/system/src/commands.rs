@@ -1,5 +1,6 @@
-//! Users' own commands: guards, and runs with their records.
+//! Users' own commands: guards, probes, the commands of their kinds, and runs with their records.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -12,6 +13,9 @@ use kst_world::{
 use serde::{Deserialize, Serialize};
 
 const GUARDS_AT_ONCE: usize = 8;
+/// So many share a round trip.
+const LOOKS_AT_ONCE: usize = 128;
+const NOT_FOUND: i32 = 127;
 const LONGEST_KEPT_OUTPUT: usize = 1 << 20;
 
 /// Whether a command exits with 0.
@@ -37,6 +41,131 @@ impl Observation for Succeeds {
 
     fn is_stale(&self, touched: &Touched) -> bool {
         touched.anything()
+    }
+}
+
+/// How a command ends, whatever its exit code. A missing program gives 127, as in a shell.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct OutputOf(pub Command);
+
+async fn look<T>(
+    commands: Vec<Command>,
+    connection: &HostConnection,
+    read: fn(Output) -> Result<T, Failure>,
+) -> Fetched<T> {
+    let ask = async |command| match connection.host.run(command, None).await? {
+        Ok(output) if output.truncated => Err(Failure::new(
+            "the command printed more than kst keeps; have it print less",
+        )),
+        Ok(output) => read(output),
+        Err(error) if error.kind == ErrorKind::NotFound => read(Output {
+            code: NOT_FOUND,
+            stdout: Vec::new(),
+            stderr: error.message.into(),
+            truncated: false,
+        }),
+        Err(error) => Err(error.into()),
+    };
+    Ok(futures_util::stream::iter(commands)
+        .map(ask)
+        .buffered(LOOKS_AT_ONCE)
+        .collect()
+        .await)
+}
+
+impl Observation for OutputOf {
+    type Output = Output;
+
+    async fn fetch(batch: &[Self], connection: &HostConnection) -> Fetched<Output> {
+        look(
+            batch.iter().map(|it| it.0.clone()).collect(),
+            connection,
+            Ok,
+        )
+        .await
+    }
+
+    fn is_stale(&self, touched: &Touched) -> bool {
+        touched.anything()
+    }
+}
+
+/// What the `observe` of a kind prints. It must succeed.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct PrintedBy(pub Command);
+
+impl Observation for PrintedBy {
+    type Output = Arc<str>;
+
+    async fn fetch(batch: &[Self], connection: &HostConnection) -> Fetched<Arc<str>> {
+        let read = |output: Output| {
+            let failure = match output.code {
+                0 => {
+                    return String::from_utf8(output.stdout)
+                        .map(Arc::from)
+                        .map_err(|_| Failure::new("`observe` printed text that is not UTF-8"));
+                }
+                NOT_FOUND => Failure::missing,
+                _ => Failure::new,
+            };
+            // Its standard output may tell of other resources' secrets.
+            Err(failure(format!("`observe` exited with {}", output.code))
+                .quoting(&String::from_utf8_lossy(&output.stderr)))
+        };
+        look(
+            batch.iter().map(|it| it.0.clone()).collect(),
+            connection,
+            read,
+        )
+        .await
+    }
+
+    fn is_stale(&self, touched: &Touched) -> bool {
+        touched.anything()
+    }
+
+    /// Otherwise one use that changes would put all the others in doubt. The engine adds doubts for dependencies.
+    fn is_doubtful(&self, planned: &Touched) -> bool {
+        planned.everything()
+    }
+}
+
+/// The `apply` or the `remove` of a kind.
+pub struct RunPart {
+    pub name: &'static str,
+    pub command: Command,
+    /// As in [`RunCommand`].
+    pub touches: Option<Vec<AbsPath>>,
+}
+
+#[async_trait]
+impl Task for RunPart {
+    async fn perform(
+        &self,
+        connection: &HostConnection,
+        live: OutputSink<'_>,
+    ) -> Result<(), Failure> {
+        match connection
+            .host
+            .run(self.command.clone(), Some(live))
+            .await??
+        {
+            Output { code: 0, .. } => Ok(()),
+            output => Err(Failure::exited(&format!("`{}`", self.name), &output)),
+        }
+    }
+
+    fn effects(&self, effects: &mut Effects) {
+        mark_touched(self.touches.as_deref(), effects);
+    }
+}
+
+fn mark_touched(touches: Option<&[AbsPath]>, effects: &mut Effects) {
+    match touches {
+        Some(paths) => paths
+            .iter()
+            .for_each(|path| effects.mark_uncertain(Subject::Tree(path.clone()))),
+        None => effects.mark_uncertain(Subject::Everything),
     }
 }
 
@@ -113,14 +242,7 @@ impl Task for RunCommand {
     }
 
     fn effects(&self, effects: &mut Effects) {
-        match &self.touches {
-            Some(paths) => {
-                for path in paths {
-                    effects.mark_uncertain(Subject::Tree(path.clone()));
-                }
-            }
-            None => effects.mark_uncertain(Subject::Everything),
-        }
+        mark_touched(self.touches.as_deref(), effects);
         effects.file(self.record.write_unknown());
     }
 

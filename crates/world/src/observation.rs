@@ -20,4 +20,9 @@ pub trait Observation: Clone + Eq + Hash + Send + Sync + 'static {
 
     /// Whether these changes can have altered the answer. After unknown effects it is not asked: all is stale.
     fn is_stale(&self, touched: &Touched) -> bool;
+
+    /// Whether a plan must doubt the answer because of these changes.
+    fn is_doubtful(&self, planned: &Touched) -> bool {
+        self.is_stale(planned)
+    }
 }

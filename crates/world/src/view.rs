@@ -163,7 +163,7 @@ impl<'a> View<'a> {
     ) -> Result<&'a O::Output, Halt> {
         let table = self.world.cache.table::<O>();
         let assumed = table.and_then(|table| table.assumed.get(&question));
-        let is_stale = |touched: &Touched| question.is_stale(touched);
+        let is_stale = |touched: &Touched| question.is_doubtful(touched);
         if doubts.all.everything()
             || assumed.is_none() && doubts.all.anything() && is_stale(&doubts.all)
         {

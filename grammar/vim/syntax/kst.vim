@@ -13,6 +13,10 @@ syntax match kstBuiltin   /\v<(host|hosts|groups|vars|facts)>/
 syntax match kstConstant  /\v<(true|false|null)>/
 syntax match kstKeyword   /\v<(if|else|for|in|at|as)>/
 syntax match kstKeyword   /\v(^\s*|\{\s*)@80<=(let|on|import|state|output|type|assert|project)>\ze\s*["'[:alpha:]_[(!]/
+syntax match kstKeyword   /\v^\s*\zs(kind|fn)>\ze\s+\h\w*\s*\(/
+syntax match kstKeyword   /\v^\s*\zskind>\ze\s+\h\w*\s*\{\s*$/
+syntax match kstKeyword   /\v^(test)>\ze\s*["']/
+syntax match kstKeyword   /\v(^\s*|\{\s*)@80<=(observe|apply|remove|given)>\ze\s*\{/
 syntax match kstAttribute /\v(^\s*|[{,(]\s*)@80<=\h\w*\ze\s*(\=\=@!|:)/
 syntax match kstField     /\.\h\w*/
 syntax match kstNumber    /\v<\d+(ms|[smhd])?>/

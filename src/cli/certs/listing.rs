@@ -13,10 +13,10 @@ use kst_pki::{Bundle, Certificate, Timestamp};
 use kst_world::Failure;
 use serde::Serialize;
 
-use crate::cli::compile::Project;
 use crate::cli::context::Context;
 use crate::cli::exit::Exit;
 use crate::cli::format::TextOrJson;
+use crate::cli::project::Project;
 use crate::cli::refusal::Refusal;
 use crate::cli::session::Session;
 use crate::report::{json, printable, printable_line, to_stderr, to_stdout};
@@ -78,7 +78,7 @@ pub fn run(
     format: TextOrJson,
 ) -> Result<Exit, Refusal> {
     let (project, targets) = Project::load(context, |inventory| inventory.select(targets))?;
-    let session = Session::open(context, project, targets)?;
+    let session = Session::open(context, project, targets)?.with_probes_answered()?;
     let graph = &session.graph;
     let readings: Vec<_> = session
         .targets

@@ -9,13 +9,13 @@ use kst_core::catalog::Ensure;
 use kst_engine::graph::{Node, NodeId, Selection};
 use kst_engine::{Mode, Share};
 
-use crate::cli::compile::Project;
 use crate::cli::context::Context;
 use crate::cli::exit::Exit;
 use crate::cli::flags::batch_size;
 use crate::cli::format::Format;
 use crate::cli::origin::origin;
 use crate::cli::output::{ReportFlags, exit_code};
+use crate::cli::project::Project;
 use crate::cli::reboots;
 use crate::cli::refusal::Refusal;
 use crate::cli::session::Session;
@@ -50,7 +50,7 @@ impl Renew {
         self.format.reporting_refusal(context, || {
             let (project, targets) =
                 Project::load(context, |inventory| inventory.select(&self.targets))?;
-            let session = Session::open(context, project, targets)?;
+            let session = Session::open(context, project, targets)?.with_probes_answered()?;
             let mode = if self.plan {
                 Mode::Plan
             } else {

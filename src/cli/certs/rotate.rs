@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use kst_core::Diagnostic;
 use kst_core::value::Value;
 use kst_core::{HostName, ResourceRef};
 use kst_engine::graph::Selection;
@@ -15,13 +16,13 @@ use kst_world::Failure;
 use serde_json::json;
 
 use super::users::Users;
-use crate::cli::compile::Project;
 use crate::cli::context::Context;
 use crate::cli::exit::Exit;
 use crate::cli::flags::batch_size;
 use crate::cli::format::TextOrJson;
 use crate::cli::origin::origin;
 use crate::cli::output::ReportFlags;
+use crate::cli::project::Project;
 use crate::cli::refusal::Refusal;
 use crate::cli::session::Session;
 use crate::report::{self, json, palette, printable_line, to_stderr, to_stdout};
@@ -99,7 +100,9 @@ impl RotateCa {
             .chain(project.inventory.members().keys())
             .cloned()
             .collect();
-        let session = Session::open(context, project, everyone.into_iter().collect())?;
+        let session = Session::open(context, project, everyone.into_iter().collect())?
+            .with_probes_answered()?;
+        refuse_undecided(&session)?;
         let users = Users::find(&session.graph, &chosen, &self.name)?;
         let selection = Selection::only(&session.graph, users.nodes.iter().copied().collect());
         let (targets, other_hosts) = users
@@ -336,4 +339,22 @@ impl Rotation<'_> {
 
 fn has_failed(host: &HostOutcome) -> bool {
     host.status.is_failure() || matches!(host.status, HostStatus::Skipped(_)) || host.is_postponed()
+}
+
+/// A user of the CA that is left out would lose its trust.
+fn refuse_undecided(session: &Session) -> Result<(), Diagnostic> {
+    let uses_ca =
+        |kind: &str| ["ca", "cert", "trust", "kubeconfig", "kubeconfig_cert"].contains(&kind);
+    for (name, host) in &session.graph.hosts {
+        let waiting = host.catalog.declarations.iter().find(|it| it.is_waiting());
+        if let Some(waiting) = waiting.filter(|_| host.catalog.undecided.kinds().any(uses_ca)) {
+            let error = Diagnostic::error(format!(
+                "a probe decides which certificates {name} has, and cannot answer yet"
+            ));
+            return Err(error
+                .label(waiting.span, "this waits for it")
+                .help(format!("run `kst converge {name}` first")));
+        }
+    }
+    Ok(())
 }

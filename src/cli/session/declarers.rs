@@ -4,27 +4,27 @@ use std::sync::Arc;
 
 use kst_core::{Diagnostic, HostName};
 use kst_engine::Leftovers;
-use kst_eval::{Evaluation, Fleet};
+use kst_eval::Evaluation;
 use kst_resource::Kinds;
 use kst_resource::cluster::Declarers;
 
-use crate::cli::compile::{FactsByHost, Project};
+use crate::cli::compile::{FactsByHost, States};
 use crate::cli::connections::Connections;
 
 /// Only a prune gathers the facts that could show more. A host that does not answer is taken as far as it is known.
 pub async fn find(
-    project: &Project,
+    states: &States,
     facts: &Arc<FactsByHost>,
     connections: &Connections,
     aim: Leftovers,
 ) -> Declarers {
-    let mut hosts: Vec<_> = project.inventory.members().keys().cloned().collect();
+    let mut hosts: Vec<_> = states.fleet.members().keys().cloned().collect();
     let (mut found, mut facts) = (Declarers::default(), facts.clone());
     let mut asked: indexmap::IndexSet<HostName> = indexmap::IndexSet::new();
     while !hosts.is_empty() {
         let evaluated = tokio::task::block_in_place(|| {
-            project.evaluate(&hosts, &facts, |evaluation| {
-                declarers(evaluation, &project.kinds)
+            states.evaluate(&hosts, &facts, &Default::default(), |evaluation| {
+                declarers(evaluation, &states.kinds)
             })
         });
         let (mut again, earlier) = (Vec::new(), asked.len());
@@ -58,6 +58,7 @@ fn declarers(
         catalog,
         diagnostics,
         facts_wanted,
+        ..
     }: Evaluation,
     kinds: &Kinds,
 ) -> (Declarers, Vec<HostName>) {

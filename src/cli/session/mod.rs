@@ -1,5 +1,6 @@
 //! A project with its targets connected: what plan, converge and their like start from.
 
+mod answers;
 mod declarers;
 mod surroundings;
 
@@ -12,9 +13,10 @@ use kst_engine::graph::{Graph, Prepared, Selection};
 use kst_engine::{Afterwards, Listener, Mode, Pace, Run, Safety};
 use kst_world::Failure;
 
-use super::compile::{Compiled, FactsByHost, Project};
+use super::compile::{Compiled, FactsByHost};
 use super::context::Context;
 use super::network::Network;
+use super::project::Project;
 use super::refusal::{self, Refusal};
 use surroundings::InventorySurroundings;
 
@@ -81,7 +83,7 @@ impl Session {
         let surroundings = Arc::new(InventorySurroundings::new(
             inventory,
             connections,
-            Some((project, facts)),
+            Some((project.states, facts)),
             &targets,
         ));
 
@@ -120,6 +122,19 @@ impl Session {
             surroundings: Arc::new(surroundings),
             pace: pace(context),
         })
+    }
+
+    /// For a command that works from the graph: adds what the probes decide, as far as they answer without a change.
+    pub fn with_probes_answered(mut self) -> Result<Self, Refusal> {
+        self.graph = self
+            .network
+            .runtime
+            .block_on(self.run(Mode::Plan, Arc::new(())).answer_probes());
+        if self.network.is_interrupted() {
+            Err(Refusal::Interrupted)
+        } else {
+            Ok(self)
+        }
     }
 
     /// A run over all resources of all targets, in one batch.
@@ -175,11 +190,9 @@ fn hold_back(
             .iter()
             .flat_map(|declaration| &declaration.edges);
         let is_incomplete = |other: &&HostName| {
-            compiled
-                .graph
-                .hosts
-                .get(*other)
-                .is_some_and(|other| other.catalog.incomplete)
+            compiled.graph.hosts.get(*other).is_some_and(|other| {
+                other.catalog.incomplete || !other.catalog.undecided.named.is_empty()
+            })
         };
         let referred_to = edges.map(|edge| &edge.other.host).filter(is_incomplete);
         let mut lacking = [name]

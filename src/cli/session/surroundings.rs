@@ -5,8 +5,9 @@ use std::hash::Hash;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
-use kst_core::catalog::{Catalog, Relation};
+use kst_core::catalog::{Answers, Catalog, Relation};
 use kst_core::{HostName, ResourceId, ResourceRef};
+use kst_engine::graph::Graph;
 use kst_engine::{Leftovers, Peer, Surroundings};
 use kst_eval::Fleet;
 use kst_inventory::Inventory;
@@ -15,17 +16,17 @@ use kst_resource::{Attributes, Kinds, Resource};
 use kst_world::{Failure, HostConnection};
 use tokio::sync::OnceCell;
 
-use super::declarers;
-use crate::cli::compile::{FactsByHost, Project};
+use super::{answers, declarers};
+use crate::cli::compile::{FactsByHost, States};
 use crate::cli::connections::Connections;
 
-type States = (Project, Arc<FactsByHost>);
+type Evaluable = (States, Arc<FactsByHost>);
 type Copies = Vec<(ResourceRef, Arc<dyn Resource>)>;
 
 pub struct InventorySurroundings {
     inventory: Arc<Inventory>,
     connections: Arc<Connections>,
-    states: Option<States>,
+    states: Option<Evaluable>,
     /// Whether some host that is not a target may have a `run_before`.
     may_drop_run_before: bool,
     /// Making it means evaluating every host of the inventory, so it waits until it is asked for.
@@ -53,7 +54,7 @@ impl Index {
                 host: catalog.host.clone(),
             };
             let built = || {
-                let build = kinds.get(&declaration.id.kind)?.build;
+                let build = kinds.of(declaration)?.build;
                 let resource = build(&Attributes::new(declaration, &catalog.host)).ok()?;
                 Some((own(), resource.into()))
             };
@@ -109,12 +110,12 @@ impl InventorySurroundings {
     pub fn new(
         inventory: Arc<Inventory>,
         connections: Arc<Connections>,
-        states: Option<States>,
+        states: Option<Evaluable>,
         targets: &[HostName],
     ) -> Self {
         let mut modules = states
             .iter()
-            .flat_map(|(project, _)| project.program.modules());
+            .flat_map(|(states, _)| states.program.modules());
         let may_drop_run_before = targets.len() < inventory.members().len()
             && modules.any(|module| module.source.text.contains("run_before"));
         Self {
@@ -130,10 +131,10 @@ impl InventorySurroundings {
     fn index(&self) -> &Index {
         let make = || {
             let mut index = Index::default();
-            if let Some((project, facts)) = &self.states {
+            if let Some((states, facts)) = &self.states {
                 let hosts: Vec<_> = self.inventory.members().keys().cloned().collect();
-                let parts = project.evaluate(&hosts, facts, |evaluation| {
-                    Index::of(&evaluation.catalog, &project.kinds)
+                let parts = states.evaluate(&hosts, facts, &Default::default(), |evaluation| {
+                    Index::of(&evaluation.catalog, &states.kinds)
                 });
                 parts.into_iter().for_each(|part| index.add(part));
             }
@@ -191,10 +192,25 @@ impl Surroundings for InventorySurroundings {
 
     async fn declarers(&self, aim: Leftovers) -> &Declarers {
         let find = async || match &self.states {
-            Some((project, facts)) => declarers::find(project, facts, &self.connections, aim).await,
+            Some((states, facts)) => declarers::find(states, facts, &self.connections, aim).await,
             None => Declarers::default(),
         };
         self.declarers.get_or_init(find).await
+    }
+
+    async fn evaluate_again(
+        &self,
+        graph: &Graph,
+        hosts: &[HostName],
+        answers: Answers,
+    ) -> (Graph, HashMap<HostName, String>) {
+        tokio::task::block_in_place(|| match &self.states {
+            Some((states, facts)) => answers::evaluate_again(states, facts, graph, hosts, answers),
+            None => (
+                Graph::build(Vec::new(), graph.kinds.clone(), &mut Vec::new()),
+                HashMap::new(),
+            ),
+        })
     }
 
     fn inventory_of(&self, host: &HostName) -> Option<String> {

@@ -156,7 +156,17 @@ impl Report {
     /// Asserts that `converge` did all that this plan stated as certain.
     #[track_caller]
     pub fn was_true_of(&self, converge: &Report) {
-        let (planned, done) = (self.resources(), converge.resources());
+        let (mut planned, mut done) = (self.resources(), converge.resources());
+        // What waited for a probe has become any number of resources.
+        if planned
+            .extract_if(.., |(_, resource)| resource["kind"] == "waiting")
+            .count()
+            > 0
+        {
+            done.retain(|(key, _)| planned.iter().any(|(known, _)| known == key));
+            planned.sort_by(|one, other| one.0.cmp(&other.0));
+            done.sort_by(|one, other| one.0.cmp(&other.0));
+        }
         assert_eq!(
             planned.len(),
             done.len(),

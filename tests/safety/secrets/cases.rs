@@ -246,6 +246,15 @@ pub const CASES: &[Case] = &[
             ("provider", r#""nftables""#),
         ],
     ),
+    case(
+        "probe",
+        "#",
+        &[
+            ("shell", r#""echo @; exit 1""#),
+            ("stdin", r#""@""#),
+            ("env", r#"{ A = "@" }"#),
+        ],
+    ),
     failing(
         "check",
         "#",

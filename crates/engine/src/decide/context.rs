@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use kst_core::catalog::{Attribute, Declaration, Ensure};
-use kst_core::schema::FieldOrigin;
+use kst_core::schema::{FieldOrigin, OUTCOMES, Role};
 use kst_core::value::{FieldRef, Type, Value};
-use kst_core::{AbsPath, Diagnostic, ResourceId, ResourceRef};
+use kst_core::{AbsPath, ResourceId, ResourceRef, locked};
 use kst_resource::{Attributes, Claim, Footprint, Invalid, Thing};
 use kst_world::{Copied, Halt, Management, Needs, Neighbours, Purpose, View, World};
 
@@ -128,7 +128,7 @@ impl<'a> Context<'a> {
             Ok(resource) => resource.into(),
             Err(Invalid::Error(error)) => {
                 return Err(Halt::failed(
-                    Scrubber::of([&*declaration]).scrub(&self.describe(&error)),
+                    Scrubber::of([&*declaration]).scrub(&self.state.run.sources.describe(&error)),
                 ));
             }
             Err(Invalid::Later) => {
@@ -201,22 +201,7 @@ impl<'a> Context<'a> {
         };
         value
             .resolve(&field)
-            .map_err(|error| Halt::failed(self.describe(&error)))
-    }
-
-    /// A mistake that shows only now, as one line.
-    fn describe(&self, error: &Diagnostic) -> String {
-        let place = error
-            .labels
-            .first()
-            .map(|label| format!("{}: ", self.state.run.sources.locate(label.span)));
-        let help = error.help.as_ref().map(|help| format!("; {help}"));
-        format!(
-            "{}{}{}",
-            place.unwrap_or_default(),
-            error.message,
-            help.unwrap_or_default()
-        )
+            .map_err(|error| Halt::failed(self.state.run.sources.describe(&error)))
     }
 
     /// Puts a question about a resource of this host or another. `answer` answers it for one of this host.
@@ -279,6 +264,40 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// `changed` or `failed` of another resource.
+    fn outcome(&self, node: NodeId, field: &str, ending: Option<Ending>) -> Result<Value, Halt> {
+        let other = &self.graph()[node];
+        if !self.state.is_target(&other.host) {
+            return Ok(false.into());
+        }
+        if !matches!(self.state.progress(node), Progress::Done(_)) {
+            self.provisional.set(true);
+        }
+        let (asks_failed, is_plan) = (field == "failed", self.state.run.mode == Mode::Plan);
+        match ending {
+            None if other.host != self.subject().host => Err(Halt::Need),
+            Some(Ending::Converged { changed, certain })
+                if !is_plan || certain && !(changed && asks_failed) =>
+            {
+                Ok((changed && !asks_failed).into())
+            }
+            Some(Ending::Disabled) => Ok(false.into()),
+            Some(Ending::Tolerated | Ending::NotConverged(..)) => Ok(asks_failed.into()),
+            _ => Err(Halt::Unknown(format!("{} has yet to converge", other.id()))),
+        }
+    }
+
+    /// Whether `run_on` keeps the resource from acting. What has just acted is still verified.
+    pub fn is_held_by_run_on(&self, view: &View) -> Result<bool, Halt> {
+        let subject = self.subject();
+        if !subject.has_common_run_on() || self.reactions == Reactions::None {
+            return Ok(false);
+        }
+        let is_unconditional = subject.declaration.ensure == Ensure::Absent
+            && self.graph().triggers(self.node).is_empty();
+        Ok(!is_unconditional && view.pending_triggers("run_on")?.is_empty())
+    }
+
     pub fn own_field(&self, view: &View, name: &str) -> Result<Value, Halt> {
         let subject = self.subject();
         let described = subject.declaration.schema.field_named(name);
@@ -322,6 +341,16 @@ impl Neighbours for Context<'_> {
     fn field(&self, view: &View, resource: &ResourceRef, field: &str) -> Result<Value, Halt> {
         let name = resource.seen_from(&self.subject().host);
         let Some(node) = self.graph().find(resource) else {
+            if self
+                .graph()
+                .hosts
+                .get(&resource.host)
+                .is_some_and(|host| host.catalog.undecided.waiting_for(&resource.id).is_some())
+            {
+                return Err(Halt::Unknown(format!(
+                    "{name} is declared only once a probe of its host has answered"
+                )));
+            }
             let instance = self
                 .graph()
                 .hosts
@@ -338,6 +367,17 @@ impl Neighbours for Context<'_> {
             self.state.is_target(&resource.host),
             resource.host != self.subject().host,
         );
+        if OUTCOMES.contains(&field) {
+            return self.outcome(node, field, ending);
+        }
+        if self.graph()[node].declaration.schema.role == Role::Probe
+            && let Some(answer) = locked(&self.state.answers).get(&FieldRef {
+                resource: resource.clone(),
+                field: field.into(),
+            })
+        {
+            return Ok(answer.clone());
+        }
         match ending {
             Some(Ending::Disabled) => {
                 return Err(self.withhold(format!("it reads {name}, whose `when` is false")));
@@ -450,7 +490,7 @@ impl Neighbours for Context<'_> {
         writers.any(|node| {
             node != self.node
                 && self.state.progress(node) == Progress::Pending
-                && self.state.will_run(node)
+                && self.state.is_selected(node)
         })
     }
 

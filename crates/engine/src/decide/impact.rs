@@ -152,10 +152,12 @@ impl Context<'_> {
         state_dir: &AbsPath,
     ) -> Impact {
         let is_opaque = decision.undo.is_empty() && has_opaque_task(state_dir, &decision.actions);
-        let needs_cluster = decision
-            .undo
-            .iter()
-            .any(|undo| matches!(undo, Undo::Mark { .. } | Undo::Object { .. }));
+        let needs_controller = decision.undo.iter().any(|undo| {
+            matches!(
+                undo,
+                Undo::Mark { .. } | Undo::Object { .. } | Undo::Lasting { .. }
+            )
+        });
         Impact {
             losses: if decision.irrevocable.is_some() {
                 Vec::new()
@@ -163,7 +165,7 @@ impl Context<'_> {
                 losses
             },
             digest: self.digest(decision, ops),
-            is_irreversible: is_opaque || needs_cluster || decision.irrevocable.is_some(),
+            is_irreversible: is_opaque || needs_controller || decision.irrevocable.is_some(),
         }
     }
 

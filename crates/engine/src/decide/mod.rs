@@ -1,5 +1,6 @@
 //! What is to become of one resource, given what is known. Plan and converge share this, and it does no I/O.
 
+mod answers;
 mod claims;
 mod context;
 mod guard;

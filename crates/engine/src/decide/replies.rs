@@ -33,6 +33,7 @@ impl Context<'_> {
             .resolve(view, &self.subject().declaration.when)?
             .as_bool()
             == Some(false)
+            || self.is_held_by_run_on(view)?
         {
             return Ok(false);
         }

@@ -2,6 +2,7 @@
 
 use kst_core::ResourceRef;
 use kst_core::catalog::Ensure;
+use kst_core::value::{FieldRef, Value};
 use kst_host::{Content, Op};
 use kst_resource::{Claim, Decision, Footprint};
 use kst_system::secret_files;
@@ -79,6 +80,8 @@ pub struct Proposal {
     /// What it brings into being, where a ledger keeps account of that.
     pub made: Vec<Made>,
     pub impact: Impact,
+    /// Of a probe, or of what waits for one.
+    pub answers: Vec<(FieldRef, Value)>,
 }
 
 /// What goes into the state directory around a resource's own actions.
@@ -115,12 +118,17 @@ impl Context<'_> {
             _ => return Err(Halt::Unknown("`when` is known after converge".into())),
         }
         let (relied_on, called_for) = (self.check_non_targets(view), self.is_called_for(view));
+        let is_held = self.is_held_by_run_on(view);
+        let called_for = is_held
+            .clone()
+            .and_then(|is_held| Ok(!is_held && called_for?));
         let built = self.build(view);
         if let (Err(Halt::Need), Some(early)) = (&built, &self.subject().resource) {
             // What it will ask for can travel with what it waits for.
             _ = early.decide(view);
         }
         let has_certain_inputs = !view.is_uncertain();
+        self.doubt_after_dependencies(view);
         let (built, checked) = match called_for {
             Ok(false) => (None, Ok(Default::default())),
             _ if self.subject().kind.footprint == Footprint::ReadOnly
@@ -144,7 +152,15 @@ impl Context<'_> {
         // Bookkeeping is looked up now so that it shares the first round trip, but casts no doubt on a plan.
         let aside = self.view(Purpose::Look);
         let mut records = RecordOps::default();
-        let reacted = self.note_reacted(&aside, &mut records);
+        let reacted = if is_held == Ok(true) {
+            Ok(())
+        } else {
+            self.note_reacted(&aside, &mut records)
+        };
+        let answers = built
+            .as_ref()
+            .map(|built| self.answers(view, built))
+            .transpose();
         let marked = self.note_secrets(
             &aside,
             secret,
@@ -154,6 +170,7 @@ impl Context<'_> {
         relied_on?;
         called_for?;
         let (decision, impact) = checked?;
+        let answers = answers?.unwrap_or_default();
         reacted?;
         marked?;
         let mut ops = decision.actions.iter().filter_map(Action::as_file_op);
@@ -199,6 +216,7 @@ impl Context<'_> {
             records,
             made,
             impact,
+            answers,
         }))
     }
 
@@ -300,9 +318,17 @@ impl Context<'_> {
         let near = subscribers.filter(|(subscriber, _)| {
             subscriber.host == self.subject().host && !subscriber.is_turn()
         });
-        let reactions = near.map(|(subscriber, trigger)| {
-            PendingReaction::new(view.state_dir(), subscriber.id(), trigger)
-        });
+        let possible = self
+            .graph()
+            .possible_subscribers(self.node)
+            .iter()
+            .map(|(id, trigger)| (id, *trigger));
+        let reactions = near
+            .map(|(subscriber, trigger)| (subscriber.id(), trigger))
+            .chain(possible)
+            .map(|(subscriber, trigger)| {
+                PendingReaction::new(view.state_dir(), subscriber, trigger)
+            });
         let on_record: Vec<_> = reactions
             .map(|reaction| (reaction.cause(view), reaction))
             .collect();
@@ -320,10 +346,7 @@ impl Context<'_> {
         // Where all is new there is no old text to give away, and no round trip is spent on finding out.
         let has_past = |change: &kst_resource::Change| match &change.diff {
             Some(diff) => !diff.old.is_empty(),
-            None => {
-                change.from != kst_core::value::Value::Null
-                    && !redact::is_metadata(&change.attribute)
-            }
+            None => change.from != Value::Null && !redact::is_metadata(&change.attribute),
         };
         if !decision.changes.iter().any(has_past) {
             return Ok(false);

@@ -27,6 +27,7 @@ impl Graph {
             hosts: IndexMap::new(),
             by_source: HashMap::default(),
             by_subscriber: HashMap::default(),
+            possible_subscribers: HashMap::default(),
         };
         for Prepared {
             catalog,

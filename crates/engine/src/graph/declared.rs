@@ -1,8 +1,9 @@
 //! The edges that users wrote, and what they name that is not there.
 
 use foldhash::HashSet;
-use kst_core::catalog::{DeclaredEdge, Ensure, Relation};
+use kst_core::catalog::{Applicability, Declaration, DeclaredEdge, Ensure, Relation};
 use kst_core::{Diagnostic, nearest};
+use kst_resource::Attributes;
 
 use super::{Graph, NodeId, Origin, Trigger};
 
@@ -39,44 +40,118 @@ pub(super) fn add(graph: &mut Graph, diagnostics: &mut Vec<Diagnostic>) {
                 .into_iter()
                 .filter(|other| !(whole_state && *other == node))
             {
-                let (first, then) = match edge.relation {
-                    Relation::Reference | Relation::Requires => (other, node),
-                    Relation::Before | Relation::RunBefore => (node, other),
+                let (first, then, relation) = match (edge.relation, graph[other].is_waiting()) {
+                    // What is declared later converges later anyway.
+                    (Relation::Before, true) => continue,
+                    (Relation::RunBefore, true) => (other, node, Relation::Requires),
+                    (Relation::Reference | Relation::Requires, _) => (other, node, edge.relation),
+                    (Relation::Before | Relation::RunBefore, _) => (node, other, edge.relation),
                 };
                 let (from, to, edge) =
-                    graph.oriented(first, then, Origin::Declared(edge.relation), edge.span);
+                    graph.oriented(first, then, Origin::Declared(relation), edge.span);
                 graph.edges.add_edge(from, to, edge);
             }
         }
-        if declaration.ensure == Ensure::Present {
-            add_triggers(graph, node);
+        add_triggers(graph, node);
+        diagnostics.extend(missing_fields(graph, node));
+    }
+    add_possible_subscribers(graph);
+}
+
+/// The fields that a resource reads of others that do not have them, such as `stdout` of a probe of a path.
+fn missing_fields(graph: &Graph, node: NodeId) -> impl Iterator<Item = Diagnostic> {
+    graph[node].fields_read().filter_map(move |read| {
+        let other = &graph[graph.find(&read.resource)?].declaration;
+        let field = other
+            .schema
+            .field_named(&read.field)
+            .filter(|field| !other.has_field(field))?;
+        let own = other
+            .schema
+            .fields
+            .iter()
+            .filter(|field| other.has_field(field));
+        let reader = &graph[node].declaration;
+        let error = Diagnostic::error(format!("{} has no field `{}`", other.id, field.name))
+            .label(reader.span, "read here")
+            .label(
+                other.span,
+                format!("this has no `{}`", field.needs.join("` or `")),
+            )
+            .help(format!(
+                "its fields are {}",
+                Vec::from_iter(own.map(|field| field.name)).join(", ")
+            ));
+        Some(reader.traced(error))
+    })
+}
+
+/// What the references in an attribute stand for.
+fn sources(graph: &Graph, declaration: &Declaration, attribute: &str) -> Vec<NodeId> {
+    let mut sources = Vec::new();
+    if let Some(given) = declaration.attribute(attribute) {
+        given.value.any(&mut |value| {
+            sources.extend(
+                value
+                    .as_reference()
+                    .and_then(|it| graph.expand(it))
+                    .into_iter()
+                    .flatten(),
+            );
+            false
+        });
+    }
+    sources
+}
+
+/// A reaction must be on record before its cause, which may come before the probe that declares the subscriber.
+fn add_possible_subscribers(graph: &mut Graph) {
+    let mut found = Vec::new();
+    for (name, host) in &graph.hosts {
+        for declaration in host
+            .catalog
+            .declarations
+            .iter()
+            .filter(|it| it.applicability == Applicability::Possible)
+        {
+            for attribute in graph
+                .kinds
+                .links(&Attributes::new(declaration, name))
+                .triggers
+            {
+                let near = sources(graph, declaration, attribute)
+                    .into_iter()
+                    .filter(|source| graph[*source].host == *name);
+                found.extend(near.map(|source| (source, (declaration.id.clone(), attribute))));
+            }
         }
+    }
+    for (source, subscriber) in found {
+        graph
+            .possible_subscribers
+            .entry(source)
+            .or_default()
+            .push(subscriber);
     }
 }
 
 fn add_triggers(graph: &mut Graph, subscriber: NodeId) {
     let mut triggers = Vec::new();
+    let is_present = |node: NodeId| graph[node].declaration.ensure == Ensure::Present;
     for &attribute in &graph[subscriber].links.triggers {
-        let Some(given) = graph[subscriber].declaration.attribute(attribute) else {
-            continue;
-        };
-        given.value.any(&mut |value| {
-            let sources = value
-                .as_reference()
-                .and_then(|reference| graph.expand(reference))
-                .unwrap_or_default();
-            triggers.extend(
-                sources
-                    .into_iter()
-                    .filter(|source| *source != subscriber)
-                    .map(|source| Trigger {
-                        source,
-                        subscriber,
-                        attribute,
-                    }),
-            );
-            false
-        });
+        // A removal can follow a change, but not another removal, which comes after it.
+        let follows_changes = attribute == "run_on" && graph[subscriber].has_common_run_on();
+        for source in sources(graph, &graph[subscriber].declaration, attribute) {
+            if source != subscriber
+                && (is_present(subscriber) || follows_changes && is_present(source))
+            {
+                triggers.push(Trigger {
+                    source,
+                    subscriber,
+                    attribute,
+                });
+            }
+        }
     }
     for trigger in triggers {
         graph

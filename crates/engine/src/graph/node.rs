@@ -34,6 +34,33 @@ impl Node {
         self.declaration.schema.is_turn
     }
 
+    pub fn is_waiting(&self) -> bool {
+        self.declaration.is_waiting()
+    }
+
+    /// Whether it stands for an `assert` that waits for a probe.
+    pub fn is_assertion(&self) -> bool {
+        self.is_waiting()
+            && self
+                .declaration
+                .attribute("is_assertion")
+                .is_some_and(|it| it.value == true.into())
+    }
+
+    /// Those that its attributes and its `when` wait for.
+    pub fn fields_read(&self) -> impl Iterator<Item = FieldRef> {
+        self.awaited
+            .iter()
+            .cloned()
+            .chain(self.declaration.when.awaited_fields())
+    }
+
+    /// Whether it acts only after a change to what `run_on` names. An `exec` counts that among its own guards.
+    pub fn has_common_run_on(&self) -> bool {
+        self.declaration.attribute("run_on").is_some()
+            && self.declaration.schema.attribute("run_on").is_none()
+    }
+
     /// Whether the name of one of its things may come from a secret, and so must not be shown.
     pub fn names_in_secret(&self, thing: &Thing) -> bool {
         let mut attributes = self

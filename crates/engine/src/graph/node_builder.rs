@@ -43,7 +43,7 @@ impl NodeBuilder {
         let attributes = Attributes::new(declaration, &self.host);
         let built = self
             .kinds
-            .get(&declaration.id.kind)
+            .of(declaration)
             .and_then(|kind| (kind.build)(&attributes).ok());
         built.ok_or_else(|| unusable(&declaration.id))
     }
@@ -58,7 +58,7 @@ impl NodeBuilder {
             host: self.host.clone(),
             kind: self
                 .kinds
-                .get(&declaration.id.kind)
+                .of(&declaration)
                 .ok_or_else(|| unusable(&declaration.id))?,
             declaration: Arc::new(declaration),
             links: Links::default(),

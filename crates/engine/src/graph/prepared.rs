@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kst_core::catalog::{Applicability, Catalog};
 use kst_core::{Diagnostic, HostName};
-use kst_resource::{Attributes, Invalid, Kinds, Links};
+use kst_resource::{Attributes, Invalid, Kinds};
 
 use super::claims::Claims;
 use super::{Node, conflict};
@@ -21,7 +21,7 @@ impl Prepared {
     pub fn new(catalog: Catalog, kinds: &Kinds, diagnostics: &mut Vec<Diagnostic>) -> Self {
         let mut nodes = Vec::with_capacity(catalog.declarations.len());
         for declaration in &catalog.declarations {
-            let Some(kind) = kinds.get(&declaration.id.kind) else {
+            let Some(kind) = kinds.of(declaration) else {
                 continue;
             };
             let attributes = Attributes::new(declaration, &catalog.host);
@@ -34,10 +34,7 @@ impl Prepared {
                 }
             };
             if declaration.applicability == Applicability::Certain {
-                let mut links = Links::default();
-                // Most resources have one, and a vector that grows by itself starts with room for four.
-                links.things.reserve_exact(1);
-                (kind.links)(&attributes, &mut links);
+                let links = kinds.links(&attributes);
                 let awaited = declaration
                     .attributes
                     .iter()
@@ -72,6 +69,8 @@ impl Prepared {
             declarations,
             instances: Default::default(),
             incomplete: false,
+            undecided: Default::default(),
+            answers: Arc::default(),
         };
         Self {
             catalog,

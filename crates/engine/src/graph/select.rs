@@ -1,5 +1,6 @@
 //! `--only` and `--skip`.
 
+use foldhash::HashSet;
 use kst_core::value::Type;
 use kst_core::{AbsPath, Diagnostic, HostName, ResourceId, ResourceRef, nearest};
 
@@ -14,23 +15,30 @@ pub enum Choice {
     Omit,
 }
 
-pub struct Selection(Vec<Choice>);
+pub struct Selection {
+    choices: Vec<Choice>,
+    /// What was asked for, which may name more once probes have answered.
+    only: Option<Vec<ResourceRef>>,
+    skip: Vec<ResourceRef>,
+}
 
 impl Selection {
     pub fn all(graph: &Graph) -> Self {
-        Self(vec![Choice::Run; graph.node_count()])
+        Self::choose(graph, None, Vec::new())
     }
 
     /// These resources, what they need, and all of each turn that covers one of them.
-    pub fn only(graph: &Graph, mut open: Vec<NodeId>) -> Self {
-        let mut choices = vec![Choice::Omit; graph.node_count()];
-        while let Some(node) = open.pop() {
-            if std::mem::replace(&mut choices[node.index()], Choice::Run) == Choice::Omit {
-                open.extend(graph.earlier(node).map(|(earlier, _)| earlier));
-                open.extend(graph.turns_covering(node));
-            }
-        }
-        Self(choices)
+    pub fn only(graph: &Graph, nodes: Vec<NodeId>) -> Self {
+        Self::choose(
+            graph,
+            Some(
+                nodes
+                    .into_iter()
+                    .map(|node| graph[node].reference())
+                    .collect(),
+            ),
+            Vec::new(),
+        )
     }
 
     /// `only` keeps these resources and what they need; when it is empty, all. An id that no target declares selects
@@ -43,37 +51,88 @@ impl Selection {
         unknown: &mut Vec<Diagnostic>,
     ) -> Self {
         let mut named = |ids: &[String]| -> Vec<_> {
-            ids.iter()
-                .filter_map(|id| {
-                    graph
-                        .named(targets, id)
-                        .map_err(|error| unknown.push(error))
-                        .ok()
-                })
-                .flatten()
-                .collect()
+            let found = ids.iter().filter_map(|id| {
+                graph
+                    .references(targets, id)
+                    .map_err(|error| unknown.push(error))
+                    .ok()
+            });
+            found.flatten().collect()
         };
-        let Self(mut choices) = if only.is_empty() {
-            Self::all(graph)
-        } else {
-            Self::only(graph, named(only))
-        };
-        for node in named(skip) {
-            if choices[node.index()] == Choice::Run {
-                choices[node.index()] = Choice::Skip;
+        Self::choose(graph, (!only.is_empty()).then(|| named(only)), named(skip))
+    }
+
+    /// The same request, in another graph.
+    pub fn within(&self, graph: &Graph) -> Self {
+        Self::choose(graph, self.only.clone(), self.skip.clone())
+    }
+
+    fn choose(graph: &Graph, only: Option<Vec<ResourceRef>>, skip: Vec<ResourceRef>) -> Self {
+        let mut choices = vec![
+            if only.is_some() {
+                Choice::Omit
+            } else {
+                Choice::Run
+            };
+            graph.node_count()
+        ];
+        let mut open: Vec<_> = only
+            .iter()
+            .flatten()
+            .filter_map(|it| graph.expand(it))
+            .flatten()
+            .collect();
+        let hosts: HashSet<_> = open.iter().map(|node| &graph[*node].host).collect();
+        // Assertions hold whatever is selected.
+        open.extend(
+            hosts
+                .iter()
+                .flat_map(|host| &graph.hosts[*host].order)
+                .filter(|node| graph[**node].is_assertion()),
+        );
+        while let Some(node) = open.pop() {
+            if std::mem::replace(&mut choices[node.index()], Choice::Run) == Choice::Omit {
+                open.extend(graph.earlier(node).map(|(earlier, _)| earlier));
+                open.extend(graph.turns_covering(node));
             }
         }
-        Self(choices)
+        for reference in &skip {
+            for node in graph.expand(reference).unwrap_or_default() {
+                let is_meant = !graph[node].is_waiting() || *graph[node].id() == reference.id;
+                if is_meant && choices[node.index()] == Choice::Run {
+                    choices[node.index()] = Choice::Skip;
+                }
+            }
+        }
+        Self {
+            choices,
+            only,
+            skip,
+        }
+    }
+
+    /// Whether `--skip` names this very resource, which need not be declared yet.
+    pub fn skips(&self, resource: &ResourceRef) -> bool {
+        self.skip.contains(resource)
     }
 
     pub fn of(&self, node: NodeId) -> Choice {
-        self.0[node.index()]
+        self.choices[node.index()]
     }
 }
 
 impl Graph {
     /// The resources that an id from the command line stands for on these hosts: `file[/etc/motd]`, quoted or not.
     pub fn named(&self, hosts: &[HostName], text: &str) -> Result<Vec<NodeId>, Diagnostic> {
+        let references = self.references(hosts, text)?;
+        Ok(references
+            .iter()
+            .filter_map(|it| self.expand(it))
+            .flatten()
+            .collect())
+    }
+
+    fn references(&self, hosts: &[HostName], text: &str) -> Result<Vec<ResourceRef>, Diagnostic> {
         let malformed = || {
             Diagnostic::error(format!("`{text}` is not a resource's id"))
                 .help("write it as in a plan: `'file[/etc/motd]'`")
@@ -94,24 +153,24 @@ impl Graph {
             Ok(path) if is_path => ResourceId::new(kind, path.to_string()),
             _ => ResourceId::new(kind, name),
         };
-        let on_each = hosts.iter().filter_map(|host| {
-            self.expand(&ResourceRef {
-                id: id.clone(),
-                host: host.clone(),
-            })
+        let on_each = hosts.iter().map(|host| ResourceRef {
+            id: id.clone(),
+            host: host.clone(),
         });
-        on_each
-            .reduce(|all, more| [all, more].concat())
-            .ok_or_else(|| {
-                let ids: Vec<_> = self
-                    .nodes()
-                    .map(|node| self[node].id().to_string())
-                    .collect();
-                let near = nearest(&id.to_string(), ids.iter().map(String::as_str));
-                let help = near.map_or("`kst graph TARGET` lists every id".into(), |near| {
-                    format!("did you mean `{near}`?")
-                });
-                Diagnostic::error(format!("no target declares {id}")).help(help)
-            })
+        Some(Vec::from_iter(
+            on_each.filter(|it| self.expand(it).is_some()),
+        ))
+        .filter(|found| !found.is_empty())
+        .ok_or_else(|| {
+            let ids: Vec<_> = self
+                .nodes()
+                .map(|node| self[node].id().to_string())
+                .collect();
+            let near = nearest(&id.to_string(), ids.iter().map(String::as_str));
+            let help = near.map_or("`kst graph TARGET` lists every id".into(), |near| {
+                format!("did you mean `{near}`?")
+            });
+            Diagnostic::error(format!("no target declares {id}")).help(help)
+        })
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use indexmap::IndexMap;
 use kst_core::catalog::{Ensure, Relation};
-use kst_core::{HostName, ResourceRef, Span};
+use kst_core::{HostName, ResourceId, ResourceRef, Span};
 use kst_resource::Kinds;
 use petgraph::Direction;
 use petgraph::graph::DiGraph;
@@ -23,6 +23,8 @@ pub struct Graph {
     pub hosts: IndexMap<HostName, HostGraph>,
     pub(super) by_source: HashMap<NodeId, Vec<Trigger>>,
     pub(super) by_subscriber: HashMap<NodeId, Vec<Trigger>>,
+    /// By source: the resources that are yet to be declared and would react to it, each with the attribute.
+    pub(super) possible_subscribers: HashMap<NodeId, Vec<(ResourceId, &'static str)>>,
 }
 
 impl Graph {
@@ -38,19 +40,38 @@ impl Graph {
         self.hosts.get(&reference.host)?.find(&reference.id)
     }
 
-    /// The resource that a reference names, or all those of the state that it names.
+    /// The resource that a reference names, or all those of the state that it names. What is yet to be declared is
+    /// represented by the nodes that wait for it.
     pub fn expand(&self, reference: &ResourceRef) -> Option<Vec<NodeId>> {
         let host = self.hosts.get(&reference.host)?;
-        let ids = match host.catalog.instances.get(&reference.id) {
-            Some(instance) => instance.members.as_slice(),
-            None => std::slice::from_ref(host.positions.get_key_value(&reference.id)?.0),
+        let nodes = |id: &ResourceId| match host.find(id) {
+            Some(node) => Some(vec![node]),
+            None => {
+                let waiting = host.catalog.undecided.waiting_for(id)?;
+                Some(waiting.into_iter().filter_map(|id| host.find(id)).collect())
+            }
         };
-        Some(
-            ids.iter()
-                .filter_map(|id| host.positions.get(id))
-                .map(|position| host.node(*position))
-                .collect(),
-        )
+        match host.catalog.instances.get(&reference.id) {
+            Some(instance) => {
+                let own = host
+                    .catalog
+                    .undecided
+                    .named
+                    .get(&reference.id)
+                    .into_iter()
+                    .flatten();
+                Some(
+                    instance
+                        .members
+                        .iter()
+                        .chain(own)
+                        .filter_map(nodes)
+                        .flatten()
+                        .collect(),
+                )
+            }
+            None => nodes(&reference.id),
+        }
     }
 
     /// What must converge before `node`. One resource may appear through several edges.
@@ -87,6 +108,13 @@ impl Graph {
     /// Who reacts when `source` changes.
     pub fn subscribers(&self, source: NodeId) -> &[Trigger] {
         self.by_source.get(&source).map_or(&[], Vec::as_slice)
+    }
+
+    /// Who may react on the same host, once a probe has answered.
+    pub fn possible_subscribers(&self, source: NodeId) -> &[(ResourceId, &'static str)] {
+        self.possible_subscribers
+            .get(&source)
+            .map_or(&[], Vec::as_slice)
     }
 
     /// What `subscriber` reacts to.

@@ -84,7 +84,7 @@ fn object_node(
     let restate = |stored| {
         let mut declaration = builder.restate(stored)?;
         for attribute in &mut declaration.attributes {
-            if undo.secret && attribute.name == "manifest" {
+            if undo.secret && matches!(attribute.name, "manifest" | "arguments") {
                 attribute.value = attribute.value.clone().into_secret();
             }
         }

@@ -259,7 +259,7 @@ impl Resource for RestoreObject {
             && !decision.changes.is_empty()
             && !since?.changes.is_empty()
         {
-            return Err(changed_since(format_args!("the object")));
+            return Err(changed_since("it"));
         }
         Ok(decision)
     }

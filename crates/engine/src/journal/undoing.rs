@@ -115,6 +115,9 @@ impl Undoing {
                         command,
                         secret_names,
                     }),
+                    Undo::Lasting { resource, reason } => {
+                        undoing.lasting.push((resource.id(), reason))
+                    }
                     Undo::Stop { resource } => undoing.stops.push(resource),
                     Undo::Command(command) => {
                         _ = commands.entry(command.purpose.clone()).or_insert(command)

@@ -61,6 +61,15 @@ impl Ledger {
         })
     }
 
+    /// For the graph of a later round.
+    pub fn renumbered(mut self, host: &HostGraph) -> Self {
+        let statements = self.statements.into_values();
+        self.statements = statements
+            .filter_map(|it| Some((host.find(&it.declaration.id)?, it)))
+            .collect();
+        self
+    }
+
     /// Reads the contents, once.
     async fn load(&mut self, connection: &HostConnection) -> Result<(), Failure> {
         if self.stored.is_some() {

@@ -52,6 +52,10 @@ impl Leftover {
         }
     }
 
+    pub fn declared_by(&self) -> ResourceId {
+        ResourceId::new(&*self.held.by.0, &*self.held.by.1)
+    }
+
     /// Whether the ledger must go on knowing it although a prune has passed it over.
     pub fn is_guarded(&self) -> bool {
         self.held.stays.is_some() && self.held.path().is_some() && !self.is_gone

@@ -60,6 +60,14 @@ pub async fn update_ledger(
             .await?;
         (world.owners, world.inherited_claims) = (Owners::default(), paths.into());
     }
+    let earlier = state.round.spared.get(results.name).into_iter().flatten();
+    let undecided = Vec::from_iter(earlier.chain([&results.part.catalog.undecided]));
+    let may_return = |leftover: &mut Leftover| {
+        undecided
+            .iter()
+            .any(|it| it.waiting_for(&leftover.declared_by()).is_some())
+    };
+    let spared = update.leftovers.extract_if(.., may_return).count();
     let clusters = clusters::Review {
         state,
         connection,
@@ -77,9 +85,10 @@ pub async fn update_ledger(
     let is_whole = results.part.order.iter().all(|node| {
         !matches!(
             state.progress(*node).ending(),
-            Some(Ending::NotConverged(..))
+            Some(Ending::NotConverged(..) | Ending::Tolerated)
         )
     });
+    let is_whole = is_whole && !state.round.refusals.contains_key(results.name);
     let prunes = is_asked && is_whole;
     if is_asked && !is_whole && !going.is_empty() {
         results
@@ -131,7 +140,7 @@ pub async fn update_ledger(
     if state.run.mode == Mode::Converge {
         gone.extend(&clusters.handed_over);
         let pending = clusters.record(state, connection, results, &gone).await?;
-        let ops = update.write(&gone, pending + results.leftovers.len());
+        let ops = update.write(&gone, pending + spared + results.leftovers.len());
         if !ops.is_empty() {
             results.warn_if_unwritten("the ledger", connection.apply(ops).await)?;
         }

@@ -5,15 +5,18 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use kst_core::value::{Map, Shapes, Type, Value};
+use kst_syntax::ast::BinaryOperator;
 
 use super::function::{
     ANY, BOOL, Call, Function, INT, LIST, Last, MAP, Reach, STRING, STRINGS, VALUE,
 };
-use crate::compute::{Fault, Meter, Outcome, contains, equal, order};
+use crate::compute::{Fault, Meter, Outcome, contains, equal, operators, order, printed};
 
 const ITEMS: (&str, Shapes) = ("list", Shapes::LIST);
 const CONTAINER: (&str, Shapes) = ("container", Shapes::TEXT.or(Shapes::LIST).or(Shapes::MAP));
+const KEY: (&str, Shapes) = ("key", Shapes::TEXT);
 const START: (&str, Shapes) = ("start", Shapes::INT);
 const END: (&str, Shapes) = ("end", Shapes::INT);
 
@@ -40,6 +43,10 @@ pub(super) const ALL: &[Function] = &[
         .doc("The items, with every list among them replaced by its own, at any depth."),
     Function::new("unique", &[ITEMS], LIST, unique).doc("The first of each set of equal items."),
     Function::new("sort", &[ITEMS], LIST, sort).doc("The items in the order of `<`."),
+    Function::new("sort_by", &[ITEMS, KEY], LIST, sort_by).doc("The maps of a list, in the order of what they have under the key."),
+    Function::new("group_by", &[ITEMS, KEY], || Type::map(Type::list(Type::Any)), group_by)
+        .doc("The maps of a list, as a list for each value that they have under the key."),
+    Function::new("sum", &[ITEMS], ANY, sum).doc("The sum of ints or of durations. That of no items is 0."),
     Function::new("reverse", &[ITEMS], LIST, |call| {
         call.meter.list(call.list(0).len())?;
         Ok(call.list(0).iter().rev().cloned().collect())
@@ -186,21 +193,72 @@ fn unordered() -> Box<Fault> {
 }
 
 fn sort(call: &mut Call) -> Outcome {
-    let items = call.list(0);
-    call.meter.list(items.len())?;
-    call.meter
-        .work(items.len() * items.len().max(1).ilog2() as usize / 4)?;
-    let mut sorted = items.to_vec();
-    sorted.sort_by(total_order);
-    let is_ordered = sorted
-        .iter()
-        .zip(sorted.iter().skip(1))
-        .all(|(left, right)| order(left, right).is_some());
-    if is_ordered {
-        Ok(Value::List(Arc::new(sorted)))
-    } else {
-        Err(unordered())
+    sorted(
+        call.list(0).iter().map(|item| (item, item)).collect(),
+        call.meter,
+    )
+}
+
+fn sort_by(call: &mut Call) -> Outcome {
+    sorted(keyed(call)?, call.meter)
+}
+
+/// Each item comes after its key. Items with equal keys keep their order.
+fn sorted(mut items: Vec<(&Value, &Value)>, meter: &mut Meter) -> Outcome {
+    meter.list(items.len())?;
+    meter.work(items.len() * items.len().max(1).ilog2() as usize / 4)?;
+    items.sort_by(|left, right| total_order(left.0, right.0));
+    if items
+        .windows(2)
+        .any(|pair| order(pair[0].0, pair[1].0).is_none())
+    {
+        return Err(unordered());
     }
+    Ok(items.into_iter().map(|(_, item)| item.clone()).collect())
+}
+
+/// Each map of the list, after what it has under the key.
+fn keyed<'a>(call: &Call<'a>) -> Outcome<Vec<(&'a Value, &'a Value)>> {
+    let key = call.text(1);
+    let pair = |(index, item): (usize, &'a Value)| match item.as_map().and_then(|map| map.get(key))
+    {
+        Some(value) => Ok((value, item)),
+        None => {
+            Err(Fault::content(format!("item {index} is not a map with the key `{key}`")).blame(0))
+        }
+    };
+    call.list(0).iter().enumerate().map(pair).collect()
+}
+
+fn group_by(call: &mut Call) -> Outcome {
+    call.meter.map(call.list(0).len())?;
+    let mut groups: IndexMap<Arc<str>, Vec<Value>> = IndexMap::new();
+    for (key, item) in keyed(call)? {
+        let name = printed(key).ok_or_else(|| {
+            Fault::content(format!("{} cannot name a group", key.shapes())).blame(0)
+        })?;
+        groups.entry(name.into()).or_default().push(item.clone());
+    }
+    Ok(Map::from_iter(
+        groups
+            .into_iter()
+            .map(|(name, items)| (name, Value::from_iter(items))),
+    )
+    .into())
+}
+
+fn sum(call: &mut Call) -> Outcome {
+    let mut items = call.list(0).iter();
+    let first = items.next().cloned().unwrap_or(Value::Int(0));
+    let shape = first.shapes();
+    if !shape.within(Shapes::INT.or(Shapes::DURATION))
+        || items.clone().any(|item| item.shapes() != shape)
+    {
+        return Err(Fault::content("`sum` adds only ints, or only durations").blame(0));
+    }
+    items.try_fold(first, |total, item| {
+        operators::binary(BinaryOperator::Add, &total, item, call.meter)
+    })
 }
 
 /// Agrees with [`order`] where that has an answer. Sorting may panic with an order that is not total.

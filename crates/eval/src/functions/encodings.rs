@@ -49,6 +49,9 @@ pub(super) const ALL: &[Function] = &[
         parse(call, kst_data::from_yaml)
     })
     .doc("The value that the YAML holds."),
+    Function::new("from_toml", &[TEXT], ANY, |call| parse(call, kst_data::from_toml)).doc("The map that the TOML holds."),
+    Function::new("from_ini", &[TEXT], ANY, |call| parse(call, kst_data::from_ini))
+        .doc("The sections and keys of an INI file. Values are strings, and a repeated key gives a list."),
 ];
 
 fn base64_decode(call: &mut Call) -> Outcome {

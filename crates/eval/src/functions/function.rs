@@ -39,9 +39,14 @@ pub(super) enum Last {
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Body {
     Pure(fn(&mut Call) -> Outcome),
+    /// It reads the controller's environment, which a module and a host's records may not have it do.
+    Environment(fn(&mut Call) -> Outcome),
+    /// Its last argument is the host's name and the given one together.
+    PerHost(fn(&mut Call) -> Outcome),
     /// These need to know the file that calls them.
     Read,
     Exists,
+    Glob,
     Template,
 }
 
@@ -90,6 +95,10 @@ impl Function {
 
     pub(super) const fn last(self, last: Last) -> Self {
         Self { last, ..self }
+    }
+
+    pub(super) const fn body(self, body: Body) -> Self {
+        Self { body, ..self }
     }
 
     pub(super) const fn reach(self, reach: Reach) -> Self {
@@ -144,11 +153,12 @@ impl Function {
 
     pub(crate) fn run(&self, arguments: &[Value], meter: &mut Meter) -> Outcome {
         match self.body {
-            Body::Pure(body) => body(&mut Call { arguments, meter }),
-            Body::Read | Body::Exists | Body::Template => Err(Fault::content(format!(
-                "`{}` needs a path that is known",
-                self.name
-            ))),
+            Body::Pure(body) | Body::Environment(body) | Body::PerHost(body) => {
+                body(&mut Call { arguments, meter })
+            }
+            Body::Read | Body::Exists | Body::Glob | Body::Template => Err(Fault::content(
+                format!("`{}` needs a path that is known", self.name),
+            )),
         }
     }
 }

@@ -2,9 +2,11 @@
 
 mod collections;
 mod encodings;
+mod formatting;
 mod function;
 mod networks;
 mod outside;
+mod passwords;
 mod text;
 mod version;
 
@@ -19,8 +21,10 @@ pub(crate) use function::{Body, Reach};
 pub fn functions() -> impl Iterator<Item = &'static Function> {
     [
         text::ALL,
+        formatting::ALL,
         collections::ALL,
         encodings::ALL,
+        passwords::ALL,
         networks::ALL,
         version::ALL,
         outside::ALL,

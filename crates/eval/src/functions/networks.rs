@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use ipnet::IpNet;
 use kst_core::value::{Shapes, Type};
 
-use super::function::{BOOL, Call, Function, STRING};
+use super::function::{BOOL, Call, Function, INT, STRING};
 use crate::compute::{Fault, Outcome};
 
 const NETWORK: (&str, Shapes) = ("network", Shapes::TEXT);
@@ -26,6 +26,31 @@ pub(super) const ALL: &[Function] = &[
     )
     .doc("Whether the address, or all of another network, lies in the network."),
     Function::new(
+        "cidr_subnet",
+        &[NETWORK, ("prefix", Shapes::INT), ("number", Shapes::INT)],
+        || Type::Cidr,
+        cidr_subnet,
+    )
+    .doc("The subnet with that number, among those of the network that have this prefix length."),
+    Function::new("cidr_prefix", &[NETWORK], INT, |call| {
+        Ok(i64::from(network(call)?.prefix_len()).into())
+    })
+    .doc("The prefix length."),
+    Function::new(
+        "cidr_netmask",
+        &[NETWORK],
+        || Type::Ip,
+        |call| call.string(network(call)?.netmask().to_string()),
+    )
+    .doc("The mask, such as `255.255.255.0`."),
+    Function::new(
+        "ip_add",
+        &[("address", Shapes::TEXT), ("number", Shapes::INT)],
+        || Type::Ip,
+        ip_add,
+    )
+    .doc("The address that many further on, or further back."),
+    Function::new(
         "host_port",
         &[("host", Shapes::TEXT), ("port", Shapes::INT)],
         STRING,
@@ -45,10 +70,6 @@ fn network(call: &Call) -> Outcome<IpNet> {
 
 fn cidr_host(call: &mut Call) -> Outcome {
     let (network, number) = (network(call)?, call.int(1));
-    let bits = |address: IpAddr| match address {
-        IpAddr::V4(address) => u128::from(address.to_bits()),
-        IpAddr::V6(address) => address.to_bits(),
-    };
     let (first, last) = (bits(network.network()), bits(network.broadcast()));
     let distance = u128::from(number.unsigned_abs());
     let chosen = if number < 0 {
@@ -60,10 +81,58 @@ fn cidr_host(call: &mut Call) -> Outcome {
     let chosen = chosen.ok_or_else(|| {
         Fault::content(format!("{network} has no address number {number}")).blame(1)
     })?;
-    call.string(match network {
-        IpNet::V4(_) => Ipv4Addr::from_bits(chosen as u32).to_string(),
-        IpNet::V6(_) => Ipv6Addr::from_bits(chosen).to_string(),
-    })
+    call.string(with_bits(network.addr(), chosen).to_string())
+}
+
+fn bits(address: IpAddr) -> u128 {
+    match address {
+        IpAddr::V4(address) => u128::from(address.to_bits()),
+        IpAddr::V6(address) => address.to_bits(),
+    }
+}
+
+/// An address of the same family.
+fn with_bits(family: IpAddr, bits: u128) -> IpAddr {
+    match family {
+        IpAddr::V4(_) => Ipv4Addr::from_bits(bits as u32).into(),
+        IpAddr::V6(_) => Ipv6Addr::from_bits(bits).into(),
+    }
+}
+
+fn cidr_subnet(call: &mut Call) -> Outcome {
+    let (network, prefix, number) = (network(call)?, call.int(1), call.int(2));
+    let (shortest, longest) = (
+        i64::from(network.prefix_len()),
+        i64::from(network.max_prefix_len()),
+    );
+    if !(shortest..=longest).contains(&prefix) {
+        return Err(Fault::content(format!(
+            "a subnet of {network} has a prefix length from {shortest} to {longest}"
+        ))
+        .blame(1));
+    }
+    let exists = |number: &u128| number.unbounded_shr((prefix - shortest) as u32) == 0;
+    let Some(place) = u128::try_from(number).ok().filter(exists) else {
+        return Err(Fault::content(format!(
+            "{network} has no subnet number {number} with /{prefix}"
+        ))
+        .blame(2));
+    };
+    let first = bits(network.network()) | place.unbounded_shl((longest - prefix) as u32);
+    call.string(format!("{}/{prefix}", with_bits(network.addr(), first)))
+}
+
+fn ip_add(call: &mut Call) -> Outcome {
+    let address = call
+        .text(0)
+        .parse()
+        .map_err(|_| Fault::content("this is not an address").blame(0))?;
+    match bits(address).checked_add_signed(call.int(1).into()) {
+        Some(sum) if bits(with_bits(address, sum)) == sum => {
+            call.string(with_bits(address, sum).to_string())
+        }
+        _ => Err(Fault::content("there is no such address").blame(1)),
+    }
 }
 
 fn cidr_contains(call: &mut Call) -> Outcome {

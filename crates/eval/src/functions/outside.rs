@@ -1,8 +1,9 @@
 //! Functions that bring in what lies outside the states, and `secret`.
 
 use kst_core::value::{Shapes, Type, Value};
+use sha2::{Digest, Sha256};
 
-use super::function::{ANY, Body, Call, Function, Last, Reach, STRING, VALUE};
+use super::function::{ANY, Body, Call, Function, INT, Last, Reach, STRING, STRINGS, VALUE};
 use crate::compute::{Fault, Outcome};
 
 const PATH: (&str, Shapes) = ("path", Shapes::STRING);
@@ -14,6 +15,7 @@ pub(super) const ALL: &[Function] = &[
         || Type::String.optional(),
         env,
     )
+    .body(Body::Environment(env))
     .doc("A variable of the controller's environment, or null."),
     Function {
         name: "read",
@@ -34,6 +36,15 @@ pub(super) const ALL: &[Function] = &[
         body: Body::Exists,
     },
     Function {
+        name: "glob",
+        doc: "The paths on the controller that fit a pattern with `*`, `?`, `[a-z]` or `**`, sorted.",
+        parameters: &[("pattern", Shapes::STRING)],
+        last: Last::Once,
+        result: STRINGS,
+        reach: Reach::Surface,
+        body: Body::Glob,
+    },
+    Function {
         name: "template",
         doc: "A Tera template, rendered with the map's keys as variables beside `host`, `hosts`, `groups`, `vars` and \
               `facts`.",
@@ -43,6 +54,10 @@ pub(super) const ALL: &[Function] = &[
         reach: Reach::Surface,
         body: Body::Template,
     },
+    Function::new("random", &[("limit", Shapes::INT), ("seed", Shapes::TEXT)], INT, random)
+        .last(Last::Optional)
+        .body(Body::PerHost(random))
+        .doc("An int from 0 up to, not including, `limit`. It is always the same for one host and seed, and is no secret."),
     Function::new("secret", &[VALUE], ANY, |call| {
         Ok(if *call.value(0) == Value::Null {
             Value::Null
@@ -60,4 +75,17 @@ fn env(call: &mut Call) -> Outcome {
         Some(Ok(text)) => call.string(text),
         Some(Err(_)) => Err(Fault::content("the value of this variable is not UTF-8").blame(0)),
     }
+}
+
+/// Users' schedules rest on these numbers, so the way to compute them never changes.
+fn random(call: &mut Call) -> Outcome {
+    let limit = call.int(0);
+    if limit < 1 {
+        return Err(Fault::content("the limit must be at least 1").blame(0));
+    }
+    let digest = Sha256::digest(call.text(1));
+    let remainder = digest.iter().fold(0, |rest, byte| {
+        (rest * 256 + i128::from(*byte)) % i128::from(limit)
+    });
+    Ok(Value::Int(remainder as i64))
 }

@@ -44,6 +44,8 @@ pub(super) const ALL: &[Function] = &[
         .doc("Whether the regular expression is found anywhere in the text."),
     Function::new("capture", &[TEXT, PATTERN], || Type::String.optional(), capture)
         .doc("The first group of the regular expression's first match, or the match if it has no group; else null."),
+    Function::new("regex_replace", &[TEXT, PATTERN, ("new", Shapes::TEXT)], STRING, regex_replace)
+        .doc("The text with every match replaced. In `new`, `${1}` or `${name}` is a group, and `$$` is a dollar sign."),
     Function::new("indent", &[TEXT, ("spaces", Shapes::INT)], STRING, indent)
         .doc("Every line that is not empty, moved to the right."),
     Function::new("string", &[("value", Shapes::PRINTABLE)], STRING, |call| {
@@ -122,6 +124,27 @@ fn capture(call: &mut Call) -> Outcome {
         Some(found) => call.string(found.as_str()),
         None => Ok(Value::Null),
     }
+}
+
+fn regex_replace(call: &mut Call) -> Outcome {
+    let (regex, text, new) = (pattern(call)?, call.text(0), call.text(2));
+    let (mut replaced, mut end) = (String::new(), 0);
+    let most_groups = new.matches('$').count();
+    for groups in regex.captures_iter(text) {
+        let found = groups.get_match();
+        // Charged first, since each `$` may repeat the whole match.
+        call.meter.work(SEARCH_COST)?;
+        call.meter.text(
+            found
+                .len()
+                .saturating_mul(most_groups)
+                .saturating_add(new.len()),
+        )?;
+        replaced.push_str(&text[end..found.start()]);
+        groups.expand(new, &mut replaced);
+        end = found.end();
+    }
+    call.string(replaced + &text[end..])
 }
 
 fn indent(call: &mut Call) -> Outcome {

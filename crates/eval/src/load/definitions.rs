@@ -18,6 +18,7 @@ pub struct Definitions {
     pub modules: Vec<Module>,
     /// The attributes that every resource takes.
     pub common: Schema,
+    pub waiting: Arc<Schema>,
     states: HashMap<Arc<str>, Arc<DefinedState>>,
 }
 
@@ -25,7 +26,9 @@ impl Definitions {
     /// Parses the entry file and its imports.
     pub fn load(entry: &Path, files: Files) -> (Self, Vec<Diagnostic>) {
         let mut loader = Loader::new(&files);
-        if let Err(fault) = loader.load(&Place::Disk(entry.to_owned()), None) {
+        if let Err(fault) =
+            loader.load(&Place::Disk(entry.to_owned()), None, &files.context.package)
+        {
             loader.diagnostics.push(fault.unplaced());
         }
         let Loader {
@@ -39,6 +42,7 @@ impl Definitions {
                 files,
                 modules,
                 common: Schema::common(),
+                waiting: Arc::new(Schema::waiting()),
                 states,
             },
             diagnostics,

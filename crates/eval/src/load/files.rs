@@ -10,6 +10,7 @@ use kst_core::{LoadError, Source, SourceMap, decode, limits, locked};
 use kst_data::{Cipher, Keyring, ProjectFile, ReadError, Secrecy, holds_key_armor};
 
 use crate::compute::{Fault, Outcome};
+use crate::package::Package;
 use crate::place::Place;
 use crate::template::Template;
 
@@ -18,6 +19,7 @@ pub struct Context {
     pub sources: Arc<SourceMap>,
     pub schemas: Arc<Schemas>,
     pub keyring: Arc<Keyring>,
+    pub package: Arc<Package>,
 }
 
 /// Text that stands in for files on disk, such as an editor's buffers.
@@ -111,9 +113,17 @@ impl Files {
         self.source(place)
     }
 
-    pub fn template(&self, place: &Place) -> Outcome<Arc<Template>> {
+    /// What a template of a module includes must be in that module too.
+    pub fn template(&self, place: &Place, package: &Package) -> Outcome<Arc<Template>> {
+        let is_own = package.confine(place, &[]).is_ok();
+        let read = |part: &Place| {
+            if is_own {
+                package.confine(part, &[])?;
+            }
+            self.template_source(part)
+        };
         cached(&self.templates, place, || {
-            Template::load(place, &|part| self.template_source(part)).map(Arc::new)
+            Template::load(place, &read).map(Arc::new)
         })
     }
 

@@ -11,6 +11,7 @@ use kst_syntax::parse;
 use super::module::each_statement;
 use super::{Alias, DefinedState, Files, Global, Import, Module, ModuleId};
 use crate::compute::{Fault, Location, Outcome};
+use crate::package::Package;
 use crate::place::{Place, standard_alias};
 use crate::reserved::is_reserved;
 
@@ -68,7 +69,12 @@ impl<'a> Loader<'a> {
     }
 
     /// `prefix` goes before the kinds of the module's states.
-    pub fn load(&mut self, place: &Place, prefix: Option<&str>) -> Outcome<ModuleId> {
+    pub fn load(
+        &mut self,
+        place: &Place,
+        prefix: Option<&str>,
+        package: &Arc<Package>,
+    ) -> Outcome<ModuleId> {
         let identity = place.identity();
         if let Some(id) = self.loaded.get(&identity) {
             return Ok(*id);
@@ -91,6 +97,9 @@ impl<'a> Loader<'a> {
             source,
             imports: Vec::new(),
             states: IndexMap::new(),
+            functions: IndexMap::new(),
+            tests: IndexMap::new(),
+            package: package.clone(),
             types: IndexMap::new(),
             globals: IndexMap::new(),
             directory: place.directory(),
@@ -112,7 +121,7 @@ impl<'a> Loader<'a> {
         self.modules.push(module);
         for import in &mut imports {
             self.chain.push((id, import.path.span));
-            import.module = self.import(import, &place.directory(), prefix_of_parts);
+            import.module = self.import(import, (&place.directory(), package), prefix_of_parts);
             self.chain.pop();
         }
         self.modules[id].imports = imports;
@@ -123,15 +132,23 @@ impl<'a> Loader<'a> {
     fn import(
         &mut self,
         import: &Import,
-        directory: &Place,
+        (directory, package): (&Place, &Arc<Package>),
         prefix: Option<&str>,
     ) -> Option<ModuleId> {
-        let place = directory.import(&import.path.text);
+        let (package, place) = match package.import(&import.path.text) {
+            Some((module, path)) => (module, Place::Disk(path)),
+            None => (package, directory.import(&import.path.text)),
+        };
         let prefix = match &place {
             Place::Standard(path) => Some(standard_alias(path.to_str().unwrap_or_default())),
             Place::Disk(_) => import.alias.as_ref().map(|alias| &*alias.text).or(prefix),
         };
-        let id = self.load(&place, prefix);
+        let id = match &place {
+            Place::Standard(_) => self.load(&place, prefix, &Arc::default()),
+            Place::Disk(_) => package
+                .confine(&place, &[])
+                .and_then(|()| self.load(&place, prefix, package)),
+        };
         let id = id
             .map_err(|fault| {
                 self.diagnostics
@@ -197,13 +214,36 @@ impl<'a> Loader<'a> {
                     defined_twice(&state.name, first.definition.name.span)
                         .help("rename one of them"),
                 ),
-                None if is_reserved(&state.name.text) => Some(built_in_name(&state.name, "kind")),
+                // A kind such as `mysql.user` is always named with its module.
+                None if is_reserved(&state.name.text) && !(state.is_kind && prefix.is_some()) => {
+                    Some(built_in_name(&state.name, "kind"))
+                }
                 None => {
                     let defined = self.state(state, module, id, prefix);
                     module.states.insert(state.name.text.clone(), defined);
                     None
                 }
             },
+            StatementKind::Function(function) => {
+                let name = &function.name;
+                let first = module
+                    .functions
+                    .entry(name.text.clone())
+                    .or_insert(function.clone())
+                    .name
+                    .span;
+                (first != name.span).then(|| defined_twice(name, first).help("rename one of them"))
+            }
+            StatementKind::Test(test) => {
+                let first = module
+                    .tests
+                    .entry(test.name.text.clone())
+                    .or_insert(test.clone())
+                    .name
+                    .span;
+                (first != test.name.span)
+                    .then(|| defined_twice(&test.name, first).help("rename one of them"))
+            }
             StatementKind::Import { path, alias } => {
                 let same = |import: &&Name| {
                     alias

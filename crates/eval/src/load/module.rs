@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use kst_core::Source;
 use kst_syntax::ast::{self, Expr, Name, Statement, StatementKind, TypeExpr};
 
+use crate::package::Package;
 use crate::place::Place;
 
 /// An index into [`crate::Program::modules`].
@@ -18,10 +19,13 @@ pub struct Module {
     pub file: ast::File,
     pub imports: Vec<Import>,
     pub states: IndexMap<Arc<str>, Arc<DefinedState>>,
+    pub functions: IndexMap<Arc<str>, Arc<ast::Function>>,
+    pub tests: IndexMap<Arc<str>, Arc<ast::Test>>,
     pub types: IndexMap<Arc<str>, Alias>,
     /// The `let`s outside any block.
     pub globals: IndexMap<Arc<str>, Global>,
     pub(crate) directory: Place,
+    pub(crate) package: Arc<Package>,
     /// The words in statements that did not parse. One of them may define a name that seems unknown.
     pub(crate) broken_words: HashSet<Box<str>>,
     pub(crate) parsed_cleanly: bool,
@@ -35,6 +39,7 @@ pub struct Import {
     pub module: Option<ModuleId>,
 }
 
+/// A `state` or a `kind`.
 #[derive(Debug)]
 pub struct DefinedState {
     /// The kind in the ids of its uses, such as `k8s.server`. It is the same in every file, whatever alias is used.
@@ -54,6 +59,12 @@ pub struct Alias {
 pub struct Global {
     pub name: Name,
     pub value: Arc<Expr>,
+}
+
+impl Module {
+    pub fn is_standard(&self) -> bool {
+        matches!(self.directory, Place::Standard(_))
+    }
 }
 
 impl Import {

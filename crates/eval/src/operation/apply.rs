@@ -10,6 +10,7 @@ use kst_syntax::ast::{BinaryOperator, UnaryOperator};
 use super::access::{self, Missing};
 use crate::compute::{Cause, Fault, Meter, Outcome, Summary, concatenate, interpolate, operators};
 use crate::functions::{Function, Reach};
+use crate::package::Package;
 use crate::place::Place;
 use crate::template::Template;
 
@@ -46,6 +47,7 @@ pub struct Check {
     pub subject: Arc<str>,
     pub ty: Type,
     pub directory: Place,
+    pub package: Arc<Package>,
 }
 
 impl PartialEq for Check {
@@ -56,7 +58,7 @@ impl PartialEq for Check {
 
 impl Environment for &Check {
     fn source_path(&self, written: &str) -> Result<String, String> {
-        self.directory.source_path(written)
+        self.package.source_path(&self.directory, written, &[])
     }
 
     fn has_host(&self, _: &HostName) -> bool {

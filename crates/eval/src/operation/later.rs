@@ -1,11 +1,11 @@
 //! Values known later: what is left of an expression when everything that could be computed has been.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use indexmap::IndexSet;
 use kst_core::value::{Deferred, FieldRef, Map, Shapes, Size, Type, Unknown, Value};
-use kst_core::{Diagnostic, ResourceRef, Span};
+use kst_core::{Diagnostic, ResourceRef, Span, locked};
 
 use super::apply::{Check, Collection, Operation};
 use crate::compute::{Fault, Location, Meter, Outcome, Summary, alike};
@@ -14,17 +14,20 @@ const NODE_BYTES: usize = 256;
 
 #[derive(Debug)]
 pub struct Later {
-    step: Step,
-    operands: Vec<Value>,
+    pub(super) step: Step,
+    pub(super) operands: Vec<Value>,
     ty: Type,
     fields: Vec<FieldRef>,
     size: Size,
     span: Span,
     operand_spans: Vec<Option<Span>>,
+    /// The text of its only field when it was last computed, and the result. The uses of a kind thus parse their
+    /// shared observation once.
+    latest: Mutex<Option<(Value, Value)>>,
 }
 
 #[derive(Debug, PartialEq)]
-enum Step {
+pub(super) enum Step {
     Field(FieldRef),
     Apply(Operation),
     /// A comprehension. Its operands are what it loops over, and the part that each iteration adds.
@@ -80,7 +83,7 @@ pub fn apply(
 }
 
 impl Later {
-    fn of(value: &Value) -> Option<&Self> {
+    pub(super) fn of(value: &Value) -> Option<&Self> {
         let deferred: &dyn Any = &**value.as_unknown()?.later.as_ref()?;
         deferred.downcast_ref()
     }
@@ -155,13 +158,37 @@ impl Later {
         });
     }
 
+    /// Whether a value has a part that no field will ever give.
+    pub fn holds_placeholder(value: &Value) -> bool {
+        value.any(&mut |part| match (part, Self::of(part)) {
+            (Value::Unknown(_), Some(later)) => later.operands.iter().any(Self::holds_placeholder),
+            _ => is_placeholder(part),
+        })
+    }
+
+    /// The secrets that are written into a value, at any depth of its computation.
+    pub fn secrets_in(value: &Value) -> Vec<Value> {
+        let mut found = Vec::new();
+        value.any(&mut |part| {
+            match (part, Self::of(part)) {
+                (Value::Unknown(_), Some(later)) => {
+                    found.extend(later.operands.iter().flat_map(Self::secrets_in))
+                }
+                (Value::Secret(_), _) if !part.holds_unknown() => found.push(part.clone()),
+                _ => {}
+            }
+            false
+        });
+        found
+    }
+
     /// The same value, with more known about its type.
     pub fn typed(value: &Value, ty: Type) -> Value {
         let later = value.as_unknown().and_then(|unknown| unknown.later.clone());
         Value::Unknown(Arc::new(Unknown { ty, later })).with_secrecy_of(value)
     }
 
-    fn leaf(step: Step, fields: Vec<FieldRef>, ty: Type, span: Span) -> Value {
+    pub(super) fn leaf(step: Step, fields: Vec<FieldRef>, ty: Type, span: Span) -> Value {
         let (operands, operand_spans) = (Vec::new(), Vec::new());
         Self {
             step,
@@ -171,11 +198,12 @@ impl Later {
             size: Size::default(),
             span,
             operand_spans,
+            latest: Mutex::default(),
         }
         .into_value()
     }
 
-    fn node(
+    pub(super) fn node(
         step: Step,
         ty: Type,
         operands: &[Value],
@@ -218,6 +246,7 @@ impl Later {
             },
             span: location.whole,
             operand_spans: (0..operands.len()).map(location.operand).collect(),
+            latest: Mutex::default(),
         }
     }
 
@@ -290,6 +319,28 @@ impl Resolver<'_> {
     }
 
     fn later(&mut self, later: &Later) -> Resolved {
+        let input = match (&later.step, later.fields.as_slice()) {
+            (Step::Apply(Operation::Call(_)) | Step::Each(..), [field])
+                if self.current.is_empty() =>
+            {
+                (self.field)(field)
+            }
+            _ => Value::Null,
+        };
+        let Value::String(text) = &input else {
+            return self.compute(later);
+        };
+        if let Some((Value::String(then), result)) = &*locked(&later.latest)
+            && Arc::ptr_eq(then, text)
+        {
+            return Ok(result.clone());
+        }
+        let result = self.compute(later)?;
+        *locked(&later.latest) = Some((input, result.clone()));
+        Ok(result)
+    }
+
+    fn compute(&mut self, later: &Later) -> Resolved {
         let location = Location {
             whole: later.span,
             operand: &|index| later.operand_spans.get(index).copied().flatten(),

@@ -3,6 +3,7 @@
 mod access;
 mod apply;
 mod later;
+pub mod stored;
 
 pub use access::{Missing, item_type};
 pub use apply::{Check, Collection, Operation, refuse_unusable};

@@ -112,6 +112,9 @@ pub fn add_edges(
         cx.reporter
             .attempt(refuse_unusable(&value), expr.span, &Value::Null);
     }
+    if summary.unknown && Later::holds_placeholder(&value) {
+        edges.extend(cx.wait_edge(expr.span));
+    }
     if summary.reference || summary.unknown {
         cx.meter.count(summary.items);
         for (index, part) in value

@@ -150,16 +150,22 @@ impl CatalogBuilder {
     /// An attribute or an output of what has been declared so far.
     pub fn field(&self, FieldRef { resource, field }: &FieldRef) -> Option<Value> {
         let (value, applicability) = if let Some(declared) = self.declarations.get(&resource.id) {
-            (
-                declared.attribute(field).map(|attribute| &attribute.value),
-                declared.applicability,
-            )
+            let value = match &**field {
+                "ensure" => Some(declared.ensure.as_str().into()),
+                _ => declared
+                    .attribute(field)
+                    .map(|attribute| attribute.value.clone()),
+            };
+            (value, declared.applicability)
         } else {
             let used = self.uses.get(&resource.id)?;
-            (used.instance.outputs.get(field), used.applicability)
+            (
+                used.instance.outputs.get(field).cloned(),
+                used.applicability,
+            )
         };
         Some(match applicability {
-            Applicability::Certain => value.cloned().unwrap_or(Value::Null),
+            Applicability::Certain => value.unwrap_or(Value::Null),
             Applicability::Possible => placeholder(),
         })
     }
@@ -188,6 +194,8 @@ impl CatalogBuilder {
                 .map(|(id, used)| (id, used.instance))
                 .collect(),
             incomplete: self.incomplete,
+            undecided: Default::default(),
+            answers: Arc::default(),
         }
     }
 }
@@ -260,6 +268,7 @@ fn check_agreement(old: &Declaration, new: &Declaration) -> Result<(), Diagnosti
             ("when", Some(it.when.clone())),
             ("at_once", it.at_once.map(|count| Value::Int(count.into()))),
             ("timeout", it.timeout.map(Value::Duration)),
+            ("on_failure", it.may_fail.then(|| "continue".into())),
         ]
     };
     let (new_common, old_common) = (common(new), common(old));

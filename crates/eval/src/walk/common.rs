@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kst_core::catalog::{DeclaredEdge, Ensure, Relation};
+use kst_core::catalog::{self, DeclaredEdge, Ensure, Relation};
 use kst_core::value::conform::Step;
 use kst_core::value::{Shapes, Type, Value};
 use kst_core::{Diagnostic, Span, nearest};
@@ -18,11 +18,13 @@ use crate::operation::{Operation, is_later};
 /// The attributes that every resource takes, and inherits from the uses of states around it.
 #[derive(Clone)]
 pub struct Common {
-    /// None if it rests on a fact that was not gathered.
+    /// None if it rests on a fact or a probe that is not known.
     pub ensure: Option<Ensure>,
     pub when: Value,
     pub at_once: Option<u32>,
     pub timeout: Option<Duration>,
+    pub may_fail: bool,
+    pub run_on: Option<catalog::Attribute>,
     pub edges: Vec<DeclaredEdge>,
 }
 
@@ -33,6 +35,8 @@ impl Default for Common {
             when: true.into(),
             at_once: None,
             timeout: None,
+            may_fail: false,
+            run_on: None,
             edges: Vec::new(),
         }
     }
@@ -71,22 +75,50 @@ impl Common {
             return;
         };
         let value = add_edges(cx, given, &attribute.value, &mut self.edges);
+        if name == "run_on" {
+            // Which resources it names must be known now.
+            for item in value.as_list().unwrap_or(std::slice::from_ref(&value)) {
+                self.known(cx, item.clone(), span, name);
+            }
+            self.run_on = Some(catalog::Attribute {
+                name: "run_on",
+                value,
+                span,
+            });
+            return;
+        }
         if name == "when" {
             self.when = both(cx, self.when.clone(), value, span);
             return;
         }
-        match (name, cx.require_now(value, span, &format!("`{name}`"))) {
-            ("ensure", Now::Known(word)) if word.as_str() == Some("absent") => {
+        match (name, self.known(cx, value, span, name)) {
+            ("ensure", Some(word)) if word.as_str() == Some("absent") => {
                 self.ensure = Some(Ensure::Absent)
             }
-            ("ensure", Now::Known(_)) => self.ensure = Some(Ensure::Present),
-            ("ensure", _) => self.ensure = None,
-            (_, Now::Known(value)) => match value.exposed() {
+            ("ensure", Some(_)) => self.ensure = Some(Ensure::Present),
+            ("ensure", None) => self.ensure = None,
+            ("on_failure", Some(word)) => self.may_fail = word.as_str() == Some("continue"),
+            (_, Some(value)) => match value.exposed() {
                 Value::Duration(length) => self.timeout = Some(*length),
                 _ => self.at_once = value.as_int().and_then(|count| count.try_into().ok()),
             },
-            _ => {}
+            (_, None) => {}
         }
+    }
+
+    /// The value of the attribute `name`, if it is known now. If not, the resource waits.
+    fn known(
+        &mut self,
+        cx: &mut EvalContext,
+        value: Value,
+        span: Span,
+        name: &str,
+    ) -> Option<Value> {
+        if let Now::Known(value) = cx.require_now(value, span, &format!("`{name}`")) {
+            return Some(value);
+        }
+        self.edges.extend(cx.wait_edge(span));
+        None
     }
 
     /// `requires`, `before` or `run_before`. `at` with a list of hosts puts lists inside the list.
@@ -104,7 +136,7 @@ impl Common {
                 let checked = conformed(cx, &value, ty, name, expr);
                 let checked =
                     checked.unwrap_or_else(|(cause, error)| cx.reporter.raise(cause, error));
-                cx.require_now(checked, expr.span, &format!("`{name}`"));
+                self.known(cx, checked, expr.span, name);
             }
             return;
         };
@@ -123,7 +155,7 @@ impl Common {
                     }
                     Value::List(_) | Value::Null | Value::Secret(_) => {}
                     Value::Unknown(_) if part.shapes().meets(Shapes::REF.or(Shapes::LIST)) => {
-                        cx.require_now(part.clone(), item_expr.span, &format!("`{name}`"));
+                        self.known(cx, part.clone(), item_expr.span, name);
                     }
                     _ => {
                         let part = if item.holds_secret() {

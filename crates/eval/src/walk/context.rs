@@ -1,10 +1,13 @@
 //! The parts of one walk's state, and the few steps that need several of them.
 
 use std::mem::{replace, swap, take};
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use kst_core::catalog::Applicability;
-use kst_core::value::Value;
-use kst_core::{Diagnostic, Span};
+use kst_core::catalog::{Answers, Applicability, Attribute, Declaration, DeclaredEdge, Relation};
+use kst_core::value::{FieldRef, Type, Value};
+use kst_core::{Diagnostic, HostName, Span};
+use kst_syntax::ast::Test;
 
 use super::catalog::CatalogBuilder;
 use super::dependencies::{Dependencies, Dependency};
@@ -13,25 +16,40 @@ use super::frame::{Binding, Frame};
 use super::reporter::{Reported, Reporter};
 use super::scope::Scope;
 use super::usage::Usage;
+use super::waits::Waits;
 use crate::compute::{Cause, Fault, Location, Meter};
 use crate::host_data::{HostData, HostLists};
 use crate::load::{Definitions, ModuleId};
-use crate::operation::{self, Operation, is_later};
+use crate::operation::{self, Later, Operation, is_later};
+use crate::package::Package;
 use crate::template::HostViews;
 
 /// Expressions, blocks, uses of states and bindings that wait for each other, all together.
 const DEEPEST: usize = 2048;
 
+/// A test of the entry file, which is evaluated with the rest of it.
+#[derive(Clone)]
+pub struct TestCase {
+    pub test: Arc<Test>,
+    /// Whom its assertions are about. Other hosts are evaluated for the resources that these read.
+    pub hosts: Vec<HostName>,
+}
+
 /// The host that is being evaluated.
 pub struct Target<'a> {
     pub data: HostData<'a>,
     pub views: &'a HostViews,
+    pub answers: &'a Arc<Answers>,
+    pub test: Option<&'a TestCase>,
 }
+
+/// What [`EvalContext::require_now`] is told for an `assert`.
+pub const ASSERTION: &str = "an assertion";
 
 /// A value where the shape of the graph depends on it.
 pub enum Now {
     Known(Value),
-    /// It rests on a fact that was not gathered, or on a mistake.
+    /// It rests on a fact that was not gathered, on a probe that has not answered, or on a mistake.
     Unknown(Value),
     /// It is known only later, which has been reported.
     TooLate,
@@ -47,6 +65,12 @@ pub struct EvalContext<'a> {
     pub dependencies: Dependencies,
     pub catalog: CatalogBuilder,
     pub forward: ForwardFields,
+    pub waits: Waits,
+    /// The files and directories that have been passed to modules.
+    pub given_paths: Vec<PathBuf>,
+    pub is_in_test: bool,
+    /// Of a test, which could not be told to hold or not.
+    pub open_assertions: usize,
     depth: usize,
 }
 
@@ -66,6 +90,10 @@ impl<'a> EvalContext<'a> {
             dependencies: Dependencies::default(),
             catalog: CatalogBuilder::new(),
             forward: ForwardFields::default(),
+            waits: Waits::default(),
+            given_paths: Vec::new(),
+            is_in_test: false,
+            open_assertions: 0,
             depth: 0,
         }
     }
@@ -81,6 +109,82 @@ impl<'a> EvalContext<'a> {
 
     pub fn host_lists(&self) -> Option<&'a HostLists> {
         self.target.as_ref().map(|target| target.data.lists)
+    }
+
+    /// Whether the host is evaluated only because a host of the test reads its resources.
+    pub fn is_beside_test(&self) -> bool {
+        self.target.as_ref().is_some_and(|target| {
+            target
+                .test
+                .is_some_and(|it| !it.hosts.contains(target.data.host))
+        })
+    }
+
+    /// Whether the current code is written in a test, and not in a state that the test uses.
+    pub fn is_in_test_itself(&self) -> bool {
+        self.is_in_test && self.reporter.calls.is_empty()
+    }
+
+    /// Whose rights to read files the current code has. The standard library has those of its caller.
+    pub fn package(&self) -> &'a Arc<Package> {
+        let (own, definitions) = (self.scope.module(), self.definitions);
+        if !own.is_standard() || definitions.files.context.package.modules.is_empty() {
+            return &own.package;
+        }
+        let calls = self.reporter.calls.iter().rev();
+        let mut callers = calls.filter_map(|call| {
+            definitions
+                .modules
+                .iter()
+                .find(|it| it.source.id == call.span.file)
+        });
+        &callers.find(|it| !it.is_standard()).unwrap_or(own).package
+    }
+
+    /// Holds a resource back until what it lacks is known.
+    pub fn wait_edge(&mut self, span: Span) -> Option<DeclaredEdge> {
+        Some(self.waits.edge(self.target.as_ref()?.data.host, span))
+    }
+
+    /// Declares that the code at `span` waits for these fields. Code that may not run waits for something else first.
+    fn wait_for(&mut self, fields: Vec<FieldRef>, span: Span, is_assertion: bool) {
+        let (Some(target), Applicability::Certain) = (&self.target, self.catalog.applicability)
+        else {
+            return;
+        };
+        let host = target.data.host;
+        let names: Vec<_> = fields
+            .iter()
+            .map(|it| format!("{}.{}", it.resource.seen_from(host), it.field))
+            .collect();
+        let place = self.definitions.files.context.sources.locate(span);
+        let name = format!(
+            "{place} {} {}",
+            if is_assertion { "to check" } else { "for" },
+            names.join(", ")
+        );
+        let edge = |it: &FieldRef| DeclaredEdge {
+            relation: Relation::Reference,
+            other: it.resource.clone(),
+            span,
+        };
+        let edges = fields.iter().map(edge).collect();
+        let answers = fields
+            .into_iter()
+            .map(|field| Later::field(field, Type::Any, span))
+            .collect();
+        let attributes = [("answers", answers), ("is_assertion", is_assertion.into())];
+        let declaration = Declaration {
+            attributes: attributes
+                .map(|(name, value)| Attribute { name, value, span })
+                .into(),
+            edges,
+            calls: self.reporter.calls.clone(),
+            ..Declaration::bare(&self.definitions.waiting, &name, span)
+        };
+        self.waits.begin(declaration.id.clone());
+        // The name says all that it holds, so two of them cannot disagree.
+        _ = self.catalog.declare(declaration, host, &mut self.meter);
     }
 
     /// Charges some steps, and says whether to go on.
@@ -216,6 +320,17 @@ impl<'a> EvalContext<'a> {
         let (Some(first), Some(target)) = (awaited.first(), &self.target) else {
             return Now::Unknown(value);
         };
+        if awaited
+            .iter()
+            .all(|field| self.waits.unanswered.contains(field))
+        {
+            self.wait_for(awaited, span, what == ASSERTION);
+            return Now::Unknown(value);
+        }
+        let first = awaited
+            .iter()
+            .find(|field| !self.waits.unanswered.contains(field))
+            .unwrap_or(first);
         let error = match awaited.iter().find(|field| self.forward.was_missed(field)) {
             Some(missed) => {
                 Diagnostic::error(format!("{what} needs a field of {}", missed.resource.id))
@@ -226,7 +341,7 @@ impl<'a> EvalContext<'a> {
                 let resource = first.resource.seen_from(target.data.host);
                 Diagnostic::error(format!("{what} cannot depend on a value that is known only later"))
                     .label(span, format!("`{}` of {resource} is known only during the run", first.field))
-                    .help("the resources are fixed before the first change: use the value in an attribute, or in `when = …`")
+                    .help("only a `probe` can decide what is declared: use the value in an attribute, or in `when = …`")
             }
         };
         self.reporter.report(error);

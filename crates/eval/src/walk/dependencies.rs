@@ -11,6 +11,8 @@ pub struct Dependency {
     pub resource: Arc<ResourceRef>,
     /// Where the field was read.
     pub span: Span,
+    /// Whether the field is a probe's, or says how the resource has fared.
+    pub is_answer: bool,
 }
 
 impl Dependency {

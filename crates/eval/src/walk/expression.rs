@@ -12,7 +12,7 @@ use super::frame::Binding;
 use super::kinds::{self, Kind};
 use super::reporter::placeholder;
 use super::scope::{Lazy, Lookup};
-use super::{fields, files, lints, typecheck, unknown};
+use super::{calls, fields, files, lints, typecheck, unknown};
 use crate::compute::{Cause, Location};
 use crate::functions::{self, Body};
 use crate::hints;
@@ -111,9 +111,10 @@ fn dispatch(cx: &mut EvalContext, expr: &Expr, missing: Missing) -> Value {
         ExprKind::Field { of, name } => field(cx, of, name, span, missing),
         ExprKind::Index { of, index: key } => index(cx, of, key, span, missing),
         ExprKind::Call {
+            module,
             function,
             arguments,
-        } => call(cx, function, arguments, span),
+        } => call(cx, module.as_ref(), function, arguments, span),
         ExprKind::At { reference, host } => {
             let operands = [evaluate(cx, reference), evaluate(cx, host)];
             fields::at(cx, &operands, [reference.span, host.span])
@@ -269,11 +270,28 @@ fn reference(cx: &mut EvalContext, kind: Kind, of: &Expr, name: &Expr) -> Value 
     }
 }
 
-fn call(cx: &mut EvalContext, name: &Name, arguments: &[Arc<Expr>], span: Span) -> Value {
-    let values: Vec<_> = arguments
+fn call(
+    cx: &mut EvalContext,
+    module: Option<&Name>,
+    name: &Name,
+    arguments: &[Arc<Expr>],
+    span: Span,
+) -> Value {
+    let mut values: Vec<_> = arguments
         .iter()
         .map(|argument| evaluate(cx, argument))
         .collect();
+    match calls::find(cx, module, name) {
+        Lookup::Found(module, function) => {
+            let arguments: Vec<_> = values
+                .into_iter()
+                .zip(arguments.iter().map(|it| &**it))
+                .collect();
+            return calls::call(cx, (module, function), &arguments, span, evaluate);
+        }
+        Lookup::Unloaded => return placeholder(),
+        Lookup::Missing => {}
+    }
     let spans: Vec<_> = arguments.iter().map(|argument| argument.span).collect();
     let Some(function) = functions::named(&name.text) else {
         return unknown::function(cx, name);
@@ -284,11 +302,24 @@ fn call(cx: &mut EvalContext, name: &Name, arguments: &[Arc<Expr>], span: Span) 
         return found.into();
     }
     match function.body {
-        Body::Pure(_) => cx.apply(&Operation::Call(function), &values, span, &spans),
-        Body::Read | Body::Exists | Body::Template => {
-            files::call(cx, function, &values, span, &spans)
+        Body::Environment(_) if cx.package().root.is_some() => {
+            let error =
+                Diagnostic::error("a module cannot read the environment").label(span, "here");
+            return cx
+                .reporter
+                .report(error.help("pass the value to it in a parameter"));
+        }
+        Body::PerHost(_) if function.result_type(&values).is_ok() => {
+            let seed = values.drain(1..).next().unwrap_or("".into());
+            let parts = [fields::builtin(cx, "host", span), "\n".into(), seed];
+            values.push(cx.apply(&Operation::Interpolate, &parts, span, &[]));
+        }
+        Body::Pure(_) | Body::Environment(_) | Body::PerHost(_) => {}
+        Body::Read | Body::Exists | Body::Glob | Body::Template => {
+            return files::call(cx, function, &values, span, &spans);
         }
     }
+    cx.apply(&Operation::Call(function), &values, span, &spans)
 }
 
 fn binary(

@@ -77,7 +77,13 @@ fn resource_field(cx: &mut EvalContext, reference: &Value, field: &str, span: Sp
     let Some(kind) = Kind::of_id(cx.definitions, &kind) else {
         return Ok(placeholder());
     };
-    let (ty, origin) = kind.field(field)?;
+    let (ty, origin) = match kind
+        .attribute_type(field)
+        .filter(|_| cx.is_in_test_itself() && !kind.is_answer(field))
+    {
+        Some(ty) => (ty, FieldOrigin::Attribute),
+        None => kind.field(field)?,
+    };
     let (Value::Ref(resource), Some(target)) = (reference.exposed(), &cx.target) else {
         cx.require_now(reference.clone(), span, "the choice of a resource");
         return Ok(Value::unknown(ty));
@@ -86,15 +92,26 @@ fn resource_field(cx: &mut EvalContext, reference: &Value, field: &str, span: Sp
         resource: (**resource).clone(),
         field: field.into(),
     };
-    if origin == FieldOrigin::Attribute
-        && resource.host == *target.data.host
-        && let Some(value) = cx.forward.read(&field, &cx.catalog)
-    {
+    let is_answer = kind.is_answer(&field.field);
+    let known = if is_answer {
+        target.answers.get(&field).cloned()
+    } else if kind.is_defined_kind() && &*field.field == "name" {
+        Some(Value::String(resource.id.name.clone()))
+    } else if origin == FieldOrigin::Attribute && resource.host == *target.data.host {
+        cx.forward.read(&field, &cx.catalog)
+    } else {
+        None
+    };
+    if let Some(value) = known {
         cx.dependencies.resources.push(Dependency {
             resource: resource.clone(),
             span,
+            is_answer,
         });
         return Ok(value);
+    }
+    if is_answer {
+        cx.waits.unanswered.insert(field.clone());
     }
     Ok(Later::field(field, ty, span))
 }

@@ -1,11 +1,13 @@
-//! `read`, `exists` and `template`, the functions that need to know the file that calls them.
+//! `read`, `exists`, `glob` and `template`, the functions that need to know the file that calls them.
+
+use std::path::Path;
 
 use kst_core::value::{Map, Value};
 use kst_core::{Diagnostic, Span};
 
 use super::context::{EvalContext, Now};
 use super::reporter::placeholder;
-use crate::compute::{Cause, Location};
+use crate::compute::{Cause, Fault, Location, Outcome};
 use crate::functions::{Body, Function};
 use crate::operation::Operation;
 use crate::place::Place;
@@ -38,7 +40,9 @@ pub fn call(
                 .module()
                 .directory
                 .join(path.as_text().unwrap_or_default());
+            let allowed = cx.package().confine(&place, &cx.given_paths);
             match function.body {
+                _ if cx.reporter.attempt(allowed, path_span, &path).is_none() => None,
                 Body::Template if path.is_secret() => {
                     let error = Diagnostic::error("the path of a template cannot be secret")
                         .label(path_span, "this is secret")
@@ -48,6 +52,10 @@ pub fn call(
                 Body::Template => render(cx, &place, &path, arguments.get(1), span),
                 _ if cx.is_checking() => None,
                 Body::Exists => Some(place.exists().into()),
+                Body::Glob => {
+                    let found = glob(cx, path.as_text().unwrap_or_default());
+                    cx.reporter.attempt(found, path_span, &path)
+                }
                 _ => cx
                     .reporter
                     .attempt(cx.definitions.files.text(&place), path_span, &path),
@@ -57,6 +65,37 @@ pub fn call(
     };
     text.unwrap_or_else(|| Value::unknown(result))
         .with_secrecy_of(path)
+}
+
+/// The paths are written as the pattern is: relative to this file, unless it is absolute.
+fn glob(cx: &mut EvalContext, pattern: &str) -> Outcome {
+    let directory = &cx.scope.module().directory;
+    let base = if pattern.starts_with('/') {
+        String::new()
+    } else {
+        directory.source_path(".").map_err(Fault::content)?
+    };
+    let options = glob::MatchOptions {
+        require_literal_leading_dot: true,
+        ..glob::MatchOptions::new()
+    };
+    let whole = Path::new(&glob::Pattern::escape(&base)).join(pattern);
+    let found = glob::glob_with(&whole.to_string_lossy(), options)
+        .map_err(|error| Fault::content(format!("invalid pattern: {}", error.msg)).blame(0))?;
+    let mut paths = Vec::new();
+    for path in found {
+        let path = path.map_err(|error| Fault::content(error.to_string()))?;
+        cx.package()
+            .confine(&Place::Disk(path.clone()), &cx.given_paths)?;
+        let written = path.strip_prefix(&base).unwrap_or(&path).to_str();
+        let written = written.ok_or_else(|| {
+            Fault::content(format!("the name of {} is not UTF-8", path.display()))
+        })?;
+        cx.meter.text(written.len())?;
+        paths.push(written.to_owned());
+    }
+    paths.sort();
+    Ok(Value::from_iter(paths))
 }
 
 fn render(
@@ -70,7 +109,7 @@ fn render(
     let template = cx
         .definitions
         .files
-        .template(place)
+        .template(place, cx.package())
         .map_err(|fault| fault.caused_by(Cause::Type));
     let template = cx.reporter.attempt(template, span, path)?;
     let nothing = Value::from(Map::new());

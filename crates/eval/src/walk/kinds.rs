@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kst_core::Span;
-use kst_core::schema::{FieldOrigin, Schema};
+use kst_core::schema::{FieldOrigin, OUTCOMES, Role, Schema};
 use kst_core::value::Type;
 use kst_syntax::ast::{Expr, ExprKind, Qualified};
 
@@ -41,7 +41,50 @@ impl<'a> Kind<'a> {
         }
     }
 
+    pub fn is_defined_kind(self) -> bool {
+        matches!(self, Self::State(state) if state.definition.is_kind)
+    }
+
+    /// Whether the field may decide what is declared.
+    pub fn is_answer(self, field: &str) -> bool {
+        match self {
+            Self::Builtin(schema) => schema.role == Role::Probe || OUTCOMES.contains(&field),
+            Self::State(_) => self.is_defined_kind() && OUTCOMES.contains(&field),
+        }
+    }
+
+    /// A test reads attributes as if they were fields.
+    pub fn attribute_type(self, name: &str) -> Option<Type> {
+        match self {
+            Self::Builtin(_) if name == "ensure" => Some(Type::String),
+            Self::Builtin(schema) => schema
+                .attribute(name)
+                .map(|attribute| attribute.ty.clone().optional()),
+            Self::State(state) => {
+                let is_parameter = state
+                    .definition
+                    .parameters
+                    .iter()
+                    .any(|it| *it.name.text == *name);
+                (self.is_defined_kind() && (is_parameter || name == "ensure")).then_some(Type::Any)
+            }
+        }
+    }
+
     pub fn field(self, field: &str) -> Outcome<(Type, FieldOrigin)> {
+        if OUTCOMES.contains(&field) && self.is_answer(field) {
+            return Ok((Type::Bool, FieldOrigin::Host));
+        }
+        if self.is_defined_kind() {
+            return Ok((
+                if field == "name" {
+                    Type::String
+                } else {
+                    Type::Any
+                },
+                FieldOrigin::Host,
+            ));
+        }
         let (sort, known): (_, Vec<&str>) = match self {
             Self::Builtin(schema) => match schema.field_named(field) {
                 Some(found) => return Ok((found.ty.clone(), found.origin)),
@@ -114,7 +157,11 @@ pub fn named_by<'a>(cx: &mut EvalContext<'a>, expr: &Expr) -> Option<Kind<'a>> {
 }
 
 fn unqualified<'a>(cx: &mut EvalContext<'a>, name: &str, span: Span) -> Option<Kind<'a>> {
-    let state = state(cx.scope.find(name, span, &mut cx.reporter));
+    let state = if is_reserved(name) {
+        None
+    } else {
+        state(cx.scope.find(name, span, &mut cx.reporter))
+    };
     state.or_else(|| cx.definitions.schemas().get(name).map(Kind::Builtin))
 }
 

@@ -8,26 +8,29 @@
 //!
 //! | layer | files |
 //! |---|---|
-//! | state, each part with its own type | `reporter`, `dependencies`, `frame`, `usage`, `scope`, `catalog`, `forward` |
+//! | state, each part with its own type | `reporter`, `dependencies`, `frame`, `usage`, `scope`, `catalog`, `forward`, `waits` |
 //! | those parts together | `context` |
-//! | steps that evaluate no expression | `unknown`, `kinds`, `typecheck`, `lints`, `fields`, `files`, `collections` |
+//! | steps that evaluate no expression | `unknown`, `kinds`, `typecheck`, `lints`, `fields`, `files`, `collections`, `calls` |
 //! | expressions, with all their recursion | `expression` |
-//! | the parts of statements | `on`, `arguments`, `types`, `common`, `resource`, `state` |
+//! | the parts of statements | `on`, `arguments`, `types`, `common`, `resource`, `state`, `defined`, `given` |
 //! | statements, with all their recursion | `statement` |
 //! | whole walks | `recursion`, `check`, `passes` |
 
 mod arguments;
+mod calls;
 mod catalog;
 mod check;
 mod collections;
 mod common;
 mod context;
+mod defined;
 mod dependencies;
 mod expression;
 mod fields;
 mod files;
 mod forward;
 mod frame;
+mod given;
 mod kinds;
 mod lints;
 mod on;
@@ -42,7 +45,9 @@ mod typecheck;
 mod types;
 mod unknown;
 mod usage;
+mod waits;
 
 pub use check::check;
-pub use passes::{Evaluation, evaluate};
+pub use context::{Target, TestCase};
+pub use passes::{Evaluation, evaluate, given_value};
 pub use reporter::Reported;

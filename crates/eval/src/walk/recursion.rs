@@ -1,9 +1,9 @@
-//! States that use themselves, directly or through others.
+//! States and functions that use themselves, directly or through others.
 
 use indexmap::{IndexMap, IndexSet};
 use kst_core::Diagnostic;
 
-use super::usage::StateUse;
+use super::usage::{StateUse, User};
 
 const LONGEST_CYCLE_SHOWN: usize = 8;
 
@@ -29,14 +29,22 @@ pub fn errors(uses: &[StateUse]) -> Vec<Diagnostic> {
         if component[from] != component[to] {
             continue;
         }
+        let (sort, verb) = if matches!(caller, User::State(_)) {
+            ("state", "uses")
+        } else {
+            ("function", "calls")
+        };
+        let [caller, callee] =
+            [caller, callee].map(|(User::State(name) | User::Function(name, _))| name);
         let error = errors.entry(component[from]).or_insert_with(|| {
-            Diagnostic::error(format!("the state `{caller}` uses itself"))
-                .help("states cannot be recursive: repeat things with `for`")
+            Diagnostic::error(format!("the {sort} `{caller}` {verb} itself")).help(format!(
+                "{sort}s cannot be recursive: repeat things with `for`"
+            ))
         });
         if error.labels.len() < LONGEST_CYCLE_SHOWN {
             *error = error
                 .clone()
-                .label(*span, format!("`{caller}` uses `{callee}` here"));
+                .label(*span, format!("`{caller}` {verb} `{callee}` here"));
         }
     }
     errors.into_values().collect()

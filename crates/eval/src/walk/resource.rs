@@ -1,12 +1,12 @@
-//! The start of any resource, and the declaration of one of a built-in kind.
+//! The start and the end of any resource, and the attributes of one of a built-in kind.
 
 use std::sync::Arc;
 
 use kst_core::catalog::{Applicability, Attribute, Declaration, Ensure};
-use kst_core::schema::{Presence, Schema};
+use kst_core::schema::{Presence, Role, Schema};
 use kst_core::value::{Shapes, Value};
 use kst_core::{Diagnostic, ResourceId, Span, limits};
-use kst_syntax::ast::Resource;
+use kst_syntax::ast::{Expr, ExprKind, Piece, Resource};
 
 use super::arguments::{self, add_edges, argument};
 use super::common::Common;
@@ -57,12 +57,29 @@ pub fn header<'a>(
         };
         ResourceId { kind, name }
     });
-    cx.catalog.incomplete |= id.is_none();
+    if id.is_none() {
+        cx.catalog.incomplete = true;
+        cx.waits
+            .note_unnamed(ResourceId::new(kind.name(), start_of(&resource.name)));
+    }
     let mut common = inherited.clone();
     common
         .edges
         .extend(dependencies.into_iter().map(Dependency::into_edge));
     Some((kind, Header { id, span, common }))
+}
+
+/// The text that a name starts with for certain, also once it is normalised as a path.
+fn start_of(name: &Expr) -> &str {
+    match &name.kind {
+        ExprKind::Interpolation(pieces) => match pieces.first() {
+            Some(Piece::Text(text)) if !text.contains("//") && !text.contains("/.") => {
+                text.trim_end_matches('/')
+            }
+            _ => "",
+        },
+        _ => "",
+    }
 }
 
 /// Whether `more` declarations stay within the limit.
@@ -121,16 +138,47 @@ pub fn declare(cx: &mut EvalContext, schema: &Arc<Schema>, resource: &Resource, 
     }
     check_exclusive(cx, schema, &attributes);
     is_whole = is_whole && check_presence(cx, schema, &attributes, common.ensure, span);
+    finish(
+        cx,
+        schema,
+        Header { id, span, common },
+        attributes,
+        is_whole,
+    );
+}
+
+/// Puts a resource into the catalog. `is_whole` says that no attribute is missing or misspelt.
+pub fn finish(
+    cx: &mut EvalContext,
+    schema: &Arc<Schema>,
+    Header { id, span, common }: Header,
+    mut attributes: Vec<Attribute>,
+    is_whole: bool,
+) {
     let (Some(id), Some(target)) = (id, &cx.target) else {
-        return;
+        return cx.waits.note_before(&common.edges);
     };
     let Common {
         ensure,
         when,
         at_once,
         timeout,
+        may_fail,
+        run_on,
         edges,
     } = common;
+    // A probe looks the same way at what is being removed, and whatever has changed.
+    let (ensure, run_on) = if schema.role == Role::Probe {
+        (Some(Ensure::Present), None)
+    } else {
+        (ensure, run_on)
+    };
+    if attributes
+        .iter()
+        .all(|attribute| attribute.name != "run_on")
+    {
+        attributes.extend(run_on);
+    }
     // What lacks an attribute would only give the same error again, in other words, to whoever checks it next.
     if !is_whole
         || ensure.is_none()
@@ -149,6 +197,9 @@ pub fn declare(cx: &mut EvalContext, schema: &Arc<Schema>, resource: &Resource, 
         Ensure::Absent if schema.is_turn => None,
         _ => at_once,
     };
+    if applicability == Applicability::Possible {
+        cx.waits.note_possible(id.clone(), &edges);
+    }
     let calls = cx.reporter.calls.clone();
     let declaration = Declaration {
         id,
@@ -159,6 +210,7 @@ pub fn declare(cx: &mut EvalContext, schema: &Arc<Schema>, resource: &Resource, 
         when,
         at_once,
         timeout,
+        may_fail,
         edges,
         calls,
         applicability,

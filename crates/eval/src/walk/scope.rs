@@ -1,8 +1,11 @@
 //! Which definition a name means.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
+use kst_core::value::Type;
 use kst_core::{Diagnostic, Span};
-use kst_syntax::ast::{Expr, ExprKind};
+use kst_syntax::ast::{Expr, ExprKind, Function};
 
 use super::frame::{Binding, Frame};
 use super::reporter::Reporter;
@@ -34,6 +37,15 @@ impl Definition for DefinedState {
     }
 }
 
+impl Definition for Function {
+    fn named<'a>(module: &'a Module, name: &str) -> Option<(&'a Self, Span)> {
+        module
+            .functions
+            .get(name)
+            .map(|function| (&**function, function.name.span))
+    }
+}
+
 impl Definition for Alias {
     fn named<'a>(module: &'a Module, name: &str) -> Option<(&'a Self, Span)> {
         module.types.get(name).map(|alias| (alias, alias.name.span))
@@ -54,11 +66,19 @@ pub enum Lazy<T> {
     Done(T),
 }
 
+/// The types of a function.
+pub struct Signature {
+    pub parameters: Vec<Type>,
+    pub result: Type,
+}
+
 pub struct Scope<'a> {
     definitions: &'a Definitions,
     pub frame: Frame,
     /// The `let`s outside any block, by the place of their name.
     pub globals: HashMap<Span, Lazy<Binding>>,
+    /// By the place of the function's name.
+    pub signatures: HashMap<Span, Arc<Signature>>,
     /// Comprehensions over unknown values under way.
     pub comprehensions: usize,
     /// Kept only while checking without a host.
@@ -71,6 +91,7 @@ impl<'a> Scope<'a> {
             definitions,
             frame: Frame::default(),
             globals: HashMap::default(),
+            signatures: HashMap::default(),
             comprehensions: 0,
             usage,
         }

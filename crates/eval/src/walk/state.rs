@@ -4,7 +4,7 @@ use std::mem::replace;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use kst_core::catalog::{Call, Ensure, Instance};
+use kst_core::catalog::{Applicability, Call, Ensure, Instance};
 use kst_core::value::{Shapes, Type, Value};
 use kst_core::{Diagnostic, ResourceId, Span, limits};
 use kst_syntax::ast::{Attribute, Expr, Parameter, Resource};
@@ -16,6 +16,7 @@ use super::context::EvalContext;
 use super::frame::{Binding, Frame};
 use super::reporter::placeholder;
 use super::resource::Header;
+use super::typecheck::give_paths;
 use super::types::TypeResolver;
 use crate::compute::Cause;
 use crate::load::DefinedState;
@@ -42,14 +43,16 @@ pub fn frame(state: &DefinedState, name: Option<Arc<str>>, ensure: Option<Ensure
 
 /// One use of a state, before its body.
 pub struct StateCall<'a> {
-    state: &'a DefinedState,
-    header: Header,
-    frame: Frame,
+    pub state: &'a DefinedState,
+    pub header: Header,
+    pub frame: Frame,
     /// The uses of states that lead into the body, this one last.
     calls: Arc<[Call]>,
     arguments: Arguments,
     /// Whether all its attributes parsed and are known ones.
-    is_whole: bool,
+    pub is_whole: bool,
+    /// The parameters of an absent use of a kind that have no value. Its removal may not need them.
+    pub left_out: Vec<&'a Parameter>,
 }
 
 impl<'a> StateCall<'a> {
@@ -108,6 +111,7 @@ impl<'a> StateCall<'a> {
             calls,
             arguments,
             is_whole,
+            left_out: Vec::new(),
         };
         let mut missing = Vec::new();
         for (parameter, written) in parameters.iter().zip(given) {
@@ -124,7 +128,9 @@ impl<'a> StateCall<'a> {
             call.frame
                 .bind(&parameter.name.text, parameter.name.span, binding);
         }
-        if is_whole {
+        if state.definition.is_kind && call.header.common.ensure != Some(Ensure::Present) {
+            call.left_out = missing;
+        } else if is_whole {
             call.report_missing(cx, &missing);
         }
         Some(call)
@@ -147,6 +153,14 @@ impl<'a> StateCall<'a> {
                 error.label(declared, "declared here")
             })
         });
+        if let Some(given) = &given
+            && cx.definitions.modules[self.state.module]
+                .package
+                .root
+                .is_some()
+        {
+            give_paths(cx, &given.value, &ty);
+        }
         if cx.is_checking() {
             let has_value =
                 given.is_some() || parameter.default.is_some() || ty.shapes().meets(Shapes::NULL);
@@ -182,7 +196,7 @@ impl<'a> StateCall<'a> {
         self.inside(cx, |cx| arguments::default(cx, parameter, expr, ty))
     }
 
-    fn inside<'c, T>(
+    pub fn inside<'c, T>(
         &mut self,
         cx: &mut EvalContext<'c>,
         walk: impl FnOnce(&mut EvalContext<'c>) -> T,
@@ -193,7 +207,7 @@ impl<'a> StateCall<'a> {
         result
     }
 
-    fn report_missing(&self, cx: &mut EvalContext, missing: &[&Parameter]) {
+    pub fn report_missing(&self, cx: &mut EvalContext, missing: &[&Parameter]) {
         let Some(first) = missing.first() else { return };
         let names: Vec<_> = missing
             .iter()
@@ -229,7 +243,11 @@ impl<'a> StateCall<'a> {
         // With an argument misspelt, its default stands in, and may be what the state's assertions refuse.
         let speculative = cx.reporter.speculative;
         cx.reporter.speculative |= !self.is_whole;
-        self.enter(cx, body);
+        if self.header.id.is_some() {
+            self.enter(cx, body);
+        } else {
+            cx.speculatively(|cx| self.enter(cx, body));
+        }
         cx.reporter.speculative = speculative;
     }
 
@@ -265,6 +283,11 @@ impl<'a> StateCall<'a> {
             return;
         }
         let common = std::mem::take(&mut self.header.common);
+        if let Some(id) = &self.header.id
+            && cx.catalog.applicability == Applicability::Possible
+        {
+            cx.waits.note_possible(id.clone(), &[]);
+        }
         cx.catalog.open_use();
         let set = self.inside(cx, |cx| body(cx, common));
         let members = cx.catalog.close_use();

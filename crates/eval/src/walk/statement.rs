@@ -3,22 +3,24 @@
 use std::mem::replace;
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use kst_core::catalog::Applicability;
-use kst_core::schema::Schemas;
+use kst_core::schema::{Schema, Schemas};
 use kst_core::value::{Type, Value};
 use kst_core::{Diagnostic, Span};
-use kst_syntax::ast::{Block, Each, Expr, ExprKind, Name, Resource, Statement, StatementKind};
+use kst_syntax::ast::{
+    Block, Each, Expr, ExprKind, Name, Resource, Statement, StatementKind, Test,
+};
 
 use super::common::Common;
-use super::context::{EvalContext, Now};
+use super::context::{ASSERTION, EvalContext, Now};
 use super::expression::{self, evaluate};
 use super::kinds::Kind;
 use super::reporter::placeholder;
 use super::state::{Outputs, StateCall};
 use super::typecheck::conformed;
 use super::types::TypeResolver;
-use super::{collections, on, resource};
+use super::{collections, defined, given, on, resource};
 use crate::compute::{Cause, printed};
 use crate::load::{DefinedState, ModuleId, defined_twice};
 use crate::operation::iterations;
@@ -36,9 +38,29 @@ pub struct Interpreter {
     outputs: Option<Outputs>,
     /// The latest `project` statement.
     project: Option<Span>,
+    /// The kinds that have been used, by the place of their name.
+    schemas: HashMap<Span, Arc<Schema>>,
+    body: Body,
+}
+
+/// What the innermost block that is no `if`, `for` or `on` belongs to.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Body {
+    #[default]
+    Other,
+    /// A kind, to get its parts.
+    KindParts,
+    /// A kind, to test the arguments of one use.
+    KindAssertions,
 }
 
 impl Interpreter {
+    pub fn new(cx: &mut EvalContext) -> Self {
+        let mut interpreter = Self::default();
+        interpreter.types.resolve_signatures(cx);
+        interpreter
+    }
+
     /// Walks a file, unless that has been done.
     pub fn file(&mut self, cx: &mut EvalContext, id: ModuleId) {
         if let Some(module) = cx.definitions.modules.get(id)
@@ -48,7 +70,7 @@ impl Interpreter {
         }
     }
 
-    /// Walks the body of a state whose parameters are in scope.
+    /// Walks the body of a state or a kind whose parameters are in scope. The parts of a kind count as its outputs.
     pub fn state_body(
         &mut self,
         cx: &mut EvalContext,
@@ -57,8 +79,16 @@ impl Interpreter {
     ) -> Outputs {
         let inherited = replace(&mut self.inherited, common);
         let outputs = self.outputs.replace(Outputs::new());
+        let body = replace(
+            &mut self.body,
+            if state.definition.is_kind {
+                Body::KindParts
+            } else {
+                Body::Other
+            },
+        );
         self.block(cx, &state.definition.body);
-        self.inherited = inherited;
+        (self.inherited, self.body) = (inherited, body);
         replace(&mut self.outputs, outputs).unwrap_or_default()
     }
 
@@ -74,8 +104,12 @@ impl Interpreter {
             if !cx.work(1, statement.span) {
                 break;
             }
-            let dependencies = cx.dependencies.resources.len();
+            let (dependencies, edges) =
+                (cx.dependencies.resources.len(), self.inherited.edges.len());
             match &statement.kind {
+                StatementKind::Assert { .. }
+                    if self.body == Body::KindParts && !cx.is_checking() => {}
+                StatementKind::Assert { .. } if cx.is_in_test_itself() && cx.is_beside_test() => {}
                 // A failed assertion explains much of what follows it, but not another assertion that fails.
                 StatementKind::Assert { condition, message } => {
                     cx.reporter.speculative |=
@@ -84,6 +118,7 @@ impl Interpreter {
                 _ => self.statement(cx, statement),
             }
             cx.dependencies.resources.truncate(dependencies);
+            self.inherited.edges.truncate(edges);
         }
         cx.reporter.speculative = was_speculative;
     }
@@ -99,22 +134,132 @@ impl Interpreter {
                 otherwise,
             } => self.branch(cx, branches, otherwise.as_ref()),
             StatementKind::For { each, body } => self.repeat(cx, each, body),
-            StatementKind::On { hosts, body } => match on::applies(cx, hosts) {
-                Some(true) => self.block(cx, body),
-                Some(false) => {}
-                None => cx.speculatively(|cx| self.block(cx, body)),
-            },
+            StatementKind::On { hosts, body } => {
+                match self.deciding(cx, |cx| on::applies(cx, hosts)) {
+                    Some(true) => self.block(cx, body),
+                    Some(false) => {}
+                    None => cx.speculatively(|cx| self.block(cx, body)),
+                }
+            }
             StatementKind::Output { name, value } => self.output(cx, name, value),
             StatementKind::Import { path, .. } if is_at_top => self.import(cx, path),
             StatementKind::Project { name } if is_at_top => self.project(cx, name, statement.span),
-            StatementKind::State(_) | StatementKind::Type { .. } if is_at_top => {}
+            StatementKind::Test(test) if is_at_top => self.test(cx, test),
+            StatementKind::Part { name, value } => self.part(cx, name, value),
+            StatementKind::State(_) | StatementKind::Type { .. } | StatementKind::Function(_)
+                if is_at_top => {}
+            StatementKind::Function(function) => misplaced(cx, "fn", function.name.span),
+            StatementKind::Test(test) => misplaced(cx, "test", test.name.span),
             StatementKind::Import { path, .. } => misplaced(cx, "import", path.span),
-            StatementKind::State(state) => misplaced(cx, "state", state.name.span),
+            StatementKind::State(state) => misplaced(cx, state.keyword(), state.name.span),
             StatementKind::Type { name, .. } => misplaced(cx, "type", name.span),
             StatementKind::Project { name } => misplaced(cx, "project", name.span),
             StatementKind::Broken => cx.catalog.incomplete = true,
             StatementKind::Assert { .. } => {}
         }
+    }
+
+    /// Evaluates what decides about a block. Until the statement ends, resources come after the probes that it read.
+    fn deciding<T>(
+        &mut self,
+        cx: &mut EvalContext,
+        decide: impl FnOnce(&mut EvalContext) -> T,
+    ) -> T {
+        let start = cx.dependencies.resources.len();
+        let result = decide(cx);
+        let answers = cx.dependencies.resources[start..]
+            .iter()
+            .filter(|it| it.is_answer);
+        self.inherited
+            .edges
+            .extend(answers.map(|it| it.clone().into_edge()));
+        result
+    }
+
+    fn test(&mut self, cx: &mut EvalContext, test: &Test) {
+        if cx.target.as_ref().is_some_and(|target| {
+            target
+                .test
+                .is_none_or(|it| it.test.name.span != test.name.span)
+        }) {
+            return;
+        }
+        let own = test.body.part("given");
+        if let Some(expr) = own.filter(|_| cx.is_checking()) {
+            given::evaluate(cx, expr);
+        }
+        let is_given = |statement: &&Statement| matches!(&statement.kind, StatementKind::Part { value, .. } if own.is_some_and(|own| Arc::ptr_eq(own, value)));
+        let statements = test
+            .body
+            .statements
+            .iter()
+            .filter(|statement| !is_given(statement));
+        cx.is_in_test = true;
+        self.block(
+            cx,
+            &Block {
+                statements: statements.cloned().collect(),
+                span: test.body.span,
+            },
+        );
+        cx.is_in_test = false;
+    }
+
+    fn part(&mut self, cx: &mut EvalContext, name: &Name, expr: &Expr) {
+        match (self.body, defined::part_type(&name.text)) {
+            (Body::KindAssertions, _) => {}
+            (Body::KindParts, Some(ty)) => {
+                let value = evaluate(cx, expr);
+                let value = conformed(cx, &value, &ty, &name.text, expr)
+                    .unwrap_or_else(|(cause, error)| cx.reporter.raise(cause, error));
+                self.outputs
+                    .get_or_insert_default()
+                    .insert(name.text.clone(), (name.span, value));
+            }
+            (_, ty) => {
+                let home = if ty.is_some() {
+                    "directly inside a `kind`"
+                } else {
+                    "directly inside a `test`, once"
+                };
+                let error = Diagnostic::error(format!("`{}` belongs {home}", name.text))
+                    .label(name.span, "here");
+                cx.reporter
+                    .report(error.help(format!("to name a value, write `let {} = …`", name.text)));
+            }
+        }
+    }
+
+    fn use_kind(&mut self, cx: &mut EvalContext, call: StateCall, resource: &Resource) {
+        let kind = call.state;
+        let (place, statements) = (kind.definition.name.span, &kind.definition.body.statements);
+        // A kind that holds a resource has been reported, and could use itself.
+        if self.body != Body::Other {
+            return;
+        }
+        if !self.schemas.contains_key(&place) {
+            let Some(mut frame) = defined::later_frame(cx, &mut self.types, kind) else {
+                return;
+            };
+            let schema = cx.at_top_of(kind.module, |cx| {
+                let parts = cx.in_frame(&mut frame, |cx| {
+                    self.state_body(cx, kind, Common::default())
+                });
+                defined::schema_of(cx, kind, parts)
+            });
+            self.schemas.insert(place, schema);
+        }
+        let schema = self.schemas[&place].clone();
+        defined::declare(cx, &schema, call, resource, |cx| {
+            if statements
+                .iter()
+                .any(|statement| matches!(statement.kind, StatementKind::Assert { .. }))
+            {
+                self.body = Body::KindAssertions;
+                self.block(cx, &kind.definition.body);
+                self.body = Body::Other;
+            }
+        });
     }
 
     fn resource(&mut self, cx: &mut EvalContext, resource: &Resource) {
@@ -123,8 +268,10 @@ impl Interpreter {
                 resource::declare(cx, schema, resource, header)
             }
             Some((Kind::State(state), header)) => {
-                if let Some(call) = StateCall::bind(cx, &mut self.types, state, resource, header) {
-                    call.run(cx, |cx, common| self.state_body(cx, state, common));
+                match StateCall::bind(cx, &mut self.types, state, resource, header) {
+                    Some(call) if state.definition.is_kind => self.use_kind(cx, call, resource),
+                    Some(call) => call.run(cx, |cx, common| self.state_body(cx, state, common)),
+                    None => {}
                 }
             }
             None => {}
@@ -151,7 +298,7 @@ impl Interpreter {
         let before = (cx.reporter.speculative, cx.catalog.applicability);
         let mut taken = otherwise;
         for (condition, block) in branches {
-            let test = expression::condition(cx, condition);
+            let test = self.deciding(cx, |cx| expression::condition(cx, condition));
             match cx.require_now(test, condition.span, "an `if` statement") {
                 Now::Known(test) if test.as_bool() == Some(true) => {
                     taken = Some(block);
@@ -179,7 +326,8 @@ impl Interpreter {
 
     fn repeat(&mut self, cx: &mut EvalContext, each: &Each, body: &Block) {
         let span = each.over.span;
-        let (over, dependencies) = cx.tracking(|cx| evaluate(cx, &each.over));
+        let (over, dependencies) =
+            cx.tracking(|cx| self.deciding(cx, |cx| evaluate(cx, &each.over)));
         let over = collections::iterable(cx, each, over);
         let mut iteration = |cx: &mut EvalContext, pair| {
             collections::iteration(cx, each, pair, &dependencies, |cx| self.block(cx, body));
@@ -302,9 +450,12 @@ fn assertion_fails(cx: &mut EvalContext, condition: &Expr, message: &Expr, count
     let outer = cx.dependencies.arguments.replace(Vec::new());
     let test = expression::condition(cx, condition);
     let mut arguments = replace(&mut cx.dependencies.arguments, outer).unwrap_or_default();
-    let holds = match cx.require_now(test, condition.span, "an assertion") {
+    let holds = match cx.require_now(test, condition.span, ASSERTION) {
         Now::Known(test) => test.as_bool() == Some(true),
-        Now::Unknown(_) | Now::TooLate => true,
+        Now::Unknown(_) | Now::TooLate => {
+            cx.open_assertions += usize::from(cx.is_in_test_itself());
+            true
+        }
     };
     if holds && !cx.is_checking() {
         return false;
@@ -358,6 +509,7 @@ fn literal_length(list: &Expr) -> usize {
     match &list.kind {
         ExprKind::List(items) => items.len(),
         ExprKind::Call {
+            module: None,
             function,
             arguments,
         } if &*function.text == "range" => match arguments.as_slice() {

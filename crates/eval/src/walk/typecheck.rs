@@ -1,10 +1,11 @@
 //! Checking the value of an expression against a type, with an error at the part of the text that does not fit.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use kst_core::value::conform::{Environment, Mismatch, Problem, Step, conform};
 use kst_core::value::{Shapes, Type, Value};
-use kst_core::{Diagnostic, HostName, Source, Span};
+use kst_core::{Diagnostic, HostName, Source, Span, real_path};
 use kst_syntax::ast::{Expr, ExprKind, Piece};
 
 use super::context::{EvalContext, Now};
@@ -12,6 +13,7 @@ use super::kinds::Kind;
 use crate::compute::{Cause, Location, Meter};
 use crate::host_data::HostLists;
 use crate::operation::{Check, Later, is_later};
+use crate::package::Package;
 use crate::place::Place;
 
 /// The value as the type has it. `subject` is what `expr` was given for.
@@ -22,7 +24,7 @@ pub fn conformed(
     subject: &str,
     expr: &Expr,
 ) -> Result<Value, (Cause, Diagnostic)> {
-    let (lists, module) = (cx.host_lists(), cx.scope.module());
+    let (lists, module, package) = (cx.host_lists(), cx.scope.module(), cx.package());
     if matches!(ty.required(), Type::List(item) if matches!(**item, Type::Host | Type::Any))
         && lists.is_some_and(|lists| lists.members_of(value).is_some())
     {
@@ -40,10 +42,52 @@ pub fn conformed(
         subject,
         span: expr.span,
         directory: &module.directory,
+        package,
+        given_paths: &cx.given_paths,
         lists,
         meter: &mut cx.meter,
     };
     conform(value, ty, &mut origin).map_err(|mismatch| explained(*mismatch, ty, subject, expr))
+}
+
+/// Lets modules read the paths in an argument that is passed to one of them.
+pub fn give_paths(cx: &mut EvalContext, value: &Value, ty: &Type) {
+    match (ty, value.exposed()) {
+        (Type::SourcePath, Value::String(path)) => {
+            cx.given_paths.push(real_path(path.as_ref().as_ref()))
+        }
+        (Type::Optional(inner), _) => give_paths(cx, value, inner),
+        (Type::List(inner), Value::List(items)) => {
+            items.iter().for_each(|item| give_paths(cx, item, inner))
+        }
+        (Type::Map(inner), Value::Map(entries)) => entries
+            .values()
+            .for_each(|item| give_paths(cx, item, inner)),
+        (Type::Record(fields), Value::Map(entries)) => {
+            for field in fields.iter() {
+                give_paths(
+                    cx,
+                    entries.get(&field.name).unwrap_or(&Value::Null),
+                    &field.ty,
+                );
+            }
+        }
+        // In a union, a string need not have passed as a path, so it gives no more than its caller may read.
+        (Type::Union(members), _) => {
+            let (start, package) = (cx.given_paths.len(), cx.package());
+            members
+                .iter()
+                .for_each(|member| give_paths(cx, value, member));
+            let mut new = cx.given_paths.split_off(start);
+            new.retain(|path| {
+                package
+                    .confine(&Place::Disk(path.clone()), &cx.given_paths)
+                    .is_ok()
+            });
+            cx.given_paths.append(&mut new);
+        }
+        _ => {}
+    }
 }
 
 /// The name of a resource of this kind: a string, if it is known.
@@ -88,13 +132,16 @@ struct Origin<'a> {
     subject: &'a str,
     span: Span,
     directory: &'a Place,
+    package: &'a Arc<Package>,
+    given_paths: &'a [PathBuf],
     lists: Option<&'a HostLists>,
     meter: &'a mut Meter,
 }
 
 impl Environment for Origin<'_> {
     fn source_path(&self, written: &str) -> Result<String, String> {
-        self.directory.source_path(written)
+        self.package
+            .source_path(self.directory, written, self.given_paths)
     }
 
     fn has_host(&self, host: &HostName) -> bool {
@@ -110,6 +157,7 @@ impl Environment for Origin<'_> {
             subject: self.subject.into(),
             ty: ty.clone(),
             directory: self.directory.clone(),
+            package: self.package.clone(),
         };
         Later::checked(value, check, self.span, self.meter)
     }

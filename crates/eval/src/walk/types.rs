@@ -8,7 +8,7 @@ use kst_core::{Diagnostic, Span, limits};
 use kst_syntax::ast::{Expr, ExprKind, Parameter, Qualified, TypeArgument, TypeExpr, TypeKind};
 
 use super::context::EvalContext;
-use super::scope::{Lazy, Lookup};
+use super::scope::{Lazy, Lookup, Signature};
 use super::{arguments, kinds, unknown};
 use crate::compute::Cause;
 use crate::load::{Alias, ModuleId, TYPE_NAMES, defined_twice};
@@ -49,6 +49,28 @@ pub struct TypeResolver {
 impl TypeResolver {
     pub fn resolve(&mut self, cx: &mut EvalContext, written: &TypeExpr) -> Type {
         self.measure(cx, written).ty
+    }
+
+    /// Done before any function is called, since expressions know nothing of written types.
+    pub fn resolve_signatures(&mut self, cx: &mut EvalContext) {
+        for (id, module) in cx.definitions.modules.iter().enumerate() {
+            for function in module.functions.values() {
+                let signature = cx.at_top_of(id, |cx| Signature {
+                    parameters: function
+                        .parameters
+                        .iter()
+                        .map(|it| self.resolve(cx, &it.ty))
+                        .collect(),
+                    result: function
+                        .result
+                        .as_ref()
+                        .map_or(Type::Any, |ty| self.resolve(cx, ty)),
+                });
+                cx.scope
+                    .signatures
+                    .insert(function.name.span, Arc::new(signature));
+            }
+        }
     }
 
     /// Finds the mistakes in an alias, which may never be used.

@@ -6,7 +6,7 @@ use kst_syntax::ast::Name;
 
 use super::context::EvalContext;
 use super::reporter::placeholder;
-use crate::host_data::BUILTINS;
+use crate::host_data::{BUILTINS, is_builtin};
 use crate::load::{DefinedState, Import, ModuleId, TYPE_NAMES};
 use crate::place::standard_modules;
 use crate::{functions, hints};
@@ -143,6 +143,8 @@ pub fn kind(cx: &mut EvalContext, name: &str, span: Span) {
         error.help(format!("write `{}.{name}`", import.qualifier()))
     } else if let Some(hint) = hints::kind(name) {
         error.help(hint)
+    } else if name == "test" {
+        error.help("a test holds resources and assertions, and its data is in `given { … }`")
     } else {
         let modules = cx
             .scope
@@ -159,6 +161,10 @@ pub fn kind(cx: &mut EvalContext, name: &str, span: Span) {
 
 pub fn function(cx: &mut EvalContext, name: &Name) -> Value {
     let word = &*name.text;
+    if cx.scope.may_be_unloaded(word) {
+        return placeholder();
+    }
+    let own = cx.scope.module().functions.keys().map(|name| &**name);
     let error =
         Diagnostic::error(format!("unknown function `{word}`")).label(name.span, "not a function");
     cx.reporter.report(
@@ -177,9 +183,40 @@ pub fn function(cx: &mut EvalContext, name: &Name) -> Value {
             )),
             _ => error
                 .help("`kst doc` lists the functions")
-                .suggest(word, functions::functions().map(|it| it.name)),
+                .suggest(word, own.chain(functions::functions().map(|it| it.name))),
         },
     )
+}
+
+pub fn qualified_function(cx: &mut EvalContext, qualifier: &Name, name: &Name) {
+    let (subject, word) = (&*qualifier.text, &*name.text);
+    let error = match cx
+        .scope
+        .import_named(subject)
+        .and_then(|import| import.module)
+    {
+        Some(id) => {
+            let known = cx
+                .definitions
+                .names_offered_by(id, |module| &module.functions);
+            let place = format!(
+                "not defined in {}",
+                cx.definitions.modules[id].source.path.display()
+            );
+            Diagnostic::error(format!("`{subject}` has no function `{word}`"))
+                .label(name.span, place)
+                .suggest(word, known)
+        }
+        None if cx.scope.is_bound(subject) || is_builtin(subject) => {
+            Diagnostic::error("values have no methods")
+                .label(name.span, "called as a method")
+                .help(format!(
+                    "the subject is the first argument: `{word}({subject}, …)`"
+                ))
+        }
+        None => return import(cx, qualifier),
+    };
+    cx.reporter.report(error);
 }
 
 /// `module` is where it was looked for.

@@ -8,11 +8,18 @@ use kst_syntax::ast::{Name, StatementKind};
 
 use crate::load::{Module, ModuleId, each_statement};
 
-/// One state using another, both by their kinds.
+/// One state using another, or one function calling another.
 pub struct StateUse {
-    pub caller: Arc<str>,
-    pub callee: Arc<str>,
+    pub caller: User,
+    pub callee: User,
     pub span: Span,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum User {
+    /// By its kind.
+    State(Arc<str>),
+    Function(Arc<str>, Span),
 }
 
 #[derive(Default)]
@@ -22,15 +29,15 @@ pub struct Usage {
     locals: Vec<Name>,
     /// The latest `let` of each name inside a block.
     latest_locals: HashMap<Arc<str>, Span>,
-    /// The state whose body is being walked.
-    state: Option<Arc<str>>,
+    /// Whose body is being walked.
+    current: Option<User>,
     pub state_uses: Vec<StateUse>,
 }
 
 impl Usage {
-    pub fn enter_state(&mut self, kind: &Arc<str>) {
+    pub fn enter(&mut self, user: User) {
         self.latest_locals.clear();
-        self.state = Some(kind.clone());
+        self.current = Some(user);
     }
 
     pub fn note_use(&mut self, defined: Span) {
@@ -43,10 +50,18 @@ impl Usage {
     }
 
     pub fn note_state_use(&mut self, callee: &Arc<str>, span: Span) {
-        if let Some(caller) = self.state.clone() {
+        self.note(User::State(callee.clone()), span);
+    }
+
+    pub fn note_call(&mut self, callee: &Name, span: Span) {
+        self.note(User::Function(callee.text.clone(), callee.span), span);
+    }
+
+    fn note(&mut self, callee: User, span: Span) {
+        if let Some(caller) = self.current.clone() {
             self.state_uses.push(StateUse {
                 caller,
-                callee: callee.clone(),
+                callee,
                 span,
             });
         }
@@ -67,9 +82,9 @@ impl Usage {
         let is_unused = |span: Span| parsed.contains(&span.file) && !self.used.contains(&span);
         let has_effects = |module| has_effects(module, modules, &mut HashSet::default());
         // The bindings at the top of an imported file, or of one that only defines things, are there for others.
-        let entry = modules
-            .first()
-            .filter(|entry| entry.states.is_empty() || has_effects(entry));
+        let entry = modules.first().filter(|entry| {
+            entry.states.is_empty() && entry.functions.is_empty() || has_effects(entry)
+        });
         let globals = entry.into_iter().flat_map(|entry| entry.globals.values());
         let mut warnings = Vec::new();
         for name in globals.map(|global| &global.name).chain(&self.locals) {

@@ -1,13 +1,56 @@
 //! The attributes that say what to run, and how.
 
+use std::time::Duration;
+
 use indexmap::IndexMap;
+use kst_core::AbsPath;
 use kst_core::value::Value;
 use kst_host::Command;
-use kst_resource::{Attributes, FromValue, Invalid};
+use kst_resource::{Attributes, Claim, FromValue, Invalid, Links, Thing};
+
+/// For a command that only looks, and has no `timeout`.
+pub const LOOK_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Holds a secret script: other users cannot read the environment as they can the arguments.
 const SCRIPT_VARIABLE: &str = "KST_SCRIPT";
 const RUN_FROM_VARIABLE: &str = r#"kst_script=$KST_SCRIPT; unset KST_SCRIPT; eval "$kst_script""#;
+
+/// What the command needs: its directory, its user and its program.
+pub fn links(attributes: &Attributes, links: &mut Links) {
+    links.by_attribute("cwd", Claim::Uses, attributes.known::<AbsPath>("cwd"));
+    links.by_attribute(
+        "user",
+        Claim::Uses,
+        attributes
+            .known("user")
+            .map(|user| Thing::Named("user", user)),
+    );
+    let program = attributes
+        .known::<Vec<String>>("command")
+        .and_then(|argv| AbsPath::new(argv.first()?).ok());
+    links.by_attribute("command", Claim::Uses, program);
+}
+
+/// From `command` or `shell`, with `user`, `env`, `cwd` and `stdin`.
+pub fn read(attributes: &Attributes) -> Result<Command, Invalid> {
+    let given = given(attributes)?;
+    check_no_secret_argument(attributes)?;
+    let command = command(attributes, given, &shared_options(attributes)?)?.unwrap_or_default();
+    let stdin = attributes
+        .get::<String>("stdin")?
+        .unwrap_or_default()
+        .into_bytes();
+    Ok(Command { stdin, ..command })
+}
+
+/// The same for a command that only looks.
+pub fn read_look(attributes: &Attributes) -> Result<Command, Invalid> {
+    let command = read(attributes)?;
+    Ok(Command {
+        timeout: command.timeout.or(Some(LOOK_TIMEOUT)),
+        ..command
+    })
+}
 
 /// The attribute that says what to run.
 pub fn given(attributes: &Attributes) -> Result<&'static str, Invalid> {

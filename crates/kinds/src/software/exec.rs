@@ -8,12 +8,12 @@ use kst_core::value::{Type, Value};
 use kst_core::{AbsPath, ResourceId};
 use kst_host::{Command, Digest};
 use kst_resource::{
-    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Thing,
+    Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource,
 };
 use kst_system::commands::{LastRun, RunCommand, Succeeds};
 use kst_world::{Entropy, Halt, Lock, Stored, View};
 
-use super::command::{check_no_secret_argument, command, given, shared_options};
+use super::command::{self, LOOK_TIMEOUT, command, given, shared_options};
 
 pub const KIND: Kind = Kind {
     schema,
@@ -23,7 +23,6 @@ pub const KIND: Kind = Kind {
 };
 
 const GUARDS: [&str; 5] = ["creates", "unless", "only_if", "run_on", "inputs"];
-const GUARD_TIMEOUT: Duration = Duration::from_secs(60);
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 
 fn schema() -> Schema {
@@ -65,22 +64,10 @@ fn schema() -> Schema {
 }
 
 fn links(attributes: &Attributes, links: &mut Links) {
-    links.reacts_to("run_on");
     if let Ok(Some(paths)) = touched_paths(attributes) {
         links.lock(paths.into_iter().map(Lock::Path));
     }
-    links.by_attribute("cwd", Claim::Uses, attributes.known::<AbsPath>("cwd"));
-    links.by_attribute(
-        "user",
-        Claim::Uses,
-        attributes
-            .known("user")
-            .map(|user| Thing::Named("user", user)),
-    );
-    let program = attributes
-        .known::<Vec<String>>("command")
-        .and_then(|argv| AbsPath::new(argv.first()?).ok());
-    links.by_attribute("command", Claim::Uses, program);
+    command::links(attributes, links);
     if attributes.ensure() == Ensure::Present {
         links.by_attribute(
             "creates",
@@ -96,10 +83,10 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     }
     let given = given(attributes)?;
     check_guards(attributes)?;
-    check_no_secret_argument(attributes)?;
+    command::check_no_secret_argument(attributes)?;
     let shared_options = shared_options(attributes)?;
     let guard_options = Command {
-        timeout: shared_options.timeout.or(Some(GUARD_TIMEOUT)),
+        timeout: shared_options.timeout.or(Some(LOOK_TIMEOUT)),
         ..shared_options.clone()
     };
     let inputs = attributes
@@ -110,17 +97,10 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
             .invalid("inputs", format!("`inputs` cannot be compared: {error}"))
             .help("give strings, numbers, lists and maps; to run after a resource changed, use `run_on`")
     };
-    let stdin = attributes
-        .get::<String>("stdin")?
-        .unwrap_or_default()
-        .into_bytes();
     Ok(Box::new(Exec {
         id: attributes.id().clone(),
         given: (given, attributes.require(given)?),
-        command: Command {
-            stdin,
-            ..command(attributes, given, &shared_options)?.unwrap_or_default()
-        },
+        command: command::read(attributes)?,
         creates: attributes.get("creates")?,
         touches: touched_paths(attributes)?,
         unless: command(attributes, "unless", &guard_options)?,

@@ -33,7 +33,12 @@ impl Declarers {
             hosts: [catalog.host.clone()].into(),
             ..Self::default()
         };
-        if catalog.incomplete {
+        let mut unnamed = catalog
+            .undecided
+            .unnamed
+            .iter()
+            .filter_map(|(start, _)| kinds.schema(&start.kind));
+        if catalog.incomplete || unnamed.any(|schema| schema.lives_in_cluster) {
             found.incomplete.insert(catalog.host.clone());
         }
         for declaration in catalog

@@ -21,6 +21,7 @@ pub struct Builder<'a> {
     pub depth: usize,
     /// The height of the tallest expression finished inside the brackets being built.
     pub tallest: usize,
+    pub has_imports: bool,
     /// A file repeats few words many times, so each is allocated once.
     words: HashSet<Arc<str>>,
 }
@@ -38,6 +39,7 @@ impl<'a> Builder<'a> {
             unit,
             depth: 0,
             tallest: 0,
+            has_imports: tree.roots().any(|node| node.rule == Rule::import_statement),
             words: HashSet::default(),
         }
     }

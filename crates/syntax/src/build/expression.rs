@@ -168,24 +168,39 @@ impl Builder<'_> {
                 index: self.sole_expression(node),
                 of,
             }),
-            (_, ExprKind::Name(text)) => {
+            _ => {
+                let Some((module, function)) = self.callee(&of) else {
+                    self.fail(node.start, |context| {
+                        mistake::not_a_function(context, &of, node).into()
+                    });
+                    return None;
+                };
                 let mut nodes = node.children;
                 let arguments = self.items(&mut nodes, node.end);
                 self.close(node, nodes);
                 Some(ExprKind::Call {
-                    function: Name {
-                        text: text.clone(),
-                        span: of.span,
-                    },
+                    module,
+                    function,
                     arguments,
                 })
             }
-            _ => {
-                self.fail(node.start, |context| {
-                    mistake::not_a_function(context, &of, node).into()
-                });
-                None
+        }
+    }
+
+    /// `name`, or `module.name`. In a file that imports nothing, the second can only be meant as a method.
+    fn callee(&self, expr: &Expr) -> Option<(Option<Name>, Name)> {
+        let word = |expr: &Expr| match &expr.kind {
+            ExprKind::Name(text) => Some(Name {
+                text: text.clone(),
+                span: expr.span,
+            }),
+            _ => None,
+        };
+        match &expr.kind {
+            ExprKind::Field { of, name } if self.has_imports => {
+                Some((Some(word(of)?), name.clone()))
             }
+            _ => Some((None, word(expr)?)),
         }
     }
 

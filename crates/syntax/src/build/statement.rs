@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
+use kst_core::Diagnostic;
+
 use super::builder::Builder;
-use crate::ast::{Attribute, Block, ExprKind, Name, Resource, State, Statement, StatementKind};
+use crate::ast::{
+    Attribute, Block, ExprKind, Function, Name, Resource, State, Statement, StatementKind, Test,
+};
 use crate::lines::doc_above;
-use crate::mistake::{self, Place};
+use crate::mistake::{self, Context, Place};
 use crate::tree::{Node, Nodes, Rule};
 
 impl Builder<'_> {
@@ -58,6 +62,16 @@ impl Builder<'_> {
                 name,
                 value: self.broken(value.span.range()),
             }),
+            StatementKind::Part { name, value } => Some(StatementKind::Part {
+                name,
+                value: self.broken(value.span.range()),
+            }),
+            StatementKind::Function(function) => {
+                Some(StatementKind::Function(Arc::new(Function {
+                    body: self.broken(function.body.span.range()),
+                    ..Arc::unwrap_or_clone(function)
+                })))
+            }
             StatementKind::Assert { .. } | StatementKind::Project { .. } => None,
             kind => Some(kind),
         }
@@ -90,8 +104,25 @@ impl Builder<'_> {
                 hosts: self.value(parts, node.end),
                 body: self.block(parts)?,
             },
-            Rule::import_statement => self.import(parts)?,
-            Rule::state_statement => StatementKind::State(Arc::new(self.state(node, parts)?)),
+            Rule::import_statement => StatementKind::Import {
+                path: self.literal(parts, mistake::computed_import)?,
+                alias: self.binding_name(parts),
+            },
+            Rule::state_statement | Rule::kind_statement => {
+                StatementKind::State(Arc::new(self.state(node, parts)?))
+            }
+            Rule::fn_statement => StatementKind::Function(Arc::new(self.function(node, parts)?)),
+            Rule::test_statement => StatementKind::Test(Arc::new(Test {
+                name: self.literal(parts, mistake::computed_test_name)?,
+                body: self.block(parts)?,
+            })),
+            Rule::part => {
+                let name = self.expect(parts, Rule::word)?;
+                StatementKind::Part {
+                    name: self.name(name),
+                    value: self.value(parts, node.end),
+                }
+            }
             Rule::type_statement => {
                 let name = self.expect(parts, Rule::word)?;
                 let ty = self.type_expression(parts)?;
@@ -151,24 +182,39 @@ impl Builder<'_> {
         })
     }
 
-    fn import(&mut self, parts: &mut Nodes) -> Option<StatementKind> {
+    /// A string that must have no interpolation.
+    fn literal(
+        &mut self,
+        parts: &mut Nodes,
+        refusal: fn(&Context, Node) -> Diagnostic,
+    ) -> Option<Name> {
         let string = parts.next_if(|rule| rule.quotes().is_some())?;
-        let path = match self.string(string) {
-            ExprKind::String(text) => Name {
+        match self.string(string) {
+            ExprKind::String(text) => Some(Name {
                 text,
                 span: self.span(string),
-            },
+            }),
             ExprKind::Interpolation(_) => {
-                self.report(string.start, |context| {
-                    mistake::computed_import(context, string)
-                });
-                return None;
+                self.report(string.start, |context| refusal(context, string));
+                None
             }
-            _ => return None,
+            _ => None,
+        }
+    }
+
+    fn function(&mut self, node: Node, parts: &mut Nodes) -> Option<Function> {
+        let (name, list) = (parts.next_of(Rule::word)?, parts.next_of(Rule::parameters)?);
+        let parameters = self.parameters(list);
+        let result = match parts.peek() {
+            Some(next) if next.rule == Rule::type_expression => self.type_expression(parts),
+            _ => None,
         };
-        Some(StatementKind::Import {
-            path,
-            alias: self.binding_name(parts),
+        Some(Function {
+            doc: doc_above(&self.source.text, &self.tree.comments, node.start),
+            name: self.name(name),
+            parameters,
+            result,
+            body: self.value(parts, node.end),
         })
     }
 
@@ -184,6 +230,7 @@ impl Builder<'_> {
             name: name?,
             parameters,
             body,
+            is_kind: node.rule == Rule::kind_statement,
         })
     }
 

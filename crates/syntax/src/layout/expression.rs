@@ -69,9 +69,13 @@ impl<'a> Printer<'a> {
                 );
             }
             ExprKind::Call {
+                module,
                 function,
                 arguments,
             } => {
+                if let Some(module) = module {
+                    self.write(&format!("{}.", module.text));
+                }
                 self.write(&function.text);
                 self.items(
                     Brackets::Round,

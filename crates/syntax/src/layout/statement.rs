@@ -1,8 +1,10 @@
 //! Statements and blocks.
 
+use kst_core::Span;
+
 use super::printer::Printer;
 use super::sequence::{Brackets, Commas, Item, Sequence, Shape};
-use crate::ast::{Block, Expr, Name, Resource, State, Statement, StatementKind};
+use crate::ast::{Block, Expr, Function, Name, Parameter, Resource, Statement, StatementKind};
 use crate::lines::skip_gap;
 
 impl Printer<'_> {
@@ -42,7 +44,26 @@ impl Printer<'_> {
                     .iter()
                     .for_each(|alias| self.write(&format!(" as {}", alias.text)));
             }
-            StatementKind::State(state) => self.state(state),
+            StatementKind::State(state) => {
+                self.signature(state.keyword(), &state.name, &state.parameters);
+                self.block(&state.body, None);
+            }
+            StatementKind::Function(function) => self.function(function),
+            StatementKind::Test(test) => {
+                self.write("test ");
+                self.literal(test.name.span);
+                self.block(&test.body, None);
+            }
+            StatementKind::Part { name, value } => {
+                let has_equals =
+                    self.text[skip_gap(self.text, name.span.range().end)..].starts_with('=');
+                self.write(&format!(
+                    "{} {}",
+                    name.text,
+                    if has_equals { "= " } else { "" }
+                ));
+                self.expression(value);
+            }
             StatementKind::Type { name, ty } => {
                 self.write(&format!("type {} = ", name.text));
                 self.type_expression(ty);
@@ -114,21 +135,35 @@ impl Printer<'_> {
         );
     }
 
-    fn state(&mut self, state: &State) {
-        self.write(&format!("state {}", state.name.text));
-        // The tree does not say where the parentheses are, and a state without parameters may have none.
-        let open = state.name.span.range().end;
-        let last = state
+    fn function(&mut self, function: &Function) {
+        self.signature("fn", &function.name, &function.parameters);
+        let mut last = function
             .parameters
             .last()
-            .map_or(open, |last| last.span.range().end);
-        let mut close = last;
+            .map_or(function.name.span, |it| it.span);
+        if let Some(result) = &function.result {
+            self.write(" -> ");
+            self.type_expression(result);
+            last = result.span;
+        }
+        self.write(" =");
+        // Only a line break after the `=` counts, not one before the closing parenthesis.
+        let between = &self.text[last.range().end..function.body.span.range().start];
+        let equals = last.range().end + between.rfind('=').unwrap_or_default();
+        self.space_between(Span::new(last.file, equals..equals + 1), function.body.span);
+        self.expression(&function.body);
+    }
+
+    fn signature(&mut self, keyword: &str, name: &Name, parameters: &[Parameter]) {
+        self.write(&format!("{keyword} {}", name.text));
+        // The tree does not say where the parentheses are, and a state without parameters may have none.
+        let open = name.span.range().end;
+        let mut close = parameters.last().map_or(open, |last| last.span.range().end);
         while let next = skip_gap(self.text, close)
             && self.text[next..].starts_with(['(', ',', ')'])
         {
             close = next + 1;
         }
-        self.parameters(Brackets::Round, open..close, &state.parameters);
-        self.block(&state.body, None);
+        self.parameters(Brackets::Round, open..close, parameters);
     }
 }

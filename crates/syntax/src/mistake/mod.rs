@@ -13,8 +13,8 @@ mod rules;
 pub use context::{Context, Finding, Place, Unit};
 pub use literal::{bad_escape, bad_interpolation, bad_number};
 pub use rules::{
-    bad_field, chained_comparison, computed_import, crowded_comprehension, not_a_function,
-    reserved_name, too_deep, too_tall,
+    bad_field, chained_comparison, computed_import, computed_test_name, crowded_comprehension,
+    not_a_function, reserved_name, too_deep, too_tall,
 };
 
 use super::lines;

@@ -45,6 +45,12 @@ pub fn computed_import(context: &Context, path: Node) -> Diagnostic {
         .help("import each file by its own path, and choose between their states with `if`")
 }
 
+pub fn computed_test_name(context: &Context, name: Node) -> Diagnostic {
+    Diagnostic::error("the name of a test cannot be computed")
+        .label(context.span(name.range()), "has `${…}` in it")
+        .help("write it out; a `for` inside the test can go through several cases")
+}
+
 pub fn chained_comparison(context: &Context, operator: Node) -> Diagnostic {
     Diagnostic::error("comparisons cannot be chained")
         .label(

@@ -1,0 +1,77 @@
+//! What a probe says at its turn, and what the code that waits for it learns.
+
+use kst_core::schema::Role;
+use kst_core::value::{FieldRef, Value};
+use kst_world::{Halt, View};
+
+use super::context::Context;
+use crate::Mode;
+use crate::state::Built;
+
+impl Context<'_> {
+    /// kst cannot foresee what a dependency's change does to the output of a user's command. Kinds that are defined in
+    /// the language say what they reach, with `touches`.
+    pub fn doubt_after_dependencies(&self, view: &View) {
+        let graph = self.graph();
+        let role = |node| graph[node].declaration.schema.role;
+        if role(self.node) == Role::Ordinary
+            || role(self.node) == Role::Waiting
+            || self.state.run.mode != Mode::Plan
+        {
+            return;
+        }
+        let counts = |earlier| role(self.node) == Role::Probe || role(earlier) != Role::Defined;
+        if graph
+            .earlier(self.node)
+            .any(|(earlier, _)| counts(earlier) && self.state.may_change(earlier))
+        {
+            view.doubt();
+        }
+    }
+
+    /// Empty for other resources. There is no such thing as an uncertain answer.
+    pub fn answers(&self, view: &View, built: &Built) -> Result<Vec<(FieldRef, Value)>, Halt> {
+        let subject = self.subject();
+        let answers = match subject.declaration.schema.role {
+            Role::Ordinary | Role::Defined => return Ok(Vec::new()),
+            Role::Probe => self.own_answers(view)?,
+            Role::Waiting => {
+                let values = built
+                    .declaration
+                    .attribute("answers")
+                    .and_then(|it| it.value.as_list());
+                subject
+                    .awaited
+                    .iter()
+                    .cloned()
+                    .zip(values.unwrap_or_default().iter().cloned())
+                    .collect()
+            }
+        };
+        if view.is_uncertain() {
+            return Err(Halt::Unknown("it waits for a change".into()));
+        }
+        Ok(answers)
+    }
+
+    fn own_answers(&self, view: &View) -> Result<Vec<(FieldRef, Value)>, Halt> {
+        let (graph, subject) = (self.graph(), self.subject());
+        let is_read = |wanted: &FieldRef| {
+            graph
+                .later(self.node)
+                .any(|(later, _)| graph[later].fields_read().any(|it| it == *wanted))
+        };
+        // All are asked for before the first is unwrapped, so that they share a round trip.
+        let mut answers = Vec::new();
+        for field in &subject.declaration.schema.fields {
+            let name = FieldRef {
+                resource: subject.reference(),
+                field: field.name.into(),
+            };
+            if subject.declaration.has_field(field) && (!field.is_costly || is_read(&name)) {
+                answers.push(self.own_field(view, field.name).map(|value| (name, value)));
+            }
+        }
+        answers.into_iter().collect()
+    }
+}
