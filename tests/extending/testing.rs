@@ -134,3 +134,13 @@ fn the_tests_of_the_standard_library_pass() {
         &["0 failed, 0 skipped"],
     );
 }
+
+#[test]
+fn a_test_may_import_a_whole_site() {
+    let project = Project::new();
+    project.states("project 'shop'\nfile '/a' { content = vars.word }").file(
+        "site_test.kst",
+        "import 'site.kst'\ntest 'it' {\n given { vars = { word = 'b' } }\n assert file['/a'].content == 'b', 'no' }",
+    );
+    assert_has(&project.kst(&["test"]).unwrap(), &["1 passed"]);
+}

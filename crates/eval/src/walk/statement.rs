@@ -376,7 +376,12 @@ impl Interpreter {
 
     fn project(&mut self, cx: &mut EvalContext, name: &Expr, statement: Span) {
         let value = evaluate(cx, name);
-        let error = if cx.scope.frame.module != 0 {
+        let is_imported = cx.scope.frame.module != 0;
+        // A test may import a whole site.
+        if is_imported && !cx.definitions.modules[0].tests.is_empty() {
+            return;
+        }
+        let error = if is_imported {
             Diagnostic::error("`project` belongs in the entry file")
                 .label(statement, "this file is imported")
         } else if let Some(first) = self.project.replace(statement) {
