@@ -29,9 +29,30 @@ pub enum Kind {
     Kubeconfig,
     /// A label of a node, by its key
     Label,
+    /// The jobs in a crontab, by its user
+    Cron,
+    /// Needs no name
+    Hostname,
+    /// Needs no name
+    Timezone,
+    /// Such as de_DE.UTF-8
+    Locale,
+    /// By its group, such as editor
+    Alternative,
+    /// The answers of a package, without passwords
+    Debconf,
+    /// Each key of a user
+    #[value(name = "authorized_key")]
+    AuthorizedKey,
+    /// Each group of a user
+    Membership,
+    /// The entries of a path
+    Acl,
+    /// The rules of a service
+    Pam,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Options {
     /// For dir: only the directory itself
     #[arg(long)]
@@ -59,22 +80,29 @@ fn host_path(text: &str) -> Result<AbsPath, InvalidPath> {
 }
 
 impl Options {
+    pub(super) fn shallow() -> Self {
+        Self {
+            shallow: true,
+            ..Self::default()
+        }
+    }
+
     /// Refuses a flag that would have no effect.
-    pub fn check(&self, kind: Kind) -> Result<(), Diagnostic> {
-        let has_key = matches!(kind, Kind::Cert | Kind::Ca);
+    pub fn check(&self, kind: Option<Kind>) -> Result<(), Diagnostic> {
+        let has_key = matches!(kind, Some(Kind::Cert | Kind::Ca));
         let misplaced = [
-            ("--shallow", "dir", self.shallow && kind != Kind::Dir),
+            ("--shallow", "dir", self.shallow && kind != Some(Kind::Dir)),
             ("--key", "cert and ca", self.key.is_some() && !has_key),
             ("--ca", "cert and ca", self.ca.is_some() && !has_key),
             (
                 "--node",
                 "label",
-                self.node.is_some() && kind != Kind::Label,
+                self.node.is_some() && kind != Some(Kind::Label),
             ),
             (
                 "--kubeconfig",
                 "label",
-                self.kubeconfig.is_some() && kind != Kind::Label,
+                self.kubeconfig.is_some() && kind != Some(Kind::Label),
             ),
         ];
         match misplaced

@@ -21,11 +21,12 @@ pub struct Adopt {
     #[arg(value_name = "TARGET")]
     target: String,
 
+    /// Without it, all that sets the host apart from a fresh one
     #[arg(value_enum, value_name = "KIND")]
-    kind: Kind,
+    kind: Option<Kind>,
 
     /// The paths, names or keys that the things have on the host
-    #[arg(required = true, value_name = "NAME")]
+    #[arg(value_name = "NAME")]
     names: Vec<String>,
 
     #[command(flatten)]
@@ -33,13 +34,18 @@ pub struct Adopt {
 }
 
 impl Adopt {
+    fn requests(&self, kind: Kind) -> Result<Vec<Request>, Diagnostic> {
+        match (kind, &self.names[..]) {
+            (Kind::Hostname | Kind::Timezone, _) => Ok(vec![Request::new(kind, "")?]),
+            (_, []) => Err(Diagnostic::error("a NAME must follow the kind")
+                .help("to adopt the whole host, leave the kind out too")),
+            (_, names) => names.iter().map(|name| Request::new(kind, name)).collect(),
+        }
+    }
+
     pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
         self.options.check(self.kind)?;
-        let requests = self
-            .names
-            .iter()
-            .map(|name| Request::new(self.kind, name))
-            .collect::<Result<Vec<_>, _>>()?;
+        let requests = self.kind.map(|kind| self.requests(kind)).transpose()?;
         let (inventory, targets) = context.select(std::slice::from_ref(&self.target))?;
         let [host] = targets.as_slice() else {
             let error = Diagnostic::error(format!(
@@ -58,14 +64,12 @@ impl Adopt {
                 .connection(host)
                 .await
                 .map_err(|failure| vec![failure])?;
-            adopt::adopt(
-                &connection,
-                host,
-                &requests,
-                &self.options,
-                &context.sources,
-            )
-            .await
+            match &requests {
+                Some(requests) => {
+                    adopt::adopt(&connection, host, requests, &self.options, &context.sources).await
+                }
+                None => adopt::adopt_whole(&connection, host, &context.sources).await,
+            }
         })?;
         let explained = |failure: &Failure| {
             Diagnostic::error(printable(&format!("{host}: {}", failure.message)))

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
-use kst_core::{Diagnostic, Facts, HostName, counted, limits};
-use kst_eval::Fleet;
+use kst_core::{Diagnostic, HostName, counted, limits};
+use kst_eval::{Fleet, facts_from_json};
 use serde_json::json;
 
 use super::compile::{Compiled, FactsByHost};
@@ -119,17 +119,20 @@ fn read_facts(
         .get("arch")
         .is_some_and(serde_json::Value::is_string)
     {
-        let facts: Facts = serde_json::from_str(&source.text).map_err(|error| wrong(&error))?;
+        let facts = facts_from_json(&document).map_err(|error| wrong(&error))?;
         return Ok(fleet
             .members()
             .keys()
             .map(|host| (host.clone(), facts.clone()))
             .collect());
     }
-    let by_name: HashMap<String, Facts> =
+    let by_name: HashMap<String, serde_json::Value> =
         serde_json::from_str(&source.text).map_err(|error| wrong(&error))?;
-    Ok(by_name
-        .into_iter()
-        .map(|(name, facts)| (HostName::new(name), facts))
-        .collect())
+    let read = |(name, facts)| {
+        Ok((
+            HostName::new(name),
+            facts_from_json(&facts).map_err(|error| wrong(&error))?,
+        ))
+    };
+    by_name.into_iter().map(read).collect()
 }

@@ -8,9 +8,10 @@ use std::sync::{Arc, Mutex};
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use kst_core::{AbsPath, Diagnostic, Facts, HostName, locked};
-use kst_host::{Access, AgentDirectory, Password, Route, SshRoute, Sudo};
+use kst_host::{Access, AgentDirectory, LoginSecrets, Password, Route, SshRoute, Sudo};
 use kst_inventory::{Inventory, Transport};
 use kst_system::controller;
+use kst_system::facts::Detail;
 use kst_world::{Failure, HostConnection, Shared};
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
@@ -19,6 +20,8 @@ use tokio::sync::OnceCell;
 use super::flags::Globals;
 use super::origin::operator;
 use crate::report::to_stderr;
+
+pub type Gathered = Result<(Facts, Vec<Failure>), Failure>;
 
 #[derive(Default)]
 struct HostEntry {
@@ -30,6 +33,7 @@ pub struct Connections {
     inventory: Arc<Inventory>,
     globals: Globals,
     password: Option<Password>,
+    login_password: Option<Password>,
     agents: AgentDirectory,
     /// The hosts of which the user has been told that they get the shell back end.
     without_agent: Mutex<HashSet<HostName>>,
@@ -48,6 +52,7 @@ impl Connections {
             inventory,
             globals: globals.clone(),
             password: None,
+            login_password: None,
             agents: globals.agents().map_err(|error| vec![error])?,
             without_agent: Mutex::default(),
             per_run: Arc::default(),
@@ -71,14 +76,18 @@ impl Connections {
         if !errors.is_empty() {
             return Err(errors.into_iter().collect());
         }
-        if globals.ask_sudo_password {
+        let ask = |is_wanted: bool, what: &str| {
             let unread = |error| {
                 vec![Diagnostic::error(format!(
-                    "cannot read the sudo password: {error}"
+                    "cannot read the {what}: {error}"
                 ))]
             };
-            connections.password = Some(ask_password().map_err(unread)?.into());
-        }
+            is_wanted
+                .then(|| ask_password(what).map(Password::from).map_err(unread))
+                .transpose()
+        };
+        connections.login_password = ask(globals.ask_password, "SSH password")?;
+        connections.password = ask(globals.ask_sudo_password, "sudo password")?;
         Ok(connections)
     }
 
@@ -94,12 +103,26 @@ impl Connections {
                 options,
             }),
         };
+        let sudo_user = globals.sudo_user.clone().or(connection.sudo_user);
+        let or_asked =
+            |secret: Option<String>| secret.map(Password::from).or(self.login_password.clone());
+        let login = LoginSecrets {
+            password: or_asked(connection.password),
+            passphrase: or_asked(connection.passphrase),
+        };
         let sudo = match connection
             .sudo_password
             .map(Password::from)
             .or_else(|| self.password.clone())
         {
-            _ if !(connection.escalate || globals.sudo || globals.ask_sudo_password) => Sudo::No,
+            _ if connection.uses_doas || globals.doas => Sudo::Doas,
+            _ if !(connection.escalate
+                || globals.sudo
+                || globals.ask_sudo_password
+                || sudo_user.is_some()) =>
+            {
+                Sudo::No
+            }
             Some(password) => Sudo::Password(password),
             None => Sudo::Passwordless,
         };
@@ -116,7 +139,9 @@ impl Connections {
             route,
             Access {
                 ssh_config: globals.ssh_config.clone(),
+                login,
                 sudo,
+                sudo_user,
                 back_end: globals.back_end,
                 agents: self.agents.clone(),
             },
@@ -186,10 +211,29 @@ impl Connections {
             .await
     }
 
-    pub async fn facts(&self, hosts: Vec<HostName>) -> Vec<(HostName, Result<Facts, Failure>)> {
+    /// The facts of one host, and why any of the `details` is missing from them.
+    async fn facts_of(&self, host: &HostName, details: &[&Detail]) -> Gathered {
+        let connection = self.connection(host).await?;
+        let gathering = join_all(details.iter().map(|detail| detail.gather(&connection)));
+        let (facts, values) = tokio::join!(connection.host.facts(), gathering);
+        let (mut facts, mut failures) = (facts??, Vec::new());
+        for (detail, value) in details.iter().zip(values) {
+            match value {
+                Ok(value) => facts.details.push((detail.name.into(), value.to_string())),
+                Err(failure) => failures.push(failure),
+            }
+        }
+        Ok((facts, failures))
+    }
+
+    pub async fn facts(
+        &self,
+        hosts: Vec<HostName>,
+        details: &[&Detail],
+    ) -> Vec<(HostName, Gathered)> {
         let gather = async |host: HostName| {
             tracing::info!(%host, "gathering facts");
-            let facts = async { Ok(self.connection(&host).await?.host.facts().await??) }.await;
+            let facts = self.facts_of(&host, details).await;
             (host, facts)
         };
         let mut gathered: HashMap<_, _> = futures_util::stream::iter(hosts.clone())
@@ -217,9 +261,9 @@ impl Connections {
     }
 }
 
-fn ask_password() -> std::io::Result<String> {
+fn ask_password(what: &str) -> std::io::Result<String> {
     if std::io::stdin().is_terminal() {
-        return rpassword::prompt_password("sudo password: ");
+        return rpassword::prompt_password(format!("{what}: "));
     }
     std::io::stdin()
         .lines()

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
-use kst_core::{Diagnostic, duration};
+use kst_core::{Diagnostic, HostName, duration};
 use kst_engine::graph::Selection;
 use kst_engine::{Afterwards, HostOutcome, Leftovers, Mode, OnFailure, Run, Safety, Share};
 use kst_inventory::Shard;
@@ -21,87 +21,96 @@ use super::refusal::Refusal;
 use super::session::Session;
 use crate::report::{self, Summary, palette};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Converge {
     #[command(flatten)]
-    scope: Scope,
+    pub scope: Scope,
 
     /// Converge only if the plan still has this digest
     #[arg(long, value_name = "DIGEST")]
-    expect: Option<String>,
+    pub expect: Option<String>,
 
     /// Let `at_once` overlook hosts that are unreachable or were down already
     #[arg(long)]
-    ignore_down: bool,
+    pub ignore_down: bool,
 
     /// Take back the run's changes on each host where a resource fails
     #[arg(long)]
-    rollback_on_failure: bool,
+    pub rollback_on_failure: bool,
 
     /// Have each host undo the run by itself unless a fresh SSH login succeeds this soon after it
     #[arg(long, value_name = "DURATION", value_parser = confirmation_time)]
-    confirm_within: Option<Duration>,
+    pub confirm_within: Option<Duration>,
 
     /// Keep no journal of this run, so that it cannot be rolled back: for a full disk
     #[arg(long, conflicts_with_all = ["rollback_on_failure", "confirm_within"])]
-    no_history: bool,
+    pub no_history: bool,
 }
 
 #[derive(Args)]
 pub struct Plan {
     #[command(flatten)]
-    scope: Scope,
+    pub scope: Scope,
 
     /// Exit with 3 if something would change
     #[arg(long)]
-    exit_code: bool,
+    pub exit_code: bool,
 }
 
-#[derive(Args)]
-struct Scope {
+/// Writes states for the targets.
+pub type OwnStates = Box<dyn Fn(&[HostName]) -> String + Send>;
+
+#[derive(Args, Default)]
+pub struct Scope {
     /// `local`, anything ssh accepts, or an inventory host, group or pattern
     #[arg(required = true, value_name = "TARGET")]
-    targets: Vec<String>,
+    pub targets: Vec<String>,
 
     /// Only this resource and what it needs, as in 'file[/etc/motd]'
     #[arg(long, value_name = "ID")]
-    only: Vec<String>,
+    pub only: Vec<String>,
 
     /// All but this resource and its dependents
     #[arg(long, value_name = "ID")]
-    skip: Vec<String>,
+    pub skip: Vec<String>,
 
-    /// Also remove what this project created and no longer declares
-    #[arg(long, conflicts_with_all = ["only", "skip"])]
-    prune: bool,
+    /// Also remove what this project created and no longer declares; with --only, just the leftovers that it names
+    #[arg(long, conflicts_with = "skip")]
+    pub prune: bool,
 
     /// Converge this many hosts at a time, each batch after the one before is done
     #[arg(long, value_name = "N|P%", value_parser = batch_size)]
-    batch: Option<Share>,
+    pub batch: Option<Share>,
 
     /// Start no more hosts once more than this many have failed [default: 0 with --batch, else all]
     #[arg(long, value_name = "N|P%")]
-    max_fail: Option<Share>,
+    pub max_fail: Option<Share>,
 
     /// Only the targets in part K of N, counted from 1
     #[arg(long, value_name = "K/N")]
-    shard: Option<Shard>,
+    pub shard: Option<Shard>,
 
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    pub format: Format,
 
     #[command(flatten)]
-    report: ReportFlags,
+    pub report: ReportFlags,
+
+    /// In place of the project's.
+    #[arg(skip)]
+    pub own_states: Option<OwnStates>,
 }
 
 impl Converge {
-    pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
+    /// `command` is for the history.
+    pub fn run_as(self, command: &'static str, context: &Context) -> Result<Exit, Refusal> {
         let scope = &self.scope;
         scope.format.reporting_refusal(context, || {
             let session = scope.open(context)?;
             let mut run = scope.run(&session, Mode::Converge)?;
             run.pace.ignore_down = self.ignore_down;
-            self.set_safety(context, &session, &mut run.safety)?;
+            run.safety.history = (!self.no_history).then(|| origin(context, command));
+            self.set_safety(&session, &mut run.safety)?;
             if self.expect.is_some() || self.confirm_within.is_some() {
                 let plan = scope.plan_ahead(&session)?;
                 if let Some(expected) = &self.expect {
@@ -117,12 +126,7 @@ impl Converge {
         })
     }
 
-    fn set_safety(
-        &self,
-        context: &Context,
-        session: &Session,
-        safety: &mut Safety,
-    ) -> Result<(), Diagnostic> {
+    fn set_safety(&self, session: &Session, safety: &mut Safety) -> Result<(), Diagnostic> {
         let local = session
             .targets
             .iter()
@@ -135,7 +139,6 @@ impl Converge {
             ));
             return Err(error.help("leave the flag out, or name the machine as ssh reaches it"));
         }
-        safety.history = (!self.no_history).then(|| origin(context, "converge"));
         safety.on_failure = if self.rollback_on_failure {
             OnFailure::RollBack
         } else {
@@ -165,8 +168,16 @@ impl Plan {
 
 impl Scope {
     fn open(&self, context: &Context) -> Result<Session, Refusal> {
-        let (project, mut targets) =
-            Project::load(context, |inventory| inventory.select(&self.targets))?;
+        let (project, mut targets) = match &self.own_states {
+            Some(write) => {
+                let (inventory, targets) = context.select(&self.targets)?;
+                (
+                    Project::of_text(context, inventory, write(&targets)),
+                    targets,
+                )
+            }
+            None => Project::load(context, |inventory| inventory.select(&self.targets))?,
+        };
         targets.retain(|host| self.shard.as_ref().is_none_or(|shard| shard.contains(host)));
         Session::open(context, project, targets)
     }
@@ -187,6 +198,17 @@ impl Scope {
         ));
         // A shard may well lack the hosts that declare an id.
         match &self.shard {
+            _ if self.prune => {
+                self.only
+                    .iter()
+                    .try_for_each(|id| session.graph.parse_id(id).map(drop))?;
+                for id in unknown {
+                    report::to_stderr(&format!(
+                        "note: {}, so only a leftover of that id is pruned\n",
+                        id.message
+                    ));
+                }
+            }
             None if !unknown.is_empty() => return Err(unknown.into()),
             _ => unknown
                 .iter()

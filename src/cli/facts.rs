@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use clap::Args;
 use indexmap::IndexMap;
+use kst_eval::facts_to_json;
+use kst_system::facts::DETAILS;
 use serde_json::json;
 
 use super::context::Context;
@@ -29,9 +31,18 @@ impl ShowFacts {
         let (inventory, targets) = context.select(&self.targets)?;
         let network = Network::new(Arc::new(inventory), &context.globals, &targets)?;
         let mut by_name = IndexMap::new();
-        for (host, facts) in network.wait(network.connections.facts(targets.clone()))? {
+        for (host, facts) in network.wait(
+            network
+                .connections
+                .facts(targets.clone(), &Vec::from_iter(DETAILS)),
+        )? {
             match facts {
-                Ok(facts) => _ = by_name.insert(host.to_string(), facts),
+                Ok((facts, failures)) => {
+                    for failure in failures {
+                        to_stderr(&printable_line(&format!("{host}: {}", failure.message)));
+                    }
+                    by_name.insert(host.to_string(), facts_to_json(&facts));
+                }
                 Err(failure) => to_stderr(&printable_line(&format!(
                     "{host}: unreachable: {}",
                     failure.message

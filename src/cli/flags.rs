@@ -43,8 +43,21 @@ pub struct Globals {
     pub sudo: bool,
 
     /// Do without sudo, although kst.toml asks for it
-    #[arg(long, global = true, conflicts_with_all = ["sudo", "ask_sudo_password"], help_heading = ACCESS)]
+    #[arg(long, global = true, conflicts_with_all = ["sudo", "ask_sudo_password", "sudo_user", "doas"], help_heading = ACCESS)]
     no_sudo: bool,
+
+    /// As --sudo, but work as this account
+    #[arg(long, global = true, value_name = "USER", help_heading = ACCESS)]
+    pub sudo_user: Option<String>,
+
+    /// As --sudo, but through doas
+    #[arg(long, global = true, conflicts_with = "ask_sudo_password", help_heading = ACCESS)]
+    pub doas: bool,
+
+    /// Ask once for the password of the SSH logins, or for the passphrase of their key
+    #[arg(long, global = true, help_heading = ACCESS)]
+    pub ask_password: bool,
+
     /// As --sudo, asking for the password; without a terminal it is read from standard input
     #[arg(long, global = true, help_heading = ACCESS)]
     pub ask_sudo_password: bool,

@@ -49,14 +49,14 @@ fn flag(typed: &str) -> Option<&'static str> {
         }
         "--serial" | "--batch-size" => "write `--batch N`",
         "--become" | "-b" | "--become-user" | "--become-method" => {
-            "`--sudo` works as root; there is no other way"
+            "write `--sudo` for root, `--sudo-user USER` for another account, or `--doas`"
         }
         "--ask-become-pass" | "-K" | "--become-password-file" => {
             "write `--ask-sudo-password`; without a terminal it reads standard input"
         }
         "--user" | "-u" => "write the target as `USER@HOST`, or add `--set ansible_user=USER`",
         "--private-key" | "--key-file" => "write `--set ansible_ssh_private_key_file=FILE`",
-        "--ask-pass" | "-k" => "ssh asks for a password by itself when it needs one",
+        "--ask-pass" | "-k" => "write `--ask-password`",
         "--ssh-common-args" | "--ssh-extra-args" | "--timeout" | "-T" => {
             "put ssh's options in ~/.ssh/config, or write `--set ansible_ssh_common_args='-o NAME=VALUE'`"
         }
@@ -67,7 +67,7 @@ fn flag(typed: &str) -> Option<&'static str> {
             "write `--vault-password-file FILE`"
         }
         "--module-name" | "-m" | "--args" | "-a" => {
-            "there are no ad hoc commands: declare a resource in a .kst file"
+            "`kst run TARGET -- COMMAND` runs a command; for anything else, declare a resource"
         }
         "--auto-approve" | "--yes" | "-y" => {
             "`kst converge` asks nothing; `kst plan` shows first what it would do"
@@ -78,9 +78,10 @@ fn flag(typed: &str) -> Option<&'static str> {
 
 fn command(typed: &str) -> Option<&'static str> {
     Some(match typed {
-        "apply" | "run" | "deploy" | "playbook" | "highstate" | "state.apply" => {
+        "apply" | "deploy" | "playbook" | "highstate" | "state.apply" => {
             "`kst converge TARGET` brings hosts to the declared state"
         }
+        "exec" | "shell" | "cmd.run" => "`kst run TARGET -- COMMAND` runs a command",
         "diff" | "preview" | "status" => "`kst plan TARGET` shows what would change",
         "validate" | "lint" => "`kst check` finds mistakes without connecting",
         "ping" | "setup" | "grains" => {

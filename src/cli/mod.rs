@@ -31,9 +31,11 @@ mod reboots;
 mod refusal;
 mod replacement;
 mod rollback;
+mod run;
 mod secret;
 mod session;
 mod test;
+mod upgrade;
 mod vars;
 
 use std::process::ExitCode;
@@ -65,6 +67,10 @@ enum Command {
     Plan(converge::Plan),
     /// Find mistakes in the states without connecting to any host
     Check(check::Check),
+    /// Run a command on the targets
+    Run(run::RunCommand),
+    /// Upgrade the targets' packages
+    Upgrade(upgrade::Upgrade),
     /// Run the tests in the files named *_test.kst
     Test(test::RunTests),
     /// Pin or copy the modules that kst.toml names
@@ -112,7 +118,9 @@ impl Command {
 
     fn run(self, context: &Context) -> Result<Exit, Refusal> {
         match self {
-            Self::Converge(command) => command.run(context),
+            Self::Converge(command) => command.run_as("converge", context),
+            Self::Run(command) => command.run(context),
+            Self::Upgrade(command) => command.run(context),
             Self::Plan(command) => command.run(context),
             Self::Check(command) => command.run(context),
             Self::Test(command) => command.run(context),
@@ -137,6 +145,9 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
+    if let Some(code) = kst_host::answer_ssh() {
+        return code;
+    }
     let Arguments { command, globals } =
         Arguments::try_parse().unwrap_or_else(|error| habits::with_advice(error).exit());
     let work = move || {

@@ -9,7 +9,7 @@ use super::network::Network;
 use crate::report::text::{self, Detail};
 use crate::report::{Timings, json, palette, to_stdout};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct ReportFlags {
     /// In text, one line for each resource, without values or diffs
     #[arg(long)]

@@ -1,5 +1,6 @@
 //! The states of the entry file, with the inventory.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
@@ -73,6 +74,19 @@ impl Project {
             }
             Err(other) => Err(other),
         }
+    }
+
+    /// States that kst has written itself, which need nothing of the project but its inventory.
+    pub fn of_text(context: &Context, inventory: Inventory, text: String) -> Self {
+        let (kinds, entry) = (Arc::new(kst_kinds::builtin()), Path::new("(built in)"));
+        let tools = kst_eval::Context {
+            sources: context.sources.clone(),
+            schemas: kinds.schemas().clone(),
+            keyring: context.globals.keyring(),
+            package: Arc::default(),
+        };
+        let (program, found) = Program::load_with(entry, tools, &[(entry.into(), text)].into());
+        Self::new(program, kinds, inventory, found)
     }
 
     /// The graph of the targets and of every host that they refer to, before any probe has answered.

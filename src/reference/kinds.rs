@@ -1,9 +1,10 @@
-//! The built-in kinds, from their schemas.
+//! The built-in kinds, from their schemas, and those of the prelude.
 
+use kst_core::SourceMap;
 use kst_core::schema::{AttributeSchema, FieldOrigin, FieldSchema, Presence, Schema};
 use kst_core::value::Type;
 
-use super::{Class, Topic};
+use super::{Class, Module, Topic};
 
 pub fn kinds() -> impl Iterator<Item = Topic> {
     let topics: Vec<_> = kst_kinds::builtin()
@@ -11,7 +12,24 @@ pub fn kinds() -> impl Iterator<Item = Topic> {
         .values()
         .map(|schema| kind(schema))
         .collect();
-    topics.into_iter()
+    topics
+        .into_iter()
+        .chain(kst_eval::prelude().filter_map(of_prelude))
+}
+
+fn of_prelude(name: &str) -> Option<Topic> {
+    let text = kst_eval::standard_text(&format!("std/prelude/{name}"))?;
+    let module = Module::new(SourceMap::default().add(name, text));
+    let own = module
+        .topic(name, String::new())
+        .fields
+        .into_iter()
+        .find(|it| it.class == Class::State && it.name == name)?;
+    Some(Topic {
+        class: Class::Kind,
+        place: None,
+        ..own
+    })
 }
 
 /// What every resource and every use of a state takes.

@@ -166,6 +166,41 @@ const FACTS: &[Row] = &[
         "String",
         "`\"systemd\"`, or else the name of process 1.",
     ),
+    ("kernel", "String", "The kernel's release."),
+    (
+        "interfaces",
+        "Map({ mac, mtu, up, addresses })",
+        "The network interfaces, by name.",
+    ),
+    (
+        "routes",
+        "List({ destination, gateway, interface, metric })",
+        "The main routing table.",
+    ),
+    ("dns", "{ servers, search }", "From `/etc/resolv.conf`."),
+    (
+        "mounts",
+        "Map({ device, type, options, size, available })",
+        "The mounts, by path.",
+    ),
+    (
+        "disks",
+        "Map({ size, rotational, partitions })",
+        "The block devices, by name.",
+    ),
+    ("virtualization", "String", "Such as `kvm` or `none`."),
+    ("package_manager", "String", "Such as `apt` or `dnf`."),
+    (
+        "selinux",
+        "String",
+        "`enforcing`, `permissive` or `disabled`.",
+    ),
+    ("timezone", "String", "Such as `Europe/Berlin`."),
+    (
+        "custom",
+        "Map(Any)",
+        "The files in `/etc/kst/facts.d` and `/etc/ansible/facts.d`, by name.",
+    ),
 ];
 
 const OS: &[Row] = &[
@@ -180,6 +215,12 @@ const OS: &[Row] = &[
         "String",
         "`VERSION_ID` in os-release. Empty on a rolling release.",
     ),
+    (
+        "codename",
+        "String",
+        "`VERSION_CODENAME` in os-release, or empty.",
+    ),
+    ("major", "Int", "The first number of `version`, or 0."),
 ];
 
 fn topics(class: Class, rows: &'static [Row]) -> impl Iterator<Item = Topic> {

@@ -1,5 +1,6 @@
 //! Outcomes and events as text and as JSON. Knows nothing of how they came about, and never sees a secret.
 
+pub mod commands;
 mod diff;
 mod digest;
 pub mod history;

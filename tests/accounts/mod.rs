@@ -1,7 +1,9 @@
 //! `user` and `group`, with the real shadow utilities and sshd.
 
+mod access;
 mod logins;
 mod musl;
+mod passwords;
 
 use kst_testkit::Project;
 use kst_testkit::contract::{Contract, tree_listing};

@@ -1,6 +1,8 @@
 //! Starting a project, adopting what a host has, drawing the graph, and reading what a run prints.
 
 mod adopt;
+mod facts;
 mod graph;
 mod init;
 mod output;
+mod run;

@@ -99,13 +99,17 @@ fn the_documented_facts_are_those_that_a_host_reports() {
             .iter()
             .for_each(|field| assert_same(field, &reported[&field.name]));
     }
-    let facts = reference::values()
+    let details = kst_system::facts::DETAILS
+        .iter()
+        .map(|detail| (detail.name.into(), "null".into()));
+    let facts = kst_core::Facts {
+        details: details.collect(),
+        ..Default::default()
+    };
+    let documented = reference::values()
         .find(|topic| topic.name == "facts")
         .unwrap();
-    assert_same(
-        &facts,
-        &serde_json::to_value(kst_core::Facts::default()).unwrap(),
-    );
+    assert_same(&documented, &kst_eval::facts_to_json(&facts));
 }
 
 #[test]

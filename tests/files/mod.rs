@@ -12,6 +12,7 @@ mod lab;
 mod leftover_edits;
 mod link;
 mod modes;
+mod replacing;
 mod rivals;
 mod scene;
 mod server;

@@ -65,7 +65,7 @@ fn a_firewall_rule_that_shuts_the_controller_out_is_undone() {
     host.sh("sysctl -w net.ipv4.ip_local_port_range='20000 31337'");
     project.states(
         r#"sysctl "net.ipv4.ip_local_port_range" { value = secret("20000 30000") }
-           firewall "ssh" { port = 22, from = "10.77.0.250" }"#,
+           firewall "ssh" { port = 22, from = "10.77.0.250", lock_out = true }"#,
     );
     assert_eq!(
         project

@@ -6,6 +6,7 @@ mod confirm;
 mod formats;
 mod journal;
 mod prune;
+mod prune_only;
 mod rollback;
 mod server;
 

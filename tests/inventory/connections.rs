@@ -121,7 +121,10 @@ fn a_wrong_setting_is_reported_where_it_was_set() {
         ("ansible_port=70000", "1 to 65535"),
         ("ansible_connection=winrm", "ssh or local"),
         ("ansible_become=maybe", "true or false"),
-        ("ansible_become=true ansible_become_user=postgres", "root"),
+        (
+            "ansible_become=true ansible_become_user='a b'",
+            "a user's name",
+        ),
         ("ansible_become=true ansible_become_method=su", "sudo"),
         ("ansible_ssh_common_args='-o A=b stray'", "options for ssh"),
         ("ansible_ssh_common_args=-o", "options for ssh"),

@@ -46,6 +46,7 @@ pub fn facts(host: &str) -> Facts {
             family: "debian".into(),
             id: "debian".into(),
             version: "12".into(),
+            codename: "bookworm".into(),
         },
         arch: "x86_64".into(),
         hostname: host.into(),
@@ -55,6 +56,7 @@ pub fn facts(host: &str) -> Facts {
         cpus: 4,
         memory: 1 << 30,
         init: "systemd".into(),
+        details: Vec::new(),
     }
 }
 

@@ -1,8 +1,8 @@
 //! Firewall rules, judged by connecting from other hosts.
 
 use kst_testkit::contract::{Contract, tree_listing};
-use kst_testkit::eventually;
 use kst_testkit::lab::Host;
+use kst_testkit::{assert_has, eventually};
 
 use crate::services::{HOST, Server, UNITS};
 
@@ -290,4 +290,100 @@ fn a_port_that_docker_publishes_is_closed_like_any_other() {
     network.assert_open("123", "123");
     server.settle(format!("{friend}\n{all}"));
     network.assert_open("123", "23");
+}
+
+const CLOSED: &str = r#"firewall_policy "main" { default = "deny", exclusive = true }
+    firewall "ssh" { port = 22, from = "10.77.0.1" }
+    firewall "web" { port = [8001, 8002] }
+    firewall "spam" { action = "deny", port = 8002, from = "10.77.0.13" }"#;
+
+/// `by_hand` opens port 8003.
+fn closes(installation: &str, listing: &str, by_hand: &str) -> Network {
+    let network = Network::new();
+    let (server, host) = (&network.server, &network.server.host);
+    host.sh(installation);
+    let refused = |states: String, culprit: &str| {
+        let before = host.sh(listing);
+        assert_has(
+            server.project.states(states).plan(HOST).error(culprit),
+            &["cut off kst's own connection, from 10.77.0.1"],
+        );
+        assert!(before == host.sh(listing));
+    };
+    refused(
+        CLOSED.replace("port = 22, from = \"10.77.0.1\"", "port = 23"),
+        "firewall_policy[",
+    );
+    Contract::new(&server.project, HOST, CLOSED, || host.sh(listing))
+        .holds(|| network.assert_open("12", "1"))
+        .drift("firewall_policy[", || {
+            host.sh(by_hand);
+            network.assert_open("123", "13");
+        })
+        .run();
+    for (old, new) in [
+        ("\"10.77.0.1\"", "\"10.77.0.2\""),
+        ("port = 22,", "port = 23,"),
+        ("port = 22,", "ensure = \"absent\","),
+    ] {
+        refused(CLOSED.replace(old, new), "firewall[ssh]");
+    }
+    refused(
+        CLOSED.replace(
+            "port = 8002, from = \"10.77.0.13\"",
+            "from = \"10.77.0.0/24\"",
+        ),
+        "firewall[spam]",
+    );
+    // The rule may move to a resource that comes later.
+    let moved = CLOSED.replace("port = 22,", "port = 23,")
+        + "\nfirewall \"all\" { port = 22, from = \"10.77.0.0/24\" }";
+    server.project.states(moved).plan(HOST).ok();
+
+    server
+        .project
+        .states(CLOSED.replace("default = \"deny\"", "default = \"allow\""))
+        .settle(HOST);
+    network.assert_open("123", "13");
+    server.project.report(&["rollback", HOST]).ok();
+    network.assert_open("12", "1");
+    network
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn the_own_table_closes() {
+    let mut network = closes(
+        "true",
+        "nft -a list ruleset",
+        "nft insert rule inet kst input tcp dport 8003 accept",
+    );
+    network.server.host.reboot();
+    network.listen();
+    network.assert_open("12", "1");
+    network
+        .server
+        .settle(r#"firewall_policy "main" { ensure = "absent" }"#);
+    network.assert_open("123", "13");
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn ufw_closes() {
+    closes(
+        "apt-get install -y ufw; ufw logging off",
+        "ufw status verbose; ufw show added",
+        "ufw allow 8003 comment 'by hand'",
+    );
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn firewalld_closes() {
+    let start = "apt-get install -y firewalld; systemctl start firewalld; firewall-cmd --state";
+    closes(
+        start,
+        "firewall-cmd --list-all",
+        "firewall-cmd --add-port=8003/tcp",
+    );
 }

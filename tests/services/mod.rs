@@ -10,6 +10,7 @@ mod reboot;
 mod restarting;
 mod starting;
 mod units;
+mod validating;
 
 use kst_testkit::lab::{Host, Lab};
 use kst_testkit::{Project, Report};

@@ -148,7 +148,10 @@ fn what_a_manager_would_misread_is_refused() {
         (r#"package "--purge" { }"#, "not the name of a package"),
         (r#"package "curl git" { }"#, "not the name of a package"),
         (r#"package "nginx-" { }"#, "not the name of a package"),
-        (r#"package "a" { version = "latest" }"#, "not a version"),
+        (
+            r#"package "a" { version = "latest", provider = "pacman" }"#,
+            "give an exact one",
+        ),
         (r#"package "a" { venv = "/v" }"#, "only for pip"),
         (
             r#"package "a" { provider = "apk", hold = true }"#,

@@ -309,3 +309,26 @@ fn a_new_url_or_tag_is_taken_up_at_the_same_commit() {
         [1, 1]
     );
 }
+
+#[test]
+fn submodules_follow_the_checkout() {
+    let allowed = "'protocol.file.allow'='always'";
+    let project = project().with_env("GIT_CONFIG_PARAMETERS", allowed);
+    project.sh("git clone -q origin part; cd origin; git -c protocol.file.allow=always submodule -q add ../part 'a part'");
+    commit(&project, "3");
+    let part = || project.sh("cat ./-a*/'a part'/file");
+    Contract::new(&project, "local", states("submodules = true"), || {
+        project.sh(&tree_listing("."))
+    })
+    .holds(|| assert_eq!(part(), "2\n"))
+    .drift("git[", || {
+        _ = project.sh("cd ./-a*; git submodule -q deinit --all")
+    })
+    .run();
+    project.sh("cd ./-a*/'a part'; git checkout -q v1");
+    assert!(project.plan("local").error("git[").contains("force = true"));
+    project
+        .states(states("submodules = true, force = true"))
+        .settle("local");
+    assert_eq!(part(), "2\n");
+}

@@ -5,6 +5,7 @@ mod checkouts;
 mod images;
 mod other_managers;
 mod touches;
+mod upgrades;
 mod web_server;
 
 use kst_testkit::lab::{Host, Lab};

@@ -47,7 +47,8 @@ fn contract(
     .run();
 }
 
-fn rpm_contract(system: &str, settings: &str, drift: &str) {
+/// With two versions of `one` in a repository.
+fn rpm_host(system: &str) -> (Host, Project) {
     let (host, project) = host();
     host.sh(&format!(
         "rm /etc/os-release; echo 'ID={system}' > /usr/lib/os-release"
@@ -65,6 +66,11 @@ fn rpm_contract(system: &str, settings: &str, drift: &str) {
         build base 2.0 /tmp; rpm -i /tmp/noarch/base*
         createrepo_c --quiet /srv/repo"#);
     host.serve_repository();
+    (host, project)
+}
+
+fn rpm_contract(system: &str, settings: &str, drift: &str) {
+    let (host, project) = rpm_host(system);
     let repository = |ensure: &str| {
         format!(
             "repository \"own\" {{ url = \"http://127.0.0.1:8000\", trusted = true, ensure = \"{ensure}\" }}"
@@ -210,4 +216,32 @@ fn databases_that_no_lab_host_has_are_read() {
         ["a-b", "c", "d"].map(|name| rpm.versions(name)[0].held),
         [true, true, false]
     );
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn dnf_upgrades_and_installs_a_file() {
+    let (host, project) = rpm_host("fedora");
+    let source = r#"repository "own" { url = "http://127.0.0.1:8000", trusted = true }"#;
+    let old = r#"package "one" { file = "/srv/repo/noarch/one-1.0-1.noarch.rpm" }"#;
+    project.states(format!("{source}\n{old}")).settle("h");
+    assert_eq!(host.read("/opt/one"), "1.0\n");
+    assert!(
+        project
+            .report(&["upgrade", "h", "--security"])
+            .ok()
+            .changed()
+            .is_empty()
+    );
+    let report = project.report(&["upgrade", "h"]).ok();
+    assert_eq!(
+        (report.attributes("upgrade["), host.read("/opt/one")),
+        (vec!["one"], "2.0\n".into())
+    );
+
+    host.sh("rpm -e one");
+    project
+        .states(r#"package "one" { version = "latest" }"#)
+        .settle("h");
+    assert_eq!(host.read("/opt/one"), "2.0\n");
 }

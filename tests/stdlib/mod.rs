@@ -4,5 +4,7 @@ mod addon;
 mod certificates;
 mod databases;
 mod nodes;
+mod prelude;
+mod release;
 mod router;
 mod servers;

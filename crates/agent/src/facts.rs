@@ -99,6 +99,7 @@ impl RawFacts {
                 .unwrap_or(0)
                 .saturating_mul(1024),
             init: self.init.trim().to_owned(),
+            details: Vec::new(),
         }
     }
 
@@ -121,6 +122,7 @@ impl RawFacts {
             family: family.to_owned(),
             id: id.to_owned(),
             version: field("VERSION_ID").to_owned(),
+            codename: field("VERSION_CODENAME").to_owned(),
         }
     }
 

@@ -20,6 +20,9 @@ pub struct Facts {
     pub memory: i64,
     /// `systemd`, else the name of process 1.
     pub init: String,
+    /// Those that the controller gathers on demand, each with its value as JSON.
+    #[serde(skip)]
+    pub details: Vec<(String, String)>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,4 +33,18 @@ pub struct OsFacts {
     pub id: String,
     /// `VERSION_ID` of os-release; empty on a rolling release.
     pub version: String,
+    /// `VERSION_CODENAME` of os-release, or empty.
+    #[serde(default)]
+    pub codename: String,
+}
+
+impl OsFacts {
+    /// 0 on a rolling release.
+    pub fn major(&self) -> i64 {
+        self.version
+            .split('.')
+            .next()
+            .and_then(|first| first.parse().ok())
+            .unwrap_or(0)
+    }
 }

@@ -150,6 +150,13 @@ impl SourceMap {
     }
 
     /// The source behind an id that this map gave out.
+    pub fn all(&self) -> Vec<Arc<Source>> {
+        self.0
+            .read()
+            .unwrap_or_else(std::sync::PoisonError::into_inner)
+            .clone()
+    }
+
     pub fn get(&self, id: FileId) -> Arc<Source> {
         self.0.read().unwrap_or_else(PoisonError::into_inner)[id.0 as usize].clone()
     }

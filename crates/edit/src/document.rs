@@ -9,7 +9,9 @@ use super::buffer::{Buffer, Step};
 use super::encoding::Encoding;
 use super::outcome::Edited;
 use super::setting::{self, Parsed};
-use super::{BlockEdit, Datum, EditError, Finding, Format, Hunk, LineEdit, SettingEdit};
+use super::{
+    BlockEdit, Datum, EditError, Finding, Format, Hunk, LineEdit, ReplaceEdit, SettingEdit,
+};
 
 /// Each setting that is made alone parses the file again. More than this many are made at the turn of the first.
 const MOST_SETTINGS_IN_TURN: usize = 16;
@@ -18,6 +20,7 @@ const MOST_SETTINGS_IN_TURN: usize = 16;
 pub enum Edit {
     Line(LineEdit),
     Block(BlockEdit),
+    Replace(ReplaceEdit),
     Setting(SettingEdit),
 }
 
@@ -75,6 +78,7 @@ impl Document {
         match edit {
             Edit::Line(edit) => self.with_buffer(|buffer| edit.check(buffer)),
             Edit::Block(edit) => self.with_buffer(|buffer| edit.check(buffer)),
+            Edit::Replace(edit) => self.with_buffer(|buffer| edit.check(buffer)),
             Edit::Setting(edit) => self.parsed(edit.format)?.check(&self.text, edit),
         }
     }
@@ -84,6 +88,7 @@ impl Document {
         match edit {
             Edit::Line(edit) => Ok(self.with_buffer(|buffer| edit.occurrences(buffer))),
             Edit::Block(edit) => self.with_buffer(|buffer| edit.occurrences(buffer)),
+            Edit::Replace(_) => Ok(Vec::new()),
             Edit::Setting(edit) => self.parsed(edit.format)?.occurrences(&self.text, edit),
         }
     }
@@ -120,6 +125,10 @@ impl Document {
                     results[place] = edit.steps(buffer).map(|steps| perform(buffer, steps));
                 }
                 Edit::Block(edit) => {
+                    let buffer = buffer.get_or_insert_with(|| Buffer::new(&text));
+                    results[place] = edit.steps(buffer).map(|steps| perform(buffer, steps));
+                }
+                Edit::Replace(edit) => {
                     let buffer = buffer.get_or_insert_with(|| Buffer::new(&text));
                     results[place] = edit.steps(buffer).map(|steps| perform(buffer, steps));
                 }

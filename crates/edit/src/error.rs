@@ -14,6 +14,8 @@ pub enum EditError {
     Markers { line: usize, problem: &'static str },
     #[error("no line fits `after`, so `only` has no region to work in")]
     NoRegion,
+    #[error("`match` would change the new text again on every run; make it fit only the old text")]
+    Repeats,
     #[error("it is not valid {format}: line {line}: {problem}")]
     Syntax {
         format: Format,

@@ -8,6 +8,7 @@ mod error;
 mod line;
 mod lines;
 mod outcome;
+mod replace;
 mod setting;
 mod trigrams;
 
@@ -16,4 +17,5 @@ pub use document::{Document, Edit, Revision};
 pub use error::EditError;
 pub use line::{LineEdit, Placement};
 pub use outcome::{Finding, Hunk};
+pub use replace::ReplaceEdit;
 pub use setting::{Datum, Dialect, Format, KeyPath, Segment, SettingEdit};

@@ -257,6 +257,9 @@ async fn close_journal(
     let is_undone = has_failed
         && safety.on_failure == OnFailure::RollBack
         && rollback::after_failure(state, connection, results, place).await?;
+    if has_failed && safety.on_failure == OnFailure::Keep {
+        rollback::after_refusal(state, connection, results, place).await?;
+    }
     match safety.confirm_within {
         Some(_) if is_undone => Ok(journal.confirm(connection).await?),
         Some(patience) => rollback::confirm(state, results, &journal, patience).await,

@@ -1,11 +1,12 @@
 //! Taking a run back on one host: on request, after a failure, or by the host itself unless a login confirms.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use kst_core::{HostName, duration};
 use kst_host::Reach;
-use kst_resource::ROTATIONS;
+use kst_resource::{ROTATIONS, Undo, VALIDATE};
 use kst_world::{Failure, Halt, HostConnection, View, World};
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -16,6 +17,7 @@ use super::rolling::RetakenTurns;
 use super::state::RunState;
 use super::stop::Stop;
 use super::{Mode, Outcome, Rollback, Status};
+use crate::graph::NodeId;
 use crate::journal::{LaterChanges, RecordedRun, Recorder, RunDirectory, Undoing};
 
 const BETWEEN_LOGINS: Duration = Duration::from_secs(1);
@@ -53,7 +55,7 @@ pub async fn on_request(
         state,
         connection,
         results,
-        (&run, asked.later),
+        (&run, asked.later, Extent::Whole),
         &mut outcomes,
     )
     .await;
@@ -113,7 +115,7 @@ pub async fn after_failure(
         state,
         connection,
         results,
-        (&run, LaterChanges::Overwrite),
+        (&run, LaterChanges::Overwrite, Extent::Whole),
         &mut outcomes,
     )
     .await;
@@ -122,11 +124,75 @@ pub async fn after_failure(
     undone.map(|()| is_whole)
 }
 
+/// Puts back the files of the services whose `validate` has refused them. The rest of the run stands.
+pub async fn after_refusal(
+    state: &RunState,
+    connection: &Arc<HostConnection>,
+    results: &mut HostResults<'_>,
+    place: &RunDirectory,
+) -> Result<(), Stop> {
+    let (graph, refusal) = (state.graph(), format!("`{VALIDATE}`"));
+    let has_refused = |node: &NodeId| {
+        let status = results.outcome(*node).map(|outcome| &outcome.status);
+        matches!(status, Some(Status::Failed { message, .. }) if message.starts_with(&refusal))
+    };
+    let services = Vec::from_iter(results.part.order.iter().copied().filter(has_refused));
+    let sources = services
+        .iter()
+        .flat_map(|service| graph.triggers(*service))
+        .map(|trigger| &graph[trigger.source]);
+    let sources: HashSet<_> = sources
+        .filter(|source| source.host == *results.name)
+        .map(|source| source.id())
+        .collect();
+    if sources.is_empty() {
+        return Ok(());
+    }
+    let Some(mut run) = place.read(connection).await? else {
+        return Ok(());
+    };
+    run.entries.retain(|entry| {
+        !entry.paths.is_empty() && entry.resources.iter().any(|it| sources.contains(&it.id()))
+    });
+    // The services that refused still run with the old files. Others may have taken the new ones.
+    let has_taken_them = |name: &str| {
+        services
+            .iter()
+            .all(|service| *graph[*service].id().name != *name)
+    };
+    for entry in &mut run.entries {
+        entry.undo.retain(
+            |undo| matches!(undo, Undo::Resume { resource, .. } if has_taken_them(&resource.name)),
+        );
+    }
+    if run.entries.is_empty() {
+        return Ok(());
+    }
+    let mut outcomes = Vec::new();
+    let undone = undo(
+        state,
+        connection,
+        results,
+        (&run, LaterChanges::Overwrite, Extent::Part),
+        &mut outcomes,
+    )
+    .await;
+    results.rollback = Some(outcomes);
+    undone
+}
+
+/// How much of a run its entries are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Extent {
+    Whole,
+    Part,
+}
+
 async fn undo(
     state: &RunState,
     connection: &Arc<HostConnection>,
     results: &mut HostResults<'_>,
-    (run, later): (&RecordedRun, LaterChanges),
+    (run, later, extent): (&RecordedRun, LaterChanges, Extent),
     outcomes: &mut Vec<Outcome>,
 ) -> Result<(), Stop> {
     let (undoing, project) = (
@@ -166,7 +232,8 @@ async fn undo(
     let (nodes, scrubber) = (nodes()?, results.scrubber.clone());
     let mut turns = RetakenTurns::new(state, results.name, connection, scrubber, run.place.id);
     // A turn that a failure has left open must end, even if nothing can go back.
-    let needs_turns = !nodes.is_empty() || state.run.safety.rollback.is_none();
+    let needs_turns =
+        extent == Extent::Whole && (!nodes.is_empty() || state.run.safety.rollback.is_none());
     if !needs_turns || turns.begin(follow_up.builder.span).await? {
         follow_up
             .run(nodes, World::of(connection), &mut records, outcomes)
@@ -200,7 +267,7 @@ async fn undo(
     let Some(mut journal) = records.journal else {
         return Ok(());
     };
-    let is_whole = failed.is_empty();
+    let is_whole = failed.is_empty() && extent == Extent::Whole;
     results.warn_if_unwritten("the journal", journal.close(connection, failed).await)?;
     results.run = results.run.or(journal.place().map(|place| place.id));
     if is_whole {

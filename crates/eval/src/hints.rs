@@ -9,7 +9,7 @@ pub fn kind(word: &str) -> Option<&'static str> {
         "copy" | "managed" => "use `file`, with `source = \"…\"` or `content = \"…\"`",
         "template" => "use `file`, with `content = template(\"….tera\")`",
         "synchronize" | "recurse" => "use `tree` to copy a directory",
-        "lineinfile" | "file_line" | "replace" => "use `line`",
+        "lineinfile" | "file_line" => "use `line`",
         "blockinfile" | "blockreplace" => "use `block`",
         "ini_file" | "ini_setting" | "augeas" => "use `setting`",
         "get_url" => "use `download`",
@@ -22,12 +22,17 @@ pub fn kind(word: &str) -> Option<&'static str> {
             "use `exec`, with `command = […]` or `shell = \"…\"`"
         }
         "certificate" | "x509_certificate" | "openssl_certificate" => "use `cert`",
-        "wait_for" | "uri" => "use `wait`",
+        "wait_for" => "use `wait`",
+        "uri" => "use `request`, or `wait`",
+        "crontab" => "use `cron`",
+        "alternatives" => "use `alternative`",
+        "locale_gen" => "use `locale`",
+        "pamd" => "use `pam`",
         "modprobe" | "kmod" => "use `kernel_module`",
         "ufw" | "firewalld" | "iptables" => "use `firewall`",
         "vcsrepo" => "use `git`",
         "k8s" => "use `object`, with `manifest = …`",
-        "authorized_key" | "ssh_authorized_key" => "use `user`, with `authorized_keys = […]`",
+        "ssh_authorized_key" | "ssh_auth" => "use `authorized_key`",
         "handler" | "handlers" | "notify" => {
             "there are no handlers: give the service `restart_on = [file[\"…\"]]`"
         }

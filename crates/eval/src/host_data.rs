@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use indexmap::IndexSet;
 use kst_core::value::{Map, Type, Value};
 use kst_core::{Facts, HostName};
+use kst_data::json;
 
 use crate::compute::{Cause, Fault, Outcome};
 use crate::fleet::Fleet;
@@ -36,10 +37,18 @@ const HOST_FIELDS: [&str; 6] = ["name", "address", "groups", "vars", "facts", "r
 
 pub fn facts_type() -> Type {
     static TYPE: LazyLock<Type> = LazyLock::new(|| {
+        let (text, texts) = (|| Type::String, || Type::list(Type::String));
+        let (maybe, number) = (|| Type::String.optional(), || Type::INT.optional());
         Type::record([
             (
                 "os",
-                Type::record(["family", "id", "version"].map(|name| (name, Type::String))),
+                Type::record([
+                    ("family", text()),
+                    ("id", text()),
+                    ("version", text()),
+                    ("major", Type::INT),
+                    ("codename", text()),
+                ]),
             ),
             ("arch", Type::String),
             ("hostname", Type::String),
@@ -49,6 +58,52 @@ pub fn facts_type() -> Type {
             ("cpus", Type::INT),
             ("memory", Type::INT),
             ("init", Type::String),
+            ("kernel", text()),
+            (
+                "interfaces",
+                Type::map(Type::record([
+                    ("mac", maybe()),
+                    ("mtu", Type::INT),
+                    ("up", Type::Bool),
+                    ("addresses", texts()),
+                ])),
+            ),
+            (
+                "routes",
+                Type::list(Type::record([
+                    ("destination", text()),
+                    ("gateway", maybe()),
+                    ("interface", maybe()),
+                    ("metric", Type::INT),
+                ])),
+            ),
+            (
+                "dns",
+                Type::record([("servers", texts()), ("search", texts())]),
+            ),
+            (
+                "mounts",
+                Type::map(Type::record([
+                    ("device", text()),
+                    ("type", text()),
+                    ("options", texts()),
+                    ("size", number()),
+                    ("available", number()),
+                ])),
+            ),
+            (
+                "disks",
+                Type::map(Type::record([
+                    ("size", Type::INT),
+                    ("rotational", Type::Bool),
+                    ("partitions", texts()),
+                ])),
+            ),
+            ("virtualization", text()),
+            ("package_manager", text()),
+            ("selinux", text()),
+            ("timezone", text()),
+            ("custom", Type::map(Type::Any)),
         ])
     });
     TYPE.clone()
@@ -243,7 +298,7 @@ impl<'a> HostData<'a> {
             ("vars", _) => fleet
                 .vars(host)
                 .map_err(|diagnostic| Fault::elsewhere(Arc::new(diagnostic)))?,
-            (_, Some(facts)) => facts_value(facts),
+            (_, Some(facts)) => json::from_serde(&facts_to_json(facts)),
             (_, None) => {
                 self.facts_wanted.insert(host.clone());
                 Value::unknown(facts_type())
@@ -254,42 +309,26 @@ impl<'a> HostData<'a> {
     }
 }
 
-fn facts_value(facts: &Facts) -> Value {
-    let map = |entries: Vec<(&str, Value)>| -> Value {
-        entries
-            .into_iter()
-            .map(|(key, value)| (key.into(), value))
-            .collect::<Map>()
-            .into()
-    };
-    let text = |text: &String| Value::from(text.as_str());
-    let Facts {
-        os,
-        arch,
-        hostname,
-        fqdn,
-        addresses,
-        default_address,
-        cpus,
-        memory,
-        init,
-    } = facts;
-    map(vec![
-        (
-            "os",
-            map(vec![
-                ("family", text(&os.family)),
-                ("id", text(&os.id)),
-                ("version", text(&os.version)),
-            ]),
-        ),
-        ("arch", text(arch)),
-        ("hostname", text(hostname)),
-        ("fqdn", text(fqdn)),
-        ("addresses", addresses.iter().map(text).collect()),
-        ("default_address", text(default_address)),
-        ("cpus", Value::Int(*cpus)),
-        ("memory", Value::Int(*memory)),
-        ("init", text(init)),
-    ])
+/// The value of `facts`, and the output of `kst facts`.
+pub fn facts_to_json(facts: &Facts) -> serde_json::Value {
+    let mut whole = serde_json::json!(facts);
+    whole["os"]["major"] = facts.os.major().into();
+    for (name, value) in &facts.details {
+        whole[name] = serde_json::from_str(value).unwrap_or_default();
+    }
+    whole
+}
+
+pub fn facts_from_json(whole: &serde_json::Value) -> Result<Facts, serde_json::Error> {
+    let mut facts: Facts = serde_json::from_value(whole.clone())?;
+    let basic = serde_json::json!(facts);
+    let others = whole
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| basic.get(name).is_none());
+    facts.details = others
+        .map(|(name, value)| (name.clone(), value.to_string()))
+        .collect();
+    Ok(facts)
 }

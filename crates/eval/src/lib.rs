@@ -25,13 +25,13 @@ mod walk;
 pub use compute::equal;
 pub use fleet::{Fleet, Member};
 pub use functions::{Function, functions};
-pub use host_data::{BUILTINS, facts_type};
+pub use host_data::{BUILTINS, facts_from_json, facts_to_json, facts_type};
 pub use load::{
     Alias, Context, DefinedState, Global, Import, Module, ModuleId, TYPE_NAMES, Unsaved,
 };
 pub use operation::stored;
 pub use package::Package;
-pub use place::{standard_alias, standard_modules, standard_text};
+pub use place::{prelude, standard_alias, standard_modules, standard_text};
 pub use program::Program;
 pub use variables::VariablesRead;
 pub use walk::{Evaluation, TestCase};

@@ -14,6 +14,13 @@ pub fn standard_modules() -> impl Iterator<Item = &'static str> {
         .filter_map(|(path, _)| path.strip_suffix(".kst"))
 }
 
+/// The kinds and states that need no import. Each has a file of its name in `std/prelude`.
+pub fn prelude() -> impl Iterator<Item = &'static str> {
+    standard_modules()
+        .filter_map(|module| module.strip_prefix("std/prelude/"))
+        .filter(|name| !name.contains('/'))
+}
+
 /// The name under which a standard module's states are known: `k8s` for `std/k8s` and for its parts in `std/k8s/`.
 pub fn standard_alias(path: &str) -> &str {
     path.split('/')

@@ -17,7 +17,8 @@ pub async fn start(route: &Route, access: &Access) -> Result<Arc<dyn Host>, Link
     #[cfg(target_os = "linux")]
     if *route == Route::Local
         && access.back_end != BackEnd::Shell
-        && (access.sudo == super::Sudo::No || rustix::process::geteuid().is_root())
+        && (access.sudo == super::Sudo::No
+            || access.sudo_user.is_none() && rustix::process::geteuid().is_root())
     {
         info!("using the native back end, inside kst");
         return Ok(Arc::new(super::in_process::start().await?));

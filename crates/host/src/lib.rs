@@ -22,8 +22,8 @@ pub use kst_agent::primitive::*;
 pub use kst_agent::{MOUNT_TABLE, Mount, Mounts, facts, unescape, wire};
 use kst_core::{AbsPath, Facts};
 pub use open::connect;
-pub use route::{Access, BackEnd, Password, Route, SshRoute, Sudo};
-pub use session::AgentDirectory;
+pub use route::{Access, BackEnd, LoginSecrets, Password, Route, SshRoute, Sudo};
+pub use session::{AgentDirectory, answer_ssh};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 /// The connection is gone. The text is one line for the user, with ssh's own reason where there is one.

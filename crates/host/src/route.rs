@@ -25,7 +25,10 @@ pub struct SshRoute {
 pub struct Access {
     /// For `ssh -F`.
     pub ssh_config: Option<PathBuf>,
+    pub login: LoginSecrets,
     pub sudo: Sudo,
+    /// Whom `sudo` makes kst, if not root.
+    pub sudo_user: Option<String>,
     pub back_end: BackEnd,
     pub agents: AgentDirectory,
 }
@@ -36,9 +39,18 @@ pub enum Sudo {
     No,
     Passwordless,
     Password(Password),
+    /// It reads a password only from a terminal, so it must need none.
+    Doas,
 }
 
-/// Goes to sudo's standard input and nowhere else.
+/// What ssh is told when it asks. Without either, it asks the user.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct LoginSecrets {
+    pub password: Option<Password>,
+    pub passphrase: Option<Password>,
+}
+
+/// Goes to the program that asks for it, and nowhere else.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Password(pub(super) Arc<str>);
 

@@ -13,7 +13,12 @@ use super::roster::Host;
 pub struct Connection {
     pub transport: Transport,
     pub escalate: bool,
+    /// Whom to become, if not root.
+    pub sudo_user: Option<String>,
+    pub uses_doas: bool,
     pub sudo_password: Option<String>,
+    pub password: Option<String>,
+    pub passphrase: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -54,9 +59,18 @@ const BECOME_PASSWORD: &[&str] = &[
     "ansible_become_password",
 ];
 const BECOME_METHOD: &[&str] = &["ansible_become_method"];
+const PASSWORD: &[&str] = &[
+    "ansible_ssh_password",
+    "ansible_ssh_pass",
+    "ansible_password",
+];
+const PASSPHRASE: &[&str] = &[
+    "ansible_ssh_private_key_passphrase",
+    "ansible_private_key_passphrase",
+];
 const CONNECTION: &[&str] = &["ansible_connection"];
 
-pub const VARIABLES: [&[&str]; 10] = [
+pub const VARIABLES: [&[&str]; 12] = [
     HOST,
     PORT,
     USER,
@@ -66,6 +80,8 @@ pub const VARIABLES: [&[&str]; 10] = [
     BECOME_USER,
     BECOME_PASSWORD,
     BECOME_METHOD,
+    PASSWORD,
+    PASSPHRASE,
     CONNECTION,
 ];
 
@@ -78,20 +94,24 @@ pub struct Settings<'a> {
 impl Settings<'_> {
     pub fn connection(&self) -> Result<Connection, Diagnostic> {
         let escalate = self.read(BECOME, "true or false", truth)?.unwrap_or(false);
+        let (mut sudo_user, mut uses_doas) = (None, None);
         if escalate {
-            let is_root = |user: &str| (user == "root").then_some(());
-            self.read(
-                BECOME_USER,
-                "root, since kst becomes no other user",
-                is_root,
-            )?;
-            let is_sudo = |method: &str| (plugin(method) == "sudo").then_some(());
-            self.read(
-                BECOME_METHOD,
-                "sudo, since kst has no other method",
-                is_sudo,
-            )?;
+            sudo_user = self.read(BECOME_USER, "a user's name", |user| {
+                is_user(user).then(|| user.to_owned())
+            })?;
+            uses_doas = self.read(BECOME_METHOD, "sudo or doas", |method| {
+                match plugin(method) {
+                    "sudo" => Some(false),
+                    "doas" | "community.general.doas" => Some(true),
+                    _ => None,
+                }
+            })?;
         }
+        // One that cannot be read is no mistake as long as a key works, and ssh reports it if none does.
+        let login_secret = |names| {
+            self.read(names, "a string", |text| Some(text.to_owned()))
+                .unwrap_or_default()
+        };
         // Without `ansible_become` it only serves `--sudo`, where sudo itself reports a password that is missing.
         let password = self.read(BECOME_PASSWORD, "a string", |text| Some(text.to_owned()));
         let sudo_password = if escalate {
@@ -107,7 +127,11 @@ impl Settings<'_> {
         Ok(Connection {
             transport,
             escalate,
+            sudo_user: sudo_user.filter(|user| user != "root"),
+            uses_doas: uses_doas == Some(true),
             sudo_password,
+            password: login_secret(PASSWORD),
+            passphrase: login_secret(PASSPHRASE),
         })
     }
 

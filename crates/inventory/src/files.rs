@@ -14,7 +14,10 @@ use regex::Regex;
 const PASSWORD_NAME: &str = "ansible_[a-z_]*pass(?:word)?";
 
 pub fn is_password(name: &str) -> bool {
-    name.starts_with("ansible_") && (name.ends_with("pass") || name.ends_with("password"))
+    name.starts_with("ansible_")
+        && ["pass", "password", "passphrase"]
+            .iter()
+            .any(|end| name.ends_with(end))
 }
 
 #[derive(Debug)]

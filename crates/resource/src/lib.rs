@@ -35,3 +35,7 @@ pub use undo::{Undo, UndoCommand};
 
 /// The folder of the state directory that has the stage of each CA's unfinished rotation.
 pub const ROTATIONS: &str = "rotation";
+
+/// The check of a service's whole configuration. A failure that starts with this name, in backquotes, has the engine
+/// put back the files that the service reacts to.
+pub const VALIDATE: &str = "validate";

@@ -130,7 +130,7 @@ impl Observation for PrintedBy {
     }
 }
 
-/// The `apply` or the `remove` of a kind.
+/// The `apply` or the `remove` of a kind, or the `validate` of a service.
 pub struct RunPart {
     pub name: &'static str,
     pub command: Command,

@@ -8,6 +8,7 @@ pub mod commands;
 pub mod controller;
 pub mod download;
 pub mod etcd;
+pub mod facts;
 pub mod firewall;
 pub mod git;
 pub mod http;

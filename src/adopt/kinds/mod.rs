@@ -28,6 +28,8 @@ pub enum Request {
     Ca(AbsPath),
     Kubeconfig(AbsPath),
     Label(String),
+    /// Of a kind that is written in the language, which a script lists.
+    Surveyed(&'static str, String),
 }
 
 impl Request {
@@ -61,6 +63,16 @@ impl Request {
             Kind::Ca => Self::Ca(path()?),
             Kind::Kubeconfig => Self::Kubeconfig(path()?),
             Kind::Label => Self::Label(word()?),
+            Kind::Cron => Self::Surveyed("cron", word()?),
+            Kind::Hostname => Self::Surveyed("hostname", name.into()),
+            Kind::Timezone => Self::Surveyed("timezone", name.into()),
+            Kind::Locale => Self::Surveyed("locale", word()?),
+            Kind::Alternative => Self::Surveyed("alternative", word()?),
+            Kind::Debconf => Self::Surveyed("debconf", word()?),
+            Kind::AuthorizedKey => Self::Surveyed("authorized_key", word()?),
+            Kind::Membership => Self::Surveyed("membership", word()?),
+            Kind::Acl => Self::Surveyed("acl", path()?.to_string()),
+            Kind::Pam => Self::Surveyed("pam", word()?),
         })
     }
 
@@ -90,6 +102,7 @@ impl Request {
                 Ok(drafts)
             }
             Self::Label(key) => alone(label::label(view, host, key, options)),
+            Self::Surveyed(..) => Ok(Vec::new()),
         }
     }
 }

@@ -8,6 +8,7 @@ use kst_eval::Evaluation;
 use kst_resource::Kinds;
 use kst_resource::cluster::Declarers;
 
+use super::details::details_read;
 use crate::cli::compile::{FactsByHost, States};
 use crate::cli::connections::Connections;
 
@@ -42,10 +43,13 @@ pub async fn find(
             }
         }
         for (host, gathered) in connections
-            .facts(asked.iter().skip(earlier).cloned().collect())
+            .facts(
+                asked.iter().skip(earlier).cloned().collect(),
+                &details_read(states.program.sources()),
+            )
             .await
         {
-            Arc::make_mut(&mut facts).extend(gathered.ok().map(|gathered| (host, gathered)));
+            Arc::make_mut(&mut facts).extend(gathered.ok().map(|(gathered, _)| (host, gathered)));
         }
         hosts = again;
     }

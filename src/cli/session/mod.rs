@@ -2,6 +2,7 @@
 
 mod answers;
 mod declarers;
+mod details;
 mod surroundings;
 
 use std::collections::HashMap;
@@ -18,6 +19,7 @@ use super::context::Context;
 use super::network::Network;
 use super::project::Project;
 use super::refusal::{self, Refusal};
+use details::details_read;
 use surroundings::InventorySurroundings;
 
 pub struct Session {
@@ -67,15 +69,26 @@ impl Session {
                 break;
             }
             drop(compiled);
-            for (host, gathered) in
-                network.wait(network.connections.facts(wanted.into_iter().collect()))?
-            {
-                match gathered {
-                    Ok(gathered) => _ = Arc::make_mut(&mut facts).insert(host, gathered),
-                    Err(failure) => _ = without_facts.insert(host, failure),
+            let mut wanted = Vec::from_iter(wanted);
+            compiled = loop {
+                let details = details_read(&context.sources);
+                for (host, gathered) in network.wait(network.connections.facts(wanted, &details))? {
+                    let known = Arc::make_mut(&mut facts);
+                    known.remove(&host);
+                    match gathered
+                        .and_then(|(all, mut failures)| failures.pop().map_or(Ok(all), Err))
+                    {
+                        Ok(gathered) => _ = known.insert(host, gathered),
+                        Err(failure) => _ = without_facts.insert(host, failure),
+                    }
                 }
-            }
-            compiled = checked(project.compile(&targets, &facts))?;
+                let compiled = project.compile(&targets, &facts);
+                // A template that a fact has chosen may read more.
+                if details_read(&context.sources).len() == details.len() {
+                    break checked(compiled)?;
+                }
+                wanted = facts.keys().cloned().collect();
+            };
         }
         refusal::show(&compiled.diagnostics, &context.sources);
         let held_back = hold_back(&compiled, &without_facts, &network)?;

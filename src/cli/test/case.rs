@@ -129,14 +129,17 @@ fn converge(
         found: Vec::new(),
     };
     let mut session = Session::open(context, project, targets.clone())?;
-    let facts = session
-        .network
-        .wait(session.network.connections.facts(targets.clone()))?;
-    let unfit = Vec::from_iter(
+    let facts = session.network.wait(
+        session
+            .network
+            .connections
+            .facts(targets.clone(), &given.details()),
+    )?;
+    let unfit = Vec::from_iter(facts.into_iter().filter(|(_, facts)| {
         facts
-            .into_iter()
-            .filter(|(_, facts)| facts.as_ref().is_ok_and(|it| given.facts_over(it) != *it)),
-    );
+            .as_ref()
+            .is_ok_and(|(it, _)| given.facts_over(it) != *it)
+    }));
     session
         .targets
         .retain(|host| unfit.iter().all(|(other, _)| other != host));

@@ -6,8 +6,9 @@ use indexmap::IndexMap;
 use kst_core::catalog::Answers;
 use kst_core::value::{FieldRef, Map, Value};
 use kst_core::{Diagnostic, Facts, HostName, ResourceId, ResourceRef};
-use kst_eval::{Fleet, Member};
-use serde_json::{Value as Json, json};
+use kst_eval::{Fleet, Member, facts_from_json, facts_to_json};
+use kst_system::facts::{DETAILS, Detail};
+use serde_json::Value as Json;
 
 /// A map whose shape the evaluator has checked.
 #[derive(Clone)]
@@ -65,17 +66,17 @@ impl Given {
     pub fn facts_over(&self, facts: &Facts) -> Facts {
         fn lay_over(below: &mut Json, above: Json) {
             match above {
-                Json::Object(entries) => entries
+                Json::Object(entries) if below.is_object() => entries
                     .into_iter()
                     .for_each(|(key, value)| lay_over(&mut below[key], value)),
                 _ => *below = above,
             }
         }
-        let mut whole = json!(facts);
+        let mut whole = facts_to_json(facts);
         if let Some(Ok(given)) = self.entry("facts").map(kst_data::json::to_serde) {
             lay_over(&mut whole, given);
         }
-        serde_json::from_value(whole).unwrap_or_else(|_| facts.clone())
+        facts_from_json(&whole).unwrap_or_else(|_| facts.clone())
     }
 
     /// Those of a Debian 12 server, unless others are given.
@@ -93,7 +94,36 @@ impl Given {
         };
         (facts.os.family, facts.os.id, facts.os.version) =
             ("debian".into(), "debian".into(), "12".into());
+        facts.os.codename = "bookworm".into();
+        let details = [
+            ("kernel", r#""6.1.0-1-amd64""#),
+            ("interfaces", "{}"),
+            ("routes", "[]"),
+            ("dns", r#"{"servers": [], "search": []}"#),
+            ("mounts", "{}"),
+            ("disks", "{}"),
+            ("virtualization", r#""none""#),
+            ("package_manager", r#""apt""#),
+            ("selinux", r#""disabled""#),
+            ("timezone", r#""UTC""#),
+            ("custom", "{}"),
+        ];
+        facts.details = details
+            .map(|(name, value)| (name.into(), value.into()))
+            .into();
         self.facts_over(&facts)
+    }
+
+    /// Those among the given facts.
+    pub fn details(&self) -> Vec<&'static Detail> {
+        let given = Vec::from_iter(
+            self.entries("facts")
+                .filter(|(_, value)| **value != Value::Null),
+        );
+        DETAILS
+            .iter()
+            .filter(|detail| given.iter().any(|(name, _)| ***name == *detail.name))
+            .collect()
     }
 
     pub fn answers(&self) -> Answers {

@@ -4,6 +4,7 @@ mod certificates;
 mod files;
 mod hosts;
 mod secrets;
+mod whole;
 
 use std::fs::{self, OpenOptions};
 

@@ -146,10 +146,17 @@ impl Project {
             Some(lab) => lab.command(binary()),
             None => Command::new(binary()),
         };
+        let (own, after_dashes) = arguments.split_at(
+            arguments
+                .iter()
+                .position(|it| *it == "--")
+                .unwrap_or(arguments.len()),
+        );
         command
             .current_dir(self.path(""))
-            .args(arguments)
+            .args(own)
             .args(&self.arguments)
+            .args(after_dashes)
             .env("HOME", self.scratch().join("home"));
         for name in [
             "KST_STATE_DIR",

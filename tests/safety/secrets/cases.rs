@@ -44,16 +44,20 @@ pub const NAMES: &[&str] = &[
     "dir.*",
     "tree.*",
     "keypair.*",
+    "user.comment",
     "user.gid",
     "user.groups",
     "user.home",
     "user.shell",
     "exec.user",
     "exec.shell",
+    "probe.user",
+    "probe.shell",
     "git.user",
     "git.url",
     "git.revision",
     "image.from",
+    "package.file",
     "package.package",
     "package.version",
     "package.venv",
@@ -109,6 +113,11 @@ pub const CASES: &[Case] = &[
         "block",
         "#",
         &[PATH, CREATE, ("content", r#""password @""#)],
+    ),
+    failing(
+        "replace",
+        "#",
+        &[PATH, ("match", r#""a""#), ("with", r#""@""#)],
     ),
     case(
         "setting",
@@ -181,10 +190,13 @@ pub const CASES: &[Case] = &[
     case(
         "user",
         "u#",
-        &[(
-            "authorized_keys",
-            r#"["ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 @"]"#,
-        )],
+        &[
+            (
+                "authorized_keys",
+                r#"["ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 @"]"#,
+            ),
+            ("password", r#""$6$@""#),
+        ],
     ),
     case("label", "k#", &[NODE, ("value", r#""@""#)]),
     case("annotation", "k#", &[NODE, ("value", r#""@""#)]),
@@ -246,6 +258,12 @@ pub const CASES: &[Case] = &[
             ("provider", r#""nftables""#),
         ],
     ),
+    case(
+        "firewall_policy",
+        "#",
+        &[("default", r#""allow""#), ("exclusive", "secret(false)")],
+    ),
+    case("upgrade", "#", &[("security", "secret(true)")]),
     case(
         "probe",
         "#",

@@ -20,6 +20,8 @@ pub struct Selection {
     /// What was asked for, which may name more once probes have answered.
     only: Option<Vec<ResourceRef>>,
     skip: Vec<ResourceRef>,
+    /// The ids of `--only`, which need not be declared.
+    named: Vec<ResourceId>,
 }
 
 impl Selection {
@@ -59,12 +61,26 @@ impl Selection {
             });
             found.flatten().collect()
         };
-        Self::choose(graph, (!only.is_empty()).then(|| named(only)), named(skip))
+        Self {
+            named: only
+                .iter()
+                .filter_map(|text| graph.parse_id(text).ok())
+                .collect(),
+            ..Self::choose(graph, (!only.is_empty()).then(|| named(only)), named(skip))
+        }
     }
 
     /// The same request, in another graph.
     pub fn within(&self, graph: &Graph) -> Self {
-        Self::choose(graph, self.only.clone(), self.skip.clone())
+        Self {
+            named: self.named.clone(),
+            ..Self::choose(graph, self.only.clone(), self.skip.clone())
+        }
+    }
+
+    /// Whether a prune may take the leftover with this id.
+    pub fn covers_leftover(&self, id: &ResourceId) -> bool {
+        self.only.is_none() || self.named.contains(id)
     }
 
     fn choose(graph: &Graph, only: Option<Vec<ResourceRef>>, skip: Vec<ResourceRef>) -> Self {
@@ -108,6 +124,7 @@ impl Selection {
             choices,
             only,
             skip,
+            named: Vec::new(),
         }
     }
 
@@ -132,7 +149,7 @@ impl Graph {
             .collect())
     }
 
-    fn references(&self, hosts: &[HostName], text: &str) -> Result<Vec<ResourceRef>, Diagnostic> {
+    pub fn parse_id(&self, text: &str) -> Result<ResourceId, Diagnostic> {
         let malformed = || {
             Diagnostic::error(format!("`{text}` is not a resource's id"))
                 .help("write it as in a plan: `'file[/etc/motd]'`")
@@ -149,10 +166,14 @@ impl Graph {
             .kinds
             .schema(kind)
             .is_some_and(|schema| schema.name == Type::Path);
-        let id = match AbsPath::new(name) {
+        Ok(match AbsPath::new(name) {
             Ok(path) if is_path => ResourceId::new(kind, path.to_string()),
             _ => ResourceId::new(kind, name),
-        };
+        })
+    }
+
+    fn references(&self, hosts: &[HostName], text: &str) -> Result<Vec<ResourceRef>, Diagnostic> {
+        let id = self.parse_id(text)?;
         let on_each = hosts.iter().map(|host| ResourceRef {
             id: id.clone(),
             host: host.clone(),

@@ -8,7 +8,7 @@ use kst_world::{Failure, Halt, HostConnection, Owners, PathClaim, World};
 use super::clusters;
 use crate::decide::Context;
 use crate::follow_up::FollowUp;
-use crate::graph::HostGraph;
+use crate::graph::{Choice, HostGraph};
 use crate::ledger::Leftover;
 use crate::records::HostRecords;
 use crate::results::HostResults;
@@ -62,12 +62,16 @@ pub async fn update_ledger(
     }
     let earlier = state.round.spared.get(results.name).into_iter().flatten();
     let undecided = Vec::from_iter(earlier.chain([&results.part.catalog.undecided]));
-    let may_return = |leftover: &mut Leftover| {
-        undecided
+    let is_spared = |leftover: &mut Leftover| {
+        let is_named = [leftover.id(), leftover.declared_by()]
             .iter()
-            .any(|it| it.waiting_for(&leftover.declared_by()).is_some())
+            .any(|id| state.run.selection.covers_leftover(id));
+        is_asked && !is_named
+            || undecided
+                .iter()
+                .any(|it| it.waiting_for(&leftover.declared_by()).is_some())
     };
-    let spared = update.leftovers.extract_if(.., may_return).count();
+    let spared = update.leftovers.extract_if(.., is_spared).count();
     let clusters = clusters::Review {
         state,
         connection,
@@ -83,10 +87,11 @@ pub async fn update_ledger(
         .partition(|leftover| leftover.stays().is_some());
     // What takes a leftover's place may be among what is not there yet.
     let is_whole = results.part.order.iter().all(|node| {
-        !matches!(
-            state.progress(*node).ending(),
-            Some(Ending::NotConverged(..) | Ending::Tolerated)
-        )
+        state.run.selection.of(*node) == Choice::Omit
+            || !matches!(
+                state.progress(*node).ending(),
+                Some(Ending::NotConverged(..) | Ending::Tolerated)
+            )
     });
     let is_whole = is_whole && !state.round.refusals.contains_key(results.name);
     let prunes = is_asked && is_whole;

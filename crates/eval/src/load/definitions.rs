@@ -19,6 +19,7 @@ pub struct Definitions {
     /// The attributes that every resource takes.
     pub common: Schema,
     pub waiting: Arc<Schema>,
+    pub prelude: HashMap<&'static str, Arc<DefinedState>>,
     states: HashMap<Arc<str>, Arc<DefinedState>>,
 }
 
@@ -31,6 +32,7 @@ impl Definitions {
         {
             loader.diagnostics.push(fault.unplaced());
         }
+        let prelude = loader.load_prelude();
         let Loader {
             modules,
             states,
@@ -43,6 +45,7 @@ impl Definitions {
                 modules,
                 common: Schema::common(),
                 waiting: Arc::new(Schema::waiting()),
+                prelude,
                 states,
             },
             diagnostics,

@@ -12,7 +12,7 @@ use super::module::each_statement;
 use super::{Alias, DefinedState, Files, Global, Import, Module, ModuleId};
 use crate::compute::{Fault, Location, Outcome};
 use crate::package::Package;
-use crate::place::{Place, standard_alias};
+use crate::place::{Place, prelude, standard_alias};
 use crate::reserved::is_reserved;
 
 /// The built-in types.
@@ -126,6 +126,23 @@ impl<'a> Loader<'a> {
         }
         self.modules[id].imports = imports;
         Ok(id)
+    }
+
+    /// Loads as much of the prelude as is used. It comes last, so that a user's state of the same name keeps its id.
+    pub fn load_prelude(&mut self) -> HashMap<&'static str, Arc<DefinedState>> {
+        let mut used = HashSet::new();
+        for module in &self.modules {
+            note_kinds(&module.file.statements, &mut used);
+        }
+        let load = |name: &'static str| {
+            let place = Place::Standard("std".into()).import(&format!("std/prelude/{name}"));
+            let id = self.load(&place, None, &Arc::default()).ok()?;
+            Some((name, self.modules[id].states.get(name)?.clone()))
+        };
+        prelude()
+            .filter(|name| used.contains(*name))
+            .filter_map(load)
+            .collect()
     }
 
     /// The parts of an index take its `prefix`.
@@ -307,6 +324,17 @@ fn built_in_name(name: &Name, what: &str) -> Diagnostic {
     Diagnostic::error(format!("`{}` is a built-in {what}", name.text))
         .label(name.span, "here")
         .help("choose another name")
+}
+
+fn note_kinds(statements: &[Statement], kinds: &mut HashSet<Arc<str>>) {
+    each_statement(statements, &mut |statement| match &statement.kind {
+        StatementKind::Resource(resource) if resource.kind.module.is_none() => {
+            kinds.insert(resource.kind.name.text.clone());
+        }
+        StatementKind::State(state) => note_kinds(&state.body.statements, kinds),
+        StatementKind::Test(test) => note_kinds(&test.body.statements, kinds),
+        _ => {}
+    });
 }
 
 fn note_broken(statements: &[Statement], text: &str, words: &mut HashSet<Box<str>>) {

@@ -143,6 +143,16 @@ pub fn named_by<'a>(cx: &mut EvalContext<'a>, expr: &Expr) -> Option<Kind<'a>> {
     match &expr.kind {
         ExprKind::Name(name) => match unqualified(cx, name, expr.span)? {
             Kind::Builtin(_) if cx.scope.is_bound(name) && !is_reserved(name) => None,
+            Kind::State(state)
+                if cx.scope.is_bound(name)
+                    && cx
+                        .definitions
+                        .prelude
+                        .get(&**name)
+                        .is_some_and(|it| it.kind == state.kind) =>
+            {
+                None
+            }
             kind => Some(kind),
         },
         ExprKind::Field { of, name } => {
@@ -162,7 +172,14 @@ fn unqualified<'a>(cx: &mut EvalContext<'a>, name: &str, span: Span) -> Option<K
     } else {
         state(cx.scope.find(name, span, &mut cx.reporter))
     };
-    state.or_else(|| cx.definitions.schemas().get(name).map(Kind::Builtin))
+    let definitions = cx.definitions;
+    let built_in = || definitions.schemas().get(name).map(Kind::Builtin);
+    state.or_else(built_in).or_else(|| {
+        definitions
+            .prelude
+            .get(name)
+            .map(|state| Kind::State(state))
+    })
 }
 
 fn state(lookup: Lookup<DefinedState>) -> Option<Kind> {

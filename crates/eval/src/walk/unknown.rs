@@ -153,7 +153,13 @@ pub fn kind(cx: &mut EvalContext, name: &str, span: Span) {
             .chain([cx.scope.frame.module]);
         let states =
             modules.flat_map(|id| cx.definitions.names_offered_by(id, |module| &module.states));
-        let known = cx.definitions.schemas().keys().copied().chain(states);
+        let built_in = cx
+            .definitions
+            .schemas()
+            .keys()
+            .copied()
+            .chain(crate::prelude());
+        let known = built_in.map(|name| -> &str { name }).chain(states);
         error.help("`kst doc` lists the kinds").suggest(name, known)
     };
     cx.reporter.report(error);

@@ -50,14 +50,15 @@ impl Session {
         let (master, command, isolation) = match route {
             Route::Local => (None, Command::new("/bin/sh"), Isolation::Session),
             Route::Ssh(route) => {
-                let master = Master::prepare(&cleanup)?;
-                let command = master.command(route, access, settings, heartbeat);
+                let mut master = Master::prepare(&cleanup)?;
+                let command = master.command(route, access, settings, heartbeat)?;
                 (Some(master), command, ssh::isolation())
             }
         };
         let (process, pipes) = Process::spawn(command, &cleanup, isolation)?;
         let startup = Startup {
             sudo: access.sudo.clone(),
+            sudo_user: access.sudo_user.clone(),
             agents: access.agents.clone(),
             heartbeat,
         };

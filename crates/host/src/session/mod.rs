@@ -2,6 +2,7 @@
 //! Knows nothing of what the back ends then say.
 
 mod agents;
+mod askpass;
 mod connection;
 mod forward;
 mod login;
@@ -12,6 +13,7 @@ mod start;
 mod stderr;
 
 pub use agents::AgentDirectory;
+pub use askpass::answer_ssh;
 pub use connection::Session;
 pub use forward::forward;
 pub use login::log_in;

@@ -15,8 +15,9 @@ use kst_agent::wire::MISSED_HEARTBEATS;
 use kst_core::locked;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use super::askpass::Askpass;
 use super::settings::{Settings, add_user_options};
-use crate::{Access, LinkError, SshRoute};
+use crate::{Access, LinkError, LoginSecrets, SshRoute};
 
 /// Means the same to every login shell, csh and fish included. The real script comes on standard input.
 const REMOTE_SHELL: &str = "exec /bin/sh";
@@ -43,6 +44,7 @@ const NEUTRAL: [(&str, &str); 4] = [
 pub struct Master {
     directory: PathBuf,
     guard: Mutex<Option<CleanupGuard>>,
+    askpass: Option<Askpass>,
 }
 
 impl Master {
@@ -64,6 +66,7 @@ impl Master {
             Ok(()) => Ok(Self {
                 directory: directory.into(),
                 guard,
+                askpass: None,
             }),
             Err(error) => Err(LinkError(format!(
                 "cannot make a directory for ssh's socket in {parent}: {error}"
@@ -105,13 +108,26 @@ impl Master {
     }
 
     pub fn command(
-        &self,
+        &mut self,
         route: &SshRoute,
         access: &Access,
         settings: &Settings,
         heartbeat: Duration,
-    ) -> Command {
+    ) -> Result<Command, LinkError> {
         let mut ssh = Command::new("ssh");
+        if access.login != LoginSecrets::default() {
+            let served = Askpass::serve(
+                &mut ssh,
+                &self.directory.join("a"),
+                access.login.clone(),
+                settings,
+            );
+            self.askpass = Some(
+                served
+                    .map_err(|error| LinkError(format!("cannot give ssh a password: {error}")))?,
+            );
+            ssh.args(["-o", "batchmode=no", "-o", "numberofpasswordprompts=1"]);
+        }
         let mut set = |name: &str, value: &str| _ = ssh.arg("-o").arg(format!("{name}={value}"));
         set("controlmaster", "yes");
         set("controlpersist", "no");
@@ -149,7 +165,7 @@ impl Master {
             .arg("-S")
             .arg(self.socket())
             .args(["--", &route.destination, REMOTE_SHELL]);
-        ssh
+        Ok(ssh)
     }
 }
 

@@ -30,6 +30,7 @@ pub enum Started {
 
 pub struct Startup {
     pub sudo: Sudo,
+    pub sudo_user: Option<String>,
     pub agents: AgentDirectory,
     pub heartbeat: Duration,
 }
@@ -88,6 +89,11 @@ impl Startup {
                 Some(reason) if NEEDS_PASSWORD.iter().any(|it| reason.ends_with(it)) => {
                     format!("{reason}; use --ask-sudo-password")
                 }
+                Some(reason) if reason.starts_with("doas: Auth") => {
+                    format!(
+                        "{reason}; kst needs a rule with `nopass`, since doas takes a password only from a terminal"
+                    )
+                }
                 Some(reason) => reason,
                 None => "the connection ended before a shell had started".into(),
             },
@@ -117,16 +123,24 @@ impl Startup {
                 without_comments(SCRIPT),
             ),
         };
-        let asking = match self.sudo {
+        let (program, options) = match self.sudo {
             Sudo::No => return format!("{{ echo '{LOGGED_IN}' >&2\n{script}\nexit; }}\n"),
-            Sudo::Passwordless => "-n".to_owned(),
-            Sudo::Password(_) => format!("-S -p '{SUDO_PROMPT}'"),
+            Sudo::Passwordless => ("sudo", "-H -n".to_owned()),
+            Sudo::Password(_) => ("sudo", format!("-H -S -p '{SUDO_PROMPT}'")),
+            Sudo::Doas => ("doas", "-n".to_owned()),
+        };
+        let (is_there, target) = match self.sudo_user.as_deref().map(quote) {
+            Some(user) => (
+                format!("cd /; [ \"$(id -un)\" != {user} ]"),
+                format!("-u {user}"),
+            ),
+            None => ("[ \"$(id -u)\" != 0 ]".into(), String::new()),
         };
         format!(
             "{{ echo '{LOGGED_IN}' >&2; set -- /bin/sh -c {}; unset XDG_CACHE_HOME\n\
-             [ \"$(id -u)\" != 0 ] || exec \"$@\"\n\
-             command -v sudo >/dev/null || {{ echo 'sudo is not installed there' >&2; exit 1; }}\n\
-             exec sudo -H {asking} -- \"$@\"; }}\n",
+             {is_there} || exec \"$@\"\n\
+             command -v {program} >/dev/null || {{ echo '{program} is not installed there' >&2; exit 1; }}\n\
+             exec {program} {options} {target} -- \"$@\"; }}\n",
             quote(&script)
         )
     }

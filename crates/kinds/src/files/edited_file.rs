@@ -1,4 +1,4 @@
-//! What `line`, `block` and `setting` have in common: one edit of a file that is not theirs.
+//! What `line`, `block`, `replace` and `setting` have in common: one edit of a file that is not theirs.
 
 use std::sync::Arc;
 

@@ -17,6 +17,7 @@ mod placement;
 mod read;
 mod recursion;
 mod removal;
+mod replace;
 mod selinux;
 mod setting;
 mod summary;
@@ -32,6 +33,7 @@ pub const KINDS: &[Kind] = &[
     tree::KIND,
     line::KIND,
     block::KIND,
+    replace::KIND,
     setting::KIND,
     download::KIND,
     read::KIND,

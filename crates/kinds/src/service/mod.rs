@@ -14,5 +14,6 @@ pub const KINDS: &[Kind] = &[
     sysctl::KIND,
     kernel_module::KIND,
     firewall::KIND,
+    firewall::policy::KIND,
     reboot::KIND,
 ];

@@ -11,8 +11,8 @@ use kst_resource::{
     Attributes, Change, Claim, Decision, Footprint, HostPath, Invalid, Kind, Links, Resource, Thing,
 };
 use kst_system::git::{
-    Checkout, Edits, HeadOf, LossOf, Operation, OriginOf, RefsOf, Resolution, Resolved, Switch,
-    Worktree, without_credentials,
+    Checkout, Edits, HeadOf, LossOf, Operation, OriginOf, RefsOf, Resolution, Resolved,
+    StraySubmodules, Switch, UpdateSubmodules, Worktree, without_credentials,
 };
 use kst_world::{Halt, Lock, View};
 
@@ -42,6 +42,7 @@ fn schema() -> Schema {
             "True gives up work that exists nowhere else, such as edits and unpushed commits, to move to another commit \
              or to remove it. It also checks out into a directory that has files.",
         )
+        .optional("submodules", Type::Bool, "True also checks out its submodules, and theirs, at the commits that it names.")
         .optional("user", Type::String, "Who runs git, and so owns the files.")
         .field("commit", Type::String, FieldOrigin::Host, "The commit that is checked out, in full.")
 }
@@ -104,6 +105,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         url,
         revision,
         edits,
+        has_submodules: attributes.get("submodules")? == Some(true),
         timeout: attributes.timeout(),
     }))
 }
@@ -114,6 +116,7 @@ struct Git {
     url: String,
     revision: String,
     edits: Edits,
+    has_submodules: bool,
     timeout: Option<Duration>,
 }
 
@@ -229,6 +232,21 @@ impl Git {
         Ok(())
     }
 
+    fn compare_submodules(&self, view: &View, decision: &mut Decision) -> Result<(), Halt> {
+        if !self.has_submodules {
+            return Ok(());
+        }
+        let stray = view.observe(StraySubmodules(self.tree.clone()))?;
+        if stray.iter().any(|it| it.is_checked_out) {
+            self.check_no_work_is_lost(view, Operation::Move, decision)?;
+        }
+        if !stray.is_empty() {
+            let paths = stray.iter().map(|it| it.path.as_str()).collect::<Value>();
+            decision.change(Change::new("submodules", Value::Null, paths));
+        }
+        Ok(())
+    }
+
     /// A build may ask `git describe` for its version, so the name must be there as well as the commit.
     fn compare_name(
         &self,
@@ -277,6 +295,7 @@ impl Resource for Git {
             Found::At(head) if head.starts_with(&wanted.commit) => {
                 self.compare_origin(view, &mut decision)?;
                 self.compare_name(view, &wanted, &mut decision)?;
+                self.compare_submodules(view, &mut decision)?;
                 None
             }
             Found::At(head) => {
@@ -303,6 +322,13 @@ impl Resource for Git {
                 switch,
                 timeout: self.timeout,
             });
+            if self.has_submodules {
+                decision.task(UpdateSubmodules {
+                    tree: self.tree.clone(),
+                    edits: self.edits,
+                    timeout: self.timeout,
+                });
+            }
         }
         Ok(decision)
     }

@@ -6,12 +6,14 @@ mod git;
 mod image;
 mod package;
 mod repository;
+mod upgrade;
 mod word;
 
 use kst_resource::Kind;
 
 pub const KINDS: &[Kind] = &[
     package::KIND,
+    upgrade::KIND,
     repository::KIND,
     git::KIND,
     image::KIND,

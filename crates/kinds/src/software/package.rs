@@ -10,8 +10,10 @@ use kst_resource::{
     Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource,
     StoredDeclaration, Thing, WasDeclared,
 };
-use kst_system::packages::{DatabaseOf, Installed, Manager, RemovedBy, Transaction};
-use kst_world::{Halt, View};
+use kst_system::packages::{
+    Database, DatabaseOf, Installed, LatestOf, Manager, PackageIn, RemovedBy, Transaction,
+};
+use kst_world::{Failure, Halt, View};
 
 use super::repository::repositories;
 use super::word::is_word;
@@ -22,6 +24,8 @@ pub const KIND: Kind = Kind {
     build,
     footprint: Footprint::Unbounded,
 };
+
+const LATEST: &str = "latest";
 
 fn schema() -> Schema {
     let providers = Manager::SYSTEM
@@ -39,8 +43,11 @@ fn schema() -> Schema {
         .optional(
             "version",
             Type::String,
-            "The exact version, or its start followed by `*`. Without it, any version will do.",
+            "The exact version, its start followed by `*`, or `\"latest\"`. Without it, any version will do.",
         )
+        .optional("file", Type::Path, "A `.deb` or `.rpm` on the host, to install in the version that it has.")
+        .exclusive(&["version", "file"])
+        .optional("purge", Type::Bool, "True also deletes the configuration files of an absent package, which dpkg keeps.")
         .optional("hold", Type::Bool, "Whether upgrades leave it alone. For apt, dnf, yum and zypper.")
         .optional(
             "cascade",
@@ -93,6 +100,7 @@ fn links(attributes: &Attributes, links: &mut Links) {
     );
     links.by_name(Claim::Shares(terms), Some(thing));
     links.by_name(Claim::Uses, Some(repositories()));
+    links.by_attribute("file", Claim::Uses, attributes.known::<AbsPath>("file"));
     if attributes.ensure() == Ensure::Present {
         links.by_attribute("venv", Claim::Contributes, venv);
     }
@@ -107,7 +115,7 @@ fn is_version(text: &str) -> bool {
     let start = text
         .strip_suffix('*')
         .map_or(text, |start| start.trim_end_matches('-'));
-    text != "latest" && is_package_word(start, "+._:~^!-")
+    is_package_word(start, "+._:~^!-")
 }
 
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
@@ -120,12 +128,32 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     }
     let version = attributes.get::<String>("version")?;
     if let Some(version) = version.as_ref().filter(|version| !is_version(version)) {
-        let help = "give an exact one, or its start as in \"1.24.*\"; kst does not follow the newest, so that a plan \
-                    stays true";
+        let help = "give an exact one, its start as in \"1.24.*\", or \"latest\"";
         return Err(attributes
             .invalid("version", format!("{version:?} is not a version"))
             .help(help)
             .into());
+    }
+    let file = attributes.get::<AbsPath>("file")?;
+    if file.as_ref().is_some_and(|file| {
+        ![".deb", ".rpm"]
+            .iter()
+            .any(|end| file.to_string().ends_with(end))
+    }) {
+        let error = attributes.invalid("file", "`file` must end in `.deb` or `.rpm`");
+        return Err(error
+            .help("the package manager knows a file by its ending")
+            .into());
+    }
+    if let Some(manager) = &manager
+        && version.as_deref() == Some(LATEST)
+        && !matches!(manager, Manager::Apt | Manager::Dnf)
+    {
+        let error = attributes.invalid(
+            "version",
+            format!("kst cannot ask {} for the latest version", manager.name()),
+        );
+        return Err(error.help("give an exact one").into());
     }
     let is_pip = matches!(manager, Some(Manager::Pip { .. }));
     if let Some(attribute) = ["venv", "index_url"]
@@ -153,6 +181,8 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         name,
         ensure,
         version,
+        file,
+        purges: attributes.get("purge")? == Some(true),
         hold,
         cascade,
         manager,
@@ -166,6 +196,8 @@ struct Package {
     name: String,
     ensure: Ensure,
     version: Option<String>,
+    file: Option<AbsPath>,
+    purges: bool,
     hold: Option<bool>,
     cascade: bool,
     manager: Option<Manager>,
@@ -174,6 +206,31 @@ struct Package {
 }
 
 impl Package {
+    /// The version to have, as far as that matters, with `latest` and a file's version spelt out.
+    fn wanted_version(&self, view: &View, database: &Database) -> Result<Option<String>, Halt> {
+        let name = &self.name;
+        let is_held = self.hold != Some(false) && database.versions(name).iter().any(|it| it.held);
+        match (&self.file, self.version.as_deref()) {
+            _ if self.ensure == Ensure::Absent => Ok(None),
+            (Some(file), _) => match view.observe(PackageIn(file.clone()))? {
+                (found, version) if found == name => Ok(Some(version.clone())),
+                (found, _) => Err(Halt::failed(format!(
+                    "{file} is the package {found}; write `package = \"{found}\"`"
+                ))),
+            },
+            (None, Some(LATEST)) if is_held => Ok(None),
+            (None, Some(LATEST)) => {
+                match view.observe(LatestOf(database.manager.clone(), name.clone()))? {
+                    None => Err(
+                        Failure::missing(format!("no repository has the package {name}")).into(),
+                    ),
+                    version => Ok(version.clone()),
+                }
+            }
+            (None, _) => Ok(self.version.clone()),
+        }
+    }
+
     /// Reports the other packages that apt would remove for a request, or fails if they must stay.
     fn report_removals(
         &self,
@@ -239,13 +296,21 @@ impl Resource for Package {
         let mut transaction =
             Transaction::new(manager.clone(), self.index_url.clone(), self.timeout);
         let held = installed.iter().any(|package| package.held);
+        let wanted = self.wanted_version(view, database)?;
+        if self.ensure == Ensure::Absent
+            && self.purges
+            && *manager == Manager::Apt
+            && (!installed.is_empty() || database.has_left_configuration(name))
+        {
+            decision.change(Change::new("purge", false, true));
+            transaction.purge.push(name.clone());
+        }
         let fits = |package: &Installed| {
-            self.version
+            wanted
                 .as_ref()
                 .is_none_or(|version| manager.fits(&package.version, version))
         };
-        let is_provided =
-            self.version.is_none() && self.hold != Some(true) && database.provides(name);
+        let is_provided = wanted.is_none() && self.hold != Some(true) && database.provides(name);
         match (self.ensure, installed.first()) {
             (Ensure::Absent, None) => {}
             (Ensure::Absent, Some(_)) => {
@@ -275,14 +340,17 @@ impl Resource for Package {
                 {
                     decision.change(Change::new("status", state, "installed"));
                 }
-                if let Some(version) = &self.version
+                if let Some(version) = &wanted
                     && !installed.iter().any(fits)
                 {
                     let from =
                         current.map_or(Value::Null, |current| current.version.as_str().into());
                     decision.change(Change::new("version", from, version.as_str()));
                 }
-                let request = manager.request(name, self.version.as_deref());
+                let request = self.file.as_ref().map_or_else(
+                    || manager.request(name, wanted.as_deref()),
+                    AbsPath::to_string,
+                );
                 self.report_removals(view, manager, request.clone(), &mut decision)?;
                 if installed
                     .iter()

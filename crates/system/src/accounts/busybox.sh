@@ -3,7 +3,7 @@
 
 # Reads the options that kst passes.
 read_options() {
-    uid= gid= home= shell= groups=- password= expiry=- system= no_home= remove= lock=
+    uid= gid= home= shell= groups=- password= expiry=- comment=: system= no_home= remove= lock=
     while [ "$1" != -- ]; do
         case $1 in
         --uid) uid=$2 && shift ;;
@@ -11,6 +11,7 @@ read_options() {
         -d) home=$2 && shift ;;
         --shell) shell=$2 && shift ;;
         --groups) groups=$2 && shift ;;
+        --comment) comment=$2 && shift ;;
         --password) password=$2 && shift ;;
         --expiredate) expiry=$2 && shift ;;
         --expiredate=*) expiry=${1#*=} ;;
@@ -90,6 +91,7 @@ usermod() {
     for change in "3:$uid" "4:$gid" "6:$home" "7:$shell"; do
         [ -z "${change#*:}" ] || set_field /etc/passwd 1 "$name" "${change%%:*}" "${change#*:}" || return
     done
+    [ "$comment" = : ] || set_field /etc/passwd 1 "$name" 5 "$comment" || return
     [ "$expiry" = - ] || set_field /etc/shadow 1 "$name" 8 "$expiry" || return
     if [ -n "$lock" ]; then
         password=$(field /etc/shadow "$name" 2) && password=${password#!}

@@ -222,6 +222,27 @@ impl Task for AccountChange {
     }
 }
 
+/// Sets the password field of `/etc/shadow`. `usermod` would take it as an argument, which others can see.
+pub struct SetPassword {
+    pub user: String,
+    pub field: String,
+}
+
+#[async_trait]
+impl Task for SetPassword {
+    async fn perform(&self, connection: &HostConnection, _: OutputSink<'_>) -> Result<(), Failure> {
+        let command = Command {
+            stdin: format!("{}:{}\n", self.user, self.field).into(),
+            ..Command::tool(["chpasswd", "-e"])
+        };
+        printed_by("`chpasswd`", &connection.host.run(command, None).await??).map(drop)
+    }
+
+    fn effects(&self, effects: &mut Effects) {
+        effects.refresh(Subject::Path(AbsPath::fixed("/etc/shadow")));
+    }
+}
+
 /// Writes a user's keys as that user, so that no link in their home can lead kst to a file that is not theirs.
 pub struct WriteKeys {
     pub user: String,

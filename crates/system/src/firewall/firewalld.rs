@@ -39,7 +39,7 @@ pub async fn rules(connection: &HostConnection) -> Result<Rules, Failure> {
     })
 }
 
-fn parse(zone: &str) -> Vec<Opening> {
+pub fn parse(zone: &str) -> Vec<Opening> {
     let lines = || zone.lines().map(str::trim);
     let ports = lines()
         .filter_map(|line| line.strip_prefix("ports:"))

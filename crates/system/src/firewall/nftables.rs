@@ -26,6 +26,10 @@ add chain inet kst input { type filter hook input priority 0; policy accept; }
 add chain inet kst prerouting { type filter hook prerouting priority -150; policy accept; }
 ";
 
+const DENY_CHAIN: &str =
+    "add chain inet kst deny { type filter hook prerouting priority -160; policy accept; }\n";
+const DENY: &str = "add rule inet kst deny ";
+
 /// Empties the kernel of kst's table, whether or not it is there.
 pub const RESET: &str = "add table inet kst\ndelete table inet kst\n";
 
@@ -53,6 +57,33 @@ pub fn covers_forwarding(script: &[u8]) -> bool {
     String::from_utf8_lossy(script).contains(TABLE)
 }
 
+fn source_match(source: Option<IpNet>) -> String {
+    match source {
+        None => String::new(),
+        Some(IpNet::V4(source)) => format!("ip saddr {source} "),
+        Some(IpNet::V6(source)) => format!("ip6 saddr {source} "),
+    }
+}
+
+/// What saved rules let in.
+pub fn openings(script: &[u8]) -> Vec<Opening> {
+    let opening = |line: &str| match line
+        .strip_prefix("insert rule inet kst input ")?
+        .split(' ')
+        .collect::<Vec<_>>()[..]
+    {
+        [_, "saddr", source, protocol, "dport", ports, "accept", ..] => {
+            Opening::from_parts(ports, protocol, Some(source))
+        }
+        [protocol, "dport", ports, "accept", ..] => Opening::from_parts(ports, protocol, None),
+        _ => None,
+    };
+    String::from_utf8_lossy(script)
+        .lines()
+        .filter_map(opening)
+        .collect()
+}
+
 impl RuleSet {
     pub fn new(name: &str, openings: &[Opening], forwarded: Forwarded) -> Self {
         let mut commands = IndexSet::new();
@@ -63,11 +94,7 @@ impl RuleSet {
         } in openings
         {
             let target = format!("{protocol} dport {ports}");
-            let from = match source {
-                None => String::new(),
-                Some(IpNet::V4(source)) => format!("ip saddr {source} "),
-                Some(IpNet::V6(source)) => format!("ip6 saddr {source} "),
-            };
+            let from = source_match(*source);
             commands.insert(format!("insert rule inet kst input {from}{target} accept"));
             commands.insert(format!(
                 "insert rule inet kst prerouting {from}{target} accept"
@@ -82,6 +109,34 @@ impl RuleSet {
                 }
             }
         }
+        Self::of(name, commands)
+    }
+
+    /// A drop is final in any chain, so these overrule every firewall's rules.
+    pub fn denying(name: &str, rules: &[Opening]) -> Self {
+        let command = |Opening {
+                           ports,
+                           protocol,
+                           source,
+                       }: &Opening| {
+            let from = source_match(*source);
+            format!(
+                "{DENY}iif != lo {from}{protocol} dport {ports} fib daddr type local ct direction original drop"
+            )
+        };
+        Self::of(name, rules.iter().map(command).collect())
+    }
+
+    /// Drops what no rule has accepted, but for what a network needs to work.
+    pub fn closing(name: &str) -> Self {
+        let commands = [
+            "insert rule inet kst input udp sport { 67, 547 } udp dport { 68, 546 } accept",
+            "add rule inet kst input iif != lo meta l4proto != { icmp, ipv6-icmp } ct state new,untracked drop",
+        ];
+        Self::of(name, commands.map(String::from).into())
+    }
+
+    fn of(name: &str, commands: IndexSet<String>) -> Self {
         let owner = owner(name);
         let comment = |command: &str| format!("{owner}:{:.16}", Digest::of(command).to_string());
         Self {
@@ -99,7 +154,12 @@ impl RuleSet {
             .rules
             .iter()
             .map(|(comment, command)| format!("{command} comment \"{comment}\"\n"));
-        [TABLE.to_owned()].into_iter().chain(rules).collect()
+        let denies = self
+            .rules
+            .iter()
+            .any(|(_, command)| command.starts_with(DENY));
+        let chains = [TABLE, if denies { DENY_CHAIN } else { "" }];
+        chains.into_iter().map(String::from).chain(rules).collect()
     }
 
     fn loaded<'a>(&'a self, table: &'a Table) -> impl Iterator<Item = &'a Rule> {
@@ -121,21 +181,29 @@ impl RuleSet {
 
     /// Replaces the owner's rules in one transaction. The table goes with its last rule.
     pub fn load(&self, table: &Table) -> Command {
-        let deletions = self.loaded(table).map(|rule| {
-            format!(
-                "delete rule inet kst {} handle {}\n",
-                rule.chain, rule.handle
-            )
-        });
+        let deletions = self.loaded(table).map(Rule::deletion);
         let script = match self.rules.is_empty() {
             true if self.loaded(table).count() == table.rules.len() => RESET.to_owned(),
             true => deletions.collect(),
             false => deletions.chain([self.script()]).collect(),
         };
-        Command {
-            stdin: script.into_bytes(),
-            ..Command::tool([PROGRAM, "-f", "-"])
-        }
+        run(script)
+    }
+}
+
+fn run(script: String) -> Command {
+    Command {
+        stdin: script.into_bytes(),
+        ..Command::tool([PROGRAM, "-f", "-"])
+    }
+}
+
+impl Rule {
+    fn deletion(&self) -> String {
+        format!(
+            "delete rule inet kst {} handle {}\n",
+            self.chain, self.handle
+        )
     }
 }
 
@@ -151,6 +219,20 @@ pub struct Table {
 }
 
 impl Table {
+    /// The rules that no resource has made, in words, and the command that deletes them.
+    pub fn strays(&self) -> (Vec<String>, Command) {
+        let is_own = |comment: &str| {
+            comment
+                .split(':')
+                .map(|part| part.len() == 16 && hex::decode(part).is_ok())
+                .eq([true, true])
+        };
+        let strays = || self.rules.iter().filter(|rule| !is_own(&rule.comment));
+        let names =
+            strays().map(|rule| format!("handle {} in the chain {}", rule.handle, rule.chain));
+        (names.collect(), run(strays().map(Rule::deletion).collect()))
+    }
+
     /// The owners that have no rule in `prerouting`.
     pub fn input_only_owners(&self) -> BTreeSet<&str> {
         let owners = |chain: &str| -> BTreeSet<&str> {

@@ -6,6 +6,8 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
+use super::Login;
+
 /// Lets connections to some ports in.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -30,6 +32,11 @@ pub enum Protocol {
 }
 
 impl Ports {
+    pub const ALL: Self = Self {
+        first: 1,
+        last: u16::MAX,
+    };
+
     /// `443`, `30000-32767` or `30000:32767`.
     pub fn parse(text: &str) -> Option<Self> {
         let (first, last) = text.split_once(['-', ':']).unwrap_or((text, text));
@@ -91,6 +98,30 @@ impl Opening {
             .ok()
             .or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
             .map(|net| net.trunc())
+    }
+
+    /// Whether the rule is about such a login.
+    pub fn admits(&self, login: Login) -> bool {
+        self.protocol == Protocol::Tcp
+            && (self.ports.first..=self.ports.last).contains(&login.port)
+            && self
+                .source
+                .is_none_or(|source| source.contains(&login.source))
+    }
+
+    /// Whether it is one of these, or the range into which firewalld has joined some of them.
+    pub fn is_made_of(&self, parts: &[Self], may_be_joined: bool) -> bool {
+        let joined = Vec::from_iter(
+            parts
+                .iter()
+                .filter(|part| may_be_joined && part.overlaps(self)),
+        );
+        let has = |port: u16| {
+            joined
+                .iter()
+                .any(|part| (part.ports.first..=part.ports.last).contains(&port))
+        };
+        parts.contains(self) || (self.ports.first..=self.ports.last).all(has)
     }
 
     /// Whether both are open to anywhere and have a port in common. firewalld joins such rules into one range.

@@ -30,7 +30,7 @@ pub async fn rules(connection: &HostConnection) -> Result<Rules, Failure> {
     })
 }
 
-fn parse(line: &str) -> Option<Opening> {
+pub fn parse(line: &str) -> Option<Opening> {
     let words = line
         .strip_prefix("ufw allow ")?
         .split_whitespace()

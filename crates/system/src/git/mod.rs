@@ -1,5 +1,6 @@
 //! Checkouts, through the host's own git.
 
+mod submodules;
 mod work;
 
 use std::time::Duration;
@@ -8,6 +9,7 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 use percent_encoding::percent_decode_str;
 
+pub use submodules::{StraySubmodules, UpdateSubmodules};
 pub use work::{LossOf, Operation};
 
 use super::tool::printed_by;

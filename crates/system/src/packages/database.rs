@@ -9,8 +9,8 @@ use kst_world::{Failure, Fetched, HostConnection, Observation, Touched};
 use super::Manager;
 use crate::tool::{printed_by, run_if_installed};
 
-/// Sets `manager` by the distribution's family, on the host, so that asking for it costs no round trip of its own.
-const DETECT: &str = r#"for file in /usr/lib/os-release /etc/os-release; do [ ! -r $file ] || . $file; done
+/// Sets and prints `manager` by the distribution's family, on the host, so that asking for it costs no round trip of its own.
+pub const DETECT: &str = r#"for file in /usr/lib/os-release /etc/os-release; do [ ! -r $file ] || . $file; done
 case " $ID $ID_LIKE " in
 *" debian "* | *" ubuntu "*) manager=apt ;;
 *suse* | *" sles "*) manager=zypper ;;
@@ -18,7 +18,8 @@ case " $ID $ID_LIKE " in
 *" alpine "*) manager=apk ;;
 *" arch "*) manager=pacman ;;
 *) manager=$ID ;;
-esac"#;
+esac
+echo "$manager""#;
 
 /// Where the list of held packages begins in a query's output.
 const HOLDS: &str = "-- holds";
@@ -46,6 +47,8 @@ pub struct Database {
     /// Several versions of one package may be installed side by side.
     packages: HashMap<String, Vec<Installed>>,
     provided: HashSet<String>,
+    /// Removed, but for their configuration files.
+    unpurged: HashSet<String>,
 }
 
 /// The packages of a manager; by default, of the host's own.
@@ -68,6 +71,10 @@ impl Database {
         self.provided.contains(name)
     }
 
+    pub fn has_left_configuration(&self, name: &str) -> bool {
+        self.unpurged.contains(name)
+    }
+
     pub fn parse(manager: Manager, text: &str) -> Self {
         let (listing, holds) = text.split_once(HOLDS).unwrap_or((text, ""));
         let holds: HashSet<_> = holds.lines().filter_map(held_name).collect();
@@ -75,6 +82,7 @@ impl Database {
             manager,
             packages: HashMap::new(),
             provided: HashSet::new(),
+            unpurged: HashSet::new(),
         };
         let records = match database.manager {
             Manager::Apk => stanzas(listing, ["P:", "V:", "p:"]),
@@ -101,7 +109,13 @@ impl Database {
                 (field(0), field(1), field(2), field(3), field(4));
             let unfinished = match status.rsplit(' ').next().unwrap_or_default() {
                 _ if version.is_empty() => continue,
-                "not-installed" | "config-files" => continue,
+                "not-installed" => continue,
+                "config-files" => {
+                    database
+                        .unpurged
+                        .extend([name.into(), format!("{name}:{architecture}")]);
+                    continue;
+                }
                 "" | "installed" | "triggers-awaited" | "triggers-pending" => None,
                 state => Some(state.to_owned()),
             };
@@ -232,7 +246,7 @@ impl DatabaseOf {
                     &listing.transpose()?.unwrap_or_default(),
                 ));
             }
-            Some(manager) => format!("manager={}", manager.name()),
+            Some(manager) => format!("manager={0}; echo {0}", manager.name()),
             None => DETECT.into(),
         };
         let cases: String = Manager::SYSTEM
@@ -241,7 +255,7 @@ impl DatabaseOf {
             .collect();
         let (manager, listing) = ask(
             connection,
-            &format!("{choose}\necho \"$manager\"\ncase $manager in\n{cases}esac"),
+            &format!("{choose}\ncase $manager in\n{cases}esac"),
         )
         .await?;
         Ok(Database::parse(manager, &listing))
@@ -264,12 +278,7 @@ impl Observation for SystemManager {
     type Output = Manager;
 
     async fn fetch(_: &[Self], connection: &HostConnection) -> Fetched<Manager> {
-        Ok(vec![Ok(ask(
-            connection,
-            &format!("{DETECT}\necho \"$manager\""),
-        )
-        .await?
-        .0)])
+        Ok(vec![Ok(ask(connection, DETECT).await?.0)])
     }
 
     fn is_stale(&self, _: &Touched) -> bool {

@@ -31,7 +31,11 @@ pub(super) enum Verb {
     InstallAlone,
     /// For a package that dpkg has left half installed, which apt otherwise takes to be there.
     Reinstall,
+    /// Takes nothing else along, and leaves new packages to go with those that need them.
+    Upgrade,
     Remove,
+    /// The configuration files of a removed package. Only dpkg keeps them.
+    Purge,
     /// Fails rather than remove the packages that need these.
     RemoveAlone,
     Hold,
@@ -152,7 +156,11 @@ impl Manager {
             (Self::Apt, Verb::Install) => "install --allow-downgrades",
             (Self::Apt, Verb::InstallAlone) => "install --allow-downgrades --no-remove",
             (Self::Apt, Verb::Reinstall) => "install --reinstall --no-remove",
-            (_, Verb::InstallAlone | Verb::Reinstall) => return self.command(Verb::Install),
+            (Self::Apt, Verb::Upgrade) => "install --no-remove --no-install-recommends --mark-auto",
+            (_, Verb::Purge) => return unattended(Command::tool(["dpkg", "--purge"])),
+            (_, Verb::InstallAlone | Verb::Reinstall | Verb::Upgrade) => {
+                return self.command(Verb::Install);
+            }
             (Self::Apt, Verb::Hold) => return Command::tool(["apt-mark", "hold"]),
             (Self::Apt, Verb::Release) => return Command::tool(["apt-mark", "unhold"]),
             // A removal that dpkg refuses would still be noted as wanted, so it is tried out first.

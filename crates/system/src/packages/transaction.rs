@@ -46,6 +46,8 @@ pub struct Transaction {
     /// To be installed only if that removes no other package.
     pub install_alone: Vec<String>,
     pub reinstall: Vec<String>,
+    pub upgrade: Vec<String>,
+    pub purge: Vec<String>,
     pub hold: Vec<String>,
 }
 
@@ -109,8 +111,17 @@ impl Runner<'_> {
 
 impl Transaction {
     pub fn new(manager: Manager, index_url: Option<String>, timeout: Option<Duration>) -> Self {
-        let (release, remove, remove_alone, install, install_alone, reinstall, hold) =
-            Default::default();
+        let (
+            release,
+            remove,
+            remove_alone,
+            install,
+            install_alone,
+            reinstall,
+            upgrade,
+            purge,
+            hold,
+        ) = Default::default();
         Self {
             manager,
             index_url,
@@ -121,6 +132,8 @@ impl Transaction {
             install,
             install_alone,
             reinstall,
+            upgrade,
+            purge,
             hold,
         }
     }
@@ -171,6 +184,7 @@ impl Transaction {
         };
         let installed = async {
             self.apply(runner, Verb::Reinstall, &self.reinstall).await?;
+            self.apply(runner, Verb::Upgrade, &self.upgrade).await?;
             self.apply(runner, Verb::InstallAlone, &self.install_alone)
                 .await?;
             self.apply(runner, Verb::Install, &self.install).await
@@ -203,9 +217,15 @@ impl Task for Transaction {
             self.apply(&runner, Verb::Remove, &self.remove).await?;
             self.apply(&runner, Verb::RemoveAlone, &self.remove_alone)
                 .await?;
-            if [&self.install, &self.install_alone, &self.reinstall]
-                .iter()
-                .all(|list| list.is_empty())
+            self.apply(&runner, Verb::Purge, &self.purge).await?;
+            if [
+                &self.install,
+                &self.install_alone,
+                &self.reinstall,
+                &self.upgrade,
+            ]
+            .iter()
+            .all(|list| list.is_empty())
             {
                 Ok(())
             } else {
@@ -249,6 +269,8 @@ impl Task for Transaction {
         self.install.extend_from_slice(&later.install);
         self.install_alone.extend_from_slice(&later.install_alone);
         self.reinstall.extend_from_slice(&later.reinstall);
+        self.upgrade.extend_from_slice(&later.upgrade);
+        self.purge.extend_from_slice(&later.purge);
         self.hold.extend_from_slice(&later.hold);
         true
     }

@@ -10,6 +10,8 @@ use kst_resource::{Change, Decision};
 use kst_system::accounts::{AccountChange, Group, GroupOf, User, unassigned_id};
 use kst_world::{Failure, Halt, Touched, View};
 
+use super::login::Login;
+
 pub struct LocalUser {
     pub name: String,
     pub ensure: Ensure,
@@ -20,6 +22,7 @@ pub struct LocalUser {
     pub shell: Option<AbsPath>,
     pub groups: Option<BTreeSet<String>>,
     pub keys: Option<Vec<String>>,
+    pub login: Login,
     pub remove_home: bool,
     pub force: bool,
 }

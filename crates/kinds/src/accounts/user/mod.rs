@@ -2,6 +2,7 @@
 
 mod account;
 mod keys;
+mod login;
 mod removal;
 
 use std::collections::BTreeSet;
@@ -21,6 +22,7 @@ use kst_world::{Halt, Lock, View};
 use super::name::{check_name, own_name};
 use account::{LocalUser, default_home};
 use keys::KEY_FILE;
+use login::Login;
 
 pub const KIND: Kind = Kind {
     schema,
@@ -30,7 +32,7 @@ pub const KIND: Kind = Kind {
 };
 
 fn schema() -> Schema {
-    Schema::new("user", "A local account, without a password.")
+    Schema::new("user", "A local account.")
         .named(Type::String, "The login name.")
         .optional("uid", id_type(), "Its number.")
         .optional(
@@ -45,6 +47,10 @@ fn schema() -> Schema {
         )
         .optional("home", Type::Path, "Its home, which is made for a new user. Changing it moves nothing.")
         .optional("shell", Type::Path, "Its login shell.")
+        .optional("comment", Type::String, "Its full name, or other text for people.")
+        .optional("password", Type::Secret, "The hash of its password, as `password_hash` makes it, or `\"*\"` for none.")
+        .optional("locked", Type::Bool, "Whether its password is locked. That need not stop a login with a key.")
+        .optional("expires", Type::String, "The day from which no login succeeds, such as `\"2030-12-31\"`, or `\"never\"`.")
         .optional("groups", Type::list(Type::String), "All its other groups: it leaves those that are not listed.")
         .optional(
             "authorized_keys",
@@ -105,6 +111,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         shell: passwd_path(attributes, "shell")?,
         groups: groups.map(BTreeSet::from_iter),
         keys: keys::read(attributes)?,
+        login: Login::read(attributes)?,
         remove_home: attributes.get("remove_home")?.unwrap_or(false),
         force: attributes.get("force")?.unwrap_or(false),
     }))
@@ -148,6 +155,7 @@ impl Resource for LocalUser {
             return Ok(decision);
         }
         let (primary, memberships) = (self.primary_group(view), self.memberships(view));
+        let files = self.login.files(view);
         if self.keys.is_some() && matches!(current, Err(Halt::Need)) {
             // A guess at the home saves a round trip when it is right.
             _ = view.read(&self.first_home().join(KEY_FILE));
@@ -175,6 +183,7 @@ impl Resource for LocalUser {
             ),
             None => self.create(view, primary?.as_ref(), &mut decision)?,
         };
+        self.login.update(&self.name, &files?, &mut decision);
         let loses_keys = match &self.keys {
             Some(keys) => keys::authorize(&self.name, view, &home, keys, &mut decision)?,
             None => false,

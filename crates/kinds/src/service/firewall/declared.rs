@@ -8,6 +8,9 @@ pub struct Firewall {
     pub ensure: Ensure,
     pub provider: Option<Provider>,
     pub openings: Vec<Opening>,
+    /// What `action = "deny"` makes of them.
+    pub denials: Vec<Opening>,
+    pub may_lock_out: bool,
 }
 
 impl Firewall {
@@ -21,4 +24,13 @@ impl Firewall {
 pub enum Provider {
     Frontend(Frontend),
     OwnTable,
+}
+
+impl Provider {
+    pub fn named(name: &str) -> Self {
+        let frontend = Frontend::ALL
+            .into_iter()
+            .find(|frontend| frontend.name() == name);
+        frontend.map_or(Self::OwnTable, Self::Frontend)
+    }
 }

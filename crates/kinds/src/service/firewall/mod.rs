@@ -2,23 +2,27 @@
 
 mod declared;
 mod frontend;
+mod lockout;
 mod own_table;
+pub mod policy;
 mod provider;
+mod records;
 
 use kst_core::catalog::Ensure;
 use kst_core::schema::Schema;
 use kst_core::value::{Type, Value};
-use kst_host::{Op, Reach};
+use kst_host::Op;
 use kst_resource::{
     Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource,
     StoredDeclaration, Thing,
 };
-use kst_system::firewall::{Frontend, Opening, Ports, Protocol};
-use kst_world::{Halt, Lock, Record, View};
-use serde::{Deserialize, Serialize};
+use kst_system::firewall::nftables::RuleSet;
+use kst_system::firewall::{Opening, OwnLogin, PolicyOf, Ports, Protocol, Status};
+use kst_world::{Halt, View};
 
 use self::declared::{Firewall, Provider};
 use self::provider::{Providers, RESTRICTED_PORTS};
+use self::records::{Made, made_by_others};
 
 pub const KIND: Kind = Kind {
     schema,
@@ -27,16 +31,16 @@ pub const KIND: Kind = Kind {
     footprint: Footprint::Bounded,
 };
 
-const RECORDS: &str = "firewall";
 const MOST_OPENINGS: usize = 1000;
 
 fn schema() -> Schema {
     let one_or_more = |ty: Type| Type::union([ty.clone(), Type::list(ty)]);
-    Schema::new("firewall", "Lets connections to some ports in, now and after a boot. It closes no other port.")
-        .needed(
+    Schema::new("firewall", "Lets connections to some ports in or keeps them out, now and after a boot. It closes no other port.")
+        .optional("action", Type::one_of(["allow", "deny"]), "`\"deny\"` overrules all that allows, and needs `nft` whatever the provider.")
+        .optional(
             "port",
             one_or_more(Type::union([Type::Port, Type::String])),
-            "A port, a range such as `\"30000-32767\"`, or a list of them.",
+            "A port, a range such as `\"30000-32767\"`, or a list of them. Only a rule that denies some addresses may leave it out.",
         ).identifying()
         .optional(
             "protocol",
@@ -54,6 +58,7 @@ fn schema() -> Schema {
             "By default the rules go to firewalld and ufw where those are installed, and until one of them is active to \
              a table of kst's own in nftables.",
         )
+        .including(lockout::attribute)
 }
 
 fn links(attributes: &Attributes, links: &mut Links) {
@@ -62,11 +67,14 @@ fn links(attributes: &Attributes, links: &mut Links) {
     links.holds(Some(rules), StoredDeclaration::removal(attributes, &[]));
     // Two owners of one rule would take it from each other.
     if attributes.ensure() == Ensure::Present {
+        links.by_name(Claim::Contributes, Some(provider::all_rules()));
+    }
+    if attributes.ensure() == Ensure::Present && !denies(attributes).unwrap_or(false) {
         for opening in openings(attributes).unwrap_or_default() {
             links.by_attribute(
                 "port",
                 Claim::Owns,
-                Some(Thing::Named("the firewall rule", opening.to_string())),
+                Some(Thing::Named(lockout::RULE, opening.to_string())),
             );
         }
         if attributes.has("from") {
@@ -74,36 +82,37 @@ fn links(attributes: &Attributes, links: &mut Links) {
             links.by_name(Claim::Contributes, Some(Thing::Named(sort, name.into())));
         }
     }
-    for path in own_table::paths(attributes.name()) {
-        links.by_name(Claim::Makes, Some(path));
-    }
-    links.lock([Lock::Firewall]);
-    for program in Frontend::ALL
-        .map(Frontend::name)
-        .into_iter()
-        .chain(["nftables"])
-    {
-        links.by_name(Claim::Uses, Some(Thing::Named("package", program.into())));
-        let unit = format!("{program}.service");
-        links.lock([Lock::Unit(unit.clone())]);
-        links.by_name(Claim::Uses, Some(Thing::Named("unit", unit)));
-    }
+    provider::links(attributes.name(), links);
 }
 
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     let openings = openings(attributes)?;
-    let provider = attributes.get::<String>("provider")?.map(|name| {
-        let frontend = Frontend::ALL
-            .into_iter()
-            .find(|frontend| frontend.name() == name);
-        frontend.map_or(Provider::OwnTable, Provider::Frontend)
-    });
+    let (openings, denials) = if denies(attributes)? {
+        (Vec::new(), openings)
+    } else {
+        (openings, Vec::new())
+    };
+    if attributes.ensure() == Ensure::Present && openings.is_empty() && denials.is_empty() {
+        let error = attributes.invalid_name(format!("{} needs `port`", attributes.id()));
+        return Err(error
+            .help("only a rule with `action = \"deny\"` and `from` may leave it out")
+            .into());
+    }
     Ok(Box::new(Firewall {
         name: attributes.name().to_owned(),
         ensure: attributes.ensure(),
-        provider,
+        provider: attributes
+            .get::<String>("provider")?
+            .as_deref()
+            .map(Provider::named),
         openings,
+        denials,
+        may_lock_out: attributes.get("lock_out")? == Some(true),
     }))
+}
+
+fn denies(attributes: &Attributes) -> Result<bool, Invalid> {
+    Ok(attributes.get::<String>("action")?.as_deref() == Some("deny"))
 }
 
 /// An attribute that takes one value or a list.
@@ -167,9 +176,15 @@ fn openings(attributes: &Attributes) -> Result<Vec<Opening>, Invalid> {
         source,
         "give an address or a network; for anywhere, leave `from` out",
     )?;
+    let denies_all = ports.is_none() && sources.is_some() && denies(attributes)?;
     let (ports, protocols, sources) = (
-        ports.unwrap_or_default(),
-        protocols.unwrap_or(vec![Protocol::Tcp]),
+        ports.unwrap_or(Vec::from_iter(denies_all.then_some(Ports::ALL))),
+        protocols.unwrap_or(
+            [Protocol::Tcp]
+                .into_iter()
+                .chain(denies_all.then_some(Protocol::Udp))
+                .collect(),
+        ),
         sources.unwrap_or(vec![None]),
     );
     if ports
@@ -198,15 +213,66 @@ fn openings(attributes: &Attributes) -> Result<Vec<Opening>, Invalid> {
     Ok(openings.into_iter().collect())
 }
 
-/// The rules that a resource has made through frontends, which keep no owners. Those it no longer declares are closed.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Made {
-    rules: Vec<(Frontend, Opening)>,
+impl Firewall {
+    /// `former` is what it has let in so far.
+    fn check_login(
+        &self,
+        view: &View,
+        providers: &Providers,
+        former: &[Opening],
+    ) -> Result<(), Halt> {
+        let Some(login) = *view.observe(OwnLogin)? else {
+            return Ok(());
+        };
+        let admits = |openings: &[Opening]| openings.iter().any(|opening| opening.admits(login));
+        let (openings, denials) = match self.ensure {
+            Ensure::Present => (&self.openings[..], &self.denials[..]),
+            Ensure::Absent => Default::default(),
+        };
+        if admits(denials) {
+            return Err(lockout::refusal(login));
+        }
+        let is_at_port = |opening: &Opening| {
+            Opening {
+                source: None,
+                ..opening.clone()
+            }
+            .admits(login)
+        };
+        if admits(openings) || !admits(former) && !openings.iter().any(is_at_port) {
+            return Ok(());
+        }
+        let mut others = own_table::openings_of_others(view, &self.name)?;
+        let mut is_closed = own_table::is_closed(view)?
+            || providers.own_table && openings.iter().any(is_at_port)
+            || others
+                .iter()
+                .any(|other| other.source.is_some() && is_at_port(other));
+        for &frontend in providers.frontends.iter().filter(|_| admits(former)) {
+            if view.observe(frontend)?.status == Status::Active {
+                let policy = view.observe(PolicyOf(frontend))?;
+                let mut staying = policy
+                    .rules
+                    .iter()
+                    .filter(|rule| rule.opening.as_ref().is_none_or(|it| !former.contains(it)));
+                is_closed |= policy.denies && !staying.any(|rule| rule.admits(login));
+            }
+        }
+        let made = made_by_others(view, Some(&records::record(view, &self.name).path))?;
+        others.extend(made.into_iter().map(|(_, opening)| opening));
+        if is_closed
+            && !admits(&others)
+            && !lockout::is_declared_elsewhere(view, login, &[former, openings].concat())
+        {
+            return Err(lockout::refusal(login));
+        }
+        Ok(())
+    }
 }
 
 impl Resource for Firewall {
     fn decide(&self, view: &View) -> Result<Decision, Halt> {
-        let record = Record::<Made>::new(view.state_dir(), RECORDS, &self.name);
+        let record = records::record(view, &self.name);
         let own = own_table::Share::look(view, &self.name);
         let (providers, made) = (Providers::choose(view, self), record.read(view));
         let (providers, made, own) = (providers?, made?.unwrap_or_default(), own?);
@@ -232,7 +298,8 @@ impl Resource for Firewall {
             .cloned()
             .collect();
         if !unwanted.is_empty() {
-            let taken_over = made_by_others(view, &record)?;
+            // A rule that moved to another resource is that one's now.
+            let taken_over = made_by_others(view, Some(&record.path))?;
             unwanted.retain(|rule| !taken_over.contains(rule));
         }
 
@@ -247,18 +314,35 @@ impl Resource for Firewall {
             decision.op(Op::Barrier);
         }
         // New rules come first, so that a port which stays open is never closed in between.
-        if is_present {
+        if is_present && self.denials.is_empty() {
             providers.check(view, self, &mut decision)?;
             for &frontend in &providers.frontends {
                 frontend::open(view, frontend, &self.openings, &mut decision)?;
             }
         }
-        if is_present && providers.own_table {
+        if is_present && !self.denials.is_empty() {
+            let change = |denial: &Opening| Change::new("denies", Value::Null, denial.to_string());
+            let rules = RuleSet::denying(&self.name, &self.denials);
+            own.keep(
+                view,
+                &rules,
+                self.denials.iter().map(change).collect(),
+                &mut decision,
+            )?;
+        } else if is_present && providers.own_table {
             own.hold(view, &self.openings, &mut decision)?;
         } else {
             own.withdraw(view, &mut decision)?;
         }
         frontend::close(view, &unwanted, &wanted.rules, &mut decision)?;
+        if !decision.changes.is_empty() && !self.may_lock_out {
+            let former = made
+                .rules
+                .iter()
+                .map(|(_, opening)| opening.clone())
+                .chain(own.openings());
+            self.check_login(view, &providers, &Vec::from_iter(former))?;
+        }
         if recorded != wanted {
             decision.op(if wanted.rules.is_empty() {
                 record.remove()
@@ -275,22 +359,4 @@ impl Resource for Firewall {
         }
         Ok(decision)
     }
-}
-
-/// A rule that moved to another resource is that one's now.
-fn made_by_others(view: &View, own: &Record<Made>) -> Result<Vec<(Frontend, Opening)>, Halt> {
-    let listing = view.walk(&view.state_dir().join(RECORDS), Reach::Children)?;
-    let others = listing
-        .iter()
-        .filter(|listed| listed.path != own.path && listed.path.as_bytes().ends_with(b".json"));
-    let records: Vec<_> = others
-        .map(|listed| Record::<Made>::at(listed.path.clone()).read(view))
-        .collect();
-    Ok(records
-        .into_iter()
-        .collect::<Result<Vec<_>, _>>()?
-        .into_iter()
-        .flatten()
-        .flat_map(|made| made.rules)
-        .collect())
 }

@@ -15,6 +15,8 @@ use crate::service::own_file::OwnFile;
 use crate::service::unit::undo;
 
 const RULES: &str = "/etc/kst/firewall.d";
+/// The name under which the policy has its rules. No resource of a user's is likely to have it.
+pub const POLICY: &str = "(the policy)";
 const LOADER: &str = "/etc/kst/firewall.nft";
 const UNIT: &str = "kst-firewall.service";
 /// nftables.service empties every table when it starts, so the rules are loaded after each of its starts too.
@@ -58,6 +60,48 @@ pub fn paths(name: &str) -> Vec<AbsPath> {
 /// Whether any resource, of any project, has saved rules.
 pub fn is_in_use(view: &View) -> Result<bool, Halt> {
     view.exists(&AbsPath::fixed(RULES))
+}
+
+/// Whether the policy's rules are saved.
+pub fn is_closed(view: &View) -> Result<bool, Halt> {
+    view.exists(&saved_rules(&nftables::owner(POLICY)))
+}
+
+/// What the saved rules of every other resource let in.
+pub fn openings_of_others(view: &View, name: &str) -> Result<Vec<Opening>, Halt> {
+    let (own, listing) = (
+        saved_rules(&nftables::owner(name)),
+        view.walk(&AbsPath::fixed(RULES), Reach::Children)?,
+    );
+    let scripts = Vec::from_iter(
+        listing
+            .iter()
+            .filter(|listed| listed.path != own)
+            .map(|listed| view.read(&listed.path)),
+    );
+    let scripts = scripts.into_iter().collect::<Result<Vec<_>, _>>()?;
+    Ok(scripts
+        .iter()
+        .flatten()
+        .flat_map(|script| nftables::openings(script))
+        .collect())
+}
+
+pub fn remove_strays(view: &View, decision: &mut Decision) -> Result<(), Halt> {
+    let (strays, deletion) = table(view)?.strays();
+    if !strays.is_empty() {
+        let change =
+            |stray| Change::new("rule", stray, Value::Null).because("no resource has made it");
+        decision.changes.extend(strays.into_iter().map(change));
+        decision.task(Reconfigure::by(vec![deletion]));
+    }
+    Ok(())
+}
+
+fn table<'a>(view: &View<'a>) -> Result<&'a Table, Halt> {
+    view.observe(OwnTable)?
+        .as_ref()
+        .ok_or_else(|| Halt::failed("this host has no `nft`; require the package `nftables`"))
 }
 
 /// Warns of tables whose drops no rule of kst's can overrule.
@@ -120,12 +164,7 @@ impl<'a> Share<'a> {
         openings: &[Opening],
         decision: &mut Decision,
     ) -> Result<(), Halt> {
-        let Some(table) = view.observe(OwnTable)? else {
-            return Err(Halt::failed(
-                "this host has no `nft`; require the package `nftables`",
-            ));
-        };
-        let forwarded = forwarded(view, table, &self.file.file.path)?;
+        let forwarded = forwarded(view, table(view)?, &self.file.file.path)?;
         if forwarded == Forwarded::Accept && openings.iter().any(|opening| opening.source.is_some())
         {
             decision.warn(
@@ -133,7 +172,32 @@ impl<'a> Share<'a> {
                  been converged with this version of kst; converge those, and then this one again",
             );
         }
-        let rules = RuleSet::new(self.name, openings, forwarded);
+        let change = |opening: &Opening| Change::new("rule", Value::Null, opening.to_string());
+        self.keep(
+            view,
+            &RuleSet::new(self.name, openings, forwarded),
+            openings.iter().map(change).collect(),
+            decision,
+        )
+    }
+
+    /// What its saved rules let in.
+    pub fn openings(&self) -> Vec<Opening> {
+        self.saved
+            .iter()
+            .flat_map(|script| nftables::openings(script))
+            .collect()
+    }
+
+    /// Saves the rules and loads them. `changes` describes the loading.
+    pub fn keep(
+        &self,
+        view: &View,
+        rules: &RuleSet,
+        changes: Vec<Change>,
+        decision: &mut Decision,
+    ) -> Result<(), Halt> {
+        let table = table(view)?;
         // Saved first: the file is what tells a later run that there may be rules to take back.
         self.file.set(
             view,
@@ -141,8 +205,7 @@ impl<'a> Share<'a> {
             decision,
         )?;
         if !rules.is_loaded(table) {
-            let change = |opening: &Opening| Change::new("rule", Value::Null, opening.to_string());
-            decision.changes.extend(openings.iter().map(change));
+            decision.changes.extend(changes);
             load(rules.load(table), decision);
         }
         Boot::new().install(view, decision)

@@ -4,16 +4,42 @@
 //! has no rule for. So it gets the rules beforehand, while kst's own table keeps restricted ports closed.
 
 use kst_core::catalog::Ensure;
-use kst_resource::Decision;
+use kst_resource::{Claim, Decision, Links, Thing};
 use kst_system::firewall::nftables::OwnTable;
 use kst_system::firewall::{Frontend, Status};
-use kst_world::{Halt, View};
+use kst_world::{Halt, Lock, View};
 
 use super::declared::{Firewall, Provider};
 use super::{frontend, own_table};
 
 /// The thing that every resource with a `from` contributes to.
 pub const RESTRICTED_PORTS: (&str, &str) = ("the firewall's", "restricted ports");
+
+/// The thing that a policy contributes to if it turns an installed frontend on.
+pub const CLOSING: (&str, &str) = ("the firewall's", "closing");
+
+/// What every rule that is present contributes to, so that the policy comes after them.
+pub fn all_rules() -> Thing {
+    Thing::Named("the firewall's", "rules".into())
+}
+
+/// The links of whatever keeps rules under this name.
+pub fn links(name: &str, links: &mut Links) {
+    for path in own_table::paths(name) {
+        links.by_name(Claim::Makes, Some(path));
+    }
+    links.lock([Lock::Firewall]);
+    for program in Frontend::ALL
+        .map(Frontend::name)
+        .into_iter()
+        .chain(["nftables"])
+    {
+        links.by_name(Claim::Uses, Some(Thing::Named("package", program.into())));
+        let unit = format!("{program}.service");
+        links.lock([Lock::Unit(unit.clone())]);
+        links.by_name(Claim::Uses, Some(Thing::Named("unit", unit)));
+    }
+}
 
 #[derive(Default)]
 pub struct Providers {
@@ -66,7 +92,8 @@ impl Providers {
             let is_needed = firewall.is_restricted()
                 || view.declared(RESTRICTED_PORTS) == Some(Ensure::Present)
                 || own_table::is_in_use(view)?;
-            providers.own_table = is_needed && view.observe(OwnTable)?.is_some();
+            let is_turned_on = view.declared(CLOSING) == Some(Ensure::Present);
+            providers.own_table = is_needed && !is_turned_on && view.observe(OwnTable)?.is_some();
         }
         Ok(providers)
     }

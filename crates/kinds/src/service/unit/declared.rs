@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use kst_core::catalog::Ensure;
+use kst_host::Command;
 use kst_resource::readiness::Readiness;
 use kst_resource::{Attributes, Invalid, Thing};
 use kst_system::systemd::UnitName;
@@ -24,6 +25,7 @@ pub struct Service {
     /// Those of `restart_on` and `reload_on` that are given.
     pub triggers: Vec<&'static str>,
     pub definition: Definition,
+    pub validate: Option<Command>,
     pub ready: Option<Readiness>,
     pub crash_timeout: Option<Duration>,
     pub timeout: Option<Duration>,

@@ -11,6 +11,7 @@ use kst_core::AbsPath;
 use kst_core::catalog::Ensure;
 use kst_core::schema::Schema;
 use kst_core::value::Type;
+use kst_host::Command;
 use kst_resource::readiness::Readiness;
 use kst_resource::{
     Attributes, Claim, Footprint, Invalid, Kind, Links, Resource, StoredDeclaration, Thing,
@@ -42,6 +43,12 @@ fn schema() -> Schema {
     .optional("masked", Type::Bool, "Whether it is barred from starting. Masking does not stop it.").recordable()
     .optional(RESTART_ON, references(), "Restart it, once, after any of these has changed.")
     .optional(RELOAD_ON, references(), "Reload it after any of these has changed; restart it if it cannot reload.")
+    .optional(
+        "validate",
+        Type::list(Type::String),
+        "A command that must succeed before it starts, restarts or reloads, such as `[\"nginx\", \"-t\"]`. If it fails, the \
+         files that the service reacts to are put back.",
+    )
     .optional("unit", unit_file(), "The unit file, as text or as a map of sections. A change restarts the unit.")
     .optional("overrides", unit_file(), "A drop-in, written like `unit`; `{}` removes it. A change restarts the unit.").recordable()
     .optional("private", Type::Bool, "True gives the files of `unit` and `overrides` the mode `0600`, as a secret in them does.")
@@ -190,9 +197,25 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
             .filter(|trigger| attributes.has(trigger))
             .collect(),
         definition,
+        validate: validation(attributes)?,
         ready,
         crash_timeout: attributes.get("crash_timeout")?,
         timeout: attributes.timeout(),
+    }))
+}
+
+fn validation(attributes: &Attributes) -> Result<Option<Command>, Invalid> {
+    let argv = attributes.get::<Vec<String>>("validate")?;
+    if argv.as_ref().is_some_and(Vec::is_empty) || attributes.is_secret("validate") {
+        let error = attributes.invalid(
+            "validate",
+            "`validate` must be a program and its arguments, with no secret",
+        );
+        return Err(error.help("write it as `[\"nginx\", \"-t\"]`").into());
+    }
+    Ok(argv.map(|argv| Command {
+        timeout: attributes.timeout(),
+        ..Command::new(argv)
     }))
 }
 

@@ -5,7 +5,8 @@ use std::path::Path;
 use kst_core::catalog::Ensure;
 use kst_core::value::Value;
 use kst_host::{Listed, Op, Reach};
-use kst_resource::{Change, Decision, HostPath, Resource, Turn};
+use kst_resource::{Change, Decision, HostPath, Resource, Turn, VALIDATE};
+use kst_system::commands::RunPart;
 use kst_system::systemd::{
     Activity, Enablement, Load, Manager, STARTED, STOPPED, Staleness, Step, Transition, UnitName,
     UnitOf,
@@ -212,6 +213,13 @@ impl Service {
         let mut steps: Vec<_> = stop.into_iter().chain(edits).chain(reread).collect();
         if facts.state.was_started && launch.as_ref().is_some_and(Step::launches) {
             steps.push(Step::ResetFailed);
+        }
+        if let Some(command) = self.validate.clone().filter(|_| launch.is_some()) {
+            decision.task(RunPart {
+                name: VALIDATE,
+                command,
+                touches: Some(Vec::new()),
+            });
         }
         steps.extend(launch);
         // A reaction that is taken back rereads by itself.

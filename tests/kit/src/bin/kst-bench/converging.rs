@@ -161,6 +161,33 @@ pub fn hundred_hosts(table: &mut Table) {
     );
 }
 
+pub fn command_on_hundred_hosts(table: &mut Table) {
+    let lab = Lab::new();
+    let (_hosts, project) = (lab.light_hosts(100), Project::in_lab(&lab));
+    project.file("inventory.ini", "node[001:100]\n");
+    let with_kst = || {
+        once(
+            &mut project.command(&["run", "all", "--", "uname", "-n"]),
+            0,
+            "100 ok",
+        )
+    };
+    let with_ssh = || {
+        let script = r#"seq -f node%03g 100 | xargs -P 64 -I HOST ssh -nF "$0" HOST uname -n"#;
+        once(
+            lab.command("sh").args(["-c", script]).arg(lab.ssh_config()),
+            0,
+            "node100",
+        )
+    };
+    let first = with_kst().milliseconds / 1000.0;
+    let [kst, ssh] = in_turn(5, [&with_kst, &with_ssh]);
+    let case = format!(
+        "`kst run` on 100 hosts against ssh, 64 at a time (the first run, with uploads, takes {first:.1} s)"
+    );
+    table.ratio(&case, kst, ssh, 1.3);
+}
+
 pub fn unchanged_cluster(table: &mut Table) {
     const MASTERS: [&str; 3] = ["m1", "m2", "m3"];
     let lab = Lab::new().on_disk();

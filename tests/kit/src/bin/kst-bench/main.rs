@@ -21,6 +21,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("certificates", converging::new_certificates),
     ("parallel", converging::parallel_jobs),
     ("fleet", converging::hundred_hosts),
+    ("run", converging::command_on_hundred_hosts),
     ("cluster", converging::unchanged_cluster),
     ("resources", checking::many_resources),
     ("inventory", checking::many_hosts),

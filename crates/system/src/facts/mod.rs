@@ -1,0 +1,68 @@
+//! The facts that cost a command, and so are gathered only where the states read them.
+
+mod custom;
+mod detail;
+mod network;
+mod storage;
+
+use serde_json::{Value, json};
+
+use crate::packages::DETECT;
+
+pub use detail::Detail;
+
+pub const DETAILS: &[Detail] = &[
+    Detail {
+        name: "kernel",
+        script: "uname -r",
+        read: word,
+    },
+    network::INTERFACES,
+    network::ROUTES,
+    network::DNS,
+    storage::MOUNTS,
+    storage::DISKS,
+    Detail {
+        name: "virtualization",
+        script: VIRTUALIZATION,
+        read: word,
+    },
+    Detail {
+        name: "package_manager",
+        script: DETECT,
+        read: word,
+    },
+    Detail {
+        name: "selinux",
+        script: SELINUX,
+        read: word,
+    },
+    Detail {
+        name: "timezone",
+        script: TIMEZONE,
+        read: word,
+    },
+    custom::CUSTOM,
+];
+
+const VIRTUALIZATION: &str = r#"
+if command -v systemd-detect-virt >/dev/null; then systemd-detect-virt || true
+elif [ -e /.dockerenv ]; then echo docker
+elif [ -e /run/.containerenv ]; then echo podman
+elif grep -qw hypervisor /proc/cpuinfo; then echo vm-other
+else echo none; fi"#;
+
+const SELINUX: &str = r#"
+if [ ! -e /sys/fs/selinux/enforce ]; then echo disabled
+elif [ "$(cat /sys/fs/selinux/enforce)" = 1 ]; then echo enforcing
+else echo permissive; fi"#;
+
+const TIMEZONE: &str = r#"
+if [ -L /etc/localtime ]; then zone=$(readlink /etc/localtime); echo "${zone#*zoneinfo/}"
+elif [ -s /etc/timezone ]; then head -n 1 /etc/timezone
+elif [ -e /etc/localtime ]; then date +%Z
+else echo UTC; fi"#;
+
+fn word(text: &str) -> Result<Value, String> {
+    Ok(json!(text.trim()))
+}
