@@ -8,8 +8,15 @@ use serde_json::{Value, json};
 #[ignore = "needs the lab: run tests/run"]
 fn they_agree_with_ansible() {
     let lab = Lab::new();
-    let (host, project) = (lab.host("web1"), Project::in_lab(&lab));
-    host.sh(
+    let _host = lab.host("web1");
+    compare_with_ansible(&lab);
+}
+
+/// For the host `web1`, which must have Python.
+pub fn compare_with_ansible(lab: &Lab) {
+    let project = Project::in_lab(lab);
+    lab.ssh(
+        "web1",
         r#"mkdir -p /etc/ansible/facts.d /etc/kst/facts.d '/mnt/two words'; cd /etc/ansible/facts.d
         printf '[site]\r\nrack = 7\r\n' >place.fact; echo '{"tier": 2}' >/etc/kst/facts.d/own.json
         printf '#!/bin/sh\necho "{\\"made\\": true}"' >script.fact; chmod +x script.fact
@@ -17,7 +24,8 @@ fn they_agree_with_ansible() {
         printf 'search a.test b.test\nnameserver 10.77.0.1\n' >/etc/resolv.conf
         ln -sfn /usr/share/zoneinfo/Asia/Tokyo /etc/localtime
         ip route replace default via 10.77.0.1"#,
-    );
+    )
+    .unwrap();
     let mut setup = lab.command("ansible");
     setup
         .args(["-i", "web1,", "all", "-m", "setup", "--ssh-common-args"])
@@ -25,7 +33,10 @@ fn they_agree_with_ansible() {
     setup
         .env("HOME", project.scratch())
         .env("LC_ALL", "C.UTF-8")
-        .env("ANSIBLE_SSH_ARGS", "-C");
+        .env("ANSIBLE_SSH_ARGS", "-C")
+        .env("ANSIBLE_TIMEOUT", "120")
+        .env("ANSIBLE_GATHER_TIMEOUT", "120")
+        .env("ANSIBLE_PYTHON_INTERPRETER", "/usr/bin/python3");
     let printed = Outcome::of(&mut setup, b"").unwrap();
     let theirs: Value = serde_json::from_str(printed.split_once("=>").unwrap().1).unwrap();
     let their = |name: &str| theirs["ansible_facts"][format!("ansible_{name}")].clone();
@@ -104,7 +115,7 @@ fn they_agree_with_ansible() {
         // Ansible has no such facts, or guesses them.
         assert_eq!(
             ours["virtualization"],
-            host.try_sh("systemd-detect-virt").stdout.trim()
+            lab.ssh("web1", "systemd-detect-virt").stdout.trim()
         );
         assert_eq!(
             [&ours["timezone"], &ours["custom"]["own"]],

@@ -1,7 +1,7 @@
 //! Starting a project, adopting what a host has, drawing the graph, and reading what a run prints.
 
 mod adopt;
-mod facts;
+pub mod facts;
 mod graph;
 mod init;
 mod output;

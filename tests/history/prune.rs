@@ -255,12 +255,12 @@ fn nothing_is_pruned_after_a_failure_without_a_project_or_from_a_part() {
         "{}",
         failed.stdout
     );
-    for flag in ["--only", "--skip"] {
+    for (flag, code) in [("--only", 1), ("--skip", 2)] {
         assert_eq!(
             project
                 .kst(&["converge", "local", "--prune", flag, "exec[no]"])
                 .code,
-            Some(2)
+            Some(code)
         );
     }
     let nameless = project.states("").kst(&["converge", "local", "--prune"]);

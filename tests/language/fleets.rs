@@ -117,8 +117,12 @@ fn the_facts_have_the_type_that_stands_in_for_them() {
     let kst_core::value::Type::Record(fields) = kst_eval::facts_type() else {
         panic!("facts are a record")
     };
+    let details = kst_system::facts::DETAILS.iter().map(|detail| detail.name);
     assert_eq!(
-        probed(&probe("keys(facts)")),
+        probed(&probe(&format!(
+            "keys(facts) + {:?}",
+            Vec::from_iter(details)
+        ))),
         fields.iter().map(|field| &*field.name).collect()
     );
 }

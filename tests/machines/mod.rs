@@ -3,6 +3,7 @@
 mod accounts;
 mod agents;
 mod cluster;
+mod facts;
 mod kernel;
 mod power;
 mod reboot;

@@ -95,3 +95,48 @@ fn three_guests_reboot_one_at_a_time_and_one_that_stays_down_stops_the_others() 
     assert_eq!(project.converge("all").code, 1);
     assert_eq!(unmoved(), 2);
 }
+
+#[test]
+#[ignore = "second tier: run tests/run machines"]
+fn an_upgrade_reboots_the_guests_that_ask_for_it_in_turn() {
+    let lab = Lab::new();
+    let (guests, project) = (
+        ["vm1", "vm2"].map(|name| lab.guest(name)),
+        Project::in_lab(&lab),
+    );
+    project.file(
+        "inventory.ini",
+        "vm1\nvm2\ndown ansible_host=vm1 ansible_port=1",
+    );
+    let first = guests.each_ref().map(|guest| {
+        guest.sh(
+            "rm -f /etc/apt/sources.list /etc/apt/sources.list.d/*; touch /run/reboot-required",
+        );
+        guest.boot_id()
+    });
+    let report = project.report(&["upgrade", "vm*", "--reboot"]).ok();
+    assert!(
+        guests
+            .iter()
+            .zip(first)
+            .all(|(guest, first)| guest.boot_id() != first),
+        "{report}"
+    );
+    // The host that went second began to shut down only after the other had booted.
+    let seconds = |guest: &Guest| {
+        guest
+            .sh("cut -d. -f1 /proc/uptime")
+            .trim()
+            .parse::<u64>()
+            .unwrap()
+    };
+    let [a, b] = guests.each_ref().map(seconds);
+    let startup = |guest: &Guest| {
+        let ready = guest.sh("systemctl show ssh --value -p ActiveEnterTimestampMonotonic");
+        ready.trim().parse::<u64>().unwrap() / 1_000_000
+    };
+    assert!(
+        a.abs_diff(b) >= startup(&guests[usize::from(b > a)]),
+        "{a} {b}"
+    );
+}

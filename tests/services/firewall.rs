@@ -361,9 +361,10 @@ fn the_own_table_closes() {
     network.server.host.reboot();
     network.listen();
     network.assert_open("12", "1");
-    network
-        .server
-        .settle(r#"firewall_policy "main" { ensure = "absent" }"#);
+    network.server.settle(
+        r#"firewall "ssh" { ensure = "absent" }
+                   firewall_policy "main" { ensure = "absent" }"#,
+    );
     network.assert_open("123", "13");
 }
 

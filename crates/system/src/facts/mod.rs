@@ -53,7 +53,7 @@ elif grep -qw hypervisor /proc/cpuinfo; then echo vm-other
 else echo none; fi"#;
 
 const SELINUX: &str = r#"
-if [ ! -e /sys/fs/selinux/enforce ]; then echo disabled
+if [ ! -e /sys/fs/selinux/enforce ] || [ ! -e /etc/selinux/config ]; then echo disabled
 elif [ "$(cat /sys/fs/selinux/enforce)" = 1 ]; then echo enforcing
 else echo permissive; fi"#;
 

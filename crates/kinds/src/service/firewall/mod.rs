@@ -243,7 +243,8 @@ impl Firewall {
             return Ok(());
         }
         let mut others = own_table::openings_of_others(view, &self.name)?;
-        let mut is_closed = own_table::is_closed(view)?
+        let is_reopened = view.declared(provider::POLICY) == Some(Ensure::Absent);
+        let mut is_closed = own_table::is_closed(view)? && !is_reopened
             || providers.own_table && openings.iter().any(is_at_port)
             || others
                 .iter()

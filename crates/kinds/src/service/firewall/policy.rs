@@ -35,7 +35,8 @@ fn schema() -> Schema {
 }
 
 fn links(attributes: &Attributes, links: &mut Links) {
-    let thing = Some(Thing::Named("the firewall's", "policy".into()));
+    let (sort, name) = provider::POLICY;
+    let thing = Some(Thing::Named(sort, name.into()));
     links.holds(thing.clone(), StoredDeclaration::removal(attributes, &[]));
     links.by_name(Claim::Owns, thing);
     if attributes.ensure() == Ensure::Present {

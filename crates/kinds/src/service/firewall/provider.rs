@@ -15,6 +15,7 @@ use super::{frontend, own_table};
 /// The thing that every resource with a `from` contributes to.
 pub const RESTRICTED_PORTS: (&str, &str) = ("the firewall's", "restricted ports");
 
+pub const POLICY: (&str, &str) = ("the firewall's", "policy");
 /// The thing that a policy contributes to if it turns an installed frontend on.
 pub const CLOSING: (&str, &str) = ("the firewall's", "closing");
 
