@@ -21,7 +21,7 @@ pub fn exercise(inventory: &[u8], group_vars: &[u8]) {
     let diagnostics = Inventory::load(&options, &sources, &Arc::default()).map_or_else(
         |errors| errors,
         |inventory| {
-            let mut diagnostics = Vec::new();
+            let (inventory, mut diagnostics) = (Arc::new(inventory), Vec::new());
             for host in inventory.groups()["all"].iter().take(8) {
                 diagnostics.extend(inventory.vars(host).err());
                 match inventory

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kst_core::{Diagnostic, LoadError, Source, SourceMap, limits};
+use kst_inventory::AnsibleConfig;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
@@ -15,6 +16,8 @@ pub const NAME: &str = "kst.toml";
 pub struct Manifest {
     pub source: Arc<Source>,
     pub settings: Settings,
+    /// With Ansible's rules: its settings, and the directory of its playbook.
+    pub ansible: Option<(AnsibleConfig, PathBuf)>,
 }
 
 /// Paths are relative to the file.
@@ -33,7 +36,28 @@ pub struct Settings {
     #[serde(default)]
     pub vault_password_file: Paths,
     #[serde(default)]
+    pub data: Data,
+    #[serde(default)]
     pub modules: BTreeMap<String, Spanned<Origin>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Data {
+    #[serde(default)]
+    pub rules: Rules,
+    /// Where Ansible's playbook is, if not beside this file.
+    pub directory: Option<PathBuf>,
+    /// Its `ansible.cfg`, if not in that directory.
+    pub config: Option<PathBuf>,
+}
+
+#[derive(Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Rules {
+    #[default]
+    Kst,
+    Ansible,
 }
 
 #[derive(Default, Deserialize)]
@@ -60,7 +84,29 @@ impl Manifest {
     /// None if the directory has none.
     pub fn read(directory: &Path, sources: &SourceMap) -> Result<Option<Self>, Diagnostic> {
         let read = read_toml(&directory.join(NAME), sources)?;
-        Ok(read.map(|(source, settings)| Self { source, settings }))
+        let Some((source, settings)) = read else {
+            return Ok(None);
+        };
+        let mut manifest = Self {
+            source,
+            settings,
+            ansible: None,
+        };
+        let data = &manifest.settings.data;
+        if data.rules == Rules::Ansible {
+            let directory = manifest.path(data.directory.as_deref().unwrap_or(Path::new("")));
+            let beside = Some(directory.join("ansible.cfg")).filter(|path| path.exists());
+            let config = data
+                .config
+                .as_ref()
+                .map(|path| manifest.path(path))
+                .or(beside);
+            let config = config
+                .map(|path| AnsibleConfig::read(&path, sources))
+                .transpose()?;
+            manifest.ansible = Some((config.unwrap_or_default(), directory));
+        }
+        Ok(Some(manifest))
     }
 
     /// That of the project around a file.

@@ -1,6 +1,7 @@
 //! Every test, in one program: linking is slow, and one pool of threads leaves no processor idle.
 
 mod accounts;
+mod ansible;
 mod architecture;
 // Tests start in the order of their names, and this one is by far the longest.
 mod cluster;

@@ -58,7 +58,10 @@ impl Check {
         let (diagnostics, hosts) = match self.offline.compile(context) {
             Ok((
                 Compiled {
-                    graph, diagnostics, ..
+                    graph,
+                    mut diagnostics,
+                    unsettled,
+                    ..
                 },
                 targets,
             )) => {
@@ -66,7 +69,7 @@ impl Check {
                     .into_iter()
                     .map(|host| (graph.hosts[&host].catalog.declarations.len(), host))
                     .collect();
-
+                diagnostics.extend(unsettled);
                 (diagnostics, hosts)
             }
             Err(Refusal::Invalid(diagnostics)) => (diagnostics, Vec::new()),

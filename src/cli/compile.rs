@@ -34,6 +34,8 @@ pub struct Compiled {
     pub lacking: IndexMap<HostName, Vec<HostName>>,
     /// The first error of each host that has one of its own.
     pub mistakes: IndexMap<HostName, Diagnostic>,
+    /// The errors of each `todo` that those facts may rule out.
+    pub unsettled: IndexSet<Diagnostic>,
     /// Those of the test that wait for a probe, on the first host.
     pub open_assertions: usize,
 }
@@ -107,6 +109,7 @@ impl States {
         let (mut prepared, mut lacking) = (Vec::new(), IndexMap::new());
         let mut found: IndexMap<Diagnostic, IndexSet<HostName>> = IndexMap::new();
         let (mut mistakes, mut open_assertions) = (IndexMap::new(), None);
+        let mut unsettled = IndexSet::new();
         while prepared.len() < hosts.len() {
             let fresh: Vec<_> = hosts.iter().skip(prepared.len()).cloned().collect();
             let prepare = |Evaluation {
@@ -114,18 +117,22 @@ impl States {
                                mut diagnostics,
                                facts_wanted,
                                open_assertions,
+                               unsettled,
                            }| {
                 (
                     Prepared::new(catalog, &self.kinds, &mut diagnostics),
                     diagnostics,
                     facts_wanted,
                     open_assertions,
+                    unsettled,
                 )
             };
-            for (part, diagnostics, wanted, open) in self.evaluate(&fresh, facts, answers, prepare)
+            for (part, diagnostics, wanted, open, own) in
+                self.evaluate(&fresh, facts, answers, prepare)
             {
                 let host = part.catalog().host.clone();
                 open_assertions.get_or_insert(open);
+                unsettled.extend(own);
                 mistakes.extend(
                     diagnostics
                         .iter()
@@ -168,6 +175,7 @@ impl States {
             graph,
             diagnostics: diagnostics.into_iter().collect(),
             lacking,
+            unsettled,
             mistakes,
             open_assertions: open_assertions.unwrap_or_default(),
         }

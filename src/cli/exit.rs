@@ -7,7 +7,7 @@ pub enum Exit {
     Failed = 1,
     /// Invalid states, data or usage. Nothing was touched.
     Invalid = 2,
-    /// Only where a flag asks for it: something would change.
+    /// Something would change, where a flag asks for that; or a conversion has left work for a person.
     Pending = 3,
     Interrupted = 130,
 }

@@ -9,6 +9,7 @@ use kst_core::Diagnostic;
 use kst_data::{KeyFiles, Keyring};
 use kst_engine::{DEFAULT_PARALLEL, Share};
 use kst_host::{AgentDirectory, BackEnd};
+use kst_inventory::{AnsibleConfig, AnsibleRules};
 
 use crate::manifest::Manifest;
 
@@ -90,6 +91,9 @@ pub struct Globals {
     #[arg(short, long, global = true, action = ArgAction::Count, help_heading = "Logging")]
     pub verbose: u8,
 
+    #[arg(skip)]
+    ansible: Option<AnsibleRules>,
+
     /// Made once, so that a program that asks for a password is run once.
     #[arg(skip)]
     keyring: OnceLock<Arc<Keyring>>,
@@ -116,7 +120,27 @@ impl Globals {
                 *flag = manifest.paths(default);
             }
         }
+        if let Some((config, directory)) = &manifest.ansible {
+            self.follow_ansible(config, directory);
+        }
         self.sudo |= settings.sudo && !self.no_sudo;
+    }
+
+    /// `directory` is that of the playbook.
+    pub fn follow_ansible(&mut self, config: &AnsibleConfig, directory: &Path) {
+        for (flag, default) in [
+            (&mut self.inventory, config.inventory()),
+            (&mut self.vault_password_file, config.vault_password_file()),
+        ] {
+            if flag.is_empty() {
+                *flag = default;
+            }
+        }
+        let mut rules = config.rules(directory.to_owned());
+        rules
+            .defaults
+            .retain(|(name, _)| !self.no_sudo || *name != "ansible_become");
+        self.ansible = Some(rules);
     }
 
     pub fn find_entry(&self) -> Option<&Path> {
@@ -152,6 +176,7 @@ impl Globals {
             paths: self.inventory.clone(),
             project_dir,
             sets: self.set.clone(),
+            ansible: self.ansible.clone(),
         }
     }
 

@@ -1,5 +1,7 @@
 //! `kst hosts`.
 
+use std::sync::Arc;
+
 use clap::Args;
 use kst_core::HostName;
 use kst_core::value::Value;
@@ -32,6 +34,7 @@ impl ShowHosts {
     pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
         let (inventory, mut hosts) = context.select(&self.patterns)?;
         hosts.retain(|host| self.shard.is_none_or(|shard| shard.contains(host)));
+        let inventory = Arc::new(inventory);
         let described = hosts.iter().map(|host| describe(&inventory, host));
         match self.format {
             Format::Text => to_stdout(
@@ -47,9 +50,9 @@ impl ShowHosts {
     }
 }
 
-fn describe(inventory: &Inventory, host: &HostName) -> serde_json::Value {
+fn describe(inventory: &Arc<Inventory>, host: &HostName) -> serde_json::Value {
     let groups = inventory.members().get(host).map(|member| &member.groups);
-    match inventory.address(host) {
+    match inventory.clone().address(host) {
         Ok(address) => {
             let address = if address.holds_secret() {
                 Some(Value::HIDDEN)

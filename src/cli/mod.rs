@@ -8,6 +8,7 @@ mod completions;
 mod connections;
 mod context;
 mod converge;
+mod convert;
 mod doc;
 mod exit;
 mod facts;
@@ -83,6 +84,8 @@ enum Command {
     Init(init::Init),
     /// Print what a host has already as .kst
     Adopt(adopt::Adopt),
+    /// Write a project that does what an Ansible playbook does
+    Convert(convert::Convert),
     /// Show the resources and what orders them
     Graph(graph::ShowGraph),
     /// Print what the targets say about themselves, as JSON
@@ -112,7 +115,7 @@ impl Command {
     fn reads_manifest(&self) -> bool {
         !matches!(
             self,
-            Self::Init(_) | Self::Lsp(_) | Self::Completions(_) | Self::Man(_)
+            Self::Init(_) | Self::Convert(_) | Self::Lsp(_) | Self::Completions(_) | Self::Man(_)
         )
     }
 
@@ -127,6 +130,7 @@ impl Command {
             Self::Modules(command) => command.run(context),
             Self::Init(command) => command.run(),
             Self::Adopt(command) => command.run(context),
+            Self::Convert(command) => command.run(context),
             Self::Graph(command) => command.run(context),
             Self::History(command) => command.run(context),
             Self::Rollback(command) => command.run(context),

@@ -39,9 +39,10 @@ struct Setting<'a> {
 impl ShowVars {
     pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
         let (inventory, hosts) = context.select(&self.targets)?;
+        let inventory = Arc::new(inventory);
         let vars = hosts
             .iter()
-            .map(|host| inventory.explain(host))
+            .map(|host| inventory.evaluated(host, &inventory.explain(host)?))
             .collect::<Result<Vec<_>, _>>()?;
         let described = hosts
             .iter()
@@ -110,8 +111,8 @@ impl Setting<'_> {
     fn problem(&self) -> Option<String> {
         let mut problem = None;
         self.value.any(&mut |value| {
-            if let Value::Unusable(error) = value {
-                problem = Some(error.message.clone());
+            if let Value::Unusable(it) = value {
+                problem = Some(it.error.message.clone());
             }
             problem.is_some()
         });

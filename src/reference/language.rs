@@ -197,6 +197,18 @@ const FACTS: &[Row] = &[
     ),
     ("timezone", "String", "Such as `Europe/Berlin`."),
     (
+        "release",
+        "String",
+        "The system's version with its point release, such as `12.5`.",
+    ),
+    ("nodename", "String", "As `uname -n` prints it."),
+    ("fips", "Bool", "Whether the kernel is in FIPS mode."),
+    (
+        "account",
+        "{ name, uid, gid, home, path }",
+        "The account that kst works as, and its `PATH`.",
+    ),
+    (
         "custom",
         "Map(Any)",
         "The files in `/etc/kst/facts.d` and `/etc/ansible/facts.d`, by name.",

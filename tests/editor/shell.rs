@@ -21,7 +21,7 @@ fn bash_completes_commands_and_flags() {
             .trim()
             .to_owned()
     };
-    assert_eq!(complete("kst", "conv"), "converge");
+    assert_eq!(complete("kst", "conv"), "converge convert");
     assert_eq!(complete("kst fmt", "--ch"), "--check");
 }
 

@@ -120,7 +120,7 @@ fn vars_shows_where_each_value_was_set_and_hides_secrets() {
     let expected = [
         "app.port = 81 # --set",
         "app[\"a-b\"] = 1.10 # group_vars/all.yml:3",
-        "old = (unusable) # group_vars/all.yml:4: this value is a Jinja expression, which kst does not evaluate",
+        "old = (unusable) # group_vars/all.yml:4: `x` is undefined",
         "list = [\"a\",\"(secret)\"] # group_vars/all.yml:5",
         "token = (secret) # host_vars/w2.yml:1",
     ];
@@ -376,7 +376,7 @@ fn states_fail_only_on_the_data_that_they_use() {
     ] {
         assert_has(
             &states(content).refused(),
-            &["Jinja", "host_vars/w2.yml:1:"],
+            &["`ip` is undefined", "host_vars/w2.yml:1:"],
         );
     }
 }

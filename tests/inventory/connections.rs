@@ -1,5 +1,7 @@
 //! From connection variables to the arguments of ssh.
 
+use std::sync::Arc;
+
 use kst_core::HostName;
 use kst_eval::Fleet;
 use kst_inventory::{Connection, Transport};
@@ -10,7 +12,7 @@ use crate::inventory::site::Site;
 fn connect(site: &Site, target: &str) -> Result<Connection, String> {
     let mut inventory = site.load();
     let hosts = inventory.select(&[target.into()]).unwrap();
-    inventory
+    Arc::new(inventory)
         .connection(&hosts[0])
         .map_err(|error| site.show(&error))
 }
@@ -141,13 +143,13 @@ fn an_address_is_never_a_guess() {
         ("inventory.ini", "a\nb ansible_host='{{ ip }}'"),
         ("host_vars/a", "ansible_host: 10.0.0.1"),
     ]);
-    let inventory = site.load();
+    let inventory = Arc::new(site.load());
     assert_eq!(
-        inventory.address(&HostName::new("a")).unwrap(),
+        inventory.clone().address(&HostName::new("a")).unwrap(),
         "10.0.0.1".into()
     );
     assert_has(
         &inventory.address(&HostName::new("b")).unwrap_err().message,
-        &["Jinja"],
+        &["`ip` is undefined"],
     );
 }

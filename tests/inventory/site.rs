@@ -132,8 +132,8 @@ impl Site {
 
     /// The error that using the variable raises.
     pub fn unusable(&self, host: &str, name: &str) -> String {
-        match self.var(host, name) {
-            Value::Unusable(error) => self.show(&error),
+        match self.var(host, name).exposed() {
+            Value::Unusable(it) => self.show(&it.error),
             other => panic!("{name} is usable: {other:?}"),
         }
     }

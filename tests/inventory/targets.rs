@@ -1,5 +1,7 @@
 //! Choosing hosts: patterns, destinations and shards.
 
+use std::sync::Arc;
+
 use kst_core::HostName;
 use kst_eval::Fleet;
 use kst_inventory::Shard;
@@ -94,7 +96,11 @@ fn a_destination_joins_the_fleet_under_its_bare_name() {
         "local 10.0.0.5 web1 2001:db8::1 fe80::1 x y"
     );
     assert_eq!(inventory.groups()["all"], hosts);
-    assert_eq!(inventory.address(&hosts[1]).unwrap(), "10.0.0.5".into());
+    let inventory = Arc::new(inventory);
+    assert_eq!(
+        inventory.clone().address(&hosts[1]).unwrap(),
+        "10.0.0.5".into()
+    );
     assert_eq!(
         kst_data::json::to_serde(&inventory.vars(&hosts[1]).unwrap()).unwrap(),
         json!({"a": 1, "b": 2})
@@ -108,7 +114,8 @@ fn two_ports_of_one_address_are_two_hosts() {
         .select(&strings(&["ssh://box:2201", "ssh://box:2202"]))
         .unwrap();
     assert_eq!(joined(&hosts), "ssh://box:2201 ssh://box:2202");
-    assert_eq!(inventory.address(&hosts[1]).unwrap(), "box".into());
+    let inventory = Arc::new(inventory);
+    assert_eq!(inventory.clone().address(&hosts[1]).unwrap(), "box".into());
     assert_has(
         &Site::ini(INVENTORY).select(&["a@w1", "b@w1"]).unwrap_err(),
         &["named twice"],

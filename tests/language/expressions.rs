@@ -202,18 +202,17 @@ fn every_function_has_a_case() {
     let words: HashSet<_> = CASES
         .iter()
         .map(|(case, _)| *case)
-        .chain([include_str!("../extending/functions.rs")])
+        .chain([
+            include_str!("../extending/functions.rs"),
+            include_str!("../ansible/language.rs"),
+        ])
         .flat_map(|case| case.split(|c: char| !c.is_alphanumeric() && c != '_'))
         .collect();
     let untested: Vec<_> = kst_eval::functions()
         .map(|it| it.name)
         .filter(|name| !words.contains(name))
         .collect();
-    assert_eq!(
-        untested,
-        ["read", "exists", "template"],
-        "these have tests of their own"
-    );
+    assert_eq!(untested, [""; 0]);
 }
 
 #[test]
@@ -283,14 +282,13 @@ fn a_decimal_from_data_stays_as_written() {
 
 #[test]
 fn unusable_data_fails_where_it_is_used_and_only_there() {
-    let data = "good: 1\nnested:\n  bad: \"{{ lookup('env', 'X') }}\"\n";
+    let data = "good: 1\nnested:\n  bad: \"{{ nothing + 1 }}\"\n";
     assert_eq!(
         probed(&probe("[vars.good, keys(vars.nested), length(merge(vars, {})) > 0]").vars(data)),
         json(r#"[1, ["bad"], true]"#)
     );
     for expression in [
         "vars.nested.bad",
-        "vars.nested.bad ?? 1",
         "to_json(vars)",
         "[v for k, v in vars.nested]",
     ] {

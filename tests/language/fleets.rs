@@ -140,8 +140,8 @@ impl Fleet for Counting {
         self.0.groups()
     }
 
-    fn address(&self, host: &HostName) -> Result<Value, Diagnostic> {
-        self.0.address(host)
+    fn address(self: Arc<Self>, host: &HostName) -> Result<Value, Diagnostic> {
+        self.0.clone().address(host)
     }
 
     fn vars(&self, host: &HostName) -> Result<Value, Diagnostic> {

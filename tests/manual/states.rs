@@ -8,8 +8,9 @@ use kst_testkit::lab::Authority;
 use crate::manual::page::Page;
 
 /// Other tests run these: they are sessions, or show mistakes too.
-const RUN_ELSEWHERE: [&str; 4] = [
+const RUN_ELSEWHERE: [&str; 5] = [
     "README.md",
+    "docs/migrating.md",
     "docs/start/tutorial.md",
     "docs/guides/drift.md",
     "docs/reference/language.md",
@@ -84,6 +85,7 @@ fn project() -> Project {
     .file("files/router.key", router.key)
     .file("shop.yaml.tera", manifest)
     .file("router.yaml.tera", manifest)
+    .file("templates/peers.j2", "{{ port }}")
     .empty_programs("programs")
     .empty_programs("programs/1.34.3");
     project

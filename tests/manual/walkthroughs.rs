@@ -69,3 +69,15 @@ fn drift_checks() {
     follow(&Page::read("docs/guides/drift.md"), &lab);
     assert_eq!(web1.read("/etc/motd"), "Managed by kst.\n");
 }
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn a_conversion() {
+    let lab = Lab::new();
+    let web1 = lab.host("web1");
+    follow(&Page::read("docs/migrating.md"), &lab);
+    assert_eq!(
+        web1.read("/etc/motd"),
+        "Welcome to web1, on Debian.\nAsk ops.\n"
+    );
+}

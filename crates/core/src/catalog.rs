@@ -140,6 +140,8 @@ pub enum Relation {
     Requires,
     Before,
     RunBefore,
+    /// The other is the step before, in a state that is used in order.
+    Follows,
 }
 
 impl Declaration {

@@ -312,6 +312,8 @@ impl Schema {
                 Type::one_of(["stop", "continue"]),
                 "With `\"continue\"`, a failure is only a warning, and dependents still run. The default is `\"stop\"`.",
             )
+            .optional("tags", Type::list(Type::String), "Words by which `tagged` finds it.")
+            .optional("in_order", Type::Bool, "For a state: true makes each of its statements wait for the one before.")
     }
 }
 

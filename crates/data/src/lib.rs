@@ -23,7 +23,7 @@ pub use node::{Entries, Entry, ListBuilder, Node, Shape};
 pub use output::portable_decimal;
 pub use private_keys::{holds_key_armor, holds_private_key};
 pub use project_file::{ProjectFile, ReadError};
-pub use reader::{Dialect, Reader, Secrecy};
+pub use reader::{Dialect, Reader, Secrecy, holds_jinja};
 pub use toml::to_toml;
 pub use yaml::to_yaml;
 

@@ -23,6 +23,7 @@ pub enum Shape {
     /// A string that may refer to other data.
     Template,
     /// Only the items that hold references, by index: a list is set as a whole, so the others need no place.
+    /// A playbook keeps them all.
     List(Arc<[(usize, Node)]>),
     Map(Arc<Entries>),
 }
@@ -144,6 +145,16 @@ impl Node {
         }
     }
 
+    /// Of a list that was read as Ansible reads it.
+    pub fn items(&self) -> impl Iterator<Item = &Node> {
+        let items = if let Shape::List(items) = &self.shape {
+            &items[..]
+        } else {
+            &[]
+        };
+        items.iter().map(|(_, item)| item)
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self.value.exposed(), Value::Null)
     }
@@ -178,13 +189,22 @@ pub struct ListBuilder {
     values: Vec<Value>,
     referring: Vec<(usize, Node)>,
     size: Size,
+    keeps_places: bool,
 }
 
 impl ListBuilder {
+    /// One whose list has [`Node::items`].
+    pub fn keeping_places() -> Self {
+        Self {
+            keeps_places: true,
+            ..Self::default()
+        }
+    }
+
     pub fn push(&mut self, item: Node) -> Result<(), Diagnostic> {
         self.size = self.size.holding(item.size).checked(item.span)?;
         self.values.push(item.value.clone());
-        if item.has_references {
+        if item.has_references || self.keeps_places {
             self.referring.push((self.values.len() - 1, item));
         }
         Ok(())
@@ -195,7 +215,7 @@ impl ListBuilder {
             span,
             value: Value::List(Arc::new(self.values)),
             size: self.size,
-            has_references: !self.referring.is_empty(),
+            has_references: self.referring.iter().any(|(_, it)| it.has_references),
             shape: Shape::List(self.referring.into()),
         }
     }

@@ -37,7 +37,7 @@ impl<'a> Datum<'a> {
                 ));
             }
             Value::Unknown(_) => return Err(DataError::new("a value in it is not known yet")),
-            Value::Unusable(error) => return Err(DataError::new(&error.message)),
+            Value::Unusable(it) => return Err(DataError::new(&it.error.message)),
         })
     }
 }

@@ -4,13 +4,10 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use kst_core::value::Value;
+use kst_core::value::{Reason, Value};
 use kst_core::{Diagnostic, Source, Span, decode};
 
 use super::{Entries, Entry, Keyring, Node};
-
-const JINJA_HELP: &str = "refer to other data as ${map:key} or ${:name}, or compute it in a state; \
-                          in YAML, `!unsafe` before the value keeps it as text";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
@@ -18,15 +15,17 @@ pub enum Dialect {
     Standard,
     /// As kubectl reads YAML: `0644` is octal, and `yes`, `on` and `y` are bools.
     Kubernetes,
-    /// A data file: Ansible's bools and tags, Jinja is unusable, and strings may refer to other data.
+    /// A data file: Ansible's bools and tags, and strings may hold Jinja or refer to other data.
     Variables,
     /// As `Variables`, but `${…}` is always text.
     VariablesWithoutReferences,
+    /// A data file exactly as Ansible reads it: YAML 1.1, in which the last of two equal keys counts.
+    Ansible,
 }
 
 impl Dialect {
     pub(super) fn is_variables(self) -> bool {
-        matches!(self, Self::Variables | Self::VariablesWithoutReferences)
+        !matches!(self, Self::Standard | Self::Kubernetes)
     }
 }
 
@@ -84,11 +83,7 @@ impl<'a> Reader<'a> {
     /// A string, which in a data file may hold Jinja or references.
     pub fn text(&self, span: Span, text: &str) -> Node {
         if self.dialect.is_variables() && holds_jinja(text) {
-            let error =
-                Diagnostic::error("this value is a Jinja expression, which kst does not evaluate")
-                    .label(span, "written here")
-                    .help(JINJA_HELP);
-            unusable(span, error)
+            self.literal(span, Value::jinja(text, span))
         } else if self.dialect == Dialect::Variables && text.contains("${") {
             Node::template(span, self.with_secrecy(text.into()))
         } else {
@@ -122,10 +117,10 @@ impl<'a> Reader<'a> {
 }
 
 pub(super) fn unusable(span: Span, error: Diagnostic) -> Node {
-    Node::scalar(span, Value::Unusable(Arc::new(error)))
+    Node::scalar(span, Value::unusable(error, Reason::Wrong))
 }
 
-fn holds_jinja(text: &str) -> bool {
+pub fn holds_jinja(text: &str) -> bool {
     let encloses = |open, close| {
         text.split_once(open)
             .is_some_and(|(_, rest)| rest.contains(close))

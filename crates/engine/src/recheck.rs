@@ -135,6 +135,8 @@ impl Recheck {
                     .is_some_and(|outcome| is_as_declared(&outcome.status))
                 && graph[node].kind.footprint != Footprint::ReadOnly
                 && graph.runs_before(node).next().is_none()
+                // A later step may undo an earlier one on purpose, as a start does a stop.
+                && !graph.later(node).any(|(_, edge)| edge.is_step())
                 && !self.has_run.contains(&node)
             {
                 stale.push(node);

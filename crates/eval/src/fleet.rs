@@ -16,10 +16,21 @@ pub trait Fleet: Send + Sync {
 
     /// The name or address by which others reach it, without user or port. It comes from the host's data, so it can
     /// be wrong or secret.
-    fn address(&self, host: &HostName) -> Result<Value, Diagnostic>;
+    fn address(self: Arc<Self>, host: &HostName) -> Result<Value, Diagnostic>;
 
-    /// A map: the host's layers of data, merged and resolved. A value that is wrong by itself is [`Value::Unusable`].
+    /// A map: the host's layers of data, merged and resolved. A value that is wrong by itself is [`Value::Unusable`],
+    /// and so is Jinja, which has not been evaluated.
     fn vars(&self, host: &HostName) -> Result<Value, Diagnostic>;
+
+    /// A variable of Ansible's that describes the project, such as `playbook_dir`.
+    fn setting(&self, _name: &str) -> Option<Value> {
+        None
+    }
+
+    /// False saves searching the `vars` that have been asked for.
+    fn may_hold_jinja(&self) -> bool {
+        true
+    }
 
     /// True until a login has failed.
     fn is_reachable(&self, _host: &HostName) -> bool {

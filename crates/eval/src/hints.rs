@@ -107,7 +107,6 @@ pub fn attribute(kind: &str, word: &str) -> Option<String> {
             "write `content = template(\"….tera\", { name = value })`"
         }
         (_, "no_log" | "show_diff" | "sensitive") => "wrap the value in `secret(…)`",
-        (_, "tags") => "choose resources with `--only` and `--skip`",
         (_, "daemon_reload") => "systemd is reloaded whenever a unit has changed",
         _ => return None,
     };

@@ -103,6 +103,19 @@ pub fn facts_type() -> Type {
             ("package_manager", text()),
             ("selinux", text()),
             ("timezone", text()),
+            ("release", text()),
+            ("nodename", text()),
+            ("fips", Type::Bool),
+            (
+                "account",
+                Type::record([
+                    ("name", text()),
+                    ("uid", Type::INT),
+                    ("gid", Type::INT),
+                    ("home", text()),
+                    ("path", text()),
+                ]),
+            ),
             ("custom", Type::map(Type::Any)),
         ])
     });
@@ -242,6 +255,8 @@ pub struct HostData<'a> {
     facts: &'a HashMap<HostName, Facts>,
     pub facts_wanted: IndexSet<HostName>,
     cached: HashMap<(HostName, &'static str), Value>,
+    /// Those of the cached `vars` that hold Jinja, by their address.
+    owners: HashMap<usize, HostName>,
 }
 
 impl<'a> HostData<'a> {
@@ -256,7 +271,13 @@ impl<'a> HostData<'a> {
             facts,
             facts_wanted: IndexSet::new(),
             cached: HashMap::new(),
+            owners: HashMap::new(),
         }
+    }
+
+    /// The host whose `vars` this is, if there is Jinja in them.
+    pub fn owner_of(&self, vars: &Value) -> Option<HostName> {
+        self.owners.get(&vars.address()?).cloned()
     }
 
     pub fn builtin(&mut self, name: &str) -> Outcome {
@@ -275,6 +296,7 @@ impl<'a> HostData<'a> {
             "name" => return Ok(host.as_str().into()),
             "address" => {
                 return fleet
+                    .clone()
                     .address(host)
                     .map_err(|diagnostic| Fault::elsewhere(Arc::new(diagnostic)));
             }
@@ -294,7 +316,7 @@ impl<'a> HostData<'a> {
         if let Some(cached) = self.cached.get(&key) {
             return Ok(cached.clone());
         }
-        let value = match (field, self.facts.get(host)) {
+        let mut value = match (field, self.facts.get(host)) {
             ("vars", _) => fleet
                 .vars(host)
                 .map_err(|diagnostic| Fault::elsewhere(Arc::new(diagnostic)))?,
@@ -304,6 +326,12 @@ impl<'a> HostData<'a> {
                 Value::unknown(facts_type())
             }
         };
+        if field == "vars" && fleet.may_hold_jinja() && value.holds_jinja() {
+            // Hosts with the same data share one map, but each evaluates it for itself.
+            value = value.as_map().cloned().map_or(value, Value::from);
+            self.owners
+                .extend(value.address().map(|at| (at, host.clone())));
+        }
         self.cached.insert(key, value.clone());
         Ok(value)
     }

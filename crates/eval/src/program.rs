@@ -11,6 +11,7 @@ use kst_syntax::ast::Test;
 
 use crate::fleet::Fleet;
 use crate::host_data::{HostData, HostLists};
+use crate::jinja::Site;
 use crate::load::{Context, DefinedState, Definitions, Files, Module, ModuleId, Unsaved};
 use crate::template::HostViews;
 use crate::variables::VariablesRead;
@@ -29,6 +30,7 @@ struct Shared {
     lists: Arc<HostLists>,
     facts: Arc<HashMap<HostName, Facts>>,
     views: Arc<HostViews>,
+    site: Arc<Site>,
 }
 
 impl Program {
@@ -89,7 +91,9 @@ impl Program {
         answers: &Arc<Answers>,
         test: Option<&TestCase>,
     ) -> Evaluation {
-        let Shared { lists, views, .. } = self.shared(fleet, facts);
+        let Shared {
+            lists, views, site, ..
+        } = self.shared(fleet, facts);
         let data = HostData::new(host, &lists, facts);
         walk::evaluate(
             &self.definitions,
@@ -97,6 +101,7 @@ impl Program {
             Target {
                 data,
                 views: &views,
+                site: &site,
                 answers,
                 test,
             },
@@ -117,6 +122,7 @@ impl Program {
             lists,
             views,
             facts,
+            site,
         } = self.shared(fleet, &Arc::default());
         let data = HostData::new(host, &lists, &facts);
         walk::given_value(
@@ -124,6 +130,7 @@ impl Program {
             Target {
                 data,
                 views: &views,
+                site: &site,
                 answers: &Arc::default(),
                 test: None,
             },
@@ -152,6 +159,12 @@ impl Program {
             lists,
             facts: facts.clone(),
             views: Arc::default(),
+            site: Site::new(
+                self.definitions.files.jinja.clone(),
+                fleet.clone(),
+                facts.clone(),
+                Arc::default(),
+            ),
         })
         .clone()
     }

@@ -49,6 +49,12 @@ impl VariablesRead {
         if scan.computes_template_path && !facts_were_known {
             read.add(&[]);
         }
+        for name in definitions.files.jinja.engine.templates().names_read() {
+            // These reach variables by computed names.
+            read.add(&Vec::from_iter(
+                Some(&*name).filter(|it| !["vars", "hostvars"].contains(it)),
+            ));
+        }
         for chain in &scan.chains {
             for (index, name) in chain.iter().enumerate() {
                 let rest = &chain[index + 1..];
@@ -205,7 +211,7 @@ impl<'p> Scan<'p> {
                 function,
                 arguments,
                 module: None,
-            } if &*function.text == "template" => {
+            } if matches!(&*function.text, "template" | "jinja") => {
                 let is_literal = arguments
                     .first()
                     .is_some_and(|path| matches!(path.kind, ExprKind::String(_)));

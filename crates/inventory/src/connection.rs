@@ -173,7 +173,11 @@ impl Settings<'_> {
             Value::String(text) | Value::Decimal(text) => parse(text),
             Value::Int(number) => parse(&number.to_string()),
             Value::Bool(value) => parse(&value.to_string()),
-            Value::Unusable(error) => return Err((**error).clone()),
+            Value::Unusable(it) => {
+                return Err((*it.error)
+                    .clone()
+                    .label(node.span, "needed to reach the host"));
+            }
             _ => None,
         };
         parsed.map(Some).ok_or_else(|| {

@@ -3,12 +3,15 @@
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
 use indexmap::IndexSet;
 use kst_core::{Diagnostic, Source, SourceMap, Span, decode, limits, locked};
 use kst_data::{Dialect, Keyring, ProjectFile, ReadError, Reader, Secrecy, program};
 use regex::Regex;
+
+use crate::options::Options;
 
 /// The variables in which Ansible keeps passwords, often in plain text.
 const PASSWORD_NAME: &str = "ansible_[a-z_]*pass(?:word)?";
@@ -26,6 +29,9 @@ pub struct Files {
     keyring: Arc<Keyring>,
     /// On the command line. These alone may be pipes.
     named: Vec<PathBuf>,
+    /// Whether data is read exactly as Ansible reads it.
+    is_ansible: bool,
+    has_jinja: AtomicBool,
     collected: Mutex<Warnings>,
 }
 
@@ -41,11 +47,13 @@ pub struct Text {
 }
 
 impl Files {
-    pub fn new(sources: Arc<SourceMap>, keyring: Arc<Keyring>, named: Vec<PathBuf>) -> Self {
+    pub fn new(sources: Arc<SourceMap>, keyring: Arc<Keyring>, options: &Options) -> Self {
         Self {
             sources,
             keyring,
-            named,
+            named: options.paths.clone(),
+            is_ansible: options.ansible.is_some(),
+            has_jinja: AtomicBool::new(false),
             collected: Mutex::default(),
         }
     }
@@ -126,12 +134,26 @@ impl Files {
     }
 
     pub fn parse<T>(&self, text: &Text, dialect: Dialect, parse: impl FnOnce(&Reader) -> T) -> T {
+        let dialect = if self.is_ansible && dialect != Dialect::Standard {
+            Dialect::Ansible
+        } else {
+            dialect
+        };
+        let may_hide_jinja = ["{{", "{%", "{#", "!vault", "\\"]
+            .iter()
+            .any(|mark| text.source.text.contains(mark));
+        self.has_jinja.fetch_or(may_hide_jinja, Ordering::Relaxed);
         let reader = Reader::new(&text.source, dialect).with_secrets(&self.keyring, text.secrecy);
         let parsed = parse(&reader);
         self.collected()
             .worded_bools
             .extend(reader.into_worded_bools());
         parsed
+    }
+
+    /// Of the files that have been read so far.
+    pub fn may_hold_jinja(&self) -> bool {
+        self.has_jinja.load(Ordering::Relaxed)
     }
 
     pub fn warn(&self, warning: Diagnostic) {

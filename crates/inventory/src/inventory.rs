@@ -1,12 +1,13 @@
 //! The hosts and groups together with their data.
 
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use indexmap::IndexMap;
 use kst_core::value::Value;
-use kst_core::{Diagnostic, HostName, SourceMap, locked};
-use kst_data::{Keyring, Node};
-use kst_eval::{Fleet, Member, VariablesRead};
+use kst_core::{Diagnostic, HostName, SourceMap, locked, real_path};
+use kst_data::{Entry, Keyring, Node};
+use kst_eval::{Fleet, Jinja, Member, Site, VariablesRead, evaluate_data};
 
 use crate::connection::{self, Connection, Settings};
 use crate::files::Files;
@@ -23,6 +24,10 @@ pub struct Inventory {
     pub(crate) files: Files,
     pub(crate) roster: Roster,
     layers: Layers,
+    jinja: Arc<Jinja>,
+    jinja_groups: Arc<OnceLock<Value>>,
+    /// What `ansible.cfg` and the project's layout give to Jinja and to connections.
+    defaults: IndexMap<&'static str, Value>,
     members: OnceLock<IndexMap<HostName, Member>>,
     groups: OnceLock<IndexMap<Arc<str>, Vec<HostName>>>,
     /// The hosts of which the states have asked whether they can be reached, with the answer once there is one.
@@ -35,7 +40,7 @@ impl Inventory {
         sources: &Arc<SourceMap>,
         keyring: &Arc<Keyring>,
     ) -> Result<Self, Vec<Diagnostic>> {
-        let files = Files::new(sources.clone(), keyring.clone(), options.paths.clone());
+        let files = Files::new(sources.clone(), keyring.clone(), options);
         let paths = formats::locate(options).map_err(|error| vec![error])?;
         let project_dir = std::path::absolute(options.project_dir.join(".")).unwrap_or_default();
         let absolute = paths
@@ -48,11 +53,18 @@ impl Inventory {
                 .to_string()
         });
         let name = names.collect::<Vec<_>>().join(",");
+        let mut defaults = project_variables(options, &paths);
         match (
             formats::read(&paths, &files),
             Layers::new(&paths, options, &files),
         ) {
             (Ok(roster), Ok(layers)) => Ok(Self {
+                jinja: Jinja::new(sources.clone(), keyring.clone()),
+                jinja_groups: Arc::default(),
+                defaults: {
+                    defaults.insert("kst_set_names", layers.set_names());
+                    defaults
+                },
                 name,
                 files,
                 roster,
@@ -87,6 +99,15 @@ impl Inventory {
             .into_iter()
             .flatten()
             .for_each(|name| read.add(&[name]));
+        for host in hosts.iter().filter(|_| self.has_overrides()) {
+            self.vars(host).unwrap_or(Value::Null).any(&mut |value| {
+                let names = value
+                    .as_jinja()
+                    .map(|(text, _)| kst_jinja::survey(text).names);
+                names.iter().flatten().for_each(|name| read.add(&[name]));
+                false
+            });
+        }
         let unread = || {
             self.layers
                 .overrides
@@ -109,15 +130,69 @@ impl Inventory {
         !self.layers.overrides.is_empty()
     }
 
-    pub fn connection(&self, name: &HostName) -> Result<Connection, Diagnostic> {
+    pub fn connection(self: &Arc<Self>, name: &HostName) -> Result<Connection, Diagnostic> {
         self.settings(name)?.connection()
     }
 
-    fn settings(&self, name: &HostName) -> Result<Settings<'_>, Diagnostic> {
+    fn settings(self: &Arc<Self>, name: &HostName) -> Result<Settings<'_>, Diagnostic> {
+        let all = self.explain(name)?;
+        let entry = |variable: &&str| {
+            let own = all.entries().and_then(|it| it.get(*variable)).cloned();
+            let default = || {
+                Some(Entry {
+                    key: all.span,
+                    node: Node::scalar(all.span, self.defaults.get(variable)?.clone()),
+                })
+            };
+            Some(((*variable).into(), own.or_else(default)?))
+        };
+        let vars = Node::map(
+            all.span,
+            connection::VARIABLES
+                .into_iter()
+                .flatten()
+                .filter_map(entry)
+                .collect(),
+        )?;
         Ok(Settings {
             host: self.roster.host(name)?,
-            vars: self.explain(name)?,
+            vars: self.evaluated(name, &vars)?,
         })
+    }
+
+    /// Some of a host's data with its Jinja evaluated, as far as that needs no facts.
+    pub fn evaluated(self: &Arc<Self>, host: &HostName, data: &Node) -> Result<Node, Diagnostic> {
+        if !data.value.holds_jinja() {
+            return Ok(data.clone());
+        }
+        let Some(entries) = data.entries().filter(|_| !data.value.is_secret()) else {
+            let site = Site::new(
+                self.jinja.clone(),
+                self.clone(),
+                Arc::default(),
+                self.jinja_groups.clone(),
+            );
+            return Ok(Node::scalar(
+                data.span,
+                evaluate_data(site, host, &data.value),
+            ));
+        };
+        let entry = |(name, it): (&Arc<str>, &Entry)| {
+            Ok((
+                name.clone(),
+                Entry {
+                    key: it.key,
+                    node: self.evaluated(host, &it.node)?,
+                },
+            ))
+        };
+        Node::map(
+            data.span,
+            entries
+                .iter()
+                .map(entry)
+                .collect::<Result<_, Diagnostic>>()?,
+        )
     }
 
     /// To be called when the roster has changed.
@@ -142,6 +217,26 @@ impl Inventory {
     pub fn set_reachable(&self, host: HostName, is_reachable: bool) {
         locked(&self.reachability).insert(host, Some(is_reachable));
     }
+}
+
+fn project_variables(options: &Options, inventories: &[PathBuf]) -> IndexMap<&'static str, Value> {
+    let absolute =
+        |path: &Path| Value::from(real_path(&Path::new(".").join(path)).display().to_string());
+    let playbook = options
+        .ansible
+        .as_ref()
+        .map_or(&options.project_dir, |rules| &rules.directory);
+    let mut all = IndexMap::from([("playbook_dir", absolute(playbook))]);
+    if let Some(path) = inventories.first() {
+        all.insert("inventory_file", absolute(path));
+        all.insert(
+            "inventory_dir",
+            absolute(path.parent().filter(|_| !path.is_dir()).unwrap_or(path)),
+        );
+    }
+    let configured = options.ansible.iter().flat_map(|rules| &rules.defaults);
+    all.extend(configured.map(|(name, value)| (*name, value.as_str().into())));
+    all
 }
 
 impl Fleet for Inventory {
@@ -173,7 +268,15 @@ impl Fleet for Inventory {
             .get_or_init(|| self.roster.groups.keys().enumerate().map(group).collect())
     }
 
-    fn address(&self, name: &HostName) -> Result<Value, Diagnostic> {
+    fn setting(&self, name: &str) -> Option<Value> {
+        self.defaults.get(name).cloned()
+    }
+
+    fn may_hold_jinja(&self) -> bool {
+        self.files.may_hold_jinja()
+    }
+
+    fn address(self: Arc<Self>, name: &HostName) -> Result<Value, Diagnostic> {
         self.roster
             .host(name)?
             .address

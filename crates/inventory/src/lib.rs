@@ -1,6 +1,7 @@
 //! Hosts, groups and their layered data. Knows how a host is to be reached, but never connects.
 
 mod address;
+mod config;
 mod connection;
 mod files;
 mod formats;
@@ -12,8 +13,9 @@ mod select;
 mod shard;
 mod vars;
 
+pub use config::AnsibleConfig;
 pub use connection::{Connection, Transport};
 pub use formats::{DEFAULT_NAMES, has_script};
 pub use inventory::Inventory;
-pub use options::Options;
+pub use options::{AnsibleRules, Options};
 pub use shard::Shard;

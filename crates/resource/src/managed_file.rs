@@ -154,6 +154,36 @@ impl ManagedFile {
         )
     }
 
+    /// Puts the file in place of the symlink at its path, whose target stays as it is.
+    pub fn replace_link(
+        &self,
+        view: &View,
+        content: Content,
+        decision: &mut Decision,
+    ) -> Result<(), Halt> {
+        let target = |path| Target { path, stat: None };
+        // The link must not go before the content is accepted.
+        if self.validate.is_some() {
+            let trial = view.state_dir().join(format!(
+                "trial-{}",
+                Digest::of(self.path.to_string().as_bytes())
+            ));
+            let mut own = Decision::default();
+            self.put(view, target(trial.clone()), content.clone(), None, &mut own)?;
+            decision.actions.extend(own.actions);
+            decision.op(Op::Remove { path: trial });
+        }
+        decision.change(Change::new(
+            "type",
+            Value::from("link"),
+            Value::from("file"),
+        ));
+        decision.op(Op::Remove {
+            path: self.path.clone(),
+        });
+        self.put(view, target(self.path.clone()), content, None, decision)
+    }
+
     /// Leaves the content alone and corrects the permissions, if the file exists.
     pub fn keep(&self, view: &View, decision: &mut Decision) -> Result<(), Halt> {
         self.permit(view, self.target(view)?, decision)

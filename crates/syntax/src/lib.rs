@@ -10,6 +10,7 @@ mod conceal;
 mod cursor_context;
 mod layout;
 mod lines;
+pub mod literal;
 mod long_string;
 mod mistake;
 mod operator;

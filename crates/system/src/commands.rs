@@ -186,6 +186,7 @@ pub struct RunCommand {
     pub command: Command,
     /// The trees that it changes; none if it may change anything.
     pub touches: Option<Vec<AbsPath>>,
+    pub is_unnoticed: bool,
     pub retries: u32,
     pub retry_delay: Duration,
     pub record: Record<LastRun>,
@@ -243,6 +244,7 @@ impl Task for RunCommand {
 
     fn effects(&self, effects: &mut Effects) {
         mark_touched(self.touches.as_deref(), effects);
+        effects.is_unnoticed = self.is_unnoticed;
         effects.file(self.record.write_unknown());
     }
 

@@ -16,6 +16,8 @@ pub struct Effects {
     pub(super) refreshed: Vec<Subject>,
     pub(super) assumptions: Vec<Assumption>,
     pub(super) files: Vec<Op>,
+    /// No command's output depends on whether the task has run, so a plan stays certain of those.
+    pub is_unnoticed: bool,
 }
 
 impl Effects {

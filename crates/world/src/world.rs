@@ -101,14 +101,22 @@ impl World {
 
     /// Takes a task that has not been performed as done.
     pub fn foresee_task(&mut self, task: &dyn Task) {
-        self.foresee_effects(task);
-        self.planned.add(Subject::Topic(TASKS), self.cause.as_ref());
+        let mut effects = Effects::default();
+        task.effects(&mut effects);
+        if !effects.is_unnoticed {
+            self.planned.add(Subject::Topic(TASKS), self.cause.as_ref());
+        }
+        self.foresee(effects);
     }
 
     /// The same for a task that only waits, and so is no change in itself.
     pub fn foresee_effects(&mut self, task: &dyn Task) {
         let mut effects = Effects::default();
         task.effects(&mut effects);
+        self.foresee(effects);
+    }
+
+    fn foresee(&mut self, effects: Effects) {
         for op in &effects.files {
             self.foresee_op(op);
         }

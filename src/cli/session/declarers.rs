@@ -8,7 +8,7 @@ use kst_eval::Evaluation;
 use kst_resource::Kinds;
 use kst_resource::cluster::Declarers;
 
-use super::details::details_read;
+use super::details::details_wanted;
 use crate::cli::compile::{FactsByHost, States};
 use crate::cli::connections::Connections;
 
@@ -45,7 +45,7 @@ pub async fn find(
         for (host, gathered) in connections
             .facts(
                 asked.iter().skip(earlier).cloned().collect(),
-                &details_read(states.program.sources()),
+                &details_wanted(states.program.sources()),
             )
             .await
         {

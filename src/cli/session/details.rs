@@ -3,8 +3,22 @@
 use kst_core::SourceMap;
 use kst_system::facts::{DETAILS, Detail};
 
+/// Jinja can reach any fact under many names, so with it all are gathered.
+pub fn details_wanted(sources: &SourceMap) -> Vec<&'static Detail> {
+    let has_jinja = |text: &str| {
+        ["jinja(", "jinja_value(", "lazy("]
+            .iter()
+            .any(|call| text.contains(call))
+            || text.contains("{{") && text.contains("ansible_")
+    };
+    if sources.all().iter().any(|source| has_jinja(&source.text)) {
+        return DETAILS.iter().collect();
+    }
+    details_read(sources)
+}
+
 /// Those that a loaded file names as a field or a key. Going by the text needs no second evaluation.
-pub fn details_read(sources: &SourceMap) -> Vec<&'static Detail> {
+fn details_read(sources: &SourceMap) -> Vec<&'static Detail> {
     let mut sources = sources.all();
     sources.retain(|source| source.text.contains("facts"));
     let is_named = |name: &str, text: &str| {

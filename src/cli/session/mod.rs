@@ -19,7 +19,7 @@ use super::context::Context;
 use super::network::Network;
 use super::project::Project;
 use super::refusal::{self, Refusal};
-use details::details_read;
+use details::details_wanted;
 use surroundings::InventorySurroundings;
 
 pub struct Session {
@@ -71,7 +71,7 @@ impl Session {
             drop(compiled);
             let mut wanted = Vec::from_iter(wanted);
             compiled = loop {
-                let details = details_read(&context.sources);
+                let details = details_wanted(&context.sources);
                 for (host, gathered) in network.wait(network.connections.facts(wanted, &details))? {
                     let known = Arc::make_mut(&mut facts);
                     known.remove(&host);
@@ -84,7 +84,7 @@ impl Session {
                 }
                 let compiled = project.compile(&targets, &facts);
                 // A template that a fact has chosen may read more.
-                if details_read(&context.sources).len() == details.len() {
+                if details_wanted(&context.sources).len() == details.len() {
                     break checked(compiled)?;
                 }
                 wanted = facts.keys().cloned().collect();

@@ -199,9 +199,9 @@ impl Fleet for TestFleet {
         &self.groups
     }
 
-    fn address(&self, host: &HostName) -> Result<Value, Diagnostic> {
+    fn address(self: Arc<Self>, host: &HostName) -> Result<Value, Diagnostic> {
         if let Some(real) = &self.real {
-            return real.address(host);
+            return real.clone().address(host);
         }
         let named = self
             .vars(host)?

@@ -18,7 +18,7 @@ use indexmap::IndexMap;
 pub use pattern::{regex, whole_regex};
 pub use shape::Shapes;
 
-use crate::{Diagnostic, HostName, ResourceRef};
+use crate::{Diagnostic, HostName, ResourceRef, Span};
 
 /// Keeps its written order.
 pub type Map = IndexMap<Arc<str>, Value>;
@@ -39,8 +39,24 @@ pub enum Value {
     Host(HostName),
     Secret(Secret),
     Unknown(Arc<Unknown>),
-    /// Data that kst cannot read truthfully, such as a Jinja expression. Using it raises this error.
-    Unusable(Arc<Diagnostic>),
+    Unusable(Arc<Unusable>),
+}
+
+/// Data that has no value as it stands. Using it raises the error.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Unusable {
+    pub error: Arc<Diagnostic>,
+    pub reason: Reason,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Reason {
+    /// It cannot be read truthfully, or its evaluation has failed.
+    Wrong,
+    /// Its Jinja reads something that is not set, so a default may stand in.
+    Undefined,
+    /// Jinja that is yet to be evaluated. No other text ever is.
+    Jinja(Arc<str>, Span),
 }
 
 /// A value that is never printed.
@@ -147,6 +163,34 @@ impl Value {
     pub const HIDDEN: &str = "(secret)";
     /// What stands in a plan for a value that is not known yet.
     pub const LATER: &str = "(known after converge)";
+
+    pub fn unusable(error: Diagnostic, reason: Reason) -> Self {
+        let error = Arc::new(error);
+        Self::Unusable(Arc::new(Unusable { error, reason }))
+    }
+
+    /// Jinja that was written at `span`.
+    pub fn jinja(text: &str, span: Span) -> Self {
+        let error = Diagnostic::error("this Jinja has not been evaluated")
+            .label(span, "written here")
+            .help("read it from its map by its key, or pass that map to `jinja`");
+        Self::unusable(error, Reason::Jinja(text.into(), span))
+    }
+
+    /// The text of Jinja that is yet to be evaluated, and its place.
+    pub fn as_jinja(&self) -> Option<(&Arc<str>, Span)> {
+        match self.exposed() {
+            Self::Unusable(unusable) => match &unusable.reason {
+                Reason::Jinja(text, span) => Some((text, *span)),
+                Reason::Wrong | Reason::Undefined => None,
+            },
+            _ => None,
+        }
+    }
+
+    pub fn holds_jinja(&self) -> bool {
+        self.any(&mut |value| value.as_jinja().is_some())
+    }
 
     pub fn into_secret(self) -> Self {
         if matches!(self, Self::Secret(_)) {

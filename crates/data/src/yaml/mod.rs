@@ -6,4 +6,5 @@ pub mod quoting;
 mod read;
 mod write;
 
+pub use plain::{decimal, is_plain_text};
 pub use write::to_yaml;

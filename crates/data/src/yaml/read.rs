@@ -198,7 +198,11 @@ impl<'a> Builder<'a> {
     }
 
     fn list(&mut self, start: Span, depth: usize) -> Result<Node, Diagnostic> {
-        let mut list = ListBuilder::default();
+        let mut list = if self.reader.dialect == Dialect::Ansible {
+            ListBuilder::keeping_places()
+        } else {
+            ListBuilder::default()
+        };
         let (mut end, mut holds_text, mut word) = (start, false, None);
         loop {
             let (event, span) = self.next()?;
@@ -216,7 +220,9 @@ impl<'a> Builder<'a> {
         }
         // `[se, no, dk]` is hardly meant to hold a bool.
         match word {
-            Some(word) if holds_text => self.doubtful(start.to(end), ambiguous(word)),
+            Some(word) if holds_text && self.reader.dialect != Dialect::Ansible => {
+                self.doubtful(start.to(end), ambiguous(word))
+            }
             _ => Ok(list.finish(start.to(end))),
         }
     }
@@ -256,7 +262,11 @@ impl<'a> Builder<'a> {
             let value = self.next()?;
             let node = self.node(value, depth + 1)?;
             end = node.span;
-            insert_once(&mut own, name, Entry { key, node })?;
+            if self.reader.dialect == Dialect::Ansible {
+                own.insert(name, Entry { key, node });
+            } else {
+                insert_once(&mut own, name, Entry { key, node })?;
+            }
         }
         let entries = if inherited.is_empty() {
             own
@@ -333,7 +343,9 @@ impl<'a> Builder<'a> {
                     Plain::Text
                 } {
                     Plain::Value(value) => reader.literal(span, value),
-                    Plain::Word(value) if dialect == Dialect::Kubernetes => {
+                    Plain::Word(value)
+                        if matches!(dialect, Dialect::Kubernetes | Dialect::Ansible) =>
+                    {
                         reader.literal(span, value.into())
                     }
                     // In capitals it is as likely Norway or Ontario.

@@ -6,6 +6,7 @@ use kst_world::{Halt, View};
 
 use super::context::Context;
 use crate::Mode;
+use crate::graph::NodeId;
 use crate::state::Built;
 
 impl Context<'_> {
@@ -21,12 +22,41 @@ impl Context<'_> {
             return;
         }
         let counts = |earlier| role(self.node) == Role::Probe || role(earlier) != Role::Defined;
-        if graph
-            .earlier(self.node)
-            .any(|(earlier, _)| counts(earlier) && self.state.may_change(earlier))
+        if graph.earlier(self.node).any(|(earlier, edge)| {
+            !edge.is_step() && counts(earlier) && self.state.may_change(earlier)
+        }) || role(self.node) == Role::Probe
+            && self.runs_command()
+            && self.follows_changing_step()
         {
             view.doubt();
         }
+    }
+
+    fn runs_command(&self) -> bool {
+        ["command", "shell"]
+            .iter()
+            .any(|name| self.subject().declaration.attribute(name).is_some())
+    }
+
+    /// Whether any step before this one may change something.
+    fn follows_changing_step(&self) -> bool {
+        let graph = self.graph();
+        let (mut seen, mut ahead) = (foldhash::HashSet::default(), vec![self.node]);
+        while let Some(node) = ahead.pop() {
+            let steps = graph
+                .earlier(node)
+                .filter(|(_, edge)| edge.is_step())
+                .map(|(earlier, _)| earlier);
+            ahead.extend(steps.filter(|earlier| seen.insert(*earlier)));
+        }
+        let is_inert = |node: NodeId| {
+            graph[node]
+                .declaration
+                .attribute("unnoticed")
+                .is_some_and(|it| it.value == true.into())
+        };
+        seen.into_iter()
+            .any(|node| self.state.may_change(node) && !is_inert(node))
     }
 
     /// Empty for other resources. There is no such thing as an uncertain answer.

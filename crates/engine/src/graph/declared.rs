@@ -44,7 +44,9 @@ pub(super) fn add(graph: &mut Graph, diagnostics: &mut Vec<Diagnostic>) {
                     // What is declared later converges later anyway.
                     (Relation::Before, true) => continue,
                     (Relation::RunBefore, true) => (other, node, Relation::Requires),
-                    (Relation::Reference | Relation::Requires, _) => (other, node, edge.relation),
+                    (Relation::Reference | Relation::Requires | Relation::Follows, _) => {
+                        (other, node, edge.relation)
+                    }
                     (Relation::Before | Relation::RunBefore, _) => (node, other, edge.relation),
                 };
                 let (from, to, edge) =

@@ -29,6 +29,11 @@ pub enum Origin {
 }
 
 impl Edge {
+    /// Whether it only joins two steps of a state that is used in order.
+    pub fn is_step(&self) -> bool {
+        matches!(self.origin, Origin::Declared(Relation::Follows))
+    }
+
     /// Why `from` converges before `to`.
     pub fn describe(&self, from: &str, to: &str) -> String {
         let (first, then) = if self.reversed {
@@ -39,6 +44,7 @@ impl Edge {
         let reason = match &self.origin {
             Origin::Declared(Relation::Reference) => format!("{then} refers to {first}"),
             Origin::Declared(Relation::Requires) => format!("{then} requires {first}"),
+            Origin::Declared(Relation::Follows) => format!("{then} is the step after {first}"),
             Origin::Declared(Relation::Before) => format!("{first} comes before {then}"),
             Origin::Declared(Relation::RunBefore) => format!("{first} runs before {then} changes"),
             Origin::Evident(thing) => format!("{then} needs {thing}, which {first} manages"),

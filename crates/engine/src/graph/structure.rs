@@ -146,10 +146,10 @@ impl Graph {
         span: Span,
     ) -> (NodeId, NodeId, Edge) {
         let absent = |node: NodeId| self[node].declaration.ensure == Ensure::Absent;
-        // Acting ahead of a change means the same for a removal.
+        // Acting ahead of a change means the same for a removal, and so does the order of steps.
         let ahead = matches!(
             origin,
-            Origin::Declared(Relation::RunBefore) | Origin::RunBeforeInput(_)
+            Origin::Declared(Relation::RunBefore | Relation::Follows) | Origin::RunBeforeInput(_)
         );
         let reversed = absent(first) && absent(then) && !ahead;
         let (from, to) = if reversed {

@@ -48,6 +48,20 @@ pub(crate) enum Body {
     Exists,
     Glob,
     Template,
+    Jinja,
+    ReadVars,
+    Special(Special),
+}
+
+/// These need to know how far the walk has come, or the text of their arguments.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Special {
+    JinjaValue,
+    Lazy,
+    Defaults,
+    Arguments,
+    Tagged,
+    Todo,
 }
 
 pub(crate) struct Call<'a> {
@@ -86,6 +100,24 @@ impl Function {
             result,
             reach: Reach::Throughout,
             body: Body::Pure(body),
+        }
+    }
+
+    /// One that the walk carries out itself.
+    pub(super) const fn walked(
+        name: &'static str,
+        parameters: &'static [(&'static str, Shapes)],
+        result: fn() -> Type,
+        body: Body,
+    ) -> Self {
+        Self {
+            name,
+            doc: "",
+            parameters,
+            last: Last::Once,
+            result,
+            reach: Reach::Surface,
+            body,
         }
     }
 
@@ -156,9 +188,10 @@ impl Function {
             Body::Pure(body) | Body::Environment(body) | Body::PerHost(body) => {
                 body(&mut Call { arguments, meter })
             }
-            Body::Read | Body::Exists | Body::Glob | Body::Template => Err(Fault::content(
-                format!("`{}` needs a path that is known", self.name),
-            )),
+            _ => Err(Fault::content(format!(
+                "`{}` needs a path that is known",
+                self.name
+            ))),
         }
     }
 }

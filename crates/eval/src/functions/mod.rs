@@ -7,6 +7,7 @@ mod function;
 mod networks;
 mod outside;
 mod passwords;
+mod scopes;
 mod text;
 mod version;
 
@@ -15,7 +16,7 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 pub use function::Function;
-pub(crate) use function::{Body, Reach};
+pub(crate) use function::{Body, Reach, Special};
 
 /// Every function, in the order of the manual.
 pub fn functions() -> impl Iterator<Item = &'static Function> {
@@ -28,6 +29,7 @@ pub fn functions() -> impl Iterator<Item = &'static Function> {
         networks::ALL,
         version::ALL,
         outside::ALL,
+        scopes::ALL,
     ]
     .into_iter()
     .flatten()

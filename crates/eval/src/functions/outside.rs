@@ -17,43 +17,20 @@ pub(super) const ALL: &[Function] = &[
     )
     .body(Body::Environment(env))
     .doc("A variable of the controller's environment, or null."),
-    Function {
-        name: "read",
-        doc: "The text of a file on the controller. An encrypted file is decrypted; it and a private key are secret.",
-        parameters: &[PATH],
-        last: Last::Once,
-        result: STRING,
-        reach: Reach::Surface,
-        body: Body::Read,
-    },
-    Function {
-        name: "exists",
-        doc: "Whether the controller has a file or a directory at this path.",
-        parameters: &[PATH],
-        last: Last::Once,
-        result: || Type::Bool,
-        reach: Reach::Surface,
-        body: Body::Exists,
-    },
-    Function {
-        name: "glob",
-        doc: "The paths on the controller that fit a pattern with `*`, `?`, `[a-z]` or `**`, sorted.",
-        parameters: &[("pattern", Shapes::STRING)],
-        last: Last::Once,
-        result: STRINGS,
-        reach: Reach::Surface,
-        body: Body::Glob,
-    },
-    Function {
-        name: "template",
-        doc: "A Tera template, rendered with the map's keys as variables beside `host`, `hosts`, `groups`, `vars` and \
-              `facts`.",
-        parameters: &[PATH, ("variables", Shapes::MAP)],
-        last: Last::Optional,
-        result: STRING,
-        reach: Reach::Surface,
-        body: Body::Template,
-    },
+    Function::walked("read", &[PATH], STRING, Body::Read)
+        .doc("The text of a file on the controller. An encrypted file is decrypted; it and a private key are secret."),
+    Function::walked("read_vars", &[PATH], || Type::map(Type::Any), Body::ReadVars)
+        .doc("The variables in a YAML file, read as Ansible reads it. Their Jinja is evaluated when they are read."),
+    Function::walked("exists", &[PATH], || Type::Bool, Body::Exists)
+        .doc("Whether the controller has a file or a directory at this path."),
+    Function::walked("glob", &[("pattern", Shapes::STRING)], STRINGS, Body::Glob)
+        .doc("The paths on the controller that fit a pattern with `*`, `?`, `[a-z]` or `**`, sorted."),
+    Function::walked("template", &[PATH, ("variables", Shapes::MAP)], STRING, Body::Template)
+        .last(Last::Optional)
+        .doc("A Tera template, rendered with the map's keys as variables beside `host`, `hosts`, `groups`, `vars` and `facts`."),
+    Function::walked("jinja", &[PATH, ("variables", Shapes::MAP)], STRING, Body::Jinja)
+        .last(Last::Optional)
+        .doc("A Jinja template, rendered as Ansible renders it. The map's keys go before the host's variables."),
     Function::new("random", &[("limit", Shapes::INT), ("seed", Shapes::TEXT)], INT, random)
         .last(Last::Optional)
         .body(Body::PerHost(random))

@@ -58,6 +58,11 @@ pub(super) const ALL: &[Function] = &[
         .doc("Reads `true`, `yes`, `on` and `1`, or `false`, `no`, `off` and `0`, in any case."),
     Function::new("shell_quote", &[("words", Shapes::PRINTABLE.or(Shapes::LIST))], STRING, shell_quote)
         .doc("A string as one word for a POSIX shell, or a list as several."),
+    Function::new("shell_split", &[TEXT], STRINGS, |call| {
+        let words = shlex::split(call.text(0)).ok_or_else(|| Fault::content("a quote in this text is not closed").blame(0))?;
+        call.strings(words.iter().map(String::as_str))
+    })
+    .doc("The words of a command as a POSIX shell reads its quotes. Nothing is expanded."),
     Function::new("dirname", &[PATH], STRING, |call| call.string(split_path(call.text(0)).0))
         .doc("The path without its last name."),
     Function::new("basename", &[PATH], STRING, |call| call.string(split_path(call.text(0)).1))

@@ -5,11 +5,14 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use kst_core::schema::Schemas;
-use kst_core::value::Value;
+use kst_core::value::{Map, Value};
 use kst_core::{LoadError, Source, SourceMap, decode, limits, locked};
-use kst_data::{Cipher, Keyring, ProjectFile, ReadError, Secrecy, holds_key_armor};
+use kst_data::{
+    Cipher, Dialect, Keyring, ProjectFile, ReadError, Reader, Secrecy, holds_key_armor,
+};
 
 use crate::compute::{Fault, Outcome};
+use crate::jinja::Jinja;
 use crate::package::Package;
 use crate::place::Place;
 use crate::template::Template;
@@ -29,7 +32,9 @@ type Cache<T> = Mutex<HashMap<Place, Outcome<T>>>;
 
 pub struct Files {
     pub context: Context,
+    pub jinja: Arc<Jinja>,
     unsaved: HashMap<Place, String>,
+    data: Cache<Value>,
     texts: Cache<Value>,
     templates: Cache<Arc<Template>>,
 }
@@ -43,6 +48,8 @@ impl Files {
             .map(|(path, text)| (Place::Disk(path.clone()).identity(), text.clone()))
             .collect();
         Self {
+            jinja: Jinja::new(context.sources.clone(), context.keyring.clone()),
+            data: Cache::default(),
             context,
             unsaved,
             texts: Cache::default(),
@@ -133,6 +140,30 @@ impl Files {
             .flatten()
             .cloned()
             .collect()
+    }
+
+    /// What `read_vars` returns.
+    pub fn variables(&self, place: &Place) -> Outcome {
+        cached(&self.data, place, || {
+            let (bytes, secrecy) = self.bytes(place, limits::DATA_BYTES)?;
+            let source = self.context.sources.add(
+                place.path(),
+                decode(bytes).map_err(|error| unreadable(place, &error))?,
+            );
+            let reader =
+                Reader::new(&source, Dialect::Ansible).with_secrets(&self.context.keyring, secrecy);
+            let node = reader
+                .yaml()
+                .map_err(|error| Fault::elsewhere(error.into()))?;
+            match node.entries() {
+                Some(_) => Ok(node.value),
+                None if node.is_null() => Ok(Map::new().into()),
+                None => Err(Fault::content(format!(
+                    "{} is not a map of variables",
+                    place.path().display()
+                ))),
+            }
+        })
     }
 
     /// What `read` returns.

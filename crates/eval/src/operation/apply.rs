@@ -10,6 +10,7 @@ use kst_syntax::ast::{BinaryOperator, UnaryOperator};
 use super::access::{self, Missing};
 use crate::compute::{Cause, Fault, Meter, Outcome, Summary, concatenate, interpolate, operators};
 use crate::functions::{Function, Reach};
+use crate::jinja::{Request, Task};
 use crate::package::Package;
 use crate::place::Place;
 use crate::template::Template;
@@ -32,6 +33,8 @@ pub enum Operation {
     Collect(Collection),
     /// On the maps of what the template sees.
     Render(Arc<Template>),
+    /// On a map of those of its variables that were not known.
+    Jinja(Arc<Request>),
     Conform(Arc<Check>),
 }
 
@@ -105,7 +108,7 @@ impl Operation {
             }
         }
         meter.read(seen)?;
-        if seen.unusable {
+        if seen.unusable && !matches!(self, Self::Jinja(_)) {
             reached.iter().try_for_each(refuse_unusable)?;
         }
         let ty = self.result_type(operands)?;
@@ -114,7 +117,9 @@ impl Operation {
         } else if seen.secret {
             let bare = |operand: &Value| match reach {
                 // A template looks through secrets by itself, and knows what hosts share by its address.
-                Reach::Throughout if !matches!(self, Self::Render(_)) => revealed(operand),
+                Reach::Throughout if !matches!(self, Self::Render(_) | Self::Jinja(_)) => {
+                    revealed(operand)
+                }
                 _ => operand.exposed().clone(),
             };
             let mut exposed: Vec<Value> = reached.iter().map(bare).collect();
@@ -124,8 +129,8 @@ impl Operation {
         } else {
             self.run(operands, meter)?
         };
-        if let Value::Unusable(diagnostic) = result.exposed() {
-            return Err(Fault::elsewhere(diagnostic.clone()));
+        if let Value::Unusable(unusable) = result.exposed() {
+            return Err(Fault::elsewhere(unusable.error.clone()));
         }
         if !matches!(self, Self::Access(_) | Self::Choose | Self::Default) {
             meter.summary(&result).check()?;
@@ -162,7 +167,7 @@ impl Operation {
             _ if self.tests_presence(operands) => Reach::Surface,
             Self::Call(function) if function.name == "contains" && is_map(0) => Reach::Surface,
             Self::Call(function) => function.reach,
-            Self::Binary(_) | Self::Render(_) => Reach::Throughout,
+            Self::Binary(_) | Self::Render(_) | Self::Jinja(_) => Reach::Throughout,
         }
     }
 
@@ -171,7 +176,7 @@ impl Operation {
             Self::Binary(operator) => format!("`{}`", operator.symbol()),
             Self::Call(function) => format!("`{}`", function.name),
             Self::Access(_) => "looking up a key or an item".to_owned(),
-            Self::Render(_) => "the template".to_owned(),
+            Self::Render(_) | Self::Jinja(_) => "the template".to_owned(),
             Self::Conform(check) => format!(
                 "the check that `{}` is {}",
                 check.subject,
@@ -211,6 +216,7 @@ impl Operation {
             (Self::Entry | Self::Collect(Collection::Map), _) => Type::map(Type::Any),
             (Self::Collect(Collection::List), _) => Type::list(Type::Any),
             (Self::Render(_), _) => Type::String,
+            (Self::Jinja(request), _) if matches!(request.task, Task::File(_)) => Type::String,
             (Self::Conform(check), _) => check.ty.clone(),
             _ => Type::Any,
         })
@@ -257,6 +263,7 @@ impl Operation {
             (Self::Render(template), _) => {
                 template.render(operands.iter().filter_map(Value::as_map).flatten(), meter)
             }
+            (Self::Jinja(request), [known]) => Ok(request.finish(known)),
             (Self::Conform(check), [value]) => {
                 conform(value, &check.ty, &mut &**check).map_err(|mismatch| {
                     let found = mismatch.found.describe();
@@ -290,8 +297,8 @@ fn either(one: Type, other: Type) -> Type {
 pub fn refuse_unusable(value: &Value) -> Outcome<()> {
     let mut found = None;
     value.any(&mut |part| {
-        if let Value::Unusable(diagnostic) = part {
-            found = Some(diagnostic.clone());
+        if let Value::Unusable(unusable) = part {
+            found = Some(unusable.error.clone());
         }
         found.is_some()
     });

@@ -12,6 +12,7 @@ use super::shared::{HostViews, Subject, View, ViewKey};
 use super::wanted::{COSTLY_HOST_KEYS, Selection, WHOLE, Wanted, union};
 use crate::compute::{Meter, Outcome};
 use crate::host_data::{HostData, is_builtin};
+use crate::jinja::{Request, Site, Task};
 
 /// The keys that every host has in a template.
 const HOST_KEYS: [&str; 3] = ["name", "address", "groups"];
@@ -19,6 +20,7 @@ const HOST_KEYS: [&str; 3] = ["name", "address", "groups"];
 struct Picker<'p, 's> {
     template: &'p Template,
     views: &'p HostViews,
+    site: &'p Arc<Site>,
     host_data: &'p mut HostData<'s>,
     meter: &'p mut Meter,
     /// The hosts whose facts were picked but are not known.
@@ -45,12 +47,14 @@ impl Template {
         &self,
         passed: &Value,
         views: &HostViews,
+        site: &Arc<Site>,
         host_data: &mut HostData,
         meter: &mut Meter,
     ) -> Outcome {
         let mut picker = Picker {
             template: self,
             views,
+            site,
             host_data,
             meter,
             facts_wanted: Vec::new(),
@@ -72,6 +76,10 @@ impl Template {
 impl Picker<'_, '_> {
     fn pick(&mut self, value: &Value, selection: &Selection) -> Outcome {
         self.meter.work(1)?;
+        if let Some(host) = self.host_data.owner_of(value) {
+            let evaluated = self.with_jinja_evaluated(value, host, selection);
+            return self.pick(&evaluated, selection);
+        }
         let picked = match value.exposed() {
             Value::Host(host) => self.host(host, selection)?,
             Value::Map(entries) if !selection.is_whole => {
@@ -108,6 +116,26 @@ impl Picker<'_, '_> {
             other => other.clone(),
         };
         Ok(picked.with_secrecy_of(value))
+    }
+
+    /// A host's `vars`, of which the selected ones have no Jinja left.
+    fn with_jinja_evaluated(
+        &mut self,
+        vars: &Value,
+        host: HostName,
+        selection: &Selection,
+    ) -> Value {
+        let mut entries = vars.as_map().cloned().unwrap_or_default();
+        for (name, value) in &mut entries {
+            if value.holds_jinja() && (selection.is_whole || selection.keys.contains_key(&**name)) {
+                let (evaluated, facts_wanted) =
+                    Request::of_data(self.site.clone(), &host, Task::Value(value.clone())).run();
+                self.meter.count(evaluated.steps / 4);
+                self.facts_wanted.extend(facts_wanted);
+                *value = evaluated.value;
+            }
+        }
+        entries.into()
     }
 
     fn list(&mut self, items: &[Value]) -> Outcome {

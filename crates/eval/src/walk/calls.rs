@@ -15,7 +15,7 @@ use super::scope::{Lookup, Signature};
 use super::typecheck::{conformed, give_paths};
 use super::unknown;
 use crate::load::ModuleId;
-use crate::operation::{Operation, is_later};
+use crate::operation::{Later, Operation, is_later};
 
 /// One call, in steps.
 const CALL_COST: usize = 8;
@@ -182,6 +182,10 @@ pub fn body(
                 value = cx.apply(&Operation::Default, &operands, default.span, &[]);
             }
             _ => {}
+        }
+        // The body may test its type, and both branches are walked while that is unknown.
+        if *ty == Type::Any && value.as_unknown().is_some() {
+            value = Later::typed(&value, Type::Any);
         }
         cx.scope.frame.bind(&name.text, name.span, value.into());
     }

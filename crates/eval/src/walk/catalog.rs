@@ -12,6 +12,7 @@ use kst_core::{Diagnostic, HostName, ResourceId, ResourceRef, Span};
 use kst_syntax::ast::Parameter;
 
 use super::reporter::placeholder;
+use super::sequence::{Sequence, Tags};
 use crate::compute::Meter;
 use crate::operation::{Later, agree};
 
@@ -32,6 +33,8 @@ pub struct CatalogBuilder {
     pub count: usize,
     /// Declarations may be missing.
     pub incomplete: bool,
+    pub sequence: Sequence,
+    pub tags: Tags,
     declarations: IndexMap<ResourceId, Arc<Declaration>, RandomState>,
     uses: IndexMap<ResourceId, Use, RandomState>,
     /// For each use of a state that is under way, outermost first: its resources so far.
@@ -45,6 +48,8 @@ impl CatalogBuilder {
             applicability: Applicability::Certain,
             count: 0,
             incomplete: false,
+            sequence: Sequence::default(),
+            tags: Tags::default(),
             declarations: IndexMap::default(),
             uses: IndexMap::default(),
             members: Vec::new(),
@@ -62,6 +67,16 @@ impl CatalogBuilder {
             members.insert(new.id.clone());
         }
         remove_edges_to_itself(&mut new, host);
+        let is_certain = |it: &Declaration| it.applicability == Applicability::Certain;
+        if self.sequence.is_active
+            && is_certain(&new)
+            && !self
+                .declarations
+                .get(&new.id)
+                .is_some_and(|old| is_certain(old))
+        {
+            meter.count(self.sequence.add(&mut new, host));
+        }
         let old = match self.declarations.entry(new.id.clone()) {
             Entry::Vacant(slot) => {
                 slot.insert(Arc::new(new));

@@ -122,10 +122,11 @@ pub fn iteration<'a>(
 ) {
     let height = cx.scope.frame.height();
     let value = match item.exposed() {
-        Value::Unusable(why) => {
-            cx.reporter
-                .fail_at(Fault::elsewhere(why.clone()), each.over.span, &Value::Null)
-        }
+        Value::Unusable(why) if item.as_jinja().is_none() => cx.reporter.fail_at(
+            Fault::elsewhere(why.error.clone()),
+            each.over.span,
+            &Value::Null,
+        ),
         _ => item,
     };
     if let Some(name) = &each.key {

@@ -11,6 +11,7 @@ use kst_syntax::ast::Attribute;
 use super::arguments::{self, add_edges, argument};
 use super::context::{EvalContext, Now};
 use super::expression::{choose, evaluate};
+use super::sequence::Tag;
 use super::typecheck::{conformed, narrowed};
 use crate::hints;
 use crate::operation::{Operation, is_later};
@@ -26,6 +27,9 @@ pub struct Common {
     pub may_fail: bool,
     pub run_on: Option<catalog::Attribute>,
     pub edges: Vec<DeclaredEdge>,
+    pub tags: Vec<Tag>,
+    /// Only of a use of a state, and not inherited.
+    pub in_order: bool,
 }
 
 impl Default for Common {
@@ -38,6 +42,8 @@ impl Default for Common {
             may_fail: false,
             run_on: None,
             edges: Vec::new(),
+            tags: Vec::new(),
+            in_order: false,
         }
     }
 }
@@ -98,6 +104,13 @@ impl Common {
             ("ensure", Some(_)) => self.ensure = Some(Ensure::Present),
             ("ensure", None) => self.ensure = None,
             ("on_failure", Some(word)) => self.may_fail = word.as_str() == Some("continue"),
+            ("in_order", Some(value)) => self.in_order = value.as_bool() == Some(true),
+            ("tags", Some(words)) => {
+                for word in words.as_list().unwrap_or_default() {
+                    let word = self.known(cx, word.clone(), span, name);
+                    self.tags.extend(word.map(|word| cx.tag(&word)));
+                }
+            }
             (_, Some(value)) => match value.exposed() {
                 Value::Duration(length) => self.timeout = Some(*length),
                 _ => self.at_once = value.as_int().and_then(|count| count.try_into().ok()),

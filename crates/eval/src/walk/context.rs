@@ -4,6 +4,7 @@ use std::mem::{replace, swap, take};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use kst_core::catalog::{Answers, Applicability, Attribute, Declaration, DeclaredEdge, Relation};
 use kst_core::value::{FieldRef, Type, Value};
 use kst_core::{Diagnostic, HostName, Span};
@@ -15,10 +16,12 @@ use super::forward::ForwardFields;
 use super::frame::{Binding, Frame};
 use super::reporter::{Reported, Reporter};
 use super::scope::Scope;
+use super::sequence::Tag;
 use super::usage::Usage;
 use super::waits::Waits;
 use crate::compute::{Cause, Fault, Location, Meter};
 use crate::host_data::{HostData, HostLists};
+use crate::jinja::Site;
 use crate::load::{Definitions, ModuleId};
 use crate::operation::{self, Later, Operation, is_later};
 use crate::package::Package;
@@ -39,6 +42,7 @@ pub struct TestCase {
 pub struct Target<'a> {
     pub data: HostData<'a>,
     pub views: &'a HostViews,
+    pub site: &'a Arc<Site>,
     pub answers: &'a Arc<Answers>,
     pub test: Option<&'a TestCase>,
 }
@@ -71,6 +75,8 @@ pub struct EvalContext<'a> {
     pub is_in_test: bool,
     /// Of a test, which could not be told to hold or not.
     pub open_assertions: usize,
+    /// The errors of each `todo` in code that may not run.
+    pub unsettled: IndexSet<Diagnostic>,
     depth: usize,
 }
 
@@ -94,6 +100,7 @@ impl<'a> EvalContext<'a> {
             given_paths: Vec::new(),
             is_in_test: false,
             open_assertions: 0,
+            unsettled: IndexSet::new(),
             depth: 0,
         }
     }
@@ -141,13 +148,26 @@ impl<'a> EvalContext<'a> {
         &callers.find(|it| !it.is_standard()).unwrap_or(own).package
     }
 
+    /// A tag as the current code means it.
+    pub fn tag(&self, word: &Value) -> Tag {
+        let mut uses = self
+            .reporter
+            .calls
+            .iter()
+            .filter(|call| &*call.id.kind != "fn");
+        (
+            uses.next_back().map(|call| call.id.clone()),
+            word.as_text().unwrap_or_default().into(),
+        )
+    }
+
     /// Holds a resource back until what it lacks is known.
     pub fn wait_edge(&mut self, span: Span) -> Option<DeclaredEdge> {
         Some(self.waits.edge(self.target.as_ref()?.data.host, span))
     }
 
     /// Declares that the code at `span` waits for these fields. Code that may not run waits for something else first.
-    fn wait_for(&mut self, fields: Vec<FieldRef>, span: Span, is_assertion: bool) {
+    pub fn wait_for(&mut self, fields: Vec<FieldRef>, span: Span, is_assertion: bool) {
         let (Some(target), Applicability::Certain) = (&self.target, self.catalog.applicability)
         else {
             return;

@@ -27,7 +27,7 @@ const REQUIRED: [&str; 3] = ["observe", "current", "apply"];
 pub fn is_reserved(cx: &EvalContext, name: &str) -> bool {
     ["stdout", "current"].contains(&name)
         || OUTCOMES.contains(&name)
-        || cx.definitions.common.attribute(name).is_some()
+        || name != "tags" && cx.definitions.common.attribute(name).is_some()
 }
 
 /// None if a kind has no such part.

@@ -12,7 +12,7 @@ use super::frame::Binding;
 use super::kinds::{self, Kind};
 use super::reporter::placeholder;
 use super::scope::{Lazy, Lookup};
-use super::{calls, fields, files, lints, typecheck, unknown};
+use super::{calls, fields, files, jinja, lints, special, typecheck, unknown};
 use crate::compute::{Cause, Location};
 use crate::functions::{self, Body};
 use crate::hints;
@@ -21,7 +21,8 @@ use crate::load::{Global, ModuleId};
 use crate::operation::{Collection, Later, Missing, Operation, is_later, iterations};
 
 pub fn evaluate(cx: &mut EvalContext, expr: &Expr) -> Value {
-    lookup(cx, expr, Missing::Fails)
+    let value = lookup(cx, expr, Missing::Fails);
+    jinja::whole(cx, value, expr.span)
 }
 
 /// A bool, which may be secret or unknown.
@@ -277,11 +278,19 @@ fn call(
     arguments: &[Arc<Expr>],
     span: Span,
 ) -> Value {
+    let found = calls::find(cx, module, name);
+    let keeps_jinja = matches!(found, Lookup::Missing) && &*name.text == "overlay";
     let mut values: Vec<_> = arguments
         .iter()
-        .map(|argument| evaluate(cx, argument))
+        .map(|argument| {
+            if keeps_jinja {
+                lookup(cx, argument, Missing::Fails)
+            } else {
+                evaluate(cx, argument)
+            }
+        })
         .collect();
-    match calls::find(cx, module, name) {
+    match found {
         Lookup::Found(module, function) => {
             let arguments: Vec<_> = values
                 .into_iter()
@@ -301,6 +310,16 @@ fn call(
     {
         return found.into();
     }
+    // Its keys are needed now, and a chain of maps that are all known later would grow without end.
+    let mut layers = values
+        .iter()
+        .flat_map(|it| it.as_list().unwrap_or(std::slice::from_ref(it)));
+    if let Some(unknown) =
+        layers.find(|it| keeps_jinja && !cx.is_checking() && it.as_unknown().is_some())
+    {
+        cx.require_now(unknown.clone(), span, "`overlay`");
+        return Value::unknown(function.result());
+    }
     match function.body {
         Body::Environment(_) if cx.package().root.is_some() => {
             let error =
@@ -315,7 +334,17 @@ fn call(
             values.push(cx.apply(&Operation::Interpolate, &parts, span, &[]));
         }
         Body::Pure(_) | Body::Environment(_) | Body::PerHost(_) => {}
-        Body::Read | Body::Exists | Body::Glob | Body::Template => {
+        Body::Special(which) => {
+            return special::call(
+                cx,
+                function,
+                which,
+                &values,
+                arguments.first().map(|it| &**it),
+                span,
+            );
+        }
+        Body::Read | Body::ReadVars | Body::Exists | Body::Glob | Body::Template | Body::Jinja => {
             return files::call(cx, function, &values, span, &spans);
         }
     }
@@ -368,7 +397,11 @@ fn binary(
         }
         BinaryOperator::Subtract if lints::is_dashed_name(cx, left, right) => placeholder(),
         _ => {
-            let operands = [evaluate(cx, left), evaluate(cx, right)];
+            // Whether `vars` has a key does not depend on their Jinja.
+            let operands = match operator {
+                BinaryOperator::In => [evaluate(cx, left), lookup(cx, right, Missing::Fails)],
+                _ => [evaluate(cx, left), evaluate(cx, right)],
+            };
             if matches!(operator, BinaryOperator::Equal | BinaryOperator::NotEqual) {
                 lints::warn_if_never_equal(cx, &operands, span);
             }

@@ -8,6 +8,7 @@ use kst_core::{HostName, ResourceRef, Span};
 
 use super::context::EvalContext;
 use super::dependencies::Dependency;
+use super::jinja;
 use super::kinds::Kind;
 use super::reporter::placeholder;
 use crate::compute::{Cause, Fault, Outcome};
@@ -35,6 +36,9 @@ pub fn access(
     missing: Missing,
 ) -> Value {
     let [container, key] = &operands;
+    if let Some(value) = jinja::entry(cx, container, key, span, missing) {
+        return value;
+    }
     let shapes = container
         .as_unknown()
         .map_or(container.shapes(), |unknown| unknown.ty.required().shapes());

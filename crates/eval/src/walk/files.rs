@@ -1,15 +1,17 @@
-//! `read`, `exists`, `glob` and `template`, the functions that need to know the file that calls them.
+//! The functions that need to know the file that calls them.
 
 use std::path::Path;
 
 use kst_core::value::{Map, Value};
 use kst_core::{Diagnostic, Span};
 
-use super::context::{EvalContext, Now};
+use super::context::{EvalContext, Now, Target};
+use super::jinja::{self, Owner};
 use super::reporter::placeholder;
 use crate::compute::{Cause, Fault, Location, Outcome};
 use crate::functions::{Body, Function};
-use crate::operation::Operation;
+use crate::jinja::Task;
+use crate::operation::{Missing, Operation};
 use crate::place::Place;
 
 /// `spans` are those of the arguments.
@@ -43,14 +45,19 @@ pub fn call(
             let allowed = cx.package().confine(&place, &cx.given_paths);
             match function.body {
                 _ if cx.reporter.attempt(allowed, path_span, &path).is_none() => None,
-                Body::Template if path.is_secret() => {
+                Body::Template | Body::Jinja if path.is_secret() => {
                     let error = Diagnostic::error("the path of a template cannot be secret")
                         .label(path_span, "this is secret")
                         .help("errors name the template");
                     Some(cx.reporter.report(error))
                 }
                 Body::Template => render(cx, &place, &path, arguments.get(1), span),
+                Body::Jinja => render_jinja(cx, &place, arguments.get(1), span),
                 _ if cx.is_checking() => None,
+                Body::ReadVars => {
+                    cx.reporter
+                        .attempt(cx.definitions.files.variables(&place), path_span, &path)
+                }
                 Body::Exists => Some(place.exists().into()),
                 Body::Glob => {
                     let found = glob(cx, path.as_text().unwrap_or_default());
@@ -98,6 +105,41 @@ fn glob(cx: &mut EvalContext, pattern: &str) -> Outcome {
     Ok(Value::from_iter(paths))
 }
 
+fn render_jinja(
+    cx: &mut EvalContext,
+    place: &Place,
+    passed: Option<&Value>,
+    span: Span,
+) -> Option<Value> {
+    let shared = &cx.definitions.files.jinja;
+    // A template is code: a mistake in it counts even where it is not rendered.
+    let file = shared.read(place.path()).map_err(|why| {
+        Fault::new(
+            if cx.is_checking() {
+                Cause::Type
+            } else {
+                Cause::Content
+            },
+            why,
+        )
+    });
+    let file = cx.reporter.attempt(file, span, &Value::Null)?;
+    if let Some(error) = shared.engine.templates().check(&file) {
+        return Some(cx.reporter.report(error.label(span, "rendered here")));
+    }
+    let (task, variables) = (
+        Task::File(place.path().to_owned()),
+        passed.unwrap_or(&Value::Null),
+    );
+    Some(jinja::evaluate(
+        cx,
+        task,
+        Owner::Variables(variables),
+        span,
+        Missing::Fails,
+    ))
+}
+
 fn render(
     cx: &mut EvalContext,
     place: &Place,
@@ -123,8 +165,10 @@ fn render(
         }
         return None;
     }
-    let target = cx.target.as_mut()?;
-    let context = template.context(passed, target.views, &mut target.data, &mut cx.meter);
+    let Target {
+        views, site, data, ..
+    } = cx.target.as_mut()?;
+    let context = template.context(passed, views, site, data, &mut cx.meter);
     let mut operands = vec![cx.reporter.attempt(context, span, &Value::Null)?];
     // A map that is not known yet joins the context once it is.
     if passed.as_unknown().is_some() {

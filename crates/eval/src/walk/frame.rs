@@ -125,6 +125,11 @@ impl Frame {
         self.locals.get(self.position(name)?)
     }
 
+    /// The binding whose name is written here, even if another hides it.
+    pub fn defined_at(&self, span: Span) -> Option<&Local> {
+        self.locals.iter().find(|local| local.span == span)
+    }
+
     pub fn in_this_block(&self, name: &str) -> Option<&Local> {
         self.locals
             .get(self.position(name).filter(|at| *at >= self.block_start)?)

@@ -8,9 +8,9 @@
 //!
 //! | layer | files |
 //! |---|---|
-//! | state, each part with its own type | `reporter`, `dependencies`, `frame`, `usage`, `scope`, `catalog`, `forward`, `waits` |
+//! | state, each part with its own type | `reporter`, `dependencies`, `frame`, `usage`, `scope`, `sequence`, `catalog`, `forward`, `waits` |
 //! | those parts together | `context` |
-//! | steps that evaluate no expression | `unknown`, `kinds`, `typecheck`, `lints`, `fields`, `files`, `collections`, `calls` |
+//! | steps that evaluate no expression | `unknown`, `kinds`, `typecheck`, `lints`, `jinja`, `special`, `fields`, `files`, `collections`, `calls` |
 //! | expressions, with all their recursion | `expression` |
 //! | the parts of statements | `on`, `arguments`, `types`, `common`, `resource`, `state`, `defined`, `given` |
 //! | statements, with all their recursion | `statement` |
@@ -31,6 +31,7 @@ mod files;
 mod forward;
 mod frame;
 mod given;
+mod jinja;
 mod kinds;
 mod lints;
 mod on;
@@ -39,6 +40,8 @@ mod recursion;
 mod reporter;
 mod resource;
 mod scope;
+mod sequence;
+mod special;
 mod state;
 mod statement;
 mod typecheck;
@@ -51,3 +54,4 @@ pub use check::check;
 pub use context::{Target, TestCase};
 pub use passes::{Evaluation, evaluate, given_value};
 pub use reporter::Reported;
+pub use special::UNSETTLED;

@@ -22,6 +22,8 @@ pub struct Evaluation {
     pub diagnostics: Vec<Diagnostic>,
     /// The hosts whose facts were read but not given. With them, another evaluation may want more.
     pub facts_wanted: Vec<HostName>,
+    /// The errors of each `todo` that the facts which are wanted may rule out.
+    pub unsettled: Vec<Diagnostic>,
     /// Those of a test that wait for a probe.
     pub open_assertions: usize,
 }
@@ -81,7 +83,14 @@ pub fn evaluate(definitions: &Definitions, reported: &Reported, target: Target) 
         &mut catalog,
         !facts_wanted.is_empty() || cx.reporter.has_errors(),
     );
+    let mut unsettled = Vec::from_iter(cx.unsettled);
+    if facts_wanted.is_empty() && !cx.reporter.has_errors() {
+        unsettled
+            .drain(..)
+            .for_each(|error| _ = cx.reporter.report(error));
+    }
     Evaluation {
+        unsettled,
         catalog,
         diagnostics: cx.reporter.into_diagnostics(),
         facts_wanted,

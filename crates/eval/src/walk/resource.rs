@@ -155,6 +155,10 @@ pub fn finish(
     mut attributes: Vec<Attribute>,
     is_whole: bool,
 ) {
+    let is_certain = cx.catalog.applicability == Applicability::Certain && common.ensure.is_some();
+    cx.catalog
+        .tags
+        .add(&common.tags, id.as_ref().filter(|_| is_certain));
     let (Some(id), Some(target)) = (id, &cx.target) else {
         return cx.waits.note_before(&common.edges);
     };
@@ -166,6 +170,7 @@ pub fn finish(
         may_fail,
         run_on,
         edges,
+        ..
     } = common;
     // A probe looks the same way at what is being removed, and whatever has changed.
     let (ensure, run_on) = if schema.role == Role::Probe {

@@ -75,8 +75,14 @@ impl Interpreter {
         &mut self,
         cx: &mut EvalContext,
         state: &DefinedState,
-        common: Common,
+        mut common: Common,
     ) -> Outputs {
+        let (in_order, sequence) = (
+            std::mem::take(&mut common.in_order),
+            &mut cx.catalog.sequence,
+        );
+        let around = (sequence.is_active, sequence.has_steps);
+        (sequence.is_active, sequence.has_steps) = (around.0 || in_order, in_order);
         let inherited = replace(&mut self.inherited, common);
         let outputs = self.outputs.replace(Outputs::new());
         let body = replace(
@@ -89,6 +95,7 @@ impl Interpreter {
         );
         self.block(cx, &state.definition.body);
         (self.inherited, self.body) = (inherited, body);
+        (cx.catalog.sequence.is_active, cx.catalog.sequence.has_steps) = around;
         replace(&mut self.outputs, outputs).unwrap_or_default()
     }
 
@@ -104,6 +111,7 @@ impl Interpreter {
             if !cx.work(1, statement.span) {
                 break;
             }
+            cx.catalog.sequence.start_statement();
             let (dependencies, edges) =
                 (cx.dependencies.resources.len(), self.inherited.edges.len());
             match &statement.kind {

@@ -1,6 +1,6 @@
 //! The Python literals that Ansible finds in the values of an INI inventory.
 
-use kst_core::value::Value;
+use kst_core::value::{Reason, Value};
 use kst_core::{Span, limits};
 use kst_data::{Entries, Entry, ListBuilder, Node, Reader};
 
@@ -17,7 +17,7 @@ pub fn literal(reader: &Reader, text: &str, span: Span) -> Option<Node> {
     if parser.is_too_deep {
         Some(Node::scalar(
             span,
-            Value::Unusable(Node::too_deep(span).into()),
+            Value::unusable(Node::too_deep(span), Reason::Wrong),
         ))
     } else {
         node

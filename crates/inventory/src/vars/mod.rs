@@ -26,6 +26,8 @@ pub struct Layers {
     group_vars: Directories,
     host_vars: Directories,
     sets: Vec<Node>,
+    follows_ansible: bool,
+    merges_maps: bool,
     pub overrides: Vec<Override>,
     /// Stands as the place of a merged map, which has none of its own.
     nowhere: Span,
@@ -55,7 +57,11 @@ impl Layers {
                 path.parent()
             }
         });
-        let bases: Vec<&Path> = beside.chain([&*options.project_dir]).collect();
+        let playbook = options.ansible.iter().map(|rules| &*rules.directory);
+        let bases: Vec<&Path> = beside
+            .chain(playbook)
+            .chain([&*options.project_dir])
+            .collect();
         let mut errors = Vec::new();
         let mut index = |name| {
             Directories::new(&bases, name)
@@ -80,6 +86,11 @@ impl Layers {
             group_vars,
             host_vars,
             sets,
+            follows_ansible: options.ansible.is_some(),
+            merges_maps: options
+                .ansible
+                .as_ref()
+                .is_none_or(|rules| rules.merges_maps),
             overrides,
             nowhere,
             merged_groups: Mutex::default(),
@@ -91,18 +102,27 @@ impl Layers {
         }
     }
 
+    /// The variables that `--set` gives.
+    pub fn set_names(&self) -> Value {
+        self.sets
+            .iter()
+            .filter_map(Node::entries)
+            .flat_map(|it| it.keys().cloned().map(Value::String))
+            .collect()
+    }
+
     pub fn of(&self, host: &Host, roster: &Roster, files: &Files) -> Result<Node, Diagnostic> {
         let groups = locked(&self.merged_groups)
             .entry(roster.groups_of(host))
             .or_insert_with_key(|groups| self.merge_groups(groups, roster, files))
             .clone()?;
         let own = self.host_vars.layers(&host.name, files)?;
-        let above = host
-            .inline
-            .iter()
-            .chain(own.iter().map(|(_, layer)| layer))
-            .chain(&self.sets);
+        let above = host.inline.iter().chain(own.iter().map(|(_, layer)| layer));
         let layers: Vec<_> = [&groups.vars].into_iter().chain(above.clone()).collect();
+        let data = merge(&layers, self.nowhere, self.merges_maps)?;
+        // `--set a.b=1` names one key of a map, whatever the rules.
+        let layers: Vec<_> = [&data].into_iter().chain(&self.sets).collect();
+        let above = above.chain(&self.sets);
         for (name, warning) in &groups.differences {
             let mut settings = above.clone().filter_map(|layer| layer.entries()?.get(name));
             // A map lets the groups' value show through.
@@ -111,7 +131,7 @@ impl Layers {
             }
         }
         references::resolve(
-            &with_secret_passwords(merge(&layers, self.nowhere)?)?,
+            &with_secret_passwords(merge(&layers, self.nowhere, true)?)?,
             &self.overrides,
         )
     }
@@ -142,9 +162,13 @@ impl Layers {
                 ));
             }
         }
+        if self.follows_ansible {
+            layers.sort_by_key(|(source, _)| *source);
+        }
         let vars = merge(
             &layers.iter().map(|(_, layer)| layer).collect::<Vec<_>>(),
             self.nowhere,
+            self.merges_maps,
         )?;
         Ok(Arc::new(MergedGroups {
             vars,
@@ -153,8 +177,8 @@ impl Layers {
     }
 }
 
-/// Merges maps, lowest first: maps merge deeply, and any other value replaces what is below it.
-fn merge(layers: &[&Node], span: Span) -> Result<Node, Diagnostic> {
+/// Merges maps, lowest first: maps inside merge too if `is_deep`, and any other value replaces what is below it.
+fn merge(layers: &[&Node], span: Span, is_deep: bool) -> Result<Node, Diagnostic> {
     if let [only] = layers {
         return Ok((*only).clone());
     }
@@ -163,7 +187,7 @@ fn merge(layers: &[&Node], span: Span) -> Result<Node, Diagnostic> {
     for (name, entry) in layers.iter().filter_map(|layer| layer.entries()).flatten() {
         let stack = stacks.entry(name).and_modify(|(top, below)| {
             match (top.node.entries(), entry.node.entries()) {
-                (Some(_), Some(_)) => below.push(&top.node),
+                (Some(_), Some(_)) if is_deep => below.push(&top.node),
                 _ => below.clear(),
             }
         });
@@ -174,7 +198,7 @@ fn merge(layers: &[&Node], span: Span) -> Result<Node, Diagnostic> {
             top.node.clone()
         } else {
             below.push(&top.node);
-            merge(&below, top.node.span)?
+            merge(&below, top.node.span, true)?
         };
         Ok((name.clone(), Entry { key: top.key, node }))
     });
@@ -190,7 +214,9 @@ fn with_secret_passwords(vars: Node) -> Result<Node, Diagnostic> {
     };
     let mut entries = entries.clone();
     for (_, Entry { node, .. }) in entries.iter_mut().filter(|(name, _)| is_password(name)) {
-        if !node.is_null() && !matches!(node.value, Value::Unusable(_)) {
+        if !node.is_null()
+            && (node.value.holds_jinja() || !matches!(node.value, Value::Unusable(_)))
+        {
             node.value = node.value.clone().into_secret();
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use kst_core::value::Value;
+use kst_core::value::{Reason, Value};
 use kst_core::{Diagnostic, Span, limits};
 use kst_data::{Entry, ListBuilder, Node, Shape};
 
@@ -79,9 +79,10 @@ impl<'a> Resolver<'a> {
             Shape::Scalar => Ok(node.clone()),
             Shape::Template => match self.template(node) {
                 Ok(resolved) => Ok(resolved),
-                Err(Failure::Unusable(error)) => {
-                    Ok(Node::scalar(node.span, Value::Unusable(error.into())))
-                }
+                Err(Failure::Unusable(error)) => Ok(Node::scalar(
+                    node.span,
+                    Value::unusable(error, Reason::Wrong),
+                )),
                 Err(Failure::Fatal(error)) => Err(error),
             },
             Shape::List(referring) => {
@@ -174,7 +175,7 @@ impl<'a> Resolver<'a> {
                 Value::String(part) | Value::Decimal(part) => part.clone(),
                 Value::Int(number) => number.to_string().into(),
                 Value::Bool(value) => value.to_string().into(),
-                Value::Unusable(error) => return Err(Failure::Unusable((**error).clone())),
+                Value::Unusable(it) => return Err(Failure::Unusable((*it.error).clone())),
                 _ => {
                     let error =
                         Diagnostic::error("a null, a list or a map cannot be part of a string");

@@ -28,6 +28,11 @@ fn schema() -> Schema {
         .including(edited_file::path_attribute)
         .needed("content", Type::String, "The lines between the markers.")
         .optional(
+            "marker",
+            Type::String,
+            "The text in the two marker comments. The default is the name.",
+        )
+        .optional(
             "comment",
             Type::String,
             "What starts a comment, `\"#\"` by default; or a form such as `\"<!-- %s -->\"`.",
@@ -42,11 +47,18 @@ fn links(attributes: &Attributes, links: &mut Links) {
     let Some(path) = attributes.known::<AbsPath>("path") else {
         return;
     };
-    let block = Thing::Named("block", format!("`{}` of {path}", attributes.name()));
+    let marker = attributes.get::<String>("marker").ok().flatten();
+    let block = Thing::Named(
+        "block",
+        format!(
+            "`{}` of {path}",
+            marker.as_deref().unwrap_or(attributes.name())
+        ),
+    );
     links.holds_part(
         Some(block),
         vec![path.into()],
-        StoredDeclaration::removal(attributes, &["path", "comment"]),
+        StoredDeclaration::removal(attributes, &["path", "comment", "marker"]),
     );
 }
 
@@ -64,11 +76,26 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     let content = (attributes.ensure() == Ensure::Present)
         .then(|| attributes.require::<String>("content"))
         .transpose()?;
-    let edit = BlockEdit::new(attributes.name(), &comment, content.as_deref(), placement)
-        .ok_or_else(|| {
-            attributes
-                .invalid("content", "`content` holds the block's own marker")
-                .help("leave the markers out: kst adds them")
-        })?;
+    let marker = attributes.get::<String>("marker")?;
+    if marker
+        .as_ref()
+        .is_some_and(|it| it.trim().is_empty() || it.contains(['\n', '\r']))
+    {
+        return Err(attributes
+            .invalid("marker", "`marker` is empty or holds a line break")
+            .help("write one line, or leave it out")
+            .into());
+    }
+    let edit = BlockEdit::new(
+        marker.as_deref().unwrap_or(attributes.name()),
+        &comment,
+        content.as_deref(),
+        placement,
+    )
+    .ok_or_else(|| {
+        attributes
+            .invalid("content", "`content` holds the block's own marker")
+            .help("leave the markers out: kst adds them")
+    })?;
     EditedFile::build(attributes, Edit::Block(edit), "content", IfMissing::Fail)
 }

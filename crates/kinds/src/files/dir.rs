@@ -44,6 +44,11 @@ fn schema() -> Schema {
             "Gives everything below the same `owner`, `group` and `mode`.",
         )
         .optional(
+            "parents",
+            Type::Bool,
+            "Gives the parents that it creates the same `owner`, `group` and `mode`.",
+        )
+        .optional(
             "purge",
             Type::Bool,
             "Removes everything below that no resource manages.",
@@ -80,6 +85,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         ownership: Ownership::read(attributes)?,
         recurse,
         purge,
+        parents: attributes.get("parents")? == Some(true),
     };
     selinux::labelled(attributes, dir)
 }
@@ -89,6 +95,7 @@ struct Dir {
     ownership: Ownership,
     recurse: bool,
     purge: bool,
+    parents: bool,
 }
 
 impl Resource for Dir {
@@ -100,6 +107,21 @@ impl Resource for Dir {
         );
         let (target, _) = (target?, ids?);
         let (mut decision, mut summary) = (Decision::default(), ChangeSummary::default());
+        if self.parents && target.stat.is_none() {
+            let permissions = self.ownership.wanted(view, None, ModeTarget::Directory)?;
+            let above = Vec::from_iter(
+                target
+                    .path
+                    .ancestors()
+                    .filter(|it| *it != target.path)
+                    .map(|it| (view.exists(&it), it)),
+            );
+            for (exists, path) in above.into_iter().rev() {
+                if !exists? {
+                    decision.op(Op::MakeDir { path, permissions });
+                }
+            }
+        }
         directory::create_or_correct(view, &target, &self.ownership, &mut decision)?;
         if let Some(listing) = listing.transpose()? {
             let owners = view.owners_below(&self.path)?;

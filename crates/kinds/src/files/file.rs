@@ -45,6 +45,7 @@ fn schema() -> Schema {
     .including(selinux::attribute)
     .including(validate::attribute)
     .optional("replace", Type::Bool, "False writes the content only if the file does not exist.")
+    .optional("follow", Type::Bool, "False puts a file with the content in place of a symlink at the path.")
 }
 
 fn links(attributes: &Attributes, links: &mut Links) {
@@ -84,6 +85,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     let file = File {
         file,
         replace: body.is_some() && attributes.get("replace")?.unwrap_or(true),
+        follows: attributes.get("follow")?.unwrap_or(true),
         body: body.unwrap_or(Body::Given(Content::bytes(""))),
     };
     selinux::labelled(attributes, file)
@@ -93,6 +95,7 @@ struct File {
     file: ManagedFile,
     body: Body,
     replace: bool,
+    follows: bool,
 }
 
 enum Body {
@@ -130,6 +133,7 @@ impl Resource for File {
         };
         let ids = self.file.ownership.ids(view);
         let found = self.look(view);
+        let entry = (self.replace && !self.follows).then(|| view.entry(&self.file.path));
         ids?;
         if let (Body::Source(_), Ok(content)) = (&self.body, &content) {
             decision.basis = content.digest();
@@ -140,6 +144,14 @@ impl Resource for File {
             if file.ownership.mode.is_none() {
                 file.to_mut().ownership = self.file.ownership.clone().with_mode(SECRET_MODE);
             }
+        }
+        if entry
+            .transpose()?
+            .and_then(|it| it.stat)
+            .is_some_and(|it| it.is_link())
+        {
+            file.replace_link(view, content?.clone(), &mut decision)?;
+            return Ok(decision);
         }
         let Found::Replaceable(current) = found? else {
             file.keep(view, &mut decision)?;

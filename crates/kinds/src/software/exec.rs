@@ -46,6 +46,7 @@ fn schema() -> Schema {
     .optional("inputs", Type::Any, "Run only if this value differs from what it was at the last successful run.")
     .optional("always", Type::Bool, "True runs it on every converge, in place of a guard.")
     .optional("touches", Type::list(Type::Path), "All the files and directories that it changes, besides `creates`; `[]` for none. It then runs beside other resources, and a plan stays certain of the rest of the host.")
+    .optional("unnoticed", Type::Bool, "True says that no probe or guard gives another answer once it has run, so that a plan stays certain of them.")
     .optional("cwd", Type::Path, "The working directory, of the guards too.")
     .optional(
         "env",
@@ -103,6 +104,7 @@ fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
         command: command::read(attributes)?,
         creates: attributes.get("creates")?,
         touches: touched_paths(attributes)?,
+        is_unnoticed: attributes.get("unnoticed")? == Some(true),
         unless: command(attributes, "unless", &guard_options)?,
         only_if: command(attributes, "only_if", &guard_options)?,
         reacts: attributes.has("run_on"),
@@ -150,6 +152,7 @@ struct Exec {
     command: Command,
     creates: Option<AbsPath>,
     touches: Option<Vec<AbsPath>>,
+    is_unnoticed: bool,
     unless: Option<Command>,
     only_if: Option<Command>,
     reacts: bool,
@@ -259,6 +262,7 @@ impl Resource for Exec {
         decision.task(RunCommand {
             command: self.command.clone(),
             touches: self.touches.clone(),
+            is_unnoticed: self.is_unnoticed,
             retries: self.retries,
             retry_delay: self.retry_delay,
             record: view.record(&self.id),

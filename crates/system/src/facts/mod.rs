@@ -42,6 +42,26 @@ pub const DETAILS: &[Detail] = &[
         script: TIMEZONE,
         read: word,
     },
+    Detail {
+        name: "release",
+        script: RELEASE,
+        read: word,
+    },
+    Detail {
+        name: "nodename",
+        script: "uname -n",
+        read: word,
+    },
+    Detail {
+        name: "fips",
+        script: "cat /proc/sys/crypto/fips_enabled 2>/dev/null || true",
+        read: |text| Ok(json!(text.trim() == "1")),
+    },
+    Detail {
+        name: "account",
+        script: r#"id -un; id -u; id -g; printf '%s\n' "$HOME" "$PATH""#,
+        read: account,
+    },
     custom::CUSTOM,
 ];
 
@@ -62,6 +82,21 @@ if [ -L /etc/localtime ]; then zone=$(readlink /etc/localtime); echo "${zone#*zo
 elif [ -s /etc/timezone ]; then head -n 1 /etc/timezone
 elif [ -e /etc/localtime ]; then date +%Z
 else echo UTC; fi"#;
+
+/// Debian alone leaves its point release out of os-release.
+const RELEASE: &str = r#"
+[ ! -e /etc/os-release ] || . /etc/os-release
+if [ "$ID" = debian ] && grep -qs '^[0-9]' /etc/debian_version; then cat /etc/debian_version; else echo "$VERSION_ID"; fi"#;
+
+fn account(text: &str) -> Result<Value, String> {
+    let number = |text: &str| text.parse::<u32>().map_err(|error| error.to_string());
+    match Vec::from_iter(text.lines())[..] {
+        [name, uid, gid, home, path] => Ok(
+            json!({ "name": name, "uid": number(uid)?, "gid": number(gid)?, "home": home, "path": path }),
+        ),
+        _ => Err("`id` does not describe the account".into()),
+    }
+}
 
 fn word(text: &str) -> Result<Value, String> {
     Ok(json!(text.trim()))

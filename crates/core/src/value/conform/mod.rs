@@ -91,9 +91,10 @@ impl Mismatch {
 /// where a string is wanted.
 pub fn conform(value: &Value, ty: &Type, environment: &mut dyn Environment) -> Conformed {
     match (value, ty) {
-        (Value::Unusable(diagnostic), _) => Err(Mismatch::new(
+        (_, Type::Any) if value.as_jinja().is_some() => Ok(value.clone()),
+        (Value::Unusable(unusable), _) => Err(Mismatch::new(
             value,
-            Problem::Unusable(diagnostic.clone()),
+            Problem::Unusable(unusable.error.clone()),
             None,
         )),
         (_, Type::Any) | (Value::Null, Type::Optional(_)) => Ok(value.clone()),

@@ -1,0 +1,1 @@
+- fail: msg="not here"
