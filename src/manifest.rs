@@ -50,6 +50,8 @@ pub struct Data {
     pub directory: Option<PathBuf>,
     /// Its `ansible.cfg`, if not in that directory.
     pub config: Option<PathBuf>,
+    /// That of the plays, which goes before the one in `ansible.cfg`.
+    pub remote_user: Option<String>,
 }
 
 #[derive(Default, PartialEq, Eq, Deserialize)]
@@ -104,7 +106,10 @@ impl Manifest {
             let config = config
                 .map(|path| AnsibleConfig::read(&path, sources))
                 .transpose()?;
-            manifest.ansible = Some((config.unwrap_or_default(), directory));
+            let config = config
+                .unwrap_or_default()
+                .with_remote_user(data.remote_user.clone());
+            manifest.ansible = Some((config, directory));
         }
         Ok(Some(manifest))
     }

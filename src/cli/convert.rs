@@ -118,6 +118,12 @@ impl Convert {
             path(self.playbook.parent().unwrap_or(Path::new(""))),
         );
         data.extend(config.map(|it| ("config".into(), path(it))));
+        data.extend(
+            converted
+                .remote_user
+                .clone()
+                .map(|it| ("remote_user".into(), it.into())),
+        );
         settings.insert("data".into(), data.into());
         settings.to_string()
     }

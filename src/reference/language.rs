@@ -209,6 +209,12 @@ const FACTS: &[Row] = &[
         "The account that kst works as, and its `PATH`.",
     ),
     (
+        "hardware",
+        "{ sockets, cores, threads, swap, vendor, product }",
+        "The processors, the swap space and the machine's make.",
+    ),
+    ("python", "String", "The version of `python3`, or empty."),
+    (
         "custom",
         "Map(Any)",
         "The files in `/etc/kst/facts.d` and `/etc/ansible/facts.d`, by name.",

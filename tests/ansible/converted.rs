@@ -44,7 +44,7 @@ mod machines {
     const SURVEY: &str = "cd /srv/m; find . -printf '%p %y %m %u %g\\n' | sort; find . -type f | sort | xargs tail -n 99
         crontab -l | grep -v '^#'; grep -v '^#' /etc/cron.d/shop; cat /etc/sysctl.d/shop.conf /etc/apt/sources.list.d/again.list
         locale -a; grep nofile /etc/security/limits.conf; ufw show added; apt-mark showhold; debconf-show shop
-        getent passwd shop; cat ~shop/note; chage -l shop | grep Account; id deploy; systemctl is-enabled nginx || ls /usr/sbin/pol* || true";
+        getent passwd shop; cat ~shop/note; chage -l guest | grep Account; id deploy; systemctl is-enabled nginx || ls /usr/sbin/pol* || true";
 
     #[test]
     #[ignore = "needs the lab: run tests/run machines"]

@@ -72,6 +72,10 @@ fn what_cannot_be_translated_is_listed_and_fails_the_check() {
         ),
         ("include_role: {name: lost}", "`lost` is not found"),
         ("include_tasks: lost.yml", "no file has this name"),
+        (
+            "{copy: {dest: /a, content: b}, check_mode: true}",
+            "`check_mode`",
+        ),
         ("meta: end_play", "`meta`"),
     ] {
         let project = Project::new();
@@ -138,6 +142,26 @@ fn a_playbook_as_an_editor_on_windows_saves_it_converts_alike() {
     )
     .unwrap();
     assert_eq!(written(&project, "site.kst"), clean);
+}
+
+#[test]
+fn the_user_of_the_plays_is_kept_and_a_task_on_request_is_not() {
+    let project = Project::new();
+    convert(
+        &project,
+        "- {hosts: web, remote_user: ops, tasks: [{command: wipe, tags: [never, wipe]}]}",
+    )
+    .unwrap();
+    assert_has(&written(&project, "kst.toml"), &["remote_user = \"ops\""]);
+    assert!(!written(&project, "site.kst").contains("wipe"));
+    assert_eq!(
+        convert(
+            &project,
+            "- {hosts: web, remote_user: ops, tasks: [ping: ]}\n- {hosts: lb}"
+        )
+        .code,
+        Some(3)
+    );
 }
 
 #[test]

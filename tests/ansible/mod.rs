@@ -5,5 +5,6 @@ mod converting;
 mod judge;
 mod language;
 mod plugins;
+mod random;
 mod templates;
 mod variables;

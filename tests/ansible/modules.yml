@@ -12,7 +12,7 @@
     - file: { path: /srv/m/deep, state: directory, mode: "u=rwx,go=rx" }
     - copy:
         dest: /srv/m/facts
-        content: "{{ ansible_facts.packages.tree[0].version }} {{ services['cron.service'].status }} {{ services['nginx.service'].state }}\n"
+        content: "{{ ansible_facts.packages.tree[0].version }} {{ services['cron.service'].status }} {{ 'nginx.service' in services }}\n"
     - cron: { name: report, minute: "5", weekday: 1-5, job: 'date +\%F' }
     - cron: { name: boot, special_time: reboot, job: "true", cron_file: shop, user: root }
     - ansible.posix.sysctl: { name: net.ipv4.ip_forward, value: 1, sysctl_file: /etc/sysctl.d/shop.conf }
@@ -23,7 +23,8 @@
     - community.general.ufw: { default: reject }
     - debconf: { name: shop, question: shop/mode, value: live, vtype: string }
     - group: { name: shop, gid: 1600 }
-    - user: { name: shop, group: shop, system: true, uid: 600, expires: 1900000000, comment: The shop }
+    - user: { name: shop, group: shop, system: true, uid: 600, comment: The shop }
+    - user: { name: guest, expires: 1900000000 }
     - user: { name: deploy, groups: shop, append: true }
     - apt_repository: { repo: "deb [trusted=yes] file:///srv/apt/ ./", filename: again, update_cache: false }
     - yum_repository: { name: shop, description: Shop, baseurl: "file:///srv/rpm", gpgcheck: false }

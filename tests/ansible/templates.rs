@@ -24,7 +24,8 @@ const TEMPLATES: &[&str] = &[
     "{% for name in groups.web %}{{ name }}:{{ hostvars[name].url }} {{ hostvars[name].group_names }}\n{% endfor %}{{ inventory_hostname_short }}\n",
     "{{ ansible_os_family }} {{ ansible_facts.distribution }} {{ ansible_distribution_version }} {{ ansible_facts['distribution_release'] }} \
      {{ ansible_distribution_major_version | int + 1 }} {{ ansible_architecture }} {{ ansible_kernel }} {{ ansible_hostname }} {{ ansible_nodename }} \
-     {{ ansible_processor_vcpus }} {{ ansible_memtotal_mb }} {{ ansible_user_id }} {{ ansible_user_uid }} {{ ansible_pkg_mgr }} {{ ansible_fips }}\n",
+     {{ ansible_processor_vcpus }} {{ ansible_memtotal_mb }} {{ ansible_user_id }} {{ ansible_user_uid }} {{ ansible_pkg_mgr }} {{ ansible_fips }} \
+     {{ ansible_processor_count }} {{ ansible_processor_cores }} {{ ansible_processor_threads_per_core }} {{ ansible_swaptotal_mb }} {{ ansible_python.version.major }}\n",
 ];
 
 #[test]

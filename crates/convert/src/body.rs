@@ -17,7 +17,10 @@ use crate::task::{self, Call};
 use crate::text::{self, chosen, guarded, written};
 use crate::writer::{Around, Writer};
 
-const INHERITED: [&str; 12] = [
+const INHERITED: [&str; 15] = [
+    "check_mode",
+    "timeout",
+    "throttle",
     "become",
     "become_user",
     "environment",
@@ -120,6 +123,13 @@ fn one<'p>(writer: &mut Writer<'p>, task: &'p Task, around: &Around) -> String {
     writer.ahead.retain(|it| !std::ptr::eq(*it, task));
     let before = writer.scope.clone();
     let statements = match &task.action {
+        _ if task
+            .list("tags")
+            .iter()
+            .any(|it| it.as_str() == Some("never")) =>
+        {
+            Ok("# Left out: it has the tag `never`, so Ansible ran it only on request.\n".into())
+        }
         Action::Module(name, arguments)
             if name == "meta"
                 && arguments.get(FREE_FORM).and_then(written) == Some("flush_handlers") =>

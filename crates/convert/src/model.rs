@@ -21,6 +21,19 @@ pub struct Playbook {
     pub roles: Vec<Role>,
 }
 
+impl Playbook {
+    /// The `remote_user`, if all plays have the same.
+    pub fn remote_user(&self) -> Option<&str> {
+        let mut all = self
+            .plays
+            .iter()
+            .map(|play| play.keywords.get("remote_user")?.as_str());
+        all.next()
+            .flatten()
+            .filter(|first| all.all(|it| it == Some(first)))
+    }
+}
+
 pub struct Play {
     pub span: Span,
     pub keywords: Map,

@@ -15,7 +15,7 @@ use crate::{body, command, handlers};
 
 const UNDERSTOOD: &str = "name hosts vars vars_files serial become become_user become_method environment ignore_errors no_log run_once \
     gather_facts gather_subset gather_timeout tags collections any_errors_fatal max_fail_percentage strategy order force_handlers \
-    diff ignore_unreachable throttle remote_user";
+    diff ignore_unreachable throttle timeout";
 
 /// What the project's surroundings have.
 #[derive(Default)]
@@ -186,19 +186,19 @@ impl Plays {
         name: &str,
     ) -> Translated {
         let play = stage.play;
-        if let Some(other) = play
-            .keywords
-            .keys()
-            .find(|it| !UNDERSTOOD.split_whitespace().any(|own| own == &***it))
-        {
-            return Err(format!(
-                "kst has no `{other}` for a play; set it in the inventory, or pass it with `--set`"
-            ));
-        }
         let hosts = hosts(play, known)?;
         let start = start(writer, play, &hosts)?;
         let mut keywords = body::inherited(&Default::default(), &play.keywords);
-        keywords.shift_remove("remote_user");
+        keywords.retain(|name, _| {
+            ![
+                "remote_user",
+                "connection",
+                "port",
+                "module_defaults",
+                "check_mode",
+            ]
+            .contains(&&**name)
+        });
         // `ansible.cfg` or the inventory may ask for it.
         keywords.entry("become".into()).or_insert(true.into());
         let around = Around {
@@ -206,6 +206,16 @@ impl Plays {
             ..Around::default()
         };
         let mut parts = vec![start];
+        let is_lost = |name: &str| match name {
+            "remote_user" => writer.project.playbook.remote_user().is_none(),
+            _ => !UNDERSTOOD.split_whitespace().any(|own| own == name),
+        };
+        if let Some(other) = play.keywords.keys().find(|it| is_lost(it)) {
+            let why = format!(
+                "kst has no `{other}` for one play; set it in the inventory, or pass it with `--set`"
+            );
+            parts.push(writer.todo(play.span, &[], &why));
+        }
         for section in &stage.sections {
             parts.extend([
                 body::tasks(writer, section, &around),
@@ -374,15 +384,21 @@ fn start(writer: &mut Writer, play: &Play, hosts: &str) -> Translated {
     {
         layers.push(("play_hosts", hosts.to_owned()));
     }
-    let own = play
+    let mut own = Vec::new();
+    for (name, value) in play
         .keywords
         .get("vars")
-        .filter(|it| it.as_map().is_some_and(|all| !all.is_empty()));
-    layers.extend(
-        own.map(|it| writer.scope.lazy(it))
-            .transpose()?
-            .map(|it| ("play_vars", it)),
-    );
+        .and_then(Value::as_map)
+        .into_iter()
+        .flatten()
+    {
+        let value = writer
+            .scope
+            .lazy(value)
+            .unwrap_or_else(|why| writer.untranslated(play.span, &format!("in `{name}`, {why}")));
+        own.push((text::key(name), value));
+    }
+    layers.extend((!own.is_empty()).then(|| ("play_vars", text::map(&own))));
     let files = play.keywords.get("vars_files").map_or(&[][..], |it| {
         it.as_list().unwrap_or(std::slice::from_ref(it))
     });

@@ -105,9 +105,10 @@ pub fn converted(
     match (conversion, plain(value)) {
         (Conversion::Name | Conversion::Ensure, _) => scope.name(value),
         (Conversion::Any, _) => scope.value(value),
-        (Conversion::Text, Some(text)) => Ok(string(&text)),
-        (Conversion::Text, None) if is_mixed => scope.value(value),
+        (Conversion::Text | Conversion::Content, Some(text)) => Ok(string(&text)),
+        (Conversion::Text | Conversion::Content, None) if is_mixed => scope.value(value),
         (Conversion::Text, None) => call("text"),
+        (Conversion::Content, None) => call("content"),
         (Conversion::Pattern, Some(text))
             if !["{", r"\Z", r"\<", r"\>"]
                 .iter()

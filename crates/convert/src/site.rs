@@ -23,6 +23,7 @@ pub struct Converted {
     pub findings: Vec<Diagnostic>,
     /// Whether any play or task asks for `become`.
     pub needs_root: bool,
+    pub remote_user: Option<String>,
 }
 
 pub fn convert<'a>(
@@ -72,6 +73,7 @@ pub fn convert<'a>(
             .map(format)
             .collect::<Result<_, Vec<Diagnostic>>>()?,
         findings: findings.into_values().collect(),
+        remote_user: playbook.remote_user().map(str::to_owned),
         needs_root: tasks
             .filter_map(|it| it.get("become"))
             .any(|it| !text::is_false(it)),

@@ -7,6 +7,8 @@ pub enum Conversion {
     Name,
     Any,
     Text,
+    /// Text, in which a list or a map is JSON.
+    Content,
     Flag,
     Int,
     List,
@@ -74,7 +76,7 @@ const ROWS: &[Row] = &[
     row(
         "copy.content",
         "file",
-        "dest:@ content/text follow/flag +owner +write force:replace/flag setype:selinux",
+        "dest:@ content/content follow/flag +owner +write force:replace/flag setype:selinux",
     ),
     row(
         "copy.file",
@@ -390,6 +392,7 @@ impl Row {
             let conversion = match conversion {
                 "any" => Conversion::Any,
                 "text" => Conversion::Text,
+                "content" => Conversion::Content,
                 "flag" => Conversion::Flag,
                 "int" => Conversion::Int,
                 "list" => Conversion::List,

@@ -68,6 +68,9 @@ pub fn step(writer: &mut Writer, call: &Call) -> Translated<Step> {
             "kst has no `{keyword}` for a task; remove it, or set it in the inventory"
         ));
     }
+    if call.keyword("check_mode").is_some_and(|it| !is_false(it)) && !call.task.only_computes() {
+        return Err("with `check_mode` this task may only pretend; ask with a `probe`".into());
+    }
     if !command::retries_failure(call.task) {
         return Err(
             "kst repeats only what fails; put the test of `until` into the command, or use `wait`"
@@ -441,6 +444,18 @@ fn adapt(
             "on_failure",
             format!("if {tolerance} {{ \"continue\" }} else {{ \"stop\" }}"),
         ),
+    }
+    if let Some(limit) = call.keyword("timeout").filter(|it| !is_false(it)) {
+        resource.set(
+            "timeout",
+            converted(writer, limit, Conversion::Int, scope)? + " * 1s",
+        );
+    }
+    if let Some(most) = call
+        .keyword("throttle")
+        .filter(|it| !is_false(it) && kind != "probe")
+    {
+        resource.set("at_once", converted(writer, most, Conversion::Int, scope)?);
     }
     if kind == "service" {
         handlers::merge_into(resource, writer, call.task, call.around, scope)?;

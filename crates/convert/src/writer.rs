@@ -196,8 +196,8 @@ impl<'p> Writer<'p> {
         task.all().into_iter().flat_map(own).collect()
     }
 
-    /// A statement that stands for what cannot be translated. It counts wherever the task may run.
-    pub fn todo(&mut self, span: Span, conditions: &[Value], why: &str) -> String {
+    /// Lists what cannot be translated, and gives an expression that stands for it.
+    pub fn untranslated(&mut self, span: Span, why: &str) -> String {
         let (what, hint) = why
             .split_once("; ")
             .unwrap_or((why, "write resources that do the same"));
@@ -212,6 +212,16 @@ impl<'p> Writer<'p> {
             relative(&source.path, self.project.out),
             source.line(span.range().start)
         );
+        format!("todo({})", quoted(&format!("{place}: {why}")))
+    }
+
+    /// The same as a statement, which counts wherever the task may run.
+    pub fn todo(&mut self, span: Span, conditions: &[Value], why: &str) -> String {
+        let statement = format!(
+            "let {} = {}\n",
+            self.binding("_todo"),
+            self.untranslated(span, why)
+        );
         // These are known even while the other variables wait for facts or for a probe.
         let start = Scope {
             is_delegated: self.scope.is_delegated,
@@ -221,15 +231,7 @@ impl<'p> Writer<'p> {
             .iter()
             .filter(|it| self.is_steady(it))
             .filter_map(|it| start.condition(it).ok());
-        let steady = Vec::from_iter(steady);
-        text::guarded(
-            &steady,
-            &format!(
-                "let {} = todo({})\n",
-                self.binding("_todo"),
-                quoted(&format!("{place}: {why}"))
-            ),
-        )
+        text::guarded(&Vec::from_iter(steady), &statement)
     }
 
     fn is_steady(&self, condition: &Value) -> bool {

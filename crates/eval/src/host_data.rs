@@ -116,6 +116,18 @@ pub fn facts_type() -> Type {
                     ("path", text()),
                 ]),
             ),
+            (
+                "hardware",
+                Type::record([
+                    ("sockets", Type::INT),
+                    ("cores", Type::INT),
+                    ("threads", Type::INT),
+                    ("swap", Type::INT),
+                    ("vendor", text()),
+                    ("product", text()),
+                ]),
+            ),
+            ("python", text()),
             ("custom", Type::map(Type::Any)),
         ])
     });

@@ -71,6 +71,12 @@ impl AnsibleConfig {
         })
     }
 
+    pub fn with_remote_user(mut self, user: Option<String>) -> Self {
+        self.values
+            .extend(user.map(|it| (("defaults".into(), "remote_user".into()), it)));
+        self
+    }
+
     fn get(&self, section: &str, key: &str) -> Option<&str> {
         let value = self.values.get(&(section.to_owned(), key.to_owned()))?;
         let unquoted = ['"', '\'']

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use minijinja::formatting::FormatStyle;
 use minijinja::{State, Value};
 
 use crate::call::{Call, Plugin, call, find};
@@ -153,6 +154,18 @@ const LOOKUPS: &[Plugin] = &[
         }
         Ok(list(found))
     }),
+    ("together", "*", |call| {
+        let lists = call
+            .rest
+            .iter()
+            .map(|term| call.one_or_more(term))
+            .collect::<Result<Vec<_>>>()?;
+        let row = |place| list(lists.iter().map(|it| Value::from(it.get(place).cloned())));
+        Ok(list(
+            (0..lists.iter().map(Vec::len).max().unwrap_or(0)).map(row),
+        ))
+    }),
+    ("sequence", "* start end count stride format", sequence),
     ("nested cartesian", "*", |call| {
         let lists = call
             .rest
@@ -261,6 +274,53 @@ fn password(_: &Call, caller: &dyn Caller, term: &str) -> Result {
         .next()
         .unwrap_or_default()
         .into())
+}
+
+fn sequence(call: &mut Call) -> Result {
+    for term in call.rest.clone() {
+        for setting in call.text_of(&term)?.split_whitespace() {
+            let (name, value) = setting
+                .split_once('=')
+                .ok_or_else(|| invalid("write a sequence as in `start=1 end=5`"))?;
+            call.keywords.insert(name.to_owned(), value.into());
+        }
+    }
+    let number = |name| {
+        call.optional(name)
+            .map(|it| {
+                it.to_string()
+                    .parse::<i32>()
+                    .map_err(|_| invalid(format!("`{name}` must be an integer")))
+            })
+            .transpose()
+    };
+    let (start, stride) = (
+        i64::from(number("start")?.unwrap_or(1)),
+        i64::from(number("stride")?.unwrap_or(1)),
+    );
+    let count = match (
+        number("count")?,
+        number("end")?.map(|end| i64::from(end) - start),
+    ) {
+        (Some(count), None) => i64::from(count),
+        (None, Some(way)) if stride != 0 && way * stride >= 0 => way / stride + 1,
+        _ => {
+            return Err(invalid(
+                "a sequence needs a `count`, or an `end` that its `stride` leads to",
+            ));
+        }
+    };
+    let format = call.text_or("format", "%d")?;
+    let item = |place| {
+        call.state.consume_fuel(4)?;
+        printing::formatted(
+            call.state,
+            FormatStyle::Printf,
+            &format,
+            &[Value::from(start + place * stride)],
+        )
+    };
+    (0..count).map(item).collect::<Result<Vec<_>>>().map(list)
 }
 
 fn first_found(call: &mut Call) -> Result {

@@ -243,9 +243,11 @@ pub fn too_deep() -> minijinja::Error {
     ))
 }
 
+type Get = dyn Fn(&str) -> Option<Value> + Send + Sync;
+
 /// A map whose keys are not listed beforehand: `hostvars`, or the variables of one host.
 pub struct Variables {
-    pub get: Box<dyn Fn(&str) -> Option<Value> + Send + Sync>,
+    pub get: Box<Get>,
     pub names: Box<dyn Fn() -> Vec<Value> + Send + Sync>,
 }
 

@@ -8,10 +8,9 @@ use serde_json::{Value as Json, json};
 
 /// Ansible's facts for which kst has none. To take them for undefined would silently choose another branch.
 const LACKING: &str = "apparmor bios_date bios_vendor bios_version board_name cmdline date_time device_links devices \
-    form_factor loadavg lvm machine_id memfree_mb memory_mb proc_cmdline processor processor_cores processor_count \
-    processor_threads_per_core product_name product_serial product_uuid product_version python python_version \
-    ssh_host_key_ecdsa_public ssh_host_key_ed25519_public ssh_host_key_rsa_public swapfree_mb swaptotal_mb \
-    system_vendor uptime_seconds default_ipv6";
+    form_factor loadavg lvm machine_id memfree_mb memory_mb proc_cmdline processor product_serial product_uuid \
+    product_version ssh_host_key_ecdsa_public ssh_host_key_ed25519_public ssh_host_key_rsa_public swapfree_mb \
+    uptime_seconds default_ipv6";
 
 /// False for the `ansible_*` variables that are settings.
 pub fn may_be_fact(name: &str) -> bool {
@@ -34,7 +33,12 @@ pub fn ansible_facts(facts: &Json) -> Value {
             .split_whitespace()
             .map(|name| (name.into(), lacking(name))),
     );
-    let parts = [system(facts), identity(facts), network(facts)];
+    let parts = [
+        system(facts),
+        hardware(facts),
+        identity(facts),
+        network(facts),
+    ];
     for (name, value) in parts.iter().filter_map(Json::as_object).flatten() {
         all.insert(
             name.as_str().into(),
@@ -97,6 +101,7 @@ fn system(facts: &Json) -> Json {
             .unwrap_or(text(&os["version"])),
     );
     let name = distribution(text(&os["id"]));
+    let python = facts["python"].as_str().filter(|it| !it.is_empty());
     let virtualization = facts["virtualization"].as_str();
     let mount = |(path, it): (&String, &Json)| {
         let options = Vec::from_iter(items(&it["options"]).map(text)).join(",");
@@ -119,9 +124,11 @@ fn system(facts: &Json) -> Json {
         "kernel": facts["kernel"],
         "service_mgr": facts["init"],
         "pkg_mgr": facts["package_manager"],
-        "processor_vcpus": facts["cpus"],
-        "processor_nproc": facts["cpus"],
-        "memtotal_mb": facts["memory"].as_i64().map(|bytes| bytes >> 20),
+        "python_version": python,
+        "python": python.map(|version| {
+            let parts = ["major", "minor", "micro"].into_iter().zip(version.split('.').map(|it| it.parse::<u32>().ok()));
+            json!({ "version": Json::from_iter(parts) })
+        }),
         "fips": facts["fips"],
         "selinux": facts["selinux"].as_str().map(|mode| match mode {
             "disabled" => json!({ "status": mode }),
@@ -139,6 +146,28 @@ fn system(facts: &Json) -> Json {
         }),
         "mounts": facts["mounts"].as_object().map(|all| Vec::from_iter(all.iter().filter_map(mount))),
         "ansible_local": facts["custom"],
+    })
+}
+
+fn hardware(facts: &Json) -> Json {
+    let (own, mebibytes) = (&facts["hardware"], |bytes: &Json| {
+        bytes.as_i64().map(|it| it >> 20)
+    });
+    let name = |key: &str| {
+        own[key]
+            .as_str()
+            .map(|it| if it.is_empty() { "NA" } else { it })
+    };
+    json!({
+        "processor_vcpus": facts["cpus"],
+        "processor_nproc": facts["cpus"],
+        "processor_count": own["sockets"],
+        "processor_cores": own["cores"],
+        "processor_threads_per_core": own["threads"],
+        "memtotal_mb": mebibytes(&facts["memory"]),
+        "swaptotal_mb": mebibytes(&own["swap"]),
+        "system_vendor": name("vendor"),
+        "product_name": name("product"),
     })
 }
 

@@ -58,7 +58,7 @@ pub const ALL: &[Plugin] = &[
             .map(map)
     }),
     ("combine", "* recursive list_merge", |call| {
-        let terms = [&[call.subject.clone()], &call.rest[..]].concat();
+        let terms = [std::slice::from_ref(&call.subject), &call.rest[..]].concat();
         let mut maps = flattened(call, &terms, 1, true)?.into_iter().rev();
         let top = maps.next().unwrap_or_else(|| Container::map([]));
         maps.try_fold(top, |above, below| combine(call, &below, &above))

@@ -62,6 +62,16 @@ pub const DETAILS: &[Detail] = &[
         script: r#"id -un; id -u; id -g; printf '%s\n' "$HOME" "$PATH""#,
         read: account,
     },
+    Detail {
+        name: "hardware",
+        script: HARDWARE,
+        read: hardware,
+    },
+    Detail {
+        name: "python",
+        script: "python3 -V 2>/dev/null | cut -d ' ' -f 2",
+        read: word,
+    },
     custom::CUSTOM,
 ];
 
@@ -87,6 +97,25 @@ else echo UTC; fi"#;
 const RELEASE: &str = r#"
 [ ! -e /etc/os-release ] || . /etc/os-release
 if [ "$ID" = debian ] && grep -qs '^[0-9]' /etc/debian_version; then cat /etc/debian_version; else echo "$VERSION_ID"; fi"#;
+
+/// Where the kernel names no sockets, each processor counts as one.
+const HARDWARE: &str = r#"
+awk -F '[ \t]*: *' '/^processor/ { all++ } /^physical id/ && !seen[$2]++ { sockets++ }
+    /^cpu cores/ { cores = $2 } /^siblings/ { siblings = $2 } /^SwapTotal/ { swap = $2 + 0 }
+    END { printf "%d\n%d\n%d\n%d\n", sockets ? sockets : all, cores ? cores : 1, cores && siblings ? siblings / cores : 1, swap }' \
+    /proc/cpuinfo /proc/meminfo
+for name in sys_vendor product_name; do echo "$(cat /sys/class/dmi/id/$name 2>/dev/null)"; done"#;
+
+fn hardware(text: &str) -> Result<Value, String> {
+    let number = |text: &str| text.parse::<u64>().map_err(|error| error.to_string());
+    match Vec::from_iter(text.lines())[..] {
+        [sockets, cores, threads, swap, vendor, product] => Ok(json!({
+            "sockets": number(sockets)?, "cores": number(cores)?, "threads": number(threads)?,
+            "swap": number(swap)?.saturating_mul(1024), "vendor": vendor, "product": product,
+        })),
+        _ => Err("/proc does not describe the hardware".into()),
+    }
+}
 
 fn account(text: &str) -> Result<Value, String> {
     let number = |text: &str| text.parse::<u32>().map_err(|error| error.to_string());
