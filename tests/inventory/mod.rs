@@ -12,5 +12,6 @@ mod numbers;
 mod overrides;
 mod secrets;
 mod site;
+mod stores;
 mod targets;
 mod yaml;

@@ -205,6 +205,7 @@ fn every_function_has_a_case() {
         .chain([
             include_str!("../extending/functions.rs"),
             include_str!("../ansible/language.rs"),
+            include_str!("../inventory/stores.rs"),
         ])
         .flat_map(|case| case.split(|c: char| !c.is_alphanumeric() && c != '_'))
         .collect();

@@ -26,6 +26,7 @@ impl Reader<'_> {
             at: 0,
         }
         .node(0)
+        .and_then(|node| self.document(node))
     }
 }
 

@@ -12,6 +12,7 @@ mod private_keys;
 pub mod program;
 mod project_file;
 mod reader;
+mod sops;
 mod toml;
 pub mod yaml;
 

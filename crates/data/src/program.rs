@@ -27,10 +27,12 @@ pub fn read(path: &Path) -> Result<Vec<u8>, LoadError> {
 /// What a program prints, up to the limit of a data file. Its errors go straight to the user.
 pub fn run(path: &Path, arguments: &[&str]) -> Result<Vec<u8>, LoadError> {
     // A bare name would be looked up on PATH.
-    let mut child = Command::new(Path::new(".").join(path))
-        .args(arguments)
-        .stdout(Stdio::piped())
-        .spawn()?;
+    output(Command::new(Path::new(".").join(path)).args(arguments))
+}
+
+/// The same for any command.
+pub fn output(command: &mut Command) -> Result<Vec<u8>, LoadError> {
+    let mut child = command.stdout(Stdio::piped()).spawn()?;
     let output = child.stdout.take().map_or(Ok(Vec::new()), |stdout| {
         read_at_most(stdout, limits::DATA_BYTES)
     });

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use kst_core::value::{Reason, Value};
 use kst_core::{Diagnostic, Source, Span, decode};
 
-use super::{Entries, Entry, Keyring, Node};
+use super::{Entries, Entry, Keyring, Node, sops};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
@@ -88,6 +88,14 @@ impl<'a> Reader<'a> {
             Node::template(span, self.with_secrecy(text.into()))
         } else {
             self.literal(span, text.into())
+        }
+    }
+
+    /// A whole document, decrypted if it is a data file of SOPS.
+    pub(super) fn document(&self, node: Node) -> Result<Node, Diagnostic> {
+        match self.keyring {
+            Some(keyring) if self.dialect.is_variables() => sops::open(node, keyring),
+            _ => Ok(node),
         }
     }
 

@@ -54,6 +54,11 @@ impl Program {
         )
     }
 
+    /// Until this is called, `secret_from` runs nothing and its value is unknown.
+    pub fn allow_commands(&self) {
+        self.definitions.files.secret_commands.allow();
+    }
+
     pub fn sources(&self) -> &SourceMap {
         &self.definitions.files.context.sources
     }

@@ -40,6 +40,7 @@ impl Session {
         project: Project,
         targets: Vec<HostName>,
     ) -> Result<Self, Refusal> {
+        project.states.program.allow_commands();
         let mut facts = Arc::<FactsByHost>::default();
         let checked = |compiled: Compiled| {
             if compiled.has_errors() {

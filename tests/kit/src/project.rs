@@ -161,6 +161,7 @@ impl Project {
         for name in [
             "KST_STATE_DIR",
             "KST_AGE_IDENTITY",
+            "SOPS_AGE_KEY_FILE",
             "ANSIBLE_VAULT_PASSWORD_FILE",
             "KUBECONFIG",
             "XDG_CONFIG_HOME",

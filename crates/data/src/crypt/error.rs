@@ -25,6 +25,10 @@ pub enum CryptError {
     Passphrase,
     #[error("the encrypted text is damaged or cut short")]
     Damaged,
+    #[error("it was changed without SOPS; restore it, and edit it with `sops edit`")]
+    Altered,
+    #[error("it has no age recipient that can open it alone; add one with `sops rotate --add-age`")]
+    NoAgeKey,
     #[error("only Ansible Vault formats 1.1 and 1.2 with AES256 can be read")]
     UnknownVaultFormat,
     #[error("cannot use the key file {}: {reason}", path.display())]

@@ -51,12 +51,10 @@ impl Keyring {
         };
         if flags.age_identities.is_empty() {
             let config = path("XDG_CONFIG_HOME").or_else(|| Some(path("HOME")?.join(".config")));
-            let default = config
-                .map(|config| config.join("kst/age-identity.txt"))
-                .filter(|file| file.exists());
-            flags
-                .age_identities
-                .extend(path("KST_AGE_IDENTITY").or(default));
+            let default = |name| Some(config.as_ref()?.join(name)).filter(|file| file.exists());
+            let own = path("KST_AGE_IDENTITY").or_else(|| default("kst/age-identity.txt"));
+            let of_sops = || path("SOPS_AGE_KEY_FILE").or_else(|| default("sops/age/keys.txt"));
+            flags.age_identities.extend(own.or_else(of_sops));
         }
         if flags.vault_passwords.is_empty() {
             flags

@@ -25,7 +25,7 @@ impl Reader<'_> {
             )
             .label(second.span, "the second document")
             .help("remove the `---` above it")),
-            None => Ok(first),
+            None => self.document(first),
         }
     }
 

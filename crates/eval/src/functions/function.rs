@@ -62,6 +62,7 @@ pub(crate) enum Special {
     Arguments,
     Tagged,
     Todo,
+    SecretFrom,
 }
 
 pub(crate) struct Call<'a> {

@@ -3,7 +3,9 @@
 use kst_core::value::{Shapes, Type, Value};
 use sha2::{Digest, Sha256};
 
-use super::function::{ANY, Body, Call, Function, INT, Last, Reach, STRING, STRINGS, VALUE};
+use super::function::{
+    ANY, Body, Call, Function, INT, Last, Reach, STRING, STRINGS, Special, VALUE,
+};
 use crate::compute::{Fault, Outcome};
 
 const PATH: (&str, Shapes) = ("path", Shapes::STRING);
@@ -31,6 +33,8 @@ pub(super) const ALL: &[Function] = &[
     Function::walked("jinja", &[PATH, ("variables", Shapes::MAP)], STRING, Body::Jinja)
         .last(Last::Optional)
         .doc("A Jinja template, rendered as Ansible renders it. The map's keys go before the host's variables."),
+    Function::walked("secret_from", &[("command", Shapes::LIST)], || Type::Secret, Body::Special(Special::SecretFrom))
+        .doc("What a command on the controller prints, as a secret. It runs once in a plan or a converge, and never in a check."),
     Function::new("random", &[("limit", Shapes::INT), ("seed", Shapes::TEXT)], INT, random)
         .last(Last::Optional)
         .body(Body::PerHost(random))

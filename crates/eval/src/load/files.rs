@@ -11,6 +11,7 @@ use kst_data::{
     Cipher, Dialect, Keyring, ProjectFile, ReadError, Reader, Secrecy, holds_key_armor,
 };
 
+use super::secrets::SecretCommands;
 use crate::compute::{Fault, Outcome};
 use crate::jinja::Jinja;
 use crate::package::Package;
@@ -33,6 +34,7 @@ type Cache<T> = Mutex<HashMap<Place, Outcome<T>>>;
 pub struct Files {
     pub context: Context,
     pub jinja: Arc<Jinja>,
+    pub secret_commands: SecretCommands,
     unsaved: HashMap<Place, String>,
     data: Cache<Value>,
     texts: Cache<Value>,
@@ -49,6 +51,7 @@ impl Files {
             .collect();
         Self {
             jinja: Jinja::new(context.sources.clone(), context.keyring.clone()),
+            secret_commands: SecretCommands::default(),
             data: Cache::default(),
             context,
             unsaved,

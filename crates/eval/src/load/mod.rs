@@ -4,6 +4,7 @@ mod definitions;
 mod files;
 mod loader;
 mod module;
+mod secrets;
 
 pub use definitions::Definitions;
 pub use files::{Context, Files, Unsaved};

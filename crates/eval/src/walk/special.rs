@@ -8,7 +8,7 @@ use kst_syntax::ast::{Expr, ExprKind};
 use super::context::{EvalContext, Now};
 use super::jinja::{self, Owner};
 use super::reporter::placeholder;
-use crate::compute::{Fault, Location};
+use crate::compute::{Fault, Location, printed};
 use crate::functions::{Function, Special};
 use crate::jinja::Task;
 use crate::operation::Missing;
@@ -41,6 +41,9 @@ pub fn call(
             )
         }
         (Special::Defaults | Special::Arguments, ..) => parameters(cx, which).unwrap_or(result),
+        (Special::SecretFrom, _, [command]) => secret_from(cx, command, span)
+            .unwrap_or(result)
+            .into_secret(),
         _ if cx.is_checking() => result,
         (Special::Tagged, _, [tag]) => {
             match (cx.require_now(tag.clone(), span, "a tag"), &cx.target) {
@@ -79,6 +82,47 @@ fn written_jinja(cx: &mut EvalContext, expr: &Expr) -> Value {
         Some(error) => cx.reporter.report(error),
         None => Value::jinja(text, expr.span),
     }
+}
+
+fn secret_from(cx: &mut EvalContext, command: &Value, span: Span) -> Option<Value> {
+    let refusal = if cx.package().root.is_some() {
+        Some((
+            "a module cannot run a command on the controller",
+            "pass the secret to it in a parameter",
+        ))
+    } else if command.holds_secret() {
+        Some((
+            "the command holds a secret, which other users could see",
+            "let the program read it from its environment",
+        ))
+    } else {
+        None
+    };
+    if let Some((message, help)) = refusal {
+        return Some(
+            cx.reporter
+                .report(Diagnostic::error(message).label(span, "here").help(help)),
+        );
+    }
+    let mut words = Vec::new();
+    for word in command.as_list().unwrap_or(std::slice::from_ref(command)) {
+        let Now::Known(word) = cx.require_now(word.clone(), span, "the command of `secret_from`")
+        else {
+            return None;
+        };
+        let text =
+            printed(&word).ok_or_else(|| Fault::mistyped("a word of a command is a string", &word));
+        words.push(cx.reporter.attempt(text, span, &word)?.into_owned());
+    }
+    if cx.reporter.speculative {
+        return None;
+    }
+    let answer = cx
+        .definitions
+        .files
+        .secret_commands
+        .answer(cx.scope.module().directory.path(), words)?;
+    cx.reporter.attempt(answer, span, &Value::Null)
 }
 
 fn parameters(cx: &mut EvalContext, which: Special) -> Option<Value> {

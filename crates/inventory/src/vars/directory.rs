@@ -10,8 +10,11 @@ use kst_data::{Dialect, Node};
 use crate::files::{self, Files};
 
 const ANSIBLE_EXTENSIONS: [&str; 4] = ["", ".yml", ".yaml", ".json"];
-const OWN_EXTENSIONS: [&str; 6] = [
+const OWN_EXTENSIONS: [&str; 9] = [
     ".toml",
+    ".sops.yml",
+    ".sops.yaml",
+    ".sops.json",
     ".age",
     ".yml.age",
     ".yaml.age",
