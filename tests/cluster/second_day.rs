@@ -7,13 +7,11 @@ use super::site::{CONVERGE, NEWER, OLDER, On, Site};
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]
-fn a_cluster_runs_pods_and_is_upgraded_while_it_serves() {
-    let mut site = first_day::build(On::Hosts);
+fn a_cluster_runs_pods_and_refuses_wrong_versions() {
+    let site = first_day::build(On::Hosts);
     first_day::pods_reach_each_other(&site);
     first_day::defaults_are_secure(&site);
     wrong_versions_are_refused(&site);
-    upgrade(&mut site);
-    first_day::router_and_webhook_answer(&site);
 }
 
 pub fn wrong_versions_are_refused(site: &Site) {

@@ -234,9 +234,10 @@ impl Site {
     #[track_caller]
     pub fn kill_at(&self, arguments: &[&str], text: &str, times: usize) {
         let mut command = self.project.command(&[arguments, &["-v"]].concat());
+        let report = self.project.scratch().join("killed run");
         let mut kst = command
             .stdin(Stdio::null())
-            .stdout(Stdio::null())
+            .stdout(std::fs::File::create(&report).unwrap())
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
@@ -253,7 +254,8 @@ impl Site {
             }
         }
         kst.wait().unwrap();
-        assert_eq!(seen, times, "kst ended before `{text}`\n{log}");
+        let report = std::fs::read_to_string(report).unwrap();
+        assert_eq!(seen, times, "kst ended before `{text}`\n{log}\n{report}");
         for (_, address, _) in &self.machines {
             let is_locked = "test -e /var/lib/kst/lock && ! flock -n /var/lib/kst/lock true";
             eventually("the lock is free", || {
