@@ -30,6 +30,8 @@ pub struct Settings {
     pub inventory: Paths,
     #[serde(default)]
     pub sudo: bool,
+    #[serde(default)]
+    pub keys_stay: bool,
     pub ssh_config: Option<PathBuf>,
     #[serde(default)]
     pub age_identity: Paths,

@@ -10,7 +10,7 @@ use std::process::Command;
 use std::{env, fs};
 
 fn main() {
-    for source in ["../agent", "../base"] {
+    for source in ["../agent", "../base", "../keys"] {
         println!("cargo::rerun-if-changed={source}");
     }
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));

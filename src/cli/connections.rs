@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use kst_core::{AbsPath, Diagnostic, Facts, HostName, locked};
-use kst_host::{Access, AgentDirectory, LoginSecrets, Password, Route, SshRoute, Sudo};
+use kst_host::{Access, AgentDirectory, Custody, LoginSecrets, Password, Route, SshRoute, Sudo};
 use kst_inventory::{Inventory, Transport};
 use kst_system::controller;
 use kst_system::facts::Detail;
@@ -35,6 +35,7 @@ pub struct Connections {
     password: Option<Password>,
     login_password: Option<Password>,
     agents: AgentDirectory,
+    custody: Arc<Custody>,
     /// The hosts of which the user has been told that they get the shell back end.
     without_agent: Mutex<HashSet<HostName>>,
     per_run: Arc<Shared>,
@@ -54,6 +55,9 @@ impl Connections {
             password: None,
             login_password: None,
             agents: globals.agents().map_err(|error| vec![error])?,
+            custody: Arc::new(Custody::new(globals.keys_stay, |line| {
+                to_stderr(&format!("note: {line}\n"))
+            })),
             without_agent: Mutex::default(),
             per_run: Arc::default(),
             hosts: Mutex::default(),
@@ -144,6 +148,7 @@ impl Connections {
                 sudo_user,
                 back_end: globals.back_end,
                 agents: self.agents.clone(),
+                custody: self.custody.clone(),
             },
             state_dir,
         ))

@@ -63,6 +63,10 @@ pub struct Globals {
     #[arg(long, global = true, help_heading = ACCESS)]
     pub ask_sudo_password: bool,
 
+    /// Fail whatever would take a private key off its host
+    #[arg(long, global = true, help_heading = ACCESS)]
+    pub keys_stay: bool,
+
     /// Use this in place of ~/.ssh/config
     #[arg(long, global = true, value_name = "FILE", help_heading = ACCESS)]
     pub ssh_config: Option<PathBuf>,
@@ -123,6 +127,7 @@ impl Globals {
         if let Some((config, directory)) = &manifest.ansible {
             self.follow_ansible(config, directory);
         }
+        self.keys_stay |= settings.keys_stay;
         self.sudo |= settings.sudo && !self.no_sudo;
     }
 

@@ -141,3 +141,23 @@ fn a_hundred_probes_that_decide_blocks_add_one_round_trip() {
     let round_trips = Meter::of(&host).round_trips(&project, &[]);
     assert!(round_trips <= ROUND_TRIPS + 1, "{round_trips}");
 }
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
+fn a_hundred_certificates_cost_no_more_round_trips() {
+    let lab = Lab::new();
+    let (host, project) = (lab.light_host("web1"), Project::in_lab(&lab));
+    project.states(
+        r#"ca "ca" { cert = "/pki/ca.crt", key = "/pki/ca.key" }
+        for n in range(0, 100) { cert "c${n}" { ca = ca["ca"], cert = "/pki/${n}.crt", key = "/pki/${n}.key" } }"#,
+    );
+    project.converge("web1").ok();
+    project.converge("web1").idle();
+    assert_eq!(Meter::of(&host).round_trips(&project, &[]), ROUND_TRIPS);
+    let size: u64 = host
+        .sh("stat -c %s $(find / -xdev -type f -name 'agent-*' -perm -100)")
+        .trim()
+        .parse()
+        .unwrap();
+    assert!(size < 3 << 20, "the agent has {size} bytes");
+}

@@ -6,7 +6,7 @@ use kst_pki::{Subject, Template};
 use kst_testkit::{Project, assert_has};
 
 use crate::identity::openssl::{handshake, show, verify};
-use crate::identity::pki::{DAY, key, now};
+use crate::identity::pki::{At, DAY, key, now};
 use crate::identity::states::*;
 
 #[test]
@@ -129,7 +129,7 @@ pub fn write_expired(project: &Project) {
     let certificate = kst_pki::self_signed(
         &template,
         &key,
-        now().minus(DAY * 2 + Duration::from_secs(60)),
+        &At(now().minus(DAY * 2 + Duration::from_secs(60))),
     )
     .unwrap();
     std::fs::write(project.root().join("ca.crt"), certificate.to_pem()).unwrap();

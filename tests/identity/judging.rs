@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use kst_pki::*;
 
-use crate::identity::pki::{DAY, key, now, root};
+use crate::identity::pki::{At, DAY, key, now, root};
 
 struct Issued {
     profile: Profile,
@@ -30,7 +30,7 @@ impl Issued {
         let template = Template::leaf(profile.identity(None), profile.lifetime.total);
         let cert = Issuer::new(ca.clone(), ca_key)
             .unwrap()
-            .issue(&template, key.public(), now())
+            .issue(&template, key.public(), &At(now()))
             .unwrap();
         Self {
             profile,

@@ -16,6 +16,34 @@ pub fn now() -> Timestamp {
     SystemTime::now().into()
 }
 
+/// Signs in this process, at that time.
+pub struct At(pub Timestamp);
+
+impl SigningContext for At {
+    type Error = Error;
+
+    fn now(&self) -> Timestamp {
+        self.0
+    }
+
+    fn serial(&self) -> [u8; 16] {
+        *key()
+            .public()
+            .fingerprint()
+            .as_bytes()
+            .first_chunk()
+            .unwrap()
+    }
+
+    fn sign(&self, key: &PrivateKey, message: &[u8]) -> Result<Vec<u8>, Error> {
+        key.sign(key.scheme(), message)
+    }
+
+    fn refuse(error: Error) -> Error {
+        error
+    }
+}
+
 pub fn key() -> PrivateKey {
     PrivateKey::generate(Algorithm::default()).unwrap()
 }
@@ -24,7 +52,7 @@ pub fn root(name: &str, key: &PrivateKey, lifetime: Duration) -> Bundle {
     self_signed(
         &Template::authority(Subject::new(name, &[]), lifetime),
         key,
-        now(),
+        &At(now()),
     )
     .unwrap()
     .into()
@@ -60,7 +88,9 @@ fn every_algorithm_signs_every_other_and_completes_a_handshake() {
         fs::write(dir.join("ca.crt"), ca.to_pem()).unwrap();
         let issuer = Issuer::new(ca.clone(), ca_key.clone()).unwrap();
         for [_, leaf_key] in &keys {
-            let issued = issuer.issue(&leaf(), leaf_key.public(), now()).unwrap();
+            let issued = issuer
+                .issue(&leaf(), leaf_key.public(), &At(now()))
+                .unwrap();
             assert!(issued.first().is_issued_by(ca.first()));
             assert_eq!(issued.first().identity, leaf().identity);
             fs::write(dir.join("web.crt"), issued.to_pem()).unwrap();
@@ -163,7 +193,8 @@ fn a_leaf_repeats_its_issuers_name_byte_for_byte_and_keeps_organizations_apart()
         PrivateKey::from_pem(&both).unwrap(),
     )
     .unwrap();
-    let [first, second] = [(); 2].map(|()| issuer.issue(&leaf(), key().public(), now()).unwrap());
+    let [first, second] =
+        [(); 2].map(|()| issuer.issue(&leaf(), key().public(), &At(now())).unwrap());
     fs::write(dir.join("web.crt"), first.to_pem()).unwrap();
     verify(dir, "ca.crt", "web.crt");
     assert_eq!(
@@ -189,7 +220,7 @@ fn a_chain_limits_what_is_issued_below_it() {
     };
     let middle = Issuer::new(top.clone(), root_key)
         .unwrap()
-        .issue(&template, middle_key.public(), now())
+        .issue(&template, middle_key.public(), &At(now()))
         .unwrap();
     assert_eq!(middle.first().not_after, top.first().not_after);
     assert_eq!(
@@ -198,7 +229,7 @@ fn a_chain_limits_what_is_issued_below_it() {
     );
 
     let issuer = Issuer::new(middle.with(top.iter().cloned()), middle_key).unwrap();
-    let issued = issuer.issue(&leaf(), key().public(), now()).unwrap();
+    let issued = issuer.issue(&leaf(), key().public(), &At(now())).unwrap();
     assert_eq!(
         issued
             .iter()
@@ -207,11 +238,13 @@ fn a_chain_limits_what_is_issued_below_it() {
         ["wéb", "middle"]
     );
     assert_eq!(
-        issuer.issue(&template, key().public(), now()).unwrap_err(),
+        issuer
+            .issue(&template, key().public(), &At(now()))
+            .unwrap_err(),
         Error::PathTooLong("middle".into())
     );
     assert!(matches!(
-        issuer.issue(&leaf(), key().public(), now().plus(DAY * 3)),
+        issuer.issue(&leaf(), key().public(), &At(now().plus(DAY * 3))),
         Err(Error::Expired { .. })
     ));
 }
@@ -220,7 +253,7 @@ fn a_chain_limits_what_is_issued_below_it() {
 fn requests_pass_both_ways_and_a_forged_one_is_refused() {
     let scratch = tempdir().unwrap();
     let dir = scratch.path();
-    let own = SigningRequest::new(&leaf().identity, &key())
+    let own = SigningRequest::new(&leaf().identity, &key(), &At(now()))
         .unwrap()
         .to_pem();
     fs::write(dir.join("own.csr"), &own).unwrap();
@@ -290,7 +323,7 @@ proptest! {
     fn a_damaged_certificate_never_passes_for_the_original(at: prop::sample::Index, flip in 1..=255_u8) {
         let key = key();
         let ca = root("root", &key, DAY);
-        let issued = Issuer::new(ca.clone(), key.clone()).unwrap().issue(&leaf(), key.public(), now()).unwrap();
+        let issued = Issuer::new(ca.clone(), key.clone()).unwrap().issue(&leaf(), key.public(), &At(now())).unwrap();
         let mut der = issued.first().der().to_vec();
         *at.get_mut(&mut der) ^= flip;
         if let Ok(damaged) = Certificate::from_der(&der) && damaged.is_issued_by(ca.first()) {

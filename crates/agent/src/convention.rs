@@ -15,11 +15,13 @@ pub const AGENT_SERVED: u8 = 42;
 
 /// Is in the bytes of every agent, so that kst can tell whether a file speaks its protocol without running it.
 pub static PROTOCOL_MARK: [u8; 16] = {
-    let sources: [&[u8]; 4] = [
+    let sources: [&[u8]; 6] = [
         env!("CARGO_PKG_VERSION").as_bytes(),
         include_bytes!("wire.rs"),
         include_bytes!("primitive.rs"),
         include_bytes!("../../base/src/facts.rs"),
+        include_bytes!("../../keys/src/algorithm.rs"),
+        include_bytes!("../../keys/src/handle.rs"),
     ];
     // FNV-1a, which is short enough to run at compile time.
     let (mut hash, mut source) = (0x6c62272e07bb014262b821756295c58d_u128, 0);
@@ -163,6 +165,20 @@ impl HostError {
             "write",
             path,
             "its source changed during this run",
+        )
+    }
+
+    pub fn needs_agent(action: &str) -> Self {
+        Self::new(
+            ErrorKind::Unsupported,
+            format!("the shell back end cannot {action}"),
+        )
+    }
+
+    pub fn lost_key() -> Self {
+        Self::new(
+            ErrorKind::Conflict,
+            "a private key went away during this run; run again",
         )
     }
 

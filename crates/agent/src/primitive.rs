@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kst_base::AbsPath;
+use kst_keys::{Algorithm, Handle, KeyId, Scheme};
 use serde::{Deserialize, Serialize};
 use sha2::Digest as _;
 
@@ -71,6 +72,43 @@ impl Probe {
             | Self::Walk { path, .. } => path,
         }
     }
+}
+
+/// Work with private keys, of which none leaves the host unsealed. Each is answered by bytes.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum KeyRequest {
+    /// As [`Probe::Read`]. The file's digest, followed by its text with a handle in place of each key.
+    Read {
+        path: AbsPath,
+        limit: u64,
+    },
+    /// The handle of a new key, which lasts as long as the connection unless a write stores it.
+    Generate(Algorithm),
+    Sign {
+        key: Handle,
+        scheme: Scheme,
+        message: Vec<u8>,
+    },
+    /// The public key to which others seal keys for this host.
+    Recipient,
+    Seal {
+        key: Handle,
+        recipient: Vec<u8>,
+    },
+    /// From then on, handles with this id can be written here.
+    Unseal {
+        id: KeyId,
+        sealed: Vec<u8>,
+    },
+}
+
+/// Something on a host that may change.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Watched {
+    /// What is at the path, and what it leads to through symlinks.
+    Path(AbsPath),
+    /// The same, and all that is below it.
+    Tree(AbsPath),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -209,6 +247,8 @@ pub enum Content {
     Bytes(Arc<[u8]>),
     /// From an encrypted file of the project. It is never shown, and never reaches the controller's disk.
     Secret(Arc<[u8]>),
+    /// Text with the handles of keys, in whose place the host puts the keys.
+    Masked(Arc<[u8]>),
     /// A file on the controller, streamed. The write fails if it no longer has this digest.
     Upload {
         file: PathBuf,
@@ -230,8 +270,26 @@ impl Content {
         Self::Bytes(bytes.as_ref().into())
     }
 
+    /// For text that may hold handles.
+    pub fn masked(text: impl AsRef<[u8]>) -> Self {
+        let (text, mut has_handle) = (text.as_ref(), false);
+        kst_keys::replace_keys(text, &mut |block| {
+            has_handle |= Handle::from_pem(block).is_some();
+            None
+        });
+        if has_handle {
+            Self::Masked(text.into())
+        } else {
+            Self::bytes(text)
+        }
+    }
+
+    /// That of masked text is known only if it is a single key.
     pub fn digest(&self) -> Option<Digest> {
         match self {
+            Self::Masked(text) => Handle::from_pem(text)
+                .filter(|handle| handle.to_pem().as_bytes() == &**text)
+                .map(|handle| Digest(handle.id.0)),
             Self::Bytes(bytes) | Self::Secret(bytes) => Some(Digest::of(bytes)),
             Self::Upload { digest, .. } | Self::Copy { digest, .. } => Some(*digest),
             Self::Unknown => None,
@@ -240,7 +298,7 @@ impl Content {
 
     pub fn size(&self) -> u64 {
         match self {
-            Self::Bytes(bytes) | Self::Secret(bytes) => bytes.len() as u64,
+            Self::Bytes(bytes) | Self::Secret(bytes) | Self::Masked(bytes) => bytes.len() as u64,
             Self::Upload { size, .. } | Self::Copy { size, .. } => *size,
             Self::Unknown => 0,
         }

@@ -8,7 +8,10 @@ use kst_base::{AbsPath, Facts};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Account, Answer, Channel, Command, Digest, HostError, Listed, Op, Probe, Stopped};
+use super::{
+    Account, Answer, Channel, Command, Digest, HostError, KeyRequest, Listed, Op, Probe, Stopped,
+    Watched,
+};
 
 /// The longest frame: room for a full batch of probes, or for the longest command line that Linux takes.
 pub const FRAME_BYTES: usize = 5 << 20;
@@ -58,6 +61,8 @@ pub enum Task {
         holder: String,
     },
     Probe(Vec<Probe>),
+    /// Each is answered by data and an `End`, or by `Failed`.
+    Keys(Vec<KeyRequest>),
     /// Followed by operations and an `End`.
     Apply,
     /// Followed by the standard input and an `End`.
@@ -67,13 +72,28 @@ pub enum Task {
         name: String,
         port: u16,
     },
+    /// Answers HTTP requests for these paths with these texts, from `Ready` until it is cancelled.
+    Serve {
+        port: u16,
+        pages: Vec<(String, String)>,
+    },
+    /// Followed by the encoding of a list of [`Watched`] as data, and an `End`. Answers with `Ready`, and then with `Changed` until
+    /// it is cancelled.
+    Watch,
+    /// Gives up all locks.
+    Unlock,
 }
 
 /// Where the content of a write comes from.
 #[derive(Serialize, Deserialize)]
 pub enum Source {
     Sent(Option<Digest>),
-    Copy { from: AbsPath, digest: Digest },
+    /// Sent, with handles in place of keys.
+    Masked,
+    Copy {
+        from: AbsPath,
+        digest: Digest,
+    },
 }
 
 /// From the host.
@@ -96,6 +116,8 @@ pub enum Response {
     Failed(HostError),
     /// The stream's peer sends no more.
     End,
+    /// These may have changed, by their places in the list.
+    Changed(Vec<u32>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -120,6 +142,14 @@ impl PendingCredit {
         self.0 = self.0.saturating_add(cost);
         (self.0 >= WINDOW / 4).then(|| std::mem::take(&mut self.0))
     }
+}
+
+pub fn encode_watched(watched: &[Watched]) -> Vec<u8> {
+    postcard::to_stdvec(watched).unwrap_or_default()
+}
+
+pub fn decode_watched(bytes: &[u8]) -> Option<Vec<Watched>> {
+    postcard::from_bytes(bytes).ok()
 }
 
 pub fn encode<M: Serialize>(frame: &Frame<M>) -> Result<Vec<u8>, Malformed> {

@@ -25,7 +25,7 @@ impl Chunks {
     /// `None` if the content is on the host already.
     pub async fn of(path: &AbsPath, content: Content) -> Result<Option<Self>, HostError> {
         match content {
-            Content::Bytes(bytes) | Content::Secret(bytes) => {
+            Content::Bytes(bytes) | Content::Secret(bytes) | Content::Masked(bytes) => {
                 Ok(Some(Self::Memory { bytes, sent: 0 }))
             }
             Content::Upload {

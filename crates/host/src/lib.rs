@@ -4,6 +4,7 @@ mod back_end;
 mod capture;
 mod client;
 mod content;
+mod custody;
 #[cfg(target_os = "linux")]
 mod in_process;
 mod logging;
@@ -14,13 +15,17 @@ mod session;
 mod shell;
 mod transport;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+pub use custody::Custody;
+use futures_util::stream::BoxStream;
 pub use kst_agent::convention::MOST_LINKS;
 pub use kst_agent::primitive::*;
 pub use kst_agent::{MOUNT_TABLE, Mount, Mounts, facts, unescape, wire};
 use kst_core::{AbsPath, Facts};
+pub use kst_keys::{Algorithm, Handle, Scheme};
 pub use open::connect;
 pub use route::{Access, BackEnd, LoginSecrets, Password, Route, SshRoute, Sudo};
 pub use session::{AgentDirectory, answer_ssh};
@@ -50,6 +55,15 @@ impl LinkError {
 
 /// What a host's answer is wrapped in: the outer error is the link's, the inner one the request's.
 pub type Reply<T> = Result<Result<T, HostError>, LinkError>;
+
+/// One answer for each request, in order.
+pub type Replies<T> = Result<Vec<Result<T, HostError>>, LinkError>;
+
+/// Each item has the places, in the list that is watched, of what may have changed. An error is the last item.
+pub type Changes = BoxStream<'static, Reply<Vec<u32>>>;
+
+/// Keeps something going on a host until it is dropped.
+pub type Running = Box<dyn Send + Sync>;
 
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
@@ -81,6 +95,32 @@ pub trait Host: Send + Sync {
     /// A refusal is [`ErrorKind::Busy`] and quotes the `holder` of the run that has it.
     /// Calls that are made while this one is under way begin on the host only after it has ended.
     async fn lock(&self, state_dir: &AbsPath, holder: &str) -> Reply<()>;
+
+    /// Gives up all locks.
+    async fn unlock(&self) -> Reply<()>;
+
+    /// Whether it is an error for a private key to leave this host, even sealed.
+    fn keeps_keys(&self) -> bool {
+        false
+    }
+
+    /// The connection to the host that has this key.
+    fn holder_of(&self, _key: &Handle) -> Option<Arc<dyn Host>> {
+        None
+    }
+
+    /// A back end answers [`ErrorKind::Unsupported`] if the host cannot keep its keys to itself.
+    async fn keys(&self, requests: Vec<KeyRequest>) -> Replies<Vec<u8>>;
+
+    /// Answers HTTP requests for these paths with these texts. [`ErrorKind::Busy`] if the port is taken.
+    async fn serve(&self, _port: u16, _pages: Vec<(String, String)>) -> Reply<Running> {
+        Ok(Err(HostError::needs_agent("listen on a port")))
+    }
+
+    /// Whatever changes after this has returned is reported.
+    async fn watch(&self, _watched: &[Watched]) -> Reply<Changes> {
+        Ok(Err(HostError::needs_agent("watch files")))
+    }
 
     /// One answer for each probe, in order.
     async fn probe(&self, probes: Vec<Probe>) -> Result<Vec<Result<Answer, HostError>>, LinkError>;

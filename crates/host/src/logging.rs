@@ -10,8 +10,8 @@ use kst_core::{AbsPath, Facts};
 use tracing::{Instrument, Span, debug, info};
 
 use crate::{
-    Account, Answer, Command, ErrorKind, Host, HostError, LinkError, Op, Output, OutputSink, Probe,
-    Reply, Stopped, Stream,
+    Account, Answer, Changes, Command, ErrorKind, Host, HostError, KeyRequest, LinkError, Op,
+    Output, OutputSink, Probe, Replies, Reply, Running, Stopped, Stream, Watched,
 };
 
 pub struct Logged {
@@ -50,6 +50,29 @@ impl Host for Logged {
     async fn lock(&self, state_dir: &AbsPath, holder: &str) -> Reply<()> {
         debug!(parent: &self.span, "lock");
         self.timed("lock", self.host.lock(state_dir, holder)).await
+    }
+
+    async fn unlock(&self) -> Reply<()> {
+        debug!(parent: &self.span, "unlock");
+        self.timed("unlock", self.host.unlock()).await
+    }
+
+    async fn keys(&self, requests: Vec<KeyRequest>) -> Replies<Vec<u8>> {
+        if requests.is_empty() {
+            return Ok(Vec::new());
+        }
+        debug!(parent: &self.span, requests = requests.len(), "keys");
+        self.timed("keys", self.host.keys(requests)).await
+    }
+
+    async fn serve(&self, port: u16, pages: Vec<(String, String)>) -> Reply<Running> {
+        info!(parent: &self.span, port, "listening");
+        self.host.serve(port, pages).await
+    }
+
+    async fn watch(&self, watched: &[Watched]) -> Reply<Changes> {
+        info!(parent: &self.span, paths = watched.len(), "watching");
+        self.host.watch(watched).await
     }
 
     async fn probe(&self, probes: Vec<Probe>) -> Result<Vec<Result<Answer, HostError>>, LinkError> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tracing::{Instrument, info, info_span};
 
+use super::custody::Custodian;
 use super::logging::Logged;
 use super::reboot::Rebootable;
 use super::{Access, Host, LinkError, Route, Sudo};
@@ -18,5 +19,5 @@ pub async fn connect(route: &Route, access: &Access) -> Result<Arc<dyn Host>, Li
     info!(parent: &span, via, sudo = access.sudo != Sudo::No, "connecting");
     let host = Rebootable::connect(route, access).instrument(span.clone());
     let host = Box::new(host.await?);
-    Ok(Arc::new(Logged { host, span }))
+    Custodian::start(Logged { host, span }, to, access.custody.clone())
 }

@@ -9,8 +9,9 @@ use tokio::sync::RwLock;
 use tokio::time::{sleep, timeout};
 
 use super::{
-    Access, Account, Answer, Command, ErrorKind, Host, HostError, LinkError, Op, Output,
-    OutputSink, Probe, Reply, Route, Stopped, Stream, back_end,
+    Access, Account, Answer, Changes, Command, ErrorKind, Host, HostError, KeyRequest, LinkError,
+    Op, Output, OutputSink, Probe, Replies, Reply, Route, Running, Stopped, Stream, Watched,
+    back_end,
 };
 
 const BETWEEN_LOGINS: Duration = Duration::from_secs(2);
@@ -129,6 +130,23 @@ impl Host for Rebootable {
     async fn lock(&self, state_dir: &AbsPath, holder: &str) -> Reply<()> {
         let taken = self.current().await.lock(state_dir, holder).await?;
         Ok(taken.inspect(|()| locked(&self.locks).push((state_dir.clone(), holder.into()))))
+    }
+
+    async fn unlock(&self) -> Reply<()> {
+        locked(&self.locks).clear();
+        self.current().await.unlock().await
+    }
+
+    async fn keys(&self, requests: Vec<KeyRequest>) -> Replies<Vec<u8>> {
+        self.current().await.keys(requests).await
+    }
+
+    async fn serve(&self, port: u16, pages: Vec<(String, String)>) -> Reply<Running> {
+        self.current().await.serve(port, pages).await
+    }
+
+    async fn watch(&self, watched: &[Watched]) -> Reply<Changes> {
+        self.current().await.watch(watched).await
     }
 
     async fn probe(&self, probes: Vec<Probe>) -> Result<Vec<Result<Answer, HostError>>, LinkError> {

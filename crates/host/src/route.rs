@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use super::Custody;
 use super::session::AgentDirectory;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -31,6 +32,8 @@ pub struct Access {
     pub sudo_user: Option<String>,
     pub back_end: BackEnd,
     pub agents: AgentDirectory,
+    /// Shared by the connections that may use each other's keys.
+    pub custody: Arc<Custody>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

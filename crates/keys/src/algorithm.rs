@@ -1,8 +1,10 @@
-//! The kinds of key that kst makes.
+//! The kinds of key that kst makes, and the ways in which they sign.
 
 use std::fmt;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Algorithm {
     #[default]
     EcdsaP256,
@@ -45,4 +47,15 @@ impl fmt::Display for Algorithm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
     }
+}
+
+/// RSA signs a SHA-256 digest, and each curve the digest of its own size.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Scheme {
+    EcdsaP256,
+    EcdsaP384,
+    EcdsaP521,
+    Ed25519,
+    RsaPkcs1,
+    RsaPss,
 }

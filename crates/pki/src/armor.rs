@@ -1,15 +1,9 @@
 //! PEM, as other tools write and read it.
 
-use pem::{EncodeConfig, LineEnding, Pem};
+pub use kst_keys::armor as encode;
+use pem::Pem;
 
 use super::Error;
-
-pub fn encode(label: &str, der: &[u8]) -> String {
-    pem::encode_config(
-        &Pem::new(label, der),
-        EncodeConfig::new().set_line_ending(LineEnding::LF),
-    )
-}
 
 /// The blocks whose label fits, at least one. Text and other blocks around them do not count.
 pub fn blocks(

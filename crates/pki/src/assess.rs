@@ -51,7 +51,7 @@ pub struct Difference {
 }
 
 impl Difference {
-    fn new(attribute: &'static str, reason: impl Into<String>) -> Self {
+    pub fn new(attribute: &'static str, reason: impl Into<String>) -> Self {
         Self {
             attribute,
             from: None,
@@ -94,6 +94,15 @@ pub struct Assessment {
 }
 
 impl Assessment {
+    /// Has it issued anew for a new key, since the old one may be in other hands.
+    pub fn revoke(&mut self) {
+        if let KeyChoice::Keep(key) = &self.key {
+            self.key = KeyChoice::Generate(key.public().algorithm().unwrap_or_default());
+            self.differences
+                .push(Difference::new("key", "its certificate is revoked"));
+        }
+    }
+
     /// Has a good certificate issued anew.
     pub fn force(&mut self) {
         if let (Some(found), true) = (&self.found, self.differences.is_empty()) {

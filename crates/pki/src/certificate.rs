@@ -5,11 +5,13 @@ use std::sync::{Arc, OnceLock};
 
 use aws_lc_rs::signature::{self, UnparsedPublicKey, VerificationAlgorithm};
 use sha2::{Digest, Sha256};
+use x509_parser::asn1_rs::BitString;
 use x509_parser::certificate::X509Certificate;
 use x509_parser::extensions::ParsedExtension;
 use x509_parser::oid_registry as oid;
 use x509_parser::prelude::FromDer;
-use x509_parser::x509::X509Version;
+use x509_parser::verify::verify_signature;
+use x509_parser::x509::{AlgorithmIdentifier, X509Version};
 
 use super::constraints::NameConstraints;
 use super::{Error, Identity, PublicKey, Role, Subject, Timestamp, armor};
@@ -29,9 +31,9 @@ pub struct Contents {
     pub not_before: Timestamp,
     pub not_after: Timestamp,
     pub serial: Vec<u8>,
-    /// Whether it limits the names below it, which no certificate of kst's does.
-    pub constrains_names: bool,
-    pub(super) name_constraints: NameConstraints,
+    /// The value of that extension, with the types of name that kst does not know.
+    pub constraints_der: Option<Vec<u8>>,
+    pub name_constraints: NameConstraints,
     der: Vec<u8>,
     pub(super) key_id: Option<Vec<u8>>,
     issuer_key_id: Option<Vec<u8>>,
@@ -75,7 +77,11 @@ impl Certificate {
             not_before: Timestamp::from_unix(parsed.validity().not_before.timestamp()),
             not_after: Timestamp::from_unix(parsed.validity().not_after.timestamp()),
             serial: parsed.raw_serial().to_vec(),
-            constrains_names: !matches!(parsed.name_constraints(), Ok(None)),
+            constraints_der: parsed
+                .extensions()
+                .iter()
+                .find(|it| it.oid == oid::OID_X509_EXT_NAME_CONSTRAINTS)
+                .map(|it| it.value.into()),
             name_constraints: NameConstraints::default(),
             der: der.to_vec(),
             key_id: None,
@@ -117,6 +123,12 @@ impl Certificate {
         hex::encode(Sha256::digest(&self.der))
     }
 
+    pub(super) fn key_identifier(&self) -> Vec<u8> {
+        self.key_id
+            .clone()
+            .unwrap_or_else(|| self.public_key.identifier())
+    }
+
     pub fn is_authority(&self) -> bool {
         self.role != Role::Leaf
     }
@@ -154,28 +166,40 @@ impl Certificate {
     }
 
     fn verify_signature(&self, authority: &Self) -> bool {
-        let (Ok((_, own)), Ok((_, signer))) = (
-            X509Certificate::from_der(&self.der),
-            X509Certificate::from_der(&authority.der),
-        ) else {
+        X509Certificate::from_der(&self.der).is_ok_and(|(_, own)| {
+            authority.has_signed(
+                own.tbs_certificate.as_ref(),
+                &own.signature_algorithm,
+                &own.signature_value,
+            )
+        })
+    }
+
+    pub(super) fn has_signed(
+        &self,
+        body: &[u8],
+        algorithm: &AlgorithmIdentifier<'_>,
+        signature: &BitString<'_>,
+    ) -> bool {
+        let Ok((_, own)) = X509Certificate::from_der(&self.der) else {
             return false;
         };
-        let key = signer.public_key();
-        match rare_ecdsa(&own, &authority.public_key) {
+        let key = own.public_key();
+        match rare_ecdsa(algorithm, &self.public_key) {
             Some(algorithm) => UnparsedPublicKey::new(algorithm, &key.subject_public_key.data)
-                .verify(own.tbs_certificate.as_ref(), &own.signature_value.data)
+                .verify(body, &signature.data)
                 .is_ok(),
-            None => own.verify_signature(Some(key)).is_ok(),
+            None => verify_signature(key, algorithm, signature, body).is_ok(),
         }
     }
 }
 
 /// The pairs of curve and hash that x509-parser does not verify.
 fn rare_ecdsa(
-    certificate: &X509Certificate<'_>,
+    algorithm: &AlgorithmIdentifier<'_>,
     key: &PublicKey,
 ) -> Option<&'static dyn VerificationAlgorithm> {
-    let hash = &certificate.signature_algorithm.algorithm;
+    let hash = &algorithm.algorithm;
     let sha512 = *hash == oid::OID_SIG_ECDSA_WITH_SHA512;
     match key.description() {
         "ecdsa-p256" if sha512 => Some(&signature::ECDSA_P256_SHA512_ASN1),

@@ -3,9 +3,11 @@
 use std::fmt;
 use std::net::IpAddr;
 
+use ipnet::IpNet;
 use x509_parser::extensions::{self, GeneralName, GeneralSubtree};
+use yasna::Tag;
 
-use super::{Identity, Role, Subject};
+use super::{Identity, InvalidName, Role, Subject, check_dns_name, der};
 
 #[derive(Debug, Default)]
 pub struct NameConstraints {
@@ -14,7 +16,7 @@ pub struct NameConstraints {
 }
 
 /// Texts are in lower case.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 enum Subtree {
     Dns(String),
     /// An address, then its mask.
@@ -34,6 +36,62 @@ enum Name<'a> {
 }
 
 impl NameConstraints {
+    /// Adds a network such as `10.0.0.0/8`, or a domain with all below it. A leading dot leaves the domain itself out.
+    pub fn add(&mut self, text: &str, is_permitted: bool) -> Result<(), InvalidName> {
+        let subtree = match text
+            .parse()
+            .or_else(|_| text.parse::<IpAddr>().map(IpNet::from))
+        {
+            Ok(IpNet::V4(network)) => {
+                Subtree::Network([network.network().octets(), network.netmask().octets()].concat())
+            }
+            Ok(IpNet::V6(network)) => {
+                Subtree::Network([network.network().octets(), network.netmask().octets()].concat())
+            }
+            Err(_) if text.contains('*') => return Err(InvalidName::NotDns),
+            Err(_) => check_dns_name(text.strip_prefix('.').unwrap_or(text))
+                .map(|()| Subtree::Dns(text.to_ascii_lowercase()))?,
+        };
+        if is_permitted {
+            &mut self.permitted
+        } else {
+            &mut self.excluded
+        }
+        .push(subtree);
+        Ok(())
+    }
+
+    /// Of what [`Self::add`] has added. None if that is nothing.
+    pub fn to_der(&self) -> Option<Vec<u8>> {
+        let lists = Vec::from_iter(
+            (0..)
+                .zip([&self.permitted, &self.excluded])
+                .filter(|(_, list)| !list.is_empty()),
+        );
+        let write = |writer: &mut yasna::DERWriterSeq<'_>| {
+            for (tag, list) in &lists {
+                let subtrees = list.iter().filter_map(Subtree::to_der);
+                writer
+                    .next()
+                    .write_tagged_implicit(Tag::context(*tag), |writer| {
+                        writer.write_sequence(|writer| {
+                            subtrees.for_each(|subtree| writer.next().write_der(&subtree))
+                        });
+                    });
+            }
+        };
+        (!lists.is_empty()).then(|| der::sequence(write))
+    }
+
+    /// In any order.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let is_within = |one: &Self, other: &Self| {
+            one.permitted.iter().all(|it| other.permitted.contains(it))
+                && one.excluded.iter().all(|it| other.excluded.contains(it))
+        };
+        is_within(self, other) && is_within(other, self)
+    }
+
     pub fn read(extension: &extensions::NameConstraints<'_>) -> Self {
         let read = |subtrees: &Option<Vec<GeneralSubtree<'_>>>| {
             subtrees
@@ -88,6 +146,19 @@ impl NameConstraints {
 }
 
 impl Subtree {
+    fn to_der(&self) -> Option<Vec<u8>> {
+        let (tag, bytes) = match self {
+            Self::Dns(name) => (2, name.as_bytes()),
+            Self::Network(bytes) => (7, bytes.as_slice()),
+            _ => return None,
+        };
+        Some(der::sequence(|writer| {
+            writer
+                .next()
+                .write_tagged_implicit(Tag::context(tag), |writer| writer.write_bytes(bytes))
+        }))
+    }
+
     /// None for a type of name that kst never writes.
     fn read(base: &GeneralName<'_>) -> Option<Self> {
         Some(match base {

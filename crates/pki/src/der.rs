@@ -1,19 +1,22 @@
-//! The DER that certificates and requests share.
+//! The DER that certificates, requests and revocation lists share.
 //!
-//! rcgen's own writer keeps one value for each type in a name. That would merge several `O=`, and misspell the name of
-//! an adopted CA, so rcgen only signs here.
+//! rcgen is of no use here: it keeps one value for each type in a name, which would merge several `O=` and misspell the
+//! name of an adopted CA.
 
 use std::net::IpAddr;
 
+use kst_keys::Scheme;
 use yasna::models::{GeneralizedTime, ObjectIdentifier, UTCTime};
 use yasna::{DERWriter, DERWriterSeq, Tag};
 
-use super::{AltNames, Error, Identity, PrivateKey, PublicKey, Role, Timestamp};
+use super::{AltNames, Identity, PrivateKey, PublicKey, Role, SigningContext, Timestamp};
 
 const SUBJECT_KEY_ID: &[u64] = &[2, 5, 29, 14];
 const KEY_USAGE: &[u64] = &[2, 5, 29, 15];
 const ALT_NAMES: &[u64] = &[2, 5, 29, 17];
 const BASIC_CONSTRAINTS: &[u64] = &[2, 5, 29, 19];
+pub const LIST_NUMBER: &[u64] = &[2, 5, 29, 20];
+pub const NAME_CONSTRAINTS: &[u64] = &[2, 5, 29, 30];
 const AUTHORITY_KEY_ID: &[u64] = &[2, 5, 29, 35];
 const EXTENDED_KEY_USAGE: &[u64] = &[2, 5, 29, 37];
 const SERVER_AUTH: &[u64] = &[1, 3, 6, 1, 5, 5, 7, 3, 1];
@@ -29,24 +32,20 @@ pub fn oid(writer: DERWriter<'_>, components: &[u64]) {
 }
 
 /// The AlgorithmIdentifier of the signatures that `key` makes.
-pub fn signature_algorithm(key: &PrivateKey) -> Result<Vec<u8>, Error> {
-    let known: [(_, &[u64]); 5] = [
-        (&rcgen::PKCS_ECDSA_P256_SHA256, &[1, 2, 840, 10045, 4, 3, 2]),
-        (&rcgen::PKCS_ECDSA_P384_SHA384, &[1, 2, 840, 10045, 4, 3, 3]),
-        (&rcgen::PKCS_ECDSA_P521_SHA512, &[1, 2, 840, 10045, 4, 3, 4]),
-        (&rcgen::PKCS_ED25519, &[1, 3, 101, 112]),
-        (&rcgen::PKCS_RSA_SHA256, &[1, 2, 840, 113549, 1, 1, 11]),
-    ];
-    let found = known
-        .into_iter()
-        .find(|(algorithm, _)| *algorithm == key.signature_algorithm());
-    let (_, identifier) = found.ok_or(Error::UnsupportedKey)?;
-    Ok(sequence(|writer| {
+pub fn signature_algorithm(key: &PrivateKey) -> Vec<u8> {
+    let identifier: &[u64] = match key.scheme() {
+        Scheme::EcdsaP256 => &[1, 2, 840, 10045, 4, 3, 2],
+        Scheme::EcdsaP384 => &[1, 2, 840, 10045, 4, 3, 3],
+        Scheme::EcdsaP521 => &[1, 2, 840, 10045, 4, 3, 4],
+        Scheme::Ed25519 => &[1, 3, 101, 112],
+        Scheme::RsaPkcs1 | Scheme::RsaPss => &[1, 2, 840, 113549, 1, 1, 11],
+    };
+    sequence(|writer| {
         oid(writer.next(), identifier);
         if key.public().is_rsa() {
             writer.next().write_null();
         }
-    }))
+    })
 }
 
 pub fn sequence(write: impl FnOnce(&mut DERWriterSeq<'_>)) -> Vec<u8> {
@@ -54,8 +53,12 @@ pub fn sequence(write: impl FnOnce(&mut DERWriterSeq<'_>)) -> Vec<u8> {
 }
 
 /// `body`, followed by its signature.
-pub fn signed(body: &[u8], key: &PrivateKey) -> Result<Vec<u8>, Error> {
-    let (algorithm, signature) = (signature_algorithm(key)?, key.sign(body)?);
+pub fn signed<C: SigningContext>(
+    body: &[u8],
+    key: &PrivateKey,
+    context: &C,
+) -> Result<Vec<u8>, C::Error> {
+    let (algorithm, signature) = (signature_algorithm(key), context.sign(key, body)?);
     Ok(sequence(|writer| {
         writer.next().write_der(body);
         writer.next().write_der(&algorithm);
@@ -75,10 +78,10 @@ pub fn time(writer: DERWriter<'_>, moment: Timestamp) {
     }
 }
 
-fn extension(list: &mut DERWriterSeq<'_>, id: &[u64], value: impl FnOnce(DERWriter<'_>)) {
+pub fn extension(list: &mut DERWriterSeq<'_>, id: &[u64], value: impl FnOnce(DERWriter<'_>)) {
     list.next().write_sequence(|writer| {
         oid(writer.next(), id);
-        if [KEY_USAGE, BASIC_CONSTRAINTS].contains(&id) {
+        if [KEY_USAGE, BASIC_CONSTRAINTS, NAME_CONSTRAINTS].contains(&id) {
             writer.next().write_bool(true); // Critical.
         }
         writer.next().write_bytes(&yasna::construct_der(value));
@@ -154,6 +157,10 @@ fn tagged_names(names: &AltNames) -> Vec<(u64, Vec<u8>)> {
 
 pub fn key_identifiers(list: &mut DERWriterSeq<'_>, own: &[u8], issuer: &[u8]) {
     extension(list, SUBJECT_KEY_ID, |writer| writer.write_bytes(own));
+    issuer_key_identifier(list, issuer);
+}
+
+pub fn issuer_key_identifier(list: &mut DERWriterSeq<'_>, issuer: &[u8]) {
     extension(list, AUTHORITY_KEY_ID, |writer| {
         writer.write_sequence(|writer| {
             writer

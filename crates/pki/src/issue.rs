@@ -12,6 +12,21 @@ use super::{
 /// Validity starts this far back, for hosts whose clocks lag.
 pub(super) const CLOCK_SKEW: Duration = Duration::from_secs(5 * 60);
 
+/// All that signing takes besides the content. The key may be on a host, so its signature is asked for.
+pub trait SigningContext {
+    type Error;
+
+    fn now(&self) -> Timestamp;
+
+    /// Random bytes.
+    fn serial(&self) -> [u8; 16];
+
+    /// By [`PrivateKey::scheme`].
+    fn sign(&self, key: &PrivateKey, message: &[u8]) -> Result<Vec<u8>, Self::Error>;
+
+    fn refuse(error: Error) -> Self::Error;
+}
+
 /// What a new certificate is to say.
 #[derive(Debug, Clone)]
 pub struct Template {
@@ -20,6 +35,8 @@ pub struct Template {
     pub lifetime: Duration,
     /// Derived from the key, if not given.
     pub key_id: Option<Vec<u8>>,
+    /// The DER of its name constraints.
+    pub constraints: Option<Vec<u8>>,
 }
 
 impl Template {
@@ -29,6 +46,7 @@ impl Template {
             role: Role::Leaf,
             lifetime,
             key_id: None,
+            constraints: None,
         }
     }
 
@@ -43,6 +61,7 @@ impl Template {
             role: Role::Authority { path_length: None },
             lifetime,
             key_id: None,
+            constraints: None,
         }
     }
 
@@ -54,6 +73,7 @@ impl Template {
             role: certificate.role,
             lifetime,
             key_id,
+            constraints: certificate.constraints_der.clone(),
         }
     }
 
@@ -65,8 +85,8 @@ impl Template {
 /// A CA's certificates with the key of the first.
 #[derive(Debug, Clone)]
 pub struct Issuer {
-    bundle: Bundle,
-    key: PrivateKey,
+    pub(super) bundle: Bundle,
+    pub(super) key: PrivateKey,
 }
 
 impl Issuer {
@@ -79,43 +99,46 @@ impl Issuer {
     }
 
     /// The new certificate, followed by the intermediates that lead from it to the root.
-    pub fn issue(
+    pub fn issue<C: SigningContext>(
         &self,
         template: &Template,
         holder: &PublicKey,
-        now: Timestamp,
-    ) -> Result<Bundle, Error> {
-        self.bundle.check_may_issue(template.role, now)?;
+        context: &C,
+    ) -> Result<Bundle, C::Error> {
+        let now = context.now();
+        self.bundle
+            .check_may_issue(template.role, now)
+            .map_err(C::refuse)?;
         let own = self.bundle.first();
         let signing = Signing {
             name: own.subject(),
-            key_id: own
-                .key_id
-                .clone()
-                .unwrap_or_else(|| own.public_key.identifier()),
+            key_id: own.key_identifier(),
             key: &self.key,
             end: now
                 .plus(template.lifetime)
                 .min(self.bundle.first_to_end().not_after),
         };
-        Ok(Bundle::from(signing.sign(template, holder, now)?).with(self.bundle.intermediates()))
+        Ok(
+            Bundle::from(signing.sign(template, holder, context)?)
+                .with(self.bundle.intermediates()),
+        )
     }
 }
 
 /// A root CA, or a leaf that is its own issuer.
-pub fn self_signed(
+pub fn self_signed<C: SigningContext>(
     template: &Template,
     key: &PrivateKey,
-    now: Timestamp,
-) -> Result<Certificate, Error> {
+    context: &C,
+) -> Result<Certificate, C::Error> {
     let name = &template.identity.subject;
     let signing = Signing {
         name,
         key_id: template.key_id(key.public()),
         key,
-        end: now.plus(template.lifetime),
+        end: context.now().plus(template.lifetime),
     };
-    signing.sign(template, key.public(), now)
+    signing.sign(template, key.public(), context)
 }
 
 /// The issuer's part in a certificate.
@@ -127,15 +150,14 @@ struct Signing<'a> {
 }
 
 impl Signing<'_> {
-    fn sign(
+    fn sign<C: SigningContext>(
         &self,
         template: &Template,
         holder: &PublicKey,
-        now: Timestamp,
-    ) -> Result<Certificate, Error> {
-        let mut serial = [0; 16];
-        aws_lc_rs::rand::fill(&mut serial).map_err(|_| Error::Library("draw a serial number"))?;
-        let algorithm = der::signature_algorithm(self.key)?;
+        context: &C,
+    ) -> Result<Certificate, C::Error> {
+        let (serial, now) = (context.serial(), context.now());
+        let algorithm = der::signature_algorithm(self.key);
         let body = der::sequence(|writer| {
             writer
                 .next()
@@ -153,9 +175,14 @@ impl Signing<'_> {
                 writer.write_sequence(|list| {
                     der::holder_extensions(list, &template.identity, holder, template.role);
                     der::key_identifiers(list, &template.key_id(holder), &self.key_id);
+                    if let Some(constraints) = &template.constraints {
+                        der::extension(list, der::NAME_CONSTRAINTS, |writer| {
+                            writer.write_der(constraints)
+                        });
+                    }
                 });
             });
         });
-        Certificate::from_der(&der::signed(&body, self.key)?)
+        Certificate::from_der(&der::signed(&body, self.key, context)?).map_err(C::refuse)
     }
 }

@@ -3,8 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use aws_lc_rs::signature::Ed25519KeyPair;
-use rcgen::{KeyPair, PublicKeyData, RsaKeySize, SigningKey};
+use kst_keys::{Handle, Key, Scheme, Unusable};
 use sha2::{Digest, Sha256};
 use x509_parser::oid_registry as oid;
 use x509_parser::prelude::FromDer;
@@ -13,71 +12,93 @@ use x509_parser::x509::SubjectPublicKeyInfo;
 
 use super::{Algorithm, Error, armor};
 
+/// The key itself, or the handle of one that stays on its host.
 #[derive(Clone)]
 pub struct PrivateKey {
-    pair: Arc<KeyPair>,
-    /// Of its PEM block. rcgen would call every key PKCS#8.
-    label: String,
+    place: Place,
     public: PublicKey,
+    scheme: Scheme,
+}
+
+#[derive(Clone)]
+enum Place {
+    Here(Arc<Key>),
+    Host(Handle),
 }
 
 impl PrivateKey {
-    /// Draws on the operating system's randomness.
+    /// In this process, from the operating system's randomness.
     pub fn generate(algorithm: Algorithm) -> Result<Self, Error> {
-        let rsa = |size| KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, size).ok();
-        let pair = match algorithm {
-            Algorithm::EcdsaP256 => KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).ok(),
-            Algorithm::EcdsaP384 => KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384).ok(),
-            // rcgen would write version 2 of PKCS#8, which OpenSSL 3.0 cannot read.
-            Algorithm::Ed25519 => Ed25519KeyPair::generate()
-                .and_then(|pair| pair.to_pkcs8v1())
-                .ok()
-                .and_then(|document| KeyPair::try_from(document.as_ref()).ok()),
-            Algorithm::Rsa2048 => rsa(RsaKeySize::_2048),
-            Algorithm::Rsa3072 => rsa(RsaKeySize::_3072),
-            Algorithm::Rsa4096 => rsa(RsaKeySize::_4096),
-        };
-        Self::new(pair.ok_or(Error::Library("generate a key"))?, "PRIVATE KEY")
+        let key = Key::generate(algorithm).ok_or(Error::Library("generate a key"))?;
+        Self::new(Place::Here(Arc::new(key)))
     }
 
-    /// Reads the first key in PKCS#1, SEC1 or PKCS#8 form.
+    /// Reads the first key in PKCS#1, SEC1 or PKCS#8 form, or the first handle.
     pub fn from_pem(text: impl AsRef<[u8]>) -> Result<Self, Error> {
-        let text = text.as_ref();
-        let block =
-            armor::first_block(text, "private key", |label| label.ends_with("PRIVATE KEY"))?;
-        if block.tag().starts_with("ENCRYPTED") || block.headers().get("Proc-Type").is_some() {
-            return Err(Error::EncryptedKey);
-        }
-        Self::new(
-            KeyPair::try_from(block.contents()).map_err(|_| Error::UnsupportedKey)?,
-            block.tag(),
-        )
+        let block = armor::first_block(text.as_ref(), "private key", |label| {
+            label.ends_with("PRIVATE KEY")
+        })?;
+        Self::new(match Handle::from_block(&block) {
+            Some(handle) => Place::Host(handle),
+            None => Place::Here(Arc::new(Key::from_block(&block)?)),
+        })
     }
 
-    fn new(pair: KeyPair, label: &str) -> Result<Self, Error> {
-        let public = PublicKey::from_der(&pair.subject_public_key_info())?;
+    fn new(place: Place) -> Result<Self, Error> {
+        let public = PublicKey::from_der(&match &place {
+            Place::Here(key) => key.public()?,
+            Place::Host(handle) => handle.public.clone()?,
+        })?;
+        let scheme = public.scheme().ok_or(Error::UnsupportedKey)?;
         Ok(Self {
-            pair: Arc::new(pair),
-            label: label.to_owned(),
+            place,
             public,
+            scheme,
         })
     }
 
     /// In the form that it was read in. The result is secret.
     pub fn to_pem(&self) -> String {
-        armor::encode(&self.label, self.pair.serialized_der())
+        match &self.place {
+            Place::Here(key) => key.pem().into(),
+            Place::Host(handle) => handle.to_pem(),
+        }
     }
 
     pub fn public(&self) -> &PublicKey {
         &self.public
     }
 
-    pub(super) fn signature_algorithm(&self) -> &'static rcgen::SignatureAlgorithm {
-        self.pair.algorithm()
+    /// How it signs certificates.
+    pub fn scheme(&self) -> Scheme {
+        self.scheme
     }
 
-    pub(super) fn sign(&self, message: &[u8]) -> Result<Vec<u8>, Error> {
-        self.pair.sign(message).map_err(|_| Error::Library("sign"))
+    /// Set if only its host can sign with it.
+    pub fn handle(&self) -> Option<&Handle> {
+        if let Place::Host(handle) = &self.place {
+            Some(handle)
+        } else {
+            None
+        }
+    }
+
+    /// For a key without a handle.
+    pub fn sign(&self, scheme: Scheme, message: &[u8]) -> Result<Vec<u8>, Error> {
+        match &self.place {
+            Place::Here(key) => key.sign(scheme, message),
+            Place::Host(_) => None,
+        }
+        .ok_or(Error::Library("sign"))
+    }
+}
+
+impl From<Unusable> for Error {
+    fn from(reason: Unusable) -> Self {
+        match reason {
+            Unusable::Encrypted => Self::EncryptedKey,
+            Unusable::Unsupported => Self::UnsupportedKey,
+        }
     }
 }
 
@@ -151,6 +172,18 @@ impl PublicKey {
     /// Spelt like an [`Algorithm`], for any key.
     pub fn description(&self) -> &str {
         &self.description
+    }
+
+    fn scheme(&self) -> Option<Scheme> {
+        match self.description.as_str() {
+            "ecdsa-p256" => Some(Scheme::EcdsaP256),
+            "ecdsa-p384" => Some(Scheme::EcdsaP384),
+            "ecdsa-p521" => Some(Scheme::EcdsaP521),
+            "ed25519" => Some(Scheme::Ed25519),
+            other => (2048..=8192)
+                .contains(&other.strip_prefix("rsa-")?.parse::<u32>().ok()?)
+                .then_some(Scheme::RsaPkcs1),
+        }
     }
 
     pub fn is_rsa(&self) -> bool {

@@ -1,8 +1,7 @@
 //! Keys, certificates and signing requests: reading, judging and making them.
 //!
-//! Knows no host, file or clock: bytes and the time come in as arguments.
+//! Knows no host, file or clock: bytes, the time and signatures come in as arguments.
 
-mod algorithm;
 mod armor;
 mod assess;
 mod bundle;
@@ -12,22 +11,24 @@ mod der;
 mod identity;
 mod issue;
 mod key;
-
 mod remainder;
 mod request;
+mod revocation;
 mod role;
 mod subject;
 mod timestamp;
 
-pub use algorithm::Algorithm;
 pub use assess::{Assessment, Difference, KeyChoice, Lifetime, Profile, Signer};
 pub use bundle::Bundle;
 pub use certificate::Certificate;
+pub use constraints::NameConstraints;
 pub use identity::{AltNames, Identity, InvalidName, Usage, check_dns_name, check_uri};
-pub use issue::{Issuer, Template, self_signed};
+pub use issue::{Issuer, SigningContext, Template, self_signed};
 pub use key::{PrivateKey, PublicKey};
+pub use kst_keys::Algorithm;
 pub use remainder::{Part, Remainder};
 pub use request::SigningRequest;
+pub use revocation::{RevocationList, Serial};
 pub use role::Role;
 pub use subject::Subject;
 pub use timestamp::Timestamp;

@@ -6,7 +6,7 @@ use x509_parser::extensions::ParsedExtension;
 use x509_parser::prelude::FromDer;
 use yasna::Tag;
 
-use super::{Error, Identity, PrivateKey, PublicKey, Role, Subject, armor, der};
+use super::{Error, Identity, PrivateKey, PublicKey, Role, SigningContext, Subject, armor, der};
 
 const LABEL: &str = "CERTIFICATE REQUEST";
 const WHAT: &str = "certificate request";
@@ -23,7 +23,11 @@ pub struct SigningRequest {
 }
 
 impl SigningRequest {
-    pub fn new(identity: &Identity, key: &PrivateKey) -> Result<Self, Error> {
+    pub fn new<C: SigningContext>(
+        identity: &Identity,
+        key: &PrivateKey,
+        context: &C,
+    ) -> Result<Self, C::Error> {
         let extensions =
             der::sequence(|list| der::holder_extensions(list, identity, key.public(), Role::Leaf));
         let attribute = der::sequence(|writer| {
@@ -42,7 +46,7 @@ impl SigningRequest {
                     writer.write_set_of(|writer| writer.next().write_der(&attribute));
                 });
         });
-        let der = der::signed(&body, key)?;
+        let der = der::signed(&body, key, context)?;
         Ok(Self {
             identity: identity.clone(),
             public_key: key.public().clone(),
@@ -94,6 +98,10 @@ impl SigningRequest {
             role,
             der: block.contents().to_vec(),
         })
+    }
+
+    pub fn der(&self) -> &[u8] {
+        &self.der
     }
 
     pub fn to_pem(&self) -> String {

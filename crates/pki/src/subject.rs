@@ -62,6 +62,14 @@ impl Subject {
         Self::from_parts(Vec::new(), common_name, organizations)
     }
 
+    /// For a certificate that says all in its alternative names.
+    pub fn empty() -> Self {
+        Self {
+            der: super::der::sequence(|_| {}),
+            parts: Vec::new(),
+        }
+    }
+
     /// This subject if it says so already; else one that does, and keeps the other parts, such as a country.
     pub fn saying(&self, common_name: &str, organizations: &[String]) -> Self {
         if self.common_name().as_deref() == Some(common_name)

@@ -95,6 +95,13 @@ impl ManagedFile {
         bytes
     }
 
+    /// The same with a handle in place of each private key.
+    pub fn read_masked(&self, view: &View) -> Result<Option<Arc<[u8]>>, Halt> {
+        let (bytes, target) = (view.read_masked(&self.path), self.target(view));
+        target?;
+        bytes
+    }
+
     /// Makes the file hold `content` with the right permissions, and reports each difference, with a diff.
     pub fn fill(&self, view: &View, content: Content, decision: &mut Decision) -> Result<(), Halt> {
         let (current, target) = (view.digest(&self.path), self.target(view));
@@ -134,7 +141,13 @@ impl ManagedFile {
         decision.change(
             Change::new("content", from, to).with_diff(self.diff(view, &target, &content)?),
         );
-        self.put(view, target, content, current, decision)
+        self.put(
+            view,
+            target,
+            content,
+            current.map_or(Expect::Nothing, Expect::Digest),
+            decision,
+        )
     }
 
     /// Replaces the bytes that [`Self::read`] gave. Reports only the permissions: the caller says why it writes.
@@ -149,9 +162,20 @@ impl ManagedFile {
             view,
             self.target(view)?,
             content,
-            old.map(Digest::of),
+            old.map_or(Expect::Nothing, |old| Expect::Digest(Digest::of(old))),
             decision,
         )
+    }
+
+    /// As [`Self::write`], after [`Self::read_masked`].
+    pub fn write_masked(
+        &self,
+        view: &View,
+        content: Content,
+        decision: &mut Decision,
+    ) -> Result<(), Halt> {
+        let (expect, target) = (view.expectation(&self.path), self.target(view));
+        self.put(view, target?, content, expect?, decision)
     }
 
     /// Puts the file in place of the symlink at its path, whose target stays as it is.
@@ -169,7 +193,13 @@ impl ManagedFile {
                 Digest::of(self.path.to_string().as_bytes())
             ));
             let mut own = Decision::default();
-            self.put(view, target(trial.clone()), content.clone(), None, &mut own)?;
+            self.put(
+                view,
+                target(trial.clone()),
+                content.clone(),
+                Expect::Nothing,
+                &mut own,
+            )?;
             decision.actions.extend(own.actions);
             decision.op(Op::Remove { path: trial });
         }
@@ -181,7 +211,13 @@ impl ManagedFile {
         decision.op(Op::Remove {
             path: self.path.clone(),
         });
-        self.put(view, target(self.path.clone()), content, None, decision)
+        self.put(
+            view,
+            target(self.path.clone()),
+            content,
+            Expect::Nothing,
+            decision,
+        )
     }
 
     /// Leaves the content alone and corrects the permissions, if the file exists.
@@ -228,7 +264,7 @@ impl ManagedFile {
         view: &View,
         target: Target,
         content: Content,
-        old: Option<Digest>,
+        expect: Expect,
         decision: &mut Decision,
     ) -> Result<(), Halt> {
         let permissions = self
@@ -238,7 +274,6 @@ impl ManagedFile {
             self.ownership
                 .changes(view, target.stat.as_ref(), permissions)?,
         );
-        let expect = old.map_or(Expect::Nothing, Expect::Digest);
         decision.op(Op::Write {
             path: target.path,
             content,
@@ -260,7 +295,7 @@ impl ManagedFile {
         {
             return Ok(None);
         }
-        match view.read(&self.path) {
+        match view.read_masked(&self.path) {
             Ok(old) => Ok(Some(Diff {
                 path: Some(self.path.clone()),
                 old: old.unwrap_or_default(),

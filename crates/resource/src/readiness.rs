@@ -7,7 +7,7 @@ use kst_core::schema::Schema;
 use kst_core::value::{Type, Value};
 use kst_core::{AbsPath, ResourceRef};
 use kst_system::readiness::{Await, Condition, Endpoint, Pem};
-use kst_world::{Halt, View};
+use kst_world::{Halt, KEY_HANDLE, View};
 use url::Url;
 
 use super::{Attributes, Claim, Invalid, Links};
@@ -230,7 +230,7 @@ fn endpoint(attributes: &Attributes, url: Url) -> Result<Endpoint<Source>, Inval
         .get("client_cert")?
         .zip(attributes.get("client_key")?);
     let client = match client {
-        Some(client) => Some(["pem", "key_pem"].map(|field| Source::Field(client.clone(), field))),
+        Some(client) => Some(["pem", KEY_HANDLE].map(|field| Source::Field(client.clone(), field))),
         None => files.map(|(cert, key)| [cert, key].map(Source::File)),
     };
     Ok(Endpoint {

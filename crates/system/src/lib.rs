@@ -2,6 +2,7 @@
 //! All I/O of resources is here. Knows nothing of attributes or of the graph.
 
 pub mod accounts;
+pub mod acme;
 pub mod archive;
 mod coalescer;
 pub mod commands;
@@ -17,10 +18,12 @@ pub mod kernel;
 pub mod keys;
 pub mod kubernetes;
 pub mod packages;
+pub mod pending_files;
 pub mod readiness;
 pub mod reboot;
 pub mod secret_files;
 pub mod selinux;
+pub mod ssh;
 pub mod storage;
 pub mod systemd;
 pub mod tool;

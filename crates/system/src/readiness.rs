@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use kst_core::{AbsPath, duration, limits};
+use kst_core::{AbsPath, duration};
 use kst_host::{Answer, OutputSink, Probe};
 use kst_world::{Effects, Failure, FailureKind, HostConnection, Subject, Task};
 use tokio::time::{Instant, sleep, timeout};
@@ -220,20 +220,11 @@ impl Pem {
     async fn load(&self, connection: &HostConnection) -> Result<Vec<u8>, Failure> {
         match self {
             Self::Text(pem) => Ok(pem.clone()),
-            Self::File(path) => {
-                match probe(
-                    connection,
-                    Probe::Read {
-                        path: path.clone(),
-                        limit: limits::DATA_BYTES as u64,
-                    },
-                )
-                .await?
-                {
-                    Some(Answer::Bytes(pem)) if !pem.is_empty() => Ok(pem),
-                    _ => Err(Failure::transient(format!("{path} is empty"))),
-                }
-            }
+            Self::File(path) => match connection.read_masked(vec![path.clone()]).await?.pop() {
+                Some(Ok((pem, _))) if !pem.is_empty() => Ok(pem.to_vec()),
+                Some(Err(failure)) => Err(Failure::transient(failure.message)),
+                _ => Err(Failure::transient(format!("{path} is empty"))),
+            },
             Self::Unknown => Err(Failure::new("the certificates for the check are not known")),
         }
     }

@@ -24,14 +24,14 @@ pub struct Resolved {
 }
 
 /// Where the content of a path is to be found.
-enum Origin<'a> {
+pub(super) enum Origin<'a> {
     Nothing,
     Host(AbsPath),
     Planned(&'a Content),
 }
 
 impl<'a> View<'a> {
-    fn look<O: Observation>(&self, question: O) -> Result<&'a O::Output, Halt> {
+    pub(super) fn look<O: Observation>(&self, question: O) -> Result<&'a O::Output, Halt> {
         self.observe_unless(question, &self.world.uncertain)
     }
 
@@ -253,7 +253,11 @@ impl<'a> View<'a> {
         Ok(resolved?.target)
     }
 
-    fn origin(&self, path: &AbsPath, also: impl FnOnce(AbsPath)) -> Result<Origin<'a>, Halt> {
+    pub(super) fn origin(
+        &self,
+        path: &AbsPath,
+        also: impl FnOnce(AbsPath),
+    ) -> Result<Origin<'a>, Halt> {
         let target = self.resolve_asking(path, also)?;
         match (
             target.stat.map(|stat| stat.kind),
@@ -293,6 +297,6 @@ fn link_loop(path: &AbsPath) -> Halt {
     Halt::failed(format!("{path} is a loop of symlinks"))
 }
 
-fn not_yet_written(path: &AbsPath) -> Halt {
+pub(super) fn not_yet_written(path: &AbsPath) -> Halt {
     Halt::Unknown(format!("{path} is written earlier in this run"))
 }

@@ -14,6 +14,7 @@ mod failure;
 mod files;
 mod forecast;
 mod lock;
+mod masked;
 mod observation;
 mod overlay;
 mod owners;
@@ -31,6 +32,7 @@ pub use effects::Effects;
 pub use failure::{Failure, FailureKind, Fetched, Halt};
 pub use files::Resolved;
 pub use lock::Lock;
+pub use masked::KEY_HANDLE;
 pub use observation::Observation;
 pub use owners::{
     AtLink, Index, Management, Owner, Owners, OwnersBelow, PathClaim, Place, Presence, Role,

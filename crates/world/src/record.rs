@@ -110,6 +110,14 @@ impl<T: Serialize + DeserializeOwned> Record<T> {
         Ok(self.sound(self.look(view)?)?)
     }
 
+    /// For a record that holds a key.
+    pub fn read_masked(&self, view: &View) -> Result<Option<T>, Halt> {
+        let stored = view
+            .read_masked(&self.path)?
+            .map_or(Ok(Stored::Nothing), |bytes| self.decode(&bytes))?;
+        Ok(self.sound(stored)?)
+    }
+
     fn sound(&self, stored: Stored<T>) -> Result<Option<T>, Failure> {
         match stored {
             Stored::Nothing => Ok(None),
@@ -127,13 +135,21 @@ impl<T: Serialize + DeserializeOwned> Record<T> {
     }
 
     pub fn write(&self, body: &T) -> Op {
+        write_private(self.path.clone(), Content::bytes(Self::encode(body)))
+    }
+
+    pub fn write_masked(&self, body: &T) -> Op {
+        write_private(self.path.clone(), Content::masked(Self::encode(body)))
+    }
+
+    fn encode(body: &T) -> String {
         // A struct of texts, numbers and lists always has a JSON form.
         let json = serde_json::to_string(&Versioned {
             version: VERSION,
             body,
         })
         .unwrap_or_default();
-        write_private(self.path.clone(), Content::bytes(json + "\n"))
+        json + "\n"
     }
 
     /// For the effects of a task that writes the record once it knows what to.

@@ -32,6 +32,11 @@ pub trait Neighbours {
         false
     }
 
+    /// Whether a resource is on the same host as the one that is asking.
+    fn is_near(&self, _resource: &ResourceRef) -> bool {
+        false
+    }
+
     /// The resource that is asking.
     fn id(&self) -> Option<&ResourceId> {
         None

@@ -26,6 +26,7 @@ pub type Lacking<'a> = (Needs, Option<BoxFuture<'a, ()>>);
 pub struct World {
     pub(super) account: Account,
     pub(super) state_dir: AbsPath,
+    pub(super) keeps_keys: bool,
     pub(super) cache: Cache,
     pub(super) overlay: Overlay,
     /// What planned tasks change in ways that cannot be foretold.
@@ -45,6 +46,7 @@ impl World {
         Self {
             account,
             state_dir,
+            keeps_keys: false,
             cache: Cache::default(),
             overlay: Overlay::default(),
             uncertain: Forecast::default(),
@@ -58,10 +60,13 @@ impl World {
 
     /// A host of which nothing has been observed yet.
     pub fn of(connection: &HostConnection) -> Self {
-        Self::new(
-            connection.host.account().clone(),
-            connection.state_dir.clone(),
-        )
+        Self {
+            keeps_keys: connection.host.keeps_keys(),
+            ..Self::new(
+                connection.host.account().clone(),
+                connection.state_dir.clone(),
+            )
+        }
     }
 
     /// Fetches all open questions at once. The only failure that is not kept as an answer is a lost link.

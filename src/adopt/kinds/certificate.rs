@@ -65,7 +65,7 @@ impl Search<'_, '_> {
 
     /// The certificate that is embedded in a kubeconfig, after its CA. Nothing if kst could not renew it.
     pub fn embedded(&self, path: &AbsPath, options: &Options) -> Result<Vec<Draft>, Halt> {
-        let held = Credentials::read(&self.view.read(path)?.unwrap_or_default(), None);
+        let held = Credentials::read(&self.view.read_masked(path)?.unwrap_or_default(), None);
         let Some(Ok(bundle)) = held
             .and_then(|held| held.key.and(held.cert))
             .map(Bundle::from_pem)
@@ -149,7 +149,7 @@ impl Search<'_, '_> {
 
     fn bundle(&self, path: &AbsPath) -> Result<Bundle, Halt> {
         self.stat(path)?;
-        let bundle = Bundle::from_pem(self.view.read(path)?.unwrap_or_default());
+        let bundle = Bundle::from_pem(self.view.read_masked(path)?.unwrap_or_default());
         bundle.map_err(|error| Halt::failed(format!("cannot use {path}: {error}")))
     }
 
@@ -179,7 +179,7 @@ impl Search<'_, '_> {
         given: Option<&AbsPath>,
     ) -> Result<Option<Pair>, Halt> {
         let with_key = |key: &AbsPath| -> Result<Option<Pair>, Halt> {
-            let Some(Ok(private)) = self.view.read(key)?.map(PrivateKey::from_pem) else {
+            let Some(Ok(private)) = self.view.read_masked(key)?.map(PrivateKey::from_pem) else {
                 return Ok(None);
             };
             let fitting = candidates

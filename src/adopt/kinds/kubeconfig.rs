@@ -44,7 +44,7 @@ impl<'a> Part<'a> {
 /// With `has_cert`, a `kubeconfig_cert` manages its credentials.
 pub fn kubeconfig(view: &View, path: &AbsPath, has_cert: bool) -> Result<Draft, Halt> {
     let (_, stat) = files::regular(view, path)?;
-    let bytes = view.read(path)?.unwrap_or_default();
+    let bytes = view.read_masked(path)?.unwrap_or_default();
     // The parser's reason is dropped, since it could quote a credential.
     let documents =
         kst_data::from_yaml_documents(&String::from_utf8_lossy(&bytes), Dialect::Kubernetes)

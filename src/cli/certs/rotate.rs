@@ -343,8 +343,17 @@ fn has_failed(host: &HostOutcome) -> bool {
 
 /// A user of the CA that is left out would lose its trust.
 fn refuse_undecided(session: &Session) -> Result<(), Diagnostic> {
-    let uses_ca =
-        |kind: &str| ["ca", "cert", "trust", "kubeconfig", "kubeconfig_cert"].contains(&kind);
+    let uses_ca = |kind: &str| {
+        [
+            "ca",
+            "cert",
+            "crl",
+            "trust",
+            "kubeconfig",
+            "kubeconfig_cert",
+        ]
+        .contains(&kind)
+    };
     for (name, host) in &session.graph.hosts {
         let waiting = host.catalog.declarations.iter().find(|it| it.is_waiting());
         if let Some(waiting) = waiting.filter(|_| host.catalog.undecided.kinds().any(uses_ca)) {

@@ -60,7 +60,7 @@ impl<'a> Group<'a> {
             DirectoryEntry::of(path).is_some_and(|entry| !self.targets.contains(&entry))
         };
         let source_is_unaffected = match source {
-            Source::Sent(_) => true,
+            Source::Sent(_) | Source::Masked => true,
             Source::Copy { from, .. } => {
                 fs::canonicalize(from).is_ok_and(|from| is_unaffected(&from))
             }

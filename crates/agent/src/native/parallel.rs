@@ -1,4 +1,4 @@
-//! Waiting for the disk on several threads.
+//! Slow work, such as waiting for the disk, on several threads.
 
 use std::panic::resume_unwind;
 use std::thread;

@@ -8,6 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use kst_base::locked;
+use kst_keys::Keyring;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::call::Call;
@@ -16,7 +17,7 @@ use super::lock::Locks;
 use super::outbox::Outbox;
 use super::process::Launcher;
 use super::write::Context;
-use super::{apply, command, probe, system, tcp};
+use super::{apply, command, keys, pages, probe, system, tcp, watch};
 use crate::wire::{self, CallId, Frame, Request, Response, Task};
 
 /// How long cancelled calls get to clear up when the connection ends.
@@ -26,6 +27,7 @@ const CLEANUP_TIMEOUT: Duration = Duration::from_secs(8);
 struct Server {
     locks: Locks,
     launcher: Launcher,
+    keyring: Keyring,
     outbox: Arc<Outbox>,
     calls: Mutex<HashMap<CallId, Arc<Call>>>,
     call_ended: Condvar,
@@ -39,6 +41,7 @@ pub fn serve(input: File, output: File, heartbeat: Option<Duration>) -> io::Resu
     let server = Arc::new(Server {
         locks: Locks::new(account.state_dir.clone()),
         launcher: Launcher::new(account.home.clone()),
+        keyring: Keyring::default(),
         outbox: Arc::clone(&outbox),
         calls: Mutex::default(),
         call_ended: Condvar::new(),
@@ -113,7 +116,7 @@ impl Server {
         let call = Arc::new(Call::new(id, Arc::clone(&self.outbox)));
         locked(&self.calls).insert(id, Arc::clone(&call));
         // Whatever follows a lock must see the host as it is under that lock, so nothing more is read until then.
-        if matches!(task, Task::Lock { .. }) {
+        if matches!(task, Task::Lock { .. } | Task::Unlock) {
             return self.finish(id, &call, self.perform(task, &call));
         }
         let (server, own) = (Arc::clone(self), Arc::clone(&call));
@@ -140,11 +143,19 @@ impl Server {
                 self.locks.take(&state_dir, &holder)?;
                 call.queue(Response::Ready)
             }
+            Task::Unlock => {
+                self.locks.release();
+                call.queue(Response::Ready)
+            }
+            Task::Keys(requests) => keys::answer(&requests, &self.keyring, call),
+            Task::Serve { port, pages } => pages::serve(port, &pages, call),
+            Task::Watch => watch::report(call),
             Task::Probe(probes) => probe::answer(probes, call),
             Task::Apply => {
                 let context = Context {
                     launcher: &self.launcher,
                     locks: &self.locks,
+                    keyring: &self.keyring,
                     call,
                 };
                 call.queue(

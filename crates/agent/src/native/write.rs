@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write as _};
 
 use kst_base::AbsPath;
+use kst_keys::Keyring;
 use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags};
 use sha2::{Digest as _, Sha256};
 
@@ -14,7 +15,7 @@ use super::process::Launcher;
 use super::reader::Reader;
 use super::selinux::{self, New};
 use super::temporary::Temporary;
-use super::{attributes, command, in_place, parallel, probe};
+use super::{attributes, command, in_place, keys, parallel, probe};
 use crate::convention::{VALIDATION_OUTPUT_BYTES, with_candidate};
 use crate::wire::Source;
 use crate::{Command, Digest, ErrorKind, Expect, FileKind, HostError, Op, Permissions, Stat};
@@ -24,6 +25,7 @@ use crate::{Command, Digest, ErrorKind, Expect, FileKind, HostError, Op, Permiss
 pub struct Context<'a> {
     pub launcher: &'a Launcher,
     pub locks: &'a Locks,
+    pub keyring: &'a Keyring,
     pub call: &'a Call,
 }
 
@@ -246,6 +248,15 @@ impl<'a> Write<'a> {
         };
         let intact = match source {
             Source::Copy { from, digest } => Reader::new().digest(&from, put)? == digest,
+            Source::Masked => {
+                let mut text = Vec::new();
+                while let Some(bytes) = self.context.call.receive_data()? {
+                    text.extend(bytes);
+                }
+                let text = Keyring::unmask(&text, |key| keys::find(key, self.context.keyring));
+                put(&text.ok_or_else(HostError::lost_key)?)?;
+                true
+            }
             Source::Sent(digest) => {
                 let mut hasher = digest.map(|_| Sha256::new());
                 while let Some(bytes) = self.context.call.receive_data()? {

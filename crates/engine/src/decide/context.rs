@@ -459,6 +459,10 @@ impl Neighbours for Context<'_> {
         self.state.run.pace.ignore_down
     }
 
+    fn is_near(&self, resource: &ResourceRef) -> bool {
+        resource.host == self.subject().host
+    }
+
     fn id(&self) -> Option<&ResourceId> {
         Some(self.subject().id())
     }

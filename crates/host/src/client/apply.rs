@@ -88,6 +88,7 @@ async fn send_all(sender: &Sender, ops: Vec<Op>) -> Result<(), HostError> {
                         from: from.clone(),
                         digest: *digest,
                     },
+                    Content::Masked(_) => Source::Masked,
                     Content::Upload { digest, .. } => Source::Sent(Some(*digest)),
                     Content::Bytes(_) | Content::Secret(_) | Content::Unknown => Source::Sent(None),
                 };

@@ -2,6 +2,7 @@
 
 mod apply;
 mod frames;
+mod keys;
 mod multiplexer;
 mod probe;
 mod stream;
@@ -19,8 +20,8 @@ use multiplexer::{Call, Multiplexer};
 use super::capture::Capture;
 use super::transport::{Reader, Transport, Writer};
 use super::{
-    Account, Answer, Command, Host, HostError, LinkError, Op, Output, OutputSink, Probe, Reply,
-    Stopped, Stream,
+    Account, Answer, Changes, Command, Host, HostError, KeyRequest, LinkError, Op, Output,
+    OutputSink, Probe, Replies, Reply, Running, Stopped, Stream, Watched,
 };
 
 /// Each call is a thread on the host.
@@ -28,6 +29,7 @@ const PROBE_CALLS_AT_ONCE: usize = 48;
 /// A batch is spread over this many calls, if each then has enough probes to be worth a thread.
 const PROBE_SHARES: usize = 4;
 const FEWEST_PROBES_PER_SHARE: usize = 256;
+const KEY_REQUESTS_PER_CALL: usize = 256;
 
 pub struct Client {
     link: Arc<Multiplexer>,
@@ -97,6 +99,59 @@ impl Host for Client {
         self.call(task, async |mut call| match call.receive().await? {
             Response::Ready => call.finish(Ok(())),
             other => call.failed(other),
+        })
+        .await
+    }
+
+    async fn unlock(&self) -> Reply<()> {
+        self.call(Task::Unlock, async |mut call| {
+            match call.receive().await? {
+                Response::Ready => call.finish(Ok(())),
+                other => call.failed(other),
+            }
+        })
+        .await
+    }
+
+    async fn keys(&self, requests: Vec<KeyRequest>) -> Replies<Vec<u8>> {
+        let calls = Vec::from_iter(
+            requests
+                .chunks(KEY_REQUESTS_PER_CALL)
+                .map(|some| keys::ask(&self.link, some)),
+        );
+        futures_util::stream::iter(calls)
+            .buffered(PROBE_CALLS_AT_ONCE)
+            .try_concat()
+            .await
+    }
+
+    async fn serve(&self, port: u16, pages: Vec<(String, String)>) -> Reply<Running> {
+        self.call(Task::Serve { port, pages }, async |mut call| {
+            match call.receive().await? {
+                Response::Ready => Ok(Ok(Box::new(call) as Running)),
+                other => call.failed(other),
+            }
+        })
+        .await
+    }
+
+    async fn watch(&self, watched: &[Watched]) -> Reply<Changes> {
+        let next = |call: Option<Call>| async {
+            let mut call = call?;
+            Some(match call.receive().await {
+                Ok(Response::Changed(places)) => (Ok(Ok(places)), Some(call)),
+                Ok(other) => (call.failed(other), None),
+                Err(lost) => (Err(lost), None),
+            })
+        };
+        self.call(Task::Watch, async |mut call| {
+            // A failed link is for `receive` to report.
+            _ = call.sender.send_data(&wire::encode_watched(watched)).await;
+            _ = call.sender.send(Request::End).await;
+            match call.receive().await? {
+                Response::Ready => Ok(Ok(futures_util::stream::unfold(Some(call), next).boxed())),
+                other => call.failed(other),
+            }
         })
         .await
     }

@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use kst_agent::convention::{IN_PLACE_DIRECTORY, short_name, with_candidate};
 use kst_core::AbsPath;
 
+use super::keys::with_keys;
 use super::paths::naming;
 use super::record::{Ended, Record};
 use super::run;
@@ -54,6 +55,18 @@ pub async fn batch(
     }
     pooled.release();
     Ok(outcome)
+}
+
+pub fn has_keys(ops: &[Op]) -> bool {
+    ops.iter().any(|op| {
+        matches!(
+            op,
+            Op::Write {
+                content: Content::Masked(_),
+                ..
+            }
+        )
+    })
 }
 
 enum BatchError {
@@ -182,6 +195,11 @@ impl Batch<'_> {
 
     async fn write_together(&mut self, writes: Vec<Op>) -> Result<(), BatchError> {
         let mut group = Vec::new();
+        let read = if has_keys(&writes) {
+            with_keys(&self.state_dir, "old_masked")
+        } else {
+            Line::new("old_content")
+        };
         for write in writes {
             self.unsynced
                 .extend(write.path().into_iter().flat_map(AbsPath::ancestors));
@@ -191,14 +209,14 @@ impl Batch<'_> {
         let mut undo_ops = Vec::new();
         for Staged { path, check, .. } in &group {
             self.step("write", path, check.clone());
-            self.step("read", path, Line::new("old_content").path(path));
+            self.step("read", path, read.clone().path(path));
             let path = path.clone();
             undo_ops.push(
                 match self
                     .run_steps()
                     .await?
                     .strip_prefix(b"+")
-                    .map(Content::bytes)
+                    .map(Content::masked)
                 {
                     Some(content) => {
                         let permissions = Permissions::default();
@@ -344,7 +362,7 @@ impl Batch<'_> {
         permissions: Permissions,
     ) -> Result<(), BatchError> {
         let size = content.size();
-        let checked = if let Content::Bytes(_) | Content::Secret(_) = content {
+        let checked = if let Content::Bytes(_) | Content::Secret(_) | Content::Masked(_) = content {
             None
         } else {
             content.digest()
@@ -356,6 +374,14 @@ impl Batch<'_> {
         };
         if let Content::Copy { from, .. } = &content {
             self.step("write", path, staging(Line::new("copied").path(from)));
+            return Ok(());
+        }
+        if let Content::Masked(text) = &content {
+            self.step(
+                "write",
+                path,
+                staging(with_keys(&self.state_dir, "unmasked").printed(text)),
+            );
             return Ok(());
         }
         let chunks = Chunks::of(path, content).await;

@@ -4,6 +4,7 @@
 mod apply;
 mod control;
 mod facts;
+mod keys;
 mod paths;
 mod probe;
 mod record;
@@ -12,6 +13,7 @@ mod script;
 mod worker;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -24,8 +26,8 @@ use worker::{Broken, Pool};
 
 use super::session::{Pipes, Session, forward, one_line};
 use super::{
-    Account, Answer, Command, ErrorKind, Host, HostError, LinkError, Op, Output, OutputSink, Probe,
-    Reply, Stopped, Stream,
+    Account, Answer, Command, ErrorKind, Host, HostError, KeyRequest, LinkError, Op, Output,
+    OutputSink, Probe, Replies, Reply, Stopped, Stream,
 };
 
 /// The descriptors that `sh` has left for locks.
@@ -39,6 +41,8 @@ pub struct Shell {
     pool: Pool,
     account: Account,
     locked: Mutex<Vec<AbsPath>>,
+    /// Whether there may be something in [`keys::DIRECTORY`].
+    has_used_keys: AtomicBool,
     fallback_reason: Option<String>,
 }
 
@@ -87,6 +91,7 @@ impl Shell {
             pool,
             account,
             locked: Mutex::default(),
+            has_used_keys: AtomicBool::new(false),
             fallback_reason,
         })
     }
@@ -175,12 +180,39 @@ impl Host for Shell {
         })
     }
 
+    async fn unlock(&self) -> Reply<()> {
+        for (state_dir, descriptor) in self.locked.lock().await.drain(..).zip(LOCK_DESCRIPTORS) {
+            let [lock, new_keys] = [LOCK_FILE, keys::DIRECTORY].map(|name| state_dir.join(name));
+            self.control
+                .ask(
+                    Line::new("unlock")
+                        .word(descriptor)
+                        .path(&lock)
+                        .path(&new_keys),
+                )
+                .await?;
+        }
+        Ok(Ok(()))
+    }
+
+    async fn keys(&self, requests: Vec<KeyRequest>) -> Replies<Vec<u8>> {
+        let state_dir = self.state_dir().await;
+        let only_reads = requests
+            .iter()
+            .all(|request| matches!(request, KeyRequest::Read { .. }));
+        self.has_used_keys.fetch_or(!only_reads, Ordering::Relaxed);
+        self.guarded(keys::answer(&self.pool, &state_dir, &requests))
+            .await
+    }
+
     async fn probe(&self, probes: Vec<Probe>) -> Result<Vec<Result<Answer, HostError>>, LinkError> {
         self.guarded(probe::answer(&self.pool, &probes)).await
     }
 
     async fn apply(&self, ops: Vec<Op>) -> Result<Result<(), Stopped>, LinkError> {
         let state_dir = self.state_dir().await;
+        self.has_used_keys
+            .fetch_or(apply::has_keys(&ops), Ordering::Relaxed);
         self.guarded(apply::batch(&self.pool, state_dir, ops)).await
     }
 
@@ -199,6 +231,9 @@ impl Host for Shell {
     }
 
     async fn close(&self) {
+        if self.has_used_keys.load(Ordering::Relaxed) {
+            _ = self.unlock().await;
+        }
         self.pool.close_idle();
         self.control.close().await;
     }

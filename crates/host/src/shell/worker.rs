@@ -73,7 +73,8 @@ impl Pool {
             None => {
                 let functions = concat!(
                     include_str!("scripts/look.sh"),
-                    include_str!("scripts/change.sh")
+                    include_str!("scripts/change.sh"),
+                    include_str!("scripts/keys.sh")
                 );
                 self.start_worker(self.session.new_shell().await?, functions)
                     .await?

@@ -84,7 +84,7 @@ impl Access {
 
     /// None while one of the files is missing. The member itself is asked first if `asks_itself`, else last.
     pub fn cluster(&self, view: &View, asks_itself: bool) -> Result<Option<Cluster>, Halt> {
-        let [ca, chain, key] = self.files.each_ref().map(|path| view.read(path));
+        let [ca, chain, key] = self.files.each_ref().map(|path| view.read_masked(path));
         let (Some(ca), Some(chain), Some(key)) = (ca?, chain?, key?) else {
             return Ok(None);
         };

@@ -12,6 +12,7 @@ use kst_resource::{
 };
 use kst_world::{Halt, View};
 
+use super::acme::Ordered;
 use super::digest_record::DigestRecord;
 use super::exchange::{self, HAS_NEW_KEY, Pending, Planned};
 use super::key_files::{KeyFiles, PemFile, replacement};
@@ -29,7 +30,7 @@ pub const KIND: Kind = Kind {
 
 fn schema() -> Schema {
     Schema::new("cert", "A certificate and its key. It is issued anew when it is near its end or says something else.")
-        .optional("ca", Type::reference("ca"), "The CA that signs it, on any host. Without one it is self-signed.")
+        .optional("ca", Type::union(["ca", "acme"].map(Type::reference)), "The CA that signs it, on any host, or an `acme` on this one. Without either it is self-signed.")
         .required("cert", Type::Path, "Where the certificate goes, followed by any intermediate CAs.")
         .required("key", Type::Path, "Where the private key goes.")
         .optional("ca_cert", Type::Path, "Where the CA's bundle goes. Certificates of one CA may share the path.")
@@ -66,10 +67,16 @@ fn links(attributes: &Attributes, links: &mut Links) {
 fn build(attributes: &Attributes) -> Result<Box<dyn Resource>, Invalid> {
     let files = KeyFiles::read(attributes, "cert")?;
     let ca_cert = files.bundle_file(attributes)?;
-    let source = match attributes.get("from")? {
-        Some(original) => Source::Copy(original),
-        None => Source::Issued {
-            ca: attributes.get("ca")?,
+    let source = match (
+        attributes.get("from")?,
+        attributes.get::<ResourceRef>("ca")?,
+    ) {
+        (Some(original), _) => Source::Copy(original),
+        (None, Some(issuer)) if &*issuer.id.kind == "acme" => {
+            Source::Ordered(Ordered::read(attributes, issuer)?)
+        }
+        (None, ca) => Source::Issued {
+            ca,
             profile: profile::read(attributes)?,
         },
     };
@@ -93,6 +100,7 @@ enum Source {
         ca: Option<ResourceRef>,
         profile: Profile,
     },
+    Ordered(Ordered),
     Copy(ResourceRef),
 }
 
@@ -131,18 +139,22 @@ impl Resource for Cert {
         }
         let own = match &self.source {
             Source::Copy(original) => self.copy(view, original, held.as_deref(), &mut decision)?,
+            Source::Ordered(ordered) => {
+                return ordered.decide(view, &self.files, (held.as_deref(), held_key.as_deref()));
+            }
             Source::Issued { ca, profile } => {
                 let authority = ca.as_ref().zip(trusted.as_ref());
                 let signer = signer(view, authority, held.as_deref())?;
                 let texts = (held.as_deref(), held_key.as_deref());
                 let assessment = profile::assess(view, profile, texts, signer);
-                let assessment = assessment.map_err(|error| {
+                let mut assessment = assessment.map_err(|error| {
                     self.files
                         .key
                         .as_ref()
                         .unwrap_or(&self.files.public)
                         .unusable(&error)
                 })?;
+                signing::check_revoked(view, authority, &mut assessment)?;
                 check_verifiable(authority, &assessment, &mut decision)?;
                 profile::report(&assessment, held.as_deref(), &mut decision);
                 match &assessment.found {
@@ -185,6 +197,7 @@ impl Cert {
     fn trust_source(&self) -> Option<&ResourceRef> {
         match &self.source {
             Source::Issued { ca, .. } => ca.as_ref(),
+            Source::Ordered(_) => None,
             Source::Copy(original) => Some(original),
         }
     }
@@ -234,7 +247,7 @@ impl Cert {
             )?;
             return Ok(Planned::Pending(Pending::Revised));
         };
-        let key = key.map(|key| Content::bytes(key.to_pem()));
+        let key = key.map(|key| Content::masked(key.to_pem()));
         self.files
             .put(view, key, Some(Content::bytes(issued.to_pem())), decision)?;
         Ok(Planned::Known(issued))

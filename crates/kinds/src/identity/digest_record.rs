@@ -19,7 +19,16 @@ pub struct DigestRecord {
 impl DigestRecord {
     /// For the resource that manages `own`.
     pub fn load(view: &View, own: &AbsPath) -> Result<Self, Halt> {
-        let record = Record::new(view.state_dir(), "watch", own.as_bytes());
+        Self::named(view, own.as_bytes())
+    }
+
+    /// For a text without its private key. A record under the plain name may cover the key, and would differ.
+    pub fn load_public(view: &View, own: &AbsPath) -> Result<Self, Halt> {
+        Self::named(view, &[own.as_bytes(), b"\0public"].concat())
+    }
+
+    fn named(view: &View, name: &[u8]) -> Result<Self, Halt> {
+        let record = Record::new(view.state_dir(), "watch", name);
         Ok(Self {
             earlier: record.read(view)?,
             record,

@@ -1,11 +1,14 @@
 //! What these kinds ask of each other, including what a plan cannot know yet.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use kst_core::ResourceRef;
 use kst_core::value::Value;
 use kst_host::Content;
-use kst_pki::{Bundle, Issuer};
+use kst_pki::{Bundle, Issuer, Serial};
 
-use kst_world::{Halt, View};
+use kst_world::{Halt, KEY_HANDLE, View};
 
 use super::parse;
 
@@ -14,6 +17,8 @@ pub const HAS_NEW_KEY: &str = "has_new_key";
 /// Fields for recovery: the text of a copy's own files, or null.
 pub const HELD_PUBLIC: &str = "held_public";
 pub const HELD_KEY: &str = "held_key";
+/// A field of a CA: the serial numbers that it has revoked, one on each line.
+pub const REVOKED: &str = "revoked_serials";
 
 /// A value of another resource.
 #[derive(Debug, Clone)]
@@ -44,7 +49,7 @@ impl<T> Planned<T> {
 
     pub fn content(&self, text: impl FnOnce(&T) -> String) -> Content {
         self.known()
-            .map_or(Content::Unknown, |value| Content::bytes(text(value)))
+            .map_or(Content::Unknown, |value| Content::masked(text(value)))
     }
 
     pub fn try_map<U>(
@@ -88,21 +93,40 @@ pub fn bundle(view: &View, resource: &ResourceRef, field: &str) -> Result<Planne
         .try_map(|text| parse::bundle(view, text).map_err(|error| unusable(resource, &error)))
 }
 
-/// The private key of another resource, as its file has it. Only a run that will write it fetches it.
+/// The private key of another resource, as its file has it. Only a run that will write it fetches its handle.
 pub fn key_to_copy(view: &View, resource: &ResourceRef) -> Result<Content, Halt> {
+    view.check_key_may_come_from(resource)?;
     if view.entropy().is_none() {
         return Ok(Content::Unknown);
     }
-    Ok(text(view, resource, "key_pem")?.content(String::clone))
+    Ok(text(view, resource, KEY_HANDLE)?.content(String::clone))
 }
 
-/// Fetches a CA's key, so call it only to sign.
+/// Fetches the handle of a CA's key, so call it only to sign.
 pub fn issuer(view: &View, ca: &ResourceRef) -> Result<Issuer, Halt> {
-    let [bundle, key] = ["ca_pem", "key_pem"].map(|field| view.field(ca, field));
+    let [bundle, key] = ["ca_pem", KEY_HANDLE].map(|field| view.field(ca, field));
     let bundle = parse::bundle(view, bundle?.as_str().unwrap_or_default());
     let key = parse::key(view, key?.as_str().unwrap_or_default());
     let issuer = bundle.and_then(|bundle| Issuer::new(bundle, key?));
     issuer.map_err(|error| unusable(ca, &error))
+}
+
+pub fn revoked(view: &View, ca: &ResourceRef) -> Result<Arc<BTreeSet<Serial>>, Halt> {
+    let parse = |text: &[u8]| {
+        Arc::new(
+            String::from_utf8_lossy(text)
+                .lines()
+                .flat_map(str::parse)
+                .collect(),
+        )
+    };
+    Ok(view.parsed(
+        view.field(ca, REVOKED)?
+            .as_str()
+            .unwrap_or_default()
+            .as_bytes(),
+        parse,
+    ))
 }
 
 pub fn unusable(resource: &ResourceRef, error: &kst_pki::Error) -> Halt {
@@ -128,6 +152,14 @@ pub struct CopyContents {
     pub copy: ResourceRef,
     pub public: Option<String>,
     pub key: Option<String>,
+}
+
+impl CopyContents {
+    /// Its key, to be written on this host.
+    pub fn key_content(&self, view: &View) -> Result<Content, Halt> {
+        view.check_key_may_come_from(&self.copy)?;
+        Ok(Content::masked(self.key.as_deref().unwrap_or_default()))
+    }
 }
 
 impl Copies {

@@ -12,7 +12,8 @@ use kst_pki::{Algorithm, Bundle, Part, PrivateKey};
 use kst_resource::ownership::Ownership;
 use kst_resource::{Attributes, Change, Decision, Invalid};
 use kst_system::keys::GeneratedKey;
-use kst_world::{Action, Halt, View};
+use kst_system::pending_files::PendingFiles;
+use kst_world::{Action, Halt, KEY_HANDLE, View};
 
 /// A field for `kst certs`: null, or a failure if the key is missing or is not the certificate's.
 pub const KEY_CHECK: &str = "key_check";
@@ -46,7 +47,12 @@ impl KeyFiles {
             )
             .field("key", Type::Path, Attribute, "The path of the key.")
             .field("pem", Type::String, Host, "The certificates in the file.")
-            .field("key_pem", Type::Secret, Host, "The private key.")
+            .field(
+                "key_pem",
+                Type::Secret,
+                Host,
+                "The private key. Reading it takes it off its host.",
+            )
             .field(
                 "ca_pem",
                 Type::String,
@@ -135,6 +141,27 @@ impl KeyFiles {
         Ok(())
     }
 
+    /// As [`Self::put`], for a certificate that a task will get.
+    pub fn put_later(
+        &self,
+        view: &View,
+        key: Option<Content>,
+        decision: &mut Decision,
+    ) -> Result<PendingFiles, Halt> {
+        let mut writes = Decision::default();
+        self.put(view, key, Some(Content::Unknown), &mut writes)?;
+        decision.changes.extend(writes.changes);
+        Ok(PendingFiles {
+            ops: writes
+                .actions
+                .iter()
+                .filter_map(Action::as_file_op)
+                .cloned()
+                .collect(),
+            remainder: self.public.remainder(view)?,
+        })
+    }
+
     /// A private key that is kept in the public file must not be parted from its certificate.
     fn check_public_file(
         &self,
@@ -187,7 +214,7 @@ impl KeyFiles {
         let Some(file) = &self.key else {
             return Ok(Value::Null);
         };
-        let key = match view.read(file.path()) {
+        let key = match view.read_masked(file.path()) {
             // Whoever watches expiry need not be allowed to read keys.
             Err(Halt::Failed(_)) => return Ok(Value::Null),
             bytes => parse::key(view, bytes?.ok_or_else(|| file.missing())?),
@@ -229,7 +256,8 @@ impl KeyFiles {
             ("pem" | "not_after" | "fingerprint", _) => {
                 certificate_field(name, &self.public.bundle(view)?)
             }
-            ("key_pem", Some(key)) => match key.text(view)? {
+            ("key_pem", Some(key)) => key.reveal(view),
+            (KEY_HANDLE, Some(key)) => match key.text(view)? {
                 Value::Null => Err(key.missing()),
                 text => Ok(text.into_secret()),
             },
@@ -271,6 +299,7 @@ pub fn generate_key(
     view.observe(GeneratedKey {
         holder: holder.to_string(),
         algorithm,
+        is_for_controller: false,
     })
     .cloned()
 }

@@ -10,7 +10,7 @@ use kst_resource::ownership::Ownership;
 use kst_resource::{
     Attributes, Change, Claim, Decision, Footprint, Invalid, Kind, Links, Resource,
 };
-use kst_world::{Halt, View};
+use kst_world::{Halt, KEY_HANDLE, View};
 
 use super::exchange::{self, Copies, HAS_NEW_KEY};
 use super::key_files::{KeyFiles, PemFile, generate_key, new_key, short};
@@ -55,7 +55,12 @@ fn schema() -> Schema {
         "The path of the public key.",
     )
     .field("pem", Type::String, Host, "The public key.")
-    .field("key_pem", Type::Secret, Host, "The private key.")
+    .field(
+        "key_pem",
+        Type::Secret,
+        Host,
+        "The private key. Reading it takes it off its host.",
+    )
     .field(
         "fingerprint",
         Type::String,
@@ -181,7 +186,9 @@ impl Resource for Keypair {
         match (name, &self.source) {
             ("pem", _) => Ok(public()?.to_pem().into()),
             ("fingerprint", _) => Ok(public()?.fingerprint().into()),
-            (HAS_NEW_KEY | "key_pem", Source::Copy(original)) => view.field(original, name),
+            (HAS_NEW_KEY | KEY_HANDLE | "key_pem", Source::Copy(original)) => {
+                view.field(original, name)
+            }
             _ => self.files.field(name, view),
         }
     }
@@ -248,7 +255,7 @@ impl Keypair {
                 let reason = format!("it is restored from {}", contents.copy);
                 return Ok(Wanted {
                     public: Some(key.public().clone()),
-                    key: Some(Content::bytes(text)),
+                    key: Some(contents.key_content(view)?),
                     reason,
                 });
             }
@@ -265,7 +272,7 @@ impl Keypair {
         let key = view.entropy().map(generate).transpose()?;
         let content = key
             .as_ref()
-            .map_or(Content::Unknown, |key| Content::bytes(key.to_pem()));
+            .map_or(Content::Unknown, |key| Content::masked(key.to_pem()));
         Ok(Wanted {
             public: key.map(|key| key.public().clone()),
             key: Some(content),

@@ -2,8 +2,10 @@
 //!
 //! These kinds learn of each other only through fields, so it makes no difference on which host the other is.
 
+mod acme;
 mod ca;
 mod cert;
+mod crl;
 mod digest_record;
 mod exchange;
 pub mod key_files;
@@ -13,7 +15,8 @@ pub mod parse;
 mod pem_file;
 pub mod profile;
 mod replica;
-mod signing;
+pub mod signing;
+mod ssh;
 mod trust;
 
 pub use ca::rotation;
@@ -24,8 +27,12 @@ use kst_resource::Kind;
 pub const KINDS: &[Kind] = &[
     ca::KIND,
     cert::KIND,
+    acme::KIND,
+    crl::KIND,
     keypair::KIND,
     trust::KIND,
     kubeconfig::KIND,
     kubeconfig::CERT,
+    ssh::CA,
+    ssh::CERT,
 ];

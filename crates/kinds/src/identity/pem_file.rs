@@ -42,8 +42,9 @@ impl PemFile {
         &self.file.path
     }
 
+    /// With a handle in place of each key, as all else here.
     pub fn read(&self, view: &View) -> Result<Option<Arc<[u8]>>, Halt> {
-        self.file.read(view)
+        self.file.read_masked(view)
     }
 
     /// What a write has to keep. Fails over what kst cannot read.
@@ -61,7 +62,7 @@ impl PemFile {
     /// The whole file, once its part is `content`.
     pub fn with_part(&self, view: &View, content: Content) -> Result<Content, Halt> {
         let remainder = self.remainder(view)?;
-        let Content::Bytes(pem) = &content else {
+        let (Content::Bytes(pem) | Content::Masked(pem)) = &content else {
             return Ok(content);
         };
         // A key that is copied comes as the whole of another file.
@@ -70,7 +71,7 @@ impl PemFile {
         } else {
             None
         };
-        Ok(Content::bytes(key.map_or_else(
+        Ok(Content::masked(key.map_or_else(
             || remainder.around(pem),
             |key| remainder.around(key.to_pem().as_bytes()),
         )))
@@ -85,7 +86,7 @@ impl PemFile {
 
     /// That of its part in this content, if a plan knows it.
     pub(super) fn public_key_in(&self, view: &View, content: &Content) -> Option<PublicKey> {
-        let Content::Bytes(text) = content else {
+        let (Content::Bytes(text) | Content::Masked(text)) = content else {
             return None;
         };
         match self.part {
@@ -118,7 +119,9 @@ impl PemFile {
         view: &View,
         parse: impl FnOnce(&[u8]) -> Result<T, kst_pki::Error>,
     ) -> Result<T, Halt> {
-        let bytes = view.read(self.path())?.ok_or_else(|| self.missing())?;
+        let bytes = view
+            .read_masked(self.path())?
+            .ok_or_else(|| self.missing())?;
         parse(&bytes).map_err(|error| self.unusable(&error))
     }
 
@@ -154,9 +157,19 @@ impl PemFile {
 
     /// Null if it is not there.
     pub(super) fn text(&self, view: &View) -> Result<Value, Halt> {
-        Ok(view.read(self.path())?.map_or(Value::Null, |bytes| {
+        Ok(view.read_masked(self.path())?.map_or(Value::Null, |bytes| {
             String::from_utf8_lossy(&bytes).into_owned().into()
         }))
+    }
+
+    /// The text with the real keys in it, for states that read a key.
+    pub(super) fn reveal(&self, view: &View) -> Result<Value, Halt> {
+        view.check_key_may_move(format_args!(
+            "the states read the private key in {}",
+            self.path()
+        ))?;
+        let bytes = view.read(self.path())?.ok_or_else(|| self.missing())?;
+        Ok(Value::from(&*String::from_utf8_lossy(&bytes)).into_secret())
     }
 
     pub(super) fn missing(&self) -> Halt {
@@ -180,7 +193,7 @@ pub fn put_whole(
 ) -> Result<(), Halt> {
     let mut own = Decision::default();
     match content {
-        Some(content) => file.write(view, file.read(view)?.as_deref(), content, &mut own)?,
+        Some(content) => file.write_masked(view, content, &mut own)?,
         None => file.keep(view, &mut own)?,
     }
     let corrections = own

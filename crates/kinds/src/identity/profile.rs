@@ -60,7 +60,7 @@ pub fn attributes(schema: Schema) -> Schema {
         .optional(
             "lifetime",
             Type::Duration,
-            "How long a new certificate lasts. The default is `365d`.",
+            "How long a new certificate lasts. The default is `365d`. An ACME server decides for itself.",
         )
         .optional(
             "renew_before",
@@ -70,7 +70,12 @@ pub fn attributes(schema: Schema) -> Schema {
 }
 
 pub fn read(attributes: &Attributes) -> Result<Profile, Invalid> {
-    let mut lifetime = Lifetime::of(lifetime(attributes, YEAR)?);
+    read_lasting(attributes, YEAR)
+}
+
+/// From `lifetime` and `renew_before`.
+pub(super) fn renewal(attributes: &Attributes, default: Duration) -> Result<Lifetime, Invalid> {
+    let mut lifetime = Lifetime::of(lifetime(attributes, default)?);
     lifetime.renew_before = attributes
         .get("renew_before")?
         .unwrap_or(lifetime.renew_before);
@@ -86,6 +91,12 @@ pub fn read(attributes: &Attributes) -> Result<Profile, Invalid> {
             ))
             .into());
     }
+    Ok(lifetime)
+}
+
+/// With another default for `lifetime`.
+pub(super) fn read_lasting(attributes: &Attributes, default: Duration) -> Result<Profile, Invalid> {
+    let lifetime = renewal(attributes, default)?;
     let usage = match attributes.get::<Vec<String>>("usage")? {
         None => Usage::BOTH,
         Some(words) if words.is_empty() => {

@@ -274,7 +274,10 @@ fn put(
     decision: &mut Decision,
 ) -> Result<(), Halt> {
     let file = ManagedFile::new(path.clone(), Ownership::default().with_mode(0o644));
-    let (held, text) = (file.read(view)?, certificate.map(Certificate::to_pem));
+    let (held, text) = (
+        file.read_masked(view)?,
+        certificate.map(Certificate::to_pem),
+    );
     if held.is_some() && held.as_deref() == text.as_deref().map(str::as_bytes) {
         return put_whole(&file, view, None, decision);
     }

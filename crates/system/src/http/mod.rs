@@ -1,9 +1,11 @@
 //! An HTTP/1.1 client whose connections start on a host or on the controller. Knows no particular API.
 //!
-//! TLS always ends in the controller; a host only carries the bytes. Errors name a server by host and port alone,
+//! TLS always ends in the controller; a host carries the bytes, and signs with a client key that it has.
+//! Errors name a server by host and port alone,
 //! since the rest of a URL may be a secret.
 
 mod client;
+mod client_key;
 mod connector;
 mod error;
 mod message;

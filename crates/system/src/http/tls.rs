@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use kst_core::{AbsPath, limits, without_bom};
 use kst_host::{Answer, Probe, Stream};
+use kst_pki::{Certificate, PrivateKey};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{
-    CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature,
-};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
 };
 
+use super::client_key::ClientKey;
 use super::error::HttpError;
 use super::origin::Origin;
 use super::route::Route;
@@ -48,7 +48,7 @@ pub enum Trust {
     Anyone,
 }
 
-/// Both as PEM. The key may be PKCS#1, SEC1 or PKCS#8.
+/// Both as PEM. The key may be PKCS#1, SEC1, PKCS#8 or a handle.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct ClientIdentity {
     pub chain: Vec<u8>,
@@ -73,15 +73,13 @@ impl Tls {
             anchors,
             algorithms: provider.signature_verification_algorithms,
         };
-        let builder = ClientConfig::builder_with_provider(provider.clone())
+        let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map_err(|error| HttpError::Invalid(error.to_string()))?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier));
         Ok(Arc::new(match &self.identity {
-            Some(identity) => {
-                builder.with_client_cert_resolver(Arc::new(identity.load(&provider)?))
-            }
+            Some(identity) => builder.with_client_cert_resolver(Arc::new(identity.load(route)?)),
             None => builder.with_no_client_auth(),
         }))
     }
@@ -109,27 +107,38 @@ impl Tls {
 
 impl ClientIdentity {
     /// Compares certificate and key itself, since rustls would refuse the version 1 certificates that openssl signs.
-    fn load(&self, provider: &CryptoProvider) -> Result<SingleCertAndKey, HttpError> {
+    fn load(&self, route: &Route) -> Result<SingleCertAndKey, HttpError> {
         let invalid = |reason: &str| HttpError::Invalid(reason.to_owned());
         let chain = certificates(&self.chain, "the client certificate")?;
-        let key = PrivateKeyDer::from_pem_slice(without_bom(self.key.as_slice()))
-            .map_err(|_| invalid("the client key is not an unencrypted private key in PEM"))?;
-        let key = (provider.key_provider.load_private_key(key)).map_err(|_| {
-            invalid("the client key is not RSA of 2048 bits or more, ECDSA or Ed25519")
-        })?;
+        let key =
+            PrivateKey::from_pem(without_bom(self.key.as_slice())).map_err(
+                |error| match error {
+                    kst_pki::Error::UnsupportedKey => {
+                        invalid("the client key is not RSA of 2048 bits or more, ECDSA or Ed25519")
+                    }
+                    _ => invalid("the client key is not an unencrypted private key in PEM"),
+                },
+            )?;
         let leaf = chain
             .first()
-            .and_then(|leaf| x509_parser::parse_x509_certificate(leaf).ok());
-        let (_, leaf) = leaf.ok_or_else(|| invalid("the client certificate is damaged"))?;
-        if key
-            .public_key()
-            .is_some_and(|public| *public != *leaf.public_key().raw)
+            .and_then(|leaf| Certificate::from_der(leaf).ok());
+        if leaf
+            .ok_or_else(|| invalid("the client certificate is damaged"))?
+            .public_key
+            != *key.public()
         {
             return Err(invalid(
                 "the client key does not belong to the client certificate",
             ));
         }
-        Ok(CertifiedKey::new(chain, key).into())
+        Ok(CertifiedKey::new(
+            chain,
+            Arc::new(ClientKey {
+                key,
+                route: route.clone(),
+            }),
+        )
+        .into())
     }
 }
 

@@ -2,13 +2,14 @@
 
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use kst_host::{Content, Op, OutputSink};
-use kst_pki::{Bundle, Remainder, SigningRequest};
+use kst_host::OutputSink;
+use kst_pki::{Bundle, SigningRequest};
 use kst_world::{Effects, Failure, HostConnection, Task};
 use serde_json::{Value as Json, json};
 
 use super::changes::{Apply, Declared};
 use super::signing::CsrSubmission;
+use crate::pending_files::PendingFiles;
 
 /// The keys of a TLS Secret.
 pub const CERT: &str = "tls.crt";
@@ -26,8 +27,7 @@ pub struct Issue {
 }
 
 pub enum Destination {
-    /// The certificate takes the place of the content that is unknown, beside what else its file holds.
-    Files(Vec<Op>, Remainder),
+    Files(PendingFiles),
     /// All of the Secret but its certificate.
     Secret(Box<Declared>),
 }
@@ -56,19 +56,7 @@ impl Task for Issue {
             )));
         }
         match &self.destination {
-            Destination::Files(ops, remainder) => {
-                let mut ops = ops.clone();
-                for op in &mut ops {
-                    if let Op::Write {
-                        content: content @ Content::Unknown,
-                        ..
-                    } = op
-                    {
-                        *content = Content::bytes(remainder.around(issued.to_pem().as_bytes()));
-                    }
-                }
-                connection.apply(ops).await
-            }
+            Destination::Files(files) => connection.apply(files.filled(&issued)).await,
             Destination::Secret(secret) => {
                 let mut secret = Declared::clone(secret);
                 set_entry(
@@ -83,7 +71,7 @@ impl Task for Issue {
 
     fn effects(&self, effects: &mut Effects) {
         match &self.destination {
-            Destination::Files(ops, _) => ops.iter().for_each(|op| effects.file(op.clone())),
+            Destination::Files(files) => files.effects(effects),
             Destination::Secret(secret) => Apply(Declared::clone(secret)).effects(effects),
         }
     }

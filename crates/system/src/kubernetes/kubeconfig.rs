@@ -97,7 +97,7 @@ struct File {
 
 impl File {
     fn read(view: &View, path: &AbsPath) -> Result<Option<Self>, Halt> {
-        let Some(bytes) = view.read(path)? else {
+        let Some(bytes) = view.read_masked(path)? else {
             return Ok(None);
         };
         let documents =
@@ -263,7 +263,7 @@ impl<'a> Section<'a> {
             return Ok(None);
         };
         let missing = || self.fault(&format!("has the `{key}` {path}, which does not exist"));
-        Ok(Some(view.read(&path)?.ok_or_else(missing)?.to_vec()))
+        Ok(Some(view.read_masked(&path)?.ok_or_else(missing)?.to_vec()))
     }
 
     /// Embedded as `KEY-data`, or in the file at `KEY`.

@@ -48,6 +48,14 @@ lock() {
     ask take_lock "$@" || eval "exec $1>&-"
 }
 
+# unlock DESCRIPTOR FILE NEW_KEYS
+unlock() {
+    rm -rf "$3" "$2.$$."* 2>/dev/null
+    ! command -v flock >/dev/null || flock -u "$1"
+    eval "exec $1>&-"
+    report 0
+}
+
 prepare_lock() {
     [ ! -h "$2" ] || fail 'the lock file is a symlink'
     private_directory "$1" && umask 077 && : <>"$2"

@@ -1,6 +1,6 @@
 //! The last certificates and key that were seen to belong together on a host.
 //!
-//! While both stay the same, the key need not leave the host to be checked. And a lost certificate can be put back.
+//! While both stay the same, the key need not be read to be checked. And a lost certificate can be put back.
 
 use kst_core::AbsPath;
 use kst_host::Digest;

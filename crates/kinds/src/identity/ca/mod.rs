@@ -14,9 +14,9 @@ use kst_core::{AbsPath, ResourceRef};
 use kst_pki::Bundle;
 use kst_resource::ownership::Ownership;
 use kst_resource::{Attributes, Claim, Decision, Footprint, Invalid, Kind, Links, Resource, Thing};
-use kst_world::{Halt, View};
+use kst_world::{Halt, KEY_HANDLE, View};
 
-use super::exchange::HAS_NEW_KEY;
+use super::exchange::{HAS_NEW_KEY, REVOKED};
 use super::key_files::{KEY_CHECK, KeyFiles, certificate_field};
 use super::profile;
 use key_record::KeyRecord;
@@ -40,6 +40,9 @@ fn schema() -> Schema {
         .optional("algorithm", profile::algorithm_type(), "Of the key. A new CA's default is `\"ecdsa-p256\"`.")
         .optional("lifetime", Type::Duration, "How long a new CA lasts. The default is `3650d`.")
         .optional("parent", Type::reference("ca"), "The CA that signs this one, which makes it an intermediate.")
+        .optional("permitted", Type::list(Type::String), "The only domains and networks that it may certify, such as `example.org` and `10.0.0.0/8`.")
+        .optional("excluded", Type::list(Type::String), "Domains and networks that it may not certify.")
+        .optional("revoked", Type::list(Type::String), "The serial numbers of revoked certificates, in hexadecimal. A `crl` lists them.")
         .optional("generate", Type::Bool, "False only adopts: a CA that is not there is an error.")
         .optional(
             "from",
@@ -188,7 +191,9 @@ impl Resource for Ca {
             ("ca_pem", Source::Original(original)) => Ok(original.trusted(view)?.to_pem().into()),
             ("ca_pem", Source::Copy(_)) => self.files.field("pem", view),
             (HAS_NEW_KEY, Source::Copy(original)) => view.field(original, name),
-            ("key_pem", Source::Copy(original)) if self.files.key.is_none() => {
+            (REVOKED, Source::Copy(original)) => view.field(original, name),
+            (REVOKED, Source::Original(original)) => Ok(original.revoked.clone()),
+            ("key_pem" | KEY_HANDLE, Source::Copy(original)) if self.files.key.is_none() => {
                 view.field(original, name)
             }
             _ => self.files.field(name, view),
@@ -205,7 +210,7 @@ impl Ca {
         }
     }
 
-    /// A key that has been seen with its certificate stays on the host.
+    /// A key that has been seen with its certificate is not read again.
     fn check_key(&self, view: &View) -> Result<Value, Halt> {
         let key_record = self
             .files

@@ -5,7 +5,9 @@ use std::time::Duration;
 use kst_core::ResourceRef;
 use kst_core::value::Value;
 use kst_host::{Content, Digest};
-use kst_pki::{Algorithm, Bundle, Certificate, PrivateKey, Role, Subject, Template};
+use kst_pki::{
+    Algorithm, Bundle, Certificate, NameConstraints, PrivateKey, Role, Serial, Subject, Template,
+};
 use kst_resource::{Attributes, Change, Decision, Invalid};
 use kst_world::{Halt, View};
 
@@ -13,10 +15,12 @@ use super::key_record::KeyRecord;
 use crate::identity::parse;
 
 use crate::identity::exchange;
-use crate::identity::key_files::{KeyFiles, PemFile, generate_key, not_made, replacement};
+use crate::identity::key_files::{KeyFiles, PemFile, generate_key, replacement};
 use crate::identity::profile;
+use crate::identity::signing::Signing;
 
 const A_CA: Role = Role::Authority { path_length: None };
+const MOST_REVOKED: usize = 10_000;
 
 pub struct Original {
     name: String,
@@ -28,6 +32,51 @@ pub struct Original {
     pub lifetime: Duration,
     pub parent: Option<ResourceRef>,
     pub may_generate: bool,
+    /// None leaves them as they are found.
+    pub constraints: Option<NameConstraints>,
+    /// As [`exchange::REVOKED`] gives it.
+    pub revoked: Value,
+}
+
+fn constraints(attributes: &Attributes) -> Result<Option<NameConstraints>, Invalid> {
+    let mut constraints = None::<NameConstraints>;
+    for attribute in ["permitted", "excluded"]
+        .into_iter()
+        .filter(|name| attributes.has(name))
+    {
+        let constraints = constraints.get_or_insert_default();
+        for text in attributes.require::<Vec<String>>(attribute)? {
+            constraints
+                .add(&text, attribute == "permitted")
+                .map_err(|_| {
+                    let error = attributes.invalid(
+                        attribute,
+                        format!("{text:?} is neither a domain nor a network"),
+                    );
+                    error
+                        .help("write `example.org` for a domain with all below it, or `10.0.0.0/8`")
+                })?;
+        }
+    }
+    Ok(constraints)
+}
+
+fn revoked(attributes: &Attributes) -> Result<Value, Invalid> {
+    let serials = attributes
+        .get::<Vec<String>>("revoked")?
+        .unwrap_or_default();
+    let (message, help) = match serials.iter().find(|text| text.parse::<Serial>().is_err()) {
+        Some(text) => (
+            format!("{text:?} is no serial number"),
+            "write it in hexadecimal, as `kst certs --format json` shows it",
+        ),
+        None if serials.len() > MOST_REVOKED => (
+            format!("a CA can list at most {MOST_REVOKED} serial numbers"),
+            "leave out those that have expired",
+        ),
+        None => return Ok(serials.join("\n").into()),
+    };
+    Err(attributes.invalid("revoked", message).help(help).into())
 }
 
 impl Original {
@@ -42,6 +91,8 @@ impl Original {
             algorithm: attributes.get("algorithm")?,
             parent: attributes.get("parent")?,
             may_generate: attributes.get("generate")?.unwrap_or(true),
+            constraints: constraints(attributes)?,
+            revoked: revoked(attributes)?,
         })
     }
 
@@ -106,6 +157,13 @@ impl Original {
             .is_some_and(|wanted| !subject.has_organizations(wanted))
         {
             return Err(self.differs("organizations", &format!("{:?}", subject.organizations())));
+        }
+        if self
+            .constraints
+            .as_ref()
+            .is_some_and(|wanted| !wanted.is_same_as(&own.name_constraints))
+        {
+            return Err(self.differs("permitted` or `excluded", "its name constraints differ"));
         }
         self.check_algorithm(&own.public_key)
     }
@@ -187,8 +245,6 @@ impl Original {
     pub fn check_replaceable(&self, own: &Certificate) -> Result<(), Halt> {
         let obstacle = if !self.may_generate {
             "it has `generate = false`; allow that, or put a new one in place by hand"
-        } else if own.constrains_names {
-            "it has name constraints, which would be lost; put a new one in place by hand"
         } else if self.parent.is_none() && own.issuer != *own.subject() {
             "it is an intermediate; declare its `parent`"
         } else {
@@ -217,7 +273,10 @@ impl Original {
         };
         decision.change(Change::created().because(reason));
         decision.change(Change::new("subject", Value::Null, subject.to_string()));
-        let template = Template::authority(subject, self.lifetime);
+        let template = Template {
+            constraints: self.constraints.as_ref().and_then(NameConstraints::to_der),
+            ..Template::authority(subject, self.lifetime)
+        };
         self.check_parent_may_sign(view, &template)?;
         let is_new = key.is_none();
         if view.entropy().is_none() {
@@ -233,7 +292,7 @@ impl Original {
             None => generate_key(view, self.key.path(), self.algorithm.unwrap_or_default()),
         };
         let (own, key) = self.sign(view, &template, key)?;
-        let key = is_new.then(|| Content::bytes(key.to_pem()));
+        let key = is_new.then(|| Content::masked(key.to_pem()));
         let key_digest = self.key_digest_after(view, key.as_ref(), key_record)?;
         self.put(view, key, Some(Content::bytes(own.to_pem())), decision)?;
         key_record.note(&own.into(), key_digest, decision);
@@ -260,19 +319,20 @@ impl Original {
         template: &Template,
         key: Result<PrivateKey, Halt>,
     ) -> Result<(Certificate, PrivateKey), Halt> {
+        let signing = Signing::new(view, self.cert.path());
         let issuer = self
             .parent
             .as_ref()
             .map(|parent| exchange::issuer(view, parent))
             .transpose()?;
-        let (key, now) = (key?, view.now().into());
+        let (key, signing) = (key?, signing?);
         let certificate = match issuer {
             Some(issuer) => issuer
-                .issue(template, key.public(), now)
+                .issue(template, key.public(), &signing)
                 .map(|chain| chain.first().clone()),
-            None => kst_pki::self_signed(template, &key, now),
+            None => kst_pki::self_signed(template, &key, &signing),
         };
-        Ok((certificate.map_err(not_made)?, key))
+        Ok((certificate?, key))
     }
 
     /// Of the key file, once `key` is put into it.

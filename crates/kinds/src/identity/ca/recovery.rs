@@ -36,7 +36,7 @@ impl Original {
             .collect();
         let source = held.iter().find(|(contents, bundle)| match &key {
             Some(key) => *key.public() == bundle.first().public_key,
-            None => key_of(contents, bundle).is_some(),
+            None => has_key_of(contents, bundle),
         });
         if let Some((contents, bundle)) = source {
             if let Some((other, _)) = held
@@ -51,11 +51,10 @@ impl Original {
             decision.change(
                 Change::created().because(format!("it is restored from {}", contents.copy)),
             );
-            let key = if key.is_none() {
-                key_of(contents, bundle)
-            } else {
-                None
-            };
+            let key = key
+                .is_none()
+                .then(|| contents.key_content(view))
+                .transpose()?;
             return self.put(view, key, Some(Content::bytes(bundle.to_pem())), decision);
         }
         copies.check_empty("CA")?;
@@ -103,10 +102,10 @@ impl Original {
         decision: &mut Decision,
     ) -> Result<(), Halt> {
         let copies = Copies::gather(view)?;
-        let Some((copy, key)) = copies
+        let Some(contents) = copies
             .held
             .iter()
-            .find_map(|contents| Some((&contents.copy, key_of(contents, bundle)?)))
+            .find(|contents| has_key_of(contents, bundle))
         else {
             return Err(Halt::failed(format!(
                 "the key {} is missing, and no copy that can be read has it; restore it from a backup, \
@@ -115,8 +114,8 @@ impl Original {
                 self.cert.path()
             )));
         };
-        decision.change(new_key(format!("it is restored from {copy}")));
-        self.put(view, Some(key), None, decision)
+        decision.change(new_key(format!("it is restored from {}", contents.copy)));
+        self.put(view, Some(contents.key_content(view)?), None, decision)
     }
 }
 
@@ -124,12 +123,15 @@ fn bundle_of(contents: &CopyContents) -> Option<Bundle> {
     Bundle::from_pem(contents.public.as_ref()?).ok()
 }
 
-/// The copy's key, if it is the key of one in `bundle`.
-fn key_of(contents: &CopyContents, bundle: &Bundle) -> Option<Content> {
-    let text = contents.key.as_ref()?;
-    let key = PrivateKey::from_pem(text).ok()?;
-    bundle
-        .iter()
-        .any(|certificate| certificate.public_key == *key.public())
-        .then(|| Content::bytes(text))
+/// Whether the copy has the key of one in `bundle`.
+fn has_key_of(contents: &CopyContents, bundle: &Bundle) -> bool {
+    let key = contents
+        .key
+        .as_ref()
+        .and_then(|text| PrivateKey::from_pem(text).ok());
+    key.is_some_and(|key| {
+        bundle
+            .iter()
+            .any(|certificate| certificate.public_key == *key.public())
+    })
 }

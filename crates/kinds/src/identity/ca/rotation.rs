@@ -7,7 +7,7 @@ use std::fmt;
 
 use kst_core::AbsPath;
 use kst_host::{Content, Op};
-use kst_pki::{Bundle, Role, Template};
+use kst_pki::{Bundle, NameConstraints, Role, Template};
 use kst_resource::{Decision, ROTATIONS};
 use kst_world::{Halt, Record, View};
 use serde::{Deserialize, Serialize};
@@ -102,7 +102,7 @@ impl Progress {
     }
 
     pub(super) fn successor(&self, view: &View) -> Result<Option<Successor>, Halt> {
-        self.successor.read(view)
+        self.successor.read_masked(view)
     }
 
     pub(super) fn lost_successor(&self) -> Halt {
@@ -136,6 +136,10 @@ impl Original {
             .unwrap_or_else(|| old.subject().organizations());
         let mut template =
             Template::authority(old.subject().saying(&name, &organizations), self.lifetime);
+        template.constraints = self
+            .constraints
+            .as_ref()
+            .map_or(old.constraints_der.clone(), NameConstraints::to_der);
         if old.role != Role::Leaf {
             template.role = old.role;
         }
@@ -164,7 +168,7 @@ impl Original {
             certificate: new.to_pem(),
             key: key.to_pem(),
         };
-        decision.op(progress.successor.write(&successor));
+        decision.op(progress.successor.write_masked(&successor));
         decision.op(Op::Barrier);
         self.follow(view, Stage::Trust, &successor, key_record, decision)
     }
@@ -199,7 +203,7 @@ impl Original {
                 key_record.confirms(signer) || self.key.is_key_of(view, signer)?
             }
         };
-        let key = (!has_key).then(|| Content::bytes(&successor.key));
+        let key = (!has_key).then(|| Content::masked(&successor.key));
         let key_digest = self.key_digest_after(view, key.as_ref(), key_record)?;
         let cert = (wanted != *found).then(|| Content::bytes(wanted.to_pem()));
         decision.changes.extend(

@@ -69,7 +69,7 @@ struct EmbeddedCert {
 
 impl EmbeddedCert {
     fn held(&self, view: &View) -> Result<Option<Credentials>, Halt> {
-        let bytes = self.file.read(view)?;
+        let bytes = self.file.read_masked(view)?;
         Ok(bytes.and_then(|bytes| Credentials::read(&bytes, self.user.as_deref())))
     }
 
@@ -89,7 +89,7 @@ impl EmbeddedCert {
         let text = credentials
             .into_yaml()
             .ok_or_else(|| Halt::failed("the kubeconfig cannot be written as YAML"))?;
-        put_whole(&self.file, view, Some(Content::bytes(text)), decision)
+        put_whole(&self.file, view, Some(Content::masked(text)), decision)
     }
 }
 
@@ -117,8 +117,9 @@ impl Resource for EmbeddedCert {
         }
         let (authority, cert) = (Some((ca, &trusted)), held.cert.as_deref());
         let signer = signing::signer(view, authority, cert)?;
-        let assessment = profile::assess(view, profile, (cert, held.key.as_deref()), signer)
+        let mut assessment = profile::assess(view, profile, (cert, held.key.as_deref()), signer)
             .map_err(|error| Halt::failed(format!("cannot use the key in {path}: {error}")))?;
+        signing::check_revoked(view, authority, &mut assessment)?;
         signing::check_verifiable(authority, &assessment, &mut decision)?;
         profile::report(&assessment, cert, &mut decision);
         if assessment.differences.is_empty() {

@@ -273,8 +273,8 @@ impl Resource for Kubeconfig {
             .sources
             .iter()
             .any(|(.., style)| *style == Style::Refer);
-        let digest_record = refers.then(|| DigestRecord::load(view, &self.file.path));
-        let held = self.file.read(view)?;
+        let digest_record = refers.then(|| DigestRecord::load_public(view, &self.file.path));
+        let held = self.file.read_masked(view)?;
         let mut document = match held.as_deref().map(Document::parse) {
             Some(Some(document)) => document,
             Some(None) if self.scope == Scope::OwnEntries => {
@@ -310,17 +310,21 @@ impl Resource for Kubeconfig {
             Ensure::Present => self.edit(view, &mut document, &pems),
             Ensure::Absent => self.withdraw(&mut document),
         };
+        if changes
+            .iter()
+            .any(|change| change.attribute == Slot::Key.attribute())
+            && let Some((_, Source::Resource(client), _)) =
+                sources.iter().find(|(slot, ..)| *slot == Slot::Key)
+        {
+            view.check_key_may_come_from(client)?;
+        }
         decision
             .changes
             .extend((held.is_none() && !changes.is_empty()).then(Change::created));
         decision.changes.extend(changes);
         if !decision.changes.is_empty() {
-            self.file.write(
-                view,
-                held.as_deref(),
-                content(&document, &pems)?,
-                &mut decision,
-            )?;
+            self.file
+                .write_masked(view, content(&document, &pems)?, &mut decision)?;
         } else if self.ensure == Ensure::Present {
             self.file.keep(view, &mut decision)?;
         }
@@ -336,7 +340,7 @@ impl Resource for Kubeconfig {
         match name {
             // For `kst certs`. Null if no certificate is embedded.
             "pem" => {
-                let held = self.file.read(view)?;
+                let held = self.file.read_masked(view)?;
                 let credentials =
                     held.and_then(|bytes| Credentials::read(&bytes, self.user.as_deref()));
                 let bundle = credentials.and_then(|it| parse::bundle(view, it.cert?).ok());
@@ -357,7 +361,7 @@ fn content(document: &Document, pems: &[Pem]) -> Result<Content, Halt> {
     }
     document
         .to_yaml()
-        .map(Content::bytes)
+        .map(Content::masked)
         .map_err(|_| Halt::failed("the kubeconfig cannot be written as YAML"))
 }
 
@@ -388,9 +392,12 @@ fn note_renewal(
         .filter(|pem| pem.path.is_some())
         .map(|pem| &pem.text)
         .collect();
-    let whole: Option<String> = texts
+    // The key changes only together with its certificate.
+    let public = pems
         .iter()
-        .map(|text| text.known().map(String::as_str))
+        .filter(|pem| pem.path.is_some() && pem.slot != Slot::Key);
+    let whole: Option<String> = public
+        .map(|pem| pem.text.known().map(String::as_str))
         .collect();
     let is_renewed = match digest_record.note(whole.as_deref(), decision) {
         Some(is_new) => is_new,

@@ -5,7 +5,7 @@ use kst_core::value::{Map, Value};
 use kst_core::{AbsPath, ResourceRef};
 
 use kst_resource::Change;
-use kst_world::{Halt, View};
+use kst_world::{Halt, KEY_HANDLE, View};
 
 use super::document::text;
 use crate::identity::exchange::{self, Pending, Planned};
@@ -103,7 +103,7 @@ impl Pem {
                     Slot::Ca if &*resource.id.kind == "ca" => ("ca_pem", "cert"),
                     Slot::Ca => ("ca_pem", "ca_cert"),
                     Slot::Certificate => ("pem", "cert"),
-                    Slot::Key => ("key_pem", "key"),
+                    Slot::Key => (KEY_HANDLE, "key"),
                 };
                 let path = if style == Style::Refer {
                     view.field(resource, path_field)
@@ -191,7 +191,7 @@ impl Pem {
 }
 
 fn read_file(view: &View, slot: Slot, path: &AbsPath) -> Result<Planned<String>, Halt> {
-    match view.read(path) {
+    match view.read_masked(path) {
         Ok(Some(bytes)) => Ok(Planned::Known(String::from_utf8_lossy(&bytes).into_owned())),
         Ok(None) => Err(Halt::failed(format!(
             "{path} does not exist; correct `{}`, or declare what writes it",

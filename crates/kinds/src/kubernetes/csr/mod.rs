@@ -14,6 +14,7 @@ use kst_resource::{
     Attributes, Claim, Decision, Footprint, HostPath, Invalid, Kind, Links, Resource,
 };
 use kst_system::http::Trust;
+use kst_system::keys::GeneratedKey;
 use kst_system::kubernetes::issuance::Issue;
 use kst_system::kubernetes::names;
 use kst_system::kubernetes::signing::{
@@ -23,8 +24,9 @@ use kst_world::{Halt, View};
 
 use super::cluster::{Cluster, Session, checked};
 use super::cluster::{locate, unnamed};
-use crate::identity::key_files::{KeyFiles, generate_key, not_made};
+use crate::identity::key_files::KeyFiles;
 use crate::identity::profile;
+use crate::identity::signing::Signing;
 use store::{NewKey, Store};
 
 pub const KIND: Kind = Kind {
@@ -155,7 +157,7 @@ impl Csr {
                 .unwrap_or_default()
                 .into(),
             Authority::File(path) => view
-                .read(path)?
+                .read_masked(path)?
                 .ok_or_else(|| Halt::failed(format!("{path} does not exist")))?
                 .to_vec(),
             Authority::Cluster => match &self.cluster.connect(view)?.access.tls.trust {
@@ -214,14 +216,18 @@ impl Resource for Csr {
             (KeyChoice::Keep(key), entropy) => (entropy.map(|_| key), NewKey::None),
             (KeyChoice::Generate(_), None) => (None, NewKey::Unknown),
             (KeyChoice::Generate(algorithm), Some(_)) => {
-                let key = generate_key(view, &self.id, algorithm)?;
+                let wanted = GeneratedKey {
+                    holder: self.id.to_string(),
+                    algorithm,
+                    is_for_controller: matches!(self.store, Store::Secret(_)),
+                };
+                let key = view.observe(wanted)?.clone();
                 (Some(key.clone()), NewKey::Made(key.to_pem()))
             }
         };
         let request = key
-            .map(|key| SigningRequest::new(&assessment.identity, &key))
-            .transpose()
-            .map_err(not_made)?;
+            .map(|key| SigningRequest::new(&assessment.identity, &key, &Signing::of_request(view)))
+            .transpose()?;
         let destination = self.store.destination(
             view,
             &self.cluster,

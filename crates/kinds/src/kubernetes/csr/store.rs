@@ -15,7 +15,7 @@ use kst_system::kubernetes::issuance::{CA, CERT, Destination, KEY, entry, set_en
 use kst_system::kubernetes::manifest::Manifest;
 use kst_system::kubernetes::objects::ObjectAt;
 use kst_system::kubernetes::{Address, OBJECTS, ObjectType, Quoting, names};
-use kst_world::{Action, Halt, View};
+use kst_world::{Halt, KEY_HANDLE, View};
 use serde_json::{Value as Json, json};
 
 use crate::identity::key_files::{KeyFiles, PemFile, certificate_field, replacement};
@@ -157,6 +157,9 @@ impl Store {
                 )
             }
             Self::Secret(address) => {
+                view.check_key_may_move(format_args!(
+                    "the private key in {address} would pass through this machine"
+                ))?;
                 let session = cluster.connect(view)?;
                 let secret = session
                     .observe(ObjectAt(session.access.clone(), address.clone()))?
@@ -208,20 +211,9 @@ impl Store {
                 let key = match new_key {
                     NewKey::None => None,
                     NewKey::Unknown => Some(Content::Unknown),
-                    NewKey::Made(pem) => Some(Content::bytes(pem)),
+                    NewKey::Made(pem) => Some(Content::masked(pem)),
                 };
-                let mut writes = Decision::default();
-                files.put(view, key, Some(Content::Unknown), &mut writes)?;
-                decision.changes.extend(writes.changes);
-                let ops = writes
-                    .actions
-                    .iter()
-                    .filter_map(Action::as_file_op)
-                    .cloned();
-                Ok(Destination::Files(
-                    ops.collect(),
-                    files.public.remainder(view)?,
-                ))
+                files.put_later(view, key, decision).map(Destination::Files)
             }
             Self::Secret(address) => {
                 let key = if let NewKey::Made(pem) = &new_key {
@@ -314,7 +306,7 @@ impl Store {
         let (held, missing) = (self.held(view, cluster)?, || {
             Halt::failed(format!("{address} holds no certificate and key"))
         });
-        if name == "key_pem" {
+        if ["key_pem", KEY_HANDLE].contains(&name) {
             return Ok(
                 Value::from(&*String::from_utf8_lossy(&held.key.ok_or_else(missing)?))
                     .into_secret(),
