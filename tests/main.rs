@@ -28,3 +28,4 @@ mod software;
 mod stdlib;
 mod storage;
 mod syntax;
+mod unattended;

@@ -19,6 +19,7 @@ use tokio::sync::OnceCell;
 
 use super::flags::Globals;
 use super::origin::operator;
+use super::pool::Pool;
 use crate::report::to_stderr;
 
 pub type Gathered = Result<(Facts, Vec<Failure>), Failure>;
@@ -37,7 +38,9 @@ pub struct Connections {
     agents: AgentDirectory,
     custody: Arc<Custody>,
     /// The hosts of which the user has been told that they get the shell back end.
-    without_agent: Mutex<HashSet<HostName>>,
+    without_agent: Arc<Mutex<HashSet<HostName>>>,
+    /// Connections that outlast this object.
+    pool: Option<Arc<Pool>>,
     per_run: Arc<Shared>,
     hosts: Mutex<HashMap<HostName, Arc<HostEntry>>>,
 }
@@ -58,7 +61,8 @@ impl Connections {
             custody: Arc::new(Custody::new(globals.keys_stay, |line| {
                 to_stderr(&format!("note: {line}\n"))
             })),
-            without_agent: Mutex::default(),
+            without_agent: Arc::default(),
+            pool: None,
             per_run: Arc::default(),
             hosts: Mutex::default(),
         };
@@ -95,9 +99,43 @@ impl Connections {
         Ok(connections)
     }
 
+    /// For another run, which shares the pool's connections and remembers nothing else.
+    pub fn over(&self, pool: &Arc<Pool>) -> Self {
+        self.for_project(self.inventory.clone(), &self.globals, pool)
+    }
+
+    /// The same, after the project has been loaded again. Passwords are not asked for twice.
+    pub fn for_project(
+        &self,
+        inventory: Arc<Inventory>,
+        globals: &Globals,
+        pool: &Arc<Pool>,
+    ) -> Self {
+        let per_run = Arc::default();
+        controller::set_keyring(&per_run, globals.keyring());
+        Self {
+            inventory,
+            globals: globals.clone(),
+            password: self.password.clone(),
+            login_password: self.login_password.clone(),
+            agents: self.agents.clone(),
+            custody: self.custody.clone(),
+            without_agent: self.without_agent.clone(),
+            pool: Some(pool.clone()),
+            per_run,
+            hosts: Mutex::default(),
+        }
+    }
+
+    pub fn is_alone(&self) -> bool {
+        self.globals.own_name.is_some()
+    }
+
     fn route_to(&self, host: &HostName) -> Result<(Route, Access, Option<AbsPath>), Diagnostic> {
         let (connection, globals) = (self.inventory.connection(host)?, &self.globals);
         let route = match connection.transport {
+            _ if globals.own_name.as_ref() == Some(host) => Route::Local,
+            _ if self.is_alone() => return Err(Diagnostic::error("a pull reaches no other host")),
             Transport::Local => Route::Local,
             Transport::Ssh {
                 destination,
@@ -119,6 +157,7 @@ impl Connections {
             .map(Password::from)
             .or_else(|| self.password.clone())
         {
+            _ if self.is_alone() && sudo_user.is_none() => Sudo::No,
             _ if connection.uses_doas || globals.doas => Sudo::Doas,
             _ if !(connection.escalate
                 || globals.sudo
@@ -162,17 +201,28 @@ impl Connections {
     pub async fn connection(&self, host: &HostName) -> Result<Arc<HostConnection>, Failure> {
         self.entry(host)
             .connection
-            .get_or_init(|| self.connect(host))
+            .get_or_init(|| self.open(host, self.pool.as_deref()))
             .await
             .clone()
     }
 
     /// A connection that is the caller's to close.
     pub async fn connect(&self, host: &HostName) -> Result<Arc<HostConnection>, Failure> {
+        self.open(host, None).await
+    }
+
+    async fn open(
+        &self,
+        name: &HostName,
+        pool: Option<&Pool>,
+    ) -> Result<Arc<HostConnection>, Failure> {
         let (route, access, state_dir) = self
-            .route_to(host)
+            .route_to(name)
             .map_err(|error| Failure::new(&error.message))?;
-        let (name, host) = (host, kst_host::connect(&route, &access).await?);
+        let host = match pool {
+            Some(pool) => pool.connect(name, route, &access).await?,
+            None => kst_host::connect(&route, &access).await?,
+        };
         if let Some(reason) = host.fallback_reason()
             && locked(&self.without_agent).insert(name.clone())
         {
@@ -253,10 +303,20 @@ impl Connections {
     }
 
     pub async fn close(&self, host: &HostName) {
-        let connection = self.entry(host).connection.get().cloned();
-        if let Some(Ok(connection)) = connection {
-            locked(&self.hosts).remove(host);
+        let entry = self.entry(host);
+        let Some(Ok(connection)) = entry.connection.get() else {
+            return;
+        };
+        locked(&self.hosts).remove(host);
+        if !self
+            .pool
+            .as_ref()
+            .is_some_and(|pool| pool.keeps(host, &connection.host))
+        {
             connection.host.close().await;
+        } else if entry.lock.initialized() {
+            // It fails only with the link, and then the lock is free too.
+            _ = connection.host.unlock().await;
         }
     }
 

@@ -17,12 +17,23 @@ use crate::modules::{self, Policy};
 pub const STACK_BYTES: usize = 128 << 20;
 
 pub struct Context {
+    /// As they were given, before the manifest added to them.
+    pub given: Globals,
     pub globals: Globals,
     pub manifest: Option<Manifest>,
     pub sources: Arc<SourceMap>,
 }
 
 impl Context {
+    pub fn new(globals: Globals) -> Self {
+        Self {
+            given: globals.clone(),
+            globals,
+            manifest: None,
+            sources: Arc::default(),
+        }
+    }
+
     /// Takes the `kst.toml` beside the entry file, or else in the working directory. Directories further up are not
     /// searched, since the file can name programs to run.
     pub fn read_manifest(&mut self) -> Result<(), Diagnostic> {

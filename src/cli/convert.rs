@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use clap::Args;
 use kst_convert::{Converted, Inputs, Known, relative};
@@ -150,11 +149,7 @@ impl Convert {
 
     /// Does what `kst check` does in the new project.
     fn check(&self, converted: &Converted, globals: &Globals) -> Result<Exit, Refusal> {
-        let mut context = Context {
-            globals: globals.clone(),
-            manifest: None,
-            sources: Arc::default(),
-        };
+        let mut context = Context::new(globals.clone());
         context.globals.file = Some(self.out.join("site.kst"));
         context.manifest = Manifest::read(&self.out, &context.sources)?;
         context

@@ -90,9 +90,8 @@ impl AsCheck {
         let sources = Arc::<SourceMap>::default();
         let kinds = Arc::new(kst_kinds::builtin());
         let mut context = Context {
-            globals: self.globals.clone(),
-            manifest: None,
             sources: sources.clone(),
+            ..Context::new(self.globals.clone())
         };
         let tools = Manifest::around(project, &sources).and_then(|manifest| {
             manifest

@@ -27,7 +27,10 @@ mod modules;
 mod network;
 mod origin;
 mod output;
+mod pause;
+mod pool;
 mod project;
+mod pull;
 mod reboots;
 mod refusal;
 mod replacement;
@@ -38,9 +41,9 @@ mod session;
 mod test;
 mod upgrade;
 mod vars;
+mod watch;
 
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -68,6 +71,14 @@ enum Command {
     Plan(converge::Plan),
     /// Find mistakes in the states without connecting to any host
     Check(check::Check),
+    /// Converge the targets, and repair them whenever they drift
+    Watch(watch::Watch),
+    /// Converge this machine from a git repository
+    Pull(pull::Pull),
+    /// Keep `watch` and `pull` off the targets for a while
+    Pause(pause::Pause),
+    /// End a pause
+    Resume(pause::Resume),
     /// Run a command on the targets
     Run(run::RunCommand),
     /// Upgrade the targets' packages
@@ -115,13 +126,22 @@ impl Command {
     fn reads_manifest(&self) -> bool {
         !matches!(
             self,
-            Self::Init(_) | Self::Convert(_) | Self::Lsp(_) | Self::Completions(_) | Self::Man(_)
+            Self::Init(_)
+                | Self::Pull(_)
+                | Self::Convert(_)
+                | Self::Lsp(_)
+                | Self::Completions(_)
+                | Self::Man(_)
         )
     }
 
     fn run(self, context: &Context) -> Result<Exit, Refusal> {
         match self {
             Self::Converge(command) => command.run_as("converge", context),
+            Self::Watch(command) => command.run(context),
+            Self::Pull(command) => command.run(context),
+            Self::Pause(command) => command.run(context),
+            Self::Resume(command) => command.run(context),
             Self::Run(command) => command.run(context),
             Self::Upgrade(command) => command.run(context),
             Self::Plan(command) => command.run(context),
@@ -155,11 +175,7 @@ pub fn main() -> ExitCode {
     let Arguments { command, globals } =
         Arguments::try_parse().unwrap_or_else(|error| habits::with_advice(error).exit());
     let work = move || {
-        let mut context = Context {
-            globals,
-            manifest: None,
-            sources: Arc::default(),
-        };
+        let mut context = Context::new(globals);
         let logging = logging::start(context.globals.verbose);
         logging
             .and_then(|()| {

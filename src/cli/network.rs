@@ -16,7 +16,7 @@ use super::refusal::Refusal;
 
 /// Dropping it closes every connection.
 pub struct Network {
-    pub runtime: Runtime,
+    pub runtime: Arc<Runtime>,
     pub connections: Arc<Connections>,
     pub interrupt: watch::Receiver<bool>,
 }
@@ -38,10 +38,19 @@ impl Network {
             .block_on(async { watch_signals() })
             .map_err(failed)?;
         Ok(Self {
-            runtime,
+            runtime: Arc::new(runtime),
             connections,
             interrupt,
         })
+    }
+
+    /// With the same runtime.
+    pub fn with(&self, connections: Connections) -> Self {
+        Self {
+            runtime: self.runtime.clone(),
+            connections: Arc::new(connections),
+            interrupt: self.interrupt.clone(),
+        }
     }
 
     /// Runs work that can be dropped at any point.

@@ -10,19 +10,23 @@ use time::OffsetDateTime;
 use super::context::Context;
 
 pub fn origin(context: &Context, command: &'static str) -> Arc<Origin> {
+    let directory = entry_directory(context);
+    Arc::new(Origin {
+        by: operator(),
+        command,
+        cause: None,
+        started: OffsetDateTime::now_utc(),
+        revision: LazyLock::new(Box::new(move || revision(&directory?)) as _),
+    })
+}
+
+pub fn entry_directory(context: &Context) -> Option<PathBuf> {
     let entry = context
         .globals
         .entry()
         .ok()
         .and_then(|entry| std::path::absolute(entry).ok());
-    let directory = entry.as_deref().and_then(Path::parent).map(PathBuf::from);
-    let revision = LazyLock::new(Box::new(move || revision(&directory?)) as _);
-    Arc::new(Origin {
-        by: operator(),
-        command,
-        started: OffsetDateTime::now_utc(),
-        revision,
-    })
+    entry.as_deref().and_then(Path::parent).map(PathBuf::from)
 }
 
 /// `user@controller`.
@@ -50,7 +54,7 @@ fn local_account(uid: &str) -> Option<String> {
 }
 
 /// None outside a checkout, before its first commit, and without git.
-fn revision(directory: &Path) -> Option<Revision> {
+pub fn revision(directory: &Path) -> Option<Revision> {
     let mut git = Command::new("git");
     git.args([
         "--no-optional-locks",

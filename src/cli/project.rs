@@ -14,6 +14,7 @@ use super::context::Context;
 use super::refusal::Refusal;
 use crate::modules::Policy;
 
+#[derive(Clone)]
 pub struct Project {
     pub states: States,
     pub inventory: Arc<Inventory>,

@@ -44,7 +44,7 @@ pub fn export(url: &str, base: &Path, revision: &str, destination: &Path) -> io:
     Ok(commit)
 }
 
-fn git() -> Command {
+pub fn git() -> Command {
     let mut git = Command::new("git");
     // In a hook, these name the user's own repository.
     for name in [
@@ -61,7 +61,7 @@ fn git() -> Command {
     git
 }
 
-fn run(command: &mut Command) -> io::Result<String> {
+pub fn run(command: &mut Command) -> io::Result<String> {
     let output = command
         .output()
         .map_err(|error| io::Error::other(format!("cannot run git: {error}")))?;

@@ -1,7 +1,7 @@
 //! Finding the modules that `kst.toml` names, and those that they name in turn.
 
 mod files;
-mod git;
+pub mod git;
 pub mod lock;
 
 use std::collections::BTreeMap;

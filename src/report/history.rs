@@ -71,6 +71,7 @@ pub fn headline(run: &RecordedRun) -> String {
             started(run),
             begin.by
         )),
+        begin.cause.as_ref().map(|cause| format!("cause {cause}")),
         begin
             .project
             .as_ref()
@@ -193,6 +194,7 @@ fn run(run: &RecordedRun) -> Value {
         "started": started(run),
         "by": run.begin.by,
         "command": run.begin.command,
+        "cause": run.begin.cause,
         "project": run.begin.project,
         "commit": run.begin.commit,
         "modified": run.begin.modified,

@@ -172,6 +172,12 @@ impl<'a> Change<'a> {
     }
 }
 
+pub fn resources<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> Value {
+    outcomes
+        .map(|outcome| json!(Resource::new(outcome)))
+        .collect()
+}
+
 pub(super) fn status_word(status: &Status) -> &'static str {
     match status {
         Status::Unchanged => "unchanged",
@@ -182,7 +188,7 @@ pub(super) fn status_word(status: &Status) -> &'static str {
 }
 
 /// The word, the error and the reason.
-pub(super) fn host_status(status: &HostStatus) -> (&'static str, Option<&str>, Option<&str>) {
+pub fn host_status(status: &HostStatus) -> (&'static str, Option<&str>, Option<&str>) {
     match status {
         HostStatus::Unchanged => ("unchanged", None, None),
         HostStatus::Changed => ("changed", None, None),

@@ -76,15 +76,16 @@ fn a_certificate_is_ordered_left_alone_renewed_and_kept_when_a_challenge_fails()
     project.converge("web").idle();
     assert_eq!(requests(&host), after);
 
-    // Now the port is the web server's. pebble's certificates last five years.
-    host.sh("mkdir -p /srv/www; busybox httpd -p 80 -h /srv/www");
-    project
-        .states(states(
-            http,
-            &format!("{names}, lifetime = 4000d, renew_before = 3000d"),
-        ))
-        .converge("web")
-        .ok();
+    // Now the port is the web server's, and the certificate has ended.
+    host.sh(r#"mkdir -p /srv/www; busybox httpd -p 80 -h /srv/www; cd /acme
+        issuer=$(openssl x509 -in /tls/site.crt -noout -issuer -nameopt compat | cut -d= -f2-)
+        openssl req -x509 -newkey ed25519 -nodes -subj "$issuer" -keyout old.key -out old.crt
+        openssl x509 -in /tls/site.crt -x509toreq -key /tls/site.key -copy_extensions copy |
+          openssl x509 -req -copy_extensions copy -CA old.crt -CAkey old.key -days 0 -out ended; cat ended >/tls/site.crt"#);
+    assert_eq!(
+        project.settle("web").0.attributes("cert[site]"),
+        ["not_after"]
+    );
     assert_ne!(host.read("/tls/site.crt"), first);
     verify(&host, "example.org");
     assert_eq!(

@@ -114,11 +114,19 @@ fn no_key_passes_with(back_end: &str) {
         &["certs", "renew", "all"],
         &["certs", "rotate-ca", "kubernetes", "all"],
     ] {
-        project.kst(&[command, &["--keys-stay"]].concat()).unwrap();
+        project.kst(command).unwrap();
     }
-    project.converge("all").idle();
+    project.report(&["converge", "all", "--keys-stay"]).idle();
     recording.note_keys(&hosts);
     let [m1, m2, w1] = &hosts;
+    m2.sh("rm /etc/kubernetes/ssl/ca.key");
+    assert_has(
+        project
+            .report(&["plan", "m2", "--keys-stay"])
+            .error("ca[kubernetes]"),
+        &["would be copied here"],
+    );
+    project.converge("m2").ok();
     assert_eq!(
         m1.read("/etc/kubernetes/ssl/ca.key"),
         m2.read("/etc/kubernetes/ssl/ca.key")
@@ -168,7 +176,7 @@ fn a_host_without_the_agent_and_openssl_works_and_says_so() {
     );
     assert_has(
         project
-            .report(&["plan", "h", "--keys-stay"])
+            .report(&["converge", "h", "--keys-stay"])
             .error("ca[ca]"),
         &["OpenSSL 3", "--keys-stay"],
     );

@@ -17,8 +17,9 @@ fn verdict(project: &Project, cert: &str) -> String {
 fn a_revoked_certificate_is_rejected_and_replaced_with_its_key() {
     let states = |of_ca: &str| pair(of_ca, "") + &leaf("other", "") + CRL;
     let project = Project::new();
-    contract(&project, states("")).run();
-    assert_has(&verdict(&project, "web.crt"), &["OK"]);
+    contract(&project, states(""))
+        .holds(|| assert_has(&verdict(&project, "web.crt"), &["OK"]))
+        .run();
 
     let key = project.sh("cp web.crt stolen.crt; cat web.key");
     let serial = show(&project.root(), "web.crt", "-serial");

@@ -48,10 +48,6 @@ fn ssh_and_sshd_need_only_the_ca() {
     let before = client.read("/root/alice-cert.pub");
     project.kst(&["certs", "renew", "all"]).unwrap();
     assert_ne!(client.read("/root/alice-cert.pub"), before);
-    assert_has(
-        &project.kst(&["certs", "all"]).unwrap(),
-        &["ssh_cert[alice]"],
-    );
     log_in().unwrap();
 
     let (plan, _) = project

@@ -111,7 +111,7 @@ impl Walk {
                 name.clone(),
                 Entry {
                     key: it.key,
-                    node: self.node(&it.node, &format!("{path}{name}:"), refused)?,
+                    node: self.node(&it.node, &path_below(path, name), refused)?,
                 },
             ))
         };
@@ -135,7 +135,7 @@ impl Walk {
                 let entry = |(name, it): (&std::sync::Arc<str>, _)| {
                     Ok((
                         name.clone(),
-                        self.value(it, &format!("{path}{name}:"))?
+                        self.value(it, &path_below(path, name))?
                             .unwrap_or(Value::Null),
                     ))
                 };
@@ -210,4 +210,9 @@ impl Walk {
             part("type:")?,
         ))
     }
+}
+
+/// What a value's encryption is bound to.
+fn path_below(path: &str, key: &str) -> String {
+    format!("{path}{key}:")
 }

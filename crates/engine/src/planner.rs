@@ -263,10 +263,30 @@ impl<'p, 'a> Planner<'p, 'a> {
                     name.clone(),
                 ),
                 (None, Some((cause, origin))) => self.results.skip(node, cause, origin),
-                (None, None) => return false,
+                (None, None) => match self.needed_elsewhere(node) {
+                    Some(other) => {
+                        let reason = format!(
+                            "it needs {}, and a pull reaches no other host",
+                            graph[other].reference()
+                        );
+                        self.results.skip(node, reason.into(), name.clone());
+                    }
+                    None => return false,
+                },
             },
         }
         true
+    }
+
+    /// In a run that reaches no other host, what the resource needs from one.
+    fn needed_elsewhere(&self, node: NodeId) -> Option<NodeId> {
+        let graph = self.state.graph();
+        let mut earlier = graph.earlier(node).map(|(earlier, _)| earlier);
+        self.state
+            .run
+            .surroundings
+            .is_alone()
+            .then(|| earlier.find(|it| graph[*it].host != *self.results.name))?
     }
 
     fn record_undecided(&mut self, node: NodeId, mut verdict: Verdict) {
@@ -423,7 +443,16 @@ impl<'p, 'a> Planner<'p, 'a> {
             None => false,
         };
         let may_run = !at.is_behind_queue && (at.holds_host || at.queue.is_none());
-        if !joins_queue && !may_run {
+        let lacks_values = state.run.mode == Mode::Converge
+            && at.is_behind_queue
+            && proposal.built.as_ref().is_some_and(|built| {
+                built
+                    .declaration
+                    .attributes
+                    .iter()
+                    .any(|it| it.value.holds_unknown())
+            });
+        if !joins_queue && !may_run || lacks_values {
             return Ok(Next::NeedsHost);
         }
         let key = match &proposal.built {
@@ -434,6 +463,7 @@ impl<'p, 'a> Planner<'p, 'a> {
         };
         let mut step = match self.with_entropy(node, proposal).await? {
             Ok(proposal) => self.lay_over_world(node, proposal).await?,
+            Err(_) if at.is_behind_queue => return Ok(Next::NeedsHost),
             Err(failure) => {
                 self.fail_unstarted(node, &failure);
                 return Ok(Next::Done(vec![node]));

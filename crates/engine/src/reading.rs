@@ -32,8 +32,7 @@ impl Run {
                 read
             }
         };
-        futures_util::stream::iter(readings)
-            .map(read)
+        futures_util::stream::iter(Vec::from_iter(readings.into_iter().map(read)))
             .buffered(jobs)
             .collect()
             .await

@@ -60,6 +60,9 @@ pub trait Surroundings: Send + Sync {
     /// The name of the inventory, if that lists the host.
     fn inventory_of(&self, host: &HostName) -> Option<String>;
 
+    /// Whether the run is a host's own, and reaches no other.
+    fn is_alone(&self) -> bool;
+
     /// Whether the inventory or the command line names the host.
     fn knows(&self, host: &HostName) -> bool;
 }

@@ -214,6 +214,15 @@ impl Inventory {
         untried.map(|(host, _)| host.clone()).collect()
     }
 
+    pub fn forget_reachability(&self) {
+        locked(&self.reachability).clear();
+    }
+
+    /// Whether the states have asked it of any host.
+    pub fn is_reachability_read(&self) -> bool {
+        !locked(&self.reachability).is_empty()
+    }
+
     pub fn set_reachable(&self, host: HostName, is_reachable: bool) {
         locked(&self.reachability).insert(host, Some(is_reachable));
     }

@@ -4,8 +4,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use memchr::memmem;
 use pem::{EncodeConfig, LineEnding, Pem};
 
-use super::handle::SENT_LABEL;
-
+/// Of a handle, between a host and the controller.
+pub(super) const SENT_LABEL: &str = "KEY HANDLE";
 const BEGIN: &[u8] = b"-----BEGIN ";
 const DASHES: &[u8] = b"-----";
 /// Shorter than the first line of wrapped Base64, and than any key.

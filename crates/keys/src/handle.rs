@@ -9,10 +9,8 @@ use kst_base::AbsPath;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::armor;
+use super::blocks::{SENT_LABEL, armor};
 
-/// Between a host and the controller.
-pub(super) const SENT_LABEL: &str = "KEY HANDLE";
 /// Inside the controller, where whatever recognises a private key must take it for one.
 const HELD_LABEL: &str = "HELD PRIVATE KEY";
 

@@ -5,27 +5,12 @@ use std::time::Duration;
 use yasna::Tag;
 
 use super::{
-    AltNames, Bundle, Certificate, Error, Identity, PrivateKey, PublicKey, Role, Subject,
-    Timestamp, Usage, der,
+    AltNames, Bundle, Certificate, Error, Identity, PrivateKey, PublicKey, Role, SigningContext,
+    Subject, Timestamp, Usage, der,
 };
 
 /// Validity starts this far back, for hosts whose clocks lag.
 pub(super) const CLOCK_SKEW: Duration = Duration::from_secs(5 * 60);
-
-/// All that signing takes besides the content. The key may be on a host, so its signature is asked for.
-pub trait SigningContext {
-    type Error;
-
-    fn now(&self) -> Timestamp;
-
-    /// Random bytes.
-    fn serial(&self) -> [u8; 16];
-
-    /// By [`PrivateKey::scheme`].
-    fn sign(&self, key: &PrivateKey, message: &[u8]) -> Result<Vec<u8>, Self::Error>;
-
-    fn refuse(error: Error) -> Self::Error;
-}
 
 /// What a new certificate is to say.
 #[derive(Debug, Clone)]

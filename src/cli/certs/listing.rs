@@ -171,7 +171,7 @@ fn fields(graph: &Graph, node: NodeId) -> impl Iterator<Item = (NodeId, &'static
 }
 
 /// The resources of a host that have a certificate.
-fn holders<'a>(graph: &'a Graph, host: &HostName) -> impl Iterator<Item = NodeId> + use<'a> {
+pub fn holders<'a>(graph: &'a Graph, host: &HostName) -> impl Iterator<Item = NodeId> + use<'a> {
     graph
         .hosts
         .get(host)

@@ -1,6 +1,6 @@
 //! `kst certs`: the managed certificates of a fleet, their renewal, and the rotation of a CA.
 
-mod listing;
+pub mod listing;
 mod renew;
 mod rotate;
 mod users;

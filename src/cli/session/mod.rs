@@ -20,7 +20,7 @@ use super::network::Network;
 use super::project::Project;
 use super::refusal::{self, Refusal};
 use details::details_wanted;
-use surroundings::InventorySurroundings;
+pub use surroundings::InventorySurroundings;
 
 pub struct Session {
     pub network: Network,
@@ -28,8 +28,10 @@ pub struct Session {
     pub targets: Vec<HostName>,
     /// The hosts that must not be run, each with the reason.
     pub held_back: HashMap<HostName, String>,
+    pub lacking_facts: Vec<HostName>,
+    pub reads_facts: bool,
     sources: Arc<SourceMap>,
-    surroundings: Arc<InventorySurroundings>,
+    pub surroundings: Arc<InventorySurroundings>,
     pace: Pace,
 }
 
@@ -39,6 +41,17 @@ impl Session {
         context: &Context,
         project: Project,
         targets: Vec<HostName>,
+    ) -> Result<Self, Refusal> {
+        Self::open_with(context, project, targets, |project, targets| {
+            Network::new(project.inventory.clone(), &context.globals, targets)
+        })
+    }
+
+    pub fn open_with(
+        context: &Context,
+        project: Project,
+        targets: Vec<HostName>,
+        network: impl FnOnce(&Project, &[HostName]) -> Result<Network, Refusal>,
     ) -> Result<Self, Refusal> {
         project.states.program.allow_commands();
         let mut facts = Arc::<FactsByHost>::default();
@@ -50,10 +63,12 @@ impl Session {
             }
         };
         let mut compiled = checked(project.compile(&targets, &facts))?;
-        let network = Network::new(project.inventory.clone(), &context.globals, &targets)?;
+        let network = network(&project, &targets)?;
         let mut without_facts = HashMap::new();
         loop {
-            let presumed = project.inventory.presumed_reachable();
+            let mut presumed = project.inventory.presumed_reachable();
+            // A pull cannot tell, and must not take over from a host that is well.
+            presumed.retain(|_| !network.connections.is_alone());
             let unreachable = network.wait(network.connections.unreachable(&presumed))?;
             for host in presumed {
                 let is_reachable = !unreachable.contains(&host);
@@ -93,6 +108,7 @@ impl Session {
         }
         refusal::show(&compiled.diagnostics, &context.sources);
         let held_back = hold_back(&compiled, &without_facts, &network)?;
+        let reads_facts = !facts.is_empty() || !without_facts.is_empty();
         let (inventory, connections) = (project.inventory.clone(), network.connections.clone());
         let surroundings = Arc::new(InventorySurroundings::new(
             inventory,
@@ -106,6 +122,8 @@ impl Session {
             graph: Arc::new(compiled.graph),
             targets,
             held_back,
+            lacking_facts: compiled.lacking.into_keys().collect(),
+            reads_facts,
             sources: context.sources.clone(),
             surroundings,
             pace: pace(context),
@@ -132,6 +150,8 @@ impl Session {
             )),
             targets,
             held_back: HashMap::new(),
+            lacking_facts: Vec::new(),
+            reads_facts: false,
             sources: context.sources.clone(),
             surroundings: Arc::new(surroundings),
             pace: pace(context),
@@ -208,7 +228,11 @@ fn hold_back(
                 other.catalog.incomplete || !other.catalog.undecided.named.is_empty()
             })
         };
-        let referred_to = edges.map(|edge| &edge.other.host).filter(is_incomplete);
+        // A pull skips whatever refers to another host.
+        let referred_to = edges
+            .map(|edge| &edge.other.host)
+            .filter(is_incomplete)
+            .filter(|_| !network.connections.is_alone());
         let mut lacking = [name]
             .into_iter()
             .chain(referred_to)

@@ -23,6 +23,7 @@ use crate::cli::connections::Connections;
 type Evaluable = (States, Arc<FactsByHost>);
 type Copies = Vec<(ResourceRef, Arc<dyn Resource>)>;
 
+#[derive(Clone)]
 pub struct InventorySurroundings {
     inventory: Arc<Inventory>,
     connections: Arc<Connections>,
@@ -30,8 +31,8 @@ pub struct InventorySurroundings {
     /// Whether some host that is not a target may have a `run_before`.
     may_drop_run_before: bool,
     /// Making it means evaluating every host of the inventory, so it waits until it is asked for.
-    index: OnceLock<Index>,
-    declarers: OnceCell<Declarers>,
+    index: Arc<OnceLock<Index>>,
+    declarers: Arc<OnceCell<Declarers>>,
 }
 
 /// What the hosts of the whole inventory have to do with each other.
@@ -123,8 +124,15 @@ impl InventorySurroundings {
             connections,
             states,
             may_drop_run_before,
-            index: OnceLock::new(),
-            declarers: OnceCell::new(),
+            index: Arc::default(),
+            declarers: Arc::default(),
+        }
+    }
+
+    pub fn with(&self, connections: Arc<Connections>) -> Self {
+        Self {
+            connections,
+            ..self.clone()
         }
     }
 
@@ -215,6 +223,10 @@ impl Surroundings for InventorySurroundings {
 
     fn inventory_of(&self, host: &HostName) -> Option<String> {
         self.inventory.name_for(host).map(str::to_owned)
+    }
+
+    fn is_alone(&self) -> bool {
+        self.connections.is_alone()
     }
 
     fn knows(&self, host: &HostName) -> bool {

@@ -4,10 +4,12 @@ pub mod contract;
 pub mod lab;
 mod project;
 mod report;
+mod watching;
 
 pub use lab::{Outcome, eventually};
 pub use project::{Project, binary, repository};
 pub use report::Report;
+pub use watching::Watching;
 
 #[track_caller]
 pub fn assert_has(text: &str, parts: &[&str]) {

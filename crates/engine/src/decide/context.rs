@@ -184,7 +184,12 @@ impl<'a> Context<'a> {
     /// A value with its late parts computed. What a plan cannot know stays unknown.
     pub fn resolve(&self, view: &View, value: &Value) -> Result<Value, Halt> {
         let read = |wanted: FieldRef| match self.field(view, &wanted.resource, &wanted.field) {
-            Err(Halt::Unknown(_)) => Ok((wanted, Value::unknown(Type::Any))),
+            Err(Halt::Unknown(_)) => {
+                // A converge knows it once the queue is written.
+                self.provisional
+                    .set(self.provisional.get() || self.state.run.mode == Mode::Converge);
+                Ok((wanted, Value::unknown(Type::Any)))
+            }
             value => Ok((wanted, value?)),
         };
         // All are read before the first is unwrapped, so that they share a round trip.

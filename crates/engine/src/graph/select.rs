@@ -83,7 +83,8 @@ impl Selection {
         self.only.is_none() || self.named.contains(id)
     }
 
-    fn choose(graph: &Graph, only: Option<Vec<ResourceRef>>, skip: Vec<ResourceRef>) -> Self {
+    /// Without `only`, all.
+    pub fn choose(graph: &Graph, only: Option<Vec<ResourceRef>>, skip: Vec<ResourceRef>) -> Self {
         let mut choices = vec![
             if only.is_some() {
                 Choice::Omit

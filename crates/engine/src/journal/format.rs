@@ -82,8 +82,11 @@ pub struct Begin {
     pub started: Moment,
     /// `user@controller`.
     pub by: String,
-    /// `converge`, `rollback` or `rotate-ca`.
+    /// Such as `converge`, `rollback` or `watch`.
     pub command: String,
+    /// Why an unattended run was made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
     pub project: Option<String>,
     pub commit: Option<String>,
     /// Whether the states differed from that commit.

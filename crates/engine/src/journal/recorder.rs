@@ -18,6 +18,7 @@ use super::storage::{self, RunDirectory};
 use super::{Undoing, watchdog};
 
 /// The commit that the states come from.
+#[derive(Clone)]
 pub struct Revision {
     pub commit: String,
     pub modified: bool,
@@ -29,6 +30,7 @@ type FindRevision = Box<dyn FnOnce() -> Option<Revision> + Send>;
 pub struct Origin {
     pub by: String,
     pub command: &'static str,
+    pub cause: Option<&'static str>,
     pub started: OffsetDateTime,
     /// Finding it starts a process, which a run that changes nothing is spared.
     pub revision: LazyLock<Option<Revision>, FindRevision>,
@@ -260,6 +262,7 @@ impl Recorder {
                 self.origin.command
             }
             .into(),
+            cause: self.origin.cause.map(String::from),
             project: self.project.clone(),
             commit: revision.map(|revision| revision.commit.clone()),
             modified: revision.is_some_and(|revision| revision.modified),

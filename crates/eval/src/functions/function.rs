@@ -93,15 +93,7 @@ impl Function {
         result: fn() -> Type,
         body: fn(&mut Call) -> Outcome,
     ) -> Self {
-        Self {
-            name,
-            doc: "",
-            parameters,
-            last: Last::Once,
-            result,
-            reach: Reach::Throughout,
-            body: Body::Pure(body),
-        }
+        Self::walked(name, parameters, result, Body::Pure(body)).reach(Reach::Throughout)
     }
 
     /// One that the walk carries out itself.

@@ -19,6 +19,9 @@ pub(super) const ALL: &[Function] = &[
     )
     .body(Body::Environment(env))
     .doc("A variable of the controller's environment, or null."),
+    Function::new("kst_program", &[], STRING, kst_program)
+        .body(Body::Environment(kst_program))
+        .doc("The path of the running kst on the controller, for a state that installs it."),
     Function::walked("read", &[PATH], STRING, Body::Read)
         .doc("The text of a file on the controller. An encrypted file is decrypted; it and a private key are secret."),
     Function::walked("read_vars", &[PATH], || Type::map(Type::Any), Body::ReadVars)
@@ -56,6 +59,13 @@ fn env(call: &mut Call) -> Outcome {
         Some(Ok(text)) => call.string(text),
         Some(Err(_)) => Err(Fault::content("the value of this variable is not UTF-8").blame(0)),
     }
+}
+
+fn kst_program(call: &mut Call) -> Outcome {
+    let path = std::env::current_exe()
+        .ok()
+        .and_then(|path| path.into_os_string().into_string().ok());
+    call.string(path.ok_or_else(|| Fault::content("kst cannot find its own program"))?)
 }
 
 /// Users' schedules rest on these numbers, so the way to compute them never changes.

@@ -5,7 +5,7 @@ use kst_world::{HostConnection, Record};
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
-use super::order::Setback;
+use super::setback::Setback;
 use super::transport::Transport;
 
 #[derive(Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 mod account;
 mod challenges;
 mod order;
+mod setback;
 mod transport;
 
 use kst_core::AbsPath;

@@ -13,6 +13,7 @@ use kst_world::{Effects, Failure, HostConnection, Record, Subject, Task};
 use tokio::time::{sleep, timeout};
 
 use super::challenges::{Answer, Published};
+use super::setback::Setback;
 use super::transport::Transport;
 use super::{LastOrder, Settings, account};
 use crate::http::{Client, Route, Tls, Trust};
@@ -34,23 +35,6 @@ pub struct Order {
     pub files: PendingFiles,
     pub last: LastOrder,
     pub timeout: Duration,
-}
-
-pub(super) enum Setback {
-    Acme(Error),
-    Other(Failure),
-}
-
-impl From<Error> for Setback {
-    fn from(error: Error) -> Self {
-        Self::Acme(error)
-    }
-}
-
-impl From<Failure> for Setback {
-    fn from(failure: Failure) -> Self {
-        Self::Other(failure)
-    }
 }
 
 #[async_trait]

@@ -470,6 +470,8 @@ impl Service {
                 Ok(None)
             }
             (Some(false) | None, Activity::Stopped) | (None, Activity::Stopping) => Ok(None),
+            // Its next run follows the change. This one may be a backup, or the very run of kst that makes it.
+            (None, Activity::Starting) if expected.ends_by_design => Ok(None),
             (Some(false), _) => {
                 decision.change(Change::new("running", true, false));
                 Ok(Some(Step::Stop))

@@ -7,6 +7,7 @@ mod measure;
 mod options;
 mod peers;
 mod stopwatch;
+mod watching;
 
 use std::process::ExitCode;
 
@@ -22,6 +23,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("parallel", converging::parallel_jobs),
     ("fleet", converging::hundred_hosts),
     ("run", converging::command_on_hundred_hosts),
+    ("watch", watching::hundred_hosts),
     ("cluster", converging::unchanged_cluster),
     ("resources", checking::many_resources),
     ("inventory", checking::many_hosts),

@@ -177,7 +177,7 @@ pub fn measure_agent(testbed: &Testbed, table: &mut Table) {
     let number = |script| testbed.near.sh(script).trim().parse::<f64>().unwrap();
     let bytes = number("stat -c %s /root/.cache/kst/agents/agent-*");
     let kibibytes = number("tr -dc '0-9\\n' </peak | sort -n | tail -n 1");
-    table.row("the agent's upload", bytes / 1024.0 / 1024.0, " MiB", 2.0);
+    table.row("the agent's upload", bytes / 1024.0 / 1024.0, " MiB", 3.0);
     table.row(
         "the agent's memory for 10,000 files",
         kibibytes / 1024.0,

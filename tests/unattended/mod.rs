@@ -1,0 +1,4 @@
+//! `kst watch`, `kst pull` and `kst pause`.
+
+mod pull;
+mod watch;
