@@ -209,10 +209,18 @@ impl Site {
     #[track_caller]
     pub fn run(&self, arguments: &[&str]) -> Report {
         let start = Instant::now();
-        let report = self
-            .project
-            .report(&[arguments, &["--timings"]].concat())
-            .ok();
+        let report = self.project.report(&[arguments, &["--timings"]].concat());
+        if report.code != 0 {
+            let look = "export KUBECONFIG=/etc/kubernetes/admin.conf; kubectl get nodes,pods -A -o wide
+                kubectl get events -A | tail -40; journalctl -n 40 -u kubelet -u kube-routes -u containerd";
+            for master in ["m1", "m2"] {
+                println!(
+                    "{}",
+                    self.lab.ssh(&self.address(master).to_string(), look).stdout
+                );
+            }
+        }
+        let report = report.ok();
         println!("kst {}: {:.1?}", arguments.join(" "), start.elapsed());
         for job in report.json["timings"]["slowest"]
             .as_array()

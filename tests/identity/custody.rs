@@ -109,6 +109,7 @@ fn no_key_passes_with(back_end: &str) {
     let states = example.split_once("service \"").unwrap().0.to_owned() + KUBECONFIG;
     project.states(&states).settle("all");
     recording.note_keys(&hosts);
+    assert!(!recording.shows_a_key(7), "in the first run");
     for command in [
         &["certs", "all"][..],
         &["certs", "renew", "all"],
