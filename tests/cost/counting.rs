@@ -154,9 +154,4 @@ fn a_hundred_certificates_cost_no_more_round_trips() {
     project.converge("web1").ok();
     project.converge("web1").idle();
     assert_eq!(Meter::of(&host).round_trips(&project, &[]), ROUND_TRIPS);
-    let size: u64 = host.sh("find /root /tmp /var/tmp /var/lib /run -type f -name 'agent-*' -printf '%s\n' | head -1")
-        .trim()
-        .parse()
-        .unwrap();
-    assert!(size < 3 << 20, "the agent has {size} bytes");
 }

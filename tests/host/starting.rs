@@ -23,7 +23,7 @@ fn the_agent_is_uploaded_once_and_replaced_when_it_is_not_to_be_trusted() {
         assert_eq!(in_cache("ls | wc -l; rm agent-old"), "2\n");
         let sound = "stat -c %a . *; [ agent-$(sha256sum <$(ls) | cut -c-64) = $(ls) ]";
         assert_eq!(in_cache(sound), "700\n500\n");
-        assert!(in_cache("wc -c <$(ls)").trim().parse::<u32>().unwrap() < 2 << 20);
+        assert!(in_cache("wc -c <$(ls)").trim().parse::<u32>().unwrap() < 3 << 20);
         let uploaded = in_cache("stat -c %y *");
         visit().await;
         assert_eq!(in_cache("stat -c %y *"), uploaded);

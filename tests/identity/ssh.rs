@@ -68,4 +68,6 @@ fn ssh_and_sshd_need_only_the_ca() {
             .refused(),
         &["means any"],
     );
+    let hidden = states.replace(r#"["root"]"#, r#"[secret("root")]"#);
+    assert_has(&project.states(hidden).refused(), &["holds a secret"]);
 }

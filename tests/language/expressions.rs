@@ -188,6 +188,10 @@ const CASES: &[(&str, &str)] = &[
         "[env('CARGO_PKG_NAME'), env('KST_NOT_SET') ?? 'none', env('a=b'), env('')]",
         r#"["kst", "none", null, null]"#,
     ),
+    (
+        "[exists(kst_program()), starts_with(kst_program(), '/')]",
+        "[true, true]",
+    ),
 ];
 
 #[test]

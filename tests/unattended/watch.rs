@@ -81,6 +81,13 @@ fn a_command_that_always_runs_is_no_loop_and_a_tree_is_watched_throughout() {
     project.sh("rm other");
     assert_eq!(names(&watching.expect("repaired")), ["other"]);
     assert_eq!(project.sh("ls site/deep; wc -l <runs"), "page\n2\n");
+
+    project.file("notes", "").file("site/deep/new", "");
+    let event = watching.expect("repaired");
+    assert_eq!(
+        (names(&event), &event["cause"]),
+        (vec!["always", "site"], &"reload".into())
+    );
 }
 
 #[test]
@@ -256,4 +263,33 @@ fn a_repair_reaches_the_hosts_that_depend_on_it_and_the_shell_back_end_goes_by_t
     b.sh("rm /srv/copy");
     assert_eq!(watching.expect("repaired")["cause"], "interval");
     project.converge("b").idle();
+}
+
+#[test]
+fn an_inventory_outside_the_project_is_watched_with_its_variables() {
+    let project = Project::new();
+    project.sh("mkdir -p elsewhere/group_vars; echo 'text: first' >elsewhere/group_vars/all.yml; echo 'here ansible_connection=local' >elsewhere/hosts");
+    project.states(r#"file "${vars.root}/text" { content = vars.text }"#);
+    let watching = watch(
+        &project,
+        &[
+            "all",
+            "-i",
+            project.root().join("elsewhere/hosts").to_str().unwrap(),
+        ],
+    );
+    for (script, text) in [
+        (
+            "echo 'text: second' >new; mv new elsewhere/group_vars/all.yml",
+            "second",
+        ),
+        (
+            "echo 'here ansible_connection=local text=third' >new; mv new elsewhere/hosts",
+            "third",
+        ),
+    ] {
+        project.sh(script);
+        watching.until("repaired");
+        assert_eq!(project.sh("cat text"), text);
+    }
 }

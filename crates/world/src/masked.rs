@@ -11,6 +11,8 @@ use super::{Failure, Fetched, Halt, HostConnection, Observation, Touched, View};
 /// A field for other kinds: the text of a resource's key file, masked.
 pub const KEY_HANDLE: &str = "key_handle";
 
+type Text = Arc<[u8]>;
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct MaskedOf(AbsPath);
 
@@ -59,7 +61,7 @@ impl View<'_> {
         Ok(self.masked(path)?.1)
     }
 
-    fn masked(&self, path: &AbsPath) -> Result<(Option<Arc<[u8]>>, Expect), Halt> {
+    fn masked(&self, path: &AbsPath) -> Result<(Option<Text>, Expect), Halt> {
         match self.origin(path, |path| self.prefetch(MaskedOf(path)))? {
             Origin::Nothing => Ok((None, Expect::Nothing)),
             Origin::Host(path) => {

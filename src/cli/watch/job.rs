@@ -18,6 +18,8 @@ use crate::cli::pause::Paused;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
     Event,
+    /// They were loaded again and their texts are the same. A `source` may have changed, or merely a log.
+    SameStates,
     Interval,
     Retry,
     Resume,
@@ -34,7 +36,7 @@ impl Cause {
             Self::Retry => "retry",
             Self::Resume => "resume",
             Self::Reconnect => "reconnect",
-            Self::Reload => "reload",
+            Self::SameStates | Self::Reload => "reload",
             Self::Start => "start",
         }
     }
@@ -45,7 +47,7 @@ pub struct Job {
     pub mode: Mode,
     pub cause: Cause,
     pub hosts: Vec<HostName>,
-    /// What the events concern. For any other cause, everything is looked at.
+    /// What the events concern.
     pub suspects: HashSet<NodeId>,
     pub left_alone: Vec<ResourceRef>,
     pub reads_expiry: bool,
@@ -111,13 +113,33 @@ impl Job {
         }
     }
 
+    /// None for everything.
+    fn selected(&self) -> Option<HashSet<NodeId>> {
+        let graph = &self.loaded.graph;
+        let all = self
+            .hosts
+            .iter()
+            .flat_map(|host| &graph.hosts[host].order)
+            .copied();
+        match self.cause {
+            Cause::Event => Some(self.suspects.clone()),
+            // A command that always runs may be what writes that log.
+            Cause::SameStates => Some(
+                all.filter(|node| graph[*node].declaration.attribute("always").is_none())
+                    .collect(),
+            ),
+            _ => None,
+        }
+    }
+
     async fn look_and_repair(
         &self,
         connections: &Arc<Connections>,
         findings: &mut Vec<(HostName, Finding)>,
     ) -> Result<(), String> {
         let (mut hosts, graph) = (self.hosts.clone(), &self.loaded.graph);
-        let suspects = (self.cause == Cause::Event).then_some(&self.suspects);
+        let suspects = self.selected();
+        let suspects = suspects.as_ref();
         if self.mode == Mode::Converge {
             let pause = |host: HostName| async move {
                 match async { Paused::of(&*connections.connection(&host).await?).await }.await {

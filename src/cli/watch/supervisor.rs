@@ -264,8 +264,13 @@ impl Supervisor {
             self.metrics.states_valid.set(1);
             self.has_open_probes = has_open_probes(&loaded);
         }
+        let cause = if loaded.digest == self.loaded.digest {
+            Cause::SameStates
+        } else {
+            Cause::Reload
+        };
         self.loaded = Arc::new(loaded);
-        Some(Cause::Reload)
+        Some(cause)
     }
 
     fn start_what_is_due(&mut self, now: Instant) {

@@ -44,6 +44,8 @@ pub const NAMES: &[&str] = &[
     "dir.*",
     "tree.*",
     "keypair.*",
+    "crl.*",
+    "ssh_ca.key",
     "user.comment",
     "user.gid",
     "user.groups",
@@ -145,6 +147,31 @@ pub const CASES: &[Case] = &[
         "keypair",
         "#",
         &[KEY, ("public", r#""/srv/#.pub""#), ("owner", r#""@""#)],
+    ),
+    case(
+        "acme",
+        "#",
+        &[
+            ("accept_terms", "true"),
+            ("dns_command", r#"["true"]"#),
+            ("env", r#"{ TOKEN = "@" }"#),
+        ],
+    ),
+    failing(
+        "crl",
+        "/srv/#.crl",
+        &[("ca", r#"ca["main"]"#), ("owner", r#""@""#)],
+    ),
+    case("ssh_ca", "#", &[KEY, ("hosts", r#"["@"]"#)]),
+    failing(
+        "ssh_cert",
+        "#",
+        &[
+            ("ca", r#"ssh_ca["main"]"#),
+            ("type", r#""user""#),
+            ("public", r#""/srv/#@.pub""#),
+            ("principals", r#"["a"]"#),
+        ],
     ),
     case("trust", "t#", &[("pem", r#""@\n" + read("ca.pem")"#)]),
     case(

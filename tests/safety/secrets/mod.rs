@@ -31,7 +31,8 @@ const SHAPES: [&str; 5] = [
 
 const PROJECT: &str = "project \"canary\"\n";
 /// For the cases that need a CA.
-const SIGNER: &str = r#"ca "main" { cert = "/srv/main.crt", key = "/srv/main.key" }"#;
+const SIGNER: &str = r#"ca "main" { cert = "/srv/main.crt", key = "/srv/main.key" }
+ssh_ca "main" { key = "/srv/main.ssh" }"#;
 
 struct Declaration {
     case: &'static Case,

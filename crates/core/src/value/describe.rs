@@ -92,6 +92,9 @@ impl Type {
             }
             Self::Pattern(pattern) => format!("a string that fits '{pattern}'"),
             Self::List(item) if **item == Self::Ref(None) => "a list of references".into(),
+            Self::Ref(Some(kind)) if kind.starts_with(['a', 'e', 'i', 'o']) => {
+                format!("a reference to an `{kind}`")
+            }
             Self::Ref(Some(kind)) => format!("a reference to a `{kind}`"),
             Self::Optional(inner) => inner.describe(),
             Self::Union(members) => {

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Serialize, Deserialize)]
 struct Seen {
     digest: String,
+    /// Whether the text had no private key. Older records lack this, and those of kubeconfigs covered the key.
+    #[serde(default)]
+    is_public: bool,
 }
 
 pub struct DigestRecord {
@@ -19,20 +22,19 @@ pub struct DigestRecord {
 impl DigestRecord {
     /// For the resource that manages `own`.
     pub fn load(view: &View, own: &AbsPath) -> Result<Self, Halt> {
-        Self::named(view, own.as_bytes())
-    }
-
-    /// For a text without its private key. A record under the plain name may cover the key, and would differ.
-    pub fn load_public(view: &View, own: &AbsPath) -> Result<Self, Halt> {
-        Self::named(view, &[own.as_bytes(), b"\0public"].concat())
-    }
-
-    fn named(view: &View, name: &[u8]) -> Result<Self, Halt> {
-        let record = Record::new(view.state_dir(), "watch", name);
+        let record = Record::new(view.state_dir(), "watch", own.as_bytes());
         Ok(Self {
             earlier: record.read(view)?,
             record,
         })
+    }
+
+    /// Takes a digest that may cover a key for none, since it would differ whatever the files hold.
+    pub fn without_key(self) -> Self {
+        Self {
+            earlier: self.earlier.filter(|seen| seen.is_public),
+            ..self
+        }
     }
 
     /// Notes the present text, if a plan knows it, and returns whether it is new. None at the first look.
@@ -45,7 +47,10 @@ impl DigestRecord {
         if is_new != Some(false)
             && let Some(digest) = digest
         {
-            decision.op(self.record.write(&Seen { digest }));
+            decision.op(self.record.write(&Seen {
+                digest,
+                is_public: true,
+            }));
         }
         is_new
     }

@@ -273,7 +273,8 @@ impl Resource for Kubeconfig {
             .sources
             .iter()
             .any(|(.., style)| *style == Style::Refer);
-        let digest_record = refers.then(|| DigestRecord::load_public(view, &self.file.path));
+        let digest_record = refers
+            .then(|| DigestRecord::load(view, &self.file.path).map(DigestRecord::without_key));
         let held = self.file.read_masked(view)?;
         let mut document = match held.as_deref().map(Document::parse) {
             Some(Some(document)) => document,

@@ -189,6 +189,17 @@ impl Wanted {
                 .help("remove it")
                 .into());
         }
+        if let Some(name) = FOR_USERS
+            .iter()
+            .chain(&["principals"])
+            .find(|name| attributes.is_secret(name))
+        {
+            let error = attributes.invalid(
+                name,
+                format!("`{name}` holds a secret, but a certificate shows it to every server"),
+            );
+            return Err(error.help("keep the secret on the server").into());
+        }
         let list = |name| attributes.get::<Vec<String>>(name);
         let principals = BTreeSet::from_iter(attributes.require::<Vec<String>>("principals")?);
         let sources = list("source_addresses")?;
