@@ -65,7 +65,7 @@ pub fn hundred_hosts(table: &mut Table) {
         &format!("the controller's memory after 10,000 more repairs, from {before:.0} MiB"),
         after,
         " MiB",
-        before * 1.1,
+        (before * 1.1).round(),
     );
 
     sleep(Duration::from_secs(5));
