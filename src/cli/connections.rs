@@ -8,7 +8,9 @@ use std::sync::{Arc, Mutex};
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use kst_core::{AbsPath, Diagnostic, Facts, HostName, locked};
-use kst_host::{Access, AgentDirectory, Custody, LoginSecrets, Password, Route, SshRoute, Sudo};
+use kst_host::{
+    Access, AgentDirectory, Custody, ErrorKind, LoginSecrets, Password, Route, SshRoute, Sudo,
+};
 use kst_inventory::{Inventory, Transport};
 use kst_system::controller;
 use kst_system::facts::Detail;
@@ -33,6 +35,8 @@ struct HostEntry {
 pub struct Connections {
     inventory: Arc<Inventory>,
     globals: Globals,
+    /// In a pull: this machine, which is the only host that can be reached.
+    own_name: Option<HostName>,
     password: Option<Password>,
     login_password: Option<Password>,
     agents: AgentDirectory,
@@ -55,6 +59,7 @@ impl Connections {
         let mut connections = Self {
             inventory,
             globals: globals.clone(),
+            own_name: targets.first().filter(|_| globals.is_pull).cloned(),
             password: None,
             login_password: None,
             agents: globals.agents().map_err(|error| vec![error])?,
@@ -116,6 +121,7 @@ impl Connections {
         Self {
             inventory,
             globals: globals.clone(),
+            own_name: self.own_name.clone(),
             password: self.password.clone(),
             login_password: self.login_password.clone(),
             agents: self.agents.clone(),
@@ -128,13 +134,13 @@ impl Connections {
     }
 
     pub fn is_alone(&self) -> bool {
-        self.globals.own_name.is_some()
+        self.own_name.is_some()
     }
 
     fn route_to(&self, host: &HostName) -> Result<(Route, Access, Option<AbsPath>), Diagnostic> {
         let (connection, globals) = (self.inventory.connection(host)?, &self.globals);
         let route = match connection.transport {
-            _ if globals.own_name.as_ref() == Some(host) => Route::Local,
+            _ if self.own_name.as_ref() == Some(host) => Route::Local,
             _ if self.is_alone() => return Err(Diagnostic::error("a pull reaches no other host")),
             Transport::Local => Route::Local,
             Transport::Ssh {
@@ -244,14 +250,19 @@ impl Connections {
             .is_ok_and(|(route, ..)| route == Route::Local)
     }
 
+    /// The failure is transient if another run has it.
     pub async fn lock(&self, host: &HostName) -> Result<(), Failure> {
         let take = async || {
             let connection = self.connection(host).await?;
             tracing::info!(%host, "taking the lock");
-            Ok(connection
+            let taken = connection
                 .host
                 .lock(&connection.state_dir, &holder())
-                .await??)
+                .await?;
+            taken.map_err(|error| match error.kind {
+                ErrorKind::Busy => Failure::transient(error.message),
+                _ => error.into(),
+            })
         };
         self.entry(host).lock.get_or_init(take).await.clone()
     }

@@ -7,7 +7,7 @@ use clap::Args;
 use kst_core::{Diagnostic, HostName, duration};
 use kst_engine::graph::Selection;
 use kst_engine::{Afterwards, HostOutcome, Leftovers, Mode, OnFailure, Run, Safety, Share};
-use kst_inventory::Shard;
+use kst_inventory::{Inventory, Shard};
 
 use super::context::Context;
 use super::exit::Exit;
@@ -60,6 +60,9 @@ pub struct Plan {
 /// Writes states for the targets.
 pub type OwnStates = Box<dyn Fn(&[HostName]) -> String + Send>;
 
+/// Finds the target in the inventory.
+pub type OwnTarget = Box<dyn Fn(&Inventory) -> Result<String, Diagnostic> + Send>;
+
 #[derive(Args, Default)]
 pub struct Scope {
     /// `local`, anything ssh accepts, or an inventory host, group or pattern
@@ -99,6 +102,10 @@ pub struct Scope {
     /// In place of the project's.
     #[arg(skip)]
     pub own_states: Option<OwnStates>,
+
+    /// In place of `targets`.
+    #[arg(skip)]
+    pub own_target: Option<OwnTarget>,
 }
 
 impl Converge {
@@ -176,7 +183,10 @@ impl Scope {
                     targets,
                 )
             }
-            None => Project::load(context, |inventory| inventory.select(&self.targets))?,
+            None => Project::load(context, |inventory| match &self.own_target {
+                Some(find) => inventory.select(&[find(inventory)?]),
+                None => inventory.select(&self.targets),
+            })?,
         };
         targets.retain(|host| self.shard.as_ref().is_none_or(|shard| shard.contains(host)));
         Session::open(context, project, targets)

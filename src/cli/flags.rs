@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use clap::{ArgAction, Args};
-use kst_core::{Diagnostic, HostName};
+use kst_core::Diagnostic;
 use kst_data::{KeyFiles, Keyring};
 use kst_engine::{DEFAULT_PARALLEL, Share};
 use kst_host::{AgentDirectory, BackEnd};
@@ -95,9 +95,9 @@ pub struct Globals {
     #[arg(short, long, global = true, action = ArgAction::Count, help_heading = "Logging")]
     pub verbose: u8,
 
-    /// In a pull: the name of this machine, which is the only host that can be reached.
+    /// Whether the one target is this machine, and no other host can be reached.
     #[arg(skip)]
-    pub own_name: Option<HostName>,
+    pub is_pull: bool,
 
     #[arg(skip)]
     ansible: Option<AnsibleRules>,

@@ -7,7 +7,6 @@ use kst_engine::Listener;
 use serde_json::{Value, json};
 
 use super::context::Context;
-use super::exit::Exit;
 use super::refusal::Refusal;
 use crate::report::{Progress, Summary, json};
 
@@ -60,11 +59,11 @@ impl Format {
     }
 
     /// A program that asked for JSON gets JSON, even when nothing could be run.
-    pub fn reporting_refusal(
+    pub fn reporting_refusal<T>(
         self,
         context: &Context,
-        work: impl FnOnce() -> Result<Exit, Refusal>,
-    ) -> Result<Exit, Refusal> {
+        work: impl FnOnce() -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
         work().inspect_err(|refusal| {
             let Refusal::Invalid(diagnostics) = refusal else { return };
             let (version, diagnostics) = (json::VERSION, json::diagnostics(diagnostics, &context.sources));

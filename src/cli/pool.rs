@@ -1,6 +1,6 @@
 //! Connections that stay open from one run to the next.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
@@ -28,6 +28,7 @@ impl Pool {
 
     /// Closes the connections to all other hosts.
     pub async fn retain(&self, names: &[HostName]) {
+        let names = HashSet::<_>::from_iter(names);
         let gone = Vec::from_iter(
             locked(&self.hosts)
                 .extract_if(|name, _| !names.contains(name))

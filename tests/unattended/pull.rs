@@ -2,6 +2,7 @@
 
 use kst_testkit::lab::Lab;
 use kst_testkit::{Project, assert_has, eventually};
+use serde_json::Value;
 
 const COMMIT: &str =
     "git add -A; git -c user.name=Ops -c user.email=ops@example.org -c gpg.format=ssh";
@@ -73,6 +74,10 @@ fn only_a_sound_commit_with_an_allowed_signature_changes_the_host() {
         let outcome = pull(url, &[]);
         assert_eq!(outcome.code, Some(code), "{}", outcome.stderr);
         assert_has(&outcome.stderr, &[line]);
+        assert_has(
+            &pull(url, &["--format", "json"]).stdout,
+            &[if code == 1 { line } else { "site.kst" }],
+        );
         assert_eq!(project.sh("cat motd"), "first edge1");
     }
 
@@ -82,6 +87,20 @@ fn only_a_sound_commit_with_an_allowed_signature_changes_the_host() {
     assert_has(
         &pull("repo", &[]).stderr,
         &["nothing was pulled", "an incident"],
+    );
+    let paused: Value =
+        serde_json::from_str(&pull("repo", &["--format", "json"]).unwrap()).unwrap();
+    assert_eq!(
+        [&paused["hosts"][0]["name"], &paused["hosts"][0]["status"]],
+        ["edge1", "skipped"]
+    );
+    assert_has(
+        &pull("repo", &["--format", "jsonl"]).unwrap(),
+        &[
+            r#""event":"finished""#,
+            "an incident",
+            r#""event":"summary""#,
+        ],
     );
     project.kst(&["resume", "local"]).unwrap();
     assert_has(
@@ -109,9 +128,37 @@ fn what_needs_another_host_is_skipped_with_the_reason() {
     );
     assert_eq!(project.sh("ls"), "motd\nrepo\n");
     assert_has(
-        &project.kst(&["pull", &url, "--name", "edge2"]).stderr,
+        &project
+            .kst(&["pull", &url, "--name", "edge2", "--format", "json"])
+            .stdout,
         &["the inventory has no host `edge2`"],
     );
+}
+
+#[test]
+fn an_inventory_script_runs_once() {
+    let project = Project::new();
+    let root = project.root().display().to_string();
+    project.sh(&format!(
+        r#"mkdir repo; cat >repo/hosts <<'END'
+#!/bin/sh
+echo >>'{root}/runs'
+echo '{{"all": {{"hosts": ["edge1"]}}, "_meta": {{"hostvars": {{}}}}}}'
+END
+chmod +x repo/hosts"#
+    ));
+    publish(&project, &motd("hello"), None);
+    project
+        .kst(&[
+            "pull",
+            &format!("{root}/repo"),
+            "--name",
+            "edge1",
+            "-i",
+            "hosts",
+        ])
+        .unwrap();
+    assert_eq!(project.sh("wc -l <runs; cat motd"), "1\nhello edge1");
 }
 
 #[test]

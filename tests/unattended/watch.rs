@@ -1,5 +1,7 @@
 //! `kst watch` and `kst pause`. No interval passes unless a test sets one, so only events explain a repair.
 
+use std::net::TcpListener;
+
 use kst_testkit::lab::Lab;
 use kst_testkit::{Project, Watching, assert_has, eventually};
 use serde_json::Value;
@@ -173,6 +175,52 @@ fn a_pause_and_another_run_keep_it_waiting() {
     project.kst(&["pause", "local", "--for", "3s"]).unwrap();
     project.sh("rm other");
     assert_eq!(watching.until("repaired")["cause"], "resume");
+}
+
+#[test]
+fn a_failure_stands_until_it_is_looked_at_again() {
+    let project = Project::new();
+    let address = TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .to_string();
+    let arguments = ["local", "--interval", "1d", "--metrics", &address];
+    let still_fails_after_repairs = |watching: &Watching| {
+        // The metrics of one repair are set before the next is told.
+        for _ in 0..2 {
+            project.sh("rm page");
+            watching.until("repaired");
+        }
+        let metrics = project.sh(&format!("curl -fsS --noproxy '*' {address}/metrics"));
+        assert_has(
+            &metrics,
+            &[r#"kst_host_state{host="local",state="failed"} 1"#],
+        );
+    };
+    let page = r#"file "${vars.root}/page" { source = "page" }"#;
+
+    project.file("page", "first").states(format!(
+        "{page}\nexec \"always\" {{ shell = \"false\", always = true }}"
+    ));
+    let watching = Watching::spawn(&project, &arguments);
+    watching.expect("failed");
+    watching.expect("watching");
+    project.file("page", "second");
+    assert_eq!(watching.until("repaired")["cause"], "reload");
+    still_fails_after_repairs(&watching);
+    drop(watching);
+
+    // A lock that cannot be taken is not one that another run has.
+    let watching = Watching::start(project.states(format!("{page}{FILES}")), &arguments);
+    let lock = project.state_dir().join("lock");
+    project.sh(&format!("rm '{0}'; mkdir '{0}'; rm other", lock.display()));
+    assert_has(
+        watching.expect("failed")["message"].as_str().unwrap(),
+        &["lock"],
+    );
+    std::fs::remove_dir(lock).unwrap();
+    still_fails_after_repairs(&watching);
 }
 
 #[test]

@@ -36,6 +36,19 @@ pub struct Timing {
 }
 
 impl HostOutcome {
+    pub fn without_resources(name: HostName, status: HostStatus) -> Self {
+        Self {
+            name,
+            status,
+            resources: Vec::new(),
+            run: None,
+            leftovers: Vec::new(),
+            rollback: None,
+            warnings: Vec::new(),
+            timings: Vec::new(),
+        }
+    }
+
     /// Whether it still owes a change for which it got no turn.
     pub fn is_postponed(&self) -> bool {
         self.resources.iter().any(|outcome| outcome.postponed)

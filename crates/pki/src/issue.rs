@@ -10,7 +10,7 @@ use super::{
 };
 
 /// Validity starts this far back, for hosts whose clocks lag.
-pub(super) const CLOCK_SKEW: Duration = Duration::from_secs(5 * 60);
+pub const CLOCK_SKEW: Duration = Duration::from_secs(5 * 60);
 
 /// What a new certificate is to say.
 #[derive(Debug, Clone)]

@@ -25,7 +25,7 @@ pub use certificate::Certificate;
 pub use constraints::NameConstraints;
 pub use context::SigningContext;
 pub use identity::{AltNames, Identity, InvalidName, Usage, check_dns_name, check_uri};
-pub use issue::{Issuer, Template, self_signed};
+pub use issue::{CLOCK_SKEW, Issuer, Template, self_signed};
 pub use key::{PrivateKey, PublicKey};
 pub use kst_keys::Algorithm;
 pub use remainder::{Part, Remainder};

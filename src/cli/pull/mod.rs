@@ -7,8 +7,10 @@ use std::sync::Arc;
 
 use clap::Args;
 use kst_core::{AbsPath, Diagnostic, HostName};
+use kst_engine::{Event, HostOutcome, HostStatus, Listener, Mode};
 use kst_eval::Fleet;
 use kst_host::{Access, Route};
+use kst_inventory::Inventory;
 use kst_world::{Failure, HostConnection, Shared};
 
 use super::context::Context;
@@ -19,7 +21,7 @@ use super::format::Format;
 use super::output::ReportFlags;
 use super::pause::Paused;
 use super::refusal::{Refusal, cannot};
-use crate::report::{printable_line, to_stderr};
+use crate::report::{json, printable_line, to_stderr};
 use checkout::Checkout;
 
 #[derive(Args)]
@@ -60,63 +62,89 @@ pub struct Pull {
 
 impl Pull {
     pub fn run(self, context: &Context) -> Result<Exit, Refusal> {
-        let globals = with_absolute_paths(context.given.clone());
+        self.format
+            .reporting_refusal(context, || Ok(self.check(&context.given)?))?;
+        let mut globals = with_absolute_paths(context.given.clone());
+        globals.is_pull = true;
+        let (state_dir, paused) = match own_state(&globals) {
+            Ok(state) => state,
+            Err(failure) => return Ok(self.fail(failure.message)),
+        };
+        if let Some(paused) = paused.filter(|_| !self.plan) {
+            say(&format!("nothing was pulled: {paused}"));
+            self.print_json(HostStatus::Skipped(paused.to_string()));
+            return Ok(Exit::Done);
+        }
+        let signers = self.allowed_signers.as_deref();
+        let checkout = match Checkout::fetch(&state_dir, &self.url, &self.revision, signers) {
+            Ok(checkout) => checkout,
+            Err(reason) => return Ok(self.fail(reason)),
+        };
+        say(&format!("pulled commit {:.12}", checkout.commit));
+        let mut context = Context::new(globals);
+        let entered = std::env::set_current_dir(&checkout.directory)
+            .map_err(|error| cannot("enter", &checkout.directory, error))
+            .and_then(|()| context.read_manifest());
+        Ok(self
+            .format
+            .reporting_refusal(&context, || Ok(entered?))
+            .and_then(|()| self.converge(&context))
+            .unwrap_or_else(|refusal| refusal.report(&context.sources)))
+    }
+
+    fn check(&self, globals: &Globals) -> Result<(), Diagnostic> {
         if globals.sudo || globals.doas || globals.ask_sudo_password || globals.sudo_user.is_some()
         {
-            return Err(
-                Diagnostic::error("a pull works as the account that runs it")
-                    .help("run `sudo kst pull`")
-                    .into(),
-            );
+            let error = Diagnostic::error("a pull works as the account that runs it");
+            return Err(error.help("run `sudo kst pull`"));
         }
         if let Some(path) = &self.allowed_signers {
             std::fs::File::open(path).map_err(|error| cannot("read", path, error))?;
         }
-        let say = |line: &str| to_stderr(&printable_line(line));
-        let fetched = own_state(&globals)
-            .map_err(|failure| failure.message)
-            .and_then(|(state_dir, paused)| match paused {
-                Some(paused) if !self.plan => Ok(Err(paused)),
-                _ => Checkout::fetch(
-                    &state_dir,
-                    &self.url,
-                    &self.revision,
-                    self.allowed_signers.as_deref(),
-                )
-                .map(Ok),
-            });
-        match fetched {
-            Ok(Ok(checkout)) => {
-                say(&format!("pulled commit {:.12}", checkout.commit));
-                std::env::set_current_dir(&checkout.directory)
-                    .map_err(|error| cannot("enter", &checkout.directory, error))?;
-                let mut context = Context::new(globals);
-                Ok(self
-                    .converge(&mut context)
-                    .unwrap_or_else(|refusal| refusal.report(&context.sources)))
-            }
-            Ok(Err(paused)) => {
-                say(&format!("nothing was pulled: {paused}"));
-                Ok(Exit::Done)
-            }
-            Err(reason) => {
-                say(&format!("nothing was changed: {reason}"));
-                Ok(Exit::Failed)
-            }
-        }
+        Ok(())
     }
 
-    fn converge(self, context: &mut Context) -> Result<Exit, Refusal> {
-        context.read_manifest()?;
-        let name = self.own_name(context)?;
+    fn fail(&self, reason: String) -> Exit {
+        say(&format!("nothing was changed: {reason}"));
+        self.print_json(HostStatus::Failed(Some(reason)));
+        Exit::Failed
+    }
+
+    /// For a pull that ends before it has any states.
+    fn print_json(&self, status: HostStatus) {
+        if self.format == Format::Text {
+            return;
+        }
+        let host = HostOutcome::without_resources(HostName::new(&*self.names()[0]), status);
+        if self.format == Format::Jsonl {
+            json::Stream.on_event(Event::Finished(&host));
+        }
+        self.report
+            .print(self.format, &[host], Mode::Converge, None);
+    }
+
+    /// What this machine may be called in the inventory.
+    fn names(&self) -> [String; 2] {
+        if let Some(name) = &self.name {
+            return [name.clone(), name.clone()];
+        }
+        let full = rustix::system::uname()
+            .nodename()
+            .to_string_lossy()
+            .into_owned();
+        let short = full.split('.').next().unwrap_or_default().to_owned();
+        [full, short]
+    }
+
+    fn converge(self, context: &Context) -> Result<Exit, Refusal> {
+        let names = self.names();
         let scope = Scope {
-            targets: vec![name.to_string()],
+            own_target: Some(Box::new(move |inventory| own_name(&names, inventory))),
             prune: self.prune,
             format: self.format,
             report: self.report,
             ..Scope::default()
         };
-        context.globals.own_name = Some(name);
         if self.plan {
             Plan {
                 scope,
@@ -132,31 +160,24 @@ impl Pull {
             .run_as("pull", context)
         }
     }
+}
 
-    fn own_name(&self, context: &Context) -> Result<HostName, Refusal> {
-        let inventory = context.inventory(&context.globals.keyring())?;
-        let own = rustix::system::uname()
-            .nodename()
-            .to_string_lossy()
-            .into_owned();
-        let candidates = match &self.name {
-            Some(name) => [name.as_str(); 2],
-            None => [&own, own.split('.').next().unwrap_or_default()],
-        };
-        match candidates
-            .into_iter()
-            .map(HostName::new)
-            .find(|name| inventory.members().contains_key(name))
-        {
-            Some(name) => Ok(name),
-            None if inventory.members().is_empty() => Ok(HostName::new(candidates[0])),
-            None => Err(Diagnostic::error(format!(
-                "the inventory has no host `{}`",
-                candidates[0]
-            ))
-            .help("add this machine to it, or say with `--name` what it is called there")
-            .into()),
-        }
+fn say(line: &str) {
+    to_stderr(&printable_line(line));
+}
+
+fn own_name(names: &[String; 2], inventory: &Inventory) -> Result<String, Diagnostic> {
+    let members = inventory.members();
+    match names
+        .iter()
+        .find(|name| members.contains_key(&HostName::new(name.as_str())))
+    {
+        Some(name) => Ok(name.clone()),
+        None if members.is_empty() => Ok(names[0].clone()),
+        None => Err(
+            Diagnostic::error(format!("the inventory has no host `{}`", names[0]))
+                .help("add this machine to it, or say with `--name` what it is called there"),
+        ),
     }
 }
 

@@ -47,8 +47,10 @@ pub struct Host {
     pub backoff: Backoff,
     obstacle: Option<Obstacle>,
     damping: Duration,
-    /// What is known to be wrong, so that it is told once. No id stands for the whole host.
-    wrong: HashMap<Option<ResourceId>, Wrong>,
+    /// Why the host as a whole failed. Only a whole check can clear it.
+    failure: Option<String>,
+    /// What is known to be wrong, so that it is told once.
+    wrong: HashMap<ResourceId, Wrong>,
 }
 
 impl Host {
@@ -63,6 +65,7 @@ impl Host {
             backoff: Backoff::default(),
             obstacle: None,
             damping: Duration::ZERO,
+            failure: None,
             wrong: HashMap::new(),
         }
     }
@@ -76,6 +79,7 @@ impl Host {
             _ if self.connection == Connection::Down => "unreachable",
             Some(Obstacle::Paused(_)) => "paused",
             Some(Obstacle::Locked) => "locked",
+            None if self.failure.is_some() => "failed",
             None if self
                 .wrong
                 .values()
@@ -117,7 +121,7 @@ impl Host {
             }
             Finding::Failed(message) => {
                 has_failed = true;
-                if self.note(None, Some((Status::Skipped(message.clone()), Vec::new()))) {
+                if self.note_failure(&message) {
                     events.tell(
                         "failed",
                         Some(name),
@@ -130,15 +134,15 @@ impl Host {
                 has_failed = outcome.status.is_failure();
                 self.damping = MOST_DAMPING.min(self.damping + DAMPING);
                 self.not_before = now + self.damping;
-                let was_wrong = !self.wrong.is_empty();
-                if self.note_all(&outcome, job, job.mode == Mode::Plan) {
+                let was_well = self.is_well();
+                if self.note_all(&outcome, job, Mode::Plan) {
                     events.tell_outcome(
                         if has_failed { "failed" } else { "drifted" },
                         &outcome,
                         Mode::Plan,
                         job.cause,
                     );
-                } else if was_wrong && self.wrong.is_empty() {
+                } else if !was_well && self.is_well() {
                     events.tell("converged", Some(name), "as declared again", json!({}));
                 }
             }
@@ -149,7 +153,7 @@ impl Host {
                     .iter()
                     .filter(|it| it.status == Status::Changed)
                     .count();
-                if self.note_all(&outcome, job, false) || repairs > 0 {
+                if self.note_all(&outcome, job, Mode::Converge) || repairs > 0 {
                     let is_done =
                         matches!(outcome.status, HostStatus::Changed | HostStatus::Unchanged);
                     events.tell_outcome(
@@ -164,51 +168,44 @@ impl Host {
         }
         metrics.count(name, repairs, has_failed, self.backoff.waiting().count());
         metrics.set_state(name, self.state());
-        if job.cause != Cause::Event && self.state() == "converged" {
+        if job.cause.checks_all() && self.state() == "converged" {
             metrics.succeed(name);
         }
     }
 
-    /// Says whether it is wrong in a new way.
-    fn note(&mut self, id: Option<ResourceId>, wrong: Option<Wrong>) -> bool {
-        match wrong {
-            Some(wrong) => self.wrong.insert(id, wrong.clone()) != Some(wrong),
-            None => {
-                self.wrong.remove(&id);
-                false
-            }
-        }
+    fn is_well(&self) -> bool {
+        self.failure.is_none() && self.wrong.is_empty()
     }
 
-    fn note_all(&mut self, outcome: &HostOutcome, job: &Job, changes_remain: bool) -> bool {
-        if job.cause != Cause::Event {
-            let ids: HashSet<_> = outcome.resources.iter().map(|it| &it.id).collect();
-            self.wrong
-                .retain(|id, _| id.as_ref().is_none_or(|id| ids.contains(id)));
-        }
-        let own = match &outcome.status {
+    /// Says whether it is a new one.
+    fn note_failure(&mut self, reason: &str) -> bool {
+        self.failure.replace(reason.into()).as_deref() != Some(reason)
+    }
+
+    /// Says whether anything is wrong in a new way. `mode` is that of the run which had this outcome.
+    fn note_all(&mut self, outcome: &HostOutcome, job: &Job, mode: Mode) -> bool {
+        let mut is_new = false;
+        match &outcome.status {
             HostStatus::Failed(Some(reason))
             | HostStatus::Unreachable(reason)
-            | HostStatus::Skipped(reason) => Some(reason),
-            _ => None,
-        };
-        let mut is_new = self.note(
-            None,
-            own.map(|reason| (Status::Skipped(reason.clone()), Vec::new())),
-        );
-        for Outcome {
-            id,
-            status,
-            changes,
-            ..
-        } in &outcome.resources
-        {
-            let is_wrong = matches!(status, Status::Failed { .. })
-                || changes_remain && *status == Status::Changed;
-            is_new |= self.note(
-                Some(id.clone()),
-                is_wrong.then(|| (status.clone(), changes.clone())),
-            );
+            | HostStatus::Skipped(reason) => is_new = self.note_failure(reason),
+            _ if job.cause.checks_all() => self.failure = None,
+            _ => {}
+        }
+        if job.cause.checks_all() {
+            let ids: HashSet<_> = outcome.resources.iter().map(|it| &it.id).collect();
+            self.wrong.retain(|id, _| ids.contains(id));
+        }
+        for resource in &outcome.resources {
+            let is_pending = resource.status == Status::Changed && mode == Mode::Plan;
+            if matches!(resource.status, Status::Failed { .. })
+                || is_pending && job.mode == Mode::Plan
+            {
+                let wrong = (resource.status.clone(), resource.changes.clone());
+                is_new |= self.wrong.insert(resource.id.clone(), wrong.clone()) != Some(wrong);
+            } else if !is_pending {
+                self.wrong.remove(&resource.id);
+            }
         }
         is_new
     }

@@ -8,6 +8,7 @@ use kst_core::{HostName, ResourceRef};
 use kst_engine::graph::{NodeId, Selection};
 use kst_engine::{HostOutcome, HostStatus, Mode, Run, Status};
 use kst_pki::Bundle;
+use kst_world::FailureKind;
 
 use super::loader::Loaded;
 use crate::cli::certs::listing::holders;
@@ -29,6 +30,11 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// Whether every resource of a host is looked at.
+    pub fn checks_all(self) -> bool {
+        self > Self::SameStates
+    }
+
     pub fn word(self) -> &'static str {
         match self {
             Self::Event => "event",
@@ -167,8 +173,11 @@ impl Job {
             repaired = suspects.map(|suspects| {
                 graph.with_dependents(drifted.filter(|node| suspects.contains(node)))
             });
-            let needs_repair = |host: &HostOutcome| match &repaired {
-                Some(nodes) => nodes.iter().any(|node| graph[*node].host == host.name),
+            let concerned: Option<HashSet<_>> = repaired
+                .as_ref()
+                .map(|nodes| nodes.iter().map(|node| &graph[*node].host).collect());
+            let needs_repair = |host: &HostOutcome| match &concerned {
+                Some(hosts) => hosts.contains(&host.name),
                 None => {
                     host.status != HostStatus::Unchanged
                         || host.resources.iter().any(|it| it.doubt.is_some())
@@ -184,11 +193,11 @@ impl Job {
             );
         }
         let lock = |host: HostName| async move {
-            connections
-                .lock(&host)
-                .await
-                .err()
-                .map(|failure| Finding::Locked(failure.message))
+            let failure = connections.lock(&host).await.err()?;
+            Some(match failure.kind {
+                FailureKind::Transient => Finding::Locked(failure.message),
+                _ => Finding::Failed(failure.message),
+            })
         };
         set_aside(&mut hosts, findings, lock).await;
         if hosts.is_empty() {

@@ -8,7 +8,7 @@ use kst_core::schema::{FieldOrigin, Schema};
 use kst_core::value::{Type, Value};
 use kst_core::{AbsPath, ResourceRef};
 use kst_host::{Content, Handle};
-use kst_pki::{Lifetime, SigningContext, Timestamp};
+use kst_pki::{CLOCK_SKEW, Lifetime, SigningContext, Timestamp};
 use kst_resource::managed_file::ManagedFile;
 use kst_resource::ownership::Ownership;
 use kst_resource::{
@@ -31,8 +31,6 @@ pub const KIND: Kind = Kind {
 };
 
 const USUAL_LIFETIME: Duration = Duration::from_secs(90 * 86_400);
-/// Validity starts this far back, for hosts whose clocks lag.
-const CLOCK_SKEW: Duration = Duration::from_secs(300);
 const EXTENSIONS: [&str; 5] = [
     "permit-X11-forwarding",
     "permit-agent-forwarding",
