@@ -1,17 +1,17 @@
 //! What released versions stored on a host must open in this one, and what a newer one stored must be left alone.
 
 use kst_testkit::lab::{Host, Lab};
-use kst_testkit::{Project, repository};
+use kst_testkit::{Project, Watching, repository};
 use serde_json::json;
 
 use crate::history::{history, prune};
 
 const HOST: &str = "web1";
 
-fn sample(version: u32) -> (Host, Project) {
+fn sample(name: &str) -> (Host, Project) {
     let lab = Lab::new();
     let (host, project) = (lab.host(HOST), Project::in_lab(&lab));
-    let folder = format!("tests/history/samples/{version}");
+    let folder = format!("tests/history/samples/{name}");
     project.copy(&format!("{folder}/states"));
     let root = repository().join(folder).join("host");
     for file in project
@@ -24,14 +24,14 @@ fn sample(version: u32) -> (Host, Project) {
         host.write(&format!("/{file}"), std::fs::read(root.join(file)).unwrap());
     }
     // git keeps no such modes.
-    host.sh("chmod -R go= /var/lib/kst /srv/*.key /srv/token /srv/kubeconfig; systemctl start app");
+    host.sh(r"chmod -R go= /var/lib/kst $(find /srv -name '*.key' -o -name token -o -name kubeconfig); systemctl start app");
     (host, project)
 }
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]
 fn version_1_opens_whole() {
-    let (host, project) = sample(1);
+    let (host, project) = sample("1");
     let statuses: Vec<_> = history(&project, HOST)
         .iter()
         .map(|run| run["status"].clone())
@@ -90,8 +90,29 @@ fn version_1_opens_whole() {
 
 #[test]
 #[ignore = "needs the lab: run tests/run"]
+fn version_1_of_turns_and_pauses_opens_whole() {
+    let (host, project) = sample("1-turns");
+    let watching = Watching::spawn(&project, &[HOST]);
+    assert_eq!(watching.expect("paused")["reason"], "a sample");
+    drop(watching);
+
+    assert_eq!(project.settle(HOST).0.changed(), ["turn[release]"]);
+    assert_eq!(host.sh("cat /srv/log; rm /srv/log"), "out\nin\n");
+
+    let (host, project) = sample("1-turns");
+    project.states("project \"sample\"");
+    project.report(&["rollback", HOST, "c875262b"]).ok();
+    assert_eq!(host.sh("cat /srv/log /srv/release"), "out\nin\none");
+
+    host.write("/srv/www/index.html", "edited");
+    project.report(&["converge", HOST, "--prune", "--only", "tree[/srv/www]"]);
+    assert_eq!(host.sh("ls /srv/www"), "index.html\n");
+}
+
+#[test]
+#[ignore = "needs the lab: run tests/run"]
 fn a_newer_version_of_any_record_is_refused_untouched() {
-    let (host, project) = sample(1);
+    let (host, project) = sample("1");
     let only = |id| vec!["converge", HOST, "--only", id];
     // Of a record in `secrets`, only that it exists counts.
     let readers = [
