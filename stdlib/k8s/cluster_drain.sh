@@ -5,6 +5,13 @@ action=$1 node=$2 seconds=$3
 shift 3
 
 ready='{.status.conditions[?(@.type=="Ready")].status}'
+deadline=$(($(date +%s) + seconds))
+
+# pause_or_fail MESSAGE
+pause_or_fail() {
+    [ "$(date +%s)" -lt "$deadline" ] || { echo "$1" >&2; exit 1; }
+    sleep 2
+}
 
 case $action in
 begin)
@@ -16,16 +23,19 @@ begin)
     # Without a working kubelet, no pod of the node would ever finish.
     *) exit 0 ;;
     esac
+    # A restart leaves the controller managers without a leader for a while, and Services would then go on sending
+    # requests to the evicted pods. The leader answers a cordon with this taint.
+    until "$@" get node "$node" --output 'jsonpath={.spec.taints[*].key}' | grep -qF node.kubernetes.io/unschedulable; do
+        pause_or_fail "no controller manager is at work, so $node was not drained"
+    done
     exec "$@" drain "$node" --ignore-daemonsets --delete-emptydir-data --skip-wait-for-delete-timeout 60 --timeout "${seconds}s"
     ;;
 end)
     # Until the kubelet that runs now has reported, `Ready` is what the one before it said.
-    deadline=$(($(date +%s) + seconds))
     until state=$("$@" get node "$node" --output "jsonpath=$ready,{.status.nodeInfo.kubeletVersion},{.metadata.annotations.kst/drained}") &&
         version=$(echo "$state" | cut -d, -f2) && [ "${state%%,*}" = True ] &&
         "$@" get --raw "/api/v1/nodes/$node/proxy/metrics" | grep '^kubernetes_build_info' | grep -qF "git_version=\"$version\""; do
-        [ "$(date +%s)" -lt "$deadline" ] || { echo "$node is not ready, and stays cordoned" >&2; exit 1; }
-        sleep 2
+        pause_or_fail "$node is not ready, and stays cordoned"
     done
     [ -z "${state##*,}" ] || "$@" patch node "$node" --patch '{"metadata":{"annotations":{"kst/drained":null}},"spec":{"unschedulable":null}}'
     ;;

@@ -1,6 +1,6 @@
 //! Upgrading a cluster, rotating its CA, replacing a master and restoring etcd.
 
-use kst_testkit::assert_has;
+use kst_testkit::{assert_has, eventually};
 
 use super::first_day;
 use super::site::{CONVERGE, NEWER, OLDER, On, Site};
@@ -12,6 +12,32 @@ fn a_cluster_runs_pods_and_refuses_wrong_versions() {
     first_day::pods_reach_each_other(&site);
     first_day::defaults_are_secure(&site);
     wrong_versions_are_refused(&site);
+    a_drain_waits_for_the_controllers(&site);
+}
+
+/// Without them, a Service keeps the addresses of evicted pods.
+fn a_drain_waits_for_the_controllers(site: &Site) {
+    let controllers = |verb: &str| {
+        for master in ["m1", "m2", "m3"] {
+            site.sh(master, &format!("systemctl {verb} kube-controller-manager"));
+        }
+    };
+    let nodes = || site.get("pods -l app=web", ".spec.nodeName");
+    let before = nodes();
+    let node = before.split(' ').next().unwrap();
+    let drain = |seconds: u32| format!("kube-drain begin {node} {seconds} kubectl");
+    controllers("stop");
+    assert_has(
+        &site.sh("m1", &format!("! {} 2>&1", drain(1))),
+        &["no controller manager is at work"],
+    );
+    assert_eq!(
+        site.get("pods -l app=web", ".metadata.deletionTimestamp"),
+        ""
+    );
+    controllers("start");
+    site.sh("m1", &drain(180));
+    assert!(!nodes().contains(node));
 }
 
 pub fn wrong_versions_are_refused(site: &Site) {
@@ -93,6 +119,22 @@ pub fn upgrade(site: &mut Site) {
     site.kubectl("rollout status deployment/web --timeout 15m");
 }
 
+pub fn upgrade_etcd(site: &mut Site) {
+    let others = |site: &Site| site.starts("m1 m2 m3", "kube-apiserver kubelet");
+    let before = others(site);
+    site.choose_newer_etcd();
+    site.serving("the upgrade of etcd", |site| _ = site.run(&CONVERGE));
+    assert_eq!(others(site), before);
+    eventually("all members have agreed on the new version", || {
+        let metrics = site.sh("m2", "curl -fsS 127.0.0.1:2381/metrics");
+        metrics.contains(r#"etcd_cluster_version{cluster_version="3.5"} 1"#)
+    });
+    site.sh(
+        "m3",
+        "etcdctl snapshot status /var/backups/etcd/upgrade-*.db",
+    );
+}
+
 pub fn rotate_ca(site: &mut Site) {
     let authority = |site: &Site| site.sh("w1", "cat /etc/kubernetes/node/ca.crt");
     let (old, rotate) = (authority(site), ["certs", "rotate-ca", "main", "all"]);
@@ -161,8 +203,14 @@ pub fn restore(site: &Site) {
         &["give `restore` a snapshot"],
     );
 
+    let has_etcdutl = site.project.path("programs/etcd/etcdutl").exists();
+    let program = if has_etcdutl {
+        ""
+    } else {
+        ", program: etcdctl"
+    };
     let snapshot = format!(
-        "restore={{snapshot: {}, program: etcdctl}}",
+        "restore={{snapshot: {}{program}}}",
         site.lab.path().join("snapshot.db").display()
     );
     site.run(&["converge", "all", "--set", &snapshot]);

@@ -97,6 +97,13 @@ impl Site {
         version
     }
 
+    /// 3.5 in place of 3.4.
+    pub fn choose_newer_etcd(&self) {
+        let link = self.project.path("programs/etcd");
+        std::fs::remove_file(&link).unwrap();
+        symlink(lab::part("newer-etcd").join("usr/bin"), link).unwrap();
+    }
+
     /// A bare machine, at an address of its own.
     pub fn boot(&mut self, name: &str) {
         let own = format!("machine{}", self.machines.len());

@@ -45,8 +45,9 @@ fn hosts_serve_through_an_upgrade() {
 
 #[test]
 #[ignore = "needs the lab: run tests/run machines"]
-fn hosts_serve_through_a_rotation_and_a_replacement_and_are_restored() {
+fn hosts_with_a_newer_etcd_serve_through_a_rotation_and_a_replacement_and_are_restored() {
     let mut site = first_day::build(On::Hosts);
+    second_day::upgrade_etcd(&mut site);
     second_day::rotate_ca(&mut site);
     second_day::replace_first_master(&mut site);
     second_day::restore(&site);
