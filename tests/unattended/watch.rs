@@ -186,11 +186,11 @@ fn a_failure_stands_until_it_is_looked_at_again() {
         .unwrap()
         .to_string();
     let arguments = ["local", "--interval", "1d", "--metrics", &address];
-    let still_fails_after_repairs = |watching: &Watching| {
-        // The metrics of one repair are set before the next is told.
+    let still_fails_after_repairs = || {
+        // The metrics of one repair are set before the next begins.
         for _ in 0..2 {
             project.sh("rm page");
-            watching.until("repaired");
+            eventually("it is repaired", || project.root().join("page").exists());
         }
         let metrics = project.sh(&format!("curl -fsS --noproxy '*' {address}/metrics"));
         assert_has(
@@ -208,7 +208,7 @@ fn a_failure_stands_until_it_is_looked_at_again() {
     watching.expect("watching");
     project.file("page", "second");
     assert_eq!(watching.until("repaired")["cause"], "reload");
-    still_fails_after_repairs(&watching);
+    still_fails_after_repairs();
     drop(watching);
 
     // A lock that cannot be taken is not one that another run has.
@@ -220,7 +220,7 @@ fn a_failure_stands_until_it_is_looked_at_again() {
         &["lock"],
     );
     std::fs::remove_dir(lock).unwrap();
-    still_fails_after_repairs(&watching);
+    still_fails_after_repairs();
 }
 
 #[test]
